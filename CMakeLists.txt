@@ -1,0 +1,53 @@
+cmake_minimum_required(VERSION 3.20)
+
+file(STRINGS include/pennon/status.h version_line REGEX "define PENNON_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(pennon VERSION ${version} LANGUAGES C)
+
+option(PENNON_TESTS "Build the C tests (needs cmocka)" OFF)
+option(PENNON_WERROR "Treat warnings as errors" OFF)
+set(PENNON_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes)
+if(PENNON_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(PENNON_SANITIZE)
+  add_compile_options(-fsanitize=${PENNON_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${PENNON_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET libzstd liblz4 jansson libpcre2-8 libutf8proc)
+set(pennon_dependencies PkgConfig::DEPS Threads::Threads m)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+add_library(pennon_objects OBJECT ${core_sources})
+target_include_directories(pennon_objects PRIVATE include src)
+target_link_libraries(pennon_objects PRIVATE ${pennon_dependencies})
+
+add_library(pennon SHARED $<TARGET_OBJECTS:pennon_objects>)
+add_library(pennon_static STATIC $<TARGET_OBJECTS:pennon_objects>)
+set_target_properties(pennon PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(pennon_static PROPERTIES OUTPUT_NAME pennon)
+foreach(library pennon pennon_static)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${library} PRIVATE ${pennon_dependencies})
+endforeach()
+
+if(PENNON_TESTS)
+  enable_testing()
+  add_subdirectory(tests/c)
+endif()

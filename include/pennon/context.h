@@ -1,0 +1,45 @@
+/* A context owns what reads share: the thread pool, the memory budget and the metadata cache.
+ * Most programs use the default one, by passing NULL. Contexts stay usable in a forked child. */
+#ifndef PENNON_CONTEXT_H
+#define PENNON_CONTEXT_H
+
+#include "pennon/status.h"
+
+PENNON_BEGIN_DECLS
+
+typedef struct pennon_context pennon_context;
+
+/* Where the buffers of batches come from. Both functions are called from any thread, until the
+ * context is closed and the last batch is released. */
+typedef struct pennon_allocator {
+    void *(*allocate)(void *user, size_t size); /* aligned to 64 bytes; NULL on failure */
+    void (*release)(void *user, void *block, size_t size);
+    void *user;
+} pennon_allocator;
+
+typedef struct pennon_context_options {
+    uint64_t struct_size;
+    /* How many threads work on a read, the consuming one included. 0: the cores available. */
+    uint64_t threads;
+    /* Bounds the batches decoded ahead of their consumers, and separately the released buffers kept
+     * for reuse. Batches that a consumer holds do not count. 0: 96 MiB, or 16 MiB a thread. */
+    uint64_t memory_bytes;
+    /* Bounds parsed metadata: footers, chunk tables, dictionaries, deletions. 0: 128 MiB. */
+    uint64_t cache_bytes;
+    const pennon_allocator *allocator; /* copied */
+} pennon_context_options;
+#define PENNON_CONTEXT_OPTIONS_INIT \
+    { .struct_size = sizeof(pennon_context_options) }
+
+PENNON_API PENNON_NODISCARD pennon_status pennon_context_create(
+    const pennon_context_options *options, pennon_context **out, pennon_error *error);
+PENNON_API void pennon_context_close(pennon_context *context);
+
+/* Changes the default context. A zero field keeps its present value; an allocator cannot be set.
+ * Datasets that are already open follow the change from their next read. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_configure(const pennon_context_options *options,
+                                                           pennon_error *error);
+
+PENNON_END_DECLS
+
+#endif

@@ -1,0 +1,139 @@
+/* A plan is a checked request against one pinned version, cut into splits. Making one reads no
+ * data. It is immutable, and can be run any number of times, here or, through its JSON form, in
+ * another process. */
+#ifndef PENNON_PLAN_H
+#define PENNON_PLAN_H
+
+#include "pennon/dataset.h"
+#include "pennon/expr.h"
+
+PENNON_BEGIN_DECLS
+
+typedef struct pennon_plan pennon_plan;
+
+/* Every request begins with the same fields:
+ *
+ *   columns      Names, nested fields ("a.b") and metadata columns ("_rowid", "_rowaddr",
+ *                "_row_created_at_version", "_row_last_updated_at_version"). NULL: all columns.
+ *                Not NULL with a count of 0: none, and batches carry only their length.
+ *   schema       The shape to return, reached by lossless conversion. It names the columns, so
+ *                `columns` may stay NULL; a struct in it may leave fields out.
+ *   batch_size   The most rows in a batch. 0: chosen from the width of a row.
+ *
+ * A filter is SQL text or a tree, not both. */
+
+/* Rows come in table order: deletions apply first, then the filter, the offset and the limit. */
+typedef struct pennon_scan_options {
+    uint64_t struct_size;
+    const char *const *columns;
+    uint64_t column_count;
+    const struct ArrowSchema *schema;
+    uint64_t batch_size;
+    const char *filter;
+    const pennon_expr *filter_expr;
+    uint64_t offset;
+    uint64_t limit;
+    uint64_t has_limit;
+    /* Always refused, with PENNON_REASON_FULL_TEXT_SEARCH, so that no host drops it unseen. */
+    const char *full_text_query;
+} pennon_scan_options;
+#define PENNON_SCAN_OPTIONS_INIT \
+    { .struct_size = sizeof(pennon_scan_options) }
+
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_scan(pennon_dataset *dataset,
+                                                           const pennon_scan_options *options,
+                                                           pennon_plan **out, pennon_error *error);
+
+/* Rows come in the order given, and may repeat. A row that does not exist is an error. */
+typedef struct pennon_take_options {
+    uint64_t struct_size;
+    const char *const *columns;
+    uint64_t column_count;
+    const struct ArrowSchema *schema;
+    uint64_t batch_size;
+    const uint64_t *rows; /* positions among the live rows, from 0 */
+    uint64_t row_count;
+    uint64_t by_row_id; /* not 0: `rows` holds values of _rowid instead */
+} pennon_take_options;
+#define PENNON_TAKE_OPTIONS_INIT \
+    { .struct_size = sizeof(pennon_take_options) }
+
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_take(pennon_dataset *dataset,
+                                                           const pennon_take_options *options,
+                                                           pennon_plan **out, pennon_error *error);
+
+/* The columns are followed by _distance (float32). Rows sort by it, then by row id. A null vector
+ * or an undefined distance is never returned. */
+typedef struct pennon_nearest_options {
+    uint64_t struct_size;
+    const char *const *columns;
+    uint64_t column_count;
+    const struct ArrowSchema *schema;
+    uint64_t batch_size;
+    const char *vector_column;
+    const double *query; /* `dimension` numbers for each query; rounded to the column's precision */
+    uint64_t dimension;
+    /* 0: one query. Otherwise that many, and the result, ordered by query, ends with the column
+     * query_index (int32). */
+    uint64_t query_count;
+    uint64_t like_row; /* instead of `query`: the vector at this position among the live rows */
+    uint64_t has_like_row;
+    uint64_t k; /* 0: 10 */
+    /* "l2" (squared), "cosine" (1 - cos), "dot" (1 - dot) or "hamming", in any letter case.
+     * NULL: "l2", or "hamming" for uint8 vectors. */
+    const char *metric;
+    const char *prefilter; /* narrows the candidates: k rows come back whenever k match */
+    const pennon_expr *prefilter_expr;
+    const char *postfilter; /* runs on the k results, and may name _distance */
+    const pennon_expr *postfilter_expr;
+    /* Always refused, with PENNON_REASON_HYBRID_SEARCH. */
+    const char *full_text_query;
+} pennon_nearest_options;
+#define PENNON_NEAREST_OPTIONS_INIT \
+    { .struct_size = sizeof(pennon_nearest_options) }
+
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_nearest(pennon_dataset *dataset,
+                                                              const pennon_nearest_options *options,
+                                                              pennon_plan **out,
+                                                              pennon_error *error);
+
+PENNON_API void pennon_plan_close(pennon_plan *plan);
+
+/* The schema of the whole plan's result. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_schema(const pennon_plan *plan,
+                                                             struct ArrowSchema *out,
+                                                             pennon_error *error);
+
+/* At most one of `count` and `bytes`. The default does not depend on the machine. */
+typedef struct pennon_split_options {
+    uint64_t struct_size;
+    uint64_t count;           /* about how many splits */
+    uint64_t bytes;           /* about how many stored bytes a split reads */
+    uint64_t whole_fragments; /* not 0: no fragment is cut */
+} pennon_split_options;
+#define PENNON_SPLIT_OPTIONS_INIT \
+    { .struct_size = sizeof(pennon_split_options) }
+
+/* Makes a plan for the same request with other splits. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_split(pennon_plan *plan,
+                                                            const pennon_split_options *options,
+                                                            pennon_plan **out, pennon_error *error);
+PENNON_API uint64_t pennon_plan_split_count(const pennon_plan *plan);
+
+/* The same request gives the same bytes, and every later release reads them. Storage options that
+ * are not known to be harmless are left out unless `include_secrets` is set. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_to_json(const pennon_plan *plan,
+                                                              int include_secrets, char **out,
+                                                              pennon_error *error);
+/* Touches no storage: the table is opened when the plan first runs. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_from_json(const char *json, size_t size,
+                                                                pennon_plan **out,
+                                                                pennon_error *error);
+
+/* The pin, the pushed work and the splits, for people to read. The wording may change. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_explain(const pennon_plan *plan, char **out,
+                                                              pennon_error *error);
+
+PENNON_END_DECLS
+
+#endif

@@ -1,0 +1,94 @@
+/* Running a plan.
+ *
+ * Every batch is a valid Arrow struct array with offset 0, bounded in rows and in bytes. It owns
+ * its memory, may outlive its stream, and may be released from any thread. */
+#ifndef PENNON_STREAM_H
+#define PENNON_STREAM_H
+
+#include "pennon/plan.h"
+
+PENNON_BEGIN_DECLS
+
+typedef struct pennon_stream pennon_stream;
+
+typedef struct pennon_counters {
+    uint64_t struct_size;
+    uint64_t bytes_read;
+    uint64_t requests;     /* reads asked of storage */
+    uint64_t rows_decoded; /* summed over the columns read */
+    uint64_t rows_returned;
+    uint64_t rows_scanned; /* progress: this many of `rows_to_scan` are behind us */
+    uint64_t rows_to_scan;
+} pennon_counters;
+#define PENNON_COUNTERS_INIT \
+    { .struct_size = sizeof(pennon_counters) }
+
+/* Called on the reading thread, about every 50 ms while a read goes on. Returning anything but 0
+ * cancels the read. */
+typedef int (*pennon_poll_fn)(void *user, const pennon_counters *counters);
+
+typedef struct pennon_execute_options {
+    uint64_t struct_size;
+    /* Runs only this split and leaves the final step to pennon_plan_finish(). */
+    uint64_t split;
+    uint64_t has_split;
+    uint64_t threads;    /* fewer than the context's; 1 does all work on the reading thread */
+    pennon_poll_fn poll; /* kept, with `poll_user`, for as long as the stream is read */
+    void *poll_user;
+    /* For a plan that came from JSON: where to open its table. The options override the plan's. */
+    pennon_context *context;
+    const pennon_option *storage_options;
+    uint64_t storage_option_count;
+} pennon_execute_options;
+#define PENNON_EXECUTE_OPTIONS_INIT \
+    { .struct_size = sizeof(pennon_execute_options) }
+
+/* No data is read until the first batch is asked for. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_execute(pennon_plan *plan,
+                                                              const pennon_execute_options *options,
+                                                              pennon_stream **out,
+                                                              pennon_error *error);
+
+/* How many rows pennon_plan_execute() would return. A scan reads only its filter's columns. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_count(pennon_plan *plan,
+                                                            const pennon_execute_options *options,
+                                                            uint64_t *out, pennon_error *error);
+
+/* The plan's final step: turns the outputs of all splits, in order, into the result of the whole
+ * plan. The inputs are moved from, also when the call fails. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_finish(pennon_plan *plan,
+                                                             struct ArrowArrayStream *inputs,
+                                                             size_t input_count,
+                                                             pennon_stream **out,
+                                                             pennon_error *error);
+
+PENNON_API PENNON_NODISCARD pennon_status pennon_stream_schema(const pennon_stream *stream,
+                                                               struct ArrowSchema *out,
+                                                               pennon_error *error);
+
+/* At the end out->release is NULL. No batch is empty. A stream that has failed stays failed. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_stream_next(pennon_stream *stream,
+                                                             struct ArrowArray *out,
+                                                             pennon_error *error);
+
+/* Hands the reading over to an Arrow stream; releasing that ends the work. The handle still has to
+ * be closed, and until then serves for the three calls below. */
+PENNON_API void pennon_stream_export(pennon_stream *stream, struct ArrowArrayStream *out);
+
+/* Any thread may make these three calls, also while another is reading. */
+PENNON_API void pennon_stream_cancel(pennon_stream *stream);
+PENNON_API void pennon_stream_counters(const pennon_stream *stream, pennon_counters *out);
+/* The failure that ended the stream, or PENNON_OK. */
+PENNON_API pennon_status pennon_stream_status(const pennon_stream *stream, pennon_error *error);
+
+PENNON_API void pennon_stream_close(pennon_stream *stream);
+
+/* Decodes the whole pinned version. *out has a row for each damaged or missing file, and none if
+ * all is well: file: string, problem: string. Of `options`, `threads` and `poll` apply. */
+PENNON_API PENNON_NODISCARD pennon_status
+pennon_dataset_verify(pennon_dataset *dataset, const pennon_execute_options *options,
+                      struct ArrowArrayStream *out, pennon_error *error);
+
+PENNON_END_DECLS
+
+#endif

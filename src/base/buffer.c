@@ -1,0 +1,172 @@
+#include "base/buffer.h"
+
+#include <pthread.h>
+
+#include "base/alloc.h"
+
+#if defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(block, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(block, size) ((void)0)
+#endif
+
+/* Capacities come in four steps per power of two, so at most a fifth of one is wasted. */
+enum { ALIGNMENT = 64, SMALLEST_LOG2 = 8, LARGEST_LOG2 = 38, STEPS = 4 };
+enum { CLASS_COUNT = (LARGEST_LOG2 - SMALLEST_LOG2) * STEPS + 1 };
+
+typedef struct idle_block {
+    struct idle_block *next;
+} idle_block;
+
+struct pn_memory {
+    pn_refs refs;
+    pennon_allocator allocator;
+    pthread_mutex_t lock;
+    size_t limit;
+    size_t idle_bytes;
+    idle_block *idle[CLASS_COUNT]; /* the latest first: it is the likeliest to be in cache */
+    uint64_t last_use[CLASS_COUNT];
+    uint64_t clock;
+};
+
+static size_t class_of(size_t capacity) {
+    if (capacity <= (size_t)1 << SMALLEST_LOG2) return 0;
+    size_t log2 = 63 - (size_t)__builtin_clzll(capacity - 1);
+    return (log2 - SMALLEST_LOG2) * STEPS + ((capacity - 1) >> (log2 - 2)) % STEPS + 1;
+}
+
+static size_t class_capacity(size_t class) {
+    return (STEPS + class % STEPS) << (SMALLEST_LOG2 - 2 + class / STEPS);
+}
+
+static void *new_block(pn_memory *memory, size_t capacity) {
+    if (memory && memory->allocator.allocate)
+        return memory->allocator.allocate(memory->allocator.user, capacity + PN_SLACK);
+    return pn_aligned_alloc(ALIGNMENT, capacity + PN_SLACK);
+}
+
+static void free_block(pn_memory *memory, void *block, size_t capacity) {
+    if (memory && memory->allocator.release) {
+        memory->allocator.release(memory->allocator.user, block, capacity + PN_SLACK);
+    } else {
+        pn_free(block);
+    }
+}
+
+static void *pop_idle(pn_memory *memory, size_t class) {
+    idle_block *block = memory->idle[class];
+    if (!block) return NULL;
+    ASAN_UNPOISON_MEMORY_REGION(block, class_capacity(class) + PN_SLACK);
+    memory->idle[class] = block->next;
+    memory->idle_bytes -= class_capacity(class);
+    return block;
+}
+
+/* Frees blocks of the classes asked for least recently, so that one workload's leftovers do not
+ * crowd out the next one's. Called with the lock, which it drops while it frees. */
+static void trim(pn_memory *memory) {
+    while (memory->idle_bytes > memory->limit) {
+        size_t stalest = CLASS_COUNT;
+        for (size_t class = 0; class < CLASS_COUNT; class ++) {
+            if (!memory->idle[class]) continue;
+            if (stalest == CLASS_COUNT || memory->last_use[class] < memory->last_use[stalest])
+                stalest = class;
+        }
+        if (stalest == CLASS_COUNT) return;
+        void *block = pop_idle(memory, stalest);
+        pn_memory_unlock(memory);
+        free_block(memory, block, class_capacity(stalest));
+        pn_memory_lock(memory);
+    }
+}
+
+static void *take_block(pn_memory *memory, size_t class) {
+    void *block = NULL;
+    if (memory) {
+        pn_memory_lock(memory);
+        memory->last_use[class] = ++memory->clock;
+        block = pop_idle(memory, class);
+        pn_memory_unlock(memory);
+    }
+    return block ? block : new_block(memory, class_capacity(class));
+}
+
+static void give_back(pn_memory *memory, void *data, size_t capacity) {
+    if (!memory) {
+        pn_free(data);
+        return;
+    }
+    size_t class = class_of(capacity);
+    idle_block *block = data;
+    pn_memory_lock(memory);
+    bool keep = capacity <= memory->limit;
+    if (keep) {
+        block->next = memory->idle[class];
+        memory->idle[class] = block;
+        memory->idle_bytes += capacity;
+        ASAN_POISON_MEMORY_REGION(block + 1, capacity + PN_SLACK - sizeof *block);
+        trim(memory);
+    }
+    pn_memory_unlock(memory);
+    if (!keep) free_block(memory, data, capacity);
+}
+
+pn_memory *pn_memory_create(const pennon_allocator *allocator) {
+    pn_memory *memory = pn_calloc(1, sizeof *memory);
+    if (!memory) return NULL;
+    memory->refs = 1;
+    if (allocator) memory->allocator = *allocator;
+    pthread_mutex_init(&memory->lock, NULL);
+    return memory;
+}
+
+pn_memory *pn_memory_retain(pn_memory *memory) {
+    if (memory) pn_refs_add(&memory->refs);
+    return memory;
+}
+
+void pn_memory_release(pn_memory *memory) {
+    if (!memory || !pn_refs_drop(&memory->refs)) return;
+    pn_memory_set_limit(memory, 0);
+    pthread_mutex_destroy(&memory->lock);
+    pn_free(memory);
+}
+
+void pn_memory_set_limit(pn_memory *memory, size_t bytes) {
+    pn_memory_lock(memory);
+    memory->limit = bytes;
+    trim(memory);
+    pn_memory_unlock(memory);
+}
+
+void pn_memory_lock(pn_memory *memory) { pthread_mutex_lock(&memory->lock); }
+
+void pn_memory_unlock(pn_memory *memory) { pthread_mutex_unlock(&memory->lock); }
+
+pennon_status pn_buffer_expand(pn_buffer *buffer, size_t more, pennon_error *error) {
+    const size_t largest = (size_t)1 << LARGEST_LOG2;
+    if (!pn_within(buffer->size, more, largest)) return pn_out_of_memory(error);
+    size_t class = class_of(pn_max(buffer->size + more, pn_min(buffer->size * 2, largest)));
+    uint8_t *data = take_block(buffer->memory, class);
+    if (!data) return pn_out_of_memory(error);
+    if (buffer->data) {
+        memcpy(data, buffer->data, buffer->size);
+        give_back(buffer->memory, buffer->data, buffer->capacity);
+    }
+    buffer->data = data;
+    buffer->capacity = class_capacity(class);
+    return PENNON_OK;
+}
+
+pennon_status pn_buffer_append_zeros(pn_buffer *buffer, size_t size, pennon_error *error) {
+    PN_TRY(pn_buffer_reserve(buffer, size, error));
+    memset(pn_buffer_end(buffer), 0, size);
+    buffer->size += size;
+    return PENNON_OK;
+}
+
+void pn_buffer_release(pn_buffer *buffer) {
+    if (buffer->data) give_back(buffer->memory, buffer->data, buffer->capacity);
+    *buffer = (pn_buffer){.memory = buffer->memory};
+}

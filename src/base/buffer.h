@@ -1,0 +1,77 @@
+/* Growable buffers for column data, and the memory that recycles them.
+ *
+ * Touching fresh pages costs more than decoding into them, so a released buffer waits in a free
+ * list of its size class for the next batch. */
+#ifndef PN_BASE_BUFFER_H
+#define PN_BASE_BUFFER_H
+
+#include "base/error.h"
+#include "pennon/context.h"
+
+/* This many bytes after a buffer's capacity may be read and written, so that kernels can move whole
+ * vectors. Their content means nothing. */
+enum { PN_SLACK = 64 };
+
+typedef struct pn_memory pn_memory;
+
+/* `allocator` may be NULL. Returns NULL when memory runs out. */
+pn_memory *pn_memory_create(const pennon_allocator *allocator);
+pn_memory *pn_memory_retain(pn_memory *memory);
+void pn_memory_release(pn_memory *memory);
+/* Bounds the bytes that wait for reuse. */
+void pn_memory_set_limit(pn_memory *memory, size_t bytes);
+/* Held across fork(). */
+void pn_memory_lock(pn_memory *memory);
+void pn_memory_unlock(pn_memory *memory);
+
+/* Starts as {0} for the plain heap, or as {.memory = m}, which the owner keeps alive. */
+typedef struct pn_buffer {
+    uint8_t *data; /* aligned to 64 bytes */
+    size_t size;
+    size_t capacity;
+    pn_memory *memory;
+} pn_buffer;
+
+PN_STATUS pn_buffer_expand(pn_buffer *buffer, size_t more, pennon_error *error);
+
+/* Makes room for `more` bytes after `size`. Afterwards `data` is not NULL. */
+static inline PN_STATUS pn_buffer_reserve(pn_buffer *buffer, size_t more, pennon_error *error) {
+    if (buffer->data && more <= buffer->capacity - buffer->size) return PENNON_OK;
+    return pn_buffer_expand(buffer, more, error);
+}
+
+/* Keeps the bytes below both sizes; those added are not initialised. */
+static inline PN_STATUS pn_buffer_resize(pn_buffer *buffer, size_t size, pennon_error *error) {
+    PN_TRY(pn_buffer_reserve(buffer, size - pn_min(size, buffer->size), error));
+    buffer->size = size;
+    return PENNON_OK;
+}
+
+/* For scratch space: as pn_buffer_resize(), but keeps nothing. */
+static inline PN_STATUS pn_buffer_reset(pn_buffer *buffer, size_t size, pennon_error *error) {
+    buffer->size = 0;
+    return pn_buffer_resize(buffer, size, error);
+}
+
+static inline PN_STATUS pn_buffer_append(pn_buffer *buffer, const void *bytes, size_t size,
+                                         pennon_error *error) {
+    PN_TRY(pn_buffer_reserve(buffer, size, error));
+    pn_copy(buffer->data + buffer->size, bytes, size);
+    buffer->size += size;
+    return PENNON_OK;
+}
+
+PN_STATUS pn_buffer_append_zeros(pn_buffer *buffer, size_t size, pennon_error *error);
+
+static inline uint8_t *pn_buffer_end(const pn_buffer *buffer) {
+    return buffer->data + buffer->size;
+}
+
+static inline pn_bytes pn_buffer_bytes(const pn_buffer *buffer) {
+    return (pn_bytes){buffer->data, buffer->size};
+}
+
+/* Leaves the buffer empty and usable. */
+void pn_buffer_release(pn_buffer *buffer);
+
+#endif

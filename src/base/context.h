@@ -1,0 +1,29 @@
+/* The inside of a pennon_context. */
+#ifndef PN_BASE_CONTEXT_H
+#define PN_BASE_CONTEXT_H
+
+#include "base/buffer.h"
+#include "base/cache.h"
+#include "base/pool.h"
+
+struct pennon_context {
+    pn_refs refs;
+    pn_pool *pool;
+    pn_memory *memory;
+    pn_cache *cache;
+    atomic_size_t threads; /* the pool's, plus the consuming one */
+    atomic_size_t memory_bytes;
+    atomic_size_t
+        bytes_ahead;      /* of `memory_bytes`: decoded, or being decoded, ahead of consumers */
+    pennon_context *next; /* in the list of all contexts */
+};
+
+/* A new reference to `given`, or to the default context if that is NULL. It is ended by
+ * pennon_context_close(). */
+PN_STATUS pn_context_acquire(pennon_context *given, pennon_context **out, pennon_error *error);
+
+/* Changes in a forked child, so that work begun in the parent can tell that its threads are gone.
+ */
+uint64_t pn_fork_generation(void);
+
+#endif

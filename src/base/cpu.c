@@ -1,0 +1,59 @@
+#include "base/cpu.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+static pn_isa detect_isa(void) {
+    const char *setting = getenv("PENNON_SIMD");
+    if (setting && strcmp(setting, "off") == 0) return PN_ISA_SCALAR;
+#if PN_X86_64
+    /* Every CPU with these three has the rest of PN_TARGET_AVX2. */
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+        __builtin_cpu_supports("bmi2"))
+        return PN_ISA_AVX2;
+#endif
+    return PN_ISA_SCALAR;
+}
+
+pn_isa pn_cpu_isa(void) {
+    static atomic_int known = -1;
+    int isa = atomic_load_explicit(&known, memory_order_relaxed);
+    if (isa < 0) {
+        isa = (int)detect_isa();
+        atomic_store_explicit(&known, isa, memory_order_relaxed);
+    }
+    return (pn_isa)isa;
+}
+
+/* A cgroup's cpu.max holds "QUOTA PERIOD", or "max PERIOD" where there is no quota. */
+static size_t container_quota(void) {
+    char line[64] = "";
+    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
+    if (!file) return SIZE_MAX;
+    bool read = fgets(line, sizeof line, file) != NULL;
+    (void)fclose(file);
+    char *rest = line;
+    uint64_t quota = read ? strtoull(line, &rest, 10) : 0;
+    uint64_t period = strtoull(rest, NULL, 10);
+    return quota && period ? pn_div_up(quota, period) : SIZE_MAX;
+}
+
+size_t pn_cpu_count(void) {
+    long cores = 0;
+#ifdef __linux__
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
+#endif
+    if (cores <= 0) cores = sysconf(_SC_NPROCESSORS_ONLN);
+    return cores > 0 ? pn_min((size_t)cores, container_quota()) : 1;
+}
+
+uint64_t pn_clock_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}

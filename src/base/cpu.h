@@ -1,0 +1,30 @@
+/* Choosing kernels at run time. A family of kernels is a struct of function pointers with one
+ * constant table per instruction set, found by a function that takes a pn_isa. The engine passes
+ * pn_cpu_isa(); tests compare that table with the PN_ISA_SCALAR one. */
+#ifndef PN_BASE_CPU_H
+#define PN_BASE_CPU_H
+
+#include "base/common.h"
+
+#if defined(__x86_64__)
+#define PN_X86_64 1
+#define PN_TARGET_AVX2 __attribute__((target("avx2,fma,f16c,bmi,bmi2,popcnt")))
+#else
+#define PN_X86_64 0
+#endif
+
+typedef enum pn_isa {
+    PN_ISA_SCALAR,
+    PN_ISA_AVX2 /* with the other extensions of PN_TARGET_AVX2 */
+} pn_isa;
+
+/* The best that this CPU has, unless the environment says PENNON_SIMD=off. */
+pn_isa pn_cpu_isa(void);
+
+/* The cores that this process may use, given its affinity and its container's quota. */
+size_t pn_cpu_count(void);
+
+/* A clock that never goes back. */
+uint64_t pn_clock_ns(void);
+
+#endif

@@ -1,0 +1,37 @@
+/* What the threads of one running read share, and how its batches are pulled. */
+#ifndef PN_EXEC_RUN_H
+#define PN_EXEC_RUN_H
+
+#include "base/context.h"
+#include "file/workspace.h"
+#include "pennon/stream.h"
+
+typedef struct pn_run {
+    pennon_context *context; /* kept alive by the run's owner */
+    size_t threads;
+    atomic_bool cancelled;
+    atomic_uint_fast64_t bytes_read, requests, rows_decoded;
+    atomic_uint_fast64_t rows_returned, rows_scanned, rows_to_scan;
+    pennon_poll_fn poll;
+    void *poll_user;
+    uint64_t next_poll_ns;
+} pn_run;
+
+void pn_run_init(pn_run *run, pennon_context *context, const pennon_execute_options *options);
+
+/* On the reading thread only: polls the host if that is due, and fails if the run is cancelled. */
+PN_STATUS pn_run_check(pn_run *run, pennon_error *error);
+
+/* Moves a workspace's counts to the run. */
+void pn_run_collect(pn_run *run, pn_workspace *work);
+pennon_counters pn_run_counters(const pn_run *run);
+
+/* The first member of whatever yields batches. */
+typedef struct pn_producer {
+    /* Fills `batch`, which is {0}, with at least one row, or leaves it so at the end. */
+    pennon_status (*next)(struct pn_producer *producer, pn_array *batch, pennon_error *error);
+    /* Stops the work, waits for the threads that are in it, and frees the producer. */
+    void (*close)(struct pn_producer *producer);
+} pn_producer;
+
+#endif

@@ -1,0 +1,27 @@
+/* Scans: ranges of rows, in order, filtered and projected. */
+#ifndef PN_EXEC_SCAN_H
+#define PN_EXEC_SCAN_H
+
+#include "exec/run.h"
+#include "expr/filter.h"
+#include "plan/projection.h"
+#include "table/snapshot.h"
+
+/* What its pointers lead to outlives the producer. */
+typedef struct pn_scan {
+    const pn_snapshot *snapshot;
+    const pn_projection *projection;
+    const pn_filter *filter; /* may be NULL */
+    size_t range_count;
+    const pn_range *ranges;
+    uint64_t offset;
+    uint64_t limit;      /* UINT64_MAX: none */
+    uint64_t batch_rows; /* 0: chosen from the width of a row */
+} pn_scan;
+
+PN_STATUS pn_scan_start(pn_run *run, const pn_scan *scan, pn_producer **out, pennon_error *error);
+
+/* How many rows the scan would return. Its projection is not used. */
+PN_STATUS pn_scan_count(pn_run *run, const pn_scan *scan, uint64_t *out, pennon_error *error);
+
+#endif

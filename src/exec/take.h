@@ -1,0 +1,21 @@
+/* Takes: rows by address, in any order and with repeats. */
+#ifndef PN_EXEC_TAKE_H
+#define PN_EXEC_TAKE_H
+
+#include "exec/run.h"
+#include "plan/projection.h"
+#include "table/snapshot.h"
+
+/* What its pointers lead to outlives the producer. */
+typedef struct pn_take {
+    const pn_snapshot *snapshot;
+    const pn_projection *projection;
+    size_t row_count;
+    const pn_address *rows;
+    uint64_t batch_rows; /* 0: chosen from the width of a row */
+} pn_take;
+
+/* The batches follow the order of `rows`. */
+PN_STATUS pn_take_start(pn_run *run, const pn_take *take, pn_producer **out, pennon_error *error);
+
+#endif

@@ -1,0 +1,66 @@
+/* The container of formats 2.0 and later. Integers are little-endian; positions count from the
+ * start of the file.
+ *
+ *   page buffers
+ *   global buffers         number 0 describes the file: its schema and its row count
+ *   column metadata        a protobuf message per column, listing its pages
+ *   column table           u64 position, u64 size of each column's metadata
+ *   global buffer table    u64 position, u64 size of each global buffer
+ *   footer, 40 bytes       u64 position of the column metadata, of the column table and of the
+ *                          global buffer table; u32 global buffers, u32 columns;
+ *                          u16 major, u16 minor; "LANC" */
+#ifndef PN_FILE_CONTAINER_H
+#define PN_FILE_CONTAINER_H
+
+#include "file/file.h"
+
+/* A range that lies within the file. */
+typedef struct pn_extent {
+    uint64_t offset;
+    uint64_t size;
+} pn_extent;
+
+/* The first member of metadata that is parsed on first use, and then shared without a lock. */
+typedef struct pn_parsed {
+    pn_arena arena;            /* holds the struct itself */
+    pn_dictionary *dictionary; /* may be NULL */
+} pn_parsed;
+
+typedef _Atomic(pn_parsed *) pn_lazy;
+
+/* `size` zeroed bytes that start with a pn_parsed, or NULL. */
+void *pn_parsed_create(size_t size);
+void pn_parsed_destroy(pn_parsed *parsed);
+
+/* Puts `parsed` into an empty slot, where it lives as long as the file, and returns it. If another
+ * thread was first, destroys it and returns that thread's. */
+void *pn_file_publish(pn_file *file, pn_lazy *slot, pn_parsed *parsed);
+
+typedef struct pn_page {
+    uint64_t first_row;
+    uint64_t rows;
+    pn_bytes encoding; /* an ArrayEncoding message in 2.0, later a PageLayout */
+    size_t buffer_count;
+    const pn_extent *buffers;
+    pn_lazy parsed; /* the page reader's own */
+} pn_page;
+
+typedef struct pn_column {
+    pn_parsed base;
+    pn_bytes encoding; /* a ColumnEncoding message */
+    uint64_t rows;
+    size_t page_count;
+    pn_page *pages;
+} pn_column;
+
+/* `tail` is the end of the file, which pn_file_open() has read. */
+PN_STATUS pn_container_open(pn_object *object, pn_bytes tail, pn_file **out, pennon_error *error);
+
+PN_STATUS pn_container_column(const pn_file_reader *reader, int32_t index, pn_column **out,
+                              pennon_error *error);
+
+/* Removes from `rest` the rows that lie in the page of its first one, and returns them counted from
+ * the start of that page. All of `rest` is below column->rows. */
+pn_rows pn_column_cut(pn_column *column, pn_rows *rest, pn_page **page);
+
+#endif

@@ -1,0 +1,65 @@
+/* Reading one Lance data file, of any format version. */
+#ifndef PN_FILE_FILE_H
+#define PN_FILE_FILE_H
+
+#include "arrow/array.h"
+#include "base/cache.h"
+#include "file/workspace.h"
+#include "storage/store.h"
+
+typedef enum pn_format { PN_FORMAT_0_1, PN_FORMAT_2_0, PN_FORMAT_2_1, PN_FORMAT_2_2 } pn_format;
+
+/* The format that a manifest's or a 2.x footer's version numbers name; others are refused. */
+PN_STATUS pn_format_of(uint32_t major, uint32_t minor, pn_format *out, pennon_error *error);
+const char *pn_format_name(pn_format format);
+
+/* A file's metadata, parsed as reads need it. It holds no descriptor, and threads share it. */
+typedef struct pn_file {
+    pn_cached cached; /* ended by pn_cached_release() */
+    pn_format format;
+    uint64_t rows;
+} pn_file;
+
+/* Reads the footer, which decides the format. */
+PN_STATUS pn_file_open(pn_object *object, pn_file **out, pennon_error *error);
+
+/* What one thread reads a file with. */
+typedef struct pn_file_reader {
+    pn_file *file;
+    pn_object *object;
+    pn_workspace *work;
+} pn_file_reader;
+
+#define PN_NO_COLUMN (-1)
+
+/* Which parts of a field to read, and where this file has them. Its children pair up with those of
+ * the array to fill. They may be fewer than the field's, and there are none below a dictionary or
+ * below a fixed-size list of values. */
+typedef struct pn_selector {
+    const pn_field *field; /* as the table's schema has it, with all its children */
+    int32_t column;        /* from 2.1 on, only leaves and packed structs have one */
+    size_t child_count;
+    const struct pn_selector *children;
+} pn_selector;
+
+/* Appends `rows`, at least one and all below file->rows, of a top-level field. What it appends is
+ * valid Arrow: offsets, text and dictionary keys are checked. */
+PN_STATUS pn_file_read(const pn_file_reader *reader, const pn_selector *selector, pn_rows rows,
+                       pn_array *out, pennon_error *error);
+
+/* Rows of a flat column in the compressed form in which they are stored, so that a filter can judge
+ * each distinct value once. It lasts until the workspace's next read. */
+typedef struct pn_coded {
+    const pn_array *values;    /* NULL: the rows are not stored so; use pn_file_read() */
+    pn_dictionary *dictionary; /* set if `values` is a page's, and may come again */
+    const uint32_t *codes;     /* row i is values[codes[i]]; or else */
+    const uint32_t *run_ends;  /* values[r] repeats up to, but not including, row run_ends[r] */
+    const uint8_t *validity;   /* NULL if no row is null */
+} pn_coded;
+
+/* `model` is an array of the column's type. */
+PN_STATUS pn_file_read_coded(const pn_file_reader *reader, const pn_selector *selector,
+                             pn_rows rows, const pn_array *model, pn_coded *out,
+                             pennon_error *error);
+
+#endif

@@ -1,0 +1,60 @@
+/* Where bytes come from. A location is an absolute local path or a URI. */
+#ifndef PN_STORAGE_STORE_H
+#define PN_STORAGE_STORE_H
+
+#include "base/alloc.h"
+#include "base/buffer.h"
+
+/* The storage options of one dataset, and the way to every location that it names. Threads may
+ * share it. */
+typedef struct pn_store pn_store;
+
+/* One open file. It is for one thread at a time, and holds a descriptor until it is closed. */
+typedef struct pn_object pn_object;
+
+typedef struct pn_traffic {
+    uint64_t bytes;
+    uint64_t requests;
+} pn_traffic;
+
+typedef struct pn_read {
+    uint64_t offset;
+    size_t size;
+    void *into;
+} pn_read;
+
+PN_STATUS pn_store_create(const pennon_option *options, size_t option_count, pn_store **out,
+                          pennon_error *error);
+void pn_store_close(pn_store *store);
+
+/* `size` is the file's if it is known, which saves asking for it; otherwise 0. Reads are added to
+ * `traffic`, which may be NULL and otherwise outlives the object. A missing file is
+ * PENNON_NOT_FOUND, and a scheme that we lack PENNON_REASON_STORAGE_SCHEME. */
+PN_STATUS pn_store_open(pn_store *store, const char *location, uint64_t size, pn_traffic *traffic,
+                        pn_object **out, pennon_error *error);
+void pn_object_close(pn_object *object);
+
+uint64_t pn_object_size(const pn_object *object);
+
+/* Ranges closer than this are better read as one. */
+size_t pn_object_gap(const pn_object *object);
+
+/* Fills every range whole, in any order. One that passes the end of the file is PENNON_CORRUPT. */
+PN_STATUS pn_object_read_ranges(pn_object *object, const pn_read *reads, size_t count,
+                                pennon_error *error);
+
+/* Replaces the content of `into` by one range, which is checked before any memory is taken. */
+PN_STATUS pn_object_read(pn_object *object, uint64_t offset, uint64_t size, pn_buffer *into,
+                         pennon_error *error);
+
+/* Replaces the content of `into` by a whole file. */
+PN_STATUS pn_store_read_all(pn_store *store, const char *location, pn_traffic *traffic,
+                            pn_buffer *into, pennon_error *error);
+
+/* Calls `visit` with each name in a directory, in no order, until it fails. A missing directory is
+ * empty, as it is in an object store. */
+typedef pennon_status (*pn_visit_fn)(void *user, const char *name, pennon_error *error);
+PN_STATUS pn_store_list(pn_store *store, const char *directory, pn_visit_fn visit, void *user,
+                        pennon_error *error);
+
+#endif

@@ -1,0 +1,16 @@
+/* The inside of a pennon_dataset: a snapshot, and the shape that its user declared. */
+#ifndef PN_TABLE_DATASET_H
+#define PN_TABLE_DATASET_H
+
+#include "table/snapshot.h"
+
+struct pennon_dataset {
+    pn_refs refs;
+    pn_arena arena;
+    pn_snapshot *snapshot;
+    const pn_field *declared; /* NULL if none was */
+    size_t storage_option_count;
+    const pennon_option *storage_options;
+};
+
+#endif

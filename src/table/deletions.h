@@ -1,0 +1,22 @@
+/* The deleted rows of a fragment, and positions that count only live rows. */
+#ifndef PN_TABLE_DELETIONS_H
+#define PN_TABLE_DELETIONS_H
+
+#include "table/snapshot.h"
+
+typedef struct pn_deletions {
+    pn_cached cached;    /* ended by pn_cached_release() */
+    const uint8_t *live; /* a bit for each physical row, set unless it is deleted */
+} pn_deletions;
+
+/* Through the cache. *out is NULL if no row is deleted. The count is checked against the
+ * manifest's. */
+PN_STATUS pn_deletions_load(const pn_snapshot *snapshot, const pn_fragment *fragment,
+                            pn_traffic *traffic, pn_deletions **out, pennon_error *error);
+
+/* The rows at `positions` among the table's live rows. One past the end is PENNON_INVALID_ARGUMENT,
+ * with a message that gives the row count. */
+PN_STATUS pn_locate_positions(const pn_snapshot *snapshot, const uint64_t *positions, size_t count,
+                              pn_traffic *traffic, pn_address *out, pennon_error *error);
+
+#endif

@@ -1,0 +1,70 @@
+/* A snapshot is one version of a table, as its manifest describes it. It never changes, and threads
+ * share it. */
+#ifndef PN_TABLE_SNAPSHOT_H
+#define PN_TABLE_SNAPSHOT_H
+
+#include "arrow/type.h"
+#include "base/context.h"
+#include "pennon/dataset.h"
+#include "storage/store.h"
+
+typedef struct pn_data_file {
+    const char *location;
+    uint64_t size; /* 0: not recorded */
+    uint32_t major, minor;
+    size_t field_count;
+    const int32_t *field_ids; /* a negative one is no field of the schema */
+    const int32_t *columns;   /* the column of each, or -1 */
+} pn_data_file;
+
+/* Some rows of the table. Its files hold different fields of the same rows. */
+typedef struct pn_fragment {
+    uint32_t id;
+    uint64_t rows; /* deleted ones included; below 2^32 */
+    uint64_t deleted_rows;
+    uint64_t live_before; /* the position of its first live row in the table */
+    size_t file_count;
+    const pn_data_file *files;
+} pn_fragment;
+
+typedef struct pn_snapshot {
+    pn_refs refs;
+    pn_arena arena;
+    pennon_context *context;
+    pn_store *store;
+    const char *uri;    /* the table's root, absolute */
+    const char *branch; /* NULL: main */
+    uint64_t version;
+    uint64_t digest;   /* of the manifest file */
+    uint64_t identity; /* of the location and the digest: pn_cache_key.snapshot */
+    pn_field schema;   /* as Arrow consumers see it */
+    bool has_stable_row_ids;
+    uint64_t live_rows;
+    size_t fragment_count;
+    const pn_fragment *fragments; /* in table order */
+} pn_snapshot;
+
+/* Physical rows of one fragment. */
+typedef struct pn_range {
+    const pn_fragment *fragment;
+    uint64_t first;
+    uint64_t count;
+} pn_range;
+
+/* One physical row. */
+typedef struct pn_address {
+    const pn_fragment *fragment;
+    uint32_t row;
+} pn_address;
+
+/* Resolves the pin in `options`, of which `schema` is not used. */
+PN_STATUS pn_snapshot_open(const char *uri, const pennon_open_options *options, pn_snapshot **out,
+                           pennon_error *error);
+pn_snapshot *pn_snapshot_retain(pn_snapshot *snapshot);
+void pn_snapshot_release(pn_snapshot *snapshot);
+
+/* By id, in less than linear time; NULL if there is none. A field may be at any depth. */
+const pn_field *pn_snapshot_field(const pn_snapshot *snapshot, int32_t id);
+const pn_fragment *pn_snapshot_fragment(const pn_snapshot *snapshot, uint64_t id);
+
+#endif
