@@ -1,0 +1,47 @@
+"""Points the tests at one CMake build: $PENNON_BUILD, or build/dev."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import build  # noqa: E402
+
+sys.path.insert(0, str(build.PYTHON_PATH))
+os.environ["PENNON_BUILD"] = str(build.BUILD)
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(build.PYTHON_PATH), str(build.ROOT / "tests"), os.environ.get("PYTHONPATH")])
+)
+
+
+def pytest_configure(config):
+    """Starts over under the ASan runtime if the build needs it: it must be the first to load."""
+    environment = build.sanitizer_environment()
+    if environment and "libasan" not in os.environ.get("LD_PRELOAD", ""):
+        config.pluginmanager.getplugin("capturemanager").stop_global_capturing()
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | environment)
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """`cli("scan", path, "--limit", 3)` runs the command and returns its CompletedProcess.
+
+    The exit status must be `status` (None: any). Output is text unless `text=False`; other
+    keywords go to subprocess.run.
+    """
+
+    def run(*arguments, status=0, env=None, **options):
+        defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 120}
+        result = subprocess.run(
+            [build.COMMAND, *map(str, arguments)],
+            env=build.native_environment() | (env or {}),
+            check=False,
+            **(defaults | {"text": True} | options),
+        )
+        assert status is None or result.returncode == status, result.stderr
+        return result
+
+    return run
