@@ -3,6 +3,7 @@
 #define PN_FILE_WORKSPACE_H
 
 #include "arrow/array.h"
+#include "encoding/compression.h"
 #include "storage/store.h"
 
 typedef struct pn_workspace {
@@ -10,6 +11,7 @@ typedef struct pn_workspace {
     pn_traffic traffic;
     uint64_t rows_decoded;
     pn_buffer stored; /* bytes as the file has them */
+    pn_inflater inflater;
 } pn_workspace;
 
 void pn_workspace_init(pn_workspace *work, pn_memory *memory);

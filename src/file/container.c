@@ -1,0 +1,240 @@
+#include "file/container.h"
+
+#include "base/protobuf.h"
+
+enum { FOOTER_SIZE = 40, TABLE_ENTRY_SIZE = 16 };
+
+typedef struct container {
+    pn_file file;
+    uint64_t size;
+    uint64_t metadata_start; /* `metadata` holds the file from here to its end */
+    uint8_t *metadata;
+    uint64_t column_table;
+    uint32_t column_count;
+    pn_lazy *columns;
+    _Atomic(pn_parsed *) published; /* everything parsed so far, chained through `next` */
+} container;
+
+void *pn_parsed_create(size_t size) {
+    pn_arena arena = {0};
+    pn_parsed *parsed = pn_arena_alloc(&arena, 1, size);
+    if (parsed) parsed->arena = arena;
+    return parsed;
+}
+
+void pn_parsed_destroy(pn_parsed *parsed) {
+    if (!parsed) return;
+    pn_dictionary_release(parsed->dictionary);
+    pn_arena_release(&parsed->arena);
+}
+
+void *pn_file_publish(pn_file *file, pn_lazy *slot, pn_parsed *parsed) {
+    pn_parsed *first = NULL;
+    if (!atomic_compare_exchange_strong(slot, &first, parsed)) {
+        pn_parsed_destroy(parsed);
+        return first;
+    }
+    container *owner = (container *)file;
+    parsed->next = atomic_exchange(&owner->published, parsed);
+    file->cached.size +=
+        parsed->arena.size + (parsed->dictionary ? pn_array_bytes(&parsed->dictionary->values) : 0);
+    return parsed;
+}
+
+static void destroy(pn_cached *cached) {
+    container *file = (container *)cached;
+    for (pn_parsed *parsed = file->published, *next; parsed; parsed = next) {
+        next = parsed->next;
+        pn_parsed_destroy(parsed);
+    }
+    pn_free(file->metadata);
+    pn_free((void *)file->columns);
+    pn_free(file);
+}
+
+/* Bytes of the metadata, by their position in the file; their data is NULL if they lie outside. */
+static pn_bytes held(const container *file, uint64_t offset, uint64_t size) {
+    if (offset < file->metadata_start || !pn_within(offset, size, file->size)) return (pn_bytes){0};
+    return (pn_bytes){file->metadata + (offset - file->metadata_start), size};
+}
+
+static pn_extent table_entry(const container *file, uint64_t table, uint32_t index) {
+    pn_cursor in = pn_cursor_over(held(file, table + (uint64_t)index * TABLE_ENTRY_SIZE, 16));
+    uint64_t offset = pn_cursor_u64le(&in);
+    return (pn_extent){offset, pn_cursor_u64le(&in)};
+}
+
+static pennon_status hold_metadata(container *file, pn_object *object, pn_bytes tail,
+                                   pennon_error *error) {
+    size_t size = file->size - file->metadata_start, known = pn_min(size, tail.size);
+    file->metadata = pn_malloc(size);
+    file->columns = pn_calloc(file->column_count, sizeof *file->columns);
+    if (!file->metadata || !file->columns) return pn_out_of_memory(error);
+    file->file.cached.size += size + file->column_count * sizeof *file->columns;
+    memcpy(file->metadata + size - known, tail.data + tail.size - known, known);
+    const pn_read rest = {file->metadata_start, size - known, file->metadata};
+    return rest.size ? pn_object_read_ranges(object, &rest, 1, error) : PENNON_OK;
+}
+
+/* The file's descriptor is a message of its schema (1), for which we have the manifest's, and its
+ * row count (2). */
+static pennon_status read_row_count(container *file, pn_object *object, pn_bytes tail,
+                                    pn_extent where, pennon_error *error) {
+    if (!pn_within(where.offset, where.size, file->size))
+        return pn_corrupt(error, "the file's descriptor lies past its end");
+    pn_buffer fetched = {0};
+    pn_bytes descriptor;
+    pennon_status status = PENNON_OK;
+    if (where.offset >= file->size - tail.size) {
+        descriptor = (pn_bytes){tail.data + (where.offset - (file->size - tail.size)), where.size};
+    } else {
+        status = pn_object_read(object, where.offset, where.size, &fetched, error);
+        descriptor = (pn_bytes){fetched.data, status == PENNON_OK ? fetched.size : 0};
+    }
+    pn_cursor in = pn_cursor_over(descriptor);
+    for (pn_proto_field field; pn_proto_next(&in, &field);) {
+        if (field.number == 2) file->file.rows = field.value;
+    }
+    pn_buffer_release(&fetched);
+    return in.overrun ? pn_corrupt(error, "the file's descriptor is malformed") : status;
+}
+
+static pennon_status parse_footer(container *file, pn_object *object, pn_bytes tail,
+                                  pennon_error *error) {
+    if (tail.size < FOOTER_SIZE) return pn_corrupt(error, "the footer is cut short");
+    pn_cursor in = pn_cursor_over((pn_bytes){tail.data + tail.size - FOOTER_SIZE, FOOTER_SIZE});
+    file->metadata_start = pn_cursor_u64le(&in);
+    file->column_table = pn_cursor_u64le(&in);
+    uint64_t buffer_table = pn_cursor_u64le(&in);
+    uint64_t buffer_count = pn_cursor_u32le(&in);
+    file->column_count = pn_cursor_u32le(&in);
+    uint16_t major = pn_cursor_u16le(&in);
+    PN_TRY(pn_format_of(major, pn_cursor_u16le(&in), &file->file.format, error));
+
+    if (file->metadata_start > pn_min(file->column_table, buffer_table) || buffer_count == 0 ||
+        !pn_within(file->column_table, (uint64_t)file->column_count * TABLE_ENTRY_SIZE,
+                   file->size) ||
+        !pn_within(buffer_table, buffer_count * TABLE_ENTRY_SIZE, file->size))
+        return pn_corrupt(error, "the footer points outside the file");
+    PN_TRY(hold_metadata(file, object, tail, error));
+    return read_row_count(file, object, tail, table_entry(file, buffer_table, 0), error);
+}
+
+pennon_status pn_container_open(pn_object *object, pn_bytes tail, pn_file **out,
+                                pennon_error *error) {
+    *out = NULL;
+    container *file = pn_calloc(1, sizeof *file);
+    if (!file) return pn_out_of_memory(error);
+    pn_cached_init(&file->file.cached, sizeof *file, destroy);
+    file->size = pn_object_size(object);
+    pennon_status status = parse_footer(file, object, tail, error);
+    if (status == PENNON_OK) {
+        *out = &file->file;
+    } else {
+        destroy(&file->file.cached);
+    }
+    return status;
+}
+
+/* The last occurrence of a field that holds bytes. */
+static pn_bytes member(pn_bytes message, uint64_t number, bool *malformed) {
+    pn_bytes found = {0};
+    pn_cursor in = pn_cursor_over(message);
+    for (pn_proto_field field; pn_proto_next(&in, &field);) {
+        if (field.number == number) found = field.bytes;
+    }
+    *malformed |= in.overrun;
+    return found;
+}
+
+/* An encoding is stored elsewhere (1), in place (2) or not at all (3). In place it is wrapped once
+ * more (1), as a protobuf Any of a type name (1) and the message itself (2). */
+static pennon_status unwrap_encoding(pn_bytes wrapped, pn_bytes *out, pennon_error *error) {
+    bool malformed = false;
+    if (member(wrapped, 1, &malformed).data)
+        return pn_unsupported(error, PENNON_REASON_ENCODING, "deferred encodings are not read");
+    *out = member(member(member(wrapped, 2, &malformed), 1, &malformed), 2, &malformed);
+    return malformed ? pn_corrupt(error, "an encoding is malformed") : PENNON_OK;
+}
+
+/* A page lists its buffers' offsets (1) and sizes (2), its row count (3) and its encoding (4). */
+static pennon_status parse_page(pn_bytes message, uint64_t file_size, pn_arena *arena,
+                                pn_page *page, pennon_error *error) {
+    page->buffer_count = pn_proto_count_varints(message, 1);
+    pn_extent *buffers = PN_NEW(arena, pn_extent, page->buffer_count);
+    if (!buffers) return pn_out_of_memory(error);
+    page->buffers = buffers;
+
+    size_t offsets = 0, sizes = 0;
+    pn_cursor in = pn_cursor_over(message);
+    for (pn_proto_field field; pn_proto_next(&in, &field);) {
+        pn_cursor values = pn_cursor_over(field.varints);
+        while (field.number == 1 && values.left && offsets < page->buffer_count)
+            buffers[offsets++].offset = pn_cursor_varint(&values);
+        while (field.number == 2 && values.left && sizes < page->buffer_count)
+            buffers[sizes++].size = pn_cursor_varint(&values);
+        if (field.number == 3) page->rows = field.value;
+        if (field.number == 4) PN_TRY(unwrap_encoding(field.bytes, &page->encoding, error));
+        if (values.overrun) return pn_corrupt(error, "a page's buffers are malformed");
+    }
+    if (in.overrun || sizes != page->buffer_count) return pn_corrupt(error, "a page is malformed");
+    for (size_t i = 0; i < page->buffer_count; i++) {
+        if (!pn_within(buffers[i].offset, buffers[i].size, file_size))
+            return pn_corrupt(error, "a page runs past the end of the file");
+    }
+    return PENNON_OK;
+}
+
+/* A column has an encoding (1) and pages (2). */
+static pennon_status parse_column(pn_bytes message, uint64_t file_size, pn_column *column,
+                                  pennon_error *error) {
+    const uint64_t most_rows = (uint64_t)1 << 48;
+    column->pages = PN_NEW(&column->base.arena, pn_page, pn_proto_count(message, 2));
+    if (!column->pages) return pn_out_of_memory(error);
+    pn_cursor in = pn_cursor_over(message);
+    for (pn_proto_field field; pn_proto_next(&in, &field);) {
+        if (field.number == 1) PN_TRY(unwrap_encoding(field.bytes, &column->encoding, error));
+        if (field.number != 2) continue;
+        pn_page *page = &column->pages[column->page_count++];
+        PN_TRY(parse_page(field.bytes, file_size, &column->base.arena, page, error));
+        if (!pn_within(column->rows, page->rows, most_rows))
+            return pn_corrupt(error, "a page claims %" PRIu64 " rows", page->rows);
+        page->first_row = column->rows;
+        column->rows += page->rows;
+    }
+    return in.overrun ? pn_corrupt(error, "a column's metadata is malformed") : PENNON_OK;
+}
+
+pennon_status pn_container_column(const pn_file_reader *reader, int32_t index, pn_column **out,
+                                  pennon_error *error) {
+    container *file = (container *)reader->file;
+    if (index < 0 || (uint32_t)index >= file->column_count)
+        return pn_corrupt(error, "the file has %" PRIu32 " columns, and none numbered %" PRId32,
+                          file->column_count, index);
+    *out = (pn_column *)atomic_load(&file->columns[index]);
+    if (*out) return PENNON_OK;
+
+    pn_extent where = table_entry(file, file->column_table, (uint32_t)index);
+    pn_bytes message = held(file, where.offset, where.size);
+    if (!message.data) return pn_corrupt(error, "a column's metadata lies outside its section");
+    pn_column *column = pn_parsed_create(sizeof *column);
+    if (!column) return pn_out_of_memory(error);
+    pennon_status status = parse_column(message, file->size, column, error);
+    if (status == PENNON_OK) {
+        *out = pn_file_publish(&file->file, &file->columns[index], &column->base);
+    } else {
+        pn_parsed_destroy(&column->base);
+    }
+    return status;
+}
+
+pn_rows pn_column_cut(pn_column *column, pn_rows *rest, pn_page **page) {
+    uint64_t row = pn_rows_at(*rest, 0);
+    size_t low = 0, high = column->page_count; /* finds the last page that starts at or before it */
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        *(column->pages[middle].first_row <= row ? &low : &high) = middle;
+    }
+    *page = &column->pages[low];
+    return pn_rows_from(pn_rows_cut(rest, (*page)->first_row + (*page)->rows), (*page)->first_row);
+}

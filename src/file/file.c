@@ -1,0 +1,49 @@
+#include "file/file.h"
+
+#include "base/cursor.h"
+#include "file/container.h"
+
+/* Holds all the metadata of a file with a few dozen pages. */
+enum { TAIL_SIZE = 8 << 10 };
+
+pennon_status pn_format_of(uint32_t major, uint32_t minor, pn_format *out, pennon_error *error) {
+    if (major == 0 && minor <= 3) {
+        *out = minor == 3 ? PN_FORMAT_2_0 : PN_FORMAT_0_1; /* 2.0 was first numbered 0.3 */
+    } else if (major == 2 && minor <= 2) {
+        *out = (pn_format)(PN_FORMAT_2_0 + minor);
+    } else {
+        return pn_unsupported(error, PENNON_REASON_FILE_VERSION,
+                              "Lance file format %" PRIu32 ".%" PRIu32
+                              " is unstable or too new; formats 0.1, 2.0, 2.1 and 2.2 are read",
+                              major, minor);
+    }
+    return PENNON_OK;
+}
+
+const char *pn_format_name(pn_format format) {
+    static const char *const names[] = {"0.1", "2.0", "2.1", "2.2"};
+    return names[format];
+}
+
+/* Every format ends with u16 major, u16 minor and "LANC". */
+static pennon_status open_by_tail(pn_object *object, pn_bytes tail, pn_file **out,
+                                  pennon_error *error) {
+    if (tail.size < 8 || memcmp(tail.data + tail.size - 4, "LANC", 4) != 0)
+        return pn_corrupt(error, "it does not end as a Lance file does; it may be cut short");
+    pn_cursor in = pn_cursor_over((pn_bytes){tail.data + tail.size - 8, 4});
+    uint16_t major = pn_cursor_u16le(&in);
+    pn_format format;
+    PN_TRY(pn_format_of(major, pn_cursor_u16le(&in), &format, error));
+    if (format == PN_FORMAT_0_1)
+        return pn_unsupported(error, PENNON_REASON_FILE_VERSION, "format 0.1 is not read yet");
+    return pn_container_open(object, tail, out, error);
+}
+
+pennon_status pn_file_open(pn_object *object, pn_file **out, pennon_error *error) {
+    *out = NULL;
+    uint8_t tail[TAIL_SIZE];
+    size_t size = pn_min(pn_object_size(object), sizeof tail);
+    const pn_read read = {pn_object_size(object) - size, size, tail};
+    PN_TRY(pn_object_read_ranges(object, &read, 1, error));
+    return open_by_tail(object, (pn_bytes){tail, size}, out, error);
+}
