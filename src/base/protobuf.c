@@ -24,6 +24,15 @@ bool pn_proto_next(pn_cursor *in, pn_proto_field *field) {
     return !in->overrun;
 }
 
+bool pn_proto_fields(pn_bytes message, pn_proto_field *at, size_t count) {
+    memset(at, 0, count * sizeof *at);
+    pn_cursor in = pn_cursor_over(message);
+    for (pn_proto_field field; pn_proto_next(&in, &field);) {
+        if (field.number < count) at[field.number] = field;
+    }
+    return !in.overrun;
+}
+
 size_t pn_proto_count(pn_bytes message, uint64_t number) {
     size_t count = 0;
     pn_cursor in = pn_cursor_over(message);

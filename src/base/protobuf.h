@@ -23,6 +23,10 @@ typedef struct pn_proto_field {
 /* False at the end of the message, and on malformed data, which sets in->overrun. */
 bool pn_proto_next(pn_cursor *in, pn_proto_field *field);
 
+/* For small messages: at[n] becomes the last occurrence of field n, for every n below `count`, or
+ * zero if there is none. False on malformed data. */
+bool pn_proto_fields(pn_bytes message, pn_proto_field *at, size_t count);
+
 /* How often field `number` occurs, and how many integers its occurrences hold. Both are for sizing
  * an array before the pass that fills it and that reports malformed data. */
 size_t pn_proto_count(pn_bytes message, uint64_t number);

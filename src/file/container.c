@@ -136,25 +136,17 @@ pennon_status pn_container_open(pn_object *object, pn_bytes tail, pn_file **out,
     return status;
 }
 
-/* The last occurrence of a field that holds bytes. */
-static pn_bytes member(pn_bytes message, uint64_t number, bool *malformed) {
-    pn_bytes found = {0};
-    pn_cursor in = pn_cursor_over(message);
-    for (pn_proto_field field; pn_proto_next(&in, &field);) {
-        if (field.number == number) found = field.bytes;
-    }
-    *malformed |= in.overrun;
-    return found;
-}
-
 /* An encoding is stored elsewhere (1), in place (2) or not at all (3). In place it is wrapped once
  * more (1), as a protobuf Any of a type name (1) and the message itself (2). */
 static pennon_status unwrap_encoding(pn_bytes wrapped, pn_bytes *out, pennon_error *error) {
-    bool malformed = false;
-    if (member(wrapped, 1, &malformed).data)
+    pn_proto_field where[3], direct[2], any[3];
+    if (!pn_proto_fields(wrapped, where, 3) || !pn_proto_fields(where[2].bytes, direct, 2) ||
+        !pn_proto_fields(direct[1].bytes, any, 3))
+        return pn_corrupt(error, "an encoding is malformed");
+    if (where[1].number)
         return pn_unsupported(error, PENNON_REASON_ENCODING, "deferred encodings are not read");
-    *out = member(member(member(wrapped, 2, &malformed), 1, &malformed), 2, &malformed);
-    return malformed ? pn_corrupt(error, "an encoding is malformed") : PENNON_OK;
+    *out = any[2].bytes;
+    return PENNON_OK;
 }
 
 /* A page lists its buffers' offsets (1) and sizes (2), its row count (3) and its encoding (4). */

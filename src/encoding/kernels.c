@@ -1,0 +1,74 @@
+/* The scalar kernels, which define the results of the others. */
+#include "encoding/kernels_common.h"
+
+PN_INLINE void unpack_words(const uint8_t *restrict packed, unsigned word_bits, unsigned width,
+                            uint8_t *restrict out) {
+    for (unsigned r = 0; r < word_bits; r++) {
+        pn_unpack_step step = pn_unpack_step_at(packed, word_bits, width, r);
+        for (size_t at = 0; at < PN_LANE_BYTES; at += 8) {
+            uint64_t low = pn_load(step.low + at, 8) >> step.right & step.low_mask;
+            uint64_t high = pn_load(step.high + at, 8) << step.left & step.high_mask;
+            pn_store_uint(out + step.out_offset + at, low | high, 8);
+        }
+    }
+}
+
+static void unpack(const uint8_t *packed, unsigned word_bits, unsigned width, uint8_t *out) {
+    switch (word_bits) {
+    case 8: unpack_words(packed, 8, width, out); break;
+    case 16: unpack_words(packed, 16, width, out); break;
+    case 32: unpack_words(packed, 32, width, out); break;
+    default: unpack_words(packed, 64, width, out);
+    }
+}
+
+static void at_most(const uint16_t *levels, size_t count, uint16_t bound, uint64_t *bits) {
+    for (size_t at = 0; at < count; at += 64) {
+        uint64_t word = 0;
+        for (size_t i = 0; i < pn_min(64, count - at); i++)
+            word |= (uint64_t)(levels[at + i] <= bound) << i;
+        bits[at / 64] = word;
+    }
+}
+
+static size_t extract(const uint64_t *bits, const uint64_t *mask, size_t words, uint64_t *out) {
+    size_t filled = 0;
+    out[0] = 0;
+    for (size_t w = 0; w < words; w++) {
+        uint64_t packed = 0;
+        size_t count = 0;
+        for (uint64_t left = mask[w]; left; left &= left - 1)
+            packed |= (uint64_t)((bits[w] & left & -left) != 0) << count++;
+        filled = pn_append_word(out, filled, packed, count);
+    }
+    return filled;
+}
+
+static size_t rank(const uint64_t *starts, const uint64_t *items, size_t words, uint32_t base,
+                   uint32_t *out) {
+    return pn_rank_body(starts, items, words, base, out);
+}
+
+static uint32_t largest(const uint32_t *values, size_t count) {
+    return pn_largest_body(values, count);
+}
+
+static void look_up(const uint32_t *codes, size_t count, const uint8_t *table, size_t table_size,
+                    uint8_t *bits) {
+    (void)table_size;
+    for (size_t at = 0; at < count; at += 8) {
+        unsigned byte = 0;
+        for (size_t i = 0; i < pn_min(8, count - at); i++) byte |= table[codes[at + i]] & 1U << i;
+        bits[at / 8] = (uint8_t)byte;
+    }
+}
+
+const pn_decode_kernels pn_scalar_decoders = {unpack, at_most, extract, rank, largest, look_up};
+
+const pn_decode_kernels *pn_decode_kernels_for(pn_isa isa) {
+#if PN_X86_64
+    if (isa == PN_ISA_AVX2) return &pn_avx2_decoders;
+#endif
+    (void)isa;
+    return &pn_scalar_decoders;
+}

@@ -1,0 +1,111 @@
+#include "encoding/kernels_common.h"
+
+#if PN_X86_64
+#include <immintrin.h>
+
+PN_TARGET_AVX2 PN_INLINE __m256i load(const void *from) { return _mm256_loadu_si256(from); }
+
+PN_TARGET_AVX2 PN_INLINE void unpack_words(const uint8_t *packed, unsigned word_bits,
+                                           unsigned width, uint8_t *out) {
+    for (unsigned r = 0; r < word_bits; r++) {
+        pn_unpack_step step = pn_unpack_step_at(packed, word_bits, width, r);
+        const __m256i right = _mm256_set1_epi64x(step.right), left = _mm256_set1_epi64x(step.left);
+        const __m256i low_mask = _mm256_set1_epi64x((int64_t)step.low_mask);
+        const __m256i high_mask = _mm256_set1_epi64x((int64_t)step.high_mask);
+        for (size_t at = 0; at < PN_LANE_BYTES; at += 32) {
+            __m256i low = _mm256_and_si256(_mm256_srlv_epi64(load(step.low + at), right), low_mask);
+            __m256i high =
+                _mm256_and_si256(_mm256_sllv_epi64(load(step.high + at), left), high_mask);
+            _mm256_storeu_si256((void *)(out + step.out_offset + at), _mm256_or_si256(low, high));
+        }
+    }
+}
+
+PN_TARGET_AVX2 static void unpack(const uint8_t *packed, unsigned word_bits, unsigned width,
+                                  uint8_t *out) {
+    switch (word_bits) {
+    case 8: unpack_words(packed, 8, width, out); break;
+    case 16: unpack_words(packed, 16, width, out); break;
+    case 32: unpack_words(packed, 32, width, out); break;
+    default: unpack_words(packed, 64, width, out);
+    }
+}
+
+PN_TARGET_AVX2 PN_INLINE uint64_t at_most_32(const uint16_t *levels, __m256i bounds) {
+    __m256i first = _mm256_cmpeq_epi16(_mm256_max_epu16(load(levels), bounds), bounds);
+    __m256i second = _mm256_cmpeq_epi16(_mm256_max_epu16(load(levels + 16), bounds), bounds);
+    __m256i bytes = _mm256_permute4x64_epi64(_mm256_packs_epi16(first, second), 0xd8);
+    return (uint32_t)_mm256_movemask_epi8(bytes);
+}
+
+PN_TARGET_AVX2 static void at_most(const uint16_t *levels, size_t count, uint16_t bound,
+                                   uint64_t *bits) {
+    const __m256i bounds = _mm256_set1_epi16((int16_t)bound);
+    size_t at = 0;
+    for (; count - at >= 64; at += 64)
+        bits[at / 64] = at_most_32(levels + at, bounds) | at_most_32(levels + at + 32, bounds)
+                                                              << 32;
+    pn_scalar_decoders.at_most(levels + at, count - at, bound, bits + at / 64);
+}
+
+PN_TARGET_AVX2 static size_t extract(const uint64_t *bits, const uint64_t *mask, size_t words,
+                                     uint64_t *out) {
+    size_t filled = 0;
+    out[0] = 0;
+    for (size_t w = 0; w < words; w++)
+        filled = pn_append_word(out, filled, _pext_u64(bits[w], mask[w]),
+                                (size_t)__builtin_popcountll(mask[w]));
+    return filled;
+}
+
+PN_TARGET_AVX2 static size_t rank(const uint64_t *starts, const uint64_t *items, size_t words,
+                                  uint32_t base, uint32_t *out) {
+    return pn_rank_body(starts, items, words, base, out);
+}
+
+PN_TARGET_AVX2 static uint32_t largest(const uint32_t *values, size_t count) {
+    return pn_largest_body(values, count);
+}
+
+/* 32 codes below 256, as bytes in order. */
+PN_TARGET_AVX2 PN_INLINE __m256i narrow(const uint32_t *codes) {
+    __m256i first = _mm256_packus_epi32(load(codes), load(codes + 8));
+    __m256i second = _mm256_packus_epi32(load(codes + 16), load(codes + 24));
+    return _mm256_permutevar8x32_epi32(_mm256_packus_epi16(first, second),
+                                       _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
+/* A table of up to 128 entries fits one register as bits: a shuffle finds a code's byte, and
+ * another its bit. */
+PN_TARGET_AVX2 static size_t look_up_small(const uint32_t *codes, size_t count,
+                                           const uint8_t *table, size_t table_size, uint8_t *bits) {
+    uint8_t packed[16] = {0};
+    for (size_t i = 0; i < table_size; i++) packed[i / 8] |= (uint8_t)(table[i] & 1U << (i % 8));
+    const __m256i bytes = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)packed));
+    const __m256i bit_of = _mm256_set1_epi64x((int64_t)0x8040201008040201);
+    size_t at = 0;
+    for (; count - at >= 32; at += 32) {
+        __m256i code = narrow(codes + at);
+        __m256i index = _mm256_and_si256(_mm256_srli_epi16(code, 3), _mm256_set1_epi8(15));
+        __m256i bit = _mm256_shuffle_epi8(bit_of, code);
+        __m256i found = _mm256_and_si256(_mm256_shuffle_epi8(bytes, index), bit);
+        pn_store_uint(bits + at / 8, (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(found, bit)),
+                      4);
+    }
+    return at;
+}
+
+PN_TARGET_AVX2 static void look_up(const uint32_t *codes, size_t count, const uint8_t *table,
+                                   size_t table_size, uint8_t *bits) {
+    size_t at = table_size <= 128 ? look_up_small(codes, count, table, table_size, bits) : 0;
+    for (; count - at >= 8; at += 8) {
+        __m256i found = _mm256_i32gather_epi32((const void *)table, load(codes + at), 1);
+        bits[at / 8] =
+            (uint8_t)_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_slli_epi32(found, 24)));
+    }
+    pn_scalar_decoders.look_up(codes + at, count - at, table, table_size, bits + at / 8);
+}
+
+const pn_decode_kernels pn_avx2_decoders = {unpack, at_most, extract, rank, largest, look_up};
+
+#endif

@@ -1,0 +1,18 @@
+/* Values of variable width: n + 1 offsets of 4 or 8 bytes, then the bytes.
+ *
+ *   in a chunk   offsets count from the start of the buffer
+ *   as a block   a header comes first, and offsets count from the start of the bytes. It holds the
+ *                offsets' width in bits and the position of the bytes, each as wide as an offset.
+ *                Early 2.1 files have one byte for the width, then n, then the position. */
+#ifndef PN_ENCODING_VARIABLE_H
+#define PN_ENCODING_VARIABLE_H
+
+#include "arrow/select.h"
+
+/* Both check the offsets of `rows`, which are among `count` values. */
+PN_STATUS pn_strings_of_chunk(pn_bytes buffer, size_t offset_width, size_t count, pn_rows rows,
+                              pn_strings *out, pennon_error *error);
+PN_STATUS pn_strings_of_block(pn_bytes block, size_t count, pn_rows rows, pn_strings *out,
+                              pennon_error *error);
+
+#endif
