@@ -1,0 +1,1 @@
+"""Pennon's benchmark: `python -m bench --help`."""

@@ -1,0 +1,78 @@
+"""The readers that are timed. To add a peer, write an Engine and list it in PEERS."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import lance
+import pennon
+import pyarrow as pa
+
+from bench.rows import Count, Nearest, OpenAndHead, Request, Scan, Take
+
+# Does a request's whole work anew, and gives its batches or its count.
+Read = Callable[[], Iterable[pa.RecordBatch] | int]
+
+# The ways in which a reader can run a request, by name; none if it cannot. The fastest is timed.
+Engine = Callable[[Path, Request], dict[str, Read]]
+
+
+def listed(columns: tuple[str, ...] | None) -> list[str] | None:
+    return None if columns is None else list(columns)
+
+
+def pennon_read(path: Path, request: Request) -> Read:
+    table = pennon.open(path)
+    batches = pa.RecordBatchReader.from_stream
+    match request:
+        case Scan(columns, condition):
+            return lambda: batches(table.scan(listed(columns), filter=condition))
+        case Count(condition):
+            return lambda: table.count_rows(condition)
+        case OpenAndHead(rows):
+            return lambda: batches(pennon.open(path).scan(limit=rows))
+        case Take():
+            positions = request.positions(table.count_rows())
+            return lambda: batches(table.take(positions))
+        case Nearest(prefilter, k, column, columns):
+            query = request.query()
+            return lambda: batches(
+                table.nearest(column, query, k, prefilter=prefilter, columns=list(columns))
+            )
+
+
+def pylance_reads(path: Path, request: Request) -> dict[str, Read]:
+    table = lance.dataset(path)
+
+    def by_batch_size(finish: Callable[[Any], Any], **options: Any) -> dict[str, Read]:
+        def read(size: int | None) -> Read:
+            return lambda: finish(table.scanner(batch_size=size, **options))
+
+        return {f"batch size {size or 'default'}": read(size) for size in (None, 32768, 131072)}
+
+    to_reader, count_rows = lance.LanceScanner.to_reader, lance.LanceScanner.count_rows
+    match request:
+        case Scan(columns, condition):
+            return by_batch_size(to_reader, columns=listed(columns), filter=condition)
+        case Count(condition):
+            return by_batch_size(count_rows, columns=[], with_row_id=True, filter=condition)
+        case OpenAndHead(rows):
+            session = table.session()  # which holds its caches
+            return {"": lambda: lance.dataset(path, session=session).to_batches(limit=rows)}
+        case Take():
+            positions = request.positions(table.count_rows())
+            return {"": lambda: table.take(positions).to_batches()}
+        case Nearest(prefilter, k, column, columns):
+            return by_batch_size(
+                to_reader,
+                columns=[*columns, "_distance"],
+                nearest={"column": column, "q": request.query(), "k": k, "use_index": False},
+                filter=prefilter,
+                prefilter=True,
+            )
+
+
+BASELINE = "pylance"  # the peer that targets refer to
+PEERS: dict[str, Engine] = {BASELINE: pylance_reads}

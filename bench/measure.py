@@ -1,0 +1,117 @@
+"""Measuring one row, and judging it by its target."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pennon
+
+from bench.answers import answer_of, difference
+from bench.engines import BASELINE, PEERS, Read, pennon_read
+from bench.limit import limit_loop
+from bench.machine import cores, drop_from_page_cache
+from bench.needs import needed_extents
+from bench.rows import Row
+from bench.timing import Work, medians, seconds
+
+OURS, LIMIT = "Pennon", "limit"
+CLOSE_TO_LIMIT = 1.25  # a row this close has little left to gain, whatever its ratio
+MOST_COLD_REPEATS = 3
+
+
+class WrongAnswerError(Exception):
+    pass
+
+
+@dataclass
+class Result:
+    row: Row
+    warm: dict[str, float] = field(default_factory=dict)  # seconds, by side
+    cold: dict[str, float] = field(default_factory=dict)
+    settings: dict[str, str] = field(default_factory=dict)  # each peer's fastest
+    two_threads_over_one: float | None = None
+
+    @property
+    def ratio(self) -> float:
+        return self.warm[BASELINE] / self.warm[OURS]
+
+    @property
+    def over_limit(self) -> float | None:
+        return self.warm[OURS] / self.warm[LIMIT] if LIMIT in self.warm else None
+
+    @property
+    def is_met(self) -> bool:
+        over_limit, allowed = self.over_limit, self.row.over_limit
+        if over_limit is not None and over_limit <= CLOSE_TO_LIMIT:
+            return self.ratio >= 1
+        if over_limit is not None and allowed is not None and over_limit > allowed:
+            return False
+        return self.ratio >= self.row.target
+
+
+def consuming(read: Read) -> Work:
+    def work() -> None:
+        result = read()
+        if not isinstance(result, int):
+            for _ in result:
+                pass
+
+    return work
+
+
+def checked_sides(result: Result, path: Path, repeats: int) -> dict[str, Work]:
+    """Every side that is to be timed, warmed up, after its answer has been compared with ours."""
+    row = result.row
+    ours = pennon_read(path, row.request)
+    answer = answer_of(ours)
+    sides = {OURS: consuming(ours)}
+    for peer, engine in PEERS.items():
+        reads = engine(path, row.request)
+        if not reads:
+            continue
+        if problem := difference(answer, answer_of(next(iter(reads.values())))):
+            raise WrongAnswerError(f"{row.name}: Pennon and {peer} disagree: {problem}")
+        ways = {setting: consuming(read) for setting, read in reads.items()}
+        trial = medians(ways, min(repeats, 2))
+        result.settings[peer] = min(trial, key=trial.__getitem__)
+        sides[peer] = ways[result.settings[peer]]
+    if (extents := needed_extents(path, row.request)) is not None:
+        sides[LIMIT] = limit_loop(extents, answer.nbytes)
+    return sides
+
+
+def two_threads_over_one(work: Work, repeats: int) -> float:
+    def with_threads(threads: int) -> Work:
+        return lambda: (pennon.configure(threads=threads), work())
+
+    try:
+        times = medians({"one": with_threads(1), "two": with_threads(2)}, repeats)
+    finally:
+        pennon.configure(threads=cores())
+    return times["one"] / times["two"]
+
+
+def measure(row: Row, path: Path, repeats: int) -> Result:
+    result = Result(row)
+    sides = checked_sides(result, path, repeats)
+    result.warm = medians(sides, repeats)
+    if row.is_full_scan:
+        if cores() > 1:
+            result.two_threads_over_one = two_threads_over_one(sides[OURS], repeats)
+        del sides[LIMIT]
+        cold_repeats = min(repeats, MOST_COLD_REPEATS)
+        result.cold = medians(sides, cold_repeats, before=lambda: drop_from_page_cache(path))
+    return result
+
+
+def loop(row: Row, path: Path, duration: float) -> float:
+    """Runs only Pennon's side, for a profiler to watch, and returns the median time."""
+    work = consuming(pennon_read(path, row.request))
+    end = time.perf_counter() + duration
+    samples = [seconds(work)]
+    while time.perf_counter() < end:
+        samples.append(seconds(work))
+    return statistics.median(samples)

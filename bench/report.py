@@ -1,0 +1,120 @@
+"""The results as Markdown, padded so that a terminal shows it as a table too."""
+
+from __future__ import annotations
+
+import platform
+import statistics
+
+import lance
+import pennon
+import pyarrow as pa
+
+from bench.engines import BASELINE, PEERS
+from bench.footprint import Footprint, Setup
+from bench.machine import hardware
+from bench.measure import CLOSE_TO_LIMIT, LIMIT, OURS, Result
+
+MEAN_TARGET = 4
+MOST_IN_MEAN = 10  # so that one row's large ratio cannot hide the others
+TWO_THREADS_TARGET = 1.7
+
+
+def figure(value: float | None, factor: float = 1) -> str:
+    if value is None:
+        return ""
+    value *= factor
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
+
+
+def milliseconds(seconds: float | None) -> str:
+    return figure(seconds, 1e3)
+
+
+def verdict(is_met: bool) -> str:
+    return "met" if is_met else "MISSED"
+
+
+def table(rows: list[dict[str, str]], text_columns: int) -> str:
+    """The first `text_columns` are aligned left, and the figures after them right."""
+    columns = []
+    for i, heading in enumerate(rows[0]):
+        cells = [heading, *(row[heading] for row in rows)]
+        width = max(3, *map(len, cells))
+        is_text = i < text_columns
+        cells = [cell.ljust(width) if is_text else cell.rjust(width) for cell in cells]
+        columns.append([cells[0], "-" * (width - 1) + ("-" if is_text else ":"), *cells[1:]])
+    return "\n".join(f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
+
+
+def warm_row(result: Result) -> dict[str, str]:
+    row = result.row
+    limit_target = f", limit x {row.over_limit:g}" if row.over_limit else ""
+    return {
+        "Row": row.name,
+        "Workload": row.title,
+        **{f"{side} ms": milliseconds(result.warm.get(side)) for side in (OURS, *PEERS)},
+        "Ratio": figure(result.ratio),
+        "Limit ms": milliseconds(result.warm.get(LIMIT)),
+        "Over limit": figure(result.over_limit),
+        "Target": f"{row.target:g}{limit_target}",
+        "Verdict": verdict(result.is_met),
+    }
+
+
+def scan_row(result: Result) -> dict[str, str]:
+    gain = result.two_threads_over_one
+    return {
+        "Row": result.row.name,
+        **{f"Cold {side} ms": milliseconds(result.cold.get(side)) for side in (OURS, *PEERS)},
+        "Cold ratio": figure(result.cold[BASELINE] / result.cold[OURS]),
+        "Two threads over one": figure(gain),
+        "Target": f"{TWO_THREADS_TARGET:g}",
+        "Verdict": "" if gain is None else verdict(gain >= TWO_THREADS_TARGET),
+    }
+
+
+def footprint_row(footprint: Footprint, value: float) -> dict[str, str]:
+    return {
+        "Row": footprint.name,
+        "What": footprint.title,
+        "Measured": f"{figure(value)} {footprint.unit}",
+        "At most": f"{footprint.at_most:g} {footprint.unit}",
+        "Verdict": verdict(value <= footprint.at_most),
+    }
+
+
+def geometric_mean(results: list[Result]) -> float:
+    return statistics.geometric_mean(min(result.ratio, MOST_IN_MEAN) for result in results)
+
+
+def settings(results: list[Result]) -> str:
+    rows: dict[str, list[str]] = {}
+    for result in results:
+        for peer, setting in result.settings.items():
+            if setting:
+                rows.setdefault(f"{peer}, {setting}", []).append(result.row.name)
+    return "\n".join(f"- {choice}: {', '.join(names)}" for choice, names in sorted(rows.items()))
+
+
+def report(setup: Setup, results: list[Result], footprints: dict[Footprint, float]) -> str:
+    parts = [
+        f"{hardware()}.\nPennon {pennon.__version__}, pylance {lance.__version__}, "
+        f"pyarrow {pa.__version__}, Python {platform.python_version()}. "
+        f"Scale {setup.data.scale:g}; medians of {setup.repeats} alternating runs."
+    ]
+    if results:
+        mean = geometric_mean(results)
+        parts += [
+            table([warm_row(result) for result in results], text_columns=2),
+            f"A ratio is {BASELINE}'s time over Pennon's. A row that is not slower is also met "
+            f"within {CLOSE_TO_LIMIT:g} times its limit.\n"
+            f"Geometric mean of {len(results)} ratios, each counted as {MOST_IN_MEAN} at most: "
+            f"{figure(mean)} (target {MEAN_TARGET}: {verdict(mean >= MEAN_TARGET)}).",
+        ]
+    if scans := [scan_row(result) for result in results if result.cold]:
+        parts.append(table(scans, text_columns=1))
+    if footprints:
+        parts.append(table([footprint_row(*item) for item in footprints.items()], text_columns=2))
+    if chosen := settings(results):
+        parts.append(f"The peers' fastest settings:\n\n{chosen}")
+    return "\n\n".join(parts) + "\n"

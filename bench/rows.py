@@ -1,0 +1,98 @@
+"""The rows of the benchmark: what is asked, of which table, and how much faster it should be."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.data import clustered_vectors
+
+
+@dataclass(frozen=True)
+class Scan:
+    columns: tuple[str, ...] | None = None
+    filter: str | None = None
+
+
+@dataclass(frozen=True)
+class Count:
+    filter: str
+
+
+@dataclass(frozen=True)
+class OpenAndHead:
+    """The only request whose time includes opening the table."""
+
+    rows: int
+
+
+@dataclass(frozen=True)
+class Take:
+    rows: int
+
+    def positions(self, table_rows: int) -> list[int]:
+        return [int(row) for row in np.random.default_rng(2).integers(0, table_rows, self.rows)]
+
+
+@dataclass(frozen=True)
+class Nearest:
+    prefilter: str | None = None
+    k: int = 10
+    vector_column: str = "embedding"
+    columns: tuple[str, ...] = ("id",)
+
+    def query(self) -> NDArray[np.float32]:
+        return clustered_vectors(np.random.default_rng(3), 1).ravel()
+
+
+Request = Scan | Count | OpenAndHead | Take | Nearest
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    table: str
+    request: Request
+    target: float  # the least ratio of pylance's time to ours
+    over_limit: float | None = None  # the most that our time may be over the limit as well
+
+    @property
+    def is_full_scan(self) -> bool:
+        return isinstance(self.request, Scan) and self.request.filter is None
+
+
+NUMERIC = (
+    *("l_orderkey", "l_partkey", "l_suppkey", "l_linenumber"),
+    *("l_quantity", "l_extendedprice", "l_discount", "l_tax"),
+)
+Q6 = Scan(
+    ("l_extendedprice", "l_discount"),
+    "l_shipdate >= date '1994-01-01' AND l_shipdate < date '1995-01-01'"
+    " AND l_discount BETWEEN 0.05 AND 0.07 AND l_quantity < 24",
+)
+ONE_PERCENT = Scan(filter="l_shipdate >= date '1995-03-01' AND l_shipdate < date '1995-03-25'")
+EQUALITY = Scan(("l_orderkey", "l_extendedprice"), "l_shipmode = 'AIR'")
+LIKE = Scan(("l_orderkey", "l_comment"), "l_comment LIKE '%special%requests%'")
+LATE = Count("l_commitdate < l_receiptdate AND l_returnflag = 'R'")
+ONE_CATEGORY = Nearest(prefilter="category = 'category 7'")
+
+ROWS = [
+    Row("scan-2.2", "Full scan of lineitem, format 2.2", "lineitem", Scan(), 2),
+    Row("scan-2.0", "Full scan of lineitem, format 2.0", "lineitem-2.0", Scan(), 2),
+    Row("scan-numeric", "Its numeric columns", "lineitem", Scan(NUMERIC), 2),
+    Row("scan-nested", "Lists, structs and nulls", "nested", Scan(), 2),
+    Row("scan-fragments", "Small fragments with deletions", "fragments", Scan(), 2),
+    Row("filter-q6", "TPC-H Q6's predicate", "lineitem", Q6, 3),
+    Row("filter-1pct", "1% of rows, scattered, all columns", "lineitem", ONE_PERCENT, 3),
+    Row("filter-equal", "A string equality", "lineitem", EQUALITY, 3),
+    Row("filter-like", "A LIKE", "lineitem", LIKE, 3),
+    Row("filter-count", "A filtered count", "lineitem", LATE, 3),
+    Row("open", "Open and read ten rows", "lineitem", OpenAndHead(10), 5),
+    Row("take-1", "Take 1 row", "lineitem", Take(1), 5),
+    Row("take-1000", "Take 1,000 scattered rows", "lineitem", Take(1000), 5),
+    Row("nearest", "Exact nearest, k 10", "vectors", Nearest(), 5, over_limit=1.5),
+    Row("nearest-1pct", "The same with a 1% prefilter", "vectors", ONE_CATEGORY, 5, over_limit=1.5),
+]

@@ -1,0 +1,64 @@
+"""Runs the chosen rows."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from fnmatch import fnmatchcase
+
+import pennon
+
+from bench.data import Data
+from bench.footprint import FOOTPRINTS, Footprint, Setup
+from bench.machine import cores
+from bench.measure import OURS, WrongAnswerError, loop, measure
+from bench.report import figure, milliseconds, report
+from bench.rows import ROWS, Row
+
+
+def choose(patterns: list[str]) -> tuple[list[Row], list[Footprint]]:
+    names = [row.name for row in ROWS] + [footprint.name for footprint in FOOTPRINTS]
+    chosen = set() if patterns else set(names)
+    for pattern in patterns:
+        matches = {name for name in names if fnmatchcase(name, pattern)}
+        if not matches:
+            sys.exit(f"no row matches '{pattern}'; the rows are {', '.join(names)}")
+        chosen |= matches
+    return (
+        [row for row in ROWS if row.name in chosen],
+        [footprint for footprint in FOOTPRINTS if footprint.name in chosen],
+    )
+
+
+def compare(setup: Setup, rows: list[Row], footprints: list[Footprint]) -> str:
+    results = []
+    for row in rows:
+        try:
+            result = measure(row, setup.data.table(row.table), setup.repeats)
+        except WrongAnswerError as error:
+            sys.exit(str(error))
+        time = milliseconds(result.warm[OURS])
+        print(f"{row.name}: {time} ms, ratio {figure(result.ratio)}", file=sys.stderr)
+        results.append(result)
+    return report(setup, results, {footprint: footprint.measure(setup) for footprint in footprints})
+
+
+def run(options: Namespace) -> None:
+    rows, footprints = choose(options.rows)
+    if options.list:
+        for name, title in [(r.name, r.title) for r in rows] + [
+            (f.name, f.title) for f in footprints
+        ]:
+            print(f"{name:16}{title}")
+        return
+    setup = Setup(options.build, Data(options.data, options.scale), options.repeats)
+    paths = [setup.data.table(row.table) for row in rows]  # all are written before any timing
+    pennon.configure(threads=options.threads or cores())
+    if options.loop is not None:
+        for row, path in zip(rows, paths, strict=True):
+            print(f"{row.name}: {milliseconds(loop(row, path, options.loop))} ms", flush=True)
+        return
+    text = compare(setup, rows, footprints)
+    print(text, end="")
+    if options.markdown:
+        options.markdown.write_text(text)
