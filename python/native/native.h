@@ -1,0 +1,95 @@
+/* pennon._native: the C API as plain functions over capsules. The classes are in python/pennon.
+ *
+ * A function that returns bool or a pointer has set a Python exception when it returns false or
+ * NULL. All of them need the GIL unless their comment says otherwise. */
+#ifndef PENNON_PYTHON_NATIVE_H
+#define PENNON_PYTHON_NATIVE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <stdbool.h>
+
+#include "pennon/pennon.h"
+
+#define DATASET_CAPSULE "pennon.dataset"
+#define PLAN_CAPSULE "pennon.plan"
+
+/* The next three are named by the Arrow PyCapsule interface. */
+#define SCHEMA_CAPSULE "arrow_schema"
+#define ARRAY_CAPSULE "arrow_array"
+#define STREAM_CAPSULE "arrow_array_stream"
+
+#define WITHOUT_GIL(statement)                      \
+    do {                                            \
+        PyThreadState *saved = PyEval_SaveThread(); \
+        statement;                                  \
+        PyEval_RestoreThread(saved);                \
+    } while (0)
+
+extern PyMethodDef py_blob_functions[];
+extern PyMethodDef py_dataset_functions[];
+extern PyMethodDef py_listing_functions[];
+extern PyMethodDef py_plan_functions[];
+extern PyMethodDef py_run_functions[];
+extern PyMethodDef py_schema_functions[];
+
+/* errors.c. The first two return NULL and the others false, for use in a return statement. */
+
+PyObject *py_raise(const pennon_error *error);
+PyObject *py_raise_stream_error(struct ArrowArrayStream *stream, const char *what);
+/* InvalidArgumentError; the format is that of PyUnicode_FromFormat(). */
+bool py_invalid(const char *format, ...);
+/* TypeError: "`name` must be `expected`, not <the type of `found`>". */
+bool py_wrong_type(const char *name, const char *expected, PyObject *found);
+
+/* interrupt.c */
+
+/* A pennon_poll_fn that runs Python's signal handlers; called with or without the GIL. If one
+ * raises, the read is cancelled and the exception is kept for the next two functions. */
+int py_poll_signals(void *user, const pennon_counters *counters);
+/* Raises the kept exception, if there is one and this is the main thread. */
+bool py_raise_interruption(void);
+/* Puts the kept exception in the place of one that is being raised. With or without the GIL. */
+void py_prefer_interruption(void);
+
+/* arguments.c. None leaves *out as it is, and `name` is the argument's name, for errors. */
+
+bool py_read_count(PyObject *object, const char *name, uint64_t least, uint64_t *out);
+/* *out lives as long as `object`. */
+bool py_read_text(PyObject *object, const char *name, const char **out);
+
+typedef struct py_names {
+    PyObject *owner;
+    const char **items; /* not NULL for an empty list */
+    uint64_t count;
+} py_names;
+
+bool py_read_names(PyObject *object, const char *name, py_names *out);
+void py_names_release(py_names *names);
+
+typedef struct py_options {
+    PyObject *owner;
+    pennon_option *items;
+    uint64_t count;
+} py_options;
+
+bool py_read_storage_options(PyObject *object, py_options *out);
+void py_options_release(py_options *options);
+
+/* Takes over a text that the library returned. */
+PyObject *py_adopt_text(char *text);
+
+/* schema.c */
+
+typedef struct py_schema {
+    PyObject *owner;
+    const struct ArrowSchema *arrow;
+} py_schema;
+
+bool py_read_schema(PyObject *object, py_schema *out);
+void py_schema_release(py_schema *schema);
+/* Moves `schema` into a capsule; releases it on failure. */
+PyObject *py_adopt_schema(struct ArrowSchema *schema);
+
+#endif

@@ -1,0 +1,191 @@
+/* Making plans, and what can be asked of one without running it. */
+#include "numbers.h"
+
+static void destroy_plan(PyObject *capsule) {
+    pennon_plan_close(PyCapsule_GetPointer(capsule, PLAN_CAPSULE));
+}
+
+/* The outcome of a call that makes a plan. */
+typedef struct planned {
+    pennon_status status;
+    pennon_plan *plan;
+    pennon_error error;
+} planned;
+
+static PyObject *adopt_plan(const planned *made) {
+    if (made->status != PENNON_OK) return py_raise(&made->error);
+    PyObject *capsule = PyCapsule_New(made->plan, PLAN_CAPSULE, destroy_plan);
+    if (!capsule) pennon_plan_close(made->plan);
+    return capsule;
+}
+
+/* What every request has. Python passes it as the tuple (dataset, columns, schema, batch_size). */
+typedef struct request {
+    pennon_dataset *dataset;
+    py_names columns;
+    py_schema schema;
+    uint64_t batch_size;
+} request;
+
+static bool read_request(PyObject *tuple, request *out) {
+    PyObject *capsule, *columns, *schema, *batch_size;
+    if (!PyArg_UnpackTuple(tuple, "request", 4, 4, &capsule, &columns, &schema, &batch_size))
+        return false;
+    out->dataset = PyCapsule_GetPointer(capsule, DATASET_CAPSULE);
+    return out->dataset && py_read_names(columns, "columns", &out->columns) &&
+           py_read_schema(schema, &out->schema) &&
+           py_read_count(batch_size, "batch_size", 1, &out->batch_size);
+}
+
+static void release_request(request *common) {
+    py_names_release(&common->columns);
+    py_schema_release(&common->schema);
+}
+
+#define SET_REQUEST(options, common)                                                              \
+    ((options).columns = (common).columns.items, (options).column_count = (common).columns.count, \
+     (options).schema = (common).schema.arrow, (options).batch_size = (common).batch_size)
+
+static PyObject *plan_scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *tuple, *filter, *limit, *offset, *full_text;
+    if (!PyArg_UnpackTuple(arguments, "scan", 5, 5, &tuple, &filter, &limit, &offset, &full_text))
+        return NULL;
+    pennon_scan_options options = PENNON_SCAN_OPTIONS_INIT;
+    options.has_limit = limit != Py_None;
+    request common = {0};
+    PyObject *result = NULL;
+    if (read_request(tuple, &common) && py_read_text(filter, "filter", &options.filter) &&
+        py_read_count(limit, "limit", 0, &options.limit) &&
+        py_read_count(offset, "offset", 0, &options.offset) &&
+        py_read_text(full_text, "full_text_query", &options.full_text_query)) {
+        SET_REQUEST(options, common);
+        planned made;
+        WITHOUT_GIL(made.status =
+                        pennon_plan_scan(common.dataset, &options, &made.plan, &made.error));
+        result = adopt_plan(&made);
+    }
+    release_request(&common);
+    return result;
+}
+
+static PyObject *plan_take(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *tuple, *wanted, *by_row_id;
+    if (!PyArg_UnpackTuple(arguments, "take", 3, 3, &tuple, &wanted, &by_row_id)) return NULL;
+    pennon_take_options options = PENNON_TAKE_OPTIONS_INIT;
+    options.by_row_id = by_row_id == Py_True;
+    request common = {0};
+    py_numbers rows = {0};
+    PyObject *result = NULL;
+    if (read_request(tuple, &common) &&
+        py_read_rows(wanted, options.by_row_id ? "row_ids" : "positions", &rows)) {
+        SET_REQUEST(options, common);
+        options.rows = rows.items;
+        options.row_count = rows.count;
+        planned made;
+        WITHOUT_GIL(made.status =
+                        pennon_plan_take(common.dataset, &options, &made.plan, &made.error));
+        result = adopt_plan(&made);
+    }
+    py_numbers_release(&rows);
+    release_request(&common);
+    return result;
+}
+
+static PyObject *plan_nearest(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *tuple, *column, *query, *k, *metric, *prefilter, *postfilter, *full_text;
+    if (!PyArg_UnpackTuple(arguments, "nearest", 8, 8, &tuple, &column, &query, &k, &metric,
+                           &prefilter, &postfilter, &full_text))
+        return NULL;
+    pennon_nearest_options options = PENNON_NEAREST_OPTIONS_INIT;
+    request common = {0};
+    py_numbers vectors = {0};
+    PyObject *result = NULL;
+    if (read_request(tuple, &common) &&
+        py_read_text(column, "vector_column", &options.vector_column) &&
+        py_read_vectors(query, "query", &vectors) && py_read_count(k, "k", 1, &options.k) &&
+        py_read_text(metric, "metric", &options.metric) &&
+        py_read_text(prefilter, "prefilter", &options.prefilter) &&
+        py_read_text(postfilter, "postfilter", &options.postfilter) &&
+        py_read_text(full_text, "full_text_query", &options.full_text_query)) {
+        SET_REQUEST(options, common);
+        options.query = vectors.items;
+        options.query_count = vectors.vectors;
+        options.dimension = vectors.vectors ? vectors.width : vectors.count;
+        planned made;
+        WITHOUT_GIL(made.status =
+                        pennon_plan_nearest(common.dataset, &options, &made.plan, &made.error));
+        result = adopt_plan(&made);
+    }
+    py_numbers_release(&vectors);
+    release_request(&common);
+    return result;
+}
+
+static PyObject *split(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *capsule, *count, *bytes;
+    int whole_fragments = 0;
+    if (!PyArg_ParseTuple(arguments, "OOOp", &capsule, &count, &bytes, &whole_fragments))
+        return NULL;
+    pennon_plan *plan = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
+    pennon_split_options options = PENNON_SPLIT_OPTIONS_INIT;
+    options.whole_fragments = (uint64_t)whole_fragments;
+    if (!plan || !py_read_count(count, "splits", 1, &options.count) ||
+        !py_read_count(bytes, "split_bytes", 1, &options.bytes))
+        return NULL;
+    planned made;
+    WITHOUT_GIL(made.status = pennon_plan_split(plan, &options, &made.plan, &made.error));
+    return adopt_plan(&made);
+}
+
+static PyObject *plan_from_json(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const char *json = NULL;
+    Py_ssize_t size = 0;
+    if (!PyArg_ParseTuple(arguments, "s#:from_json", &json, &size)) return NULL;
+    planned made;
+    WITHOUT_GIL(made.status = pennon_plan_from_json(json, (size_t)size, &made.plan, &made.error));
+    return adopt_plan(&made);
+}
+
+static PyObject *plan_to_json(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *capsule;
+    int include_secrets = 0;
+    if (!PyArg_ParseTuple(arguments, "Op", &capsule, &include_secrets)) return NULL;
+    const pennon_plan *plan = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
+    if (!plan) return NULL;
+    char *json = NULL;
+    pennon_status status;
+    pennon_error error;
+    WITHOUT_GIL(status = pennon_plan_to_json(plan, include_secrets, &json, &error));
+    return status == PENNON_OK ? py_adopt_text(json) : py_raise(&error);
+}
+
+static PyObject *explain(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    const pennon_plan *plan = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
+    if (!plan) return NULL;
+    char *text = NULL;
+    pennon_status status;
+    pennon_error error;
+    WITHOUT_GIL(status = pennon_plan_explain(plan, &text, &error));
+    return status == PENNON_OK ? py_adopt_text(text) : py_raise(&error);
+}
+
+static PyObject *plan_schema(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    const pennon_plan *plan = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
+    if (!plan) return NULL;
+    struct ArrowSchema schema;
+    pennon_error error;
+    if (pennon_plan_schema(plan, &schema, &error) != PENNON_OK) return py_raise(&error);
+    return py_adopt_schema(&schema);
+}
+
+PyMethodDef py_plan_functions[] = {
+    {"plan_scan", plan_scan, METH_VARARGS, NULL},
+    {"plan_take", plan_take, METH_VARARGS, NULL},
+    {"plan_nearest", plan_nearest, METH_VARARGS, NULL},
+    {"split", split, METH_VARARGS, NULL},
+    {"plan_from_json", plan_from_json, METH_VARARGS, NULL},
+    {"plan_to_json", plan_to_json, METH_VARARGS, NULL},
+    {"explain", explain, METH_O, NULL},
+    {"plan_schema", plan_schema, METH_O, NULL},
+    {0},
+};

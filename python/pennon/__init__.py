@@ -1,0 +1,55 @@
+"""A native scan engine for Lance tables.
+
+    ds = pennon.open("items.lance", version=3)
+    table = ds.scan(["id"], filter="price > 5").to_arrow()
+
+Importing this package loads no other; pyarrow, Polars and pandas are imported when asked for.
+"""
+
+from pennon import _native
+from pennon._blob import Blob
+from pennon._dataset import Dataset, open
+from pennon._errors import (
+    CancelledError,
+    CorruptError,
+    Error,
+    InvalidArgumentError,
+    NotFoundError,
+    SchemaMismatchError,
+    StorageError,
+    UnsupportedError,
+)
+from pennon._query import Plan, Query, Split
+from pennon._schema import Schema
+
+__all__ = [
+    "Blob",
+    "CancelledError",
+    "CorruptError",
+    "Dataset",
+    "Error",
+    "InvalidArgumentError",
+    "NotFoundError",
+    "Plan",
+    "Query",
+    "Schema",
+    "SchemaMismatchError",
+    "Split",
+    "StorageError",
+    "UnsupportedError",
+    "configure",
+    "open",
+]
+
+__version__ = _native.VERSION
+
+
+def configure(
+    threads: int | None = None, memory: int | None = None, cache: int | None = None
+) -> None:
+    """Sets what all reads in this process share. None keeps the present value.
+
+    `threads` is how many threads work on a read, the consuming one included. `memory` bounds, in
+    bytes, the batches decoded ahead of their consumers, and `cache` the parsed metadata.
+    """
+    _native.configure(threads, memory, cache)

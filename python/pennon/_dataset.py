@@ -1,0 +1,234 @@
+"""One pinned version of a table, and the requests that can be made of it."""
+
+from __future__ import annotations
+
+import os
+
+from pennon import _native
+from pennon._blob import Blob
+from pennon._errors import NotFoundError
+from pennon._query import Query
+from pennon._schema import Schema
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping
+    from datetime import datetime
+
+    from pennon._types import ArrowSchema, Branch, Problem, Rows, Tag, Vectors, Version
+
+
+def open(
+    uri: str | os.PathLike[str],
+    *,
+    version: int | None = None,
+    tag: str | None = None,
+    as_of: datetime | str | None = None,
+    branch: str | None = None,
+    schema: ArrowSchema | None = None,
+    storage_options: Mapping[str, str] | None = None,
+) -> Dataset:
+    """Opens the table at a path or URI and pins one version of it.
+
+    Give at most one of `version`, `tag` and `as_of`; with none, the latest version is pinned.
+    `as_of` selects the last version committed at or before a time: a datetime (local time if it
+    is naive) or ISO 8601 text (UTC if it has no offset). `branch` may go with `version` or `as_of`.
+
+    A `schema` is checked as by Dataset.check(), and reads then return exactly that shape.
+    """
+    as_of_ns = None
+    if as_of is not None:
+        from pennon._time import as_of_nanoseconds
+
+        as_of_ns = as_of_nanoseconds(as_of)
+    options = None if storage_options is None else {**storage_options}
+    handle = _native.open(os.fsencode(uri), version, tag, as_of_ns, branch, schema, options)
+    return Dataset(handle, schema is not None, options)
+
+
+class Dataset:
+    """One version of a table; see pennon.open(). It never changes, and threads may share it.
+
+    scan(), take() and nearest() check the request and return a Query, reading no data. All take:
+
+    columns     Names, nested fields ("a.b") and metadata columns such as "_rowid". None: all.
+    schema      The shape to return, reached by lossless conversion. It names the columns.
+    batch_size  The most rows in a batch. None: chosen from the width of a row.
+    """
+
+    __module__ = "pennon"
+
+    def __init__(
+        self,
+        handle: _native.DatasetHandle,
+        has_declared_schema: bool,
+        storage_options: dict[str, str] | None,
+    ) -> None:
+        self._handle = handle
+        self._has_declared_schema = has_declared_schema
+        self._storage_options = storage_options
+        self._uri, self._version, self._branch, self._digest, self._rows = _native.describe(handle)
+
+    @property
+    def uri(self) -> str:
+        """The table's absolute location."""
+        return self._uri
+
+    @property
+    def version(self) -> int:
+        """The version that the pin resolved to."""
+        return self._version
+
+    @property
+    def branch(self) -> str | None:
+        """The branch that the version is on; None for the main one."""
+        return self._branch
+
+    @property
+    def schema(self) -> Schema:
+        """The table's schema, or the declared one if it was opened with one."""
+        return Schema(lambda: _native.dataset_schema(self._handle))
+
+    def versions(self) -> list[Version]:
+        """The versions that the branch has now, oldest first."""
+        from pennon._time import from_microseconds
+
+        return [
+            row | {"timestamp": from_microseconds(row["timestamp"])}
+            for row in _native.versions(self._handle)
+        ]
+
+    def tags(self) -> dict[str, Tag]:
+        """The tags that the table has now, by name."""
+        return {row.pop("name"): row for row in _native.tags(self._handle)}
+
+    def branches(self) -> dict[str, Branch]:
+        """The branches that the table has now, by name, without the main one."""
+        return {row.pop("name"): row for row in _native.branches(self._handle)}
+
+    def count_rows(self, filter: str | None = None) -> int:
+        """The number of rows that `filter` matches. Without one, no data is read."""
+        if filter is None:
+            return self._rows
+        plan = _native.plan_scan((self._handle, (), None, None), filter, None, 0, None)
+        return _native.count_rows(plan)
+
+    def check(self, schema: ArrowSchema) -> None:
+        """Raises SchemaMismatchError unless this version can be read as `schema`.
+
+        Extra columns and lossless spellings pass. No data is read.
+        """
+        _native.check(self._handle, schema)
+
+    def verify(self) -> list[Problem]:
+        """Decodes the whole version, and returns an entry for each damaged or missing file."""
+        return _native.verify(self._handle)
+
+    def scan(
+        self,
+        columns: Iterable[str] | None = None,
+        *,
+        filter: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+        batch_size: int | None = None,
+        schema: ArrowSchema | None = None,
+        full_text_query: str | None = None,
+    ) -> Query:
+        """The rows in table order: first the SQL `filter` applies, then `offset`, then `limit`.
+
+        A `full_text_query` is refused with UnsupportedError.
+        """
+        request = (self._handle, columns, schema, batch_size)
+        return Query(_native.plan_scan(request, filter, limit, offset, full_text_query))
+
+    def take(
+        self,
+        positions: Rows | None = None,
+        columns: Iterable[str] | None = None,
+        *,
+        row_ids: Rows | None = None,
+        batch_size: int | None = None,
+        schema: ArrowSchema | None = None,
+    ) -> Query:
+        """The rows at `positions`, which count live rows from 0, or those with these `row_ids`.
+
+        They come in the order given, and may repeat.
+        """
+        request = (self._handle, columns, schema, batch_size)
+        if row_ids is None and positions is not None:
+            return Query(_native.plan_take(request, positions, False))
+        if positions is None and row_ids is not None:
+            return Query(_native.plan_take(request, row_ids, True))
+        raise TypeError("take() needs either positions or row_ids")
+
+    def nearest(
+        self,
+        vector_column: str,
+        query: Vectors,
+        k: int = 10,
+        *,
+        metric: str | None = None,
+        prefilter: str | None = None,
+        postfilter: str | None = None,
+        columns: Iterable[str] | None = None,
+        batch_size: int | None = None,
+        schema: ArrowSchema | None = None,
+        full_text_query: str | None = None,
+    ) -> Query:
+        """The `k` rows nearest to `query`, nearest first, with their `_distance` as a last column.
+
+        A 2-D `query` runs one search for each of its vectors, and adds the column `query_index`.
+        `metric` is "l2" (squared; the default), "cosine" (1 - cos), "dot" (1 - dot) or "hamming"
+        (the default for uint8). `prefilter` narrows the candidates, so k rows come back whenever k
+        match; `postfilter` runs on the k results. A `full_text_query` is refused with
+        UnsupportedError.
+        """
+        request = (self._handle, columns, schema, batch_size)
+        return Query(
+            _native.plan_nearest(
+                request, vector_column, query, k, metric, prefilter, postfilter, full_text_query
+            )
+        )
+
+    def blob(self, column: str, position: int) -> Blob | None:
+        """The value of a blob column in one row, as a seekable binary file; None if it is null."""
+        handle = _native.open_blob(self._handle, column, position)
+        return None if handle is None else Blob(handle)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        schema = self.schema if self._has_declared_schema else None
+        pin = (self._uri, self._version, self._branch, self._digest)
+        return _reopen, (*pin, schema, self._storage_options)
+
+    def __repr__(self) -> str:
+        branch = "" if self._branch is None else f", branch {self._branch!r}"
+        return f"<pennon.Dataset {_without_secrets(self._uri)!r}{branch}, version {self._version}>"
+
+
+def _reopen(
+    uri: str,
+    version: int,
+    branch: str | None,
+    digest: int,
+    schema: Schema | None,
+    storage_options: dict[str, str] | None,
+) -> Dataset:
+    dataset = open(
+        uri, version=version, branch=branch, schema=schema, storage_options=storage_options
+    )
+    if dataset._digest != digest:
+        raise NotFoundError(
+            f"the table at {_without_secrets(uri)} has been replaced: its version {version} is "
+            "not the one that was pickled"
+        )
+    return dataset
+
+
+def _without_secrets(uri: str) -> str:
+    """A URI without its user, password and query string; a path as it is."""
+    scheme, separator, rest = uri.partition("://")
+    if not separator or "/" in scheme:
+        return uri
+    authority, slash, path = rest.partition("?")[0].partition("/")
+    return f"{scheme}://{authority.rpartition('@')[2]}{slash}{path}"

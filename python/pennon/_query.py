@@ -1,0 +1,257 @@
+"""Queries, which give rows, and plans, which share a query's work among processes."""
+
+from __future__ import annotations
+
+from pennon import _native
+from pennon._errors import InvalidArgumentError
+from pennon._optional import require
+from pennon._schema import Schema
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Mapping
+    from typing import Any
+
+    import pandas as pd
+    import polars as pl
+    import pyarrow as pa
+
+    from pennon._types import ArrowStream, Counters
+
+
+class Query:
+    """A checked request whose rows are read when they are asked for, as often as they are.
+
+    Whatever takes an Arrow stream takes a query: pa.table(query), pl.DataFrame(query), DuckDB.
+    Those report a failure during the read in their own way; the methods here raise pennon.Error.
+    """
+
+    __module__ = "pennon"
+
+    def __init__(
+        self,
+        plan: _native.PlanHandle,
+        split: int | None = None,
+        storage_options: dict[str, str] | None = None,
+        outputs: list[ArrowStream] | None = None,
+    ) -> None:
+        self._plan = plan
+        self._split = split
+        self._storage_options = storage_options
+        self._outputs = outputs  # of the splits, if this is the plan's final step
+        self._latest_run: _native.RunHandle | None = None
+        self._runs: set[_native.RunHandle] = set()  # all that may still be under way
+
+    def _prepare(self) -> _native.RunHandle:
+        if self._outputs is None:
+            return _native.execute(self._plan, self._split, self._storage_options)
+        return _native.finish(self._plan, [rows.__arrow_c_stream__() for rows in self._outputs])
+
+    def _start(self) -> _native.RunHandle:
+        if self._runs:
+            # Each step is atomic, so threads that start runs together lose none.
+            self._runs.difference_update([*filter(_native.has_ended, [*self._runs])])
+        run = self._latest_run = self._prepare()
+        self._runs.add(run)
+        return run
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        # The protocol leaves it to the consumer to cast, if it asked for another schema.
+        return _native.export(self._start())
+
+    def __arrow_c_schema__(self) -> object:
+        if self._split is None:
+            return _native.plan_schema(self._plan)
+        return _native.run_schema(self._prepare())  # with the columns that the final step needs
+
+    @property
+    def schema(self) -> Schema:
+        """The columns of the result."""
+        return Schema(self.__arrow_c_schema__)
+
+    def to_arrow(self) -> pa.Table:
+        """Reads the whole result into a pyarrow table."""
+        reader = require("pyarrow", "to_arrow()").RecordBatchReader
+        return reader.from_stream(_Stream(_native.collect(self._start()))).read_all()
+
+    def to_polars(self) -> pl.DataFrame:
+        """Reads the whole result into a Polars frame. pyarrow is not needed."""
+        frame: type[pl.DataFrame] = require("polars", "to_polars()").DataFrame
+        return frame(_Stream(_native.collect(self._start())))
+
+    def to_pandas(self, **options: Any) -> pd.DataFrame:
+        """Reads the whole result into a pandas frame. `options` go to pyarrow.Table.to_pandas()."""
+        require("pandas", "to_pandas()")
+        require("pyarrow", "to_pandas()")
+        return self.to_arrow().to_pandas(**options)
+
+    def to_batches(self) -> Iterator[pa.RecordBatch]:
+        """Reads the result batch by batch, in bounded memory."""
+        reader = require("pyarrow", "to_batches()").RecordBatchReader
+        run = self._start()
+        return _read_batches(reader.from_stream(_Stream(_native.export(run))), run)
+
+    def cancel(self) -> None:
+        """Ends, with CancelledError, the reads of this query that are under way on any thread.
+
+        A read that starts later is not affected.
+        """
+        for run in [*self._runs]:
+            _native.cancel(run)
+
+    @property
+    def counters(self) -> Counters | None:
+        """What the latest read has done so far; None before the first."""
+        return None if self._latest_run is None else _native.counters(self._latest_run)
+
+    def explain(self) -> str:
+        """The pin, the pushed work and the splits, for people to read."""
+        return _native.explain(self._plan)
+
+    def plan(
+        self,
+        splits: int | None = None,
+        *,
+        split_bytes: int | None = None,
+        whole_fragments: bool = False,
+    ) -> Plan:
+        """Cuts the work into about `splits` parts, or into parts that read about `split_bytes`.
+
+        With `whole_fragments`, no fragment is cut.
+        """
+        if self._split is not None or self._outputs is not None:
+            raise InvalidArgumentError("this query is one step of a plan, and cannot be planned")
+        return Plan(_native.split(self._plan, splits, split_bytes, whole_fragments))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _restore, (Plan(self._plan), self._split, self._storage_options, self._outputs)
+
+    def __repr__(self) -> str:
+        split = "" if self._split is None else f", split {self._split}"
+        return f"<pennon.Query {Plan(self._plan).schema.names}{split}>"
+
+
+class Split:
+    """One share of a plan's work: ranges of rows in fragments, and estimates of their size."""
+
+    __module__ = "pennon"
+    __slots__ = ("estimated_bytes", "estimated_rows", "fragments", "index")
+
+    def __init__(self, index: int, description: dict[str, Any]) -> None:
+        self.index = index
+        self.fragments: list[dict[str, Any]] = description["fragments"]
+        self.estimated_rows: int = description["estimated_rows"]
+        self.estimated_bytes: int = description["estimated_bytes"]
+
+    def __index__(self) -> int:
+        return self.index
+
+    def __repr__(self) -> str:
+        size = f"about {self.estimated_rows} rows, {self.estimated_bytes} bytes"
+        return f"<pennon.Split {self.index}: {size}>"
+
+
+class Plan:
+    """A query cut into splits that any process can run, in any order; see Query.plan()."""
+
+    __module__ = "pennon"
+
+    def __init__(self, handle: _native.PlanHandle) -> None:
+        self._handle = handle
+        self._splits: list[Split] | None = None
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Plan:
+        """Reads what to_json() or `pennon plan` wrote. The table is not opened until it is run."""
+        return cls(_native.plan_from_json(text))
+
+    def to_json(self, include_secrets: bool = False) -> str:
+        """The plan as text that every later release reads. The same request gives the same text.
+
+        Storage options that are not known to be harmless are left out unless `include_secrets`.
+        """
+        return _native.plan_to_json(self._handle, include_secrets)
+
+    @property
+    def splits(self) -> list[Split]:
+        """The splits, in the order in which finish() wants their outputs."""
+        if self._splits is None:
+            import json
+
+            described = json.loads(self.to_json())["splits"]
+            self._splits = [Split(index, split) for index, split in enumerate(described)]
+        return self._splits
+
+    @property
+    def schema(self) -> Schema:
+        """The columns of the whole plan's result."""
+        return Schema(lambda: _native.plan_schema(self._handle))
+
+    def execute(
+        self, split: int | Split | None = None, *, storage_options: Mapping[str, str] | None = None
+    ) -> Query:
+        """The query for one split or, without one, for the whole plan with its final step.
+
+        `storage_options` override those of a plan that came from JSON.
+        """
+        options = None if storage_options is None else {**storage_options}
+        index = split.index if isinstance(split, Split) else split
+        query = Query(self._handle, index, options)
+        query._prepare()  # reads no data, and raises here if the plan cannot run
+        return query
+
+    def finish(self, outputs: Iterable[ArrowStream]) -> Query:
+        """The final step, which turns the outputs of all splits, in order, into the plan's result.
+
+        An output is a query, a table or any other Arrow stream.
+        """
+        if hasattr(outputs, "__arrow_c_stream__"):
+            raise TypeError("outputs must be a list with an output for each split")
+        streams = list(outputs)
+        for stream in streams:
+            if not hasattr(stream, "__arrow_c_stream__"):
+                raise TypeError(f"an output must be an Arrow stream, not {type(stream).__name__}")
+        return Query(self._handle, outputs=streams)
+
+    def explain(self) -> str:
+        """The pin, the pushed work and the splits, for people to read."""
+        return _native.explain(self._handle)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Plan.from_json, (self.to_json(include_secrets=True),)
+
+    def __repr__(self) -> str:
+        return f"<pennon.Plan {self.schema.names}, splits: {len(self.splits)}>"
+
+
+class _Stream:
+    """Offers a capsule in the way that other libraries take one."""
+
+    __slots__ = ("_capsule",)
+
+    def __init__(self, capsule: object) -> None:
+        self._capsule = capsule
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._capsule
+
+
+def _read_batches(reader: pa.RecordBatchReader, run: _native.RunHandle) -> Iterator[pa.RecordBatch]:
+    with reader:
+        try:
+            yield from reader
+            return
+        except Exception as error:
+            failure = error
+    # Outside the handler, so that pyarrow's copy of the message is not shown above ours.
+    _native.raise_failure(run)
+    raise failure
+
+
+def _restore(
+    plan: Plan,
+    split: int | None,
+    storage_options: dict[str, str] | None,
+    outputs: list[ArrowStream] | None,
+) -> Query:
+    return Query(plan._handle, split, storage_options, outputs)

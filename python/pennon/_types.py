@@ -1,0 +1,53 @@
+"""Types for annotations. Only type checkers import this module, since `typing` is slow to load."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypeAlias, TypedDict
+
+
+class ArrowSchema(Protocol):
+    def __arrow_c_schema__(self) -> object: ...
+
+
+class ArrowArray(Protocol):
+    def __arrow_c_array__(self, requested_schema: Any = None) -> tuple[object, object]: ...
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+Rows: TypeAlias = Iterable[SupportsIndex] | ArrowArray | ArrowStream
+Vectors: TypeAlias = (
+    Iterable[SupportsFloat] | Iterable[Iterable[SupportsFloat]] | ArrowArray | ArrowStream
+)
+
+
+class Version(TypedDict):
+    version: int
+    timestamp: datetime
+    rows: int
+
+
+class Tag(TypedDict):
+    version: int
+    branch: str | None
+
+
+class Branch(TypedDict):
+    parent_branch: str | None
+    parent_version: int
+
+
+class Problem(TypedDict):
+    file: str
+    problem: str
+
+
+class Counters(TypedDict):
+    bytes_read: int
+    requests: int
+    rows_decoded: int
+    rows_returned: int
+    rows_scanned: int
+    rows_to_scan: int
