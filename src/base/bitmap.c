@@ -58,6 +58,16 @@ size_t pn_bitmap_count(const uint8_t *bitmap, size_t first, size_t count) {
     return ones;
 }
 
+size_t pn_bitmap_find(const uint8_t *bitmap, size_t first, size_t end, bool value) {
+    size_t at = first;
+    for (; end - at >= 64; at += 64 - at % 8) {
+        uint64_t word = (pn_load(bitmap + at / 8, 8) ^ (value ? 0 : UINT64_MAX)) >> at % 8;
+        if (word) return at + (size_t)__builtin_ctzll(word);
+    }
+    while (at < end && pn_bit(bitmap, at) != value) at++;
+    return at;
+}
+
 void pn_bitmap_and(uint8_t *to, const uint8_t *with, size_t count) {
     for (size_t i = 0; i < pn_bitmap_size(count); i++) to[i] &= with[i];
 }

@@ -18,6 +18,8 @@ void pn_bitmap_copy(uint8_t *to, size_t to_first, const uint8_t *from, size_t fr
                     size_t count);
 void pn_bitmap_gather(uint8_t *to, size_t to_first, const uint8_t *from, pn_rows rows);
 size_t pn_bitmap_count(const uint8_t *bitmap, size_t first, size_t count);
+/* The first bit from `first` on that has `value`; `end` if none before it has. */
+size_t pn_bitmap_find(const uint8_t *bitmap, size_t first, size_t end, bool value);
 
 /* These work on whole bytes, so they also change the bits that pad the last one. */
 void pn_bitmap_and(uint8_t *to, const uint8_t *with, size_t count);

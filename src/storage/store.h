@@ -27,9 +27,16 @@ PN_STATUS pn_store_create(const pennon_option *options, size_t option_count, pn_
                           pennon_error *error);
 void pn_store_close(pn_store *store);
 
+/* The store's own copy of the options that it was made with. */
+const pennon_option *pn_store_options(const pn_store *store, size_t *count);
+
+/* Refuses a scheme that we lack, without touching storage. */
+PN_STATUS pn_store_check(const pn_store *store, const char *location, pennon_error *error);
+
 /* `size` is the file's if it is known, which saves asking for it; otherwise 0. Reads are added to
  * `traffic`, which may be NULL and otherwise outlives the object. A missing file is
- * PENNON_NOT_FOUND, and a scheme that we lack PENNON_REASON_STORAGE_SCHEME. */
+ * PENNON_NOT_FOUND, and a scheme that we lack PENNON_REASON_STORAGE_SCHEME. The store's
+ * messages name the location; those of an object leave that to the caller. */
 PN_STATUS pn_store_open(pn_store *store, const char *location, uint64_t size, pn_traffic *traffic,
                         pn_object **out, pennon_error *error);
 void pn_object_close(pn_object *object);
@@ -56,5 +63,10 @@ PN_STATUS pn_store_read_all(pn_store *store, const char *location, pn_traffic *t
 typedef pennon_status (*pn_visit_fn)(void *user, const char *name, pennon_error *error);
 PN_STATUS pn_store_list(pn_store *store, const char *directory, pn_visit_fn visit, void *user,
                         pennon_error *error);
+
+/* When a file, or the set of names in a directory, last changed, as Unix time; 0 if the store does
+ * not record it. This is also the cheapest way to learn that a location is PENNON_NOT_FOUND. */
+PN_STATUS pn_store_changed(pn_store *store, const char *location, int64_t *out_ns,
+                           pennon_error *error);
 
 #endif

@@ -11,6 +11,7 @@ struct pennon_dataset {
     const pn_field *declared; /* NULL if none was */
     size_t storage_option_count;
     const pennon_option *storage_options;
+    const char *file_formats; /* for pennon_dataset_describe() */
 };
 
 #endif

@@ -21,6 +21,9 @@ static inline bool pn_is_meta_column(const pn_field *field) {
 /* The static field of that name, or NULL. */
 const pn_field *pn_meta_column(const char *name);
 
+/* The version columns exist only in a table with stable row ids. Other fields pass. */
+PN_STATUS pn_meta_column_check(const pn_snapshot *snapshot, int32_t field_id, pennon_error *error);
+
 /* Appends the values of ascending `rows` of a fragment. */
 PN_STATUS pn_meta_column_read(const pn_snapshot *snapshot, const pn_fragment *fragment,
                               int32_t field_id, pn_rows rows, pn_traffic *traffic, pn_array *out,

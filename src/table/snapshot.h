@@ -17,6 +17,26 @@ typedef struct pn_data_file {
     const int32_t *columns;   /* the column of each, or -1 */
 } pn_data_file;
 
+/* Where a fragment's deleted rows are listed: in a file, or in the manifest itself. */
+typedef struct pn_deletion_source {
+    const char *location; /* NULL: see `bitmap` */
+    bool is_arrow;        /* the file is Arrow IPC, not a Roaring bitmap */
+    pn_bytes bitmap;
+} pn_deletion_source;
+
+/* What a table with stable row ids records of each row. */
+typedef enum pn_lineage_kind {
+    PN_LINEAGE_ID,
+    PN_LINEAGE_CREATED_AT,
+    PN_LINEAGE_UPDATED_AT,
+    PN_LINEAGE_KINDS
+} pn_lineage_kind;
+
+typedef struct pn_lineage_source {
+    bool is_column;   /* it is a hidden column of one of the fragment's files; or else */
+    pn_bytes message; /* in the manifest; empty if not recorded */
+} pn_lineage_source;
+
 /* Some rows of the table. Its files hold different fields of the same rows. */
 typedef struct pn_fragment {
     uint32_t id;
@@ -25,7 +45,16 @@ typedef struct pn_fragment {
     uint64_t live_before; /* the position of its first live row in the table */
     size_t file_count;
     const pn_data_file *files;
+    const pn_deletion_source *deletions; /* NULL if no row is deleted */
+    const pn_lineage_source *lineage;    /* by pn_lineage_kind; NULL without stable row ids */
 } pn_fragment;
+
+/* A directory other than the table's own that holds some of its files. */
+typedef struct pn_base {
+    uint32_t id;
+    bool is_table; /* it has data/ and _deletions/; otherwise data files lie right in it */
+    const char *location;
+} pn_base;
 
 typedef struct pn_snapshot {
     pn_refs refs;
@@ -42,6 +71,17 @@ typedef struct pn_snapshot {
     uint64_t live_rows;
     size_t fragment_count;
     const pn_fragment *fragments; /* in table order */
+
+    const char *directory; /* that of the branch, which is `uri` for main */
+    int64_t committed_ns;
+    const char *writer; /* empty if not recorded */
+    size_t base_count;
+    const pn_base *bases;
+
+    pn_buffer manifest;
+    size_t field_count;
+    const pn_field **fields_by_id;
+    const pn_fragment **fragments_by_id; /* NULL if that is the table's order */
 } pn_snapshot;
 
 /* Physical rows of one fragment. */
@@ -66,5 +106,10 @@ void pn_snapshot_release(pn_snapshot *snapshot);
 /* By id, in less than linear time; NULL if there is none. A field may be at any depth. */
 const pn_field *pn_snapshot_field(const pn_snapshot *snapshot, int32_t id);
 const pn_fragment *pn_snapshot_fragment(const pn_snapshot *snapshot, uint64_t id);
+const pn_base *pn_snapshot_base(const pn_snapshot *snapshot, uint64_t id);
+
+static inline uint64_t pn_fragment_live_rows(const pn_fragment *fragment) {
+    return fragment->rows - fragment->deleted_rows;
+}
 
 #endif

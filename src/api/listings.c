@@ -1,0 +1,138 @@
+/* The versions, tags and branches of a table, as small Arrow tables. */
+#include "arrow/export.h"
+#include "table/dataset.h"
+#include "table/refs.h"
+#include "table/versions.h"
+
+#define COLUMN(column_name, is_nullable, ...)                                             \
+    {                                                                                     \
+        .name = (column_name), .id = PN_NO_FIELD_ID, .nullable = (is_nullable), .type = { \
+            __VA_ARGS__                                                                   \
+        }                                                                                 \
+    }
+
+static const pn_field VERSION_COLUMNS[] = {
+    COLUMN("version", false, .id = PN_UINT64),
+    COLUMN("timestamp", true, .id = PN_TIMESTAMP, .unit = PN_MICRO, .zone = "UTC"),
+    COLUMN("rows", true, .id = PN_UINT64),
+};
+static const pn_field TAG_COLUMNS[] = {
+    COLUMN("name", false, .id = PN_STRING),
+    COLUMN("version", false, .id = PN_UINT64),
+    COLUMN("branch", true, .id = PN_STRING),
+};
+static const pn_field BRANCH_COLUMNS[] = {
+    COLUMN("name", false, .id = PN_STRING),
+    COLUMN("parent_branch", true, .id = PN_STRING),
+    COLUMN("parent_version", false, .id = PN_UINT64),
+};
+
+typedef pennon_status (*fill_fn)(const pn_snapshot *snapshot, pn_arena *scratch, pn_array *rows,
+                                 pennon_error *error);
+
+static pennon_status add_number(pn_array *column, bool is_known, uint64_t value,
+                                pennon_error *error) {
+    if (!is_known) return pn_array_append_nulls(column, 1, error);
+    return pn_array_append_value(column, &value, sizeof value, error);
+}
+
+static pennon_status add_text(pn_array *column, const char *text, pennon_error *error) {
+    if (!text) return pn_array_append_nulls(column, 1, error);
+    return pn_array_append_value(column, text, strlen(text), error);
+}
+
+/* One version that we cannot read must not hide the others. */
+static bool is_tolerable(pennon_status status) {
+    return status != PENNON_OUT_OF_MEMORY && status != PENNON_STORAGE;
+}
+
+static pennon_status add_version(const pn_snapshot *pinned, const pn_history *history,
+                                 uint64_t version, pn_buffer *file, pn_array *rows,
+                                 pennon_error *error) {
+    pennon_error failure;
+    pn_manifest manifest = {0};
+    uint64_t live_rows = 0;
+    pennon_status status = pn_history_read(history, version, file, &manifest, &failure);
+    if (status == PENNON_NOT_FOUND) return PENNON_OK; /* cleaned up since the listing */
+    bool is_parsed = status == PENNON_OK;
+    if (is_parsed) status = pn_manifest_count_rows(&manifest, pinned, &live_rows, &failure);
+    if (!is_tolerable(status)) return pn_fail(error, status, "%s", failure.message);
+
+    uint64_t microseconds = (uint64_t)(manifest.committed_ns / 1000);
+    PN_TRY(add_number(&rows->children[0], true, version, error));
+    PN_TRY(add_number(&rows->children[1], is_parsed, microseconds, error));
+    PN_TRY(add_number(&rows->children[2], status == PENNON_OK, live_rows, error));
+    return pn_array_grow(rows, 1, error);
+}
+
+static pennon_status fill_versions(const pn_snapshot *snapshot, pn_arena *scratch, pn_array *rows,
+                                   pennon_error *error) {
+    pn_history history = {snapshot->store, scratch, snapshot->directory};
+    pn_version_list list;
+    PN_TRY(pn_history_list(&history, &list, error));
+    pn_buffer file = {0};
+    pennon_status status = PENNON_OK;
+    for (size_t i = 0; i < list.count && status == PENNON_OK; i++)
+        status = add_version(snapshot, &history, list.versions[i], &file, rows, error);
+    pn_buffer_release(&file);
+    return status;
+}
+
+static pennon_status fill_refs(const pn_table *table, pn_ref_kind kind, pn_array *rows,
+                               pennon_error *error) {
+    pn_array *versions = &rows->children[kind == PN_TAG ? 1 : 2];
+    pn_array *branches = &rows->children[kind == PN_TAG ? 2 : 1];
+    pn_names names;
+    PN_TRY(pn_ref_names(table, kind, &names, error));
+    for (size_t i = 0; i < names.count; i++) {
+        pn_ref ref;
+        pennon_status status = pn_ref_read(table, kind, names.names[i], &ref, error);
+        if (status == PENNON_NOT_FOUND) continue; /* deleted since the listing */
+        PN_TRY(status);
+        PN_TRY(add_text(&rows->children[0], names.names[i], error));
+        PN_TRY(add_number(versions, true, ref.version, error));
+        PN_TRY(add_text(branches, ref.branch, error));
+        PN_TRY(pn_array_grow(rows, 1, error));
+    }
+    return PENNON_OK;
+}
+
+static pennon_status fill_tags(const pn_snapshot *snapshot, pn_arena *scratch, pn_array *rows,
+                               pennon_error *error) {
+    return fill_refs(&(pn_table){snapshot->store, scratch, snapshot->uri}, PN_TAG, rows, error);
+}
+
+static pennon_status fill_branches(const pn_snapshot *snapshot, pn_arena *scratch, pn_array *rows,
+                                   pennon_error *error) {
+    return fill_refs(&(pn_table){snapshot->store, scratch, snapshot->uri}, PN_BRANCH, rows, error);
+}
+
+static pennon_status list(const pennon_dataset *dataset, const pn_field *columns, size_t count,
+                          fill_fn fill, struct ArrowArrayStream *out, pennon_error *error) {
+    const pn_field schema =
+        COLUMN("", false, .id = PN_STRUCT, .child_count = count, .children = columns);
+    *out = (struct ArrowArrayStream){0};
+    pn_arena scratch = {0};
+    pn_array rows;
+    pennon_status status = pn_array_init(&rows, &schema.type, NULL, error);
+    if (status == PENNON_OK) status = fill(dataset->snapshot, &scratch, &rows, error);
+    if (status == PENNON_OK) status = pn_export_table(&schema, &rows, out, error);
+    pn_array_release(&rows);
+    pn_arena_release(&scratch);
+    return status;
+}
+
+pennon_status pennon_dataset_versions(const pennon_dataset *dataset, struct ArrowArrayStream *out,
+                                      pennon_error *error) {
+    return list(dataset, VERSION_COLUMNS, PN_COUNT(VERSION_COLUMNS), fill_versions, out, error);
+}
+
+pennon_status pennon_dataset_tags(const pennon_dataset *dataset, struct ArrowArrayStream *out,
+                                  pennon_error *error) {
+    return list(dataset, TAG_COLUMNS, PN_COUNT(TAG_COLUMNS), fill_tags, out, error);
+}
+
+pennon_status pennon_dataset_branches(const pennon_dataset *dataset, struct ArrowArrayStream *out,
+                                      pennon_error *error) {
+    return list(dataset, BRANCH_COLUMNS, PN_COUNT(BRANCH_COLUMNS), fill_branches, out, error);
+}

@@ -1,0 +1,35 @@
+/* What a kind of storage implements. store.c picks a backend by the location's scheme, checks
+ * ranges, counts traffic and puts the location into messages. */
+#ifndef PN_STORAGE_BACKEND_H
+#define PN_STORAGE_BACKEND_H
+
+#include "storage/store.h"
+
+typedef struct pn_backend pn_backend;
+
+/* The first member of a backend's own object. */
+struct pn_object {
+    const pn_backend *backend;
+    uint64_t size;
+    pn_traffic *traffic;
+};
+
+/* Each function has the contract of its namesake in store.h. */
+struct pn_backend {
+    size_t gap;
+    /* Sets (*out)->size. */
+    pennon_status (*open)(pn_store *store, const char *location, uint64_t size, pn_object **out,
+                          pennon_error *error);
+    void (*close)(pn_object *object);
+    /* The ranges lie within object->size. */
+    pennon_status (*read_ranges)(pn_object *object, const pn_read *reads, size_t count,
+                                 pennon_error *error);
+    pennon_status (*list)(pn_store *store, const char *directory, pn_visit_fn visit, void *user,
+                          pennon_error *error);
+    pennon_status (*changed)(pn_store *store, const char *location, int64_t *out_ns,
+                             pennon_error *error);
+};
+
+extern const pn_backend pn_local_backend;
+
+#endif

@@ -1,0 +1,143 @@
+#include "storage/location.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+pn_bytes pn_location_scheme(const char *location) {
+    if (location[0] == '/') return (pn_bytes){0};
+    size_t size = strspn(location, LETTERS "0123456789+-.");
+    bool is_uri = strspn(location, LETTERS) > 0 && strncmp(location + size, "://", 3) == 0;
+    return (pn_bytes){(const uint8_t *)location, is_uri ? size : 0};
+}
+
+static int hex_value(char digit) {
+    if (digit >= '0' && digit <= '9') return digit - '0';
+    if (digit >= 'a' && digit <= 'f') return digit - 'a' + 10;
+    if (digit >= 'A' && digit <= 'F') return digit - 'A' + 10;
+    return -1;
+}
+
+void pn_percent_decode(char *text) {
+    char *to = text;
+    for (const char *from = text; *from;) {
+        bool is_escape = from[0] == '%' && hex_value(from[1]) >= 0 && hex_value(from[2]) >= 0;
+        int byte = is_escape ? hex_value(from[1]) * 16 + hex_value(from[2]) : 0;
+        *to++ = (char)(byte ? byte : *from);
+        from += byte ? 3 : 1;
+    }
+    *to = '\0';
+}
+
+/* In place, and by the text alone: the parts of an absolute path need not exist. */
+static void normalise(char *path) {
+    size_t size = 0;
+    for (const char *part = path; *(part += strspn(part, "/"));) {
+        size_t length = strcspn(part, "/");
+        if (length == 2 && part[0] == '.' && part[1] == '.') {
+            while (size > 0 && path[--size] != '/') continue;
+        } else if (length != 1 || part[0] != '.') {
+            path[size++] = '/';
+            memmove(path + size, part, length);
+            size += length;
+        }
+        part += length;
+    }
+    path[pn_max(size, 1)] = '\0';
+}
+
+static pennon_status path_of_file_uri(pn_arena *arena, const char *uri, char **out,
+                                      pennon_error *error) {
+    const char *path = uri + strlen("file:");
+    if (strncasecmp(path, "//localhost/", 12) == 0) {
+        path += 11;
+    } else if (path[1] == '/' && path[2] != '/') {
+        return pn_invalid(error, "%s names a host; write a local path as file:///directory/name",
+                          pn_location_name(uri).text);
+    }
+    *out = pn_arena_copy(arena, path, strcspn(path, "?#"));
+    if (*out) pn_percent_decode(*out);
+    return PENNON_OK;
+}
+
+static pennon_status absolute_path(pn_arena *arena, const char *path, char **out,
+                                   pennon_error *error) {
+    char directory[PATH_MAX];
+    const char *home = path[0] == '~' && (path[1] == '/' || !path[1]) ? getenv("HOME") : NULL;
+    if (path[0] == '/') {
+        *out = pn_arena_strdup(arena, path);
+    } else if (home && home[0] == '/') {
+        *out = pn_arena_format(arena, "%s%s", home, path + 1);
+    } else if (getcwd(directory, sizeof directory)) {
+        *out = pn_arena_format(arena, "%s/%s", directory, path);
+    } else {
+        return pn_fail(error, PENNON_STORAGE, "%s is relative, but there is no current directory",
+                       path);
+    }
+    return PENNON_OK;
+}
+
+pennon_status pn_location_absolute(pn_arena *arena, const char *given, const char **out,
+                                   pennon_error *error) {
+    char *location = NULL;
+    size_t scheme_size = pn_location_scheme(given).size;
+    if (!given[0]) return pn_invalid(error, "the location is empty; give a path or a URI");
+    if (strncasecmp(given, "file:/", 6) == 0) {
+        PN_TRY(path_of_file_uri(arena, given, &location, error));
+    } else if (scheme_size) {
+        size_t size = strlen(given);
+        while (size > scheme_size + strlen("://") && given[size - 1] == '/') size--;
+        location = pn_arena_copy(arena, given, size);
+    } else {
+        PN_TRY(absolute_path(arena, given, &location, error));
+    }
+    if (!location) return pn_out_of_memory(error);
+    if (location[0] == '/') normalise(location);
+    *out = location;
+    return PENNON_OK;
+}
+
+bool pn_path_stays_below(pn_bytes path) {
+    if (path.size == 0 || path.data[0] == '/' || memchr(path.data, 0, path.size)) return false;
+    for (size_t at = 0; at < path.size;) {
+        const uint8_t *part = path.data + at;
+        const uint8_t *slash = memchr(part, '/', path.size - at);
+        size_t length = slash ? (size_t)(slash - part) : path.size - at;
+        if (length == 2 && part[0] == '.' && part[1] == '.') return false;
+        at += length + 1;
+    }
+    return true;
+}
+
+pennon_status pn_location_join(pn_arena *arena, const char *root, pn_bytes relative,
+                               const char **out, pennon_error *error) {
+    if (!pn_path_stays_below(relative))
+        return pn_corrupt(
+            error, "the path '%.*s' does not stay below %s", (int)pn_min(relative.size, 200),
+            relative.size ? (const char *)relative.data : "", pn_location_name(root).text);
+    pn_bytes head = pn_bytes_of(root);
+    char *joined = pn_arena_alloc(arena, head.size + relative.size + 2, 1);
+    if (!joined) return pn_out_of_memory(error);
+    memcpy(joined, head.data, head.size);
+    joined[head.size] = '/';
+    memcpy(joined + head.size + 1, relative.data, relative.size);
+    *out = joined;
+    return PENNON_OK;
+}
+
+pn_location_label pn_location_name(const char *location) {
+    pn_location_label label;
+    size_t scheme_size = pn_location_scheme(location).size;
+    size_t prefix = scheme_size ? scheme_size + strlen("://") : 0;
+    const char *rest = location + prefix;
+    const char *user_end = prefix ? memrchr(rest, '@', strcspn(rest, "/?#")) : NULL;
+    if (user_end) rest = user_end + 1;
+    size_t size = strcspn(rest, prefix ? "?#" : "");
+    (void)snprintf(label.text, sizeof label.text, "%.*s%.*s", (int)pn_min(prefix, 40), location,
+                   (int)pn_min(size, sizeof label.text - 41), rest);
+    return label;
+}

@@ -1,0 +1,147 @@
+#include "storage/store.h"
+
+#include "storage/backend.h"
+#include "storage/location.h"
+
+struct pn_store {
+    pn_arena arena;
+    size_t option_count;
+    pennon_option *options;
+};
+
+static pennon_status copy_options(pn_store *store, const pennon_option *options, size_t count,
+                                  pennon_error *error) {
+    if (count == 0) return PENNON_OK;
+    if (!options) return pn_invalid(error, "storage_options is NULL, but its count is not 0");
+    store->options = PN_NEW(&store->arena, pennon_option, count);
+    if (!store->options) return pn_out_of_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        if (!options[i].key || !options[i].value)
+            return pn_invalid(error, "storage option %zu lacks its key or its value", i);
+        pennon_option *copy = &store->options[store->option_count++];
+        copy->key = pn_arena_strdup(&store->arena, options[i].key);
+        copy->value = pn_arena_strdup(&store->arena, options[i].value);
+        if (!copy->key || !copy->value) return pn_out_of_memory(error);
+    }
+    return PENNON_OK;
+}
+
+pennon_status pn_store_create(const pennon_option *options, size_t option_count, pn_store **out,
+                              pennon_error *error) {
+    *out = NULL;
+    pn_store *store = pn_calloc(1, sizeof *store);
+    if (!store) return pn_out_of_memory(error);
+    pennon_status status = copy_options(store, options, option_count, error);
+    if (status == PENNON_OK) {
+        *out = store;
+    } else {
+        pn_store_close(store);
+    }
+    return status;
+}
+
+void pn_store_close(pn_store *store) {
+    if (!store) return;
+    pn_arena_release(&store->arena);
+    pn_free(store);
+}
+
+const pennon_option *pn_store_options(const pn_store *store, size_t *count) {
+    *count = store->option_count;
+    return store->options;
+}
+
+static pennon_status backend_for(const char *location, const pn_backend **out,
+                                 pennon_error *error) {
+    pn_bytes scheme = pn_location_scheme(location);
+    if (scheme.size)
+        return pn_unsupported(error, PENNON_REASON_STORAGE_SCHEME,
+                              "%.*s:// storage is not supported; local paths and file:// URIs are",
+                              (int)pn_min(scheme.size, 40), location);
+    *out = &pn_local_backend;
+    return PENNON_OK;
+}
+
+static pennon_status at(const char *location, pennon_status status, pennon_error *error) {
+    if (!error) return status;
+    return pn_error_add_context(error, status, "%s", pn_location_name(location).text);
+}
+
+pennon_status pn_store_check(const pn_store *store, const char *location, pennon_error *error) {
+    (void)store;
+    const pn_backend *backend = NULL;
+    return at(location, backend_for(location, &backend, error), error);
+}
+
+pennon_status pn_store_open(pn_store *store, const char *location, uint64_t size,
+                            pn_traffic *traffic, pn_object **out, pennon_error *error) {
+    *out = NULL;
+    const pn_backend *backend = NULL;
+    pennon_status status = backend_for(location, &backend, error);
+    if (status == PENNON_OK && size > INT64_MAX)
+        status = pn_corrupt(error, "no file has %" PRIu64 " bytes", size);
+    if (status == PENNON_OK) status = backend->open(store, location, size, out, error);
+    if (status != PENNON_OK) return at(location, status, error);
+    (*out)->backend = backend;
+    (*out)->traffic = traffic;
+    return PENNON_OK;
+}
+
+void pn_object_close(pn_object *object) {
+    if (object) object->backend->close(object);
+}
+
+uint64_t pn_object_size(const pn_object *object) { return object->size; }
+
+size_t pn_object_gap(const pn_object *object) { return object->backend->gap; }
+
+static pennon_status check_range(const pn_object *object, uint64_t offset, uint64_t size,
+                                 pennon_error *error) {
+    if (pn_within(offset, size, object->size)) return PENNON_OK;
+    return pn_corrupt(
+        error, "%" PRIu64 " bytes at %" PRIu64 " pass the end of the file, which has %" PRIu64,
+        size, offset, object->size);
+}
+
+pennon_status pn_object_read_ranges(pn_object *object, const pn_read *reads, size_t count,
+                                    pennon_error *error) {
+    for (size_t i = 0; i < count; i++) {
+        PN_TRY(check_range(object, reads[i].offset, reads[i].size, error));
+        if (!object->traffic) continue;
+        object->traffic->bytes += reads[i].size;
+        object->traffic->requests += reads[i].size != 0;
+    }
+    return object->backend->read_ranges(object, reads, count, error);
+}
+
+pennon_status pn_object_read(pn_object *object, uint64_t offset, uint64_t size, pn_buffer *into,
+                             pennon_error *error) {
+    PN_TRY(check_range(object, offset, size, error));
+    PN_TRY(pn_buffer_reset(into, size, error));
+    return pn_object_read_ranges(object, &(pn_read){offset, size, into->data}, 1, error);
+}
+
+pennon_status pn_store_read_all(pn_store *store, const char *location, pn_traffic *traffic,
+                                pn_buffer *into, pennon_error *error) {
+    pn_object *object = NULL;
+    PN_TRY(pn_store_open(store, location, 0, traffic, &object, error));
+    pennon_status status = pn_object_read(object, 0, object->size, into, error);
+    pn_object_close(object);
+    return at(location, status, error);
+}
+
+pennon_status pn_store_list(pn_store *store, const char *directory, pn_visit_fn visit, void *user,
+                            pennon_error *error) {
+    const pn_backend *backend = NULL;
+    pennon_status status = backend_for(directory, &backend, error);
+    if (status == PENNON_OK) status = backend->list(store, directory, visit, user, error);
+    return at(directory, status, error);
+}
+
+pennon_status pn_store_changed(pn_store *store, const char *location, int64_t *out_ns,
+                               pennon_error *error) {
+    const pn_backend *backend = NULL;
+    pennon_status status = backend_for(location, &backend, error);
+    if (status == PENNON_OK) status = backend->changed(store, location, out_ns, error);
+    return at(location, status, error);
+}

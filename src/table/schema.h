@@ -1,0 +1,17 @@
+/* From the fields of a manifest to the Arrow schema that readers of the table see. */
+#ifndef PN_TABLE_SCHEMA_H
+#define PN_TABLE_SCHEMA_H
+
+#include "table/snapshot.h"
+
+/* Sets the snapshot's schema and its index of fields, which may point into `manifest`. */
+PN_STATUS pn_schema_parse(pn_snapshot *snapshot, pn_bytes manifest, pennon_error *error);
+
+/* A field whose type we do not know has the null type in the schema, and the stored type under this
+ * key of its metadata. The other columns stay readable. */
+#define PN_UNKNOWN_TYPE_KEY "pennon:unknown_type"
+
+/* Refuses a field that is or holds such a one. */
+PN_STATUS pn_schema_check_readable(const pn_field *field, pennon_error *error);
+
+#endif

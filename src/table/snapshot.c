@@ -1,0 +1,182 @@
+/* From a location and a pin to a snapshot. */
+#include "table/snapshot.h"
+
+#include "storage/location.h"
+#include "table/refs.h"
+#include "table/versions.h"
+
+static pennon_status check_pin(const pennon_open_options *options, pennon_error *error) {
+    if ((options->version != 0) + (options->tag != NULL) + (options->has_as_of != 0) > 1)
+        return pn_invalid(error, "give at most one of version, tag and as_of");
+    if (options->tag && options->branch)
+        return pn_invalid(error, "a tag names its own branch; give the tag or the branch");
+    return PENNON_OK;
+}
+
+static pn_table table_of(pn_snapshot *snapshot) {
+    return (pn_table){snapshot->store, &snapshot->arena, snapshot->uri};
+}
+
+/* Sets the snapshot's branch and directory, and its version if the pin names one. */
+static pennon_status resolve_names(pn_snapshot *snapshot, const pennon_open_options *options,
+                                   pennon_error *error) {
+    pn_table table = table_of(snapshot);
+    pn_ref pin = {.version = options->version};
+    if (options->tag) {
+        PN_TRY(pn_ref_read(&table, PN_TAG, options->tag, &pin, error));
+    } else if (options->branch && strcmp(options->branch, "main") != 0) {
+        pn_ref parent;
+        PN_TRY(pn_ref_read(&table, PN_BRANCH, options->branch, &parent, error));
+        pin.branch = pn_arena_strdup(&snapshot->arena, options->branch);
+        if (!pin.branch) return pn_out_of_memory(error);
+    }
+    snapshot->branch = pin.branch;
+    snapshot->version = pin.version;
+    return pn_branch_directory(&table, pin.branch, &snapshot->directory, error);
+}
+
+/* Names the tables in the directory, or else those beside it. */
+static pennon_status explain_missing_table(pn_snapshot *snapshot, pennon_error *error) {
+    pn_table table = table_of(snapshot);
+    const char *uri = snapshot->uri;
+    const char *places[] = {uri,
+                            pn_arena_copy(table.arena, uri, (size_t)(strrchr(uri, '/') - uri))};
+    pn_text hint = {0};
+    for (size_t i = 0; i < PN_COUNT(places) && places[i] && !hint.size; i++) {
+        pn_names tables;
+        if (pn_names_list(&table, places[i], ".lance", &tables, NULL) != PENNON_OK) continue;
+        if (tables.count) pn_text_format(&hint, "; %s holds: ", pn_location_name(places[i]).text);
+        pn_names_print(tables, ".lance", &hint);
+    }
+    int64_t changed_ns = 0;
+    bool exists = pn_store_changed(table.store, uri, &changed_ns, NULL) == PENNON_OK;
+    pennon_status status = pn_not_found(
+        error, "there is no Lance table at %s: %s%s", pn_location_name(uri).text,
+        exists ? "it has no manifest in _versions/" : "no such directory", pn_text_view(&hint));
+    pn_text_release(&hint);
+    return status;
+}
+
+static pennon_status explain_missing_version(pn_snapshot *snapshot, const char *tag,
+                                             pennon_error *error) {
+    pn_history history = {snapshot->store, &snapshot->arena, snapshot->directory};
+    pn_version_list list;
+    PN_TRY(pn_history_list(&history, &list, error));
+    pn_text text = {0};
+    if (snapshot->branch) pn_text_format(&text, "branch '%s' of ", snapshot->branch);
+    pn_text_format(&text, "%s has no version %" PRIu64, pn_location_name(snapshot->uri).text,
+                   snapshot->version);
+    if (tag) pn_text_format(&text, ", which the tag '%s' names", tag);
+    pn_text_add(&text, list.count ? "; its versions are: " : "; its versions are: (none)");
+    pn_version_list_print(list, &text);
+    pennon_status status = pn_not_found(error, "%s", pn_text_view(&text));
+    pn_text_release(&text);
+    return status;
+}
+
+/* Replaces the message of a PENNON_NOT_FOUND by one about the outermost thing that is missing. */
+static pennon_status explain_miss(pn_snapshot *snapshot, const char *tag, pennon_error *error) {
+    pn_history main = {snapshot->store, &snapshot->arena, snapshot->uri};
+    pn_version_list list;
+    PN_TRY(pn_history_list(&main, &list, error));
+    if (list.count == 0) return explain_missing_table(snapshot, error);
+    if (snapshot->version) return explain_missing_version(snapshot, tag, error);
+    if (snapshot->directory)
+        pn_error_prefix(error, "%s", pn_location_name(snapshot->directory).text);
+    return PENNON_NOT_FOUND;
+}
+
+static pennon_status find_manifest(pn_snapshot *snapshot, const pennon_open_options *options,
+                                   pn_manifest *out, pennon_error *error) {
+    PN_TRY(resolve_names(snapshot, options, error));
+    pn_history history = {snapshot->store, &snapshot->arena, snapshot->directory};
+    if (snapshot->version)
+        return pn_history_read(&history, snapshot->version, &snapshot->manifest, out, error);
+    if (options->has_as_of)
+        return pn_history_read_as_of(&history, options->as_of_ns, &snapshot->manifest, out, error);
+    return pn_history_read_latest(&history, &snapshot->manifest, out, error);
+}
+
+/* Other tools give TABLE/tree/BRANCH as the location of a branch. */
+static pennon_status recognise_branch(pn_snapshot *snapshot, pn_bytes branch, pennon_error *error) {
+    const size_t infix = strlen("/tree/"), size = strlen(snapshot->uri);
+    if (snapshot->branch || branch.size == 0 || size <= infix + branch.size) return PENNON_OK;
+    const char *name = snapshot->uri + size - branch.size;
+    if (memcmp(name, branch.data, branch.size) != 0 || memcmp(name - infix, "/tree/", infix) != 0)
+        return PENNON_OK;
+    snapshot->branch = name;
+    snapshot->uri = pn_arena_copy(&snapshot->arena, snapshot->uri, size - branch.size - infix);
+    return snapshot->uri ? PENNON_OK : pn_out_of_memory(error);
+}
+
+static pennon_status load(pn_snapshot *snapshot, const char *uri,
+                          const pennon_open_options *options, pennon_error *error) {
+    PN_TRY(check_pin(options, error));
+    PN_TRY(pn_context_acquire(options->context, &snapshot->context, error));
+    PN_TRY(pn_store_create(options->storage_options, options->storage_option_count,
+                           &snapshot->store, error));
+    PN_TRY(pn_location_absolute(&snapshot->arena, uri, &snapshot->uri, error));
+    PN_TRY(pn_store_check(snapshot->store, snapshot->uri, error));
+
+    pn_manifest manifest;
+    pennon_status status = find_manifest(snapshot, options, &manifest, error);
+    if (status == PENNON_NOT_FOUND) return explain_miss(snapshot, options->tag, error);
+    PN_TRY(status);
+    snapshot->version = manifest.version;
+    PN_TRY(recognise_branch(snapshot, manifest.branch, error));
+    status = pn_manifest_describe(&manifest, snapshot, error);
+    return pn_error_add_context(error, status, "version %" PRIu64 " of %s", snapshot->version,
+                                pn_location_name(snapshot->directory).text);
+}
+
+pennon_status pn_snapshot_open(const char *uri, const pennon_open_options *options,
+                               pn_snapshot **out, pennon_error *error) {
+    *out = NULL;
+    pn_snapshot *snapshot = pn_calloc(1, sizeof *snapshot);
+    if (!snapshot) return pn_out_of_memory(error);
+    snapshot->refs = 1;
+    pennon_status status =
+        load(snapshot, uri, options ? options : &(pennon_open_options){0}, error);
+    if (status == PENNON_OK) {
+        *out = snapshot;
+    } else {
+        pn_snapshot_release(snapshot);
+    }
+    return status;
+}
+
+pn_snapshot *pn_snapshot_retain(pn_snapshot *snapshot) {
+    pn_refs_add(&snapshot->refs);
+    return snapshot;
+}
+
+void pn_snapshot_release(pn_snapshot *snapshot) {
+    if (!snapshot || !pn_refs_drop(&snapshot->refs)) return;
+    pn_buffer_release(&snapshot->manifest);
+    pn_arena_release(&snapshot->arena);
+    pn_store_close(snapshot->store);
+    pennon_context_close(snapshot->context);
+    pn_free(snapshot);
+}
+
+const pn_field *pn_snapshot_field(const pn_snapshot *snapshot, int32_t id) {
+    if (snapshot->field_count == 0) return NULL;
+    const pn_field *const *field = snapshot->fields_by_id;
+    for (size_t count = snapshot->field_count; count > 1; count -= count / 2) {
+        if (field[count / 2]->id <= id) field += count / 2;
+    }
+    return (*field)->id == id ? *field : NULL;
+}
+
+static const pn_fragment *nth_by_id(const pn_snapshot *snapshot, size_t n) {
+    return snapshot->fragments_by_id ? snapshot->fragments_by_id[n] : &snapshot->fragments[n];
+}
+
+const pn_fragment *pn_snapshot_fragment(const pn_snapshot *snapshot, uint64_t id) {
+    if (snapshot->fragment_count == 0) return NULL;
+    size_t n = 0;
+    for (size_t count = snapshot->fragment_count; count > 1; count -= count / 2) {
+        if (nth_by_id(snapshot, n + count / 2)->id <= id) n += count / 2;
+    }
+    return nth_by_id(snapshot, n)->id == id ? nth_by_id(snapshot, n) : NULL;
+}

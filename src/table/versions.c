@@ -1,0 +1,228 @@
+/* The names in _versions/:
+ *
+ *   18446744073709551608.manifest   2^64 - 1 - version in 20 digits, so that the newest sorts first
+ *   7.manifest                      the older scheme
+ *   d9223372036854775815.manifest   a detached version, with bit 63 set, which is never the latest
+ *   latest_version_hint.json        {"version":7}, which may lag, and which old writers ignore */
+#include "table/versions.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "storage/location.h"
+
+#define DETACHED ((uint64_t)1 << 63)
+#define HINT_NAME "latest_version_hint.json"
+
+enum { INVERTED_DIGITS = 20, NAME_SIZE = 32, MOST_SPANS_PRINTED = 12 };
+
+/* Listing so few versions costs no more than checking the hint. */
+enum { FEWEST_VERSIONS_HINTED = 32 };
+/* A hint is written under another name and then moved, which changes the directory. */
+enum { HINT_SLACK_NS = 10 * 1000 * 1000 };
+/* A cleanup can remove the latest version that we saw, once there is a later one. */
+enum { MOST_ATTEMPTS = 4 };
+
+/* Reads the digits at *text and moves past them. False if there are none, or too many. */
+static bool read_number(const char **text, uint64_t *out) {
+    const char *start = *text;
+    for (*out = 0; **text >= '0' && **text <= '9'; ++*text) {
+        if (__builtin_mul_overflow(*out, 10, out) ||
+            __builtin_add_overflow(*out, **text - '0', out))
+            return false;
+    }
+    return *text != start;
+}
+
+/* 0 for a name that is not an attached manifest's. */
+static uint64_t version_of(const char *name) {
+    const char *rest = name;
+    uint64_t number = 0;
+    if (!read_number(&rest, &number) || strcmp(rest, ".manifest") != 0) return 0;
+    if (rest - name != INVERTED_DIGITS && name[0] == '0') return 0;
+    uint64_t version = rest - name == INVERTED_DIGITS ? UINT64_MAX - number : number;
+    return version & DETACHED ? 0 : version;
+}
+
+static pennon_status locate(const pn_history *history, const char *name, const char **out,
+                            pennon_error *error) {
+    *out = pn_arena_format(history->scratch, "%s/_versions%s%s", history->directory,
+                           name[0] ? "/" : "", name);
+    return *out ? PENNON_OK : pn_out_of_memory(error);
+}
+
+static pennon_status locate_manifest(const pn_history *history, uint64_t version, bool inverted,
+                                     const char **out, pennon_error *error) {
+    char name[NAME_SIZE];
+    if (inverted) {
+        (void)snprintf(name, sizeof name, "%020" PRIu64 ".manifest", UINT64_MAX - version);
+    } else {
+        (void)snprintf(name, sizeof name, "%s%" PRIu64 ".manifest", version & DETACHED ? "d" : "",
+                       version);
+    }
+    return locate(history, name, out, error);
+}
+
+static pennon_status visit_names(const pn_history *history, pn_visit_fn visit, void *user,
+                                 pennon_error *error) {
+    const char *directory = NULL;
+    PN_TRY(locate(history, "", &directory, error));
+    return pn_store_list(history->store, directory, visit, user, error);
+}
+
+static pennon_status collect_version(void *versions, const char *name, pennon_error *error) {
+    uint64_t version = version_of(name);
+    return version ? pn_buffer_append(versions, &version, sizeof version, error) : PENNON_OK;
+}
+
+static int compare_versions(const void *a, const void *b) {
+    uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}
+
+pennon_status pn_history_list(const pn_history *history, pn_version_list *out,
+                              pennon_error *error) {
+    pn_buffer found = {0};
+    pennon_status status = visit_names(history, collect_version, &found, error);
+    size_t count = found.size / sizeof(uint64_t);
+    uint64_t *versions = (uint64_t *)pn_arena_copy(history->scratch, found.data, found.size);
+    pn_buffer_release(&found);
+    PN_TRY(status);
+    if (!versions) return pn_out_of_memory(error);
+
+    qsort(versions, count, sizeof *versions, compare_versions);
+    *out = (pn_version_list){.versions = versions};
+    for (size_t i = 0; i < count; i++) { /* while names are migrated, a version can have both */
+        if (i == 0 || versions[i] != versions[out->count - 1]) versions[out->count++] = versions[i];
+    }
+    return PENNON_OK;
+}
+
+void pn_version_list_print(pn_version_list list, pn_text *out) {
+    for (size_t first = 0, spans = 0; first < list.count; spans++) {
+        size_t last = first;
+        while (last + 1 < list.count && list.versions[last + 1] == list.versions[last] + 1) last++;
+        if (spans < MOST_SPANS_PRINTED || last + 1 == list.count) {
+            pn_text_format(out, "%s%" PRIu64, spans ? ", " : "", list.versions[first]);
+            if (last > first)
+                pn_text_format(out, "%s%" PRIu64, last - first > 1 ? " to " : ", ",
+                               list.versions[last]);
+        } else if (spans == MOST_SPANS_PRINTED) {
+            pn_text_add(out, ", ...");
+        }
+        first = last + 1;
+    }
+}
+
+pennon_status pn_history_read(const pn_history *history, uint64_t version, pn_buffer *file,
+                              pn_manifest *out, pennon_error *error) {
+    const char *location = NULL;
+    pennon_status status = PENNON_NOT_FOUND;
+    for (int inverted = !(version & DETACHED); inverted >= 0 && status == PENNON_NOT_FOUND;
+         inverted--) {
+        PN_TRY(locate_manifest(history, version, inverted, &location, error));
+        status = pn_store_read_all(history->store, location, NULL, file, error);
+    }
+    PN_TRY(status);
+    status = pn_manifest_parse(pn_buffer_bytes(file), out, error);
+    if (status == PENNON_OK && out->version != version)
+        status = pn_corrupt(error, "it describes version %" PRIu64 " instead of %" PRIu64,
+                            out->version, version);
+    return pn_error_add_context(error, status, "%s", pn_location_name(location).text);
+}
+
+/* 0 if there is no usable hint. */
+static uint64_t read_hint(const pn_history *history, const char *location, pn_buffer *file) {
+    if (pn_store_read_all(history->store, location, NULL, file, NULL) != PENNON_OK ||
+        pn_buffer_append(file, "", 1, NULL) != PENNON_OK)
+        return 0;
+    const char *text = strstr((const char *)file->data, "\"version\"");
+    if (!text) return 0;
+    text += strlen("\"version\"");
+    text += strspn(text, ": \t\r\n");
+    uint64_t version = 0;
+    return read_number(&text, &version) && version < DETACHED - 1 ? version : 0;
+}
+
+static bool is_absent(const pn_history *history, uint64_t version, bool inverted) {
+    const char *location = NULL;
+    int64_t changed_ns = 0;
+    return locate_manifest(history, version, inverted, &location, NULL) == PENNON_OK &&
+           pn_store_changed(history->store, location, &changed_ns, NULL) == PENNON_NOT_FOUND;
+}
+
+/* The hinted version, or 0 if there is any doubt that it is the latest. That the next one is absent
+ * is no proof, since a cleanup may have left a gap after a tagged version; so the directory must
+ * also be unchanged since the hint was written. */
+static uint64_t hinted_latest(const pn_history *history, pn_buffer *scratch) {
+    const char *directory = NULL, *hint = NULL;
+    if (locate(history, HINT_NAME, &hint, NULL) != PENNON_OK) return 0;
+    uint64_t version = read_hint(history, hint, scratch);
+    int64_t hint_ns = 0, directory_ns = 0;
+    bool is_current =
+        version >= FEWEST_VERSIONS_HINTED && locate(history, "", &directory, NULL) == PENNON_OK &&
+        pn_store_changed(history->store, hint, &hint_ns, NULL) == PENNON_OK &&
+        pn_store_changed(history->store, directory, &directory_ns, NULL) == PENNON_OK &&
+        directory_ns - HINT_SLACK_NS <= hint_ns && is_absent(history, version + 1, true) &&
+        is_absent(history, version + 1, false);
+    return is_current ? version : 0;
+}
+
+static pennon_status keep_highest(void *highest, const char *name, pennon_error *error) {
+    (void)error;
+    *(uint64_t *)highest = pn_max(*(uint64_t *)highest, version_of(name));
+    return PENNON_OK;
+}
+
+pennon_status pn_history_read_latest(const pn_history *history, pn_buffer *file, pn_manifest *out,
+                                     pennon_error *error) {
+    pennon_status status = PENNON_NOT_FOUND;
+    for (int attempt = 0; attempt < MOST_ATTEMPTS && status == PENNON_NOT_FOUND; attempt++) {
+        uint64_t version = attempt == 0 ? hinted_latest(history, file) : 0;
+        if (version == 0) PN_TRY(visit_names(history, keep_highest, &version, error));
+        if (version == 0) return pn_not_found(error, "there are no versions");
+        status = pn_history_read(history, version, file, out, error);
+    }
+    return status;
+}
+
+typedef struct time_label {
+    char text[48];
+} time_label;
+
+static time_label name_time(int64_t time_ns) {
+    time_label label = {""};
+    int64_t fraction = time_ns % 1000000000;
+    time_t seconds = time_ns / 1000000000 - (fraction < 0);
+    struct tm parts;
+    size_t size = gmtime_r(&seconds, &parts) ? strftime(label.text, 24, "%FT%T", &parts) : 0;
+    (void)snprintf(label.text + size, sizeof label.text - size, ".%06dZ",
+                   (int)((fraction < 0 ? fraction + 1000000000 : fraction) / 1000));
+    return label;
+}
+
+/* Each commit follows the one before it, so a bisection is enough. */
+pennon_status pn_history_read_as_of(const pn_history *history, int64_t time_ns, pn_buffer *file,
+                                    pn_manifest *out, pennon_error *error) {
+    pn_version_list list;
+    PN_TRY(pn_history_list(history, &list, error));
+    if (list.count == 0) return pn_not_found(error, "there are no versions");
+    size_t low = 0, high = list.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        PN_TRY(pn_history_read(history, list.versions[middle], file, out, error));
+        if (out->committed_ns / 1000 * 1000 <= time_ns) { /* listings show microseconds */
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    if (low == 0)
+        return pn_not_found(error,
+                            "no version was committed at or before %s; the oldest is version "
+                            "%" PRIu64 ", of %s",
+                            name_time(time_ns).text, out->version,
+                            name_time(out->committed_ns).text);
+    return pn_history_read(history, list.versions[low - 1], file, out, error);
+}

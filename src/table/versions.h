@@ -1,0 +1,33 @@
+/* The versions of one branch: which there are, and finding the manifest of one. */
+#ifndef PN_TABLE_VERSIONS_H
+#define PN_TABLE_VERSIONS_H
+
+#include "table/manifest.h"
+
+/* The manifests of a branch. */
+typedef struct pn_history {
+    pn_store *store;
+    pn_arena *scratch;
+    const char *directory; /* the branch's, which holds _versions/ */
+} pn_history;
+
+typedef struct pn_version_list {
+    const uint64_t *versions; /* ascending, in the scratch arena */
+    size_t count;
+} pn_version_list;
+
+PN_STATUS pn_history_list(const pn_history *history, pn_version_list *out, pennon_error *error);
+
+/* Such as "1 to 40, 57, 60 to 62". */
+void pn_version_list_print(pn_version_list list, pn_text *out);
+
+/* Each reads a manifest into `file` and parses it. If there is no such version they return
+ * PENNON_NOT_FOUND, and only the last one has a message fit for users. */
+PN_STATUS pn_history_read(const pn_history *history, uint64_t version, pn_buffer *file,
+                          pn_manifest *out, pennon_error *error);
+PN_STATUS pn_history_read_latest(const pn_history *history, pn_buffer *file, pn_manifest *out,
+                                 pennon_error *error);
+PN_STATUS pn_history_read_as_of(const pn_history *history, int64_t time_ns, pn_buffer *file,
+                                pn_manifest *out, pennon_error *error);
+
+#endif
