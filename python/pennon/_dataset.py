@@ -94,7 +94,7 @@ class Dataset:
         from pennon._time import from_microseconds
 
         return [
-            row | {"timestamp": from_microseconds(row["timestamp"])}
+            row | {"timestamp": row["timestamp"] and from_microseconds(row["timestamp"])}
             for row in _native.versions(self._handle)
         ]
 

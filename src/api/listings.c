@@ -1,5 +1,6 @@
-/* The versions, tags and branches of a table, as small Arrow tables. */
+/* The versions, tags, branches and damaged files of a table, as small Arrow tables. */
 #include "arrow/export.h"
+#include "exec/verify.h"
 #include "table/dataset.h"
 #include "table/refs.h"
 #include "table/versions.h"
@@ -26,9 +27,19 @@ static const pn_field BRANCH_COLUMNS[] = {
     COLUMN("parent_branch", true, .id = PN_STRING),
     COLUMN("parent_version", false, .id = PN_UINT64),
 };
+static const pn_field PROBLEM_COLUMNS[] = {
+    COLUMN("file", false, .id = PN_STRING),
+    COLUMN("problem", false, .id = PN_STRING),
+};
 
-typedef pennon_status (*fill_fn)(const pn_snapshot *snapshot, pn_arena *scratch, pn_array *rows,
-                                 pennon_error *error);
+typedef struct listing {
+    const pn_snapshot *snapshot;
+    pennon_execute_options options;
+    pn_arena scratch;
+    pn_array rows;
+} listing;
+
+typedef pennon_status (*fill_fn)(listing *self, pennon_error *error);
 
 static pennon_status add_number(pn_array *column, bool is_known, uint64_t value,
                                 pennon_error *error) {
@@ -60,79 +71,90 @@ static pennon_status add_version(const pn_snapshot *pinned, const pn_history *hi
 
     uint64_t microseconds = (uint64_t)(manifest.committed_ns / 1000);
     PN_TRY(add_number(&rows->children[0], true, version, error));
-    PN_TRY(add_number(&rows->children[1], is_parsed, microseconds, error));
+    PN_TRY(add_number(&rows->children[1], is_parsed && microseconds, microseconds, error));
     PN_TRY(add_number(&rows->children[2], status == PENNON_OK, live_rows, error));
     return pn_array_grow(rows, 1, error);
 }
 
-static pennon_status fill_versions(const pn_snapshot *snapshot, pn_arena *scratch, pn_array *rows,
-                                   pennon_error *error) {
-    pn_history history = {snapshot->store, scratch, snapshot->directory};
+static pennon_status fill_versions(listing *self, pennon_error *error) {
+    pn_history history = {self->snapshot->store, &self->scratch, self->snapshot->directory};
     pn_version_list list;
     PN_TRY(pn_history_list(&history, &list, error));
     pn_buffer file = {0};
     pennon_status status = PENNON_OK;
     for (size_t i = 0; i < list.count && status == PENNON_OK; i++)
-        status = add_version(snapshot, &history, list.versions[i], &file, rows, error);
+        status = add_version(self->snapshot, &history, list.versions[i], &file, &self->rows, error);
     pn_buffer_release(&file);
     return status;
 }
 
-static pennon_status fill_refs(const pn_table *table, pn_ref_kind kind, pn_array *rows,
-                               pennon_error *error) {
-    pn_array *versions = &rows->children[kind == PN_TAG ? 1 : 2];
-    pn_array *branches = &rows->children[kind == PN_TAG ? 2 : 1];
+static pennon_status fill_refs(listing *self, pn_ref_kind kind, pennon_error *error) {
+    pn_table table = {self->snapshot->store, &self->scratch, self->snapshot->uri};
+    pn_array *columns = self->rows.children;
     pn_names names;
-    PN_TRY(pn_ref_names(table, kind, &names, error));
+    PN_TRY(pn_ref_names(&table, kind, &names, error));
     for (size_t i = 0; i < names.count; i++) {
         pn_ref ref;
-        pennon_status status = pn_ref_read(table, kind, names.names[i], &ref, error);
+        pennon_error failure;
+        pennon_status status = pn_ref_read(&table, kind, names.names[i], &ref, &failure);
         if (status == PENNON_NOT_FOUND) continue; /* deleted since the listing */
-        PN_TRY(status);
-        PN_TRY(add_text(&rows->children[0], names.names[i], error));
-        PN_TRY(add_number(versions, true, ref.version, error));
-        PN_TRY(add_text(branches, ref.branch, error));
-        PN_TRY(pn_array_grow(rows, 1, error));
+        if (status != PENNON_OK) return pn_fail(error, status, "%s", failure.message);
+        PN_TRY(add_text(&columns[0], names.names[i], error));
+        PN_TRY(add_number(&columns[kind == PN_TAG ? 1 : 2], true, ref.version, error));
+        PN_TRY(add_text(&columns[kind == PN_TAG ? 2 : 1], ref.branch, error));
+        PN_TRY(pn_array_grow(&self->rows, 1, error));
     }
     return PENNON_OK;
 }
 
-static pennon_status fill_tags(const pn_snapshot *snapshot, pn_arena *scratch, pn_array *rows,
-                               pennon_error *error) {
-    return fill_refs(&(pn_table){snapshot->store, scratch, snapshot->uri}, PN_TAG, rows, error);
+static pennon_status fill_tags(listing *self, pennon_error *error) {
+    return fill_refs(self, PN_TAG, error);
 }
 
-static pennon_status fill_branches(const pn_snapshot *snapshot, pn_arena *scratch, pn_array *rows,
-                                   pennon_error *error) {
-    return fill_refs(&(pn_table){snapshot->store, scratch, snapshot->uri}, PN_BRANCH, rows, error);
+static pennon_status fill_branches(listing *self, pennon_error *error) {
+    return fill_refs(self, PN_BRANCH, error);
 }
 
-static pennon_status list(const pennon_dataset *dataset, const pn_field *columns, size_t count,
-                          fill_fn fill, struct ArrowArrayStream *out, pennon_error *error) {
+static pennon_status fill_problems(listing *self, pennon_error *error) {
+    pn_run run;
+    pn_run_init(&run, self->snapshot->context, &self->options);
+    return pn_verify(&run, self->snapshot, &self->rows, error);
+}
+
+static pennon_status list(listing *self, const pn_field *columns, size_t count, fill_fn fill,
+                          struct ArrowArrayStream *out, pennon_error *error) {
     const pn_field schema =
         COLUMN("", false, .id = PN_STRUCT, .child_count = count, .children = columns);
     *out = (struct ArrowArrayStream){0};
-    pn_arena scratch = {0};
-    pn_array rows;
-    pennon_status status = pn_array_init(&rows, &schema.type, NULL, error);
-    if (status == PENNON_OK) status = fill(dataset->snapshot, &scratch, &rows, error);
-    if (status == PENNON_OK) status = pn_export_table(&schema, &rows, out, error);
-    pn_array_release(&rows);
-    pn_arena_release(&scratch);
+    pennon_status status = pn_array_init(&self->rows, &schema.type, NULL, error);
+    if (status == PENNON_OK) status = fill(self, error);
+    if (status == PENNON_OK) status = pn_export_table(&schema, &self->rows, out, error);
+    pn_array_release(&self->rows);
+    pn_arena_release(&self->scratch);
     return status;
 }
 
 pennon_status pennon_dataset_versions(const pennon_dataset *dataset, struct ArrowArrayStream *out,
                                       pennon_error *error) {
-    return list(dataset, VERSION_COLUMNS, PN_COUNT(VERSION_COLUMNS), fill_versions, out, error);
+    listing self = {.snapshot = dataset->snapshot};
+    return list(&self, VERSION_COLUMNS, PN_COUNT(VERSION_COLUMNS), fill_versions, out, error);
 }
 
 pennon_status pennon_dataset_tags(const pennon_dataset *dataset, struct ArrowArrayStream *out,
                                   pennon_error *error) {
-    return list(dataset, TAG_COLUMNS, PN_COUNT(TAG_COLUMNS), fill_tags, out, error);
+    listing self = {.snapshot = dataset->snapshot};
+    return list(&self, TAG_COLUMNS, PN_COUNT(TAG_COLUMNS), fill_tags, out, error);
 }
 
 pennon_status pennon_dataset_branches(const pennon_dataset *dataset, struct ArrowArrayStream *out,
                                       pennon_error *error) {
-    return list(dataset, BRANCH_COLUMNS, PN_COUNT(BRANCH_COLUMNS), fill_branches, out, error);
+    listing self = {.snapshot = dataset->snapshot};
+    return list(&self, BRANCH_COLUMNS, PN_COUNT(BRANCH_COLUMNS), fill_branches, out, error);
+}
+
+pennon_status pennon_dataset_verify(pennon_dataset *dataset, const pennon_execute_options *options,
+                                    struct ArrowArrayStream *out, pennon_error *error) {
+    listing self = {.snapshot = dataset->snapshot};
+    PN_TRY(pn_options_read(options, &self.options, sizeof self.options, error));
+    return list(&self, PROBLEM_COLUMNS, PN_COUNT(PROBLEM_COLUMNS), fill_problems, out, error);
 }

@@ -199,6 +199,7 @@ static pennon_status describe_rows(const pn_manifest *manifest, pn_snapshot *sna
 
 pennon_status pn_manifest_describe(const pn_manifest *manifest, pn_snapshot *snapshot,
                                    pennon_error *error) {
+    snapshot->manifest_location = manifest->location;
     snapshot->digest = pn_hash(snapshot->manifest.data, snapshot->manifest.size, 0);
     snapshot->identity =
         pn_hash(snapshot->directory, strlen(snapshot->directory), snapshot->digest);

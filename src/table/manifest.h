@@ -6,6 +6,7 @@
 
 /* Its plain facts. The bytes point into the file's. */
 typedef struct pn_manifest {
+    const char *location; /* set by whoever read the file */
     pn_bytes message;
     uint64_t version;
     int64_t committed_ns;

@@ -159,6 +159,13 @@ void pn_snapshot_release(pn_snapshot *snapshot) {
     pn_free(snapshot);
 }
 
+void pn_snapshot_view(const pn_snapshot *snapshot, pennon_context *context, pn_snapshot *out) {
+    /* Other threads may be changing the reference count, which comes before. */
+    const size_t skip = offsetof(pn_snapshot, store);
+    *out = (pn_snapshot){.context = context};
+    memcpy((char *)out + skip, (const char *)snapshot + skip, sizeof *out - skip);
+}
+
 const pn_field *pn_snapshot_field(const pn_snapshot *snapshot, int32_t id) {
     if (snapshot->field_count == 0) return NULL;
     const pn_field *const *field = snapshot->fields_by_id;

@@ -78,6 +78,7 @@ typedef struct pn_snapshot {
     size_t base_count;
     const pn_base *bases;
 
+    const char *manifest_location;
     pn_buffer manifest;
     size_t field_count;
     const pn_field **fields_by_id;
@@ -102,6 +103,10 @@ PN_STATUS pn_snapshot_open(const char *uri, const pennon_open_options *options, 
                            pennon_error *error);
 pn_snapshot *pn_snapshot_retain(pn_snapshot *snapshot);
 void pn_snapshot_release(pn_snapshot *snapshot);
+
+/* The same version, read through another context. The view owns nothing, is neither retained nor
+ * released, and does not outlive either argument. */
+void pn_snapshot_view(const pn_snapshot *snapshot, pennon_context *context, pn_snapshot *out);
 
 /* By id, in less than linear time; NULL if there is none. A field may be at any depth. */
 const pn_field *pn_snapshot_field(const pn_snapshot *snapshot, int32_t id);

@@ -126,6 +126,7 @@ pennon_status pn_history_read(const pn_history *history, uint64_t version, pn_bu
     }
     PN_TRY(status);
     status = pn_manifest_parse(pn_buffer_bytes(file), out, error);
+    out->location = location;
     if (status == PENNON_OK && out->version != version)
         status = pn_corrupt(error, "it describes version %" PRIu64 " instead of %" PRIu64,
                             out->version, version);

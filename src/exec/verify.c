@@ -1,0 +1,299 @@
+/* Each data file is read as if it were the only one of its fragment, so that a failure has one
+ * culprit, and through a cache of this run's own, so that every byte comes from storage. */
+#include "exec/verify.h"
+
+#include "base/hash.h"
+#include "exec/pipeline.h"
+#include "storage/location.h"
+#include "table/deletions.h"
+#include "table/fragment.h"
+#include "table/lineage.h"
+#include "table/schema.h"
+
+enum { ROWS_PER_TASK = 1 << 16, BYTES_PER_READ = 16 << 20 };
+
+/* One file of a fragment. */
+typedef struct part {
+    const pn_fragment *fragment;
+    pn_fragment alone; /* with just that data file; with none, the part is the deletion file */
+} part;
+
+typedef struct verifier {
+    pn_run *run;
+    pn_snapshot snapshot; /* a shallow copy, with another context */
+    size_t part_count;
+    part *parts;
+    size_t next_part;
+    uint64_t next_row;
+} verifier;
+
+typedef struct verify_task {
+    const part *part;
+    pn_rows rows;
+    pennon_error finding;
+} verify_task;
+
+typedef struct verify_worker {
+    pn_workspace work;
+    pn_fragment_reader *reader;
+} verify_worker;
+
+static const char *location_of(const part *file) {
+    return file->alone.files ? file->alone.files->location : file->fragment->deletions->location;
+}
+
+/* Other failures are the fault of the file that was being read. */
+static bool ends_the_run(pennon_status status) {
+    return status == PENNON_CANCELLED || status == PENNON_OUT_OF_MEMORY;
+}
+
+static pennon_status check_deletions(const pn_snapshot *snapshot, const pn_fragment *fragment,
+                                     pn_traffic *traffic, pennon_error *error) {
+    pn_deletions *deletions = NULL;
+    PN_TRY(pn_deletions_load(snapshot, fragment, traffic, &deletions, error));
+    pn_deletions_release(deletions);
+    return PENNON_OK;
+}
+
+static bool file_holds(const pn_data_file *file, int32_t field_id) {
+    for (size_t i = 0; i < file->field_count; i++) {
+        if (file->field_ids[i] == field_id) return true;
+    }
+    return false;
+}
+
+/* What `file` holds of a fragment's lineage; with NULL, what the manifest holds. */
+static pennon_status check_lineage(const pn_snapshot *snapshot, const pn_fragment *fragment,
+                                   const pn_data_file *file, pn_traffic *traffic,
+                                   pennon_error *error) {
+    for (pn_lineage_kind kind = 0; fragment->lineage && kind < PN_LINEAGE_KINDS; kind++) {
+        if (fragment->lineage[kind].is_column != (file != NULL)) continue;
+        if (file && !file_holds(file, pn_lineage_field_id(kind))) continue;
+        pn_lineage *lineage = NULL;
+        PN_TRY(pn_lineage_load(snapshot, fragment, kind, traffic, &lineage, error));
+        pn_cached_release(&lineage->cached);
+    }
+    return PENNON_OK;
+}
+
+static pennon_status check_manifest(const pn_snapshot *snapshot, pennon_error *error) {
+    pn_buffer file = {0};
+    pennon_status status =
+        pn_store_read_all(snapshot->store, snapshot->manifest_location, NULL, &file, error);
+    if (status == PENNON_OK && pn_hash(file.data, file.size, 0) != snapshot->digest)
+        status = pn_corrupt(error, "it has changed since the table was opened");
+    pn_buffer_release(&file);
+    for (size_t i = 0; i < snapshot->fragment_count && status == PENNON_OK; i++) {
+        const pn_fragment *fragment = &snapshot->fragments[i];
+        status = check_lineage(snapshot, fragment, NULL, NULL, error);
+        if (status == PENNON_OK && fragment->deletions && !fragment->deletions->location)
+            status = check_deletions(snapshot, fragment, NULL, error);
+    }
+    return status;
+}
+
+/* A read takes the manifest's word for a file's size, and skips a file of dropped columns. */
+static pennon_status check_outline(pn_store *store, const pn_fragment *alone, pn_traffic *traffic,
+                                   pennon_error *error) {
+    const pn_data_file *stored = alone->files;
+    pn_object *object = NULL;
+    pn_file *file = NULL;
+    PN_TRY(pn_store_open(store, stored->location, 0, traffic, &object, error));
+    uint64_t size = pn_object_size(object);
+    pennon_status status =
+        stored->size && size != stored->size
+            ? pn_corrupt(error, "it has %" PRIu64 " bytes, but the manifest says %" PRIu64, size,
+                         stored->size)
+            : pn_file_open(object, &file, error);
+    pn_object_close(object);
+    PN_TRY(status);
+    uint64_t rows = file->rows;
+    pn_cached_release(&file->cached);
+    if (rows == alone->rows) return PENNON_OK;
+    return pn_corrupt(error, "it has %" PRIu64 " rows, but the manifest says %" PRIu64, rows,
+                      alone->rows);
+}
+
+static bool file_holds_any_of(const pn_data_file *file, const pn_field *field) {
+    if (field->id == PN_NO_FIELD_ID) return false;
+    for (size_t i = 0; i < field->type.child_count; i++) {
+        if (file_holds_any_of(file, &field->type.children[i])) return true;
+    }
+    return file_holds(file, field->id);
+}
+
+static pennon_status decode_rows(pn_run *run, pn_fragment_reader *reader, const verify_task *task,
+                                 const pn_field *field, pn_array *values, pennon_error *error) {
+    size_t step = task->rows.count;
+    for (size_t done = 0; done < task->rows.count;) {
+        if (atomic_load(&run->cancelled)) return pn_fail(error, PENNON_CANCELLED, "cancelled");
+        pn_rows rows = pn_rows_slice(task->rows, done, pn_min(step, task->rows.count - done));
+        pn_array_clear(values);
+        if (step == 1) { /* a single row may have any size */
+            pn_array_release(values);
+            PN_TRY(pn_array_init(values, &field->type, run->context->memory, error));
+        }
+        pennon_status status =
+            pn_fragment_read(reader, &task->part->alone, field, rows, values, error);
+        if (pn_is_batch_full(status, error) && step > 1) {
+            step = pn_div_up(rows.count, 4);
+        } else {
+            PN_TRY(status);
+            done += rows.count;
+        }
+    }
+    return PENNON_OK;
+}
+
+static pennon_status decode_field(pn_run *run, verify_worker *worker, const verify_task *task,
+                                  const pn_field *field, pennon_error *error) {
+    pn_array values;
+    pennon_status status = pn_array_init(&values, &field->type, worker->work.memory, error);
+    if (status == PENNON_OK) {
+        pn_array_set_limit(&values, BYTES_PER_READ);
+        status = decode_rows(run, worker->reader, task, field, &values, error);
+    }
+    pn_array_release(&values);
+    return status;
+}
+
+static pennon_status check_part(const verifier *self, verify_worker *worker,
+                                const verify_task *task, pennon_error *error) {
+    const pn_snapshot *snapshot = &self->snapshot;
+    const pn_fragment *fragment = task->part->fragment, *alone = &task->part->alone;
+    pn_traffic *traffic = &worker->work.traffic;
+    if (!alone->files) return check_deletions(snapshot, fragment, traffic, error);
+    if (task->rows.first == 0) {
+        PN_TRY(check_outline(snapshot->store, alone, traffic, error));
+        PN_TRY(check_lineage(snapshot, fragment, alone->files, traffic, error));
+    }
+    for (size_t i = 0; i < snapshot->schema.type.child_count; i++) {
+        const pn_field *column = &snapshot->schema.type.children[i];
+        if (file_holds_any_of(alone->files, column))
+            PN_TRY(decode_field(self->run, worker, task, column, error));
+    }
+    return PENNON_OK;
+}
+
+static bool cut_task(void *owner, void *room, size_t *bytes) {
+    verifier *self = owner;
+    verify_task *task = room;
+    if (self->next_part == self->part_count) return false;
+    task->part = &self->parts[self->next_part];
+    uint64_t left = task->part->alone.rows - self->next_row;
+    task->rows = pn_rows_range(self->next_row, pn_min(left, ROWS_PER_TASK));
+    self->next_row = left > ROWS_PER_TASK ? self->next_row + ROWS_PER_TASK : 0;
+    self->next_part += self->next_row == 0;
+    *bytes = sizeof *task;
+    return true;
+}
+
+static pennon_status run_task(void *owner, void *own_worker, void *own_task, pennon_error *error) {
+    verifier *self = owner;
+    verify_worker *worker = own_worker;
+    verify_task *task = own_task;
+    if (!worker->work.memory) pn_workspace_init(&worker->work, self->run->context->memory);
+    if (!worker->reader)
+        PN_TRY(pn_fragment_reader_create(&self->snapshot, &worker->work, &worker->reader, error));
+    pennon_status status = check_part(self, worker, task, &task->finding);
+    task->finding.status = status;
+    pn_run_collect(self->run, &worker->work);
+    return ends_the_run(status) ? pn_fail(error, status, "%s", task->finding.message) : PENNON_OK;
+}
+
+static void release_worker(void *own_worker) {
+    verify_worker *worker = own_worker;
+    pn_fragment_reader_close(worker->reader);
+    pn_workspace_release(&worker->work);
+}
+
+static pennon_status report(pn_array *problems, const char *location, const char *message,
+                            pennon_error *error) {
+    pn_location_label label = pn_location_name(location);
+    const char *named = strstr(message, label.text);
+    if (named && strncmp(named + strlen(label.text), ": ", 2) == 0)
+        message = named + strlen(label.text) + 2;
+    pennon_error printable; /* a path need not be UTF-8, as a message is */
+    pn_error_set(&printable, PENNON_OK, PENNON_REASON_NONE, "%s", label.text);
+    PN_TRY(pn_array_append_value(&problems->children[0], printable.message,
+                                 strlen(printable.message), error));
+    PN_TRY(pn_array_append_value(&problems->children[1], message, strlen(message), error));
+    return pn_array_grow(problems, 1, error);
+}
+
+static pennon_status gather_findings(pn_run *run, pn_pipeline *pipeline, pn_array *problems,
+                                     pennon_error *error) {
+    const part *reported = NULL;
+    for (;;) {
+        void *next = NULL;
+        PN_TRY(pn_run_check(run, error));
+        PN_TRY(pn_pipeline_next(pipeline, &next, error));
+        const verify_task *task = next;
+        if (!task) return PENNON_OK;
+        atomic_fetch_add(&run->rows_scanned, task->rows.count);
+        if (task->finding.status == PENNON_OK || task->part == reported) continue;
+        reported = task->part;
+        PN_TRY(report(problems, location_of(reported), task->finding.message, error));
+    }
+}
+
+static pennon_status list_parts(verifier *self, pennon_error *error) {
+    const pn_snapshot *snapshot = &self->snapshot;
+    size_t most = 0;
+    for (size_t i = 0; i < snapshot->fragment_count; i++)
+        most += snapshot->fragments[i].file_count + 1;
+    self->parts = pn_calloc(most, sizeof *self->parts);
+    if (!self->parts) return pn_out_of_memory(error);
+
+    for (size_t i = 0; i < snapshot->fragment_count; i++) {
+        const pn_fragment *fragment = &snapshot->fragments[i];
+        for (size_t f = 0; f < fragment->file_count; f++) {
+            const pn_data_file *file = &fragment->files[f];
+            pn_format format;
+            PN_TRY(pn_format_of(file->major, file->minor, &format, error));
+            pn_fragment alone = {.id = (uint32_t)self->part_count, /* it keys the cache */
+                                 .rows = fragment->rows,
+                                 .file_count = 1,
+                                 .files = file};
+            self->parts[self->part_count++] = (part){fragment, alone};
+            atomic_fetch_add(&self->run->rows_to_scan, fragment->rows);
+        }
+        if (fragment->deletions && fragment->deletions->location)
+            self->parts[self->part_count++] = (part){.fragment = fragment};
+    }
+    return PENNON_OK;
+}
+
+static pennon_status check_all(verifier *self, pn_array *problems, pennon_error *error) {
+    static const pn_pipeline_ops ops = {.task_size = sizeof(verify_task),
+                                        .worker_size = sizeof(verify_worker),
+                                        .cut = cut_task,
+                                        .run = run_task,
+                                        .release_worker = release_worker};
+    PN_TRY(pn_schema_check_readable(&self->snapshot.schema, error));
+    PN_TRY(list_parts(self, error));
+
+    pennon_error finding;
+    pennon_status status = check_manifest(&self->snapshot, &finding);
+    if (ends_the_run(status)) return pn_fail(error, status, "%s", finding.message);
+    if (status != PENNON_OK)
+        PN_TRY(report(problems, self->snapshot.manifest_location, finding.message, error));
+
+    pn_pipeline *pipeline = NULL;
+    PN_TRY(pn_pipeline_create(self->run, &ops, self, &pipeline, error));
+    status = gather_findings(self->run, pipeline, problems, error);
+    pn_pipeline_close(pipeline);
+    return status;
+}
+
+pennon_status pn_verify(pn_run *run, const pn_snapshot *snapshot, pn_array *problems,
+                        pennon_error *error) {
+    verifier self = {.run = run};
+    pennon_context *context = NULL;
+    PN_TRY(pennon_context_create(NULL, &context, error));
+    pn_snapshot_view(snapshot, context, &self.snapshot);
+    pennon_status status = check_all(&self, problems, error);
+    pn_free(self.parts);
+    pennon_context_close(context);
+    return status;
+}
