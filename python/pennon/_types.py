@@ -25,8 +25,8 @@ Vectors: TypeAlias = (
 
 class Version(TypedDict):
     version: int
-    timestamp: datetime
-    rows: int
+    timestamp: datetime | None  # None if the manifest does not tell or cannot be read
+    rows: int | None
 
 
 class Tag(TypedDict):
