@@ -154,6 +154,13 @@ pennon_status pn_array_mark_nulls(pn_array *array, const uint8_t *validity, pn_r
     return PENNON_OK;
 }
 
+pennon_status pn_array_inherit_nulls(pn_array *array, const pn_array *other, pennon_error *error) {
+    if (!pn_array_has_nulls(other) || array->layout == PN_LAYOUT_NULL) return PENNON_OK;
+    PN_TRY(pn_array_allow_nulls(array, error));
+    pn_bitmap_and(array->validity.data, other->validity.data, array->length);
+    return PENNON_OK;
+}
+
 /* The slots of null rows: zeros, empty lists, and nulls below. */
 static pennon_status append_blanks(pn_array *array, size_t rows, pennon_error *error) {
     switch (array->layout) {

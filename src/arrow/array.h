@@ -103,6 +103,8 @@ PN_STATUS pn_array_allow_nulls(pn_array *array, pennon_error *error);
 /* Sets the validity of the last rows.count rows from `rows` of a bitmap. */
 PN_STATUS pn_array_mark_nulls(pn_array *array, const uint8_t *validity, pn_rows rows,
                               pennon_error *error);
+/* Makes the rows null that are null in `other`, an array of the same length. */
+PN_STATUS pn_array_inherit_nulls(pn_array *array, const pn_array *other, pennon_error *error);
 
 PN_STATUS pn_array_append_nulls(pn_array *array, size_t rows, pennon_error *error);
 /* One row of a FIXED or BYTES array. The caller vouches for its size and its text. */

@@ -44,6 +44,8 @@ size_t pn_type_width(const pn_type *type) {
     return type->id == PN_FIXED_BINARY ? type->size : TYPES[type->id].width;
 }
 
+const char *pn_type_id_name(pn_type_id id) { return TYPES[id].name; }
+
 bool pn_type_equal(const pn_type *a, const pn_type *b) {
     if (a->id != b->id || a->size != b->size || a->precision != b->precision ||
         a->scale != b->scale || a->unit != b->unit || a->key != b->key ||

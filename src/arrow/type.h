@@ -104,6 +104,9 @@ size_t pn_type_width(const pn_type *type);
 /* Compares shapes and the names of struct fields, but not nullability, metadata or item names. */
 bool pn_type_equal(const pn_type *a, const pn_type *b);
 
+/* Without parameters, such as "timestamp". */
+const char *pn_type_id_name(pn_type_id id);
+
 /* As people know it from pyarrow, such as "fixed_size_list<float>[128]". */
 void pn_type_print(const pn_type *type, pn_text *out);
 

@@ -1,0 +1,52 @@
+/* Lossless conversion between types. docs/plans.md lists the pairs. */
+#ifndef PN_ARROW_CONVERT_H
+#define PN_ARROW_CONVERT_H
+
+#include "arrow/array.h"
+
+/* Where in a column a field lies, for messages. The links live on the stack of the walk. */
+typedef struct pn_trail {
+    const struct pn_trail *parent;
+    const pn_field *field;
+} pn_trail;
+
+/* Such as "owner.tags[]". */
+void pn_trail_print(const pn_trail *trail, pn_text *out);
+
+/* Mismatches, gathered so that they are reported together. Starts as {0}. */
+typedef struct pn_mismatches {
+    size_t count;
+    size_t listed; /* as many as fit a message */
+    pn_text text;
+} pn_mismatches;
+
+/* Adds the sentence "'trail' " + what `format` gives. */
+PN_PRINTF(3, 4)
+void pn_mismatches_add(pn_mismatches *found, const pn_trail *trail, const char *format, ...);
+
+/* PENNON_OK if there are none; otherwise PENNON_SCHEMA_MISMATCH, with the list as the message.
+ * Frees the list. */
+PN_STATUS pn_mismatches_report(pn_mismatches *found, pennon_error *error);
+
+/* Adds the reasons why no `from` can become a `to`. */
+void pn_convert_check(const pn_field *from, const pn_field *to, pn_mismatches *found);
+
+/* Whether pn_convert() has anything to change or to check. */
+bool pn_convert_is_needed(const pn_field *from, const pn_field *to);
+
+/* Converts in place between fields that passed the check, reusing every buffer that it can. A value
+ * that does not fit `to` is PENNON_SCHEMA_MISMATCH. After a failure the array can only be released.
+ */
+PN_STATUS pn_convert(pn_array *array, const pn_field *from, const pn_field *to,
+                     pennon_error *error);
+
+/* The position of the child with exactly this name, or SIZE_MAX. `guess` is tried first. */
+size_t pn_child_named(const pn_type *type, const char *name, size_t guess);
+
+/* Lance's bfloat16, which is stored as two bytes. */
+static inline bool pn_is_bfloat16(const pn_field *field) {
+    return field->type.id == PN_FIXED_BINARY && field->type.size == 2 &&
+           pn_field_is_extension(field, "lance.bfloat16");
+}
+
+#endif

@@ -1,0 +1,181 @@
+/* Which types convert to which. A conversion either keeps every value of the type, or is one that
+ * hosts cannot do without and that is checked value by value: another time unit, a signed type for
+ * uint64, a fixed length for a list, a field without nulls. */
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "arrow/convert.h"
+
+void pn_trail_print(const pn_trail *trail, pn_text *out) {
+    const pn_trail *parent = trail->parent;
+    if (parent) pn_trail_print(parent, out);
+    if (!parent || parent->field->type.id == PN_STRUCT) {
+        pn_text_format(out, "%s%s", out->size ? "." : "", trail->field->name);
+    } else if (parent->field->type.id != PN_DICTIONARY) {
+        pn_text_add(out, "[]");
+    }
+}
+
+void pn_mismatches_add(pn_mismatches *found, const pn_trail *trail, const char *format, ...) {
+    enum { LONGEST = 500, ROOM = PENNON_MESSAGE_SIZE - 300 };
+    char sentence[LONGEST];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(sentence, sizeof sentence, format, arguments);
+    va_end(arguments);
+    pn_text name = {0};
+    pn_trail_print(trail, &name);
+    if (!found->count++ || found->text.size + name.size + strlen(sentence) < ROOM)
+        pn_text_format(&found->text, "%s'%s' %s", found->listed++ ? "; " : "", pn_text_view(&name),
+                       sentence);
+    pn_text_release(&name);
+}
+
+pennon_status pn_mismatches_report(pn_mismatches *found, pennon_error *error) {
+    if (found->count == 0) return PENNON_OK;
+    if (found->listed < found->count)
+        pn_text_format(&found->text, "; and %zu more", found->count - found->listed);
+    pennon_status status = pn_fail(error, PENNON_SCHEMA_MISMATCH, "%s", pn_text_view(&found->text));
+    pn_text_release(&found->text);
+    return status;
+}
+
+size_t pn_child_named(const pn_type *type, const char *name, size_t guess) {
+    if (guess < type->child_count && strcmp(type->children[guess].name, name) == 0) return guess;
+    for (size_t i = 0; i < type->child_count; i++) {
+        if (strcmp(type->children[i].name, name) == 0) return i;
+    }
+    return SIZE_MAX;
+}
+
+static bool integer_fits(pn_type_id from, pn_type_id to) {
+    if (!pn_is_integer(to) || (pn_is_signed(from) && pn_is_unsigned(to))) return false;
+    return from == to ||
+           pn_type_width(&(pn_type){.id = from}) < pn_type_width(&(pn_type){.id = to});
+}
+
+static bool decimal_fits(int32_t precision, int32_t scale, const pn_type *to) {
+    return pn_is_decimal(to->id) && to->scale >= scale &&
+           to->precision - to->scale >= precision - scale;
+}
+
+static bool value_converts(const pn_field *field, const pn_type *to) {
+    enum { UINT64_DIGITS = 20 };
+    const pn_type *from = &field->type;
+    if (pn_type_equal(from, to)) return true;
+    if (from->id == PN_UINT64) return to->id == PN_INT64 || decimal_fits(UINT64_DIGITS, 0, to);
+    if (pn_is_integer(from->id)) return integer_fits(from->id, to->id);
+    if (pn_is_float(from->id)) return pn_is_float(to->id) && to->id > from->id;
+    if (pn_is_bfloat16(field) && (to->id == PN_FLOAT32 || to->id == PN_FLOAT64)) return true;
+    if (pn_is_decimal(from->id)) return decimal_fits(from->precision, from->scale, to);
+    if (pn_is_string(from->id)) return pn_is_string(to->id);
+    if (pn_is_binary(from->id) || from->id == PN_FIXED_BINARY) return pn_is_binary(to->id);
+    switch (from->id) {
+    case PN_DATE32:
+    case PN_DATE64: return to->id == PN_DATE32 || to->id == PN_DATE64;
+    case PN_TIME32:
+    case PN_TIME64: return to->id == PN_TIME32 || to->id == PN_TIME64;
+    case PN_TIMESTAMP: return to->id == PN_TIMESTAMP && !from->zone == !to->zone;
+    case PN_DURATION: return to->id == PN_DURATION;
+    default: return false;
+    }
+}
+
+/* This level alone. */
+static bool level_converts(const pn_field *from, const pn_type *to) {
+    pn_type_id id = from->type.id;
+    if (pn_is_list(id)) return pn_is_list(to->id);
+    if (id == PN_DICTIONARY) return to->id == id && integer_fits(from->type.key, to->key);
+    if (id == PN_MAP || id == PN_STRUCT) return to->id == id;
+    return value_converts(from, to);
+}
+
+/* An extension's parameters are usually JSON, whose spaces and outer braces say nothing. */
+static bool same_parameters(pn_bytes a, pn_bytes b) {
+    for (size_t i = 0, j = 0;; i++, j++) {
+        while (i < a.size && a.data[i] && strchr(" \n{}", a.data[i])) i++;
+        while (j < b.size && b.data[j] && strchr(" \n{}", b.data[j])) j++;
+        if (i == a.size || j == b.size) return i == a.size && j == b.size;
+        if (a.data[i] != b.data[j]) return false;
+    }
+}
+
+static void print_extension(const pn_field *field, pn_text *out) {
+    pn_bytes name = pn_field_metadata(field, "ARROW:extension:name");
+    pn_bytes parameters = pn_field_metadata(field, "ARROW:extension:metadata");
+    pn_text_add(out, name.data ? "the extension type " : "plain ");
+    if (!name.data) pn_type_print(&field->type, out);
+    pn_text_add_bytes(out, name.data, name.size);
+    pn_text_add_bytes(out, parameters.data, parameters.size);
+}
+
+/* An extension type may be read as its storage, but nothing else as an extension type. */
+static void check_extension(const pn_field *from, const pn_trail *to, pn_mismatches *found) {
+    static const char NAME[] = "ARROW:extension:name", PARAMETERS[] = "ARROW:extension:metadata";
+    pn_bytes name = pn_field_metadata(to->field, NAME);
+    if (!name.data || (pn_bytes_equal(name, pn_field_metadata(from, NAME)) &&
+                       same_parameters(pn_field_metadata(from, PARAMETERS),
+                                       pn_field_metadata(to->field, PARAMETERS))))
+        return;
+    pn_text sentence = {0};
+    print_extension(from, &sentence);
+    pn_text_add(&sentence, ", but is declared as ");
+    print_extension(to->field, &sentence);
+    pn_mismatches_add(found, to, "is %s", pn_text_view(&sentence));
+    pn_text_release(&sentence);
+}
+
+static void check_field(const pn_field *from, const pn_trail *to, pn_mismatches *found);
+
+static void check_children(const pn_type *from, const pn_trail *to, pn_mismatches *found) {
+    const pn_type *type = &to->field->type;
+    bool by_name = type->id == PN_STRUCT && !(to->parent && to->parent->field->type.id == PN_MAP);
+    for (size_t i = 0; i < type->child_count; i++) {
+        const pn_trail child = {to, &type->children[i]};
+        size_t source = by_name ? pn_child_named(from, child.field->name, i) : i;
+        if (source == SIZE_MAX) {
+            pn_mismatches_add(found, &child, "is missing");
+        } else if (by_name && pn_child_named(type, child.field->name, 0) != i) {
+            pn_mismatches_add(found, &child, "is declared twice");
+        } else {
+            check_field(&from->children[source], &child, found);
+        }
+    }
+}
+
+static void check_field(const pn_field *from, const pn_trail *to, pn_mismatches *found) {
+    const pn_type *type = &to->field->type;
+    if (from->type.id == PN_NULL) return;
+    if (from->type.id == PN_DICTIONARY && type->id != PN_DICTIONARY) {
+        check_field(&from->type.children[0], to, found);
+        return;
+    }
+    if (!level_converts(from, type)) {
+        pn_mismatches_add(found, to, "is %s, but is declared as %s", pn_type_name(&from->type).text,
+                          pn_type_name(type).text);
+        return;
+    }
+    if (from->type.id == PN_FIXED_LIST && type->id == PN_FIXED_LIST &&
+        from->type.size != type->size)
+        pn_mismatches_add(found, to,
+                          "has vectors of length %" PRIu32 ", but is declared with %" PRIu32,
+                          from->type.size, type->size);
+    check_extension(from, to, found);
+    check_children(&from->type, to, found);
+}
+
+void pn_convert_check(const pn_field *from, const pn_field *to, pn_mismatches *found) {
+    check_field(from, &(pn_trail){.field = to}, found);
+}
+
+static bool forbids_nulls(const pn_field *from, const pn_field *to) {
+    if (from->nullable && !to->nullable) return true;
+    for (size_t i = 0; i < to->type.child_count; i++) {
+        if (forbids_nulls(&from->type.children[i], &to->type.children[i])) return true;
+    }
+    return false;
+}
+
+bool pn_convert_is_needed(const pn_field *from, const pn_field *to) {
+    return !pn_type_equal(&from->type, &to->type) || forbids_nulls(from, to);
+}

@@ -1,0 +1,210 @@
+#include "arrow/import.h"
+
+#include "arrow/format.h"
+#include "arrow/select.h"
+#include "base/utf8.h"
+
+pennon_status pn_type_validate(const pn_type *type, pennon_error *error) {
+    size_t children = type->id == PN_STRUCT ? type->child_count : type->id >= PN_LIST;
+    if (type->child_count != children)
+        return pn_invalid(error, "its type has %zu children instead of %zu", type->child_count,
+                          children);
+    if (type->id == PN_MAP &&
+        (type->children[0].type.id != PN_STRUCT || type->children[0].type.child_count != 2))
+        return pn_invalid(error, "a map's entries must be a struct of a key and a value");
+    if (type->id == PN_DICTIONARY && !pn_is_integer(type->key))
+        return pn_invalid(error, "a dictionary's index must be of an integer type");
+    int32_t digits = type->id == PN_DECIMAL128 ? 38 : 76;
+    if (pn_is_decimal(type->id) && (type->precision < 1 || type->precision > digits ||
+                                    type->scale < INT8_MIN || type->scale > INT8_MAX))
+        return pn_invalid(error,
+                          "%s needs a precision from 1 to %" PRId32 " and a scale within 127 of 0",
+                          pn_type_name(type).text, digits);
+    return PENNON_OK;
+}
+
+static pennon_status import_text(pn_arena *arena, const char *text, const char **out,
+                                 pennon_error *error) {
+    if (text && !pn_is_utf8(pn_bytes_of(text))) return pn_invalid(error, "'%s' is not UTF-8", text);
+    *out = pn_arena_strdup(arena, text ? text : "");
+    return *out ? PENNON_OK : pn_out_of_memory(error);
+}
+
+static pennon_status next_count(const char **at, size_t *out, pennon_error *error) {
+    *out = pn_load(*at, sizeof(int32_t));
+    *at += sizeof(int32_t);
+    return *out <= INT32_MAX ? PENNON_OK : pn_invalid(error, "its metadata has a negative length");
+}
+
+static pennon_status next_bytes(pn_arena *arena, const char **at, pn_bytes *out,
+                                pennon_error *error) {
+    PN_TRY(next_count(at, &out->size, error));
+    out->data = (const uint8_t *)pn_arena_copy(arena, *at, out->size);
+    *at += out->size;
+    return out->data ? PENNON_OK : pn_out_of_memory(error);
+}
+
+static pennon_status import_metadata(pn_arena *arena, const char *at, pn_field *field,
+                                     pennon_error *error) {
+    PN_TRY(next_count(&at, &field->metadata_count, error));
+    pn_metadata *entries = PN_NEW(arena, pn_metadata, field->metadata_count);
+    if (!entries) return pn_out_of_memory(error);
+    field->metadata = entries;
+    for (size_t i = 0; i < field->metadata_count; i++) {
+        PN_TRY(next_bytes(arena, &at, &entries[i].key, error));
+        PN_TRY(next_bytes(arena, &at, &entries[i].value, error));
+    }
+    return PENNON_OK;
+}
+
+static pennon_status import_field(pn_arena *arena, const struct ArrowSchema *schema, int depth,
+                                  pn_field *out, pennon_error *error);
+
+static pennon_status import_type(pn_arena *arena, const struct ArrowSchema *schema, int depth,
+                                 pn_type *type, pennon_error *error) {
+    PN_TRY(pn_type_from_format(schema->format, type, error));
+    if (type->zone) PN_TRY(import_text(arena, type->zone, &type->zone, error));
+    struct ArrowSchema *const *given = schema->children;
+    type->child_count = (size_t)schema->n_children;
+    if (type->id == PN_MAP) type->ordered = schema->flags & ARROW_FLAG_MAP_KEYS_SORTED;
+    if (schema->dictionary) {
+        *type = (pn_type){.id = PN_DICTIONARY,
+                          .key = type->id,
+                          .ordered = schema->flags & ARROW_FLAG_DICTIONARY_ORDERED,
+                          .child_count = 1};
+        given = &schema->dictionary;
+    }
+    pn_field *children = PN_NEW(arena, pn_field, type->child_count);
+    if (!children) return pn_out_of_memory(error);
+    type->children = children;
+    for (size_t i = 0; i < type->child_count; i++)
+        PN_TRY(import_field(arena, given[i], depth + 1, &children[i], error));
+    return pn_type_validate(type, error);
+}
+
+static pennon_status import_field(pn_arena *arena, const struct ArrowSchema *schema, int depth,
+                                  pn_field *out, pennon_error *error) {
+    if (!schema || !schema->release || !schema->format || schema->n_children < 0 ||
+        (schema->n_children && !schema->children))
+        return pn_invalid(error, "the ArrowSchema is released or incomplete");
+    if (depth > PN_MAX_TYPE_DEPTH)
+        return pn_unsupported(error, PENNON_REASON_LIMIT, "types nest more than %d deep",
+                              PN_MAX_TYPE_DEPTH);
+    *out = (pn_field){.id = PN_NO_FIELD_ID, .nullable = schema->flags & ARROW_FLAG_NULLABLE};
+    PN_TRY(import_text(arena, schema->name, &out->name, error));
+    if (schema->metadata) PN_TRY(import_metadata(arena, schema->metadata, out, error));
+    pennon_status status = import_type(arena, schema, depth, &out->type, error);
+    return depth == 1 ? pn_error_add_context(error, status, "column '%s'", out->name) : status;
+}
+
+pennon_status pn_import_schema(pn_arena *arena, const struct ArrowSchema *schema, pn_field *out,
+                               pennon_error *error) {
+    PN_TRY(import_field(arena, schema, 0, out, error));
+    if (out->type.id != PN_STRUCT)
+        return pn_invalid(error, "a schema is a struct of columns, not %s",
+                          pn_type_name(&out->type).text);
+    out->name = "";
+    out->nullable = false;
+    return PENNON_OK;
+}
+
+#define malformed(error, what) pn_invalid(error, "the ArrowArray is malformed: %s", what)
+
+static pennon_status check_shape(const struct ArrowArray *array, uint64_t first, size_t count,
+                                 const pn_array *model, pennon_error *error) {
+    static const int64_t BUFFERS[] = {
+        [PN_LAYOUT_NULL] = 0,   [PN_LAYOUT_BITS] = 2,       [PN_LAYOUT_FIXED] = 2,
+        [PN_LAYOUT_BYTES] = 3,  [PN_LAYOUT_LIST] = 2,       [PN_LAYOUT_FIXED_LIST] = 1,
+        [PN_LAYOUT_STRUCT] = 1, [PN_LAYOUT_DICTIONARY] = 2,
+    };
+    if (!array || !array->release) return malformed(error, "it has been released");
+    if (array->offset < 0 || array->length < 0 || !pn_within(first, count, (uint64_t)array->length))
+        return malformed(error, "it is shorter than its parent needs");
+    int64_t buffers = BUFFERS[model->layout];
+    if (array->n_buffers < buffers || array->n_children != (int64_t)model->child_count ||
+        (buffers && !array->buffers) || (array->n_children && !array->children) ||
+        !array->dictionary != !model->dictionary)
+        return malformed(error, "it does not have the layout of its type");
+    if (count && buffers > 1 && !array->buffers[1] &&
+        (model->width || model->layout == PN_LAYOUT_BITS))
+        return malformed(error, "a buffer is missing");
+    return PENNON_OK;
+}
+
+/* Also tells which bytes or items the rows span. */
+static pennon_status import_offsets(const uint8_t *offsets, pn_rows rows, pn_array *out,
+                                    pn_rows *span, pennon_error *error) {
+    PN_TRY(pn_array_reserve_offsets(out, rows.count, error));
+    uint64_t start = pn_uint_at(offsets, out->width, rows.first), end = start;
+    for (size_t i = 1; i <= rows.count; i++) {
+        uint64_t next = pn_uint_at(offsets, out->width, rows.first + i);
+        if (next < end || next > pn_array_max_offset(out))
+            return malformed(error, "its offsets do not ascend");
+        end = next;
+        pn_uint_put(out->offsets.data, out->width, i, end - start);
+    }
+    out->offsets.size += rows.count * out->width;
+    *span = pn_rows_range(start, end - start);
+    return PENNON_OK;
+}
+
+static pennon_status import_strings(const struct ArrowArray *array, pn_rows rows, pn_array *out,
+                                    pennon_error *error) {
+    pn_rows span;
+    const uint8_t *bytes = array->buffers[2];
+    PN_TRY(import_offsets(array->buffers[1], rows, out, &span, error));
+    if (span.count && !bytes) return malformed(error, "a buffer is missing");
+    PN_TRY(pn_array_reserve_values(out, span.count, error));
+    if (span.count) PN_TRY(pn_buffer_append(&out->values, bytes + span.first, span.count, error));
+    PN_TRY(pn_array_grow(out, rows.count, error));
+    if (pn_array_check_text(out, 0, NULL) != PENNON_OK)
+        return malformed(error, "text is not UTF-8");
+    return PENNON_OK;
+}
+
+static pennon_status import_slots(const struct ArrowArray *array, pn_rows rows, pn_array *out,
+                                  pennon_error *error) {
+    pn_rows below = rows;
+    switch (out->layout) {
+    case PN_LAYOUT_BITS: return pn_array_append_bits(out, array->buffers[1], rows, error);
+    case PN_LAYOUT_FIXED:
+    case PN_LAYOUT_DICTIONARY: return pn_array_append_fixed(out, array->buffers[1], rows, error);
+    case PN_LAYOUT_BYTES: return import_strings(array, rows, out, error);
+    case PN_LAYOUT_LIST: PN_TRY(import_offsets(array->buffers[1], rows, out, &below, error)); break;
+    case PN_LAYOUT_FIXED_LIST:
+        below = pn_rows_range(pn_times(rows.first, out->width), pn_times(rows.count, out->width));
+        break;
+    case PN_LAYOUT_NULL:
+    case PN_LAYOUT_STRUCT: break;
+    }
+    for (size_t i = 0; i < out->child_count; i++)
+        PN_TRY(pn_import_array(array->children[i], below.first, below.count, &out->children[i],
+                               error));
+    return pn_array_grow(out, rows.count, error);
+}
+
+static pennon_status import_dictionary(const struct ArrowArray *values, pn_array *out,
+                                       pennon_error *error) {
+    size_t count = (size_t)values->length;
+    PN_TRY(pn_import_array(values, 0, count, &out->dictionary->values, error));
+    if (out->has_signed_keys) count = pn_min(count, (uint64_t)1 << (out->width * 8 - 1));
+    for (size_t row = 0; row < out->length; row++) {
+        if (!pn_array_is_valid(out, row)) {
+            pn_uint_put(out->values.data, out->width, row, 0);
+        } else if (pn_uint_at(out->values.data, out->width, row) >= count) {
+            return malformed(error, "a key is outside its dictionary");
+        }
+    }
+    return PENNON_OK;
+}
+
+pennon_status pn_import_array(const struct ArrowArray *array, uint64_t first, size_t count,
+                              pn_array *out, pennon_error *error) {
+    PN_TRY(check_shape(array, first, count, out, error));
+    if (count == 0) return PENNON_OK;
+    pn_rows rows = pn_rows_range((uint64_t)array->offset + first, count);
+    PN_TRY(import_slots(array, rows, out, error));
+    if (out->layout != PN_LAYOUT_NULL && array->null_count != 0 && array->buffers[0])
+        PN_TRY(pn_array_mark_nulls(out, array->buffers[0], rows, error));
+    return out->dictionary ? import_dictionary(array->dictionary, out, error) : PENNON_OK;
+}

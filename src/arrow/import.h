@@ -1,0 +1,21 @@
+/* Taking in schemas and arrays through the Arrow C Data interface. Both are copied, and stay the
+ * caller's. */
+#ifndef PN_ARROW_IMPORT_H
+#define PN_ARROW_IMPORT_H
+
+#include "arrow/array.h"
+#include "pennon/arrow_c.h"
+
+/* `schema` is a struct of columns. */
+PN_STATUS pn_import_schema(pn_arena *arena, const struct ArrowSchema *schema, pn_field *out,
+                           pennon_error *error);
+
+/* Checks one level of a type that came from outside: its parameters and its children's number. */
+PN_STATUS pn_type_validate(const pn_type *type, pennon_error *error);
+
+/* Fills `out`, an empty array of the same type, with `count` rows of `array`. Offsets, text and
+ * dictionary keys are checked; the sizes of buffers cannot be, as the interface lacks them. */
+PN_STATUS pn_import_array(const struct ArrowArray *array, uint64_t first, size_t count,
+                          pn_array *out, pennon_error *error);
+
+#endif
