@@ -1,6 +1,8 @@
 #include "table/dataset.h"
 
 #include "arrow/export.h"
+#include "arrow/import.h"
+#include "table/contract.h"
 
 /* The versions that the data files have, as a bit for each major and minor below 8. */
 static uint64_t find_file_versions(const pn_snapshot *snapshot, bool *has_others) {
@@ -35,11 +37,21 @@ static pennon_status name_file_formats(pennon_dataset *dataset, pennon_error *er
     return dataset->file_formats ? PENNON_OK : pn_out_of_memory(error);
 }
 
+static pennon_status declare(pennon_dataset *dataset, const struct ArrowSchema *schema,
+                             pennon_error *error) {
+    pn_field *declared = PN_NEW(&dataset->arena, pn_field, 1);
+    if (!declared) return pn_out_of_memory(error);
+    PN_TRY(pn_import_schema(&dataset->arena, schema, declared, error));
+    dataset->declared = declared;
+    return pn_contract_check(dataset->snapshot, &dataset->snapshot->schema, declared, error);
+}
+
 static pennon_status load(pennon_dataset *dataset, const char *uri,
                           const pennon_open_options *options, pennon_error *error) {
     PN_TRY(pn_snapshot_open(uri, options, &dataset->snapshot, error));
     dataset->storage_options =
         pn_store_options(dataset->snapshot->store, &dataset->storage_option_count);
+    if (options->schema) PN_TRY(declare(dataset, options->schema, error));
     return name_file_formats(dataset, error);
 }
 

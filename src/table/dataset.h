@@ -9,6 +9,7 @@ struct pennon_dataset {
     pn_arena arena;
     pn_snapshot *snapshot;
     const pn_field *declared; /* NULL if none was */
+    atomic_bool is_readable;  /* a plan has found every data file to be of a format that we read */
     size_t storage_option_count;
     const pennon_option *storage_options;
     const char *file_formats; /* for pennon_dataset_describe() */

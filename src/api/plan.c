@@ -1,0 +1,180 @@
+#include "api/plan.h"
+
+#include "arrow/export.h"
+#include "plan/descriptor.h"
+
+/* Takes the query and the splits, also when it fails. */
+static pennon_status create(pn_query *query, pn_splits *splits, pennon_plan **out,
+                            pennon_error *error) {
+    pennon_plan *plan = *out = pn_calloc(1, sizeof *plan);
+    if (!plan) {
+        pn_query_release(query);
+        pn_splits_close(splits);
+        return pn_out_of_memory(error);
+    }
+    plan->refs = 1;
+    plan->query = query;
+    atomic_init(&plan->splits, splits);
+    return PENNON_OK;
+}
+
+pennon_status pn_plan_adopt(pn_query *query, pennon_status status, pennon_plan **out,
+                            pennon_error *error) {
+    pn_split_rule rule;
+    if (status == PENNON_OK)
+        status = pn_split_rule_init(&rule, query, &(pennon_split_options){0}, error);
+    if (status != PENNON_OK) {
+        pn_query_release(query);
+        return status;
+    }
+    PN_TRY(create(query, NULL, out, error));
+    (*out)->rule = rule;
+    return PENNON_OK;
+}
+
+void pennon_plan_close(pennon_plan *plan) {
+    if (!plan || !pn_refs_drop(&plan->refs)) return;
+    pn_splits_close(plan->splits);
+    pn_query_release(plan->opened);
+    pn_query_release(plan->query);
+    pn_free(plan);
+}
+
+pennon_status pn_plan_splits(const pennon_plan *plan, const pn_splits **out, pennon_error *error) {
+    _Atomic(pn_splits *) *kept = &((pennon_plan *)plan)->splits;
+    if (!atomic_load(kept)) {
+        pn_splits *splits, *none = NULL;
+        PN_TRY(pn_splits_create(plan->query, &plan->rule, &splits, error));
+        if (!atomic_compare_exchange_strong(kept, &none, splits)) pn_splits_close(splits);
+    }
+    *out = atomic_load(kept);
+    return PENNON_OK;
+}
+
+/* `open` holds the plan's storage options, followed by the caller's. */
+static bool was_opened_with(const pennon_dataset *dataset, const pennon_open_options *open) {
+    if (dataset->snapshot->context != open->context ||
+        dataset->storage_option_count != open->storage_option_count)
+        return false;
+    for (size_t i = 0; i < open->storage_option_count; i++) {
+        pennon_option had = dataset->storage_options[i], wanted = open->storage_options[i];
+        if (strcmp(had.key, wanted.key) != 0 || strcmp(had.value, wanted.value) != 0) return false;
+    }
+    return true;
+}
+
+static pennon_status open_table(pennon_plan *plan, const pennon_open_options *open, pn_query **out,
+                                pennon_error *error) {
+    pn_query *opened = atomic_load(&plan->opened);
+    if (opened && was_opened_with(opened->dataset, open)) {
+        *out = pn_query_retain(opened);
+        return PENNON_OK;
+    }
+    pennon_dataset *dataset;
+    pennon_status status = pennon_dataset_open(plan->query->pin.uri, open, &dataset, error);
+    if (status == PENNON_NOT_FOUND)
+        pn_error_prefix(error,
+                        "the plan reads version %" PRIu64 ", which has been cleaned up or removed "
+                        "since, or is out of reach from here",
+                        open->version);
+    PN_TRY(status);
+    status = pn_query_attach(plan->query, dataset, out, error);
+    pennon_dataset_close(dataset);
+    PN_TRY(status);
+    pn_query *none = NULL;
+    if (atomic_compare_exchange_strong(&plan->opened, &none, *out)) pn_query_retain(*out);
+    return PENNON_OK;
+}
+
+static bool is_overridden(pennon_option option, const pennon_execute_options *options) {
+    for (size_t i = 0; i < options->storage_option_count; i++) {
+        if (strcmp(option.key, options->storage_options[i].key) == 0) return true;
+    }
+    return false;
+}
+
+pennon_status pn_plan_open(pennon_plan *plan, const pennon_execute_options *options, pn_query **out,
+                           pennon_error *error) {
+    const pn_pin *pin = &plan->query->pin;
+    *out = plan->query->dataset ? pn_query_retain(plan->query) : NULL;
+    if (*out) return PENNON_OK;
+    for (size_t i = 0; i < options->storage_option_count; i++) {
+        if (!options->storage_options || !options->storage_options[i].key ||
+            !options->storage_options[i].value)
+            return pn_invalid(error, "a storage option's key or value is NULL");
+    }
+    pennon_option *merged =
+        pn_calloc(pin->option_count + options->storage_option_count, sizeof *merged);
+    if (!merged) return pn_out_of_memory(error);
+    pennon_open_options open = {.struct_size = sizeof open,
+                                .version = pin->version,
+                                .branch = pin->branch,
+                                .storage_options = merged};
+    for (size_t i = 0; i < pin->option_count; i++) {
+        if (!is_overridden(pin->options[i], options))
+            merged[open.storage_option_count++] = pin->options[i];
+    }
+    for (size_t i = 0; i < options->storage_option_count; i++)
+        merged[open.storage_option_count++] = options->storage_options[i];
+    pennon_status status = pn_context_acquire(options->context, &open.context, error);
+    if (status == PENNON_OK) status = open_table(plan, &open, out, error);
+    pennon_context_close(open.context);
+    pn_free(merged);
+    return status;
+}
+
+pennon_status pennon_plan_schema(const pennon_plan *plan, struct ArrowSchema *out,
+                                 pennon_error *error) {
+    return pn_export_field(&plan->query->projection.output, out, error);
+}
+
+pennon_status pennon_plan_split(pennon_plan *plan, const pennon_split_options *options,
+                                pennon_plan **out, pennon_error *error) {
+    *out = NULL;
+    pennon_split_options wanted;
+    PN_TRY(pn_options_read(options, &wanted, sizeof wanted, error));
+    pn_query *query = atomic_load(&plan->opened);
+    if (query) {
+        pn_query_retain(query);
+    } else {
+        PN_TRY(pn_plan_open(plan, &(pennon_execute_options){0}, &query, error));
+    }
+    pn_split_rule rule;
+    pn_splits *splits = NULL;
+    pennon_status status = pn_split_rule_init(&rule, query, &wanted, error);
+    if (status == PENNON_OK) status = pn_splits_create(query, &rule, &splits, error);
+    if (status == PENNON_OK) status = create(pn_query_retain(plan->query), splits, out, error);
+    if (status == PENNON_OK && query != plan->query) (*out)->opened = pn_query_retain(query);
+    pn_query_release(query);
+    return status;
+}
+
+uint64_t pennon_plan_split_count(const pennon_plan *plan) {
+    const pn_splits *splits;
+    if (pn_plan_splits(plan, &splits, NULL) == PENNON_OK) return splits->count;
+    return pn_splits_count(plan->query, &plan->rule);
+}
+
+pennon_status pennon_plan_to_json(const pennon_plan *plan, int include_secrets, char **out,
+                                  pennon_error *error) {
+    *out = NULL;
+    const pn_splits *splits;
+    PN_TRY(pn_plan_splits(plan, &splits, error));
+    return pn_descriptor_write(plan->query, splits, include_secrets != 0, out, error);
+}
+
+pennon_status pennon_plan_from_json(const char *json, size_t size, pennon_plan **out,
+                                    pennon_error *error) {
+    *out = NULL;
+    pn_query *query;
+    pn_splits *splits;
+    PN_TRY(pn_descriptor_read(json, size, &query, &splits, error));
+    return create(query, splits, out, error);
+}
+
+pennon_status pennon_plan_explain(const pennon_plan *plan, char **out, pennon_error *error) {
+    *out = NULL;
+    const pn_splits *splits;
+    PN_TRY(pn_plan_splits(plan, &splits, error));
+    return pn_explain(plan->query, splits, out, error);
+}

@@ -1,0 +1,220 @@
+#include <errno.h>
+
+#include "api/plan.h"
+#include "arrow/export.h"
+#include "exec/final_step.h"
+#include "exec/share.h"
+
+/* The handle and the exported Arrow stream each hold a reference. Only the reading thread touches
+ * the producer, and `failure` until `has_failed` publishes it. */
+struct pennon_stream {
+    pn_refs refs;
+    pennon_context *context;
+    pn_query *query;
+    const pn_field *schema;
+    pn_run run;
+    pn_share share;
+    pn_producer *producer; /* NULL before the first batch and after the last */
+    bool has_ended;
+    atomic_bool has_failed;
+    pennon_error failure;
+};
+
+/* Takes the query, also when it fails. */
+static pennon_status create(pn_query *query, const pennon_execute_options *options,
+                            pennon_stream **out, pennon_error *error) {
+    pennon_stream *stream = *out = pn_calloc(1, sizeof *stream);
+    if (!stream) {
+        pn_query_release(query);
+        return pn_out_of_memory(error);
+    }
+    stream->refs = 1;
+    stream->query = query;
+    stream->schema = options->has_split ? pn_query_split_schema(query) : &query->projection.output;
+    pennon_context *context = query->dataset ? query->dataset->snapshot->context : NULL;
+    PN_TRY(pn_context_acquire(context, &stream->context, error));
+    pn_run_init(&stream->run, stream->context, options);
+    return PENNON_OK;
+}
+
+static void end_work(pennon_stream *stream) {
+    if (stream->producer) stream->producer->close(stream->producer);
+    stream->producer = NULL;
+    stream->has_ended = true;
+}
+
+void pennon_stream_close(pennon_stream *stream) {
+    if (!stream || !pn_refs_drop(&stream->refs)) return;
+    end_work(stream);
+    pn_arena_release(&stream->share.arena);
+    pn_query_release(stream->query);
+    pennon_context_close(stream->context);
+    pn_free(stream);
+}
+
+static pennon_status hand_over(pennon_stream *stream, pennon_status status, pennon_stream **out) {
+    if (status != PENNON_OK) pennon_stream_close(stream);
+    *out = status == PENNON_OK ? stream : NULL;
+    return status;
+}
+
+static pennon_status open_stream(pennon_plan *plan, const pennon_execute_options *given,
+                                 pennon_stream **out, pennon_error *error) {
+    pennon_execute_options options;
+    PN_TRY(pn_options_read(given, &options, sizeof options, error));
+    if (options.split && !options.has_split)
+        return pn_invalid(error, "split is set, but has_split is not");
+    const pn_splits *splits = NULL;
+    if (options.has_split || !plan->query->dataset) PN_TRY(pn_plan_splits(plan, &splits, error));
+    if (options.has_split && options.split >= splits->count)
+        return pn_invalid(error, "there is no split %" PRIu64 ": the plan has %zu, numbered from 0",
+                          options.split, splits->count);
+    pn_query *query;
+    PN_TRY(pn_plan_open(plan, &options, &query, error));
+    PN_TRY(create(query, &options, out, error));
+    return pn_share_init(&(*out)->share, query, splits,
+                         options.has_split ? options.split : PN_ALL_SPLITS, error);
+}
+
+pennon_status pennon_plan_execute(pennon_plan *plan, const pennon_execute_options *options,
+                                  pennon_stream **out, pennon_error *error) {
+    pennon_stream *stream = NULL;
+    pennon_status status = open_stream(plan, options, &stream, error);
+    return hand_over(stream, status, out);
+}
+
+/* A value can break the contract too, and the message then names the version as well. */
+static pennon_status name_version(const pennon_stream *stream, pennon_status status,
+                                  pennon_error *error) {
+    if (status == PENNON_SCHEMA_MISMATCH && stream->share.query)
+        pn_error_prefix(error, "version %" PRIu64 " does not meet the declared schema",
+                        stream->query->pin.version);
+    return status;
+}
+
+pennon_status pennon_plan_count(pennon_plan *plan, const pennon_execute_options *options,
+                                uint64_t *out, pennon_error *error) {
+    *out = 0;
+    pennon_stream *stream;
+    PN_TRY(pennon_plan_execute(plan, options, &stream, error));
+    pennon_status status = pn_share_count(&stream->share, &stream->run, out, &stream->failure);
+    if (name_version(stream, status, &stream->failure) != PENNON_OK && error)
+        *error = stream->failure;
+    pennon_stream_close(stream);
+    return status;
+}
+
+static pennon_status open_final_step(pennon_plan *plan, struct ArrowArrayStream *inputs,
+                                     size_t input_count, pennon_stream **out, pennon_error *error) {
+    const pn_splits *splits;
+    PN_TRY(pn_plan_splits(plan, &splits, error));
+    if (input_count != splits->count)
+        return pn_invalid(error,
+                          "the final step needs the output of each of the plan's %zu splits, "
+                          "in order, but got %zu",
+                          splits->count, input_count);
+    pn_query *query = plan->query;
+    PN_TRY(create(pn_query_retain(query), &(pennon_execute_options){0}, out, error));
+    pn_run *run = &(*out)->run;
+    pn_producer **chain = &(*out)->producer;
+    PN_TRY(pn_outputs_start(run, query, inputs, input_count, chain, error));
+    if (query->request.kind != PN_NEAREST)
+        return pn_slice_add(splits->offset, query->request.limit, chain, error);
+    PN_TRY(pn_merge_add(run, query, chain, error));
+    return pn_conclude_add(run, query, chain, error);
+}
+
+pennon_status pennon_plan_finish(pennon_plan *plan, struct ArrowArrayStream *inputs,
+                                 size_t input_count, pennon_stream **out, pennon_error *error) {
+    pennon_stream *stream = NULL;
+    pennon_status status = open_final_step(plan, inputs, input_count, &stream, error);
+    for (size_t i = 0; i < input_count; i++) {
+        if (inputs[i].release) inputs[i].release(&inputs[i]);
+    }
+    return hand_over(stream, status, out);
+}
+
+pennon_status pennon_stream_schema(const pennon_stream *stream, struct ArrowSchema *out,
+                                   pennon_error *error) {
+    return pn_export_field(stream->schema, out, error);
+}
+
+static pennon_status read_batch(pennon_stream *stream, struct ArrowArray *out,
+                                pennon_error *error) {
+    PN_TRY(pn_run_check(&stream->run, error));
+    if (!stream->producer)
+        PN_TRY(pn_share_start(&stream->share, &stream->run, &stream->producer, error));
+    pn_array batch = {0};
+    pennon_status status = stream->producer->next(stream->producer, &batch, error);
+    if (status == PENNON_OK && batch.length) status = pn_export_array(&batch, out, error);
+    pn_array_release(&batch);
+    return name_version(stream, status, error);
+}
+
+pennon_status pennon_stream_next(pennon_stream *stream, struct ArrowArray *out,
+                                 pennon_error *error) {
+    *out = (struct ArrowArray){0};
+    if (!stream->has_ended) {
+        pennon_status status = read_batch(stream, out, &stream->failure);
+        if (out->release) {
+            stream->run.rows_returned += (uint64_t)out->length;
+        } else {
+            end_work(stream);
+        }
+        if (status != PENNON_OK) atomic_store(&stream->has_failed, true);
+    }
+    return pennon_stream_status(stream, error);
+}
+
+void pennon_stream_cancel(pennon_stream *stream) { atomic_store(&stream->run.cancelled, true); }
+
+void pennon_stream_counters(const pennon_stream *stream, pennon_counters *out) {
+    pennon_counters counters = pn_run_counters(&stream->run);
+    pn_results_write(out, &counters, sizeof counters);
+}
+
+pennon_status pennon_stream_status(const pennon_stream *stream, pennon_error *error) {
+    if (!atomic_load(&stream->has_failed)) return PENNON_OK;
+    if (error) *error = stream->failure;
+    return stream->failure.status;
+}
+
+/* The values that Arrow libraries turn into their own kinds of error. */
+static int errno_of(pennon_status status) {
+    switch (status) {
+    case PENNON_OK: return 0;
+    case PENNON_INVALID_ARGUMENT:
+    case PENNON_SCHEMA_MISMATCH: return EINVAL;
+    case PENNON_NOT_FOUND: return ENOENT;
+    case PENNON_UNSUPPORTED: return ENOSYS;
+    case PENNON_CANCELLED: return ECANCELED;
+    case PENNON_OUT_OF_MEMORY: return ENOMEM;
+    default: return EIO;
+    }
+}
+
+static int exported_schema(struct ArrowArrayStream *exported, struct ArrowSchema *out) {
+    return errno_of(pennon_stream_schema(exported->private_data, out, NULL));
+}
+
+static int exported_next(struct ArrowArrayStream *exported, struct ArrowArray *out) {
+    return errno_of(pennon_stream_next(exported->private_data, out, NULL));
+}
+
+static const char *exported_error(struct ArrowArrayStream *exported) {
+    const pennon_stream *stream = exported->private_data;
+    return atomic_load(&stream->has_failed) ? stream->failure.message : NULL;
+}
+
+static void exported_release(struct ArrowArrayStream *exported) {
+    pennon_stream *stream = exported->private_data;
+    exported->release = NULL;
+    end_work(stream);
+    pennon_stream_close(stream);
+}
+
+void pennon_stream_export(pennon_stream *stream, struct ArrowArrayStream *out) {
+    pn_refs_add(&stream->refs);
+    *out = (struct ArrowArrayStream){exported_schema, exported_next, exported_error,
+                                     exported_release, stream};
+}

@@ -1,0 +1,47 @@
+/* The stages of a plan's final step. Each wraps the producer at *chain and takes its place. After a
+ * failure the chain can only be closed. Their other arguments outlive them.
+ *
+ *   scan, take   outputs -> slice
+ *   search       outputs -> merge -> conclude
+ *
+ * A direct read is one split that is already sliced or merged, so a search runs only `conclude`. */
+#ifndef PN_EXEC_FINAL_STEP_H
+#define PN_EXEC_FINAL_STEP_H
+
+#include "exec/run.h"
+#include "plan/query.h"
+
+/* Starts a chain with the batches of Arrow streams, in order and converted to the schema of a
+ * split's output. The streams are moved from, unless it fails. */
+PN_STATUS pn_outputs_start(pn_run *run, const pn_query *query, struct ArrowArrayStream *inputs,
+                           size_t input_count, pn_producer **chain, pennon_error *error);
+
+PN_STATUS pn_slice_add(uint64_t offset, uint64_t limit, pn_producer **chain, pennon_error *error);
+
+/* Keeps the k best rows of each query, in the result's order. */
+PN_STATUS pn_merge_add(pn_run *run, const pn_query *query, pn_producer **chain,
+                       pennon_error *error);
+
+/* Applies the postfilter, then the projection. */
+PN_STATUS pn_conclude_add(pn_run *run, const pn_query *query, pn_producer **chain,
+                          pennon_error *error);
+
+/* The first member of a stage. */
+typedef struct pn_stage {
+    pn_producer producer;
+    pn_producer *input;
+} pn_stage;
+
+/* A zeroed stage of `size` bytes, put at the head of the chain; NULL when memory runs out. */
+void *pn_stage_add(size_t size, pn_producer methods, pn_producer **chain);
+/* Closes the input and frees the stage. */
+void pn_stage_close(pn_producer *stage);
+
+/* The bounds on a batch that a stage builds. */
+enum { PN_STAGE_ROWS = 1 << 16, PN_STAGE_BYTES = 64 << 20 };
+
+static inline size_t pn_stage_rows(const pn_query *query) {
+    return query->request.batch_rows ? query->request.batch_rows : PN_STAGE_ROWS;
+}
+
+#endif

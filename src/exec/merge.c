@@ -1,0 +1,133 @@
+/* The top-k merge. Splits output at most k rows a query, so all of them are held and sorted. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "arrow/convert.h"
+#include "arrow/select.h"
+#include "exec/final_step.h"
+
+typedef struct candidate {
+    uint64_t row_id;
+    float distance;
+    uint32_t query;
+    uint32_t batch, row;
+} candidate;
+
+typedef struct merge {
+    pn_stage stage;
+    const pn_query *query;
+    pn_memory *memory;
+    pn_buffer batches;    /* of pn_array */
+    pn_buffer candidates; /* of candidate */
+    bool is_sorted;
+    size_t delivered;
+} merge;
+
+static int compare_candidates(const void *left, const void *right) {
+    const candidate *a = left, *b = right;
+    if (a->query != b->query) return a->query < b->query ? -1 : 1;
+    if (a->distance != b->distance) return a->distance < b->distance ? -1 : 1;
+    return (a->row_id > b->row_id) - (a->row_id < b->row_id);
+}
+
+static const pn_array *column_named(const merge *self, const pn_array *batch, const char *name) {
+    return &batch->children[pn_child_named(&pn_query_split_schema(self->query)->type, name, 0)];
+}
+
+static pennon_status add_candidates(merge *self, const pn_array *batch, pennon_error *error) {
+    const pn_request *request = &self->query->request;
+    const pn_array *distances = column_named(self, batch, PN_DISTANCE);
+    const pn_array *row_ids = column_named(self, batch, PN_TIE_BREAKER);
+    const pn_array *queries =
+        request->has_query_index ? column_named(self, batch, PN_QUERY_INDEX) : NULL;
+    candidate next = {.batch = (uint32_t)(self->batches.size / sizeof *batch)};
+    for (; next.row < batch->length; next.row++) {
+        memcpy(&next.distance, pn_array_value(distances, next.row).data, sizeof next.distance);
+        next.row_id = pn_uint_at(row_ids->values.data, 8, next.row);
+        if (queries) next.query = (uint32_t)pn_uint_at(queries->values.data, 4, next.row);
+        if (!pn_array_is_valid(distances, next.row) || !pn_array_is_valid(row_ids, next.row) ||
+            isnan(next.distance) || next.query >= request->query_count)
+            return pn_invalid(error, "an input has a row that no split of this search can output: "
+                                     "its distance, row id or query is missing or out of range");
+        PN_TRY(pn_buffer_append(&self->candidates, &next, sizeof next, error));
+    }
+    return PENNON_OK;
+}
+
+static pennon_status gather(merge *self, pennon_error *error) {
+    for (;;) {
+        pn_array batch = {0};
+        pennon_status status = self->stage.input->next(self->stage.input, &batch, error);
+        if (status == PENNON_OK && batch.length) status = add_candidates(self, &batch, error);
+        if (status == PENNON_OK && batch.length)
+            status = pn_buffer_append(&self->batches, &batch, sizeof batch, error);
+        if (status == PENNON_OK && batch.length) continue;
+        pn_array_release(&batch);
+        return status;
+    }
+}
+
+static pennon_status keep_best(merge *self, pennon_error *error) {
+    candidate *all = (candidate *)self->candidates.data;
+    size_t count = self->candidates.size / sizeof *all, kept = 0;
+    if (count) qsort(all, count, sizeof *all, compare_candidates);
+    for (size_t i = 1; i < count; i++) {
+        if (compare_candidates(&all[i - 1], &all[i]) == 0)
+            return pn_invalid(error,
+                              "the row with id %" PRIu64 " is in the inputs twice; give each "
+                              "split's output once",
+                              all[i].row_id);
+    }
+    for (size_t i = 0, rank = 0; i < count; i++) {
+        rank = kept && all[kept - 1].query == all[i].query ? rank + 1 : 0;
+        if (rank < self->query->request.k) all[kept++] = all[i];
+    }
+    self->candidates.size = kept * sizeof *all;
+    self->is_sorted = true;
+    return PENNON_OK;
+}
+
+static pennon_status build(const merge *self, size_t count, pn_array *batch, pennon_error *error) {
+    const candidate *next = (const candidate *)self->candidates.data + self->delivered;
+    const pn_array *batches = (const pn_array *)self->batches.data;
+    PN_TRY(pn_array_init_like(batch, &batches[0], self->memory, error));
+    if (count > 1) pn_array_set_limit(batch, PN_STAGE_BYTES);
+    for (size_t i = 0; i < count; i++)
+        PN_TRY(
+            pn_array_append(batch, &batches[next[i].batch], pn_rows_range(next[i].row, 1), error));
+    return PENNON_OK;
+}
+
+static pennon_status merge_next(pn_producer *producer, pn_array *batch, pennon_error *error) {
+    merge *self = (merge *)producer;
+    if (!self->is_sorted) {
+        PN_TRY(gather(self, error));
+        PN_TRY(keep_best(self, error));
+    }
+    size_t left = self->candidates.size / sizeof(candidate) - self->delivered;
+    for (size_t count = pn_min(left, pn_stage_rows(self->query)); count; count /= 2) {
+        pennon_status status = build(self, count, batch, error);
+        if (status == PENNON_OK) self->delivered += count;
+        if (count == 1 || !pn_is_batch_full(status, error)) return status;
+        pn_array_release(batch);
+    }
+    return PENNON_OK;
+}
+
+static void merge_close(pn_producer *producer) {
+    merge *self = (merge *)producer;
+    pn_array *batches = (pn_array *)self->batches.data;
+    for (size_t i = 0; i < self->batches.size / sizeof *batches; i++) pn_array_release(&batches[i]);
+    pn_buffer_release(&self->batches);
+    pn_buffer_release(&self->candidates);
+    pn_stage_close(producer);
+}
+
+pennon_status pn_merge_add(pn_run *run, const pn_query *query, pn_producer **chain,
+                           pennon_error *error) {
+    merge *self = pn_stage_add(sizeof *self, (pn_producer){merge_next, merge_close}, chain);
+    if (!self) return pn_out_of_memory(error);
+    self->query = query;
+    self->memory = run->context->memory;
+    return PENNON_OK;
+}

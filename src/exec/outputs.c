@@ -1,0 +1,117 @@
+/* Reading the outputs of splits back in. They have been through the host, so they may be sliced,
+ * joined into large batches, or spelled with other types. */
+#include "arrow/convert.h"
+#include "arrow/import.h"
+#include "exec/final_step.h"
+
+typedef struct outputs {
+    pn_producer producer;
+    pn_run *run;
+    const pn_query *query;
+    pn_arena arena; /* holds `schema` */
+    pn_field schema;
+    bool has_schema;
+    struct ArrowArray batch;
+    size_t taken; /* of the batch's rows */
+    size_t current, count;
+    struct ArrowArrayStream inputs[];
+} outputs;
+
+static pennon_status check_call(struct ArrowArrayStream *input, int code, pennon_error *error) {
+    if (code == 0) return PENNON_OK;
+    const char *message = input->get_last_error(input);
+    return pn_fail(error, PENNON_STORAGE, "reading it failed: %s",
+                   message ? message : strerror(code));
+}
+
+static pennon_status read_schema(outputs *self, struct ArrowArrayStream *input,
+                                 pennon_error *error) {
+    if (!input->release) return pn_invalid(error, "the stream has been released");
+    struct ArrowSchema schema = {0};
+    PN_TRY(check_call(input, input->get_schema(input, &schema), error));
+    pn_arena_release(&self->arena);
+    pennon_status status = pn_import_schema(&self->arena, &schema, &self->schema, error);
+    if (schema.release) schema.release(&schema);
+    PN_TRY(status);
+    self->has_schema = true;
+    pn_mismatches found = {0};
+    pn_convert_check(&self->schema, pn_query_split_schema(self->query), &found);
+    status = pn_mismatches_report(&found, error);
+    return pn_error_add_context(error, status, "it lacks the schema that the plan's splits output");
+}
+
+/* Moves on to the next batch of the current input, or to the next input. */
+static pennon_status advance(outputs *self, pennon_error *error) {
+    struct ArrowArrayStream *input = &self->inputs[self->current];
+    if (self->batch.release) self->batch.release(&self->batch);
+    self->batch = (struct ArrowArray){0};
+    self->taken = 0;
+    if (!self->has_schema) PN_TRY(read_schema(self, input, error));
+    struct ArrowArray next = {0};
+    PN_TRY(check_call(input, input->get_next(input, &next), error));
+    if (next.release) {
+        self->batch = next;
+    } else {
+        input->release(input);
+        input->release = NULL;
+        self->has_schema = false;
+        self->current++;
+    }
+    return PENNON_OK;
+}
+
+static pennon_status import_rows(const outputs *self, size_t count, pn_array *batch,
+                                 pennon_error *error) {
+    PN_TRY(pn_array_init(batch, &self->schema.type, self->run->context->memory, error));
+    if (count > 1) pn_array_set_limit(batch, PN_STAGE_BYTES);
+    PN_TRY(pn_import_array(&self->batch, self->taken, count, batch, error));
+    return pn_convert(batch, &self->schema, pn_query_split_schema(self->query), error);
+}
+
+static pennon_status next_batch(outputs *self, pn_array *batch, pennon_error *error) {
+    while (self->taken == (size_t)self->batch.length) {
+        if (self->current == self->count) return PENNON_OK;
+        PN_TRY(pn_run_check(self->run, error));
+        PN_TRY(advance(self, error));
+    }
+    size_t count = pn_min((size_t)self->batch.length - self->taken, pn_stage_rows(self->query));
+    for (;; count /= 2) {
+        pennon_status status = import_rows(self, count, batch, error);
+        if (status == PENNON_OK) self->taken += count;
+        if (count == 1 || !pn_is_batch_full(status, error)) return status;
+        pn_array_release(batch);
+    }
+}
+
+static pennon_status outputs_next(pn_producer *producer, pn_array *batch, pennon_error *error) {
+    outputs *self = (outputs *)producer;
+    pennon_status status = next_batch(self, batch, error);
+    if (status == PENNON_CANCELLED) return status;
+    return pn_error_add_context(error, status, "the output of split %zu", self->current);
+}
+
+static void outputs_close(pn_producer *producer) {
+    outputs *self = (outputs *)producer;
+    if (self->batch.release) self->batch.release(&self->batch);
+    for (size_t i = self->current; i < self->count; i++) {
+        if (self->inputs[i].release) self->inputs[i].release(&self->inputs[i]);
+    }
+    pn_arena_release(&self->arena);
+    pn_free(self);
+}
+
+pennon_status pn_outputs_start(pn_run *run, const pn_query *query, struct ArrowArrayStream *inputs,
+                               size_t input_count, pn_producer **chain, pennon_error *error) {
+    outputs *self = pn_calloc(1, sizeof *self + input_count * sizeof *inputs);
+    if (!self) return pn_out_of_memory(error);
+    self->producer = (pn_producer){outputs_next, outputs_close};
+    self->run = run;
+    self->query = query;
+    self->count = input_count;
+    for (size_t i = 0; i < input_count; i++) {
+        self->inputs[i] = inputs[i];
+        inputs[i].release = NULL;
+    }
+    *chain = &self->producer;
+    return PENNON_OK;
+}

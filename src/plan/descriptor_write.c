@@ -1,0 +1,234 @@
+/* The builders return NULL when memory runs out; see pn_json_put(). */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "arrow/schema_json.h"
+#include "base/hash.h"
+#include "base/utf8.h"
+#include "expr/expr.h"
+#include "plan/descriptor.h"
+#include "plan/secrets.h"
+#include "storage/location.h"
+
+static json_t *count_json(uint64_t count) {
+    return json_integer((json_int_t)pn_min(count, INT64_MAX));
+}
+
+static json_t *limit_json(uint64_t limit) {
+    return limit == PN_NO_LIMIT ? json_null() : count_json(limit);
+}
+
+/* As text, because many readers of JSON keep only 53 bits of a number. */
+static json_t *hash_json(uint64_t hash) {
+    char digits[17];
+    (void)snprintf(digits, sizeof digits, "%016" PRIx64, hash);
+    return json_string(digits);
+}
+
+static json_t *columns_json(const pn_projection *projection) {
+    json_t *json = json_array();
+    for (size_t i = 0; i < projection->output.type.child_count; i++) {
+        pn_text name = {0};
+        pn_projection_print_source(projection, i, &name);
+        json = pn_json_add(json, pn_json_take_text(&name));
+    }
+    return json;
+}
+
+static pennon_status put_filter(json_t **owner, const char *key, const pennon_expr *filter,
+                                pennon_error *error) {
+    json_t *json = json_null();
+    if (filter) {
+        char *sql;
+        json_t *tree;
+        PN_TRY(pennon_expr_to_sql(filter, &sql, error));
+        pennon_status status = pn_expr_to_json(filter, &tree, error);
+        if (status == PENNON_OK)
+            json = pn_json_put(pn_json_put(json_object(), "sql", json_string(sql)), "tree", tree);
+        pn_free(sql);
+        PN_TRY(status);
+    }
+    *owner = pn_json_put(*owner, key, json);
+    return PENNON_OK;
+}
+
+static json_t *take_json(const pn_request *request) {
+    if (request->kind != PN_TAKE) return json_null();
+    json_t *rows = json_array();
+    for (size_t i = 0; i < request->row_count; i++)
+        rows = pn_json_add(rows, count_json(request->rows[i]));
+    json_t *json =
+        pn_json_put(json_object(), "by", json_string(request->by_row_id ? "row_id" : "position"));
+    return pn_json_put(json, "rows", rows);
+}
+
+static json_t *queries_json(const pn_request *request) {
+    json_t *queries = json_array();
+    for (size_t i = 0; i < request->query_count; i++) {
+        json_t *numbers = json_array();
+        for (size_t j = 0; j < request->dimension; j++)
+            numbers = pn_json_add(numbers, json_real(request->queries[i * request->dimension + j]));
+        queries = pn_json_add(queries, numbers);
+    }
+    return queries;
+}
+
+static pennon_status put_nearest(json_t **plan, const pn_query *query, pennon_error *error) {
+    const pn_request *request = &query->request;
+    json_t *json = json_null();
+    pennon_status status = PENNON_OK;
+    if (request->kind == PN_NEAREST) {
+        pn_text column = {0};
+        pn_query_print_vectors(query, &column);
+        json = pn_json_put(json_object(), "column", pn_json_take_text(&column));
+        json = pn_json_put(json, "metric", json_string(pn_metric_name(query->metric)));
+        json = pn_json_put(json, "k", count_json(request->k));
+        json = pn_json_put(json, "queries", queries_json(request));
+        json = pn_json_put(json, "query_index", json_boolean(request->has_query_index));
+        status = put_filter(&json, "prefilter", request->filter, error);
+        if (status == PENNON_OK)
+            status = put_filter(&json, "postfilter", request->postfilter, error);
+        json = pn_json_put(json, "index", json_null());
+        json = pn_json_put(json, "split_schema", pn_schema_to_json(pn_query_split_schema(query)));
+    }
+    *plan = pn_json_put(*plan, "nearest", json);
+    return status;
+}
+
+static json_t *put_run(json_t *json, uint64_t first, uint64_t count) {
+    return pn_json_put(pn_json_put(json, "first", count_json(first)), "count", count_json(count));
+}
+
+static json_t *split_json(const pn_splits *splits, size_t index, bool is_take) {
+    const pn_split *split = &splits->splits[index];
+    json_t *fragments = json_array();
+    for (size_t i = 0; !is_take && i < split->count; i++) {
+        const pn_piece *piece = &splits->pieces[split->first + i];
+        json_t *json = pn_json_put(json_object(), "id", count_json(piece->fragment));
+        fragments = pn_json_add(fragments, put_run(json, piece->first, piece->count));
+    }
+    json_t *json = pn_json_put(json_object(), "index", count_json(index));
+    json = pn_json_put(json, "fragments", fragments);
+    if (is_take)
+        json = pn_json_put(json, "take", put_run(json_object(), split->first, split->count));
+    json = pn_json_put(json, "estimated_rows", count_json(split->rows));
+    return pn_json_put(json, "estimated_bytes", count_json(split->bytes));
+}
+
+json_t *pn_descriptor_final_step(const pn_request *request, uint64_t offset) {
+    bool is_search = request->kind == PN_NEAREST;
+    json_t *json = pn_json_put(json_object(), "kind", json_string(is_search ? "top_k" : "slice"));
+    if (!is_search) {
+        json = pn_json_put(json, "offset", count_json(offset));
+        return pn_json_put(json, "limit", limit_json(request->limit));
+    }
+    json_t *order = pn_json_add(json_array(), json_string(PN_DISTANCE));
+    json = pn_json_put(json, "k", count_json(request->k));
+    json = pn_json_put(json, "per", pn_json_text(request->has_query_index ? PN_QUERY_INDEX : NULL));
+    json = pn_json_put(json, "order_by", pn_json_add(order, json_string(PN_TIE_BREAKER)));
+    return pn_json_put(json, "then_postfilter", json_boolean(request->postfilter != NULL));
+}
+
+/* What is read. The members that say from where are left null, but in their places. */
+static pennon_status put_content(json_t **plan, const pn_query *query, const pn_splits *splits,
+                                 pennon_error *error) {
+    const pn_request *request = &query->request;
+    json_t *json =
+        pn_json_put(json_object(), "descriptor_version", count_json(PN_DESCRIPTOR_VERSION));
+    json = pn_json_put(json, "scan_id", json_null());
+    json = pn_json_put(json, "kind", json_string(pn_kind_name(request->kind)));
+    json = pn_json_put(json, "uri", json_null());
+    json = pn_json_put(json, "branch", pn_json_text(query->pin.branch));
+    json = pn_json_put(json, "version", count_json(query->pin.version));
+    json = pn_json_put(json, "manifest_digest", hash_json(query->pin.digest));
+    json = pn_json_put(json, "catalog", json_null());
+    json = pn_json_put(json, "table_id", json_null());
+    json = pn_json_put(json, "storage_options", json_null());
+    json = pn_json_put(json, "table_schema", pn_schema_to_json(query->pin.schema));
+    json = pn_json_put(json, "columns", columns_json(&query->projection));
+    *plan = pn_json_put(json, "schema", pn_schema_to_json(&query->projection.output));
+    PN_TRY(put_filter(plan, "filter", request->kind == PN_SCAN ? request->filter : NULL, error));
+    json = pn_json_put(*plan, "offset", count_json(request->offset));
+    json = pn_json_put(json, "limit", limit_json(request->limit));
+    json = pn_json_put(json, "batch_size",
+                       request->batch_rows ? count_json(request->batch_rows) : json_null());
+    *plan = pn_json_put(json, "take", take_json(request));
+    PN_TRY(put_nearest(plan, query, error));
+
+    json_t *list = json_array();
+    for (size_t i = 0; i < splits->count; i++)
+        list = pn_json_add(list, split_json(splits, i, request->kind == PN_TAKE));
+    json = pn_json_put(*plan, "whole_fragments", json_boolean(splits->whole_fragments));
+    json = pn_json_put(json, "splits", list);
+    *plan = pn_json_put(json, "final_step", pn_descriptor_final_step(request, splits->offset));
+    return PENNON_OK;
+}
+
+static json_t *scan_id_json(const json_t *content) {
+    if (!content) return NULL;
+    pn_text text = {0};
+    pn_json_print(content, &text);
+    json_t *id = text.failed ? NULL : hash_json(pn_hash(text.data, text.size, 0));
+    pn_text_release(&text);
+    return id;
+}
+
+static json_t *uri_json(const char *uri, bool include_secrets) {
+    bool may_hold_secret = pn_location_scheme(uri).size && strpbrk(uri, "@?#");
+    return json_string(may_hold_secret && !include_secrets ? pn_location_name(uri).text : uri);
+}
+
+/* By key, and the one that counts last among equals. */
+static int compare_options(const void *a, const void *b) {
+    const pennon_option *left = *(const pennon_option *const *)a,
+                        *right = *(const pennon_option *const *)b;
+    int order = strcmp(left->key, right->key);
+    return order ? order : (left > right) - (left < right);
+}
+
+static json_t *options_json(const pn_pin *pin, bool include_secrets) {
+    const pennon_option **sorted = pn_calloc(pin->option_count, sizeof *sorted);
+    if (!sorted) return NULL;
+    for (size_t i = 0; i < pin->option_count; i++) sorted[i] = &pin->options[i];
+    qsort(sorted, pin->option_count, sizeof *sorted, compare_options);
+    json_t *json = json_object();
+    for (size_t i = 0; i < pin->option_count; i++) {
+        if (i + 1 < pin->option_count && strcmp(sorted[i]->key, sorted[i + 1]->key) == 0) continue;
+        if (include_secrets || pn_option_is_public(*sorted[i]))
+            json = pn_json_put(json, sorted[i]->key, json_string(sorted[i]->value));
+    }
+    pn_free(sorted);
+    return json;
+}
+
+static pennon_status check_writable(const pn_query *query, pennon_error *error) {
+    const pn_pin *pin = &query->pin;
+    bool is_text = pn_is_utf8(pn_bytes_of(pin->uri));
+    for (size_t i = 0; i < pin->option_count; i++)
+        is_text &= pn_is_utf8(pn_bytes_of(pin->options[i].key)) &&
+                   pn_is_utf8(pn_bytes_of(pin->options[i].value));
+    if (!is_text)
+        return pn_invalid(error, "the table's path or a storage option is not UTF-8, so a plan's "
+                                 "JSON cannot hold it");
+    bool fits = pin->version <= INT64_MAX;
+    for (size_t i = 0; i < query->request.row_count; i++)
+        fits &= query->request.rows[i] <= INT64_MAX;
+    if (fits) return PENNON_OK;
+    return pn_unsupported(error, PENNON_REASON_LIMIT,
+                          "a plan's JSON holds no version or row id of 2^63 or more");
+}
+
+pennon_status pn_descriptor_write(const pn_query *query, const pn_splits *splits,
+                                  bool include_secrets, char **out, pennon_error *error) {
+    PN_TRY(check_writable(query, error));
+    json_t *plan = NULL;
+    pennon_status status = put_content(&plan, query, splits, error);
+    if (status != PENNON_OK) {
+        json_decref(plan);
+        return status;
+    }
+    plan = pn_json_put(plan, "scan_id", scan_id_json(plan));
+    plan = pn_json_put(plan, "uri", uri_json(query->pin.uri, include_secrets));
+    plan = pn_json_put(plan, "storage_options", options_json(&query->pin, include_secrets));
+    return pn_json_finish(plan, out, error);
+}

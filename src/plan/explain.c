@@ -1,0 +1,125 @@
+#include "plan/descriptor.h"
+#include "storage/location.h"
+
+enum { MOST_LISTED = 12 };
+
+static void start_line(pn_text *out, const char *label) {
+    pn_text_format(out, "\n  %-11s ", label);
+}
+
+static const char *plural(uint64_t count) { return count == 1 ? "" : "s"; }
+
+static void add_size(pn_text *out, uint64_t bytes) {
+    static const char *const UNITS[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
+    size_t unit = 0;
+    for (; bytes >= 10 << 10 && unit + 1 < PN_COUNT(UNITS); unit++) bytes >>= 10;
+    pn_text_format(out, "%" PRIu64 " %s", bytes, UNITS[unit]);
+}
+
+static void explain_pin(const pn_query *query, pn_text *out) {
+    const pn_pin *pin = &query->pin;
+    pn_text_format(out, "%s of ", pn_kind_name(query->request.kind));
+    pn_text_add(out, pn_location_name(pin->uri).text);
+    start_line(out, "pin");
+    pn_text_format(out, "version %" PRIu64 "%s%s, manifest %016" PRIx64, pin->version,
+                   pin->branch ? " of branch " : "", pin->branch ? pin->branch : "", pin->digest);
+}
+
+static void explain_columns(const pn_projection *projection, pn_text *out) {
+    const pn_type *output = &projection->output.type;
+    start_line(out, "columns");
+    if (output->child_count == 0) pn_text_add(out, "none");
+    for (size_t i = 0; i < output->child_count; i++)
+        pn_text_format(out, "%s%s", i ? ", " : "", output->children[i].name);
+}
+
+static pennon_status explain_filter(const char *label, const pennon_expr *filter, pn_text *out,
+                                    pennon_error *error) {
+    if (!filter) return PENNON_OK;
+    char *sql;
+    PN_TRY(pennon_expr_to_sql(filter, &sql, error));
+    start_line(out, label);
+    pn_text_add(out, sql);
+    pn_free(sql);
+    return PENNON_OK;
+}
+
+static void explain_search(const pn_query *query, pn_text *out) {
+    const pn_request *request = &query->request;
+    pn_text column = {0};
+    pn_query_print_vectors(query, &column);
+    out->failed |= column.failed;
+    start_line(out, "search");
+    pn_text_format(out, "exact, the %" PRIu64 " nearest in %s by %s, for %zu quer%s of %zu numbers",
+                   request->k, pn_text_view(&column), pn_metric_name(query->metric),
+                   request->query_count, request->query_count == 1 ? "y" : "ies",
+                   request->dimension);
+    pn_text_release(&column);
+}
+
+static pennon_status explain_work(const pn_query *query, pn_text *out, pennon_error *error) {
+    const pn_request *request = &query->request;
+    if (request->kind == PN_TAKE) {
+        start_line(out, "rows");
+        pn_text_format(out, "%zu, by %s", request->row_count,
+                       request->by_row_id ? "row id" : "position");
+    }
+    PN_TRY(explain_filter(request->kind == PN_SCAN ? "filter" : "prefilter", request->filter, out,
+                          error));
+    if (request->kind == PN_NEAREST) explain_search(query, out);
+    PN_TRY(explain_filter("postfilter", request->postfilter, out, error));
+    if (request->offset) pn_text_format(out, "\n  offset      %" PRIu64, request->offset);
+    if (request->limit != PN_NO_LIMIT)
+        pn_text_format(out, "\n  limit       %" PRIu64, request->limit);
+    start_line(out, "indexes");
+    pn_text_add(out, "none");
+    return PENNON_OK;
+}
+
+static void explain_split(const pn_splits *splits, const pn_split *split, pn_text *out) {
+    const pn_piece *first = &splits->pieces[split->first], *last = first + split->count - 1;
+    pn_text_format(out,
+                   "fragment %" PRIu64 " row %" PRIu64 " to fragment %" PRIu64 " row %" PRIu64 ", ",
+                   first->fragment, first->first, last->fragment, last->first + last->count - 1);
+}
+
+static void explain_splits(const pn_query *query, const pn_splits *splits, pn_text *out) {
+    start_line(out, "splits");
+    pn_text_format(out, "%zu%s", splits->count,
+                   splits->whole_fragments ? ", of whole fragments" : "");
+    for (size_t i = 0; i < pn_min(splits->count, MOST_LISTED); i++) {
+        const pn_split *split = &splits->splits[i];
+        pn_text_format(out, "\n    %-9zu ", i);
+        if (query->request.kind != PN_TAKE && split->count) explain_split(splits, split, out);
+        pn_text_format(out, "about %" PRIu64 " row%s and ", split->rows, plural(split->rows));
+        add_size(out, split->bytes);
+    }
+    if (splits->count > MOST_LISTED)
+        pn_text_format(out, "\n    and %zu more", splits->count - MOST_LISTED);
+}
+
+static void explain_final_step(const pn_request *request, const pn_splits *splits, pn_text *out) {
+    start_line(out, "final step");
+    if (request->kind == PN_NEAREST) {
+        pn_text_format(out, "merge the top %" PRIu64 "%s%s", request->k,
+                       request->has_query_index ? " of each query" : "",
+                       request->postfilter ? ", then the postfilter" : "");
+        return;
+    }
+    pn_text_add(out, "concatenate");
+    if (splits->offset) pn_text_format(out, ", skip %" PRIu64, splits->offset);
+    if (request->limit != PN_NO_LIMIT) pn_text_format(out, ", keep %" PRIu64, request->limit);
+}
+
+pennon_status pn_explain(const pn_query *query, const pn_splits *splits, char **out,
+                         pennon_error *error) {
+    pn_text text = {0};
+    explain_pin(query, &text);
+    explain_columns(&query->projection, &text);
+    pennon_status status = explain_work(query, &text, error);
+    explain_splits(query, splits, &text);
+    explain_final_step(&query->request, splits, &text);
+    if (status == PENNON_OK) status = pn_text_finish(&text, out, error);
+    pn_text_release(&text);
+    return status;
+}
