@@ -76,6 +76,10 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_schema_from_json(const char *js
                                                                   struct ArrowSchema *out,
                                                                   pennon_error *error);
 
+/* The type of one field as messages spell it, such as "fixed_size_list<float>[128]". */
+PENNON_API PENNON_NODISCARD pennon_status pennon_type_name(const struct ArrowSchema *field,
+                                                           char **out, pennon_error *error);
+
 /* Listings show storage as it is now, not as it was at the pin. Later releases may add columns.
  *
  *   versions   version: uint64, timestamp: timestamp[us, UTC], rows: uint64; oldest first, of the

@@ -17,7 +17,9 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_ipc_writer_open(const struct Ar
                                                                  pennon_write_fn write, void *user,
                                                                  pennon_ipc_writer **out,
                                                                  pennon_error *error);
-/* `batch` has offset 0 at every level, as this library's batches do, and stays the caller's. */
+/* `batch` has offset 0 at every level, as this library's batches do, and stays the caller's. A
+ * dictionary is written again when it differs from the last batch's. After a failure the writer can
+ * only be closed. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_ipc_writer_write(pennon_ipc_writer *writer,
                                                                   const struct ArrowArray *batch,
                                                                   pennon_error *error);

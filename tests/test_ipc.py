@@ -1,0 +1,189 @@
+"""The Arrow IPC writer, called through the C API and read back by pyarrow."""
+
+import ctypes
+import datetime
+import errno
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+
+from support import build
+from support.compare import assert_tables_equal
+
+INVALID_ARGUMENT, STORAGE, UNSUPPORTED = 1, 4, 6
+WRITE = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
+
+
+class Error(ctypes.Structure):
+    _fields_ = (
+        ("status", ctypes.c_int),
+        ("reason", ctypes.c_int),
+        ("message", ctypes.c_char * 2040),
+    )
+
+
+class WriterError(Exception):
+    def __init__(self, error):
+        super().__init__(error.message.decode())
+        self.status = error.status
+
+
+def pointer(capsule, name):
+    get = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return ctypes.c_void_p(get(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name))
+
+
+def write_stream(schema, batches, room=None):
+    """The bytes of a stream. Writing fails once they would pass `room`."""
+    library = ctypes.CDLL(str(build.BUILD / "libpennon.so"))
+    written, writer, error = bytearray(), ctypes.c_void_p(), Error()
+
+    @WRITE
+    def write(_, data, size):
+        if room is not None and len(written) + size > room:
+            return errno.ENOSPC
+        written.extend(ctypes.string_at(data, size))
+        return 0
+
+    def call(function, *arguments):
+        if function(*arguments, ctypes.byref(error)):
+            raise WriterError(error)
+
+    exported = schema.__arrow_c_schema__()
+    arguments = (pointer(exported, b"arrow_schema"), write, None, ctypes.byref(writer))
+    call(library.pennon_ipc_writer_open, *arguments)
+    try:
+        for batch in batches:
+            _, exported = batch.__arrow_c_array__()
+            call(library.pennon_ipc_writer_write, writer, pointer(exported, b"arrow_array"))
+        call(library.pennon_ipc_writer_finish, writer)
+    finally:
+        library.pennon_ipc_writer_close(writer)
+    return bytes(written)
+
+
+def round_trip(*batches):
+    """Returns the reader's counts of messages."""
+    stream = write_stream(batches[0].schema, batches)
+    assert len(stream) % 8 == 0
+    assert stream.endswith(b"\xff\xff\xff\xff\0\0\0\0")
+    reader = pa.ipc.open_stream(stream)
+    for got, wanted in zip(reader, batches, strict=True):
+        assert_tables_equal(pa.Table.from_batches([got]), pa.Table.from_batches([wanted]))
+    return reader.stats
+
+
+def words(*values, key="int32"):
+    return pa.array(values, pa.dictionary(pa.type_for_alias(key), pa.string()))
+
+
+INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+UNITS = ["s", "ms", "us", "ns"]
+POINT = pa.struct([pa.field("x", pa.int8(), nullable=False), ("tags", pa.list_(pa.string()))])
+VALUES = {
+    pa.null(): [None],
+    pa.bool_(): [True, False, True],
+    **{pa.type_for_alias(name): [0, 1, 127] for name in INTEGERS},
+    **{kind: [1.5, -0.0] for kind in (pa.float16(), pa.float32(), pa.float64())},
+    pa.decimal128(38, 10): [Decimal("-1.25")],
+    pa.decimal128(5, -2): [Decimal("1E+4")],
+    pa.decimal256(76, 3): [Decimal("9" * 70)],
+    **{kind: [datetime.date(2024, 2, 29)] for kind in (pa.date32(), pa.date64())},
+    **{pa.time32(unit): [7] for unit in UNITS[:2]},
+    **{pa.time64(unit): [7] for unit in UNITS[2:]},
+    **{pa.timestamp(unit, zone): [-7] for unit in UNITS for zone in (None, "Asia/Tokyo")},
+    **{pa.duration(unit): [-7] for unit in UNITS},
+    **{kind: ["", "größe"] for kind in (pa.string(), pa.large_string())},
+    **{kind: [b"", b"\0\xff"] for kind in (pa.binary(), pa.large_binary())},
+    pa.binary(3): [b"abc"],
+    pa.list_(pa.int16()): [[], [1, None]],
+    pa.large_list(pa.field("element", pa.list_(pa.bool_()))): [[[True], None, []]],
+    pa.list_(pa.float32(), 3): [[1, None, 3]],
+    pa.map_(pa.string(), POINT): [[("a", {"x": 1, "tags": ["t"]}), ("b", None)], []],
+    pa.map_(pa.int8(), pa.null(), keys_sorted=True): [[(1, None)]],
+    pa.struct([]): [{}],
+    pa.list_(POINT, 2): [[{"x": 1}, {"x": 2, "tags": []}]],
+    **{pa.dictionary(pa.type_for_alias(key), pa.string()): ["b", "a", "b"] for key in INTEGERS},
+    pa.dictionary(pa.int8(), pa.float64(), ordered=True): [1.5],
+    pa.list_(pa.struct([("d", pa.dictionary(pa.int16(), pa.binary()))])): [[{"d": b"x"}, {}]],
+}
+
+
+@pytest.mark.parametrize("kind", VALUES, ids=str)
+def test_every_type_with_nulls_without_them_and_without_rows(kind):
+    values = VALUES[kind]
+    columns = (values * 5, [None, *values] * 7, [None], [])
+    round_trip(*(pa.record_batch({"c": pa.array(column, kind)}) for column in columns))
+
+
+def test_all_types_in_one_batch():
+    columns = [pa.array([None, values[0], values[-1]], kind) for kind, values in VALUES.items()]
+    round_trip(pa.record_batch(columns, [f"列 {i}" for i in range(len(columns))]))
+
+
+def test_metadata_nullability_and_extension_types():
+    tensors = pa.fixed_shape_tensor(pa.float32(), [1, 2])
+    inner = pa.field("n", pa.int8(), nullable=False, metadata={"unit": "m"})
+    schema = pa.schema(
+        [("t", tensors), ("j", pa.json_()), pa.field("s", pa.struct([inner]), metadata={"": ""})],
+        metadata={"owner": "größe", b"\xff": b"a\0b"},
+    )
+    storage = pa.array([[1, 2]], tensors.storage_type)
+    columns = [tensors.wrap_array(storage), pa.array(["{}"], pa.json_()), [{"n": 1}]]
+    round_trip(pa.record_batch(columns, schema=schema))
+
+
+def test_no_columns_and_no_batches():
+    rows_only = pa.record_batch({"a": [1, 2, 3]}).select([])
+    assert pa.ipc.open_stream(write_stream(rows_only.schema, [rows_only])).read_all().num_rows == 3
+    schema = pa.schema({"d": words().type})
+    assert pa.ipc.open_stream(write_stream(schema, [])).read_all().equals(schema.empty_table())
+
+
+def test_a_dictionary_is_written_again_only_when_it_changes():
+    changing = [words("a", "b"), words("a", "b"), words("b", "a"), words("ab", ""), words("a", "b")]
+    stats = round_trip(*(pa.record_batch({"same": words("x", "x"), "d": d}) for d in changing))
+    assert stats.num_dictionary_batches == 1 + 4
+
+
+def test_a_dictionary_follows_a_change_of_the_one_within_it():
+    def nested(word):
+        lists = pa.ListArray.from_arrays([0, 1], words(word))
+        outer = pa.DictionaryArray.from_arrays(pa.array([0, 0], pa.int8()), lists)
+        return pa.record_batch({"outer": outer, "after": words("p", "q")})
+
+    assert round_trip(nested("a"), nested("a"), nested("b")).num_dictionary_batches == 3 + 2
+
+
+def test_children_longer_than_their_parents_are_cut():
+    batch = pa.record_batch({"s": [{"a": "x"}, {"a": None}], "l": [[1], [None]]})
+    round_trip(batch.slice(0, 1))
+
+
+@pytest.mark.parametrize(
+    ("batch", "problem"),
+    [
+        (pa.record_batch({"a": ["x", "y"]}).slice(1), "offset is not 0"),
+        (pa.record_batch({"a": [1]}), "no array of string"),
+        (pa.record_batch({"a": ["x"], "b": ["y"]}), "no array of struct"),
+    ],
+)
+def test_a_batch_of_another_layout_is_refused(batch, problem):
+    with pytest.raises(WriterError, match=problem) as caught:
+        write_stream(pa.schema({"a": pa.string()}), [batch])
+    assert caught.value.status == INVALID_ARGUMENT
+
+
+def test_a_dictionary_of_a_dictionary_is_refused():
+    with pytest.raises(WriterError, match="cannot express") as caught:
+        write_stream(pa.schema({"d": pa.dictionary(pa.int8(), words().type)}), [])
+    assert caught.value.status == UNSUPPORTED
+
+
+def test_a_failed_write_is_reported_wherever_it_happens():
+    batch = pa.record_batch({"d": words("a", None), "n": [1, 2]})
+    for room in range(0, len(write_stream(batch.schema, [batch])), 8):
+        with pytest.raises(WriterError, match="No space left") as caught:
+            write_stream(batch.schema, [batch], room)
+        assert caught.value.status == STORAGE
