@@ -6,6 +6,7 @@ set -eu
 program=${1:-pennon}
 table=$(dirname "$0")/items.lance
 
+# Prints the call, then runs it. The rows come as a table even when they go to a log.
 show() {
     printf '\n$ pennon'
     for word; do
@@ -15,7 +16,7 @@ show() {
         esac
     done
     printf '\n'
-    "$program" "$@"
+    "$program" "$@" --format table
 }
 
 show scan "$table" --tag candidate --columns id,title --filter "category = 'docs'" --limit 10

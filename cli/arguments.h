@@ -1,0 +1,46 @@
+/* The words after the command's name, checked against the options that it takes. */
+#ifndef CLI_ARGUMENTS_H
+#define CLI_ARGUMENTS_H
+
+#include "options.h"
+#include "print/printer.h"
+
+typedef struct arguments arguments;
+
+typedef struct command {
+    const char *name;
+    int (*run)(const arguments *given);
+    unsigned groups;
+    const char *operand; /* what its one word that is no option stands for */
+    const char *needs;   /* the options that it cannot do without, for the usage line */
+    const char *summary;
+    const char *example;
+} command;
+
+struct arguments {
+    const command *command;
+    const char *operand;
+    const char *values[OPTION_COUNT]; /* NULL if not given; "" for a switch */
+    pennon_option *storage_options;
+    size_t storage_option_count;
+    bool wants_help; /* then nothing else is set */
+};
+
+/* The result points into `words`, and cuts each K=V there in two. */
+arguments arguments_parse(const command *chosen, char **words, size_t count);
+void arguments_release(arguments *given);
+
+/* 0 if the option was not given. */
+uint64_t number_option(const arguments *given, option_id id, uint64_t least);
+
+/* These take the options from `first` to `last`. */
+void allow_one_of(const arguments *given, option_id first, option_id last);
+void need_one_of(const arguments *given, option_id first, option_id last);
+
+/* From --format and --raw. */
+print_options choose_format(const arguments *given, format_id otherwise);
+/* For rows: a table on a terminal, else csv, which loses nothing. */
+print_options choose_row_format(const arguments *given);
+void put_format_names(text *out, const command *chosen);
+
+#endif

@@ -1,0 +1,25 @@
+/* The commands. Each returns its exit status, or ends the program with a message. */
+#ifndef CLI_COMMANDS_H
+#define CLI_COMMANDS_H
+
+#include "arguments.h"
+
+extern const command all_commands[];
+extern const size_t command_count;
+
+/* inspect.c */
+int run_info(const arguments *given);
+int run_schema(const arguments *given);
+int run_versions(const arguments *given);
+int run_tags(const arguments *given);
+int run_branches(const arguments *given);
+int run_check(const arguments *given);
+int run_verify(const arguments *given);
+
+/* read.c */
+int run_read(const arguments *given); /* scan, take and nearest */
+int run_count(const arguments *given);
+int run_plan(const arguments *given);
+int run_stored_plan(const arguments *given);
+
+#endif

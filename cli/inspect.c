@@ -1,0 +1,139 @@
+/* The commands that tell about a table rather than print its rows. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "commands.h"
+#include "print/output.h"
+#include "print/progress.h"
+#include "print/record.h"
+#include "print/schema.h"
+#include "request.h"
+
+static pennon_dataset_info describe(const pennon_dataset *table) {
+    pennon_dataset_info info = PENNON_DATASET_INFO_INIT;
+    pennon_dataset_describe(table, &info);
+    return info;
+}
+
+int run_info(const arguments *given) {
+    print_options how = choose_format(given, FORMAT_TABLE);
+    pennon_dataset *table = open_table(given, NULL);
+    pennon_dataset_info info = describe(table);
+    struct ArrowSchema schema = table_schema(table);
+    char digest[17];
+    (void)snprintf(digest, sizeof digest, "%016" PRIx64, info.manifest_digest);
+    const fact facts[] = {
+        {"uri", FACT_TEXT, .text = info.uri},
+        {"branch", FACT_TEXT, .text = info.branch},
+        {"version", FACT_NUMBER, .number = info.version},
+        {"committed", FACT_TIME, .number = (uint64_t)info.committed_ns},
+        {"rows", FACT_NUMBER, .number = info.rows},
+        {"deleted_rows", FACT_NUMBER, .number = info.deleted_rows},
+        {"columns", FACT_NUMBER, .number = (uint64_t)schema.n_children},
+        {"fragments", FACT_NUMBER, .number = info.fragments},
+        {"data_files", FACT_NUMBER, .number = info.data_files},
+        {"data_bytes", FACT_NUMBER, .number = info.data_bytes},
+        {"file_formats", FACT_TEXT, .text = info.file_formats},
+        {"stable_row_ids", FACT_BOOL, .number = info.has_stable_row_ids != 0},
+        {"writer", FACT_TEXT, .text = info.writer[0] ? info.writer : NULL},
+        {"manifest_digest", FACT_TEXT, .text = digest},
+    };
+    print_record(facts, COUNT(facts), how);
+    schema.release(&schema);
+    pennon_dataset_close(table);
+    return 0;
+}
+
+int run_schema(const arguments *given) {
+    print_options how = choose_format(given, FORMAT_TABLE);
+    pennon_dataset *table = open_table(given, NULL);
+    struct ArrowSchema schema = table_schema(table);
+    print_schema(&schema, how.format);
+    schema.release(&schema);
+    pennon_dataset_close(table);
+    return 0;
+}
+
+static void require_stream(struct ArrowArrayStream *stream, int code) {
+    if (code == 0) return;
+    const char *message = stream->get_last_error(stream);
+    fail(EXIT_FAILED, "%s", message ? message : strerror(code));
+}
+
+/* Prints and releases the stream, and returns how many rows it had. A table without rows would be
+ * only a heading, so it is left out. */
+static uint64_t print_listing(struct ArrowArrayStream *stream, print_options how) {
+    struct ArrowSchema schema;
+    struct ArrowArray batch;
+    require_stream(stream, stream->get_schema(stream, &schema));
+    require_stream(stream, stream->get_next(stream, &batch));
+    uint64_t rows = 0;
+    if (batch.release || how.format != FORMAT_TABLE) {
+        printer to;
+        how.is_whole = true;
+        printer_begin(&to, &schema, how);
+        while (batch.release) {
+            printer_print(&to, &batch);
+            rows += (uint64_t)batch.length;
+            batch.release(&batch);
+            require_stream(stream, stream->get_next(stream, &batch));
+        }
+        printer_end(&to);
+    }
+    schema.release(&schema);
+    stream->release(stream);
+    return rows;
+}
+
+typedef pennon_status list_function(const pennon_dataset *table, struct ArrowArrayStream *out,
+                                    pennon_error *error);
+
+static int run_listing(const arguments *given, list_function *list) {
+    print_options how = choose_row_format(given);
+    pennon_dataset *table = open_table(given, NULL);
+    pennon_error error;
+    struct ArrowArrayStream stream;
+    require(list(table, &stream, &error), &error);
+    if (print_listing(&stream, how) == 0 && how.format == FORMAT_TABLE)
+        put_format(&output, "no %s\n", given->command->name);
+    pennon_dataset_close(table);
+    return 0;
+}
+
+int run_versions(const arguments *given) { return run_listing(given, pennon_dataset_versions); }
+int run_tags(const arguments *given) { return run_listing(given, pennon_dataset_tags); }
+int run_branches(const arguments *given) { return run_listing(given, pennon_dataset_branches); }
+
+int run_check(const arguments *given) {
+    need_one_of(given, OPTION_SCHEMA, OPTION_SCHEMA);
+    struct ArrowSchema declared = read_schema_file(given->values[OPTION_SCHEMA]);
+    pennon_dataset *table = open_table(given, NULL);
+    pennon_error error;
+    require(pennon_dataset_check(table, &declared, &error), &error);
+    put_format(&output, "version %" PRIu64 " meets the schema\n", describe(table).version);
+    pennon_dataset_close(table);
+    declared.release(&declared);
+    return 0;
+}
+
+int run_verify(const arguments *given) {
+    print_options how = choose_format(given, FORMAT_TABLE);
+    pennon_execute_options options = prepare_work(given);
+    pennon_dataset *table = open_table(given, NULL);
+    pennon_dataset_info info = describe(table);
+    pennon_error error;
+    struct ArrowArrayStream problems;
+    require(pennon_dataset_verify(table, &options, &problems, &error), &error);
+    progress_erase();
+
+    uint64_t count = print_listing(&problems, how);
+    if (count > 0) {
+        warn("version %" PRIu64 " has %" PRIu64 " damaged or missing %s", info.version, count,
+             count == 1 ? "file" : "files");
+    } else if (how.format == FORMAT_TABLE) {
+        put_format(&output, "version %" PRIu64 " is intact: %" PRIu64 " %s decoded\n", info.version,
+                   info.rows, info.rows == 1 ? "row" : "rows");
+    }
+    pennon_dataset_close(table);
+    return count > 0 ? EXIT_FAILED : 0;
+}

@@ -1,0 +1,79 @@
+/* The pennon command. docs/cli.md is its manual. */
+#include <signal.h>
+
+#include "commands.h"
+#include "help.h"
+#include "print/output.h"
+#include "suggest.h"
+
+enum {
+    OPENS = GROUP_PIN | GROUP_BRANCH | GROUP_STORAGE,
+    PRINTS = GROUP_FORMAT | GROUP_CSV,
+    EXECUTES = PRINTS | GROUP_EXPLAIN | GROUP_STATS | GROUP_WORK,
+    REQUESTS = OPENS | GROUP_SHAPE | GROUP_SCHEMA,
+    SCANS = GROUP_FILTER | GROUP_WINDOW
+};
+
+// clang-format off
+const command all_commands[] = {
+    {"scan", run_read, REQUESTS | SCANS | EXECUTES, "TABLE", "", "Print rows in table order", "items.lance --columns id,title --filter \"price > 5\" --limit 10"},
+    {"take", run_read, REQUESTS | GROUP_TAKE | EXECUTES, "TABLE", "(--rows LIST | --row-ids LIST)", "Print the given rows, in the order given", "items.lance --rows 3,1,4"},
+    {"nearest", run_read, REQUESTS | GROUP_NEAREST | EXECUTES, "TABLE", "--column NAME\n         (--query VECTOR | --query-file FILE | --like-row N)", "Print the rows whose vectors are nearest to a query", "items.lance --column embedding --like-row 7 --metric cosine"},
+    {"count", run_count, OPENS | GROUP_FILTER | EXECUTES, "TABLE", "", "Count rows", "items.lance --filter \"category = 'docs'\""},
+    {"info", run_info, OPENS | PRINTS, "TABLE", "", "Describe a version: its time, rows, files and formats", "items.lance --tag candidate"},
+    {"schema", run_schema, OPENS | GROUP_FORMAT, "TABLE", "", "Print the columns and their types", "items.lance --format json > schema.json"},
+    {"versions", run_versions, GROUP_BRANCH | GROUP_STORAGE | PRINTS, "TABLE", "", "List the versions", "items.lance"},
+    {"tags", run_tags, GROUP_STORAGE | PRINTS, "TABLE", "", "List the tags", "items.lance"},
+    {"branches", run_branches, GROUP_STORAGE | PRINTS, "TABLE", "", "List the branches", "items.lance"},
+    {"check", run_check, OPENS | GROUP_SCHEMA, "TABLE", "--schema FILE", "Check a version against a declared schema, reading no data", "items.lance --schema schema.json"},
+    {"verify", run_verify, OPENS | PRINTS | GROUP_WORK, "TABLE", "", "Decode a whole version and name each damaged or missing file", "items.lance --version 3"},
+    {"plan", run_plan, REQUESTS | SCANS | GROUP_TAKE | GROUP_NEAREST | GROUP_PLAN | GROUP_EXPLAIN, "TABLE", "", "Print the plan of a scan, a take or a search as JSON", "items.lance --filter \"price > 5\" --splits 4 > plan.json"},
+    {"run", run_stored_plan, GROUP_RUN | GROUP_STORAGE | EXECUTES, "PLAN.json", "", "Run a plan, or one of its splits", "plan.json --split 0 --format arrow > part-0.arrows"},
+};
+// clang-format on
+const size_t command_count = COUNT(all_commands);
+
+static bool is(const char *word, const char *name) { return strcmp(word, name) == 0; }
+
+static const command *find_command(const char *name) {
+    for (size_t i = 0; i < command_count; i++)
+        if (is(name, all_commands[i].name)) return &all_commands[i];
+    refuse_command(name);
+}
+
+static int run_command(const command *chosen, char **words, size_t count) {
+    arguments given = arguments_parse(chosen, words, count);
+    if (given.wants_help) put_command_help(&output, chosen);
+    int exit_status = given.wants_help ? 0 : chosen->run(&given);
+    arguments_release(&given);
+    return exit_status;
+}
+
+static int dispatch(char **words, size_t count) {
+    if (count == 0) {
+        text help = {0};
+        put_program_help(&help);
+        write_stderr(text_span(&help));
+        text_release(&help);
+        return EXIT_WRONG_CALL;
+    }
+    if (is(words[0], "--help") || is(words[0], "-h") || is(words[0], "help")) {
+        if (count == 1) put_program_help(&output);
+        if (count > 1) put_command_help(&output, find_command(words[1]));
+        return 0;
+    }
+    if (is(words[0], "--version") && count == 1) {
+        put_format(&output, "pennon %s\n", pennon_version());
+        return 0;
+    }
+    return run_command(find_command(words[0]), words + 1, count - 1);
+}
+
+int main(int argc, char **argv) {
+    /* A closed pipe and a limit on file size are met as errors of write() instead. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    int exit_status = dispatch(argv + 1, argc > 1 ? (size_t)argc - 1 : 0);
+    output_finish();
+    return exit_status;
+}

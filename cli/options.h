@@ -1,0 +1,80 @@
+/* Every option of the command. Parsing, help and suggestions all work from this one list. */
+#ifndef CLI_OPTIONS_H
+#define CLI_OPTIONS_H
+
+#include "text.h"
+
+/* An option belongs to one group, and a command takes whole groups. */
+enum {
+    GROUP_SHAPE = 1 << 0,
+    GROUP_FILTER = 1 << 1,
+    GROUP_WINDOW = 1 << 2,
+    GROUP_TAKE = 1 << 3,
+    GROUP_NEAREST = 1 << 4,
+    GROUP_PLAN = 1 << 5,
+    GROUP_RUN = 1 << 6,
+    GROUP_SCHEMA = 1 << 7,
+    GROUP_PIN = 1 << 8,
+    GROUP_BRANCH = 1 << 9,
+    GROUP_STORAGE = 1 << 10,
+    GROUP_FORMAT = 1 << 11,
+    GROUP_CSV = 1 << 12,
+    GROUP_EXPLAIN = 1 << 13,
+    GROUP_STATS = 1 << 14,
+    GROUP_WORK = 1 << 15
+};
+
+/* In the order of the help: the id, the group, the name, the value (NULL for a switch), what other
+ * tools call it, and the help. */
+// clang-format off
+#define EACH_OPTION(X) \
+    X(FILTER, FILTER, "--filter", "SQL", "where", "Only the rows for which SQL is true, such as \"price > 5\"") \
+    X(LIMIT, WINDOW, "--limit", "N", "n head top", "At most N rows") \
+    X(OFFSET, WINDOW, "--offset", "N", "skip", "Skip the first N rows that pass the filter") \
+    X(ROWS, TAKE, "--rows", "LIST", "indices positions", "Positions from 0, such as 3,1,4; - reads standard input") \
+    X(ROW_IDS, TAKE, "--row-ids", "LIST", "ids", "The same with values of _rowid") \
+    X(COLUMN, NEAREST, "--column", "NAME", "vector-column", "The vector column to search") \
+    X(QUERY, NEAREST, "--query", "VECTOR", "q vector", "Numbers such as 0.5,-1,2; or [[..],[..]] for several") \
+    X(QUERY_FILE, NEAREST, "--query-file", "FILE", "", "The same from a text or .npy file; - is standard input") \
+    X(LIKE_ROW, NEAREST, "--like-row", "N", "", "Use the vector of the row at position N as the query") \
+    X(K, NEAREST, "-k", "N", "limit top top-k n", "How many neighbours (default 10)") \
+    X(METRIC, NEAREST, "--metric", "M", "distance", "l2 (default), cosine, dot or hamming (default for uint8)") \
+    X(PREFILTER, NEAREST, "--prefilter", "SQL", "filter where", "Search only the rows for which SQL is true") \
+    X(POSTFILTER, NEAREST, "--postfilter", "SQL", "filter where", "Keep only those of the k results for which SQL is true") \
+    X(EXACT, NEAREST, "--exact", NULL, "", "Compare with every row, using no index") \
+    X(COLUMNS, SHAPE, "--columns", "A,B", "c cols select fields", "Columns, fields (a.b), _rowid, or * for all") \
+    X(BATCH_SIZE, SHAPE, "--batch-size", "N", "", "At most N rows in an Arrow batch") \
+    X(SCHEMA, SCHEMA, "--schema", "FILE", "", "The schema that the table must meet, as JSON") \
+    X(SPLITS, PLAN, "--splits", "N", "partitions", "Make about N splits") \
+    X(SPLIT_SIZE, PLAN, "--split-size", "SIZE", "split-bytes", "Make splits that read about SIZE each, such as 64MiB") \
+    X(WHOLE_FRAGMENTS, PLAN, "--whole-fragments", NULL, "", "Cut no fragment") \
+    X(INCLUDE_SECRETS, PLAN, "--include-secrets", NULL, "secrets", "Keep storage options that may be secret in the plan") \
+    X(SPLIT, RUN, "--split", "I", "", "Run only split I, from 0, without the plan's final step") \
+    X(VERSION, PIN, "--version", "N", "v", "Read version N, not the latest") \
+    X(TAG, PIN, "--tag", "NAME", "t", "Read the version that the tag names") \
+    X(AS_OF, PIN, "--as-of", "TIME", "timestamp time at", "Read the latest version at TIME (2025-03-01T12:00Z)") \
+    X(BRANCH, BRANCH, "--branch", "NAME", "b", "Read this branch, not main") \
+    X(STORAGE_OPTION, STORAGE, "--storage-option", "K=V", "", "An option for the storage; may be repeated") \
+    X(FORMAT, FORMAT, "--format", "F", "f o output table csv json jsonl arrow", "How to print:") \
+    X(RAW, CSV, "--raw", NULL, "", "In csv, leave text that looks like a formula as it is") \
+    X(EXPLAIN, EXPLAIN, "--explain", NULL, "dry-run", "Describe the plan instead of printing the result") \
+    X(STATS, STATS, "--stats", NULL, "analyze verbose", "Print bytes read, requests and rows decoded on stderr") \
+    X(THREADS, WORK, "--threads", "N", "j jobs", "Work on N threads (default: one for each core)") \
+    X(NO_PROGRESS, WORK, "--no-progress", NULL, "quiet", "Show no progress bar")
+// clang-format on
+
+#define OPTION_ID(id, ...) OPTION_##id,
+typedef enum option_id { EACH_OPTION(OPTION_ID) OPTION_COUNT } option_id;
+#undef OPTION_ID
+
+typedef struct option {
+    unsigned group;
+    const char *name;
+    const char *value;
+    const char *synonyms; /* parted by spaces; suggested, never accepted */
+    const char *help;
+} option;
+
+extern const option all_options[OPTION_COUNT];
+
+#endif

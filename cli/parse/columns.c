@@ -1,0 +1,80 @@
+#include "parse/columns.h"
+
+#include <stdlib.h>
+
+#define BLANKS " \t\r\n"
+
+static bool is_column(const struct ArrowSchema *table, span name) {
+    for (int64_t i = 0; i < table->n_children; i++)
+        if (span_is(name, table->children[i]->name)) return true;
+    return false;
+}
+
+static void add_name(name_list *columns, span name) {
+    char *copy = allocate(name.size + 1, 1);
+    memcpy(copy, name.data, name.size);
+    columns->names = reallocate(columns->names, columns->count + 1, sizeof *columns->names);
+    columns->names[columns->count++] = copy;
+}
+
+/* Puts what the quote at `at` encloses, in which a doubled quote is one. Returns what follows. */
+static const char *read_quoted(const char *at, text *name) {
+    char quote = *at;
+    for (const char *c = at + 1; *c; c++) {
+        if (*c == quote && *++c != quote) return c;
+        put_char(name, *c);
+    }
+    wrong_call("--columns: the quote is never closed in %s", at);
+}
+
+/* Where the item at `at` ends. A quote counts only at the start of a name or of a nested field. */
+static const char *item_end(const char *at) {
+    text unused = {0};
+    for (bool starts_name = true; *at && *at != ',';) {
+        bool is_quoted = starts_name && is_one_of(*at, "`\"");
+        starts_name = *at == '.';
+        at = is_quoted ? read_quoted(at, &unused) : at + 1;
+    }
+    text_release(&unused);
+    return at;
+}
+
+/* The library reads paths such as a.`b.c` itself, so only quotes around a whole item come off. */
+static void add_item(name_list *columns, span item, const struct ArrowSchema *table) {
+    text name = {0};
+    if (is_one_of(item.data[0], "`\"") && read_quoted(item.data, &name) == item.data + item.size) {
+        add_name(columns, text_span(&name));
+    } else if (span_is(item, "*") && !is_column(table, item)) {
+        for (int64_t i = 0; i < table->n_children; i++)
+            add_name(columns, span_of(table->children[i]->name));
+    } else {
+        add_name(columns, item);
+    }
+    text_release(&name);
+}
+
+name_list parse_columns(const char *argument, const struct ArrowSchema *table) {
+    name_list columns = {0};
+    if (is_column(table, span_of(argument))) {
+        add_name(&columns, span_of(argument));
+        return columns;
+    }
+    const char *at = argument + strspn(argument, BLANKS);
+    do {
+        const char *end = item_end(at);
+        span item = {at, (size_t)(end - at)};
+        while (item.size > 0 && is_one_of(at[item.size - 1], BLANKS)) item.size--;
+        if (item.size == 0)
+            wrong_call("--columns: name %zu is missing from '%s'; write a list such as id,title",
+                       columns.count + 1, argument);
+        add_item(&columns, item, table);
+        at = end + (*end == ',');
+        at += strspn(at, BLANKS);
+    } while (*at);
+    return columns;
+}
+
+void name_list_release(name_list *columns) {
+    for (size_t i = 0; i < columns->count; i++) free(columns->names[i]);
+    free(columns->names);
+}

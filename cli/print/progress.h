@@ -1,0 +1,15 @@
+/* A progress bar on stderr. It shows only on a terminal, and only once the work has proved long. */
+#ifndef CLI_PRINT_PROGRESS_H
+#define CLI_PRINT_PROGRESS_H
+
+#include "text.h"
+
+void progress_start(void);
+/* Cheap enough to call for each batch. Does nothing before progress_start(). */
+void progress_update(const pennon_counters *counters);
+/* Clears the line for other text. The next update draws the bar again. */
+void progress_erase(void);
+
+double monotonic_seconds(void);
+
+#endif

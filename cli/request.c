@@ -1,0 +1,213 @@
+#include "request.h"
+
+#include <stdlib.h>
+
+#include "parse/columns.h"
+#include "parse/file.h"
+#include "parse/number.h"
+#include "parse/query.h"
+#include "parse/time.h"
+#include "print/progress.h"
+
+pennon_dataset *open_table(const arguments *given, const struct ArrowSchema *declared) {
+    allow_one_of(given, OPTION_VERSION, OPTION_AS_OF);
+    const char *as_of = given->values[OPTION_AS_OF];
+    pennon_open_options options = PENNON_OPEN_OPTIONS_INIT;
+    options.version = number_option(given, OPTION_VERSION, 1);
+    options.tag = given->values[OPTION_TAG];
+    options.branch = given->values[OPTION_BRANCH];
+    options.as_of_ns = as_of ? parse_time(as_of, "--as-of") : 0;
+    options.has_as_of = as_of != NULL;
+    options.schema = declared;
+    options.storage_options = given->storage_options;
+    options.storage_option_count = given->storage_option_count;
+
+    pennon_error error;
+    pennon_dataset *table;
+    require(pennon_dataset_open(given->operand, &options, &table, &error), &error);
+    return table;
+}
+
+struct ArrowSchema table_schema(const pennon_dataset *table) {
+    pennon_error error;
+    struct ArrowSchema schema;
+    require(pennon_dataset_schema(table, &schema, &error), &error);
+    return schema;
+}
+
+struct ArrowSchema read_schema_file(const char *path) {
+    text json = read_text_file(path);
+    pennon_error error;
+    struct ArrowSchema schema;
+    pennon_status status = pennon_schema_from_json(text_string(&json), json.size, &schema, &error);
+    if (status == PENNON_INVALID_ARGUMENT)
+        wrong_call("%s: %s; 'pennon schema TABLE --format json' prints a schema file",
+                   file_label(path), error.message);
+    require(status, &error);
+    text_release(&json);
+    return schema;
+}
+
+/* What the three kinds of request share. */
+typedef struct request {
+    const arguments *given;
+    pennon_dataset *table;
+    name_list columns;
+    uint64_t batch_size;
+} request;
+
+#define SHARED_FIELDS(type, r)                                                                 \
+    {                                                                                          \
+        .struct_size = sizeof(type), .batch_size = (r)->batch_size,                            \
+        .columns = (const char *const *)(r)->columns.names, .column_count = (r)->columns.count \
+    }
+
+static pennon_plan *plan_scan(const request *r) {
+    pennon_scan_options options = SHARED_FIELDS(pennon_scan_options, r);
+    /* No column is read for a count. */
+    if (!(r->given->command->groups & GROUP_SHAPE)) options.columns = (const char *const[]){NULL};
+    options.filter = r->given->values[OPTION_FILTER];
+    options.offset = number_option(r->given, OPTION_OFFSET, 0);
+    options.limit = number_option(r->given, OPTION_LIMIT, 0);
+    options.has_limit = r->given->values[OPTION_LIMIT] != NULL;
+
+    pennon_error error;
+    pennon_plan *plan;
+    require(pennon_plan_scan(r->table, &options, &plan, &error), &error);
+    return plan;
+}
+
+static pennon_plan *plan_take(const request *r) {
+    pennon_take_options options = SHARED_FIELDS(pennon_take_options, r);
+    options.by_row_id = r->given->values[OPTION_ROW_IDS] != NULL;
+    option_id id = options.by_row_id ? OPTION_ROW_IDS : OPTION_ROWS;
+    uint64_t *rows = parse_rows(r->given->values[id], all_options[id].name, &options.row_count);
+    options.rows = rows;
+
+    pennon_error error;
+    pennon_plan *plan;
+    require(pennon_plan_take(r->table, &options, &plan, &error), &error);
+    free(rows);
+    return plan;
+}
+
+/* 0 unless the column is a list of fixed size. The library, which knows how names are matched, is
+ * asked what a scan of it would return. */
+static size_t vector_length(pennon_dataset *table, const char *name) {
+    pennon_scan_options options = PENNON_SCAN_OPTIONS_INIT;
+    options.columns = &name;
+    options.column_count = 1;
+    pennon_plan *plan = NULL;
+    struct ArrowSchema schema;
+    size_t length = 0;
+    if (pennon_plan_scan(table, &options, &plan, NULL) == PENNON_OK &&
+        pennon_plan_schema(plan, &schema, NULL) == PENNON_OK) {
+        const char *type = schema.children[0]->format;
+        if (span_starts_with(span_of(type), "+w:")) length = strtoul(type + 3, NULL, 10);
+        schema.release(&schema);
+    }
+    pennon_plan_close(plan);
+    return length;
+}
+
+static query read_query(const request *r) {
+    const char *typed = r->given->values[OPTION_QUERY], *path = r->given->values[OPTION_QUERY_FILE];
+    if (!typed && !path) return (query){0};
+    size_t length = vector_length(r->table, r->given->values[OPTION_COLUMN]);
+    return typed ? parse_query(span_of(typed), "--query", length) : read_query_file(path, length);
+}
+
+/* --exact needs no translation: the library reads no index, so every search is exact. */
+static pennon_plan *plan_nearest(const request *r) {
+    const char *const *values = r->given->values;
+    pennon_nearest_options options = SHARED_FIELDS(pennon_nearest_options, r);
+    options.vector_column = values[OPTION_COLUMN];
+    options.like_row = number_option(r->given, OPTION_LIKE_ROW, 0);
+    options.has_like_row = values[OPTION_LIKE_ROW] != NULL;
+    options.k = number_option(r->given, OPTION_K, 1);
+    options.metric = values[OPTION_METRIC];
+    options.prefilter = values[OPTION_PREFILTER];
+    options.postfilter = values[OPTION_POSTFILTER];
+    query vectors = read_query(r);
+    options.query = vectors.values;
+    options.dimension = vectors.dimension;
+    options.query_count = vectors.count;
+
+    pennon_error error;
+    pennon_plan *plan;
+    require(pennon_plan_nearest(r->table, &options, &plan, &error), &error);
+    free(vectors.values);
+    return plan;
+}
+
+static const struct request_kind {
+    const char *name;
+    unsigned groups;
+    pennon_plan *(*plan)(const request *r);
+} kinds[] = {{"scan", GROUP_FILTER | GROUP_WINDOW, plan_scan},
+             {"take", GROUP_TAKE, plan_take},
+             {"search", GROUP_NEAREST, plan_nearest}};
+
+/* The first option given from `groups`, or NULL. */
+static const char *given_from(const arguments *given, unsigned groups) {
+    for (option_id id = 0; id < OPTION_COUNT; id++)
+        if (given->values[id] && all_options[id].group & groups) return all_options[id].name;
+    return NULL;
+}
+
+static const struct request_kind *choose_kind(const arguments *given) {
+    const struct request_kind *kind = kinds;
+    while (!(kind->groups & given->command->groups)) kind++;
+    for (const struct request_kind *other = kind + 1; other < kinds + COUNT(kinds); other++) {
+        const char *ours = given_from(given, kind->groups);
+        const char *theirs = given_from(given, other->groups);
+        if (ours && theirs)
+            wrong_call("%s plans a %s but %s a %s; see 'pennon plan --help'", ours, kind->name,
+                       theirs, other->name);
+        if (theirs) kind = other;
+    }
+    if (kind->groups == GROUP_TAKE) need_one_of(given, OPTION_ROWS, OPTION_ROW_IDS);
+    if (kind->groups == GROUP_NEAREST) {
+        need_one_of(given, OPTION_COLUMN, OPTION_COLUMN);
+        need_one_of(given, OPTION_QUERY, OPTION_LIKE_ROW);
+    }
+    return kind;
+}
+
+pennon_plan *plan_request(const arguments *given) {
+    const struct request_kind *kind = choose_kind(given);
+    request r = {.given = given, .batch_size = number_option(given, OPTION_BATCH_SIZE, 1)};
+    if (given->values[OPTION_SCHEMA]) {
+        struct ArrowSchema declared = read_schema_file(given->values[OPTION_SCHEMA]);
+        r.table = open_table(given, &declared);
+        declared.release(&declared);
+    } else {
+        r.table = open_table(given, NULL);
+    }
+    if (given->values[OPTION_COLUMNS]) {
+        struct ArrowSchema schema = table_schema(r.table);
+        r.columns = parse_columns(given->values[OPTION_COLUMNS], &schema);
+        schema.release(&schema);
+    }
+    pennon_plan *plan = kind->plan(&r);
+    name_list_release(&r.columns);
+    pennon_dataset_close(r.table);
+    return plan;
+}
+
+static int show_progress(void *user, const pennon_counters *counters) {
+    (void)user;
+    progress_update(counters);
+    return 0;
+}
+
+pennon_execute_options prepare_work(const arguments *given) {
+    pennon_error error;
+    pennon_context_options context = PENNON_CONTEXT_OPTIONS_INIT;
+    context.threads = number_option(given, OPTION_THREADS, 1);
+    if (context.threads > 0) require(pennon_configure(&context, &error), &error);
+    if (!given->values[OPTION_NO_PROGRESS]) progress_start();
+    pennon_execute_options options = PENNON_EXECUTE_OPTIONS_INIT;
+    options.poll = show_progress;
+    return options;
+}
