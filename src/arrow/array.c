@@ -81,6 +81,14 @@ pennon_status pn_array_init_like(pn_array *array, const pn_array *model, pn_memo
     return pn_dictionary_create(&model->dictionary->values, &array->dictionary, error);
 }
 
+pn_array pn_array_of_width(size_t width, pn_memory *memory) {
+    return (pn_array){.layout = PN_LAYOUT_FIXED,
+                      .width = (uint32_t)width,
+                      .limit = NO_LIMIT,
+                      .validity.memory = memory,
+                      .values.memory = memory};
+}
+
 void pn_array_set_limit(pn_array *array, size_t bytes) {
     array->limit = pn_min(array->limit, bytes);
     for (size_t i = 0; i < array->child_count; i++) pn_array_set_limit(&array->children[i], bytes);

@@ -69,6 +69,8 @@ PN_STATUS pn_array_init(pn_array *array, const pn_type *type, pn_memory *memory,
                         pennon_error *error);
 PN_STATUS pn_array_init_like(pn_array *array, const pn_array *model, pn_memory *memory,
                              pennon_error *error);
+/* An empty FIXED array of no particular type, for scratch space. */
+pn_array pn_array_of_width(size_t width, pn_memory *memory);
 /* Lowers the limit at every level. */
 void pn_array_set_limit(pn_array *array, size_t bytes);
 /* Drops the rows and keeps the buffers. */

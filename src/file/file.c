@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "file/container.h"
+#include "file/v2_1/column.h"
 
 /* Holds all the metadata of a file with a few dozen pages. */
 enum { TAIL_SIZE = 8 << 10 };
@@ -46,4 +47,19 @@ pennon_status pn_file_open(pn_object *object, pn_file **out, pennon_error *error
     const pn_read read = {pn_object_size(object) - size, size, tail};
     PN_TRY(pn_object_read_ranges(object, &read, 1, error));
     return open_by_tail(object, (pn_bytes){tail, size}, out, error);
+}
+
+pennon_status pn_file_read(const pn_file_reader *reader, const pn_selector *selector, pn_rows rows,
+                           pn_array *out, pennon_error *error) {
+    if (reader->file->format < PN_FORMAT_2_1)
+        return pn_unsupported(error, PENNON_REASON_FILE_VERSION, "format 2.0 is not read yet");
+    return pn_v2_1_read(reader, selector, rows, out, error);
+}
+
+pennon_status pn_file_read_coded(const pn_file_reader *reader, const pn_selector *selector,
+                                 pn_rows rows, const pn_array *model, pn_coded *out,
+                                 pennon_error *error) {
+    *out = (pn_coded){0};
+    if (reader->file->format < PN_FORMAT_2_1) return PENNON_OK;
+    return pn_v2_1_read_coded(reader, selector, rows, model, out, error);
 }

@@ -3,15 +3,35 @@
 #define PN_FILE_WORKSPACE_H
 
 #include "arrow/array.h"
-#include "encoding/compression.h"
+#include "encoding/decode.h"
 #include "storage/store.h"
+
+/* Repetition and definition levels, as arrays of u16. One that a page lacks stays empty. */
+typedef struct pn_levels {
+    size_t count;
+    pn_array rep;
+    pn_array def;
+} pn_levels;
+
+static inline void pn_levels_clear(pn_levels *levels) {
+    levels->count = 0;
+    pn_array_clear(&levels->rep);
+    pn_array_clear(&levels->def);
+}
 
 typedef struct pn_workspace {
     pn_memory *memory; /* for any other buffer that a read needs */
     pn_traffic traffic;
     uint64_t rows_decoded;
     pn_buffer stored; /* bytes as the file has them */
-    pn_inflater inflater;
+    pn_decoder decoder;
+
+    /* For formats 2.1 and 2.2. */
+    pn_levels levels;       /* of the rows read from the current page */
+    pn_levels chunk_levels; /* of a chunk that is wanted in part */
+    pn_array codes;         /* into the page's dictionary; or the ends of runs */
+    pn_array run_values;
+    pn_buffer zipped, visits, masks, row_starts, picks;
 } pn_workspace;
 
 void pn_workspace_init(pn_workspace *work, pn_memory *memory);

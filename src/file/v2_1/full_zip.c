@@ -1,0 +1,188 @@
+/* Full-zip pages: large values, each stored with its own levels, so that one row is one range.
+ *
+ *   buffer 0   the entries. Each starts with a control word, rep << def_bits | def, of 0, 1, 2 or 4
+ *              bytes. With a fixed width, every entry that has a slot goes on with a value, null or
+ *              not. Otherwise only entries with a definition level of 0 do, after a length.
+ *   buffer 1   with lists or variable widths: where each row starts, and where the last ends. The
+ *              width of these offsets follows from the size of the buffer. */
+#include "base/protobuf.h"
+#include "encoding/plain.h"
+#include "file/ranged.h"
+#include "file/v2_1/page.h"
+
+/* Rows are fetched in blocks of about this size, and decoded while still in cache. */
+enum { BLOCK_SIZE = 256 << 10 };
+
+typedef struct full_zip {
+    pn_page_layout layout;
+    const pn_encoding *values;
+    unsigned rep_bits, def_bits;
+    size_t control_size;
+    size_t value_size;   /* with a fixed width */
+    size_t length_size;  /* otherwise */
+    size_t offset_width; /* 0: rows are evenly spaced */
+} full_zip;
+
+static bool is_word_size(uint64_t size) { return size == 1 || size == 2 || size == 4 || size == 8; }
+
+static pennon_status parse(const pn_file_reader *reader, pn_bytes message, const pn_array *model,
+                           pn_page_layout *layout, pennon_error *error) {
+    enum { REP_BITS = 1, DEF_BITS, VALUE_BITS, LENGTH_BITS, VALUES = 7, LAYERS };
+    (void)reader, (void)model;
+    full_zip *page = (full_zip *)layout;
+    pn_proto_field at[VALUES + 1];
+    if (!pn_proto_fields(message, at, PN_COUNT(at)) || at[REP_BITS].value > 16 ||
+        at[DEF_BITS].value > 16 || at[VALUE_BITS].value % 8 != 0 ||
+        at[VALUE_BITS].value > UINT32_MAX ||
+        (at[LENGTH_BITS].number && !is_word_size(at[LENGTH_BITS].value / 8)))
+        return pn_corrupt(error, "a full-zip layout is malformed");
+    PN_TRY(pn_layers_parse(message, LAYERS, &layout->base.arena, &layout->layers, error));
+    PN_TRY(pn_encoding_parse(at[VALUES].bytes, &layout->base.arena, &page->values, error));
+    page->rep_bits = (unsigned)at[REP_BITS].value;
+    page->def_bits = (unsigned)at[DEF_BITS].value;
+    size_t control_bits = page->rep_bits + page->def_bits;
+    page->control_size = control_bits > 16 ? 4 : pn_div_up(control_bits, 8);
+    page->value_size = at[VALUE_BITS].value / 8;
+    page->length_size = at[LENGTH_BITS].value / 8;
+
+    bool is_indexed = page->rep_bits || page->length_size;
+    if (!page->rep_bits != !layout->layers.max_rep || layout->page->buffer_count < 1U + is_indexed)
+        return pn_corrupt(error, "a full-zip page lacks a part");
+    if (!is_indexed) return PENNON_OK;
+    page->offset_width = layout->page->buffers[1].size / (layout->page->rows + 1);
+    if (is_word_size(page->offset_width)) return PENNON_OK;
+    return pn_corrupt(error, "a full-zip page's index does not match its rows");
+}
+
+static pennon_status reserve_entries(pn_workspace *work, const full_zip *page, size_t most,
+                                     pennon_error *error) {
+    if (page->rep_bits) PN_TRY(pn_array_reserve_values(&work->levels.rep, most * 2, error));
+    if (page->def_bits) PN_TRY(pn_array_reserve_values(&work->levels.def, most * 2, error));
+    return pn_buffer_reset(&work->picks, most * sizeof(pn_bytes), error);
+}
+
+/* Takes up to `most` entries: their levels go to work->levels and their values to work->picks. */
+static pennon_status unzip(pn_workspace *work, const full_zip *page, pn_cursor *in, size_t most,
+                           size_t *value_count, pennon_error *error) {
+    PN_TRY(reserve_entries(work, page, most, error));
+    pn_levels *levels = &work->levels;
+    pn_bytes *values = (pn_bytes *)work->picks.data;
+    const uint16_t visible = page->layout.layers.layer[0].visible;
+    size_t count = 0;
+    for (*value_count = 0; count < most && in->left; count++) {
+        uint64_t control = page->control_size ? pn_cursor_uint(in, page->control_size) : 0;
+        uint64_t def = control & ((1U << page->def_bits) - 1);
+        if (page->rep_bits)
+            pn_uint_put(pn_buffer_end(&levels->rep.values), 2, count, control >> page->def_bits);
+        if (page->def_bits) pn_uint_put(pn_buffer_end(&levels->def.values), 2, count, def);
+        if (def > visible) continue;
+        if (!page->length_size) {
+            values[(*value_count)++] = pn_cursor_bytes(in, page->value_size);
+        } else {
+            values[(*value_count)++] =
+                def ? (pn_bytes){0} : pn_cursor_bytes(in, pn_cursor_uint(in, page->length_size));
+        }
+    }
+    if (in->overrun) return pn_corrupt(error, "a full-zip value runs past the end of its row");
+    levels->count += count;
+    if (page->rep_bits) PN_TRY(pn_plain_grow(&levels->rep, count, error));
+    return page->def_bits ? pn_plain_grow(&levels->def, count, error) : PENNON_OK;
+}
+
+/* Decodes the whole rows in work->zipped. */
+static pennon_status decode_block(pn_workspace *work, const full_zip *page, pn_array *to,
+                                  pennon_error *error) {
+    enum { ENTRIES_AT_ONCE = 1024 };
+    for (pn_cursor in = pn_cursor_over(pn_buffer_bytes(&work->zipped)); in.left;) {
+        size_t count;
+        PN_TRY(unzip(work, page, &in, pn_min(ENTRIES_AT_ONCE, in.left), &count, error));
+        PN_TRY(pn_decode_each(&work->decoder, page->values, (pn_bytes *)work->picks.data, count, to,
+                              error));
+    }
+    return PENNON_OK;
+}
+
+static pennon_status read_spaced(const pn_file_reader *reader, const full_zip *page, pn_rows rows,
+                                 pn_array *to, pennon_error *error) {
+    pn_workspace *work = reader->work;
+    const pn_extent entries = page->layout.page->buffers[0];
+    const size_t stride = page->control_size + page->value_size;
+    if (stride == 0 || pn_times(page->layout.page->rows, stride) > entries.size)
+        return pn_corrupt(error, "a full-zip page is too short for its rows");
+
+    pn_array *leaf = pn_plain_leaf(to);
+    if (leaf)
+        PN_TRY(pn_array_reserve_values(leaf, pn_times(rows.count, pn_plain_width(to)), error));
+    if (leaf && pn_is_plain(page->values, to) && stride == pn_plain_width(to) &&
+        page->control_size == 0) {
+        PN_TRY(pn_read_strided(reader, entries, stride, stride, rows, pn_buffer_end(&leaf->values),
+                               error));
+        work->levels.count += rows.count;
+        return pn_plain_grow(to, rows.count, error);
+    }
+    for (size_t done = 0, count; done < rows.count; done += count) {
+        count = pn_min(rows.count - done, pn_div_up(BLOCK_SIZE, stride));
+        PN_TRY(pn_buffer_reset(&work->zipped, count * stride, error));
+        PN_TRY(pn_read_strided(reader, entries, stride, stride, pn_rows_slice(rows, done, count),
+                               work->zipped.data, error));
+        PN_TRY(decode_block(work, page, to, error));
+    }
+    return PENNON_OK;
+}
+
+/* Puts the extent of each row into work->visits. */
+static pennon_status locate_rows(const pn_file_reader *reader, const full_zip *page, pn_rows rows,
+                                 pennon_error *error) {
+    pn_workspace *work = reader->work;
+    const pn_extent *buffers = page->layout.page->buffers;
+    const size_t width = page->offset_width, step = rows.picks ? 2 : 1;
+    PN_TRY(pn_buffer_reset(&work->visits, rows.count * sizeof(pn_extent), error));
+    PN_TRY(pn_buffer_reset(&work->zipped, (rows.count * step + 1) * width, error));
+    uint8_t *offsets = work->zipped.data;
+    PN_TRY(rows.picks ? pn_read_strided(reader, buffers[1], width, 2 * width, rows, offsets, error)
+                      : pn_read_part(reader, buffers[1], rows.first * width,
+                                     (rows.count + 1) * width, offsets, error));
+    pn_extent *extents = (pn_extent *)work->visits.data;
+    for (size_t i = 0; i < rows.count; i++) {
+        uint64_t start = pn_uint_at(offsets, width, i * step);
+        uint64_t end = pn_uint_at(offsets, width, i * step + 1);
+        if (start >= end || end > buffers[0].size)
+            return pn_corrupt(error, "a full-zip page's index is out of order");
+        extents[i] = (pn_extent){start, end - start};
+    }
+    return PENNON_OK;
+}
+
+static pennon_status read_indexed(const pn_file_reader *reader, const full_zip *page, pn_rows rows,
+                                  pn_array *to, pennon_error *error) {
+    pn_workspace *work = reader->work;
+    PN_TRY(locate_rows(reader, page, rows, error));
+    const pn_extent *extents = (const pn_extent *)work->visits.data;
+    uint64_t left = 0;
+    for (size_t i = 0; i < rows.count; i++) left += extents[i].size;
+    if (rows.count > 1 && left > pn_times(to->limit, 2)) return pn_batch_full(error);
+
+    for (size_t done = 0, count; done < rows.count; done += count) {
+        size_t size = 0, before = to->values.size;
+        for (count = 0; done + count < rows.count && size < BLOCK_SIZE; count++)
+            size += extents[done + count].size;
+        PN_TRY(pn_buffer_reset(&work->zipped, size, error));
+        PN_TRY(pn_read_parts(reader, page->layout.page->buffers[0], extents + done, count,
+                             work->zipped.data, error));
+        PN_TRY(decode_block(work, page, to, error));
+        left -= size;
+        if (done == 0 && left) { /* room for the rest, if it expands as this block did */
+            uint64_t expected = pn_times(to->values.size - before, left + left / 8) / size;
+            PN_TRY(pn_buffer_reserve(&to->values, pn_min(expected, to->limit), error));
+        }
+    }
+    return PENNON_OK;
+}
+
+static pennon_status read_rows(const pn_file_reader *reader, const pn_page_layout *layout,
+                               pn_rows rows, pn_array *values, pennon_error *error) {
+    const full_zip *page = (const full_zip *)layout;
+    return (page->offset_width ? read_indexed : read_spaced)(reader, page, rows, values, error);
+}
+
+const pn_page_reader pn_full_zip_reader = {sizeof(full_zip), parse, read_rows};
