@@ -1,0 +1,171 @@
+#include "table/fragment.h"
+
+#include "arrow/select.h"
+#include "table/merge.h"
+#include "table/row_ids.h"
+#include "table/selector.h"
+
+typedef struct open_file {
+    pn_file_reader reader; /* its file is NULL until it is opened */
+    size_t charged;        /* the file's size when the cache last heard of it */
+} open_file;
+
+struct pn_fragment_reader {
+    const pn_snapshot *snapshot;
+    pn_workspace *work;
+    const pn_fragment *fragment;
+    pn_buffer files; /* an open_file for each of the fragment's */
+    pn_arena arena;  /* the selectors of one read */
+};
+
+static void close_files(pn_fragment_reader *reader) {
+    open_file *files = (open_file *)reader->files.data;
+    for (size_t i = 0; i < reader->files.size / sizeof *files; i++) {
+        pn_object_close(files[i].reader.object);
+        pn_cached_release((pn_cached *)files[i].reader.file);
+    }
+    reader->files.size = 0;
+    reader->fragment = NULL;
+}
+
+pennon_status pn_fragment_reader_create(const pn_snapshot *snapshot, pn_workspace *work,
+                                        pn_fragment_reader **out, pennon_error *error) {
+    *out = pn_malloc(sizeof **out);
+    if (!*out) return pn_out_of_memory(error);
+    **out = (pn_fragment_reader){.snapshot = snapshot, .work = work, .files.memory = work->memory};
+    return PENNON_OK;
+}
+
+void pn_fragment_reader_close(pn_fragment_reader *reader) {
+    if (!reader) return;
+    close_files(reader);
+    pn_buffer_release(&reader->files);
+    pn_arena_release(&reader->arena);
+    pn_free(reader);
+}
+
+static pennon_status move_to(pn_fragment_reader *reader, const pn_fragment *fragment,
+                             pennon_error *error) {
+    pn_arena_release(&reader->arena);
+    if (reader->fragment == fragment) return PENNON_OK;
+    close_files(reader);
+    PN_TRY(pn_buffer_append_zeros(&reader->files, fragment->file_count * sizeof(open_file), error));
+    reader->fragment = fragment;
+    return PENNON_OK;
+}
+
+static pennon_status load_metadata(const pn_fragment_reader *reader, size_t index,
+                                   pn_object *object, pn_file **out, pennon_error *error) {
+    pn_cache *cache = reader->snapshot->context->cache;
+    const pn_fragment *fragment = reader->fragment;
+    const pn_cache_key key = {reader->snapshot->identity, PN_CACHE_FILE, fragment->id, index};
+    *out = (pn_file *)pn_cache_find(cache, key);
+    if (*out) return PENNON_OK;
+
+    pn_file *file;
+    PN_TRY(pn_file_open(object, &file, error));
+    if (file->rows != fragment->rows) {
+        uint64_t rows = file->rows;
+        pn_cached_release(&file->cached);
+        return pn_corrupt(error, "it has %" PRIu64 " rows, but the manifest says %" PRIu64, rows,
+                          fragment->rows);
+    }
+    pn_cache_add(cache, key, &file->cached);
+    *out = file;
+    return PENNON_OK;
+}
+
+static pennon_status open_at(pn_fragment_reader *reader, size_t index, open_file **out,
+                             pennon_error *error) {
+    const pn_data_file *data = &reader->fragment->files[index];
+    pn_file_reader *file = &(*out = (open_file *)reader->files.data + index)->reader;
+    if (file->file) return PENNON_OK;
+    file->work = reader->work;
+    if (!file->object)
+        PN_TRY(pn_store_open(reader->snapshot->store, data->location, data->size,
+                             &reader->work->traffic, &file->object, error));
+    pennon_status status = load_metadata(reader, index, file->object, &file->file, error);
+    if (status == PENNON_OK) (*out)->charged = file->file->cached.size;
+    return pn_error_add_context(error, status, "opening %s", data->location);
+}
+
+/* Ends a read of a file, which may have parsed more of its metadata. */
+static pennon_status after_read(pn_fragment_reader *reader, size_t index, const pn_field *field,
+                                pennon_status status, pennon_error *error) {
+    open_file *file = (open_file *)reader->files.data + index;
+    pn_cached *cached = &file->reader.file->cached;
+    if (file->charged != cached->size) {
+        file->charged = cached->size;
+        pn_cache_update(reader->snapshot->context->cache, cached);
+    }
+    return pn_error_add_context(error, status, "reading column '%s' of %s", field->name,
+                                reader->fragment->files[index].location);
+}
+
+static pennon_status read_share(pn_fragment_reader *reader, const pn_share *share, pn_rows rows,
+                                pn_array *out, pennon_error *error) {
+    open_file *file;
+    PN_TRY(open_at(reader, share->file, &file, error));
+    pennon_status status = pn_file_read(&file->reader, &share->selector, rows, out, error);
+    return after_read(reader, share->file, share->selector.field, status, error);
+}
+
+static pennon_status read_and_merge(pn_fragment_reader *reader, const pn_field *field,
+                                    const pn_shares *shares, pn_rows rows, pn_array *parts,
+                                    pn_array *out, pennon_error *error) {
+    for (size_t i = 0; i < shares->count; i++) {
+        PN_TRY(pn_array_init(&parts[i], &shares->share[i].held.type, reader->work->memory, error));
+        pn_array_set_limit(&parts[i], out->limit);
+        PN_TRY(read_share(reader, &shares->share[i], rows, &parts[i], error));
+    }
+    pn_array *merged = &parts[shares->count];
+    PN_TRY(pn_array_init(merged, &field->type, reader->work->memory, error));
+    PN_TRY(pn_merge_shares(field, shares, parts, &reader->arena, merged, error));
+    return pn_array_append(out, merged, pn_rows_range(0, rows.count), error);
+}
+
+static pennon_status read_stored(pn_fragment_reader *reader, const pn_field *field, pn_rows rows,
+                                 pn_array *out, pennon_error *error) {
+    pn_shares shares;
+    PN_TRY(
+        pn_shares_find(reader->snapshot, reader->fragment, field, &reader->arena, &shares, error));
+    if (shares.count == 0) return pn_array_append_nulls(out, rows.count, error);
+    reader->work->rows_decoded += rows.count;
+    if (shares.is_whole) return read_share(reader, shares.share, rows, out, error);
+
+    pn_array *parts = PN_NEW(&reader->arena, pn_array, shares.count + 1);
+    if (!parts) return pn_out_of_memory(error);
+    pennon_status status = read_and_merge(reader, field, &shares, rows, parts, out, error);
+    for (size_t i = 0; i <= shares.count; i++) pn_array_release(&parts[i]);
+    return status;
+}
+
+pennon_status pn_fragment_read(pn_fragment_reader *reader, const pn_fragment *fragment,
+                               const pn_field *field, pn_rows rows, pn_array *out,
+                               pennon_error *error) {
+    if (rows.count == 0) return PENNON_OK;
+    assert(pn_rows_end(rows) <= fragment->rows);
+    if (pn_is_meta_column(field))
+        return pn_meta_column_read(reader->snapshot, fragment, field->id, rows,
+                                   &reader->work->traffic, out, error);
+    PN_TRY(move_to(reader, fragment, error));
+    return read_stored(reader, field, rows, out, error);
+}
+
+pennon_status pn_fragment_read_coded(pn_fragment_reader *reader, const pn_fragment *fragment,
+                                     const pn_field *field, pn_rows rows, const pn_array *model,
+                                     pn_coded *out, pennon_error *error) {
+    *out = (pn_coded){0};
+    if (field->type.child_count || model->layout == PN_LAYOUT_STRUCT || pn_is_meta_column(field))
+        return PENNON_OK;
+    pn_shares shares;
+    open_file *file;
+    PN_TRY(move_to(reader, fragment, error));
+    PN_TRY(pn_shares_find(reader->snapshot, fragment, field, &reader->arena, &shares, error));
+    if (!shares.is_whole) return PENNON_OK;
+    PN_TRY(open_at(reader, shares.share->file, &file, error));
+    pennon_status status =
+        pn_file_read_coded(&file->reader, &shares.share->selector, rows, model, out, error);
+    if (out->values) reader->work->rows_decoded += rows.count;
+    return after_read(reader, shares.share->file, field, status, error);
+}
