@@ -19,6 +19,8 @@ typedef struct pn_pipeline_ops {
     pennon_status (*run)(void *owner, void *worker, void *task, pennon_error *error);
     void (*release_task)(void *task);     /* may be NULL */
     void (*release_worker)(void *worker); /* accepts one that was never used */
+    /* The bytes that a finished task really holds. May be NULL. */
+    size_t (*weigh)(const void *task);
 } pn_pipeline_ops;
 
 typedef struct pn_pipeline pn_pipeline;

@@ -6,6 +6,8 @@
 #include "file/workspace.h"
 #include "pennon/stream.h"
 
+enum { PN_POLL_NS = 50 * 1000 * 1000 };
+
 typedef struct pn_run {
     pennon_context *context; /* kept alive by the run's owner */
     size_t threads;

@@ -16,9 +16,14 @@ void pn_scanner_close(pn_scanner *scanner);
 
 /* The picks last until the next call. Ranges of about 65,536 rows stay in cache. */
 PN_STATUS pn_scanner_select(pn_scanner *scanner, pn_range range, pn_rows *out, pennon_error *error);
+PN_STATUS pn_scanner_count(pn_scanner *scanner, pn_range range, uint64_t *out, pennon_error *error);
 
 /* As pn_fragment_read(), for any rows; with none it does nothing. */
 PN_STATUS pn_scanner_read(pn_scanner *scanner, const pn_fragment *fragment, const pn_field *field,
                           pn_rows rows, pn_array *out, pennon_error *error);
+/* The same for each field of a struct. */
+PN_STATUS pn_scanner_read_batch(pn_scanner *scanner, const pn_fragment *fragment,
+                                const pn_type *columns, pn_rows rows, pn_array *batch,
+                                pennon_error *error);
 
 #endif

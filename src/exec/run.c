@@ -1,0 +1,48 @@
+#include "exec/run.h"
+
+#include "base/cpu.h"
+
+void pn_run_init(pn_run *run, pennon_context *context, const pennon_execute_options *options) {
+    size_t threads = context->threads;
+    *run = (pn_run){
+        .context = context,
+        .threads = options->threads ? pn_min(options->threads, threads) : threads,
+        .poll = options->poll,
+        .poll_user = options->poll_user,
+    };
+}
+
+static void poll_host(pn_run *run) {
+    uint64_t now = pn_clock_ns();
+    if (now < run->next_poll_ns) return;
+    bool is_first = run->next_poll_ns == 0; /* a short read never polls */
+    run->next_poll_ns = now + PN_POLL_NS;
+    if (is_first) return;
+    const pennon_counters counters = pn_run_counters(run);
+    if (run->poll(run->poll_user, &counters) != 0) run->cancelled = true;
+}
+
+pennon_status pn_run_check(pn_run *run, pennon_error *error) {
+    if (run->poll && !run->cancelled) poll_host(run);
+    return run->cancelled ? pn_fail(error, PENNON_CANCELLED, "the read was cancelled") : PENNON_OK;
+}
+
+void pn_run_collect(pn_run *run, pn_workspace *work) {
+    atomic_fetch_add_explicit(&run->bytes_read, work->traffic.bytes, memory_order_relaxed);
+    atomic_fetch_add_explicit(&run->requests, work->traffic.requests, memory_order_relaxed);
+    atomic_fetch_add_explicit(&run->rows_decoded, work->rows_decoded, memory_order_relaxed);
+    work->traffic = (pn_traffic){0};
+    work->rows_decoded = 0;
+}
+
+pennon_counters pn_run_counters(const pn_run *run) {
+    return (pennon_counters){
+        .struct_size = sizeof(pennon_counters),
+        .bytes_read = run->bytes_read,
+        .requests = run->requests,
+        .rows_decoded = run->rows_decoded,
+        .rows_returned = run->rows_returned,
+        .rows_scanned = run->rows_scanned,
+        .rows_to_scan = run->rows_to_scan,
+    };
+}

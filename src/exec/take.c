@@ -1,0 +1,177 @@
+/* A task takes a stretch of the rows asked for. It reads them in table order, each once, and then
+ * puts them back in the order given. */
+#include "exec/take.h"
+
+#include <stdlib.h>
+
+#include "arrow/select.h"
+#include "exec/batch.h"
+#include "exec/pipeline.h"
+#include "exec/scanner.h"
+
+/* Fewer values than this are read sooner than another thread wakes. */
+enum { FEWEST_SHARED_VALUES = 128 };
+
+typedef struct take_task {
+    const pn_address *rows; /* those that have not gone into a batch yet */
+    size_t row_count;
+    size_t rows_at_once;
+    pn_array batch;
+} take_task;
+
+typedef struct take_worker {
+    pn_scanner *scanner;
+    pn_buffer scratch;
+} take_worker;
+
+typedef struct take_state {
+    pn_producer producer;
+    pn_run *run;
+    pn_take take;
+    pn_pipeline *pipeline;
+    size_t row_bytes, task_rows, cut_rows;
+    take_task *task;
+} take_state;
+
+typedef struct wanted_row {
+    uint64_t key; /* the fragment's position in the table << 32 | the row */
+    uint32_t place;
+} wanted_row;
+
+static int by_key(const void *a, const void *b) {
+    uint64_t first = ((const wanted_row *)a)->key, second = ((const wanted_row *)b)->key;
+    return (first > second) - (first < second);
+}
+
+/* Returns whether the rows ascended strictly as they were. */
+static bool sort_rows(const pn_snapshot *snapshot, const pn_address *rows, size_t count,
+                      wanted_row *out) {
+    bool ascends = true;
+    for (size_t i = 0; i < count; i++) {
+        out[i].key = (uint64_t)(rows[i].fragment - snapshot->fragments) << 32 | rows[i].row;
+        out[i].place = (uint32_t)i;
+        ascends &= i == 0 || out[i - 1].key < out[i].key;
+    }
+    if (!ascends) qsort(out, count, sizeof *out, by_key);
+    return ascends;
+}
+
+static pennon_status read_rows(const take_state *state, take_worker *worker, const pn_address *rows,
+                               size_t count, pn_array *batch, pennon_error *error) {
+    const pn_snapshot *snapshot = state->take.snapshot;
+    const pn_type *columns = &state->take.projection->stored.type;
+    PN_TRY(pn_batch_init(batch, columns, count, state->run->context->memory, error));
+    PN_TRY(pn_buffer_reset(&worker->scratch, count * (sizeof(wanted_row) + 8), error));
+    wanted_row *wanted = (wanted_row *)worker->scratch.data;
+    uint32_t *picks = (uint32_t *)(wanted + count), *order = picks + count;
+    bool ascends = sort_rows(snapshot, rows, count, wanted);
+
+    for (size_t i = 0; i < count;) {
+        uint64_t fragment = wanted[i].key >> 32;
+        size_t distinct = 0;
+        for (; i < count && wanted[i].key >> 32 == fragment; i++) {
+            if (distinct == 0 || picks[distinct - 1] != (uint32_t)wanted[i].key)
+                picks[distinct++] = (uint32_t)wanted[i].key;
+            order[wanted[i].place] = (uint32_t)(batch->length + distinct - 1);
+        }
+        PN_TRY(pn_scanner_read_batch(worker->scanner, &snapshot->fragments[fragment], columns,
+                                     (pn_rows){0, distinct, picks}, batch, error));
+    }
+    if (!ascends) PN_TRY(pn_array_keep(batch, (pn_rows){0, count, order}, error));
+    return pn_projection_apply(state->take.projection, batch, error);
+}
+
+/* Makes the task's next batch. That is all of it, unless its rows prove too large. */
+static pennon_status run_take(void *owner, void *untyped_worker, void *untyped,
+                              pennon_error *error) {
+    take_state *state = owner;
+    take_worker *worker = untyped_worker;
+    take_task *task = untyped;
+    if (!worker->scanner) {
+        worker->scratch.memory = state->run->context->memory;
+        PN_TRY(pn_scanner_create(state->run, state->take.snapshot, NULL, &worker->scanner, error));
+    }
+    for (;;) {
+        size_t count = pn_min(task->row_count, task->rows_at_once);
+        pn_array_release(&task->batch);
+        pennon_status status = read_rows(state, worker, task->rows, count, &task->batch, error);
+        if (pn_is_batch_full(status, error) && count > 1) {
+            task->rows_at_once = count / 2;
+            continue;
+        }
+        PN_TRY(status);
+        task->rows += count;
+        task->row_count -= count;
+        state->run->rows_scanned += count;
+        return PENNON_OK;
+    }
+}
+
+static bool cut_take(void *owner, void *task, size_t *bytes) {
+    take_state *state = owner;
+    size_t count = pn_min(state->task_rows, state->take.row_count - state->cut_rows);
+    if (count == 0) return false;
+    *(take_task *)task = (take_task){state->take.rows + state->cut_rows, count, count, {0}};
+    *bytes = count * state->row_bytes;
+    state->cut_rows += count;
+    return true;
+}
+
+static void release_task(void *task) { pn_array_release(&((take_task *)task)->batch); }
+
+static void release_worker(void *untyped) {
+    take_worker *worker = untyped;
+    pn_scanner_close(worker->scanner);
+    pn_buffer_release(&worker->scratch);
+}
+
+static size_t weigh(const void *task) { return pn_array_bytes(&((const take_task *)task)->batch); }
+
+static pennon_status next_batch(pn_producer *producer, pn_array *batch, pennon_error *error) {
+    take_state *state = (take_state *)producer;
+    pennon_error unwanted;
+    if (!error) error = &unwanted;
+    if (state->task && state->task->row_count) {
+        PN_TRY(pn_run_check(state->run, error));
+        PN_TRY(run_take(state, pn_pipeline_worker(state->pipeline, 0), state->task, error));
+    } else {
+        void *task;
+        PN_TRY(pn_pipeline_next(state->pipeline, &task, error));
+        state->task = task;
+    }
+    if (state->task) *batch = pn_array_move(&state->task->batch);
+    return PENNON_OK;
+}
+
+static void close_take(pn_producer *producer) {
+    pn_pipeline_close(((take_state *)producer)->pipeline);
+    pn_free(producer);
+}
+
+/* Tasks are as large as a batch may be, since rows of one task share the chunks that they are in.
+ */
+static void size_tasks(take_state *state) {
+    const pn_take *take = &state->take;
+    const pn_type *columns = &take->projection->stored.type;
+    state->row_bytes = pn_row_bytes(columns, take->snapshot, take->rows[0].fragment);
+    size_t fewest = pn_div_up(FEWEST_SHARED_VALUES, pn_max(columns->child_count, 1));
+    size_t rows = pn_max(pn_div_up(take->row_count, state->run->threads), fewest);
+    rows = pn_min(take->batch_rows ? take->batch_rows : rows, PN_MOST_BATCH_ROWS * 16ULL);
+    state->task_rows = pn_min(rows, pn_div_up(PN_MOST_BUFFER_BYTES / 2, state->row_bytes));
+}
+
+pennon_status pn_take_start(pn_run *run, const pn_take *take, pn_producer **out,
+                            pennon_error *error) {
+    static const pn_pipeline_ops ops = {sizeof(take_task), sizeof(take_worker), cut_take, run_take,
+                                        release_task,      release_worker,      weigh};
+    *out = NULL;
+    take_state *state = pn_malloc(sizeof *state);
+    if (!state) return pn_out_of_memory(error);
+    *state = (take_state){.producer = {next_batch, close_take}, .run = run, .take = *take};
+    if (take->row_count) size_tasks(state);
+    run->rows_to_scan += take->row_count;
+    pennon_status status = pn_pipeline_create(run, &ops, state, &state->pipeline, error);
+    if (status == PENNON_OK) *out = &state->producer;
+    if (status != PENNON_OK) pn_free(state);
+    return status;
+}
