@@ -2,6 +2,7 @@
 
 #include "arrow/export.h"
 #include "arrow/import.h"
+#include "table/blob.h"
 #include "table/contract.h"
 
 /* The versions that the data files have, as a bit for each major and minor below 8. */
@@ -42,6 +43,7 @@ static pennon_status declare(pennon_dataset *dataset, const struct ArrowSchema *
     pn_field *declared = PN_NEW(&dataset->arena, pn_field, 1);
     if (!declared) return pn_out_of_memory(error);
     PN_TRY(pn_import_schema(&dataset->arena, schema, declared, error));
+    PN_TRY(pn_blob_describe(&dataset->arena, declared, error));
     dataset->declared = declared;
     return pn_contract_check(dataset->snapshot, &dataset->snapshot->schema, declared, error);
 }
@@ -106,6 +108,6 @@ void pennon_dataset_describe(const pennon_dataset *dataset, pennon_dataset_info 
 
 pennon_status pennon_dataset_schema(const pennon_dataset *dataset, struct ArrowSchema *out,
                                     pennon_error *error) {
-    return pn_export_field(dataset->declared ? dataset->declared : &dataset->snapshot->schema, out,
-                           error);
+    return pn_export_field(
+        dataset->declared ? dataset->declared : &dataset->snapshot->written_schema, out, error);
 }

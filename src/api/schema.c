@@ -2,6 +2,7 @@
 #include "arrow/export.h"
 #include "arrow/import.h"
 #include "arrow/schema_json.h"
+#include "table/blob.h"
 #include "table/contract.h"
 #include "table/dataset.h"
 
@@ -11,6 +12,7 @@ pennon_status pennon_dataset_check(const pennon_dataset *dataset,
     pn_arena arena = {0};
     pn_field shape;
     pennon_status status = pn_import_schema(&arena, declared, &shape, error);
+    if (status == PENNON_OK) status = pn_blob_describe(&arena, &shape, error);
     if (status == PENNON_OK) status = pn_contract_check(snapshot, &snapshot->schema, &shape, error);
     pn_arena_release(&arena);
     return status;

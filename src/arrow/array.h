@@ -71,6 +71,10 @@ PN_STATUS pn_array_init_like(pn_array *array, const pn_array *model, pn_memory *
                              pennon_error *error);
 /* An empty FIXED array of no particular type, for scratch space. */
 pn_array pn_array_of_width(size_t width, pn_memory *memory);
+/* Compares the top level only. */
+static inline bool pn_array_same_layout(const pn_array *a, const pn_array *b) {
+    return a->layout == b->layout && a->width == b->width && a->is_text == b->is_text;
+}
 /* Lowers the limit at every level. */
 void pn_array_set_limit(pn_array *array, size_t bytes);
 /* Drops the rows and keeps the buffers. */

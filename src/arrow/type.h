@@ -75,6 +75,7 @@ struct pn_field {
     const char *name;
     int32_t id; /* Lance's field id */
     bool nullable;
+    bool is_jsonb; /* it is text, which the table stores as binary JSON */
     pn_type type;
     size_t metadata_count;
     const pn_metadata *metadata;

@@ -2,6 +2,8 @@
 
 #include "base/cursor.h"
 #include "file/container.h"
+#include "file/v0_1/legacy.h"
+#include "file/v2_0/column.h"
 #include "file/v2_1/column.h"
 
 /* Holds all the metadata of a file with a few dozen pages. */
@@ -35,8 +37,7 @@ static pennon_status open_by_tail(pn_object *object, pn_bytes tail, pn_file **ou
     uint16_t major = pn_cursor_u16le(&in);
     pn_format format;
     PN_TRY(pn_format_of(major, pn_cursor_u16le(&in), &format, error));
-    if (format == PN_FORMAT_0_1)
-        return pn_unsupported(error, PENNON_REASON_FILE_VERSION, "format 0.1 is not read yet");
+    if (format == PN_FORMAT_0_1) return pn_v0_1_open(object, tail, out, error);
     return pn_container_open(object, tail, out, error);
 }
 
@@ -51,15 +52,20 @@ pennon_status pn_file_open(pn_object *object, pn_file **out, pennon_error *error
 
 pennon_status pn_file_read(const pn_file_reader *reader, const pn_selector *selector, pn_rows rows,
                            pn_array *out, pennon_error *error) {
-    if (reader->file->format < PN_FORMAT_2_1)
-        return pn_unsupported(error, PENNON_REASON_FILE_VERSION, "format 2.0 is not read yet");
-    return pn_v2_1_read(reader, selector, rows, out, error);
+    switch (reader->file->format) {
+    case PN_FORMAT_0_1: return pn_v0_1_read(reader, selector, rows, out, error);
+    case PN_FORMAT_2_0: return pn_v2_0_read(reader, selector, rows, out, error);
+    default: return pn_v2_1_read(reader, selector, rows, out, error);
+    }
 }
 
 pennon_status pn_file_read_coded(const pn_file_reader *reader, const pn_selector *selector,
                                  pn_rows rows, const pn_array *model, pn_coded *out,
                                  pennon_error *error) {
     *out = (pn_coded){0};
-    if (reader->file->format < PN_FORMAT_2_1) return PENNON_OK;
-    return pn_v2_1_read_coded(reader, selector, rows, model, out, error);
+    switch (reader->file->format) {
+    case PN_FORMAT_0_1: return PENNON_OK;
+    case PN_FORMAT_2_0: return pn_v2_0_read_coded(reader, selector, rows, model, out, error);
+    default: return pn_v2_1_read_coded(reader, selector, rows, model, out, error);
+    }
 }

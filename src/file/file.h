@@ -36,8 +36,9 @@ typedef struct pn_file_reader {
  * the array to fill. They may be fewer than the field's, and there are none below a dictionary or
  * below a fixed-size list of values. */
 typedef struct pn_selector {
-    const pn_field *field; /* as the table's schema has it, with all its children */
-    int32_t column;        /* from 2.1 on, only leaves and packed structs have one */
+    const pn_field *field;     /* as the table's schema has it, with all its children */
+    int32_t column;            /* from 2.1 on, only leaves and packed structs have one */
+    pn_dictionary *dictionary; /* in format 0.1, the values that the manifest holds for the field */
     size_t child_count;
     const struct pn_selector *children;
 } pn_selector;

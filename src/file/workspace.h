@@ -19,17 +19,25 @@ static inline void pn_levels_clear(pn_levels *levels) {
     pn_array_clear(&levels->def);
 }
 
+/* Bytes that stay from one read to the next. */
+typedef struct pn_kept {
+    uint64_t slot;
+    uint64_t owner; /* says whose bytes they are; 0 at first */
+    pn_buffer bytes;
+} pn_kept;
+
 typedef struct pn_workspace {
     pn_memory *memory; /* for any other buffer that a read needs */
     pn_traffic traffic;
     uint64_t rows_decoded;
     pn_buffer stored; /* bytes as the file has them */
     pn_decoder decoder;
+    pn_array codes; /* into the page's dictionary; or the ends of runs */
+    pn_buffer kept; /* of pn_kept */
 
     /* For formats 2.1 and 2.2. */
     pn_levels levels;       /* of the rows read from the current page */
     pn_levels chunk_levels; /* of a chunk that is wanted in part */
-    pn_array codes;         /* into the page's dictionary; or the ends of runs */
     pn_array run_values;
     pn_buffer zipped, visits, masks, row_starts, picks;
 } pn_workspace;
@@ -37,5 +45,8 @@ typedef struct pn_workspace {
 void pn_workspace_init(pn_workspace *work, pn_memory *memory);
 /* Accepts {0}. */
 void pn_workspace_release(pn_workspace *work);
+
+/* Finds or adds the entry of `slot`. The next call may move the entry, but not its bytes. */
+PN_STATUS pn_workspace_kept(pn_workspace *work, uint64_t slot, pn_kept **out, pennon_error *error);
 
 #endif

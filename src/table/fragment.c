@@ -1,6 +1,7 @@
 #include "table/fragment.h"
 
 #include "arrow/select.h"
+#include "table/json_column.h"
 #include "table/merge.h"
 #include "table/row_ids.h"
 #include "table/selector.h"
@@ -106,8 +107,11 @@ static pennon_status read_share(pn_fragment_reader *reader, const pn_share *shar
                                 pn_array *out, pennon_error *error) {
     open_file *file;
     PN_TRY(open_at(reader, share->file, &file, error));
-    pennon_status status = pn_file_read(&file->reader, &share->selector, rows, out, error);
-    return after_read(reader, share->file, share->selector.field, status, error);
+    const pn_selector *selector = &share->selector;
+    pennon_status status = pn_selects_jsonb(selector)
+                               ? pn_file_read_json(&file->reader, selector, rows, out, error)
+                               : pn_file_read(&file->reader, selector, rows, out, error);
+    return after_read(reader, share->file, selector->field, status, error);
 }
 
 static pennon_status read_and_merge(pn_fragment_reader *reader, const pn_field *field,
@@ -162,7 +166,7 @@ pennon_status pn_fragment_read_coded(pn_fragment_reader *reader, const pn_fragme
     open_file *file;
     PN_TRY(move_to(reader, fragment, error));
     PN_TRY(pn_shares_find(reader->snapshot, fragment, field, &reader->arena, &shares, error));
-    if (!shares.is_whole) return PENNON_OK;
+    if (!shares.is_whole || pn_selects_jsonb(&shares.share->selector)) return PENNON_OK;
     PN_TRY(open_at(reader, shares.share->file, &file, error));
     pennon_status status =
         pn_file_read_coded(&file->reader, &shares.share->selector, rows, model, out, error);

@@ -2,7 +2,7 @@
  *
  *   Manifest   1 fields, 5 metadata
  *   Field      2 name, 3 id, 4 parent's id (-1 at the top), 5 logical type, 6 nullable,
- *              9 extension name, 10 metadata
+ *              8 dictionary (1 position, 2 count), 9 extension name, 10 metadata
  *   metadata   1 key, 2 value */
 #include "table/schema.h"
 
@@ -10,6 +10,8 @@
 
 #include "base/protobuf.h"
 #include "base/utf8.h"
+#include "file/v0_1/legacy.h"
+#include "table/blob.h"
 #include "table/logical_type.h"
 
 #define EXTENSION_KEY "ARROW:extension:name"
@@ -20,7 +22,7 @@ enum { MANIFEST_FIELDS = 1, MANIFEST_METADATA = 5, FIELD_METADATA = 10 };
 enum { DEEPEST_FIELD = PN_MAX_TYPE_DEPTH - 20 };
 
 typedef struct stored_field {
-    pn_bytes message, name, logical_type, extension;
+    pn_bytes message, name, logical_type, dictionary, extension;
     int32_t id, parent_id;
     bool nullable;
     struct stored_field *parent;
@@ -49,6 +51,7 @@ static bool read_field(pn_bytes message, stored_field *out) {
         if (field.number == 4) out->parent_id = (int32_t)field.value;
         if (field.number == 5) out->logical_type = field.bytes;
         if (field.number == 6) out->nullable = field.value != 0;
+        if (field.number == 8) out->dictionary = field.bytes;
         if (field.number == 9) out->extension = field.bytes;
     }
     return !in.overrun && out->id >= 0 && is_text(out->name) && is_text(out->logical_type) &&
@@ -102,6 +105,7 @@ static pennon_status apply_extension(pn_arena *arena, const stored_field *stored
     if (is(stored->logical_type, "json") ||
         (field->type.id == PN_LARGE_BINARY && pn_field_is_extension(field, "lance.json"))) {
         field->type.id = PN_STRING;
+        field->is_jsonb = true;
         return set_metadata(arena, field, EXTENSION_KEY, pn_bytes_of("arrow.json"), error);
     }
     return PENNON_OK;
@@ -189,6 +193,46 @@ static pennon_status build_schema(pn_snapshot *snapshot, stored_field *fields, s
     return PENNON_OK;
 }
 
+static bool has_legacy_files(const pn_snapshot *snapshot) {
+    if (snapshot->fragment_count == 0 || snapshot->fragments->file_count == 0) return false;
+    const pn_data_file *file = snapshot->fragments->files; /* 0.1 mixes with no other format */
+    pn_format format;
+    return pn_format_of(file->major, file->minor, &format, NULL) == PENNON_OK &&
+           format == PN_FORMAT_0_1;
+}
+
+/* Format 0.1 keeps one dictionary for the whole table, in the manifest's file. */
+static pennon_status load_dictionaries(pn_snapshot *snapshot, stored_field **by_id,
+                                       pennon_error *error) {
+    snapshot->dictionaries = PN_NEW(&snapshot->arena, pn_dictionary *, snapshot->field_count);
+    if (!snapshot->dictionaries) return pn_out_of_memory(error);
+    for (size_t i = 0; i < snapshot->field_count; i++) {
+        const pn_field *field = by_id[i]->built;
+        if (field->type.id != PN_DICTIONARY) continue;
+        uint64_t position = 0, count = 0;
+        pn_cursor in = pn_cursor_over(by_id[i]->dictionary);
+        for (pn_proto_field part; pn_proto_next(&in, &part);) {
+            if (part.number == 1) position = part.value;
+            if (part.number == 2) count = part.value;
+        }
+        if (in.overrun) return malformed(error);
+        pennon_status status =
+            pn_v0_1_dictionary(pn_buffer_bytes(&snapshot->manifest), position, count,
+                               &field->type.children->type, &snapshot->dictionaries[i], error);
+        PN_TRY(pn_error_add_context(error, status, "the dictionary of '%s'", field->name));
+    }
+    return PENNON_OK;
+}
+
+/* Points the index at the fields that were copied from `original`. */
+static void index_copies(pn_snapshot *snapshot, const pn_field *field, const pn_field *original) {
+    const pn_field **slot = pn_snapshot_field_slot(snapshot, field->id);
+    if (slot) *slot = field;
+    if (field->type.children == original->type.children || pn_is_blob_description(field)) return;
+    for (size_t i = 0; i < field->type.child_count; i++)
+        index_copies(snapshot, &field->type.children[i], &original->type.children[i]);
+}
+
 pennon_status pn_schema_parse(pn_snapshot *snapshot, pn_bytes manifest, pennon_error *error) {
     size_t count = pn_proto_count(manifest, MANIFEST_FIELDS);
     stored_field *fields = pn_calloc(count + 1, sizeof *fields);
@@ -196,10 +240,17 @@ pennon_status pn_schema_parse(pn_snapshot *snapshot, pn_bytes manifest, pennon_e
     pennon_status status = fields && by_id ? link_fields(manifest, fields, by_id, count, error)
                                            : pn_out_of_memory(error);
     if (status == PENNON_OK) status = build_schema(snapshot, fields, by_id, count, error);
+    bool is_legacy = has_legacy_files(snapshot);
+    if (status == PENNON_OK && is_legacy) status = load_dictionaries(snapshot, by_id, error);
     pn_free(fields);
     pn_free(by_id);
     PN_TRY(status);
-    return read_metadata(&snapshot->arena, manifest, MANIFEST_METADATA, &snapshot->schema, error);
+    PN_TRY(read_metadata(&snapshot->arena, manifest, MANIFEST_METADATA, &snapshot->schema, error));
+
+    snapshot->written_schema = snapshot->schema;
+    if (!is_legacy) PN_TRY(pn_blob_describe(&snapshot->arena, &snapshot->schema, error));
+    index_copies(snapshot, &snapshot->schema, &snapshot->written_schema);
+    return PENNON_OK;
 }
 
 pennon_status pn_schema_check_readable(const pn_field *field, pennon_error *error) {

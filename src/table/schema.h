@@ -4,8 +4,12 @@
 
 #include "table/snapshot.h"
 
-/* Sets the snapshot's schema and its index of fields, which may point into `manifest`. */
+/* Sets the schemas and the index of fields, which may point into `manifest`, of a snapshot that has
+ * its fragments. */
 PN_STATUS pn_schema_parse(pn_snapshot *snapshot, pn_bytes manifest, pennon_error *error);
+
+/* A field's entry in that index, or NULL. */
+const pn_field **pn_snapshot_field_slot(const pn_snapshot *snapshot, int32_t id);
 
 /* A field whose type we do not know has the null type in the schema, and the stored type under this
  * key of its metadata. The other columns stay readable. */

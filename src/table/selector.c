@@ -1,6 +1,9 @@
 #include "table/selector.h"
 
+#include "table/blob.h"
+
 typedef struct search {
+    const pn_snapshot *snapshot;
     const pn_data_file *file;
     pn_arena *arena;
     bool one_leaf; /* any one leaf will do, for the lists and nulls above it */
@@ -33,9 +36,11 @@ static bool is_packed(const pn_data_file *file, const pn_field *stored, int32_t 
     if (column == PN_NO_COLUMN || stored->type.id != PN_STRUCT) return false;
     if (file->major == 2 && file->minor >= 1) return true;
     if (file->major == 0 && file->minor < 3) return false;
-    pn_bytes flag = pn_field_metadata(stored, "lance-encoding:packed");
-    if (!flag.data) flag = pn_field_metadata(stored, "packed");
-    return flag.size == 4 && (pn_load(flag.data, 4) | 0x20202020) == pn_load("true", 4);
+    if (pn_is_blob_description(stored)) return true;
+    /* Releases differ in which values ask for packing, so the file has the last word. */
+    return (pn_field_metadata(stored, "lance-encoding:packed").data ||
+            pn_field_metadata(stored, "packed").data) &&
+           column_of(file, stored->type.children->id) == PN_NO_COLUMN;
 }
 
 /* Sets out->field if the file holds any of `wanted`. */
@@ -44,6 +49,8 @@ static pennon_status select_field(search *in, const pn_field *wanted, const pn_f
                                   pennon_error *error) {
     int32_t column = in_packed ? PN_NO_COLUMN : column_of(in->file, stored->id);
     *out = (pn_selector){.column = column};
+    if (stored->type.id == PN_DICTIONARY)
+        out->dictionary = pn_snapshot_dictionary(in->snapshot, stored->id);
     *held = *wanted;
     if (!pn_has_stored_children(wanted)) {
         bool is_pruned_away = pn_has_stored_children(stored);
@@ -103,7 +110,9 @@ pennon_status pn_shares_find(const pn_snapshot *snapshot, const pn_fragment *fra
     out->share = &out->first;
     const pn_field *stored = pn_snapshot_field(snapshot, field->id);
     assert(stored);
-    PN_TRY(gather(fragment, field, stored, (search){.arena = arena}, out, error));
+    search in = {.snapshot = snapshot, .arena = arena};
+    PN_TRY(gather(fragment, field, stored, in, out, error));
     if (out->count || !pn_has_stored_children(stored)) return PENNON_OK;
-    return gather(fragment, stored, stored, (search){.arena = arena, .one_leaf = true}, out, error);
+    in.one_leaf = true;
+    return gather(fragment, stored, stored, in, out, error);
 }

@@ -3,6 +3,7 @@
 
 #include "storage/location.h"
 #include "table/refs.h"
+#include "table/schema.h"
 #include "table/versions.h"
 
 static pennon_status check_pin(const pennon_open_options *options, pennon_error *error) {
@@ -152,6 +153,8 @@ pn_snapshot *pn_snapshot_retain(pn_snapshot *snapshot) {
 
 void pn_snapshot_release(pn_snapshot *snapshot) {
     if (!snapshot || !pn_refs_drop(&snapshot->refs)) return;
+    for (size_t i = 0; snapshot->dictionaries && i < snapshot->field_count; i++)
+        pn_dictionary_release(snapshot->dictionaries[i]);
     pn_buffer_release(&snapshot->manifest);
     pn_arena_release(&snapshot->arena);
     pn_store_close(snapshot->store);
@@ -166,13 +169,24 @@ void pn_snapshot_view(const pn_snapshot *snapshot, pennon_context *context, pn_s
     memcpy((char *)out + skip, (const char *)snapshot + skip, sizeof *out - skip);
 }
 
-const pn_field *pn_snapshot_field(const pn_snapshot *snapshot, int32_t id) {
+const pn_field **pn_snapshot_field_slot(const pn_snapshot *snapshot, int32_t id) {
     if (snapshot->field_count == 0) return NULL;
-    const pn_field *const *field = snapshot->fields_by_id;
+    const pn_field **field = snapshot->fields_by_id;
     for (size_t count = snapshot->field_count; count > 1; count -= count / 2) {
         if (field[count / 2]->id <= id) field += count / 2;
     }
-    return (*field)->id == id ? *field : NULL;
+    return (*field)->id == id ? field : NULL;
+}
+
+const pn_field *pn_snapshot_field(const pn_snapshot *snapshot, int32_t id) {
+    const pn_field **slot = pn_snapshot_field_slot(snapshot, id);
+    return slot ? *slot : NULL;
+}
+
+pn_dictionary *pn_snapshot_dictionary(const pn_snapshot *snapshot, int32_t field_id) {
+    const pn_field **slot =
+        snapshot->dictionaries ? pn_snapshot_field_slot(snapshot, field_id) : NULL;
+    return slot ? snapshot->dictionaries[slot - snapshot->fields_by_id] : NULL;
 }
 
 static const pn_fragment *nth_by_id(const pn_snapshot *snapshot, size_t n) {

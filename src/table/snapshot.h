@@ -3,7 +3,7 @@
 #ifndef PN_TABLE_SNAPSHOT_H
 #define PN_TABLE_SNAPSHOT_H
 
-#include "arrow/type.h"
+#include "arrow/array.h"
 #include "base/context.h"
 #include "pennon/dataset.h"
 #include "storage/store.h"
@@ -66,13 +66,14 @@ typedef struct pn_snapshot {
     uint64_t version;
     uint64_t digest;   /* of the manifest file */
     uint64_t identity; /* of the location and the digest: pn_cache_key.snapshot */
-    pn_field schema;   /* as Arrow consumers see it */
+    pn_field schema;   /* as reads return it: blob columns are their descriptions */
     bool has_stable_row_ids;
     uint64_t live_rows;
     size_t fragment_count;
     const pn_fragment *fragments; /* in table order */
 
-    const char *directory; /* that of the branch, which is `uri` for main */
+    pn_field written_schema; /* as its writer gave it; the same but for blob columns */
+    const char *directory;   /* that of the branch, which is `uri` for main */
     int64_t committed_ns;
     const char *writer; /* empty if not recorded */
     size_t base_count;
@@ -82,6 +83,7 @@ typedef struct pn_snapshot {
     pn_buffer manifest;
     size_t field_count;
     const pn_field **fields_by_id;
+    pn_dictionary **dictionaries;        /* of those fields, in format 0.1; otherwise NULL */
     const pn_fragment **fragments_by_id; /* NULL if that is the table's order */
 } pn_snapshot;
 
@@ -112,6 +114,8 @@ void pn_snapshot_view(const pn_snapshot *snapshot, pennon_context *context, pn_s
 const pn_field *pn_snapshot_field(const pn_snapshot *snapshot, int32_t id);
 const pn_fragment *pn_snapshot_fragment(const pn_snapshot *snapshot, uint64_t id);
 const pn_base *pn_snapshot_base(const pn_snapshot *snapshot, uint64_t id);
+/* The values of a dictionary field, if the manifest holds them. */
+pn_dictionary *pn_snapshot_dictionary(const pn_snapshot *snapshot, int32_t field_id);
 
 static inline uint64_t pn_fragment_live_rows(const pn_fragment *fragment) {
     return fragment->rows - fragment->deleted_rows;

@@ -1,0 +1,37 @@
+/* Blob columns. Their bytes lie outside the pages, and a scan returns where: a description.
+ *
+ *   generation   the table's schema has                   a scan returns
+ *   first        large_binary, "lance-encoding:blob"      struct of position and size
+ *   second       a struct of extension "lance.blob.v2"    struct of kind, position, size, blob_id
+ *                                                         and blob_uri */
+#ifndef PN_TABLE_BLOB_H
+#define PN_TABLE_BLOB_H
+
+#include "arrow/array.h"
+#include "table/snapshot.h"
+
+/* Replaces every blob field within `field` by its description. What changes is copied. */
+PN_STATUS pn_blob_describe(pn_arena *arena, pn_field *field, pennon_error *error);
+
+/* For a field of a snapshot's schema. */
+bool pn_is_blob_description(const pn_field *field);
+
+/* Where the bytes of one blob are. */
+typedef struct pn_blob_place {
+    bool is_null;
+    bool is_whole;        /* the blob is as long as the file, and `size` is 0 */
+    const char *location; /* NULL for a null or an empty blob */
+    uint64_t position;
+    uint64_t size;
+} pn_blob_place;
+
+/* Interprets a row of `descriptions`, which were read from `field` of `fragment`. */
+PN_STATUS pn_blob_locate(const pn_snapshot *snapshot, const pn_fragment *fragment,
+                         const pn_field *field, const pn_array *descriptions, size_t row,
+                         pn_arena *arena, pn_blob_place *out, pennon_error *error);
+
+/* Opens the file of a place that has one, checks that it holds the blob, and settles the size. */
+PN_STATUS pn_blob_open_file(const pn_snapshot *snapshot, pn_blob_place *place, pn_object **out,
+                            pennon_error *error);
+
+#endif

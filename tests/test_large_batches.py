@@ -1,0 +1,48 @@
+"""More than 2 GiB of text or bytes, in what would be one batch, comes in several."""
+
+import lance
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+import pennon
+from support import write_table
+
+VALUE = "0123456789abcdef" * 2**14
+ROWS = 2**31 // len(VALUE) + 10
+
+
+def repeated(path, kind, file_format):
+    """One page of ROWS equal values, in a small file.
+
+    A dictionary column is stored as a plain one of few distinct values is. So this writes the
+    former, which is quick, and commits its file as the latter.
+    """
+    keys = pa.array([1] * ROWS, pa.uint8())
+    column = pa.DictionaryArray.from_arrays(keys, pa.array([VALUE, VALUE], kind))
+    written = write_table(path, {"value": column}, file_format=file_format)
+    fragments = [fragment.metadata for fragment in written.get_fragments()]
+    plain = lance.LanceOperation.Overwrite(pa.schema([("value", kind)]), fragments)
+    lance.LanceDataset.commit(str(path), plain, read_version=1)
+    return pennon.open(path)
+
+
+def assert_all_rows_come(query):
+    lengths = []
+    for batch in pa.RecordBatchReader.from_stream(query):
+        batch.validate()
+        assert pc.all(pc.equal(pc.binary_length(batch[0]), len(VALUE))).as_py()
+        assert batch[0][-1].as_buffer() == VALUE.encode()
+        lengths.append(len(batch))
+    assert len(lengths) > 1
+    assert sum(lengths) == ROWS
+
+
+@pytest.mark.parametrize(("kind", "file_format"), [(pa.string(), "2.0"), (pa.binary(), "2.2")])
+def test_scan(tmp_path, kind, file_format):
+    assert_all_rows_come(repeated(tmp_path, kind, file_format).scan(batch_size=ROWS))
+
+
+def test_take_of_one_row_many_times(tmp_path):
+    write_table(tmp_path, {"value": ["", VALUE]})
+    assert_all_rows_come(pennon.open(tmp_path).take([1] * ROWS, batch_size=ROWS))

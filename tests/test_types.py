@@ -1,0 +1,217 @@
+"""Every type, in every format and encoding, reads back as it went in.
+
+Each case is a seeded table. It is read whole, by range, by filter, by nested field and by take.
+"""
+
+import functools
+import itertools
+import zlib
+from collections import Counter
+
+import lance
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pytest
+
+import pennon
+from support import assert_tables_equal, rounds
+from support import random_schemas as schemas
+from support.page_census import page_census
+from support.random_values import PATTERNS, choose, leaf_values
+
+
+def every_leaf(rng, file_format):
+    fields = [pa.field(f"c{i}", kind) for i, kind in enumerate(schemas.LEAVES * 2)]
+    return schemas.table_of(rng, fields, file_format, 2500)
+
+
+def every_pattern(rng, _):
+    """Without nulls, and with enough rows for dictionaries and FSST."""
+    kinds = [*schemas.INTEGERS[:4], pa.float64(), pa.decimal128(38, 10), *schemas.STRINGS]
+    pairs = itertools.product([*kinds, pa.bool_(), pa.binary(40)], PATTERNS)
+    return pa.table(
+        {f"c{i}": leaf_values(rng, kind, 9000, pattern) for i, (kind, pattern) in enumerate(pairs)}
+    )
+
+
+def every_setting(rng, file_format):
+    kinds = [pa.int32(), pa.int64(), pa.float32(), pa.float64(), pa.string(), pa.binary()]
+    fields = []
+    for kind, settings in itertools.product(kinds, schemas.SETTINGS):
+        item = schemas.encoded(pa.field("item", kind), settings)
+        name = f"c{len(fields)}"
+        fields.append(pa.field(name, pa.list_(item)) if rng.random() < 0.3 else item.with_name(name))
+    return schemas.table_of(rng, fields, file_format, 3000)
+
+
+def long_values(rng, file_format):
+    """Values over 256 bytes and over 32 KiB change the layout and the compression."""
+    columns, fields = [], []
+    for kind, longest, settings in itertools.product(
+        [pa.string(), pa.large_binary()],
+        [200, 2000, 40_000],
+        [{}, {"compression": "lz4"}, {"compression": "zstd"}, {"compression": "fsst"}],
+    ):
+        sizes = rng.integers(min(longest, 2000), size=400)
+        sizes[::100] = longest
+        values = [None if i % 7 == 3 else (f"{i}é word " * n)[:n] for i, n in enumerate(sizes)]
+        if file_format == "2.0" and kind != pa.string() and "fsst" in settings.values():
+            continue  # which pylance cannot write
+        columns.append(pa.array(values, kind))
+        fields.append(schemas.encoded(pa.field(f"c{len(fields)}", kind), settings))
+    vectors = [pa.list_(pa.float32(), 3), pa.list_(pa.float32(), 128), pa.list_(pa.uint8(), 300)]
+    more = [pa.field(f"v{i}", kind) for i, kind in enumerate(vectors * 4)]
+    columns += schemas.table_of(rng, more, file_format, 400).columns
+    return pa.table(columns, schema=pa.schema(fields + more))
+
+
+def random_schema(rng, file_format):
+    return schemas.random_table(rng, file_format, 8, choose(rng, [1, 40, 300, 1025, 4100]))
+
+
+CASES = [
+    (make, file_format, seed)
+    for make, seeds in [
+        (every_leaf, rounds(20) // 20),
+        (every_pattern, rounds(20) // 20),
+        (every_setting, rounds(20) // 20),
+        (long_values, 1),
+        (random_schema, rounds(20)),
+    ]
+    for file_format in schemas.FORMATS
+    for seed in range(max(seeds, 1))
+]
+
+
+def case_name(case):
+    return f"{case[0].__name__}-{case[1]}-{case[2]}"
+
+
+def write(path, rows, file_format, rng):
+    """In several files, pages and batches, or else in one of each."""
+    options = {}
+    if rng.random() < 0.5:
+        options = {"data_cache_bytes": 4096, "max_page_bytes": 16_384}
+    if rng.random() < 0.3:
+        options["max_rows_per_file"] = rows.num_rows * 2 // 3 + 1
+    batches = rows.to_batches(rows.num_rows // choose(rng, [1, 4]) + 1)
+    batches = [pa.concat_batches([batch]) for batch in batches]  # pylance fails on some slices
+    reader = pa.RecordBatchReader.from_batches(rows.schema, batches)
+    return lance.write_dataset(reader, str(path), data_storage_version=file_format, **options)
+
+
+def write_what_pylance_can(directory, rows, file_format, seed):
+    """Leaves out the columns that pylance refuses to write, of which there must be few."""
+
+    def attempt(name, table):
+        try:
+            return write(directory / name, table, file_format, np.random.default_rng(seed))
+        except BaseException as error:  # a Rust panic is no Exception
+            if isinstance(error, KeyboardInterrupt) or name == "rest":
+                raise
+            return None
+
+    if attempt("all", rows) is not None:
+        return directory / "all", rows
+    plain = [name for name in rows.column_names if attempt(name, rows.select([name])) is not None]
+    assert len(plain) >= rows.num_columns * 0.6
+    attempt("rest", rows.select(plain))
+    return directory / "rest", rows.select(plain)
+
+
+@pytest.fixture(scope="module")
+def table_of_case(tmp_path_factory):
+    """Writes a case once; gives its location and its rows, which have ids and a key to filter by."""
+
+    @functools.lru_cache(maxsize=100)
+    def get(case):
+        make, file_format, _ = case
+        seed = zlib.crc32(case_name(case).encode())
+        rng = np.random.default_rng(seed)
+        rows = make(rng, file_format)
+        rows = rows.append_column("key", pa.array(rng.integers(1000, size=rows.num_rows)))
+        return write_what_pylance_can(tmp_path_factory.mktemp("types"), rows, file_format, seed)
+
+    return get
+
+
+
+def nested_fields(name, column):
+    """The path and the values of each field within structs. Under a null struct they are null."""
+    if pa.types.is_struct(column.type):
+        for field, values in zip(column.type, column.flatten(), strict=True):
+            yield f"{name}.{field.name}", values
+            yield from nested_fields(f"{name}.{field.name}", values)
+
+
+@pytest.mark.parametrize("case", CASES, ids=case_name)
+def test_rows_read_back(table_of_case, case):
+    path, rows = table_of_case(case)
+    rng = np.random.default_rng(case[2])
+    count = rows.num_rows
+    ds = pennon.open(path)
+    written_schema = lance.dataset(path).schema
+    assert pa.schema(ds.schema).equals(written_schema, check_metadata=True)
+    assert written_schema.equals(rows.schema)
+    rows = pa.Table.from_arrays(rows.columns, schema=written_schema)
+
+    assert_tables_equal(ds.scan(), rows)
+    assert_tables_equal(ds.scan(batch_size=count // 3 + 1), rows)
+    for _ in range(3):
+        offset, limit = (int(n) for n in rng.integers(count, size=2))
+        assert_tables_equal(ds.scan(offset=offset, limit=limit), rows.slice(offset, limit))
+    for bound in (5, 300, 990):
+        matches = rows.filter(pc.less(rows["key"], bound))
+        assert_tables_equal(ds.scan(filter=f"key < {bound}"), matches)
+    for positions in ([count - 1], [0, *rng.integers(count, size=30).tolist()]):
+        assert_tables_equal(ds.take(positions), rows.take(positions))
+
+    fields = [pair for name in rows.column_names for pair in nested_fields(name, rows[name])]
+    for name, values in fields:
+        actual = ds.scan([name]).to_arrow()
+        assert_tables_equal(pa.table([actual[0]], [name]), pa.table([values], [name]))
+
+
+MINI_BLOCK_VALUES = "Flat Variable InlineBitpacking Fsst Rle ByteStreamSplit zstd lz4 FixedSizeList"
+FULL_ZIP_VALUES = "Flat Variable Fsst zstd FixedSizeList Constant"
+STRUCTURAL = [
+    *(f"mini-block values {name}" for name in MINI_BLOCK_VALUES.split()),
+    *(f"full-zip values {name}" for name in FULL_ZIP_VALUES.split()),
+    "mini-block values null items",
+    "mini-block values PackedStruct",
+    "mini-block levels Flat",
+    "mini-block levels InlineBitpacking",
+    "mini-block levels OutOfLineBitpacking",
+    "mini-block dictionary Flat",
+    "mini-block dictionary Variable",
+    "full-zip values null items",
+    "constant",
+    "several pages",
+]
+DECODED = {
+    "2.0": [
+        *"Flat SomeNulls AllNulls FixedSizeList List Struct Binary Dictionary Fsst".split(),
+        *["PackedStruct", "zstd", "lz4", "several pages"],
+    ],
+    "2.1": STRUCTURAL,
+    "2.2": [
+        *STRUCTURAL,
+        "mini-block levels Rle",
+        "mini-block dictionary lz4",
+        "mini-block dictionary zstd",
+        "full-zip values VariablePackedStruct",
+        "constant inline value",
+        "mini-block dictionary InlineBitpacking",
+        *(f"constant levels {name}" for name in ("Flat", "Rle", "OutOfLineBitpacking")),
+    ],
+}
+
+
+def test_every_layout_and_encoding_is_met(table_of_case):
+    """Blob pages are met in test_blobs.py."""
+    quick = [case for case in CASES if case[2] < (20 if case[0] is random_schema else 1)]
+    met = sum((page_census(table_of_case(case)[0]) for case in quick), Counter())
+    print(*(f"{pages:6} {feature}" for feature, pages in sorted(met.items())), sep="\n")
+    decoded = [f"{version} {name}" for version, names in DECODED.items() for name in names]
+    assert [feature for feature in decoded if not met[feature]] == []
