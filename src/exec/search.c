@@ -5,6 +5,7 @@
 
 #include "exec/pipeline.h"
 #include "exec/scanner.h"
+#include "exec/span.h"
 #include "table/row_ids.h"
 #include "vector/column.h"
 #include "vector/distance.h"
@@ -13,6 +14,7 @@
 enum {
     BLOCK_BYTES = 256 << 10,
     MAX_BLOCK_ROWS = 8192,
+    FEW_GAPS = 6,         /* at most one row in this many */
     TASK_BYTES = 8 << 20, /* a millisecond or two, so that the threads finish together */
     MAX_TASK_ROWS = 65536,
     MAX_TASK_RANGES = 32,
@@ -22,12 +24,6 @@ enum {
     PREFILTER_THINNING = 4
 };
 
-/* A place in the search's ranges. */
-typedef struct place {
-    size_t range;
-    uint64_t skip;
-} place;
-
 typedef struct searcher {
     pn_run *run;
     const pn_search *search;
@@ -35,17 +31,19 @@ typedef struct searcher {
     pn_query *queries;
     size_t block_rows;
     uint64_t task_rows;
-    place uncut;
+    pn_span uncut;
 } searcher;
 
-typedef struct search_task {
-    place start;
-    uint64_t rows;
-} search_task;
+/* Some rows of a fragment, and the rows that are read to get them: the same, or their span. */
+typedef struct block {
+    const pn_fragment *fragment;
+    pn_rows wanted;
+    pn_rows read;
+} block;
 
 typedef struct search_worker {
     pn_scanner *scanner; /* NULL until the worker is ready */
-    pn_array block;
+    pn_array vectors;
     pn_array row_ids;
     pn_arena arena; /* holds the rest */
     pn_top_k *tops; /* one for each query */
@@ -56,23 +54,15 @@ typedef struct search_worker {
     float *distances;
 } search_worker;
 
-/* Takes up to `rows` rows from the range at `at`, and moves past them. */
-static pn_range advance(const pn_search *search, place *at, uint64_t rows) {
-    pn_range range = search->ranges[at->range];
-    pn_range taken = {range.fragment, range.first + at->skip, pn_min(rows, range.count - at->skip)};
-    at->skip += taken.count;
-    if (at->skip == range.count) *at = (place){.range = at->range + 1};
-    return taken;
-}
-
-static bool cut_task(void *owner, void *untyped_task, size_t *bytes) {
+/* A task is a span. */
+static bool cut_task(void *owner, void *task, size_t *bytes) {
     searcher *self = owner;
-    search_task *task = untyped_task;
-    size_t end = pn_min(self->search->range_count, self->uncut.range + MAX_TASK_RANGES);
-    if (self->uncut.range == end) return false;
-    *task = (search_task){.start = self->uncut};
-    while (self->uncut.range < end && task->rows < self->task_rows)
-        task->rows += advance(self->search, &self->uncut, self->task_rows - task->rows).count;
+    if (!self->uncut.rows) return false;
+    pn_span start = self->uncut;
+    uint64_t rows = 0;
+    for (size_t i = 0; i < MAX_TASK_RANGES && self->uncut.rows && rows < self->task_rows; i++)
+        rows += pn_span_next(&self->uncut, self->task_rows - rows).count;
+    *(pn_span *)task = pn_span_cut(&start, rows);
     *bytes = 0;
     return true;
 }
@@ -81,7 +71,7 @@ static void release_worker(void *untyped_worker) {
     search_worker *worker = untyped_worker;
     for (size_t q = 0; q < worker->top_count; q++) pn_top_k_release(&worker->tops[q]);
     pn_scanner_close(worker->scanner);
-    pn_array_release(&worker->block);
+    pn_array_release(&worker->vectors);
     pn_array_release(&worker->row_ids);
     pn_arena_release(&worker->arena);
     *worker = (search_worker){0};
@@ -100,21 +90,24 @@ static pennon_status prepare_worker(const searcher *self, search_worker *worker,
         return pn_out_of_memory(error);
     worker->top_count = search->query_count;
     for (size_t q = 0; q < worker->top_count; q++) worker->tops[q].k = search->k;
-    PN_TRY(pn_array_init(&worker->block, &search->column->type, memory, error));
+    PN_TRY(pn_array_init(&worker->vectors, &search->column->type, memory, error));
     PN_TRY(pn_array_init(&worker->row_ids, &pn_meta_column("_rowid")->type, memory, error));
     return pn_scanner_create(self->run, search->snapshot, search->prefilter, &worker->scanner,
                              error);
 }
 
-/* The rows of a block that can enter `top`. Their distances move to the front of the worker's. */
-static pn_rows contenders(search_worker *worker, const pn_top_k *top, pn_rows block,
+/* The wanted rows that can enter `top`. Their distances move to the front of the worker's. */
+static pn_rows contenders(search_worker *worker, const pn_top_k *top, const block *rows,
                           pn_vectors vectors) {
     float bound = pn_top_k_bound(top);
-    size_t count = 0;
+    size_t count = 0, next_wanted = 0;
     for (size_t i = 0; i < vectors.count; i++) {
         if (!(worker->distances[i] <= bound)) continue; /* which leaves NaN out too */
+        uint64_t row = pn_rows_at(rows->read, vectors.rows ? vectors.rows[i] : i);
+        while (pn_rows_at(rows->wanted, next_wanted) < row) next_wanted++;
+        if (pn_rows_at(rows->wanted, next_wanted) != row) continue;
         worker->distances[count] = worker->distances[i];
-        worker->picks[count++] = (uint32_t)pn_rows_at(block, vectors.rows ? vectors.rows[i] : i);
+        worker->picks[count++] = (uint32_t)row;
     }
     return (pn_rows){.count = count, .picks = worker->picks};
 }
@@ -136,44 +129,51 @@ static pennon_status offer_rows(const searcher *self, search_worker *worker,
     return PENNON_OK;
 }
 
-static pennon_status search_block(const searcher *self, search_worker *worker,
-                                  const pn_fragment *fragment, pn_rows block, pennon_error *error) {
+static pennon_status search_block(const searcher *self, search_worker *worker, const block *rows,
+                                  pennon_error *error) {
     const pn_search *search = self->search;
     pn_vectors vectors;
-    pn_array_clear(&worker->block);
-    PN_TRY(
-        pn_scanner_read(worker->scanner, fragment, search->column, block, &worker->block, error));
-    PN_TRY(pn_vectors_pack(&self->column, search->dimension, &worker->block, worker->packed_rows,
+    pn_array_clear(&worker->vectors);
+    PN_TRY(pn_scanner_read(worker->scanner, rows->fragment, search->column, rows->read,
+                           &worker->vectors, error));
+    PN_TRY(pn_vectors_pack(&self->column, search->dimension, &worker->vectors, worker->packed_rows,
                            &vectors, error));
     for (size_t q = 0; q < search->query_count; q++) {
+        pn_top_k *top = &worker->tops[q];
         pn_query_distances(&self->queries[q], vectors.data, vectors.count, worker->distances);
-        pn_rows rows = contenders(worker, &worker->tops[q], block, vectors);
-        if (rows.count) PN_TRY(offer_rows(self, worker, fragment, rows, &worker->tops[q], error));
+        pn_rows near = contenders(worker, top, rows, vectors);
+        if (near.count) PN_TRY(offer_rows(self, worker, rows->fragment, near, top, error));
     }
     return PENNON_OK;
 }
 
-static pennon_status search_range(const searcher *self, search_worker *worker, pn_range range,
-                                  pennon_error *error) {
-    pn_rows rest;
-    PN_TRY(pn_scanner_select(worker->scanner, range, &rest, error));
-    while (rest.count) {
-        uint64_t end = pn_rows_at(rest, pn_min(rest.count, self->block_rows) - 1) + 1;
-        PN_TRY(search_block(self, worker, range.fragment, pn_rows_cut(&rest, end), error));
+/* Scoring a few unwanted vectors is cheaper than copying the others out from between them. Plain
+ * lists are always picked, since an unwanted one may have any length. */
+static block cut_block(const searcher *self, const pn_fragment *fragment, pn_rows *rest) {
+    uint64_t first = pn_rows_at(*rest, 0);
+    pn_rows after = *rest;
+    pn_rows wanted = pn_rows_cut(&after, first + self->block_rows);
+    if (self->column.dimension && wanted.count >= self->block_rows - self->block_rows / FEW_GAPS) {
+        *rest = after;
+        return (block){fragment, wanted, pn_rows_range(first, pn_rows_end(wanted) - first)};
     }
-    return PENNON_OK;
+    wanted = pn_rows_cut(rest, pn_rows_at(*rest, pn_min(rest->count, self->block_rows) - 1) + 1);
+    return (block){fragment, wanted, wanted};
 }
 
-static pennon_status run_task(void *owner, void *untyped_worker, void *untyped_task,
-                              pennon_error *error) {
+static pennon_status run_task(void *owner, void *untyped_worker, void *task, pennon_error *error) {
     const searcher *self = owner;
     search_worker *worker = untyped_worker;
-    search_task left = *(const search_task *)untyped_task;
     if (!worker->scanner) PN_TRY(prepare_worker(self, worker, error));
-    while (left.rows) {
-        pn_range range = advance(self->search, &left.start, left.rows);
-        left.rows -= range.count;
-        if (range.count) PN_TRY(search_range(self, worker, range, error));
+    for (pn_span left = *(const pn_span *)task; left.rows;) {
+        pn_range range = pn_span_next(&left, left.rows);
+        pn_rows rest;
+        PN_TRY(pn_scanner_select(worker->scanner, range, &rest, error));
+        while (rest.count) {
+            block rows = cut_block(self, range.fragment, &rest);
+            PN_TRY(search_block(self, worker, &rows, error));
+        }
+        self->run->rows_scanned += range.count;
     }
     return PENNON_OK;
 }
@@ -256,14 +256,15 @@ static pennon_status find_hits(const searcher *self, pn_pipeline *pipeline, pn_h
 
 pennon_status pn_search_run(pn_run *run, const pn_search *search, pn_hit **hits, size_t *hit_count,
                             pennon_error *error) {
-    static const pn_pipeline_ops ops = {.task_size = sizeof(search_task),
+    static const pn_pipeline_ops ops = {.task_size = sizeof(pn_span),
                                         .worker_size = sizeof(search_worker),
                                         .cut = cut_task,
                                         .run = run_task,
                                         .release_worker = release_worker};
     *hits = NULL;
     *hit_count = 0;
-    searcher self = {.run = run, .search = search};
+    searcher self = {run, search, .uncut = pn_span_over(search->ranges, search->range_count)};
+    run->rows_to_scan += self.uncut.rows;
     pn_arena arena = {0};
     pn_pipeline *pipeline = NULL;
 
