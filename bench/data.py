@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import lance
 import numpy as np
@@ -29,7 +30,7 @@ def scaled(count: int, scale: float) -> int:
     return max(1, round(count * scale))
 
 
-def write_lineitem(path: Path, scale: float, file_format: str) -> None:
+def write_lineitem(path: Path, scale: float, file_format: Literal["2.0", "2.2"]) -> None:
     beside_python = Path(sysconfig.get_path("scripts"), "tpchgen-cli")
     generator = str(beside_python) if beside_python.exists() else "tpchgen-cli"
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:

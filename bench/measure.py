@@ -84,11 +84,12 @@ def checked_sides(result: Result, path: Path, repeats: int) -> dict[str, Work]:
 
 
 def two_threads_over_one(work: Work, repeats: int) -> float:
-    def with_threads(threads: int) -> Work:
-        return lambda: (pennon.configure(threads=threads), work())
+    def with_threads(threads: int) -> None:
+        pennon.configure(threads=threads)
+        work()
 
     try:
-        times = medians({"one": with_threads(1), "two": with_threads(2)}, repeats)
+        times = medians({"one": lambda: with_threads(1), "two": lambda: with_threads(2)}, repeats)
     finally:
         pennon.configure(threads=cores())
     return times["one"] / times["two"]
