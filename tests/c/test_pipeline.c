@@ -1,0 +1,135 @@
+#include <sched.h>
+
+#include "check.h"
+#include "exec/pipeline.h"
+
+enum { TASKS = 3000, TASK_BYTES = 1000, THREADS = 4 };
+
+typedef struct job {
+    size_t cut;
+    size_t failing; /* the first of the tasks that fail */
+    atomic_size_t started;
+} job;
+
+typedef struct task {
+    size_t number;
+    size_t *square; /* on the heap, so that a task that is never released shows as a leak */
+} task;
+
+static bool cut(void *owner, void *next, size_t *bytes) {
+    job *all = owner;
+    if (all->cut == TASKS) return false;
+    ((task *)next)->number = all->cut++;
+    *bytes = TASK_BYTES;
+    return true;
+}
+
+static pennon_status run_task(void *owner, void *worker, void *untyped, pennon_error *error) {
+    (void)worker;
+    job *all = owner;
+    task *mine = untyped;
+    all->started++;
+    if (mine->number % 7 == 0) sched_yield();
+    if (mine->number >= all->failing) return pn_corrupt(error, "task %zu", mine->number);
+    mine->square = pn_malloc(sizeof *mine->square);
+    *mine->square = mine->number * mine->number;
+    return PENNON_OK;
+}
+
+static void release_task(void *untyped) { pn_free(((task *)untyped)->square); }
+
+static void release_worker(void *worker) { (void)worker; }
+
+typedef struct fixture {
+    job job;
+    pn_run run;
+    pn_pipeline *pipeline;
+} fixture;
+
+static void start(fixture *f, size_t failing, uint64_t memory_bytes) {
+    static const pn_pipeline_ops ops = {sizeof(task),   1,   cut, run_task, release_task,
+                                        release_worker, NULL};
+    pennon_error error;
+    pennon_context *context = NULL;
+    pennon_context_options options = PENNON_CONTEXT_OPTIONS_INIT;
+    options.threads = THREADS;
+    options.memory_bytes = memory_bytes;
+    assert_ok(pennon_context_create(&options, &context, &error));
+    f->job = (job){.failing = failing};
+    pn_run_init(&f->run, context, &(pennon_execute_options)PENNON_EXECUTE_OPTIONS_INIT);
+    assert_ok(pn_pipeline_create(&f->run, &ops, &f->job, &f->pipeline, &error));
+}
+
+static void expect_tasks(fixture *f, size_t first, size_t end) {
+    pennon_error error;
+    for (size_t number = first; number < end; number++) {
+        void *next;
+        assert_ok(pn_pipeline_next(f->pipeline, &next, &error));
+        assert_int_equal(*((task *)next)->square, number * number);
+    }
+}
+
+static void finish(fixture *f) {
+    pn_pipeline_close(f->pipeline);
+    assert_int_equal(f->run.context->bytes_ahead, 0);
+    pennon_context_close(f->run.context);
+}
+
+TEST(tasks_come_in_order) {
+    fixture f;
+    pennon_error error;
+    void *next;
+    start(&f, TASKS, 0);
+    assert_int_equal(f.job.cut, 0);
+    expect_tasks(&f, 0, TASKS);
+    for (int again = 0; again < 2; again++) {
+        assert_ok(pn_pipeline_next(f.pipeline, &next, &error));
+        assert_null(next);
+    }
+    finish(&f);
+}
+
+TEST(the_first_failure_is_reported_in_its_turn) {
+    fixture f;
+    pennon_error error;
+    void *next;
+    start(&f, 100, 0);
+    expect_tasks(&f, 0, 100);
+    assert_fails(pn_pipeline_next(f.pipeline, &next, &error), PENNON_CORRUPT, "task 100");
+    finish(&f);
+}
+
+TEST(work_ahead_stays_within_the_budget) {
+    for (size_t room = 0; room <= 3; room++) {
+        fixture f;
+        start(&f, TASKS, room * TASK_BYTES + 1);
+        for (size_t delivered = 1; delivered <= 200; delivered++) {
+            expect_tasks(&f, delivered - 1, delivered);
+            sched_yield();
+            assert_in_range(f.job.started, delivered, delivered + room);
+        }
+        finish(&f);
+    }
+}
+
+TEST(a_cancelled_run_stops) {
+    fixture f;
+    pennon_error error;
+    void *next;
+    start(&f, TASKS, 0);
+    expect_tasks(&f, 0, 10);
+    f.run.cancelled = true;
+    assert_fails(pn_pipeline_next(f.pipeline, &next, &error), PENNON_CANCELLED, "cancelled");
+    finish(&f);
+    assert_in_range(f.job.started, 10, 100);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(tasks_come_in_order),
+        cmocka_unit_test(the_first_failure_is_reported_in_its_turn),
+        cmocka_unit_test(work_ahead_stays_within_the_budget),
+        cmocka_unit_test(a_cancelled_run_stops),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
