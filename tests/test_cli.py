@@ -173,10 +173,10 @@ def test_verify_names_each_bad_file(cli, tmp_path):
 
 
 def test_rows_before_a_failure_are_printed_whole(cli, tmp_path):
-    written = write_table(tmp_path, {"id": range(6)}, max_rows_per_file=3)
+    written = write_table(tmp_path, {"id": range(10_000)}, max_rows_per_file=5000)
     (tmp_path / "data" / written.get_fragments()[1].data_files()[0].path).unlink()
-    result = cli("scan", tmp_path, "--batch-size", 3, "--threads", 1, status=1)
-    assert result.stdout == "id\n0\n1\n2\n"
+    result = cli("scan", tmp_path, "--batch-size", 5000, status=1)
+    assert result.stdout.split("\n") == ["id", *map(str, range(5000)), ""]
 
 
 @pytest.mark.parametrize(

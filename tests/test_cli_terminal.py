@@ -53,6 +53,12 @@ def test_a_table_is_aligned_by_display_width(tmp_path):
     ]
 
 
+def test_a_vector_is_cut_between_its_numbers(tmp_path):
+    write_table(tmp_path, {"v": [[1.5e-07] * 9]})
+    shown = [on_terminal("scan", tmp_path, width=width).splitlines()[2] for width in (8, 20, 21, 37)]
+    assert shown == ["[…]", "[1.5e-07, …]", "[1.5e-07, 1.5e-07, …]", "[1.5e-07, 1.5e-07, 1.5e-07, … 6 more]"]
+
+
 def test_nested_values_in_a_table(tmp_path):
     counts = pa.array([[("k", 1)]], pa.map_(pa.string(), pa.int8()))
     write_table(tmp_path, {"s": [{"tags": ["a", None], "raw": b"\1"}], "m": counts})
@@ -70,7 +76,7 @@ def test_a_table_fits_the_terminal_and_keeps_its_numbers_whole(tmp_path, width):
     assert width - 16 < max(map(cells, lines)) <= width
     assert len(set(map(cells, lines))) == 1
     assert re.fullmatch(r"9223372036854775807  .*….*  0\.3333333333333333", lines[2])
-    assert ("of 15 columns" in summary) == (width < 133)
+    assert ("of 15 columns" in summary) == (width < 250)
 
 
 def test_a_terminal_narrower_than_one_number():
@@ -89,8 +95,9 @@ def test_nothing_from_a_table_reaches_the_terminal_as_an_escape(tmp_path):
     evil = "\x1b]0;title\x07\x9b2J\r\u202e"
     field = pa.field(evil, pa.string(), metadata={evil: evil})
     schema = pa.schema([field, ("s", pa.struct([field]))], metadata={evil: evil})
-    table = tmp_path / "\x1b[2J"
+    table = tmp_path / "plain"
     write_table(table, pa.table([[evil], [{evil: evil}]], schema=schema))
+    table = table.rename(tmp_path / "\x1b[2J")
     calls = [
         *(("scan", "--format", name) for name in ("table", "csv", "jsonl", "json")),
         ("scan", "--explain", "--filter", f"`{evil}` = '{evil}'"),

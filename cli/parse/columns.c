@@ -17,6 +17,20 @@ static void add_name(name_list *columns, span name) {
     columns->names[columns->count++] = copy;
 }
 
+/* A column's own name, in which the library must not see a path. */
+static void add_whole_name(name_list *columns, const char *name) {
+    if (!strpbrk(name, ".`")) {
+        add_name(columns, span_of(name));
+        return;
+    }
+    text quoted = {0};
+    put_char(&quoted, '`');
+    for (; *name; name++) put_repeated(&quoted, *name, *name == '`' ? 2 : 1);
+    put_char(&quoted, '`');
+    add_name(columns, text_span(&quoted));
+    text_release(&quoted);
+}
+
 /* Puts what the quote at `at` encloses, in which a doubled quote is one. Returns what follows. */
 static const char *read_quoted(const char *at, text *name) {
     char quote = *at;
@@ -43,10 +57,10 @@ static const char *item_end(const char *at) {
 static void add_item(name_list *columns, span item, const struct ArrowSchema *table) {
     text name = {0};
     if (is_one_of(item.data[0], "`\"") && read_quoted(item.data, &name) == item.data + item.size) {
-        add_name(columns, text_span(&name));
+        add_whole_name(columns, text_string(&name));
     } else if (span_is(item, "*") && !is_column(table, item)) {
         for (int64_t i = 0; i < table->n_children; i++)
-            add_name(columns, span_of(table->children[i]->name));
+            add_whole_name(columns, table->children[i]->name);
     } else {
         add_name(columns, item);
     }

@@ -24,6 +24,7 @@ typedef struct table_column {
     text heading;
     bool is_right_aligned;
     bool can_shorten;
+    bool lists_numbers;
     size_t wanted; /* by the widest value so far */
     size_t width;  /* 0: left out */
 } table_column;
@@ -50,8 +51,11 @@ static void table_begin(printer *to) {
         const column *field = &to->row_type.children[i];
         table_column *c = &t->columns[i];
         put_one_line(&c->heading, span_of(field->name));
-        c->is_right_aligned = is_number(column_values(field)->kind);
-        c->can_shorten = is_unbounded(column_values(field)->kind);
+        const column *values = column_values(field);
+        bool is_list = values->kind == KIND_LIST || values->kind == KIND_FIXED_LIST;
+        c->is_right_aligned = is_number(values->kind);
+        c->can_shorten = is_unbounded(values->kind);
+        c->lists_numbers = is_list && is_number(values->children->kind);
     }
 }
 
@@ -91,6 +95,18 @@ static bool lay_out(table *t) {
     return changed;
 }
 
+/* As put_fitted(), but it cuts between numbers: the start of 1.5e-07 would mislead. */
+static size_t put_fitted_numbers(text *out, span list, size_t width) {
+    if (width < 3 || !span_starts_with(list, "[") || display_width(list) <= width)
+        return put_fitted(out, list, width);
+    size_t kept = 1;
+    for (size_t i = 1; i + 4 <= width && (uint8_t)list.data[i] < 0x80; i++)
+        if (list.data[i] == ',') kept = i + 2;
+    put_span(out, (span){list.data, kept});
+    put_string(out, ELLIPSIS "]");
+    return kept + 2;
+}
+
 static void put_cell(table *t, size_t i, span content) {
     const table_column *c = &t->columns[i];
     bool is_last = i + 1 == t->count;
@@ -99,7 +115,9 @@ static void put_cell(table *t, size_t i, span content) {
         return;
     }
     t->scratch.size = 0;
-    size_t padding = c->width - put_fitted(&t->scratch, content, c->width);
+    size_t used =
+        (c->lists_numbers ? put_fitted_numbers : put_fitted)(&t->scratch, content, c->width);
+    size_t padding = c->width - used;
     if (c->is_right_aligned) put_repeated(&output, ' ', padding);
     put_span(&output, text_span(&t->scratch));
     if (!is_last) put_repeated(&output, ' ', c->is_right_aligned ? GAP : padding + GAP);
