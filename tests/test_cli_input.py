@@ -69,6 +69,7 @@ def test_one_query(cli, axes, text):
         "[[0.5 -1\n 2 0.25]\n [1 2 3 4]]",
         "[0.5,-1,2,0.25]\n[1,2,3,4]",
         "0.5,-1,2,0.25\n1,2,3,4",
+        ",,,\n0.5,-1,2,0.25\n,,,\n1,2,3,4\n,,,",
     ],
 )
 def test_several_queries(cli, axes, text):
@@ -87,7 +88,8 @@ def test_a_query_may_start_with_a_minus_or_be_a_list_of_one(cli, axes):
         ("0,5;-1;2", "line 1, column 4: both commas and semicolons"),
         ("1,,2,3,4", "column 3: a number is missing"),
         ("[,1,2,3,4]", "column 2: a number is missing"),
-        ("a,b,c,d\n1,2,3,4", "line 1, column 1: 'a' is not a finite number"),
+        ("a,b,c,d\n1,2,3,4", "line 1, column 1: 'a' is not a number; leave out headings"),
+        ("1,2,3,4\n#N/A,2,3,4", "line 2, column 1: '#N/A' is not a finite number"),
         ("1,2\r\n3,nan", "line 2, column 3: 'nan' is not a finite number"),
         ("1,2,3,1e999", "'1e999' is not a finite number"),
         ("1,2,3,4x", "'4x' is not a finite number"),

@@ -42,9 +42,17 @@ static size_t blank_size(span rest) {
     if (is_one_of(rest.data[0], " \t\r\n\"'")) return 1;
     if (span_starts_with(rest, "\xc2\xa0")) return 2;
     size_t size = 0;
-    if (rest.data[0] == '#')
+    /* Not any #, since a spreadsheet saves a failed cell as #N/A. */
+    if (span_starts_with(rest, "# "))
         while (size < rest.size && !is_one_of(rest.data[size], "\r\n")) size++;
     return size;
+}
+
+/* A spreadsheet saves an empty row as its separators alone. 0 for any other line. */
+static size_t empty_row_size(span line) {
+    size_t size = 0;
+    while (size < line.size && is_one_of(line.data[size], ",; \t")) size++;
+    return size == line.size || is_one_of(line.data[size], "\r\n") ? size : 0;
 }
 
 static size_t word_size(span rest) {
@@ -72,6 +80,9 @@ static void check_separator(parser *p, span word) {
 
 static void add_item(parser *p, span word) {
     list *out = p->out;
+    if (out->count == 0 && !is_one_of(word.data[0], "0123456789+-.") && !(word.data[0] & 0x80))
+        list_refuse(out, word.data, "'%.*s' is not a number; leave out headings and other text",
+                    quoted_size(word), word.data);
     if (out->count == 0) out->depth = p->depth;
     if (p->depth != out->depth)
         list_refuse(out, word.data, "'%.*s' is not bracketed like the first item, '%.*s'",
@@ -114,6 +125,9 @@ list list_parse(span source, const char *label) {
     parser p = {.out = &out};
     for (span rest = source; rest.size > 0;) {
         size_t size = blank_size(rest);
+        if (size == 0 && p.depth == 0 &&
+            (rest.data == source.data || is_one_of(rest.data[-1], "\r\n")))
+            size = empty_row_size(rest);
         char c = rest.data[0];
         if (size > 0) {
             p.had_line_end |= c == '\n' || c == '\r';

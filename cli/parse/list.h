@@ -1,8 +1,8 @@
 /* Cuts a list of numbers, as people type it or programs print it, into its items.
  *
  * Items are parted by commas, semicolons, blanks or line ends. Brackets of any shape may enclose a
- * list, or a list of lists. Quotes are ignored, and so is a line from # on. A list that mixes its
- * separators is refused, because "0,5 1,5" and "1,000 2,000" hold two numbers or four. */
+ * list, or a list of lists. Quotes are ignored, and so is a line from "# " on. A list that mixes
+ * its separators is refused, because "0,5 1,5" and "1,000 2,000" hold two numbers or four. */
 #ifndef CLI_PARSE_LIST_H
 #define CLI_PARSE_LIST_H
 
