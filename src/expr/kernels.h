@@ -1,0 +1,40 @@
+/* The inner loops of tests against constants. Each writes pn_bitmap_size(count) bytes of `bits`. */
+#ifndef PN_EXPR_KERNELS_H
+#define PN_EXPR_KERNELS_H
+
+#include "base/cpu.h"
+
+/* Sets bit i where values[i] - low <= span in unsigned arithmetic that wraps at the values' width.
+ * That is low <= values[i] <= low + span, for signed and unsigned values alike. */
+typedef void pn_integer_range(const void *values, size_t count, pn_uint128 low, pn_uint128 span,
+                              uint8_t *bits);
+
+/* Sets bit i where low <= values[i] <= high, and for a NaN if `with_nan`. The values' type holds
+ * both bounds exactly. */
+typedef void pn_float_range(const void *values, size_t count, double low, double high,
+                            bool with_nan, uint8_t *bits);
+
+typedef struct pn_filter_kernels {
+    pn_integer_range *integer_range[5]; /* for values of 1, 2, 4, 8 and 16 bytes */
+    pn_float_range *float_range;
+    pn_float_range *double_range;
+    /* Where `needle`, which is not empty, first occurs; else text.size. */
+    size_t (*find)(pn_bytes text, pn_bytes needle);
+} pn_filter_kernels;
+
+const pn_filter_kernels *pn_filter_kernels_for(pn_isa isa);
+
+#if PN_X86_64
+extern const pn_filter_kernels pn_filter_kernels_avx2;
+#endif
+
+/* Sets the bits of `count` rows to `condition`, in which `row` is the row. */
+#define PN_FILL_BITS(bits, count, condition)                              \
+    for (size_t pn_first = 0; pn_first < (count); pn_first += 8) {        \
+        unsigned pn_byte = 0;                                             \
+        for (size_t row = pn_min(pn_first + 8, count); row-- > pn_first;) \
+            pn_byte = pn_byte * 2 + (bool)(condition);                    \
+        (bits)[pn_first / 8] = (uint8_t)pn_byte;                          \
+    }
+
+#endif
