@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/shortest.h"
+
 enum { LIMBS = 4, DIGITS_64 = 19, LARGEST_EXPONENT = 99999 };
 
 static pn_wide magnitude(pn_wide a) { return a.high < 0 ? pn_wide_negate(a) : a; }
@@ -222,26 +224,10 @@ double pn_number_to_double(const pn_number *number) {
     return strtod(exponent_text(number).text, NULL); /* it has no point, so no locale matters */
 }
 
-/* `value` rounded to `count` significant digits, without the zeros that end them. */
-static pn_number round_to_digits(double value, int count) {
-    char text[48];
-    (void)snprintf(text, sizeof text, "%.*e", count - 1, value);
-    int64_t digits = 0;
-    const char *at = text;
-    for (; *at != 'e'; at++) {
-        if (is_digit((uint8_t)*at)) digits = digits * 10 + (*at - '0');
-    }
-    long scale = count - 1 - strtol(at + 1, NULL, 10);
-    for (; digits != 0 && digits % 10 == 0; scale--) digits /= 10;
-    return pn_number_of(value < 0 ? -digits : digits, digits ? (int32_t)scale : 0);
-}
-
 pn_number pn_number_from_double(double value, bool is_single) {
-    for (int count = is_single ? 6 : 15;; count++) {
-        pn_number number = round_to_digits(value, count);
-        double back = pn_number_to_double(&number);
-        if (count == 17 || (is_single ? (float)back : back) == value) return number;
-    }
+    pn_decimal shortest = pn_shortest(value, is_single);
+    pn_int128 digits = shortest.digits;
+    return pn_number_of(value < 0 ? -digits : digits, -shortest.exponent);
 }
 
 pn_number pn_number_from_double_whole(double value) {
