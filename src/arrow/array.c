@@ -258,5 +258,6 @@ pn_dictionary *pn_dictionary_retain(pn_dictionary *dictionary) {
 void pn_dictionary_release(pn_dictionary *dictionary) {
     if (!dictionary || !pn_refs_drop(&dictionary->refs)) return;
     pn_array_release(&dictionary->values);
+    pn_free(dictionary->padded);
     pn_free(dictionary);
 }

@@ -52,6 +52,8 @@ typedef struct pn_array {
 struct pn_dictionary {
     pn_refs refs;
     pn_array values;
+    uint8_t *padded; /* see pn_dictionary_prepare() */
+    size_t longest;
 };
 
 /* What an append returns when a buffer would pass its limit, or offsets or keys would overflow.

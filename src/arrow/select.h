@@ -46,4 +46,12 @@ PN_STATUS pn_array_append_strings(pn_array *to, pn_strings strings, pn_rows rows
 PN_STATUS pn_array_append_codes(pn_array *to, pn_dictionary *dictionary, const uint32_t *codes,
                                 size_t count, pennon_error *error);
 
+/* Appends those entries themselves to an array laid out like them. `may_be_null` is false if the
+ * caller knows that it asks for no null entry. */
+PN_STATUS pn_array_expand(pn_array *to, const pn_dictionary *dictionary, const uint32_t *codes,
+                          size_t count, bool may_be_null, pennon_error *error);
+
+/* Makes a finished dictionary faster to expand, where that can be done, before it is shared. */
+void pn_dictionary_prepare(pn_dictionary *dictionary);
+
 #endif

@@ -34,8 +34,8 @@ static inline bool has_escape(uint64_t codes) {
  * every end. starts[i] becomes the output position of code i, from which the strings' ends are then
  * read. Whole symbols are stored, so `out` needs 8 bytes a code. False if an escape has no byte
  * after it. */
-static bool decode(const pn_fsst *restrict fsst, const uint8_t *restrict codes, size_t count,
-                   uint8_t *restrict out, uint32_t *restrict starts) {
+static bool decode(const pn_fsst *fsst, const uint8_t *codes, size_t count, uint8_t *out,
+                   uint32_t *starts) {
     size_t at = 0, size = 0;
     while (at < count) {
         if (count - at >= GROUP && !has_escape(pn_load(codes + at, GROUP))) {
@@ -64,6 +64,14 @@ static bool decode(const pn_fsst *restrict fsst, const uint8_t *restrict codes, 
     return true;
 }
 
+PN_INLINE void write_ends(uint8_t *ends, size_t width, size_t base, const uint32_t *starts,
+                          const uint8_t *code_offsets, size_t code_width, size_t count) {
+    uint64_t origin = pn_uint_at(code_offsets, code_width, 0);
+    for (size_t i = 0; i < count; i++)
+        pn_uint_put(ends, width, i,
+                    base + starts[pn_uint_at(code_offsets, code_width, i + 1) - origin]);
+}
+
 /* Appends `count` neighbouring strings, from string `first` on. */
 static pennon_status append_block(pn_array *to, const pn_fsst *fsst, pn_strings strings,
                                   size_t first, size_t count, pn_buffer *scratch,
@@ -81,11 +89,13 @@ static pennon_status append_block(pn_array *to, const pn_fsst *fsst, pn_strings 
     PN_TRY(pn_array_reserve_values(to, starts[code_count], error));
 
     uint8_t *ends = pn_buffer_end(&to->offsets);
-    const size_t base = to->values.size, width = to->width, code_width = strings.offset_width;
-    for (size_t i = 0; i < count; i++)
-        pn_uint_put(ends, width, i, base + starts[pn_uint_at(offsets, code_width, i + 1) - origin]);
+    if (to->width == 4 && strings.offset_width == 4) {
+        write_ends(ends, 4, to->values.size, starts, offsets, 4, count);
+    } else {
+        write_ends(ends, to->width, to->values.size, starts, offsets, strings.offset_width, count);
+    }
     to->values.size += starts[code_count];
-    to->offsets.size += count * width;
+    to->offsets.size += count * to->width;
     return pn_array_grow(to, count, error);
 }
 

@@ -53,6 +53,13 @@ static uint32_t largest(const uint32_t *values, size_t count) {
     return pn_largest_body(values, count);
 }
 
+static bool ascend(const uint8_t *values, size_t count) {
+    unsigned descents = 0;
+    for (size_t i = 1; i < count; i++)
+        descents |= pn_load(values + i * 4, 4) < pn_load(values + i * 4 - 4, 4);
+    return !descents;
+}
+
 static void look_up(const uint32_t *codes, size_t count, const uint8_t *table, size_t table_size,
                     uint8_t *bits) {
     (void)table_size;
@@ -63,7 +70,8 @@ static void look_up(const uint32_t *codes, size_t count, const uint8_t *table, s
     }
 }
 
-const pn_decode_kernels pn_scalar_decoders = {unpack, at_most, extract, rank, largest, look_up};
+const pn_decode_kernels pn_scalar_decoders = {unpack,  at_most, extract, rank,
+                                              largest, ascend,  look_up};
 
 const pn_decode_kernels *pn_decode_kernels_for(pn_isa isa) {
 #if PN_X86_64

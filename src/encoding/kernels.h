@@ -18,6 +18,8 @@ typedef struct pn_decode_kernels {
     size_t (*rank)(const uint64_t *starts, const uint64_t *items, size_t words, uint32_t base,
                    uint32_t *out);
     uint32_t (*largest)(const uint32_t *values, size_t count);
+    /* Whether no u32, at any alignment, is below the one before it. */
+    bool (*ascend)(const uint8_t *values, size_t count);
     /* Bit i is set where the byte table[codes[i]] is 0xff rather than 0. */
     void (*look_up)(const uint32_t *codes, size_t count, const uint8_t *table, size_t table_size,
                     uint8_t *bits);

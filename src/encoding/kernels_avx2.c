@@ -67,6 +67,18 @@ PN_TARGET_AVX2 static uint32_t largest(const uint32_t *values, size_t count) {
     return pn_largest_body(values, count);
 }
 
+PN_TARGET_AVX2 static bool ascend(const uint8_t *values, size_t count) {
+    __m256i descents = _mm256_setzero_si256();
+    size_t at = 0;
+    for (; count - at > 8; at += 8) {
+        __m256i next = load(values + at * 4 + 4);
+        descents = _mm256_or_si256(
+            descents, _mm256_xor_si256(_mm256_max_epu32(load(values + at * 4), next), next));
+    }
+    return _mm256_testz_si256(descents, descents) &&
+           pn_scalar_decoders.ascend(values + at * 4, count - at);
+}
+
 /* 32 codes below 256, as bytes in order. */
 PN_TARGET_AVX2 PN_INLINE __m256i narrow(const uint32_t *codes) {
     __m256i first = _mm256_packus_epi32(load(codes), load(codes + 8));
@@ -106,6 +118,7 @@ PN_TARGET_AVX2 static void look_up(const uint32_t *codes, size_t count, const ui
     pn_scalar_decoders.look_up(codes + at, count - at, table, table_size, bits + at / 8);
 }
 
-const pn_decode_kernels pn_avx2_decoders = {unpack, at_most, extract, rank, largest, look_up};
+const pn_decode_kernels pn_avx2_decoders = {unpack,  at_most, extract, rank,
+                                            largest, ascend,  look_up};
 
 #endif

@@ -1,18 +1,13 @@
 #include "encoding/variable.h"
 
 #include "base/cursor.h"
+#include "encoding/kernels.h"
 
 PN_INLINE bool offsets_fit(const uint8_t *offsets, size_t width, pn_rows rows, size_t size) {
+    if (!rows.picks && width == 4)
+        return pn_decoders()->ascend(offsets + rows.first * 4, rows.count + 1) &&
+               pn_uint_at(offsets, 4, rows.first + rows.count) <= size;
     unsigned wrong = 0;
-    if (!rows.picks) {
-        offsets += rows.first * width;
-        for (size_t i = 0; i < rows.count; i++) {
-            wrong |= width == 4 ? (uint32_t)pn_uint_at(offsets, 4, i) >
-                                      (uint32_t)pn_uint_at(offsets, 4, i + 1)
-                                : pn_uint_at(offsets, 8, i) > pn_uint_at(offsets, 8, i + 1);
-        }
-        return !wrong && pn_uint_at(offsets, width, rows.count) <= size;
-    }
     for (size_t i = 0; i < rows.count; i++) {
         uint64_t end = pn_uint_at(offsets, width, pn_rows_at(rows, i) + 1);
         wrong |= (pn_uint_at(offsets, width, pn_rows_at(rows, i)) > end) | (end > size);

@@ -52,7 +52,7 @@ static uint64_t next_task_rows(const scan_state *state) {
         return pn_min(scan->batch_rows * pn_max(batches, 1), fit);
     }
     /* Powers of two, as chunks are, so that no chunk is decoded twice. */
-    uint64_t rows = pn_min(pn_max(PN_BATCH_BYTES * 1536ULL / density, 1), PN_MOST_BATCH_ROWS);
+    uint64_t rows = pn_min(pn_max(PN_BATCH_BYTES * 1024ULL / density, 1), PN_MOST_BATCH_ROWS);
     if (state->task_rows) {
         rows = pn_min(rows, state->task_rows * 2);
     } else if (state->most_needed != UINT64_MAX) {

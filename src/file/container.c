@@ -1,5 +1,6 @@
 #include "file/container.h"
 
+#include "arrow/select.h"
 #include "base/protobuf.h"
 
 enum { FOOTER_SIZE = 40, TABLE_ENTRY_SIZE = 16 };
@@ -29,6 +30,7 @@ void pn_parsed_destroy(pn_parsed *parsed) {
 }
 
 void *pn_file_publish(pn_file *file, pn_lazy *slot, pn_parsed *parsed) {
+    if (parsed->dictionary) pn_dictionary_prepare(parsed->dictionary);
     pn_parsed *first = NULL;
     if (!atomic_compare_exchange_strong(slot, &first, parsed)) {
         pn_parsed_destroy(parsed);

@@ -111,6 +111,19 @@ TEST(codes_are_looked_up_in_small_and_large_tables) {
     }
 }
 
+TEST(one_descent_anywhere_is_found) {
+    uint32_t values[40];
+    for (int isa = PN_ISA_SCALAR; isa <= (int)pn_cpu_isa(); isa++) {
+        for (size_t low = 1; low <= PN_COUNT(values); low++) {
+            for (size_t i = 0; i < PN_COUNT(values); i++)
+                values[i] = i == low ? 0 : INT32_MAX - 9 + (uint32_t)i / 2;
+            assert_int_equal(
+                pn_decode_kernels_for((pn_isa)isa)->ascend((uint8_t *)values, PN_COUNT(values)),
+                low == PN_COUNT(values));
+        }
+    }
+}
+
 TEST(runs_expand_from_any_row) {
     pennon_error error;
     const uint16_t values[] = {7, 8, 9, 5}, expected[] = {7, 7, 9, 9, 9, 5};
@@ -175,6 +188,7 @@ int main(void) {
         cmocka_unit_test(every_width_unpacks_whole_and_value_by_value),
         cmocka_unit_test(level_kernels_agree_with_plain_loops),
         cmocka_unit_test(codes_are_looked_up_in_small_and_large_tables),
+        cmocka_unit_test(one_descent_anywhere_is_found),
         cmocka_unit_test(runs_expand_from_any_row),
         cmocka_unit_test(damaged_values_are_refused),
         cmocka_unit_test(encodings_of_unstable_formats_are_refused_by_name),

@@ -148,11 +148,8 @@ static pennon_status append_dictionary_text(const pn_v2_0_source *source, pn_row
                                             pn_array *out, pennon_error *error) {
     bool has_nulls;
     PN_TRY(pn_v2_0_page_codes(source, rows, &has_nulls, error));
-    const pn_array *values = &source->page->base.dictionary->values;
-    const pn_rows picks = {0, rows.count,
-                           (const uint32_t *)source->reader->work->codes.values.data};
-    return has_nulls ? pn_array_append(out, values, picks, error)
-                     : pn_array_append_strings(out, pn_array_strings(values), picks, error);
+    const uint32_t *codes = (const uint32_t *)source->reader->work->codes.values.data;
+    return pn_array_expand(out, source->page->base.dictionary, codes, rows.count, has_nulls, error);
 }
 
 static pennon_status append_dictionary_keys(const pn_v2_0_source *source, pn_rows rows,

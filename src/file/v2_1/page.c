@@ -147,7 +147,7 @@ static pennon_status read_coded(const pn_file_reader *reader, const pn_page_layo
     if (dictionary->values.length == 0) return pn_array_append_nulls(to, entries.count, error);
     if (to->dictionary)
         return pn_array_append_codes(to, dictionary, entries.picks, entries.count, error);
-    return pn_array_append(to, &dictionary->values, entries, error);
+    return pn_array_expand(to, dictionary, entries.picks, entries.count, true, error);
 }
 
 static pennon_status read_slots(const pn_file_reader *reader, const pn_page_layout *layout,

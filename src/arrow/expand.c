@@ -1,0 +1,65 @@
+/* Turning codes into the values that they stand for.
+ *
+ * Few and short strings, the usual content of a dictionary, are also kept padded to one size with
+ * their length in the last byte. A row then takes one move, and no pass to measure it first. */
+#include "arrow/select.h"
+
+enum { SMALL_ENTRY = 16, LARGE_ENTRY = 32, MOST_PADDED_ENTRIES = 8192 };
+
+void pn_dictionary_prepare(pn_dictionary *dictionary) {
+    const pn_array *values = &dictionary->values;
+    if (values->layout != PN_LAYOUT_BYTES || values->length > MOST_PADDED_ENTRIES) return;
+    for (size_t i = 0; i < values->length; i++)
+        dictionary->longest = pn_max(dictionary->longest, pn_array_value(values, i).size);
+    if (dictionary->longest >= LARGE_ENTRY) return;
+
+    size_t size = dictionary->longest < SMALL_ENTRY ? SMALL_ENTRY : LARGE_ENTRY;
+    dictionary->padded = pn_calloc(values->length, size);
+    for (size_t i = 0; dictionary->padded && i < values->length; i++) {
+        pn_bytes value = pn_array_value(values, i);
+        memcpy(dictionary->padded + i * size, value.data, value.size);
+        dictionary->padded[i * size + size - 1] = (uint8_t)value.size;
+    }
+}
+
+PN_INLINE size_t copy_padded(const uint8_t *entries, size_t size, pn_rows codes, const pn_array *to,
+                             size_t width) {
+    uint8_t *bytes = to->values.data, *ends = pn_buffer_end(&to->offsets);
+    size_t end = to->values.size;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < codes.count; i++) {
+        const uint8_t *entry = entries + codes.picks[i] * size;
+        size_t length = entry[size - 1];
+        memcpy(bytes + end, entry, size);
+        end += length;
+        pn_uint_put(ends, width, i, end);
+    }
+    return end;
+}
+
+static pennon_status append_padded(pn_array *to, const pn_dictionary *dictionary, pn_rows codes,
+                                   pennon_error *error) {
+    PN_TRY(pn_array_reserve_offsets(to, codes.count, error));
+    PN_TRY(pn_buffer_reserve(&to->values, codes.count * dictionary->longest, error));
+    const uint8_t *entries = dictionary->padded;
+    size_t size = dictionary->longest < SMALL_ENTRY ? SMALL_ENTRY : LARGE_ENTRY;
+    size_t end = to->width != 4        ? copy_padded(entries, size, codes, to, 8)
+                 : size == SMALL_ENTRY ? copy_padded(entries, SMALL_ENTRY, codes, to, 4)
+                                       : copy_padded(entries, LARGE_ENTRY, codes, to, 4);
+    if (end > to->limit) return pn_batch_full(error);
+    to->values.size = end;
+    to->offsets.size += codes.count * to->width;
+    return pn_array_grow(to, codes.count, error);
+}
+
+pennon_status pn_array_expand(pn_array *to, const pn_dictionary *dictionary, const uint32_t *codes,
+                              size_t count, bool may_be_null, pennon_error *error) {
+    const pn_array *values = &dictionary->values;
+    const pn_rows entries = {0, count, codes};
+    if (values->layout != PN_LAYOUT_BYTES) return pn_array_append(to, values, entries, error);
+    PN_TRY(dictionary->padded
+               ? append_padded(to, dictionary, entries, error)
+               : pn_array_append_strings(to, pn_array_strings(values), entries, error));
+    if (!may_be_null || !pn_array_has_nulls(values)) return PENNON_OK;
+    return pn_array_mark_nulls(to, values->validity.data, entries, error);
+}
