@@ -83,7 +83,8 @@ static void print_batch(const struct ArrowArray *batch) {
     const int32_t *offsets = batch->children[1]->buffers[1];
     const char *titles = batch->children[1]->buffers[2];
     for (int64_t row = 0; row < batch->length; row++)
-        printf("%" PRId64 "\t%.*s\n", ids[row], offsets[row + 1] - offsets[row], titles + offsets[row]);
+        printf("%" PRId64 "\t%.*s\n", ids[row], offsets[row + 1] - offsets[row],
+               titles + offsets[row]);
 }
 
 int main(int argc, char **argv) {

@@ -8,6 +8,7 @@
 #ifndef PN_EXEC_FINAL_STEP_H
 #define PN_EXEC_FINAL_STEP_H
 
+#include "exec/batch.h"
 #include "exec/run.h"
 #include "plan/query.h"
 
@@ -37,11 +38,9 @@ void *pn_stage_add(size_t size, pn_producer methods, pn_producer **chain);
 /* Closes the input and frees the stage. */
 void pn_stage_close(pn_producer *stage);
 
-/* The bounds on a batch that a stage builds. */
-enum { PN_STAGE_ROWS = 1 << 16, PN_STAGE_BYTES = 64 << 20 };
-
+/* The most rows in a batch that a stage builds. */
 static inline size_t pn_stage_rows(const pn_query *query) {
-    return query->request.batch_rows ? query->request.batch_rows : PN_STAGE_ROWS;
+    return query->request.batch_rows ? query->request.batch_rows : PN_MOST_BATCH_ROWS;
 }
 
 #endif

@@ -90,8 +90,8 @@ static pennon_status keep_best(merge *self, pennon_error *error) {
 static pennon_status build(const merge *self, size_t count, pn_array *batch, pennon_error *error) {
     const candidate *next = (const candidate *)self->candidates.data + self->delivered;
     const pn_array *batches = (const pn_array *)self->batches.data;
-    PN_TRY(pn_array_init_like(batch, &batches[0], self->memory, error));
-    if (count > 1) pn_array_set_limit(batch, PN_STAGE_BYTES);
+    PN_TRY(pn_batch_init(batch, &pn_query_split_schema(self->query)->type, count, self->memory,
+                         error));
     for (size_t i = 0; i < count; i++)
         PN_TRY(
             pn_array_append(batch, &batches[next[i].batch], pn_rows_range(next[i].row, 1), error));

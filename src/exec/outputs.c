@@ -62,8 +62,7 @@ static pennon_status advance(outputs *self, pennon_error *error) {
 
 static pennon_status import_rows(const outputs *self, size_t count, pn_array *batch,
                                  pennon_error *error) {
-    PN_TRY(pn_array_init(batch, &self->schema.type, self->run->context->memory, error));
-    if (count > 1) pn_array_set_limit(batch, PN_STAGE_BYTES);
+    PN_TRY(pn_batch_init(batch, &self->schema.type, count, self->run->context->memory, error));
     PN_TRY(pn_import_array(&self->batch, self->taken, count, batch, error));
     return pn_convert(batch, &self->schema, pn_query_split_schema(self->query), error);
 }

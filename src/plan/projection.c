@@ -116,8 +116,8 @@ pennon_status pn_projection_init(pn_projection *projection, pn_arena *arena, con
 
 static pennon_status lift(const pn_source *source, pn_array *batch, pn_array *out,
                           pennon_error *error) {
-    pn_array *field = batch;
-    for (size_t i = 0; i < source->depth; i++) field = &field->children[source->steps[i]];
+    pn_array *field = &batch->children[source->steps[0]];
+    for (size_t i = 1; i < source->depth; i++) field = &field->children[source->steps[i]];
     if (source->is_shared) {
         PN_TRY(pn_array_init_like(out, field, field->values.memory, error));
         PN_TRY(pn_array_append(out, field, pn_rows_range(0, field->length), error));

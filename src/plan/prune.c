@@ -23,7 +23,7 @@ static pn_need *need_child(pn_arena *arena, pn_need *parent, size_t index) {
 
 static bool can_prune(const pn_field *field, const pn_type *shape) {
     const pn_type *type = &field->type;
-    if (!shape || !type->child_count || pn_type_equal(type, shape)) return false;
+    if (!type->child_count || pn_type_equal(type, shape)) return false;
     if (type->id == PN_STRUCT) return shape->id == PN_STRUCT;
     return (type->id == PN_LIST || type->id == PN_LARGE_LIST) && pn_is_list(shape->id);
 }
@@ -32,7 +32,7 @@ static bool can_prune(const pn_field *field, const pn_type *shape) {
 static bool need_shape(pn_arena *arena, pn_need *need, const pn_type *shape) {
     if (!need) return false;
     const pn_type *type = &need->field->type;
-    need->is_whole |= !can_prune(need->field, shape);
+    if (!shape || !can_prune(need->field, shape)) need->is_whole = true;
     if (need->is_whole) return true;
     /* Whether a struct is null is stored with its fields, so one is read even if none is wanted. */
     if (shape->child_count == 0) return need_shape(arena, need_child(arena, need, 0), NULL);

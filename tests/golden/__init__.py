@@ -1,0 +1,75 @@
+"""Stored plans, the table that they read, and the requests that made them.
+
+Every later release has to run these plans, so neither they nor the table are ever written again.
+`python -m golden`, with tests/ and the package on the path, writes only what is missing.
+"""
+
+import datetime
+import json
+from pathlib import Path
+
+import pyarrow as pa
+
+FOLDER = Path(__file__).parent
+TABLE = FOLDER / "table.lance"
+PLACEHOLDER = '"/tables/golden.lance"'
+
+ROWS = pa.table(
+    {
+        "id": pa.array(range(30), pa.int32()),
+        "day": [datetime.date(2024, 3, 1) + datetime.timedelta(i) for i in range(30)],
+        "owner": [None if i % 10 == 9 else {"name": f"n{i % 4}", "rank": i} for i in range(30)],
+        "vector": pa.array([[i, i % 3] for i in range(30)], pa.list_(pa.float32(), 2)),
+    }
+)
+DELETED = "id IN (1, 13, 14)"  # by version 2; the fragments have 12, 12 and 6 rows
+
+# For each plan: its request, its splits, and the ids that it returns.
+CASES = {
+    "scan": (
+        lambda table: table.scan(
+            ["id", "owner.name"],
+            filter="day >= '2024-03-05' AND owner.name IN ('n0', 'n1')",
+            offset=1,
+            limit=5,
+            batch_size=4,
+        ),
+        {"splits": 4},
+        [5, 8, 12, 16, 17],
+    ),
+    "slice": (
+        lambda table: table.scan(offset=12, limit=10, schema=pa.schema({"id": pa.int64()})),
+        {"splits": 2, "whole_fragments": True},
+        list(range(15, 25)),
+    ),
+    "take": (
+        lambda table: table.take([26, 1, 12, 1], ["id", "_rowid"]),
+        {"splits": 2},
+        [29, 2, 15, 2],
+    ),
+    "nearest": (
+        lambda table: table.nearest(
+            "vector",
+            [[12.25, 0.1], [0, 0]],
+            k=3,
+            prefilter="id != 11",
+            postfilter="owner.rank < 15",
+            columns=["id"],
+        ),
+        {"splits": 3},
+        [12, 10, 0, 2, 3],
+    ),
+}
+
+
+def stored(name):
+    """A stored plan, pointed at where the table is now."""
+    return (FOLDER / f"{name}.json").read_text().replace(PLACEHOLDER, _quoted_uri())
+
+
+def portable(text):
+    return text.replace(_quoted_uri(), PLACEHOLDER)
+
+
+def _quoted_uri():
+    return json.dumps(str(TABLE), ensure_ascii=False)
