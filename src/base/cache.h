@@ -11,6 +11,10 @@ typedef enum pn_cache_kind {
     PN_CACHE_FILE = 1,
     PN_CACHE_DELETIONS,
     PN_CACHE_ROW_IDS,
+    PN_CACHE_INDEX_LIST,
+    PN_CACHE_INDEX_FILE,
+    PN_CACHE_VECTOR_MODEL,
+    PN_CACHE_VECTOR_PARTITION,
     PN_CACHE_ROW_ID_INDEX
 } pn_cache_kind;
 

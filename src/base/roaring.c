@@ -11,10 +11,9 @@
 #include "base/roaring.h"
 
 #include "base/bitmap.h"
-#include "base/cursor.h"
 
 enum { PLAIN_COOKIE = 12346, RUN_COOKIE = 12347, FEWEST_WITH_POSITIONS = 4 };
-enum { CONTAINER_BITS = 1 << 16, LARGEST_ARRAY = 4096 };
+enum { LARGEST_ARRAY = 4096 };
 
 /* The part of the caller's bitmap that one container fills. */
 typedef struct window {
@@ -48,7 +47,7 @@ static size_t read_array(pn_cursor *in, size_t members, window to) {
 }
 
 static size_t read_bitmap(pn_cursor *in, window to) {
-    pn_bytes stored = pn_cursor_bytes(in, CONTAINER_BITS / 8);
+    pn_bytes stored = pn_cursor_bytes(in, PN_ROARING_BLOCK / 8);
     if (in->overrun) return 0;
     pn_bitmap_copy(to.bitmap, 0, stored.data, 0, to.bits);
     return pn_bitmap_count(stored.data, 0, to.bits);
@@ -59,31 +58,45 @@ static size_t read_container(pn_cursor *in, bool has_runs, size_t members, windo
     return members <= LARGEST_ARRAY ? read_array(in, members, to) : read_bitmap(in, to);
 }
 
-pennon_status pn_roaring_read(pn_bytes stored, uint8_t *bitmap, uint64_t bits,
-                              pennon_error *error) {
-    pn_cursor in = pn_cursor_over(stored);
-    uint32_t cookie = pn_cursor_u32le(&in);
+/* With `visit`, `bitmap` is one block, which each container fills in turn. */
+static pennon_status read_all(pn_cursor *in, uint8_t *bitmap, uint64_t bits, pn_roaring_fn visit,
+                              void *user, pennon_error *error) {
+    uint32_t cookie = pn_cursor_u32le(in);
     bool has_runs = (cookie & 0xffff) == RUN_COOKIE;
     if (!has_runs && cookie != PLAIN_COOKIE) return pn_corrupt(error, "not a Roaring bitmap");
-    size_t count = has_runs ? (cookie >> 16) + 1 : pn_cursor_u32le(&in);
-    pn_bytes run_flags = pn_cursor_bytes(&in, has_runs ? pn_bitmap_size(count) : 0);
-    pn_cursor headers = pn_cursor_over(pn_cursor_bytes(&in, count * 4));
-    if (!has_runs || count >= FEWEST_WITH_POSITIONS) pn_cursor_bytes(&in, count * 4);
+    size_t count = has_runs ? (cookie >> 16) + 1 : pn_cursor_u32le(in);
+    pn_bytes run_flags = pn_cursor_bytes(in, has_runs ? pn_bitmap_size(count) : 0);
+    pn_cursor headers = pn_cursor_over(pn_cursor_bytes(in, count * 4));
+    if (!has_runs || count >= FEWEST_WITH_POSITIONS) pn_cursor_bytes(in, count * 4);
 
     uint64_t floor = 0;
-    for (size_t i = 0; i < count && !in.overrun; i++) {
-        uint64_t first = (uint64_t)pn_cursor_u16le(&headers) * CONTAINER_BITS;
+    for (size_t i = 0; i < count && !in->overrun; i++) {
+        uint64_t first = (uint64_t)pn_cursor_u16le(&headers) * PN_ROARING_BLOCK;
         size_t members = pn_cursor_u16le(&headers) + (size_t)1, found = 0;
+        if (visit) memset(bitmap, 0, PN_ROARING_BLOCK / 8);
         if (first >= floor && first < bits) {
-            window to = {bitmap + first / 8, pn_min(bits - first, CONTAINER_BITS)};
-            found = read_container(&in, has_runs && pn_bit(run_flags.data, i), members, to);
+            window to = {bitmap + (visit ? 0 : first / 8), pn_min(bits - first, PN_ROARING_BLOCK)};
+            found = read_container(in, has_runs && pn_bit(run_flags.data, i), members, to);
         }
-        if (found != members && !in.overrun)
+        if (in->overrun) break;
+        if (found != members)
             return pn_corrupt(error,
                               "container %zu of a Roaring bitmap does not hold %zu ascending "
                               "numbers below %" PRIu64,
                               i, members, bits);
-        floor = first + CONTAINER_BITS;
+        if (visit) PN_TRY(visit(user, (uint32_t)first, bitmap, error));
+        floor = first + PN_ROARING_BLOCK;
     }
-    return in.overrun ? pn_corrupt(error, "a Roaring bitmap is cut short") : PENNON_OK;
+    return in->overrun ? pn_corrupt(error, "a Roaring bitmap is cut short") : PENNON_OK;
+}
+
+pennon_status pn_roaring_read(pn_bytes stored, uint8_t *bitmap, uint64_t bits,
+                              pennon_error *error) {
+    pn_cursor in = pn_cursor_over(stored);
+    return read_all(&in, bitmap, bits, NULL, NULL, error);
+}
+
+pennon_status pn_roaring_walk(pn_cursor *in, pn_roaring_fn visit, void *user, pennon_error *error) {
+    uint8_t block[PN_ROARING_BLOCK / 8];
+    return read_all(in, block, (uint64_t)1 << 32, visit, user, error);
 }

@@ -10,8 +10,8 @@ typedef struct container {
     uint64_t size;
     uint64_t metadata_start; /* `metadata` holds the file from here to its end */
     uint8_t *metadata;
-    uint64_t column_table;
-    uint32_t column_count;
+    uint64_t column_table, buffer_table;
+    uint32_t column_count, buffer_count;
     pn_lazy *columns;
     _Atomic(pn_parsed *) published; /* everything parsed so far, chained through `next` */
 } container;
@@ -107,8 +107,8 @@ static pennon_status parse_footer(container *file, pn_object *object, pn_bytes t
     pn_cursor in = pn_cursor_over((pn_bytes){tail.data + tail.size - FOOTER_SIZE, FOOTER_SIZE});
     file->metadata_start = pn_cursor_u64le(&in);
     file->column_table = pn_cursor_u64le(&in);
-    uint64_t buffer_table = pn_cursor_u64le(&in);
-    uint64_t buffer_count = pn_cursor_u32le(&in);
+    uint64_t buffer_table = file->buffer_table = pn_cursor_u64le(&in);
+    uint64_t buffer_count = file->buffer_count = pn_cursor_u32le(&in);
     file->column_count = pn_cursor_u32le(&in);
     uint16_t major = pn_cursor_u16le(&in);
     PN_TRY(pn_format_of(major, pn_cursor_u16le(&in), &file->file.format, error));
@@ -136,6 +136,19 @@ pennon_status pn_container_open(pn_object *object, pn_bytes tail, pn_file **out,
         destroy(&file->file.cached);
     }
     return status;
+}
+
+pennon_status pn_container_read_buffer(const pn_file *file, pn_object *object, uint64_t number,
+                                       pn_buffer *into, pennon_error *error) {
+    const container *self = (const container *)file;
+    if (number >= self->buffer_count)
+        return pn_corrupt(error, "the file has no global buffer %" PRIu64, number);
+    pn_extent where = table_entry(self, self->buffer_table, (uint32_t)number);
+    return pn_object_read(object, where.offset, where.size, into, error);
+}
+
+uint32_t pn_container_column_count(const pn_file *file) {
+    return ((const container *)file)->column_count;
 }
 
 /* An encoding is stored elsewhere (1), in place (2) or not at all (3). In place it is wrapped once

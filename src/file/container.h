@@ -57,6 +57,11 @@ typedef struct pn_column {
 /* `tail` is the end of the file, which pn_file_open() has read. */
 PN_STATUS pn_container_open(pn_object *object, pn_bytes tail, pn_file **out, pennon_error *error);
 
+/* Replaces the content of `into` by a global buffer. */
+PN_STATUS pn_container_read_buffer(const pn_file *file, pn_object *object, uint64_t number,
+                                   pn_buffer *into, pennon_error *error);
+
+uint32_t pn_container_column_count(const pn_file *file);
 PN_STATUS pn_container_column(const pn_file_reader *reader, int32_t index, pn_column **out,
                               pennon_error *error);
 

@@ -4,8 +4,9 @@
  *   u32 size, then a Manifest message
  *   u64 position of that size, u16 major, u16 minor, "LANC"
  *
- *   Manifest   2 fragments, 3 version, 7 commit time (1 seconds, 2 nanoseconds), 9 reader flags,
- *              13 writer (1 library, 2 release), 18 bases, 20 branch; for the rest see schema.c
+ *   Manifest   2 fragments, 3 version, 6 position of the indexes, 7 commit time (1 seconds,
+ *              2 nanoseconds), 9 reader flags, 13 writer (1 library, 2 release), 18 bases,
+ *              20 branch; for the rest see schema.c
  *   base       1 id, 3 is a table's root, 4 location */
 #include "table/manifest.h"
 
@@ -104,6 +105,10 @@ pennon_status pn_manifest_parse(pn_bytes file, pn_manifest *out, pennon_error *e
         switch (field.number) {
         case 2: out->fragment_count++; break;
         case 3: out->version = field.value; break;
+        case 6:
+            out->has_indexes = true;
+            out->index_section = field.value;
+            break;
         case 7: is_sound = read_time(field.bytes, &out->committed_ns); break;
         case 9: out->reader_flags = field.value; break;
         case 13: is_sound = read_writer(field.bytes, out); break;
@@ -204,6 +209,8 @@ pennon_status pn_manifest_describe(const pn_manifest *manifest, pn_snapshot *sna
     snapshot->identity =
         pn_hash(snapshot->directory, strlen(snapshot->directory), snapshot->digest);
     snapshot->committed_ns = manifest->committed_ns;
+    snapshot->has_indexes = manifest->has_indexes;
+    snapshot->index_section = manifest->index_section;
     PN_TRY(describe_rows(manifest, snapshot, error));
     return pn_schema_parse(snapshot, manifest->message, error);
 }

@@ -13,6 +13,8 @@ typedef struct pn_manifest {
     uint64_t reader_flags;
     pn_bytes writer_library, writer_release;
     pn_bytes branch;
+    bool has_indexes;
+    uint64_t index_section;
     size_t fragment_count;
     size_t base_count;
 } pn_manifest;

@@ -166,56 +166,56 @@ static pennon_status load_index(const pn_snapshot *snapshot, pn_traffic *traffic
     return PENNON_OK;
 }
 
-static pennon_status no_such_row(const pn_snapshot *snapshot, uint64_t id, pennon_error *error) {
-    return pn_invalid(error, "version %" PRIu64 " has no row with the id %" PRIu64,
-                      snapshot->version, id);
+static pn_address find_stable_id(const pn_snapshot *snapshot, const id_index *index, uint64_t id) {
+    size_t span_count = index->spans.size / sizeof(id_span);
+    const id_span *span = (const id_span *)index->spans.data;
+    for (size_t left = span_count; left > 1; left -= left / 2) {
+        if (span[left / 2].first_id <= id) span += left / 2;
+    }
+    if (span_count == 0 || id - span->first_id >= span->count) return (pn_address){0};
+    return (pn_address){&snapshot->fragments[span->fragment],
+                        span->first_row + (uint32_t)(id - span->first_id)};
 }
 
-static pennon_status locate_stable_ids(const pn_snapshot *snapshot, const id_index *index,
-                                       const uint64_t *ids, size_t count, pn_address *out,
-                                       pennon_error *error) {
-    size_t span_count = index->spans.size / sizeof(id_span);
+pennon_status pn_find_addresses(const pn_snapshot *snapshot, const uint64_t *addresses,
+                                size_t count, pn_traffic *traffic, pn_address *out,
+                                pennon_error *error) {
+    const pn_fragment *fragment = NULL;
+    pn_deletions *deletions = NULL;
     for (size_t i = 0; i < count; i++) {
-        const id_span *span = (const id_span *)index->spans.data;
-        for (size_t left = span_count; left > 1; left -= left / 2) {
-            if (span[left / 2].first_id <= ids[i]) span += left / 2;
+        if (!fragment || fragment->id != addresses[i] >> 32) {
+            pn_deletions_release(deletions);
+            deletions = NULL;
+            fragment = pn_snapshot_fragment(snapshot, addresses[i] >> 32);
+            if (fragment) PN_TRY(pn_deletions_load(snapshot, fragment, traffic, &deletions, error));
         }
-        if (span_count == 0 || ids[i] - span->first_id >= span->count)
-            return no_such_row(snapshot, ids[i], error);
-        out[i] = (pn_address){&snapshot->fragments[span->fragment],
-                              span->first_row + (uint32_t)(ids[i] - span->first_id)};
+        uint32_t row = (uint32_t)addresses[i];
+        bool is_live =
+            fragment && row < fragment->rows && (!deletions || pn_bit(deletions->live, row));
+        out[i] = (pn_address){is_live ? fragment : NULL, row};
     }
+    pn_deletions_release(deletions);
     return PENNON_OK;
 }
 
-static pennon_status locate_addresses(const pn_snapshot *snapshot, const uint64_t *ids,
-                                      size_t count, pn_traffic *traffic, pn_address *out,
-                                      pennon_error *error) {
-    const pn_fragment *fragment = NULL;
-    pn_deletions *deletions = NULL;
-    pennon_status status = PENNON_OK;
-    for (size_t i = 0; i < count && status == PENNON_OK; i++) {
-        if (!fragment || fragment->id != ids[i] >> 32) {
-            pn_deletions_release(deletions);
-            fragment = pn_snapshot_fragment(snapshot, ids[i] >> 32);
-            if (!fragment) return no_such_row(snapshot, ids[i], error);
-            PN_TRY(pn_deletions_load(snapshot, fragment, traffic, &deletions, error));
-        }
-        out[i] = (pn_address){fragment, (uint32_t)ids[i]};
-        if (out[i].row >= fragment->rows || (deletions && !pn_bit(deletions->live, out[i].row)))
-            status = no_such_row(snapshot, ids[i], error);
-    }
-    pn_deletions_release(deletions);
-    return status;
+pennon_status pn_find_row_ids(const pn_snapshot *snapshot, const uint64_t *ids, size_t count,
+                              pn_traffic *traffic, pn_address *out, pennon_error *error) {
+    if (!snapshot->has_stable_row_ids || count == 0)
+        return pn_find_addresses(snapshot, ids, count, traffic, out, error);
+    id_index *index = NULL;
+    PN_TRY(load_index(snapshot, traffic, &index, error));
+    for (size_t i = 0; i < count; i++) out[i] = find_stable_id(snapshot, index, ids[i]);
+    pn_cached_release(&index->cached);
+    return PENNON_OK;
 }
 
 pennon_status pn_locate_row_ids(const pn_snapshot *snapshot, const uint64_t *ids, size_t count,
                                 pn_traffic *traffic, pn_address *out, pennon_error *error) {
-    if (!snapshot->has_stable_row_ids || count == 0)
-        return locate_addresses(snapshot, ids, count, traffic, out, error);
-    id_index *index = NULL;
-    PN_TRY(load_index(snapshot, traffic, &index, error));
-    pennon_status status = locate_stable_ids(snapshot, index, ids, count, out, error);
-    pn_cached_release(&index->cached);
-    return status;
+    PN_TRY(pn_find_row_ids(snapshot, ids, count, traffic, out, error));
+    for (size_t i = 0; i < count; i++) {
+        if (!out[i].fragment)
+            return pn_invalid(error, "version %" PRIu64 " has no row with the id %" PRIu64,
+                              snapshot->version, ids[i]);
+    }
+    return PENNON_OK;
 }

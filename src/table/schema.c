@@ -253,6 +253,16 @@ pennon_status pn_schema_parse(pn_snapshot *snapshot, pn_bytes manifest, pennon_e
     return PENNON_OK;
 }
 
+/* Its fields and its metadata have the numbers that they have in a manifest. */
+pennon_status pn_schema_of_file(pn_arena *arena, pn_bytes message, pn_field *out,
+                                pennon_error *error) {
+    pn_snapshot holder = {.arena = *arena};
+    pennon_status status = pn_schema_parse(&holder, message, error);
+    *arena = holder.arena;
+    *out = holder.written_schema;
+    return status;
+}
+
 pennon_status pn_schema_check_readable(const pn_field *field, pennon_error *error) {
     pn_bytes unknown = {0};
     if (field->type.id == PN_NULL) unknown = pn_field_metadata(field, PN_UNKNOWN_TYPE_KEY);

@@ -8,6 +8,9 @@
  * its fragments. */
 PN_STATUS pn_schema_parse(pn_snapshot *snapshot, pn_bytes manifest, pennon_error *error);
 
+/* The schema that a Lance file gives of itself. It may point into `message`. */
+PN_STATUS pn_schema_of_file(pn_arena *arena, pn_bytes message, pn_field *out, pennon_error *error);
+
 /* A field's entry in that index, or NULL. */
 const pn_field **pn_snapshot_field_slot(const pn_snapshot *snapshot, int32_t id);
 

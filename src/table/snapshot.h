@@ -81,6 +81,8 @@ typedef struct pn_snapshot {
 
     const char *manifest_location;
     pn_buffer manifest;
+    bool has_indexes;
+    uint64_t index_section; /* its position in `manifest` */
     size_t field_count;
     const pn_field **fields_by_id;
     pn_dictionary **dictionaries;        /* of those fields, in format 0.1; otherwise NULL */
