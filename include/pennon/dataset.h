@@ -17,7 +17,7 @@ typedef struct pennon_open_options {
     uint64_t version;
     const char *tag;
     const char *branch;
-    int64_t as_of_ns; /* the last version committed at or before this Unix time */
+    int64_t as_of_ns; /* the last version committed in or before this microsecond of Unix time */
     uint64_t has_as_of;
     /* Checked as by pennon_dataset_check(); reads then return exactly this shape. */
     const struct ArrowSchema *schema;

@@ -5,6 +5,8 @@
 #include "file/file.h"
 #include "plan/prune.h"
 #include "table/deletions.h"
+#include "table/row_ids.h"
+#include "table/schema.h"
 
 const char *pn_kind_name(pn_kind kind) {
     static const char *const names[] = {"scan", "take", "nearest"};
@@ -161,14 +163,30 @@ static pennon_status check_positions(const pn_query *query, pennon_error *error)
     return PENNON_OK;
 }
 
+static pennon_status check_columns(const pn_query *query, const pn_field *columns, size_t count,
+                                   pennon_error *error) {
+    for (size_t i = 0; query->dataset && i < count; i++) {
+        PN_TRY(pn_schema_check_readable(&columns[i], error));
+        PN_TRY(pn_meta_column_check(query->dataset->snapshot, columns[i].id, error));
+    }
+    return PENNON_OK;
+}
+
 pennon_status pn_query_bind(pn_query *query, pennon_error *error) {
     const pn_request *request = &query->request;
-    if (request->filter)
+    if (request->filter) {
         PN_TRY(pn_filter_bind(request->filter, query->pin.schema, &query->filter, error));
-    if (request->kind == PN_NEAREST) return bind_search(query, error);
-    PN_TRY(check_positions(query, error));
-    return pn_projection_init(&query->projection, &query->arena, query->pin.schema,
-                              &request->selection, NULL, 0, error);
+        PN_TRY(check_columns(query, query->filter->columns, query->filter->column_count, error));
+    }
+    if (request->kind == PN_NEAREST) {
+        PN_TRY(bind_search(query, error));
+    } else {
+        PN_TRY(check_positions(query, error));
+        PN_TRY(pn_projection_init(&query->projection, &query->arena, query->pin.schema,
+                                  &request->selection, NULL, 0, error));
+    }
+    const pn_type *stored = &query->projection.stored.type;
+    return check_columns(query, stored->children, stored->child_count, error);
 }
 
 pennon_status pn_query_attach(pn_query *query, pennon_dataset *dataset, pn_query **out,
