@@ -37,6 +37,7 @@ def path(tmp_path):
 def test_versions_under_both_naming_schemes(path, new_names):
     written = write_versions(path, 11, enable_v2_manifest_paths=new_names)
     assert (path / "_versions" / "11.manifest").exists() != new_names
+    first = written.versions()[0]["timestamp"].timestamp()
     for stray in ["12.manifest.tmp", ".99.manifest", "013.manifest", f"d{2**63 + 5}.manifest"]:
         (path / "_versions" / stray).touch()
 
@@ -45,7 +46,6 @@ def test_versions_under_both_naming_schemes(path, new_names):
         assert numbers(pennon.open(path, version=version)) == list(range(1, version + 1))
     listed = pennon.open(path, version=2).versions()
     assert [(entry["version"], entry["rows"]) for entry in listed] == [(v, v) for v in range(1, 12)]
-    first = written.checkout_version(1).versions()[0]["timestamp"].timestamp()
     assert listed[0]["timestamp"].timestamp() == pytest.approx(first, abs=1e-3)
 
 
