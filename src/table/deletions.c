@@ -156,14 +156,12 @@ pennon_status pn_locate_positions(const pn_snapshot *snapshot, const uint64_t *p
                               " has %" PRIu64 " rows",
                               positions[i], snapshot->version, snapshot->live_rows);
     }
-    const pn_fragment *loaded = NULL;
     pn_deletions *deletions = NULL;
     for (size_t i = 0; i < count; i++) {
         const pn_fragment *fragment = fragment_at(snapshot, positions[i]);
-        if (fragment != loaded) {
+        if (i == 0 || fragment != out[i - 1].fragment) {
             pn_deletions_release(deletions);
             PN_TRY(pn_deletions_load(snapshot, fragment, traffic, &deletions, error));
-            loaded = fragment;
         }
         uint64_t row = pn_deletions_select(deletions, positions[i] - fragment->live_before);
         out[i] = (pn_address){fragment, (uint32_t)row};

@@ -72,8 +72,6 @@ static bool read_integers(pn_bytes message, uint64_t number, int32_t *out) {
     return true;
 }
 
-static bool is_legacy(const pn_data_file *file) { return file->major == 0 && file->minor < 3; }
-
 /* Format 0.1 has a column for each id from the file's first one on, used or not. The first writers
  * of format 2.0 recorded no columns either, and gave one to each field in turn. */
 static void infer_columns(const pn_data_file *file, int32_t *columns) {
@@ -81,7 +79,7 @@ static void infer_columns(const pn_data_file *file, int32_t *columns) {
     while (first < file->field_count && file->field_ids[first] < 0) first++;
     for (size_t i = 0; i < file->field_count; i++) {
         int64_t column = (int64_t)i;
-        if (is_legacy(file) && file->field_ids[i] >= 0)
+        if (pn_data_file_is_legacy(file) && file->field_ids[i] >= 0)
             column = (int64_t)file->field_ids[i] - file->field_ids[first] + (int64_t)first;
         columns[i] = (int32_t)column;
     }
@@ -109,7 +107,8 @@ static pennon_status read_layout(pn_arena *arena, pn_bytes message, pn_data_file
 }
 
 static bool same_layout(const layout *a, const layout *b) {
-    return a->file && b->file && is_legacy(a->file) == is_legacy(b->file) &&
+    return a->file && b->file &&
+           pn_data_file_is_legacy(a->file) == pn_data_file_is_legacy(b->file) &&
            pn_bytes_equal(a->field_ids, b->field_ids) && pn_bytes_equal(a->columns, b->columns);
 }
 

@@ -195,10 +195,7 @@ static pennon_status build_schema(pn_snapshot *snapshot, stored_field *fields, s
 
 static bool has_legacy_files(const pn_snapshot *snapshot) {
     if (snapshot->fragment_count == 0 || snapshot->fragments->file_count == 0) return false;
-    const pn_data_file *file = snapshot->fragments->files; /* 0.1 mixes with no other format */
-    pn_format format;
-    return pn_format_of(file->major, file->minor, &format, NULL) == PENNON_OK &&
-           format == PN_FORMAT_0_1;
+    return pn_data_file_is_legacy(snapshot->fragments->files); /* 0.1 mixes with no other format */
 }
 
 /* Format 0.1 keeps one dictionary for the whole table, in the manifest's file. */

@@ -35,7 +35,7 @@ static int32_t column_of(const pn_data_file *file, int32_t id) {
 static bool is_packed(const pn_data_file *file, const pn_field *stored, int32_t column) {
     if (column == PN_NO_COLUMN || stored->type.id != PN_STRUCT) return false;
     if (file->major == 2 && file->minor >= 1) return true;
-    if (file->major == 0 && file->minor < 3) return false;
+    if (pn_data_file_is_legacy(file)) return false;
     if (pn_is_blob_description(stored)) return true;
     /* Releases differ in which values ask for packing, so the file has the last word. */
     return (pn_field_metadata(stored, "lance-encoding:packed").data ||
@@ -84,7 +84,10 @@ static pennon_status select_field(search *in, const pn_field *wanted, const pn_f
 static pennon_status gather(const pn_fragment *fragment, const pn_field *wanted,
                             const pn_field *stored, search in, pn_shares *out,
                             pennon_error *error) {
-    for (size_t i = 0; i < fragment->file_count; i++) {
+    for (size_t n = 0; n < fragment->file_count; n++) {
+        /* Some writers of format 0.1 gave a new field the id of a dropped one, which an earlier
+         * file still holds. */
+        size_t i = pn_data_file_is_legacy(fragment->files) ? fragment->file_count - 1 - n : n;
         pn_share share = {.file = i};
         in.file = &fragment->files[i];
         in.misses = false;

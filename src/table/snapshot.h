@@ -17,6 +17,10 @@ typedef struct pn_data_file {
     const int32_t *columns;   /* the column of each, or -1 */
 } pn_data_file;
 
+static inline bool pn_data_file_is_legacy(const pn_data_file *file) {
+    return file->major == 0 && file->minor < 3; /* format 0.1; 0.3 is a spelling of 2.0 */
+}
+
 /* Where a fragment's deleted rows are listed: in a file, or in the manifest itself. */
 typedef struct pn_deletion_source {
     const char *location; /* NULL: see `bitmap` */

@@ -127,11 +127,21 @@ def evolved_history():
     yield rows, lambda lance, path: lance.dataset(path).alter_columns(change)
 
 
+def reused_field_id():
+    """The added column gets the id of the dropped one, whose values stay in the first file."""
+    rows = pa.table({"id": range(7), "dropped": range(10, 17)})
+    yield rows, lambda lance, path: lance.write_dataset(rows, path)
+    yield rows.select(["id"]), lambda lance, path: lance.dataset(path).drop_columns(["dropped"])
+    added = pa.table({"id": range(7), "added": range(100, 107)})
+    yield added, lambda lance, path: lance.dataset(path).add_columns({"added": "id + 100"})
+
+
 # By release and name: what gives each version's rows and the step that makes it.
 TABLES = {
     ("0.3.19", "types-0.1"): single(first_types, max_rows_per_group=4),
     ("0.5.9", "types-0.1"): single(legacy_types, max_rows_per_group=6),
     ("0.8.0", "history-0.1"): early_history,
+    ("0.10.5", "reused-id-0.1"): reused_field_id,
     ("0.12.1", "text-as-lists-2.0"): single(lambda: first_types(True), use_legacy_format=False),
     ("0.14.1", "zstd-2.0"): single(lambda: first_types(True), use_legacy_format=False),
     ("0.16.1", "types-0.1"): single(legacy_types, max_rows_per_group=6),
