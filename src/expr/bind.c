@@ -2,6 +2,7 @@
 #include "expr/bind.h"
 
 #include "table/row_ids.h"
+#include "table/schema.h"
 
 /* A copy of what matters to a filter: no dictionaries, no metadata. */
 static pennon_status plain_type(pn_binder *b, const pn_type *type, pn_type *out) {
@@ -72,6 +73,7 @@ static pennon_status bind_path(pn_binder *b, const pennon_expr *expr, pn_term **
     if (followed < length) return PENNON_OK;
 
     pn_type type;
+    PN_TRY(pn_schema_check_readable(path[length - 1].field, b->error));
     PN_TRY(plain_type(b, &path[length - 1].field->type, &type));
     if (type.id == PN_NULL) {
         PN_TRY(pn_term_constant(b, type, pn_value_null(), out));
