@@ -102,7 +102,9 @@ def test_blobs_outside_the_data_file_follow_it(tmp_path, managed):
     bases = [lance.DatasetBasePath(str(tmp_path / "base"), name="base", id=1)]
     write_table(tmp_path / "first", rows, initial_bases=bases)
     path = shutil.move(tmp_path / "first", tmp_path / "moved")
-    assert kinds(pennon.open(path)) == ({INLINE, MANAGED} if managed else {INLINE, PACKED, DEDICATED})
+    assert kinds(pennon.open(path)) == (
+        {INLINE, MANAGED} if managed else {INLINE, PACKED, DEDICATED}
+    )
     assert contents(pennon.open(path)) == VALUES
 
     branch = lance.dataset(path).create_branch("side")
@@ -110,8 +112,10 @@ def test_blobs_outside_the_data_file_follow_it(tmp_path, managed):
     assert contents(pennon.open(path, branch="side")) == VALUES * 2
 
     lance.dataset(path).shallow_clone(str(tmp_path / "clone"), 1)
-    write_table(tmp_path / "clone", rows, mode="append")
-    assert contents(pennon.open(tmp_path / "clone")) == VALUES * 2
+    clone = write_table(tmp_path / "clone", rows, mode="append")
+    assert contents(pennon.open(clone.uri)) == VALUES * 2
+    clone.optimize.compact_files()
+    assert contents(pennon.open(clone.uri)) == VALUES * 2
 
     written = write_table(path, rows, mode="append", target_bases=["base"])
     assert contents(pennon.open(path)) == VALUES * 2

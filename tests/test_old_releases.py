@@ -46,7 +46,14 @@ def test_the_tables_are_small_and_name_no_directory():
 
 
 @pytest.mark.parametrize(
-    "key", [("0.5.9", "types-0.1"), ("0.12.1", "text-as-lists-2.0"), ("0.14.1", "zstd-2.0"), ("0.16.1", "types-2.0")], ids="-".join
+    "key",
+    [
+        ("0.5.9", "types-0.1"),
+        ("0.12.1", "text-as-lists-2.0"),
+        ("0.14.1", "zstd-2.0"),
+        ("0.16.1", "types-2.0"),
+    ],
+    ids="-".join,
 )
 def test_a_damaged_file_gives_an_error_or_valid_rows(tmp_path, key):
     path = shutil.copytree(old_tables.location(*key), tmp_path / "table")

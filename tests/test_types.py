@@ -41,7 +41,9 @@ def every_setting(rng, file_format):
     for kind, settings in itertools.product(kinds, schemas.SETTINGS):
         item = schemas.encoded(pa.field("item", kind), settings)
         name = f"c{len(fields)}"
-        fields.append(pa.field(name, pa.list_(item)) if rng.random() < 0.3 else item.with_name(name))
+        fields.append(
+            pa.field(name, pa.list_(item)) if rng.random() < 0.3 else item.with_name(name)
+        )
     return schemas.table_of(rng, fields, file_format, 3000)
 
 
@@ -136,12 +138,12 @@ def table_of_case(tmp_path_factory):
     return get
 
 
-
 def nested_fields(name, column):
     """The path and the values of each field within structs. Under a null struct they are null."""
     if pa.types.is_struct(column.type):
         for field, values in zip(column.type, column.flatten(), strict=True):
-            yield f"{name}.{field.name}", values
+            is_null_type = pa.types.is_null(field.type)  # which flatten() gives a validity bitmap
+            yield f"{name}.{field.name}", pa.nulls(len(values)) if is_null_type else values
             yield from nested_fields(f"{name}.{field.name}", values)
 
 

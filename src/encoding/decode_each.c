@@ -12,10 +12,18 @@ static pennon_status wrong_size(const pn_encoding *encoding, pennon_error *error
                       pn_encoding_name(encoding->kind));
 }
 
+/* The constant encoding says that the innermost items are null. Early writers let it stand for the
+ * fixed-size lists around them too, whose own nulls are recorded further out. */
+static pennon_status append_null_items(size_t count, pn_array *to, pennon_error *error) {
+    if (to->layout != PN_LAYOUT_FIXED_LIST) return pn_array_append_nulls(to, count, error);
+    PN_TRY(append_null_items(pn_times(count, to->width), to->children, error));
+    return pn_array_grow(to, count, error);
+}
+
 /* Appends the `count` rows of `to` that make up one stored value. */
 static pennon_status append_fixed(const pn_encoding *encoding, pn_cursor *in, size_t count,
                                   pn_array *to, pennon_error *error) {
-    if (encoding->kind == PN_ENCODING_CONSTANT) return pn_array_append_nulls(to, count, error);
+    if (encoding->kind == PN_ENCODING_CONSTANT) return append_null_items(count, to, error);
     bool is_bits =
         encoding->kind == PN_ENCODING_FLAT && encoding->bits == 1 && to->layout == PN_LAYOUT_BITS;
     if (is_bits || pn_is_plain(encoding, to)) {
@@ -129,6 +137,7 @@ pennon_status pn_decode_each(pn_decoder *decoder, const pn_encoding *encoding, p
     case PN_ENCODING_GENERAL: return decode_bytes(decoder, encoding, values, count, to, error);
     case PN_ENCODING_VARIABLE_PACKED_STRUCT:
         return decode_structs(decoder, encoding, values, count, to, error);
+    case PN_ENCODING_CONSTANT: return append_null_items(count, to, error);
     default: return decode_fixed(encoding, values, count, to, error);
     }
 }

@@ -159,8 +159,15 @@ static pennon_status put_next_value(printer *p, container *in) {
     }
 }
 
+/* A header starts with one of these bytes only if it is a scalar's, and then zeros follow. */
+static bool is_text(pn_bytes stored) {
+    return !memchr(stored.data, 0, stored.size) &&
+           strchr("{[\"-0123456789tfn \t\r\n", *stored.data);
+}
+
 static pennon_status put_document(printer *p, pn_bytes stored) {
     if (stored.size == 0) return put_text(p, "null");
+    if (is_text(stored)) return put(p, stored.data, stored.size);
     PN_TRY(open_container(p, stored));
     while (p->open.size) {
         container *innermost = (container *)pn_buffer_end(&p->open) - 1;

@@ -13,7 +13,8 @@
 #include "arrow/array.h"
 
 /* Appends every row of `documents`, a BYTES array, to a text array, spelled as pylance spells it:
- * without spaces, and with null for a NaN or an infinity. An empty value is JSON's null. */
+ * without spaces, and with null for a NaN or an infinity. An empty value is JSON's null. Early
+ * writers left documents within lists and structs as text, and those come back unchanged. */
 PN_STATUS pn_jsonb_append_text(pn_array *to, const pn_array *documents, pennon_error *error);
 
 #endif

@@ -17,8 +17,9 @@ enum { KIND, POSITION, SIZE, BLOB_ID, BLOB_URI };
  *   packed      in a file beside it that several blobs share, named by the id
  *   dedicated   likewise, alone
  *   external    at the URI, which is relative to the base of that id unless that is 0
- *   managed     likewise, but 0 stands for the table or base that holds the data file */
-enum { INLINE, PACKED, DEDICATED, EXTERNAL, MANAGED };
+ *   managed     at the URI, relative to the table or base that holds the data file
+ *   based       likewise, but relative to the base of that id, which may be 0 */
+enum { INLINE, PACKED, DEDICATED, EXTERNAL, MANAGED, BASED };
 
 static const pn_field FIRST_FIELDS[] = {
     {.name = "position", .id = ID_OF(POSITION), .nullable = true, .type.id = PN_UINT64},
@@ -143,7 +144,7 @@ static pennon_status locate_second(const pn_snapshot *snapshot, const char *data
                                    pn_blob_place *out, pennon_error *error) {
     uint64_t kind = number(descriptions, KIND, row), id = number(descriptions, BLOB_ID, row);
     pn_bytes uri = pn_array_value(&descriptions->children[BLOB_URI], row);
-    if (kind > MANAGED)
+    if (kind > BASED)
         return pn_unsupported(error, PENNON_REASON_ENCODING,
                               "blobs of storage kind %" PRIu64 " are not read", kind);
     out->position = number(descriptions, POSITION, row);
@@ -154,7 +155,8 @@ static pennon_status locate_second(const pn_snapshot *snapshot, const char *data
         out->location = kind == INLINE ? data_file : side_file(arena, data_file, id);
         return out->location ? PENNON_OK : pn_out_of_memory(error);
     }
-    if (id) return locate_in_base(snapshot, id, uri, arena, &out->location, error);
+    if (kind == BASED || (kind == EXTERNAL && id))
+        return locate_in_base(snapshot, id, uri, arena, &out->location, error);
     if (kind == EXTERNAL) return locate_uri(snapshot, uri, arena, &out->location, error);
     return pn_location_join(arena, root_of(snapshot, data_file), uri, &out->location, error);
 }

@@ -54,7 +54,7 @@ def first_types(nulls=False):
     )
 
 
-def legacy_types():
+def legacy_types(schema_metadata=None):
     colours = pa.array(["red", "green", "blue"])
     more = {
         "colour": dictionary(pa.int8(), colours),
@@ -68,12 +68,14 @@ def legacy_types():
         "bits": column(pa.list_(pa.bool_(), 3), lambda i: [i % 2 == 0, True, i % 5 == 0]),
         "nested": column(pa.large_list(pa.list_(pa.uint8())), lambda i: [[i] * i, []][: i % 3]),
         "nothing": pa.nulls(len(ROWS)),
-        pa.field("blank", pa.string(), nullable=False): column(pa.string(), lambda i: "x" * (i % 2)),
+        pa.field("blank", pa.string(), nullable=False): column(
+            pa.string(), lambda i: "x" * (i % 2)
+        ),
     }
     table = first_types()
     for field, values in more.items():
         table = table.append_column(field, values)
-    return table.replace_schema_metadata({"origin": "test"})
+    return table.replace_schema_metadata(schema_metadata)
 
 
 def dictionaries_and_packing():
@@ -81,6 +83,23 @@ def dictionaries_and_packing():
     packed = pa.field("pair", pair, metadata={"packed": "true"})
     table = first_types(nulls=True).append_column(packed, column(pair, lambda i: (i, i / 2)))
     return table.append_column("colour", dictionary(pa.int8(), pa.array(["red", "green", "blue"])))
+
+
+def early_structural():
+    """What later releases store differently: JSON below the top level, and vectors of nulls."""
+    vector = pa.list_(pa.int32(), 2)
+    documents = column(pa.string(), lambda i: f'[{i}, "x"]', nulls=True)
+    more = {
+        "inner": pa.StructArray.from_arrays(
+            [pa.ExtensionArray.from_storage(pa.json_(), documents)], ["doc"]
+        ),
+        "blanks": column(vector, lambda _: [None, None]),
+        "grids": column(pa.list_(vector, 2), lambda _: [[None, None], None], nulls=True),
+    }
+    table = dictionaries_and_packing()
+    for name, values in more.items():
+        table = table.append_column(name, values)
+    return table
 
 
 def blobs():
@@ -101,7 +120,10 @@ def people(ids):
 def early_history():
     """Each version's rows, with the step that makes it."""
     rows = people(range(7))
-    yield rows, lambda lance, path: lance.write_dataset(people(range(7)), path, max_rows_per_group=3)
+    yield (
+        rows,
+        lambda lance, path: lance.write_dataset(people(range(7)), path, max_rows_per_group=3),
+    )
     rows = people(range(12))
     yield rows, lambda lance, path: lance.write_dataset(people(range(7, 12)), path, mode="append")
     scores = pa.table({"id": rows["id"], "score": np.arange(12) * 10})
@@ -144,10 +166,10 @@ TABLES = {
     ("0.10.5", "reused-id-0.1"): reused_field_id,
     ("0.12.1", "text-as-lists-2.0"): single(lambda: first_types(True), use_legacy_format=False),
     ("0.14.1", "zstd-2.0"): single(lambda: first_types(True), use_legacy_format=False),
-    ("0.16.1", "types-0.1"): single(legacy_types, max_rows_per_group=6),
+    ("0.16.1", "types-0.1"): single(lambda: legacy_types({"origin": "test"}), max_rows_per_group=6),
     ("0.16.1", "history-0.1"): evolved_history,
     ("0.16.1", "types-2.0"): single(dictionaries_and_packing, data_storage_version="2.0"),
-    ("0.38.3", "types-2.1"): single(dictionaries_and_packing, data_storage_version="2.1"),
+    ("0.38.3", "types-2.1"): single(early_structural, data_storage_version="2.1"),
 }
 
 # Each holds blobs().

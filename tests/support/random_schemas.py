@@ -95,7 +95,9 @@ def _child(rng, name, file_format, depth):
 
 
 def _list(rng, name, file_format, depth):
-    return pa.field(name, pa.list_(_child(rng, choose(rng, ["item", "element"]), file_format, depth)))
+    return pa.field(
+        name, pa.list_(_child(rng, choose(rng, ["item", "element"]), file_format, depth))
+    )
 
 
 def _large_list(rng, name, file_format, depth):

@@ -32,9 +32,7 @@ def random_array(rng, field, count, nulls="anywhere"):
         nulls = "nowhere" if is_packed(field) else nulls
         array = _assemble(kind, valid, [], [random_array(rng, f, count, nulls) for f in kind])
     elif pa.types.is_fixed_size_list(kind):
-        items = random_array(
-            rng, kind.value_field, count * kind.list_size, nulls
-        )
+        items = random_array(rng, kind.value_field, count * kind.list_size, nulls)
         array = _assemble(kind, valid, [], [items])
     elif kind.num_fields:
         array = _lists(rng, kind, valid, nulls)
@@ -73,7 +71,9 @@ def leaf_values(rng, kind, count, pattern):
         pool = _fixed(rng, storage_type(kind), size, small=pattern == "small")
     if len(pool) == count:
         return pool
-    picks = _runs(rng, count, len(pool)) if pattern == "runs" else rng.integers(len(pool), size=count)
+    picks = (
+        _runs(rng, count, len(pool)) if pattern == "runs" else rng.integers(len(pool), size=count)
+    )
     return pool.take(pa.array(picks, pa.int64()))
 
 
@@ -159,7 +159,9 @@ def _fixed(rng, kind, size, *, small):
 
 def _json_text(rng):
     """A document as Lance spells it, so that it comes back letter for letter."""
-    return json.dumps(_json_value(rng, 3), separators=(",", ":"), sort_keys=True, ensure_ascii=False)
+    return json.dumps(
+        _json_value(rng, 3), separators=(",", ":"), sort_keys=True, ensure_ascii=False
+    )
 
 
 def _json_value(rng, depth):

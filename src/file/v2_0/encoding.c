@@ -159,7 +159,8 @@ static pennon_status parse_body(const parser *p, pn_bytes message, pn_v2_0_encod
     case PN_V2_0_FLAT:
         out->bits = fields[1].value;
         PN_TRY(parse_buffer(p, fields[2].bytes, out));
-        return parse_codec(p, fields[3].bytes, &out->codec);
+        /* Bitmaps are stored as they are, even where an early writer names a scheme. */
+        return out->bits == 1 ? PENNON_OK : parse_codec(p, fields[3].bytes, &out->codec);
     case PN_V2_0_NULLABLE: return parse_nullable(p, fields, out);
     case PN_V2_0_FIXED_LIST:
         out->count = fields[1].value;

@@ -29,9 +29,10 @@ static bool scalar_bytes(pn_bytes scalar, const pn_array *model, pn_bytes *out) 
     *out = pn_cursor_bytes(&in, size);
     if (in.overrun || !has_offsets) return !in.overrun;
 
-    if (offsets.size < 2 * (size_t)model->width) return false;
-    uint64_t start = pn_uint_at(offsets.data, model->width, 0);
-    uint64_t end = pn_uint_at(offsets.data, model->width, 1);
+    /* JSON that was left as text has narrower offsets than its column's type. */
+    size_t width = offsets.size == 8 ? 4 : model->width;
+    if (offsets.size < 2 * width) return false;
+    uint64_t start = pn_uint_at(offsets.data, width, 0), end = pn_uint_at(offsets.data, width, 1);
     if (start > end || end > size) return false;
     *out = (pn_bytes){out->data + start, end - start};
     return true;

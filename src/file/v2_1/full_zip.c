@@ -107,6 +107,10 @@ static pennon_status read_spaced(const pn_file_reader *reader, const full_zip *p
     pn_workspace *work = reader->work;
     const pn_extent entries = page->layout.page->buffers[0];
     const size_t stride = page->control_size + page->value_size;
+    if (stride == 0 && page->values->kind == PN_ENCODING_CONSTANT) {
+        work->levels.count += rows.count;
+        return pn_decode_each(&work->decoder, page->values, NULL, rows.count, to, error);
+    }
     if (stride == 0 || pn_times(page->layout.page->rows, stride) > entries.size)
         return pn_corrupt(error, "a full-zip page is too short for its rows");
 
