@@ -58,8 +58,11 @@ static int dispatch(char **words, size_t count) {
         return EXIT_WRONG_CALL;
     }
     if (is(words[0], "--help") || is(words[0], "-h") || is(words[0], "help")) {
-        if (count == 1) put_program_help(&output);
-        if (count > 1) put_command_help(&output, find_command(words[1]));
+        if (count > 1 && words[1][0] != '-') {
+            put_command_help(&output, find_command(words[1]));
+        } else {
+            put_program_help(&output);
+        }
         return 0;
     }
     if (is(words[0], "--version") && count == 1) {

@@ -230,7 +230,7 @@ def test_explain_reads_no_data(cli, tmp_path):
     table = shutil.copytree(ITEMS, tmp_path / "t", ignore=shutil.ignore_patterns("data"))
     for command in ("scan", "count", "plan"):
         result = cli(command, table, "--version", 3, "--filter", "price > 5", "--explain")
-        assert "price > 5" in result.stdout
+        assert re.search(r"version 3,.*price`? > 5", result.stdout, re.DOTALL)
         assert result.stderr == ""
 
 

@@ -55,8 +55,15 @@ def test_a_table_is_aligned_by_display_width(tmp_path):
 
 def test_a_vector_is_cut_between_its_numbers(tmp_path):
     write_table(tmp_path, {"v": [[1.5e-07] * 9]})
-    shown = [on_terminal("scan", tmp_path, width=width).splitlines()[2] for width in (8, 20, 21, 37)]
-    assert shown == ["[…]", "[1.5e-07, …]", "[1.5e-07, 1.5e-07, …]", "[1.5e-07, 1.5e-07, 1.5e-07, … 6 more]"]
+    shown = [
+        on_terminal("scan", tmp_path, width=width).splitlines()[2] for width in (8, 20, 21, 37)
+    ]
+    assert shown == [
+        "[…]",
+        "[1.5e-07, …]",
+        "[1.5e-07, 1.5e-07, …]",
+        "[1.5e-07, 1.5e-07, 1.5e-07, … 6 more]",
+    ]
 
 
 def test_nested_values_in_a_table(tmp_path):
@@ -158,6 +165,15 @@ def make_slow(process):
     process.stdout.read(300_000)
 
 
+@pytest.fixture
+def interruptible():
+    """A shell ignores SIGINT in a background job, and the command would inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("ending", ["finished", "interrupted"])
 def test_long_work_shows_a_bar_and_takes_it_away(big, ending):
     request = ("scan", big, "--batch-size", 1000)
@@ -169,7 +185,7 @@ def test_long_work_shows_a_bar_and_takes_it_away(big, ending):
         process.stdout.read()
         shown = read_to_end(terminal)
         assert process.wait(30) == (-signal.SIGINT if ending == "interrupted" else 0)
-    assert re.match(r"\r +\d+% [█░]{24}", shown)
+    assert re.match(r"\r *\d+% [█░]{24}", shown)
     assert shown.endswith(ERASE)
     assert max(map(len, shown.replace("\x1b[K", "").split("\r"))) < 40
 
