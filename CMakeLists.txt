@@ -54,9 +54,7 @@ endforeach()
 add_library(pennon::pennon ALIAS pennon)
 add_library(pennon::static ALIAS pennon_static)
 
-if(EXISTS ${PROJECT_SOURCE_DIR}/cli/CMakeLists.txt)
-  add_subdirectory(cli)
-endif()
+add_subdirectory(cli)
 include(cmake/install.cmake)
 
 if(PENNON_PYTHON)

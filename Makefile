@@ -25,8 +25,9 @@ CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 PYTEST = $(VENV_PYTHON) -m pytest -q -n $(JOBS) --dist worksteal
 C_FILES = $(sort $(shell find include src cli python tests examples bench -name '*.[ch]'))
 
-# These say nothing more under the sanitizers: they time things, or build programs of their own.
-UNSANITIZED_TESTS = tests/test_bench.py tests/test_install.py
+# These say nothing more under the sanitizers: they time things, move gigabytes or run other tools.
+UNSANITIZED_TESTS = tests/test_bench.py tests/test_embedding.py tests/test_large_batches.py \
+                    tests/test_python_package.py
 
 # $(call configure,NAME,OPTIONS) sets up build/NAME, and $(call compile,NAME) builds it.
 configure = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) $(CMAKE_ARGS)

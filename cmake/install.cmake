@@ -9,9 +9,7 @@ set(static_link_flags ${DEPS_LDFLAGS} -pthread -lm)
 target_link_libraries(pennon_static INTERFACE "$<INSTALL_INTERFACE:${static_link_flags}>")
 
 install(TARGETS pennon pennon_static EXPORT pennon INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-if(TARGET pennon_cli)
-  install(TARGETS pennon_cli)
-endif()
+install(TARGETS pennon_cli)
 install(DIRECTORY include/pennon TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
