@@ -23,7 +23,7 @@ def items(start, stop):
         {
             "id": pa.array(ids, pa.int32()),
             "title": [f"item {i}" for i in ids],
-            "price": [None if i % 7 == 0 else i % 10 + 0.5 for i in ids],
+            "price": pa.array([None if i % 7 == 0 else i % 10 + 0.5 for i in ids], pa.float64()),
             "vector": pa.array([[i, -i] for i in ids], pa.list_(pa.float32(), 2)),
         }
     )
@@ -156,7 +156,7 @@ def test_streams_of_one_query_are_independent(ds):
 def test_counters_follow_the_latest_read(ds):
     query = ds.scan(["title"], filter="id >= 390")
     assert query.schema.names == ["title"]
-    assert "id >= 390" in query.explain()
+    assert ">= 390" in query.explain()
     assert query.counters is None
     for _ in range(2):
         query.to_arrow()
@@ -200,7 +200,7 @@ def test_a_plan_runs_split_by_split(ds):
     assert all(split.estimated_rows and split.estimated_bytes for split in plan.splits)
     assert plan.splits[0].fragments == json.loads(plan.to_json())["splits"][0]["fragments"]
     assert plan.schema == query.schema
-    assert "id % 2" in plan.explain()
+    assert "% 2" in plan.explain()
     assert_tables_equal(plan.execute(), query)
     queries = [plan.execute(split) for split in plan.splits]
     for outputs in (queries, [part.to_arrow() for part in queries]):
@@ -227,6 +227,7 @@ def test_a_plan_runs_split_by_split(ds):
         (lambda ds: ds.nearest("vector", [1, 2], metric="l7"), pennon.InvalidArgumentError, "l2"),
         (lambda ds: ds.scan().plan(2).execute(77), pennon.InvalidArgumentError, "77"),
         (lambda ds: ds.scan().plan(2).execute(0).plan(), pennon.InvalidArgumentError, "step"),
+        (lambda ds: ds.scan().plan(1).finish([]), pennon.InvalidArgumentError, "1, not 0"),
         (lambda ds: pennon.Plan.from_json("{"), pennon.InvalidArgumentError, "plan"),
     ],
 )

@@ -76,6 +76,7 @@ INTERRUPTED = """
     # The timer needs no thread, so it also fires while a reader holds the GIL.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+    pennon.configure(threads=2)
     ds = pennon.open(sys.argv[1])
     pa.table(ds.take([0])), pl.DataFrame(ds.take([0]))
 
@@ -92,9 +93,15 @@ INTERRUPTED = """
 @pytest.mark.parametrize("request_of", ["slow_scan", "slow_search"])
 def test_ctrl_c_stops_a_read(path, request_of):
     code = f"""
+    def into_polars(query):
+        try:
+            pl.DataFrame(query)
+        except pl.exceptions.ComputeError:  # its own error comes first, and ours at once after
+            time.sleep(0)
+
     readers = [
         pa.table,
-        pl.DataFrame,
+        into_polars,
         lambda query: pa.RecordBatchReader.from_stream(query).read_all(),
         lambda query: list(query.to_batches()),
         pennon.Query.to_arrow,
@@ -115,11 +122,11 @@ def test_a_count_runs_signal_handlers_and_raises_what_they_raise(path):
 
     def handler(*_):
         calls.append(None)
-        if len(calls) == 3:
+        if len(calls) == 2:
             raise TimeoutError
 
     signal.signal(signal.SIGALRM, handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
+    signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
     try:
         ds.count_rows(SLOW_FILTER)
     except TimeoutError as error:

@@ -197,8 +197,10 @@ static int add_buffer(py_numbers *numbers, PyObject *object) {
     const char *text = format ? PyUnicode_AsUTF8AndSize(format, NULL) : NULL;
     py_number_type type;
     int dimensions = -1;
-    if (text && strcmp(text, "?") == 0) {
-        wrong_item(numbers, Py_True);
+    if (text && (text[0] == '?' || text[0] == 'Z')) {
+        PyErr_Format(PyExc_TypeError, "%s must be %s, not %s", numbers->name,
+                     numbers->real ? "real numbers" : "integers",
+                     text[0] == '?' ? "bool" : "complex");
     } else if (text && !parse_format(text, &type)) {
         dimensions = NOT_PACKED;
     } else if (text) {

@@ -203,7 +203,8 @@ class Plan:
     def finish(self, outputs: Iterable[ArrowStream]) -> Query:
         """The final step, which turns the outputs of all splits, in order, into the plan's result.
 
-        An output is a query, a table or any other Arrow stream.
+        An output is a query, a table or any other Arrow stream. Each read of the result reads the
+        outputs anew, so with one that runs out, such as a RecordBatchReader, read it only once.
         """
         if hasattr(outputs, "__arrow_c_stream__"):
             raise TypeError("outputs must be a list with an output for each split")
@@ -211,6 +212,9 @@ class Plan:
         for stream in streams:
             if not hasattr(stream, "__arrow_c_stream__"):
                 raise TypeError(f"an output must be an Arrow stream, not {type(stream).__name__}")
+        if len(streams) != len(self.splits):
+            counts = f"{len(self.splits)}, not {len(streams)}"
+            raise InvalidArgumentError(f"finish() needs an output for each split: {counts}")
         return Query(self._handle, outputs=streams)
 
     def explain(self) -> str:

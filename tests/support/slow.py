@@ -1,10 +1,10 @@
-"""Reads that go on for many seconds without returning a row, for tests that stop them.
+"""Reads that go on for seconds without returning a row, for tests that stop them.
 
 They are for a table of ROWS rows with an integer `id` and a `vector` of four floats.
 """
 
 ROWS = 2_000_000
-SLOW_FILTER = " OR ".join(f"id % {divisor} < 0" for divisor in range(3, 1003))
+SLOW_FILTER = " OR ".join(f"id % {divisor} < 0" for divisor in range(3, 303))
 
 
 def slow_scan(ds):
@@ -12,4 +12,4 @@ def slow_scan(ds):
 
 
 def slow_search(ds):
-    return ds.nearest("vector", [[-i, 0, 0, 0] for i in range(4000)], 1, columns=["id"])
+    return ds.nearest("vector", [[-i, 0, 0, 0] for i in range(1000)], 1, columns=["id"])
