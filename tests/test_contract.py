@@ -262,10 +262,17 @@ def test_a_value_that_breaks_the_contract_fails_the_read(tmp_path, column, decla
 
 
 def test_dictionary_values_that_outgrow_a_batch_come_in_several(tmp_path):
-    column = pa.DictionaryArray.from_arrays(np.zeros(6000, np.int8), ["x" * 30_000])
-    sizes = [batch.nbytes for batch in read_as(tmp_path, column, pa.string()).to_batches()]
-    assert sum(sizes) >= 6000 * 30_000
-    assert len(sizes) > 1
+    column = pa.DictionaryArray.from_arrays(np.zeros(3000, np.int8), ["x" * 30_000])
+    write_table(tmp_path, {"x": column, "v": vectors(2, 3000)})
+    table, shape = pennon.open(tmp_path), pa.schema({"x": pa.string()})
+    for query in [
+        table.scan(schema=shape),
+        table.take(range(3000), schema=shape),
+        table.nearest("v", [0, 0], 3000, schema=shape),
+    ]:
+        sizes = [batch.num_rows for batch in query.to_batches()]
+        assert sum(sizes) == 3000
+        assert len(sizes) > 1
 
 
 def test_a_schema_survives_json():

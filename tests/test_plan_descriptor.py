@@ -252,6 +252,16 @@ def test_a_table_since_replaced_is_refused(tmp_path):
         plan.execute(0)
 
 
+def test_options_given_to_a_run_are_never_dropped(tmp_path):
+    path = tmp_path / "t"
+    write_table(path, {"id": [1]})
+    plan = pennon.open(path).scan(schema=pa.schema({"id": pa.int64()})).plan()
+    assert_tables_equal(plan.execute(storage_options={"region": "a"}), plan.execute())
+    shutil.rmtree(path)
+    with pytest.raises(pennon.NotFoundError):  # other options mean opening the table again
+        plan.execute(storage_options={"region": "b"})
+
+
 def paths_in(value, prefix=""):
     members = value.items() if isinstance(value, dict) else enumerate(value)
     for key, member in members:

@@ -318,6 +318,17 @@ def test_the_final_step_takes_outputs_that_the_host_has_reshaped(history):
     assert max(batch.num_rows for batch in result.to_batches()) == 100
 
 
+def test_the_final_step_takes_polars_frames(tmp_path):
+    words = [None if i % 5 == 0 else "é" * (i % 20) for i in range(100)]
+    data = pa.array(words).cast(pa.binary())
+    write_table(tmp_path, {"word": words, "words": [[word] for word in words], "data": data})
+    query = pennon.open(tmp_path).scan(filter="word IS NULL OR word != 'é'", offset=3)
+    plan = query.plan(3)
+    assert_tables_equal(
+        plan.finish([plan.execute(split).to_polars() for split in plan.splits]), query
+    )
+
+
 def test_the_final_step_refuses_the_wrong_outputs(history):
     plan = pennon.open(history).nearest("vector", [1, 1, 1], columns=["id"]).plan(2)
     first, second = (plan.execute(split).to_arrow() for split in plan.splits)

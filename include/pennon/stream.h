@@ -35,7 +35,8 @@ typedef struct pennon_execute_options {
     uint64_t threads;    /* fewer than the context's; 1 does all work on the reading thread */
     pennon_poll_fn poll; /* kept, with `poll_user`, for as long as the stream is read */
     void *poll_user;
-    /* For a plan that came from JSON: where to open its table. The options override the plan's. */
+    /* Where to open the table: that of a plan from JSON, or any plan's anew if these are set. The
+     * options override the plan's. */
     pennon_context *context;
     const pennon_option *storage_options;
     uint64_t storage_option_count;

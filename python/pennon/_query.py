@@ -192,7 +192,7 @@ class Plan:
     ) -> Query:
         """The query for one split or, without one, for the whole plan with its final step.
 
-        `storage_options` override those of a plan that came from JSON.
+        `storage_options` override the plan's.
         """
         options = None if storage_options is None else {**storage_options}
         index = split.index if isinstance(split, Split) else split

@@ -96,8 +96,10 @@ static bool is_overridden(pennon_option option, const pennon_execute_options *op
 pennon_status pn_plan_open(pennon_plan *plan, const pennon_execute_options *options, pn_query **out,
                            pennon_error *error) {
     const pn_pin *pin = &plan->query->pin;
-    *out = plan->query->dataset ? pn_query_retain(plan->query) : NULL;
-    if (*out) return PENNON_OK;
+    const pennon_dataset *own = plan->query->dataset;
+    bool uses_own = own && !options->context && !options->storage_option_count;
+    *out = uses_own ? pn_query_retain(plan->query) : NULL;
+    if (uses_own) return PENNON_OK;
     for (size_t i = 0; i < options->storage_option_count; i++) {
         if (!options->storage_options || !options->storage_options[i].key ||
             !options->storage_options[i].value)
@@ -116,7 +118,8 @@ pennon_status pn_plan_open(pennon_plan *plan, const pennon_execute_options *opti
     }
     for (size_t i = 0; i < options->storage_option_count; i++)
         merged[open.storage_option_count++] = options->storage_options[i];
-    pennon_status status = pn_context_acquire(options->context, &open.context, error);
+    pennon_context *context = own && !options->context ? own->snapshot->context : options->context;
+    pennon_status status = pn_context_acquire(context, &open.context, error);
     if (status == PENNON_OK) status = open_table(plan, &open, out, error);
     pennon_context_close(open.context);
     pn_free(merged);

@@ -11,7 +11,7 @@ struct pennon_plan {
     pn_query *query;
     pn_split_rule rule;
     _Atomic(pn_splits *) splits; /* NULL until they are needed; a direct read does without */
-    _Atomic(pn_query *) opened;  /* for a query without a dataset: the first run's, with one */
+    _Atomic(pn_query *) opened;  /* of the first run that had to open the table */
 };
 
 /* Makes a plan with the default splits if `status` is good. Takes the query either way. */

@@ -116,6 +116,12 @@ size_t pn_array_bytes(const pn_array *array) {
     return bytes;
 }
 
+size_t pn_array_null_count(const pn_array *array) {
+    if (array->layout == PN_LAYOUT_NULL) return array->length;
+    if (!pn_array_has_nulls(array)) return 0;
+    return array->length - pn_bitmap_count(array->validity.data, 0, array->length);
+}
+
 pennon_status pn_array_reserve_offsets(pn_array *array, size_t rows, pennon_error *error) {
     size_t bytes = pn_times(rows, array->width);
     if (!pn_within(array->offsets.size, bytes, array->limit)) return pn_batch_full(error);

@@ -92,6 +92,7 @@ static inline pn_array pn_array_move(pn_array *array) {
 
 /* Bytes held at every level, a shared dictionary left out. */
 size_t pn_array_bytes(const pn_array *array);
+size_t pn_array_null_count(const pn_array *array);
 
 /* Appending is three steps: reserve, write at pn_buffer_end() and add to the buffer's size, then
  * count the rows with pn_array_grow(). Nulls are marked after that. */

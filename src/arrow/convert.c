@@ -254,7 +254,7 @@ static pennon_status convert_type(const level *at, const pn_type *from, pennon_e
 
 static pennon_status refuse_nulls(const level *at, pennon_error *error) {
     const pn_array *array = at->array;
-    if (array->layout != PN_LAYOUT_NULL && !pn_array_has_nulls(array)) return PENNON_OK;
+    if (pn_array_null_count(array) == 0) return PENNON_OK;
     for (size_t row = 0; row < array->length; row++) {
         if (pn_array_is_valid(array, row) || is_under_null(at, row)) continue;
         pn_mismatches found = {0};

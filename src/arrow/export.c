@@ -129,12 +129,6 @@ static size_t count_nodes(const pn_array *array) {
     return count;
 }
 
-static size_t count_nulls(const pn_array *array) {
-    if (array->layout == PN_LAYOUT_NULL) return array->length;
-    if (!pn_array_has_nulls(array)) return 0;
-    return array->length - pn_bitmap_count(array->validity.data, 0, array->length);
-}
-
 /* Some consumers refuse a NULL buffer even where it has no bytes. */
 static const void *data_of(const pn_buffer *buffer) {
     static _Alignas(64) const uint8_t nothing[64] = {0};
@@ -164,7 +158,7 @@ static void adopt_buffers(array_node *node, pn_array *array) {
 
 static struct ArrowArray *export_array_node(exporter *to, pn_array *array, pn_dictionary *lender) {
     array_node *node = to->next_node++;
-    size_t nulls = count_nulls(array);
+    size_t nulls = pn_array_null_count(array);
     struct ArrowArray *out = &node->as_child;
     *out = (struct ArrowArray){
         .length = (int64_t)array->length,

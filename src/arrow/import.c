@@ -57,12 +57,23 @@ static pennon_status import_metadata(pn_arena *arena, const char *at, pn_field *
     return PENNON_OK;
 }
 
-static pennon_status import_field(pn_arena *arena, const struct ArrowSchema *schema, int depth,
+typedef struct importer {
+    pn_arena *arena;
+    bool takes_views;
+} importer;
+
+static bool is_view(const struct ArrowSchema *schema) {
+    return strcmp(schema->format, "vu") == 0 || strcmp(schema->format, "vz") == 0;
+}
+
+static pennon_status import_field(const importer *with, const struct ArrowSchema *schema, int depth,
                                   pn_field *out, pennon_error *error);
 
-static pennon_status import_type(pn_arena *arena, const struct ArrowSchema *schema, int depth,
+static pennon_status import_type(const importer *with, const struct ArrowSchema *schema, int depth,
                                  pn_type *type, pennon_error *error) {
-    PN_TRY(pn_type_from_format(schema->format, type, error));
+    pn_arena *arena = with->arena;
+    bool as_plain = with->takes_views && is_view(schema); /* "u" and "z" */
+    PN_TRY(pn_type_from_format(schema->format + as_plain, type, error));
     if (type->zone) PN_TRY(import_text(arena, type->zone, &type->zone, error));
     struct ArrowSchema *const *given = schema->children;
     type->child_count = (size_t)schema->n_children;
@@ -78,11 +89,11 @@ static pennon_status import_type(pn_arena *arena, const struct ArrowSchema *sche
     if (!children) return pn_out_of_memory(error);
     type->children = children;
     for (size_t i = 0; i < type->child_count; i++)
-        PN_TRY(import_field(arena, given[i], depth + 1, &children[i], error));
+        PN_TRY(import_field(with, given[i], depth + 1, &children[i], error));
     return pn_type_validate(type, error);
 }
 
-static pennon_status import_field(pn_arena *arena, const struct ArrowSchema *schema, int depth,
+static pennon_status import_field(const importer *with, const struct ArrowSchema *schema, int depth,
                                   pn_field *out, pennon_error *error) {
     if (!schema || !schema->release || !schema->format || schema->n_children < 0 ||
         (schema->n_children && !schema->children))
@@ -91,21 +102,31 @@ static pennon_status import_field(pn_arena *arena, const struct ArrowSchema *sch
         return pn_unsupported(error, PENNON_REASON_LIMIT, "types nest more than %d deep",
                               PN_MAX_TYPE_DEPTH);
     *out = (pn_field){.id = PN_NO_FIELD_ID, .nullable = schema->flags & ARROW_FLAG_NULLABLE};
-    PN_TRY(import_text(arena, schema->name, &out->name, error));
-    if (schema->metadata) PN_TRY(import_metadata(arena, schema->metadata, out, error));
-    pennon_status status = import_type(arena, schema, depth, &out->type, error);
+    PN_TRY(import_text(with->arena, schema->name, &out->name, error));
+    if (schema->metadata) PN_TRY(import_metadata(with->arena, schema->metadata, out, error));
+    pennon_status status = import_type(with, schema, depth, &out->type, error);
     return depth == 1 ? pn_error_add_context(error, status, "column '%s'", out->name) : status;
 }
 
-pennon_status pn_import_schema(pn_arena *arena, const struct ArrowSchema *schema, pn_field *out,
-                               pennon_error *error) {
-    PN_TRY(import_field(arena, schema, 0, out, error));
+static pennon_status import_columns(const importer *with, const struct ArrowSchema *schema,
+                                    pn_field *out, pennon_error *error) {
+    PN_TRY(import_field(with, schema, 0, out, error));
     if (out->type.id != PN_STRUCT)
         return pn_invalid(error, "a schema is a struct of columns, not %s",
                           pn_type_name(&out->type).text);
     out->name = "";
     out->nullable = false;
     return PENNON_OK;
+}
+
+pennon_status pn_import_schema(pn_arena *arena, const struct ArrowSchema *schema, pn_field *out,
+                               pennon_error *error) {
+    return import_columns(&(importer){arena, false}, schema, out, error);
+}
+
+pennon_status pn_import_batch_schema(pn_arena *arena, const struct ArrowSchema *schema,
+                                     pn_field *out, pennon_error *error) {
+    return import_columns(&(importer){arena, true}, schema, out, error);
 }
 
 #define malformed(error, what) pn_invalid(error, "the ArrowArray is malformed: %s", what)
@@ -156,20 +177,48 @@ static pennon_status import_strings(const struct ArrowArray *array, pn_rows rows
     if (span.count && !bytes) return malformed(error, "a buffer is missing");
     PN_TRY(pn_array_reserve_values(out, span.count, error));
     if (span.count) PN_TRY(pn_buffer_append(&out->values, bytes + span.first, span.count, error));
-    PN_TRY(pn_array_grow(out, rows.count, error));
-    if (pn_array_check_text(out, 0, NULL) != PENNON_OK)
-        return malformed(error, "text is not UTF-8");
+    return pn_array_grow(out, rows.count, error);
+}
+
+/* A view is a length, then up to 12 bytes; or else 4 of them, a buffer's number and an offset. The
+ * buffers follow the views, and a last one holds their sizes. */
+static pennon_status read_view(const struct ArrowArray *array, uint64_t row, pn_bytes *out,
+                               pennon_error *error) {
+    enum { VIEW_SIZE = 16, MOST_INLINE = 12, OTHER_BUFFERS = 3 };
+    const uint8_t *view = (const uint8_t *)array->buffers[1] + row * VIEW_SIZE;
+    *out = (pn_bytes){view + 4, pn_load(view, 4)};
+    if (out->size <= MOST_INLINE) return PENNON_OK;
+    uint64_t buffer = pn_load(view + 8, 4), offset = pn_load(view + 12, 4);
+    const uint8_t *sizes = array->buffers[array->n_buffers - 1];
+    if (buffer >= (uint64_t)array->n_buffers - OTHER_BUFFERS || !sizes ||
+        !array->buffers[2 + buffer] || !pn_within(offset, out->size, pn_uint_at(sizes, 8, buffer)))
+        return malformed(error, "a view points outside its buffers");
+    out->data = (const uint8_t *)array->buffers[2 + buffer] + offset;
     return PENNON_OK;
 }
 
-static pennon_status import_slots(const struct ArrowArray *array, pn_rows rows, pn_array *out,
+static pennon_status import_views(const struct ArrowArray *array, pn_rows rows, pn_array *out,
                                   pennon_error *error) {
+    const uint8_t *validity = array->null_count ? array->buffers[0] : NULL;
+    for (uint64_t row = rows.first; row < rows.first + rows.count; row++) {
+        pn_bytes value = {0};
+        if (!validity || pn_bit(validity, row)) PN_TRY(read_view(array, row, &value, error));
+        PN_TRY(pn_array_append_value(out, value.data, value.size, error));
+    }
+    return PENNON_OK;
+}
+
+static pennon_status import_slots(const struct ArrowSchema *schema, const struct ArrowArray *array,
+                                  pn_rows rows, pn_array *out, pennon_error *error) {
     pn_rows below = rows;
     switch (out->layout) {
     case PN_LAYOUT_BITS: return pn_array_append_bits(out, array->buffers[1], rows, error);
     case PN_LAYOUT_FIXED:
     case PN_LAYOUT_DICTIONARY: return pn_array_append_fixed(out, array->buffers[1], rows, error);
-    case PN_LAYOUT_BYTES: return import_strings(array, rows, out, error);
+    case PN_LAYOUT_BYTES:
+        PN_TRY((is_view(schema) ? import_views : import_strings)(array, rows, out, error));
+        if (pn_array_check_text(out, 0, NULL) == PENNON_OK) return PENNON_OK;
+        return malformed(error, "text is not UTF-8");
     case PN_LAYOUT_LIST: PN_TRY(import_offsets(array->buffers[1], rows, out, &below, error)); break;
     case PN_LAYOUT_FIXED_LIST:
         below = pn_rows_range(pn_times(rows.first, out->width), pn_times(rows.count, out->width));
@@ -178,15 +227,16 @@ static pennon_status import_slots(const struct ArrowArray *array, pn_rows rows, 
     case PN_LAYOUT_STRUCT: break;
     }
     for (size_t i = 0; i < out->child_count; i++)
-        PN_TRY(pn_import_array(array->children[i], below.first, below.count, &out->children[i],
-                               error));
+        PN_TRY(pn_import_array(schema->children[i], array->children[i], below.first, below.count,
+                               &out->children[i], error));
     return pn_array_grow(out, rows.count, error);
 }
 
-static pennon_status import_dictionary(const struct ArrowArray *values, pn_array *out,
+static pennon_status import_dictionary(const struct ArrowSchema *schema,
+                                       const struct ArrowArray *values, pn_array *out,
                                        pennon_error *error) {
     size_t count = (size_t)values->length;
-    PN_TRY(pn_import_array(values, 0, count, &out->dictionary->values, error));
+    PN_TRY(pn_import_array(schema, values, 0, count, &out->dictionary->values, error));
     if (out->has_signed_keys) count = pn_min(count, (uint64_t)1 << (out->width * 8 - 1));
     for (size_t row = 0; row < out->length; row++) {
         if (!pn_array_is_valid(out, row)) {
@@ -198,13 +248,14 @@ static pennon_status import_dictionary(const struct ArrowArray *values, pn_array
     return PENNON_OK;
 }
 
-pennon_status pn_import_array(const struct ArrowArray *array, uint64_t first, size_t count,
-                              pn_array *out, pennon_error *error) {
+pennon_status pn_import_array(const struct ArrowSchema *schema, const struct ArrowArray *array,
+                              uint64_t first, size_t count, pn_array *out, pennon_error *error) {
     PN_TRY(check_shape(array, first, count, out, error));
     if (count == 0) return PENNON_OK;
     pn_rows rows = pn_rows_range((uint64_t)array->offset + first, count);
-    PN_TRY(import_slots(array, rows, out, error));
+    PN_TRY(import_slots(schema, array, rows, out, error));
     if (out->layout != PN_LAYOUT_NULL && array->null_count != 0 && array->buffers[0])
         PN_TRY(pn_array_mark_nulls(out, array->buffers[0], rows, error));
-    return out->dictionary ? import_dictionary(array->dictionary, out, error) : PENNON_OK;
+    return out->dictionary ? import_dictionary(schema->dictionary, array->dictionary, out, error)
+                           : PENNON_OK;
 }

@@ -17,6 +17,15 @@ void pn_stage_close(pn_producer *stage) {
     pn_free(stage);
 }
 
+pennon_status pn_stage_build(pn_build_fn build, void *stage, size_t count, pn_array *batch,
+                             pennon_error *error) {
+    for (;; count /= 2) {
+        pennon_status status = build(stage, count, batch, error);
+        if (count == 1 || !pn_is_batch_full(status, error)) return status;
+        pn_array_release(batch);
+    }
+}
+
 typedef struct slice {
     pn_stage stage;
     uint64_t to_skip, to_keep;
@@ -54,6 +63,8 @@ typedef struct conclusion {
     pn_array *columns; /* of the postfilter, for the step that is running */
     const pn_array **pointers;
     pn_buffer passed, picks;
+    pn_array pending; /* has passed the postfilter */
+    size_t delivered; /* of its rows */
 } conclusion;
 
 /* The postfilter sees structs pruned to its own needs, so it is given copies. They are k rows long.
@@ -87,22 +98,48 @@ static pennon_status run_step(conclusion *self, size_t index, pn_array *batch,
                                   : pn_array_keep(batch, (pn_rows){0, count, picks}, error);
 }
 
-static pennon_status conclusion_next(pn_producer *producer, pn_array *batch, pennon_error *error) {
-    conclusion *self = (conclusion *)producer;
+/* Leaves `pending` empty only at the end. */
+static pennon_status refill(conclusion *self, pennon_error *error) {
     const pn_filter *postfilter = self->query->postfilter;
-    for (;; pn_array_release(batch)) {
+    pn_array *batch = &self->pending;
+    self->delivered = 0;
+    do {
+        pn_array_release(batch);
         PN_TRY(self->stage.input->next(self->stage.input, batch, error));
-        if (batch->length == 0) return PENNON_OK;
+        if (batch->length == 0) break;
         for (size_t i = 0; postfilter && batch->length && i < postfilter->step_count; i++)
             PN_TRY(run_step(self, i, batch, error));
-        if (batch->length) return pn_projection_apply(&self->query->projection, batch, error);
+    } while (batch->length == 0);
+    return PENNON_OK;
+}
+
+static pennon_status project_copy(void *stage, size_t count, pn_array *batch, pennon_error *error) {
+    conclusion *self = stage;
+    const pn_projection *projection = &self->query->projection;
+    PN_TRY(pn_batch_init(batch, &projection->stored.type, count, self->memory, error));
+    PN_TRY(pn_array_append(batch, &self->pending, pn_rows_range(self->delivered, count), error));
+    return pn_projection_apply(projection, batch, error);
+}
+
+static pennon_status conclusion_next(pn_producer *producer, pn_array *batch, pennon_error *error) {
+    conclusion *self = (conclusion *)producer;
+    if (self->delivered == self->pending.length) PN_TRY(refill(self, error));
+    size_t left = self->pending.length - self->delivered;
+    /* A conversion may make the rows too large for one batch, so it works on copies. */
+    if (left && self->query->request.selection.shape) {
+        PN_TRY(pn_stage_build(project_copy, self, left, batch, error));
+        self->delivered += batch->length;
+        return PENNON_OK;
     }
+    *batch = pn_array_move(&self->pending);
+    return left ? pn_projection_apply(&self->query->projection, batch, error) : PENNON_OK;
 }
 
 static void conclusion_close(pn_producer *producer) {
     conclusion *self = (conclusion *)producer;
     for (size_t i = 0; self->columns && i < self->query->postfilter->column_count; i++)
         pn_array_release(&self->columns[i]);
+    pn_array_release(&self->pending);
     pn_free(self->columns);
     pn_free(self->pointers);
     pn_buffer_release(&self->passed);

@@ -38,6 +38,13 @@ void *pn_stage_add(size_t size, pn_producer methods, pn_producer **chain);
 /* Closes the input and frees the stage. */
 void pn_stage_close(pn_producer *stage);
 
+/* Builds a batch of the stage's next `count` rows, at least one; or of fewer, if that many are too
+ * large for one. */
+typedef pennon_status (*pn_build_fn)(void *stage, size_t count, pn_array *batch,
+                                     pennon_error *error);
+PN_STATUS pn_stage_build(pn_build_fn build, void *stage, size_t count, pn_array *batch,
+                         pennon_error *error);
+
 /* The most rows in a batch that a stage builds. */
 static inline size_t pn_stage_rows(const pn_query *query) {
     return query->request.batch_rows ? query->request.batch_rows : PN_MOST_BATCH_ROWS;

@@ -87,7 +87,8 @@ static pennon_status keep_best(merge *self, pennon_error *error) {
     return PENNON_OK;
 }
 
-static pennon_status build(const merge *self, size_t count, pn_array *batch, pennon_error *error) {
+static pennon_status copy_best(void *stage, size_t count, pn_array *batch, pennon_error *error) {
+    const merge *self = stage;
     const candidate *next = (const candidate *)self->candidates.data + self->delivered;
     const pn_array *batches = (const pn_array *)self->batches.data;
     PN_TRY(pn_batch_init(batch, &pn_query_split_schema(self->query)->type, count, self->memory,
@@ -105,12 +106,9 @@ static pennon_status merge_next(pn_producer *producer, pn_array *batch, pennon_e
         PN_TRY(keep_best(self, error));
     }
     size_t left = self->candidates.size / sizeof(candidate) - self->delivered;
-    for (size_t count = pn_min(left, pn_stage_rows(self->query)); count; count /= 2) {
-        pennon_status status = build(self, count, batch, error);
-        if (status == PENNON_OK) self->delivered += count;
-        if (count == 1 || !pn_is_batch_full(status, error)) return status;
-        pn_array_release(batch);
-    }
+    if (left == 0) return PENNON_OK;
+    PN_TRY(pn_stage_build(copy_best, self, pn_min(left, pn_stage_rows(self->query)), batch, error));
+    self->delivered += batch->length;
     return PENNON_OK;
 }
 

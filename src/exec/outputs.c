@@ -10,7 +10,7 @@ typedef struct outputs {
     const pn_query *query;
     pn_arena arena; /* holds `schema` */
     pn_field schema;
-    bool has_schema;
+    struct ArrowSchema given; /* what `schema` was read from; released between inputs */
     struct ArrowArray batch;
     size_t taken; /* of the batch's rows */
     size_t current, count;
@@ -27,16 +27,14 @@ static pennon_status check_call(struct ArrowArrayStream *input, int code, pennon
 static pennon_status read_schema(outputs *self, struct ArrowArrayStream *input,
                                  pennon_error *error) {
     if (!input->release) return pn_invalid(error, "the stream has been released");
-    struct ArrowSchema schema = {0};
-    PN_TRY(check_call(input, input->get_schema(input, &schema), error));
+    struct ArrowSchema given = {0};
+    PN_TRY(check_call(input, input->get_schema(input, &given), error));
+    self->given = given;
     pn_arena_release(&self->arena);
-    pennon_status status = pn_import_schema(&self->arena, &schema, &self->schema, error);
-    if (schema.release) schema.release(&schema);
-    PN_TRY(status);
-    self->has_schema = true;
+    PN_TRY(pn_import_batch_schema(&self->arena, &self->given, &self->schema, error));
     pn_mismatches found = {0};
     pn_convert_check(&self->schema, pn_query_split_schema(self->query), &found);
-    status = pn_mismatches_report(&found, error);
+    pennon_status status = pn_mismatches_report(&found, error);
     return pn_error_add_context(error, status, "it lacks the schema that the plan's splits output");
 }
 
@@ -46,7 +44,7 @@ static pennon_status advance(outputs *self, pennon_error *error) {
     if (self->batch.release) self->batch.release(&self->batch);
     self->batch = (struct ArrowArray){0};
     self->taken = 0;
-    if (!self->has_schema) PN_TRY(read_schema(self, input, error));
+    if (!self->given.release) PN_TRY(read_schema(self, input, error));
     struct ArrowArray next = {0};
     PN_TRY(check_call(input, input->get_next(input, &next), error));
     if (next.release) {
@@ -54,16 +52,17 @@ static pennon_status advance(outputs *self, pennon_error *error) {
     } else {
         input->release(input);
         input->release = NULL;
-        self->has_schema = false;
+        self->given.release(&self->given);
+        self->given.release = NULL;
         self->current++;
     }
     return PENNON_OK;
 }
 
-static pennon_status import_rows(const outputs *self, size_t count, pn_array *batch,
-                                 pennon_error *error) {
+static pennon_status import_rows(void *stage, size_t count, pn_array *batch, pennon_error *error) {
+    const outputs *self = stage;
     PN_TRY(pn_batch_init(batch, &self->schema.type, count, self->run->context->memory, error));
-    PN_TRY(pn_import_array(&self->batch, self->taken, count, batch, error));
+    PN_TRY(pn_import_array(&self->given, &self->batch, self->taken, count, batch, error));
     return pn_convert(batch, &self->schema, pn_query_split_schema(self->query), error);
 }
 
@@ -74,12 +73,9 @@ static pennon_status next_batch(outputs *self, pn_array *batch, pennon_error *er
         PN_TRY(advance(self, error));
     }
     size_t count = pn_min((size_t)self->batch.length - self->taken, pn_stage_rows(self->query));
-    for (;; count /= 2) {
-        pennon_status status = import_rows(self, count, batch, error);
-        if (status == PENNON_OK) self->taken += count;
-        if (count == 1 || !pn_is_batch_full(status, error)) return status;
-        pn_array_release(batch);
-    }
+    PN_TRY(pn_stage_build(import_rows, self, count, batch, error));
+    self->taken += batch->length;
+    return PENNON_OK;
 }
 
 static pennon_status outputs_next(pn_producer *producer, pn_array *batch, pennon_error *error) {
@@ -92,6 +88,7 @@ static pennon_status outputs_next(pn_producer *producer, pn_array *batch, pennon
 static void outputs_close(pn_producer *producer) {
     outputs *self = (outputs *)producer;
     if (self->batch.release) self->batch.release(&self->batch);
+    if (self->given.release) self->given.release(&self->given);
     for (size_t i = self->current; i < self->count; i++) {
         if (self->inputs[i].release) self->inputs[i].release(&self->inputs[i]);
     }

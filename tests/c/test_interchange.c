@@ -36,6 +36,15 @@ static struct ArrowArray exported_batch(pn_memory *memory) {
     return out;
 }
 
+static pennon_status import_rows(const struct ArrowArray *batch, size_t count, pn_array *out,
+                                 pennon_error *error) {
+    struct ArrowSchema schema;
+    PN_TRY(pn_export_field(&(pn_field){.name = "", .type = BATCH}, &schema, error));
+    pennon_status status = pn_import_array(&schema, batch, 0, count, out, error);
+    schema.release(&schema);
+    return status;
+}
+
 TEST(null_counts_are_exact) {
     struct ArrowArray batch = exported_batch(NULL);
     assert_int_equal(batch.children[0]->null_count, 1);
@@ -78,7 +87,7 @@ TEST(importing_honours_offsets) {
     batch.length = 2;
     pn_array back;
     assert_ok(pn_array_init(&back, &BATCH, NULL, &error));
-    assert_ok(pn_import_array(&batch, 0, 2, &back, &error));
+    assert_ok(import_rows(&batch, 2, &back, &error));
     batch.release(&batch);
     assert_false(pn_array_is_valid(&back.children[0], 0));
     assert_int_equal(pn_uint_at(back.children[0].values.data, 4, 1), 2);
@@ -93,7 +102,7 @@ static void assert_refused(size_t column, size_t buffer, const void *damaged, co
     batch.children[column]->buffers[buffer] = damaged;
     pn_array back;
     assert_ok(pn_array_init(&back, &BATCH, NULL, &error));
-    assert_fails(pn_import_array(&batch, 0, 3, &back, &error), PENNON_INVALID_ARGUMENT, words);
+    assert_fails(import_rows(&batch, 3, &back, &error), PENNON_INVALID_ARGUMENT, words);
     pn_array_release(&back);
     batch.release(&batch);
 }
