@@ -3,6 +3,8 @@
 import os
 import shutil
 
+import lance
+import pyarrow as pa
 import pytest
 
 import pennon
@@ -96,3 +98,30 @@ def test_a_read_names_the_file(written, locate):
     assert_refused(pennon.NotFoundError)
     os.mkfifo(path)
     assert_refused(pennon.StorageError)
+
+
+@pytest.mark.parametrize("in_lists", [False, True])
+def test_the_files_of_blobs(tmp_path, in_lists):
+    field = lance.blob_field("blob", inline_size_threshold=10, dedicated_size_threshold=1000)
+    blobs = lance.blob_array([b"inline", None, b"p" * 100, b"d" * 2000, b"q" * 100, b"x" * 3000])
+    if in_lists:
+        field = pa.field("blob", pa.list_(field))
+        blobs = pa.ListArray.from_arrays(range(7), blobs, field.type)
+    rows = pa.table([range(6), blobs], pa.schema([("id", pa.int64()), field]))
+    write_table(tmp_path, rows, file_format="2.2").delete("id = 5")
+    dataset = pennon.open(tmp_path)
+    assert problems(dataset) == {}
+
+    files = sorted(tmp_path.glob("data/*/*.blob"), key=lambda file: file.stat().st_size)
+    packed, dedicated, of_deleted_row = files
+    packed.write_bytes(b"p")
+    dedicated.unlink()
+    of_deleted_row.unlink()
+    found = problems(dataset)
+    assert list(found) == [str(packed), str(dedicated)]
+    assert "too few for a blob of 100" in found[str(packed)]
+
+
+def test_values_too_large_to_decode_at_once(tmp_path):
+    values = [bytes([i]) * (17 << 20 if i == 2 else 6 << 20) for i in range(5)]
+    assert pennon.open(write_table(tmp_path, {"value": values}).uri).verify() == []

@@ -2,9 +2,12 @@
  * culprit, and through a cache of this run's own, so that every byte comes from storage. */
 #include "exec/verify.h"
 
+#include <jansson.h>
+
 #include "base/hash.h"
 #include "exec/pipeline.h"
 #include "storage/location.h"
+#include "table/blob_audit.h"
 #include "table/deletions.h"
 #include "table/fragment.h"
 #include "table/lineage.h"
@@ -25,12 +28,14 @@ typedef struct verifier {
     part *parts;
     size_t next_part;
     uint64_t next_row;
+    pn_array *problems;
+    json_t *reported; /* an object, as a set of locations */
 } verifier;
 
 typedef struct verify_task {
     const part *part;
     pn_rows rows;
-    pennon_error finding;
+    pn_buffer findings; /* a location and a problem for each, both ended by a NUL */
 } verify_task;
 
 typedef struct verify_worker {
@@ -122,20 +127,50 @@ static bool file_holds_any_of(const pn_data_file *file, const pn_field *field) {
     return file_holds(file, field->id);
 }
 
-static pennon_status decode_rows(pn_run *run, pn_fragment_reader *reader, const verify_task *task,
-                                 const pn_field *field, pn_array *values, pennon_error *error) {
-    size_t step = task->rows.count;
-    for (size_t done = 0; done < task->rows.count;) {
-        if (atomic_load(&run->cancelled)) return pn_fail(error, PENNON_CANCELLED, "cancelled");
+static pennon_status note(void *own_task, const char *location, const char *problem,
+                          pennon_error *error) {
+    verify_task *task = own_task;
+    PN_TRY(pn_buffer_append(&task->findings, location, strlen(location) + 1, error));
+    return pn_buffer_append(&task->findings, problem, strlen(problem) + 1, error);
+}
+
+/* The blob of a deleted row may be gone. Damaged deletions are another task's finding. */
+static pennon_status check_blobs(const pn_snapshot *snapshot, verify_task *task,
+                                 const pn_field *field, pn_rows rows, const pn_array *values,
+                                 pennon_error *error) {
+    const pn_blob_audit audit = {snapshot, task->part->fragment, note, task};
+    pn_deletions *deletions = NULL;
+    pennon_status status = pn_deletions_load(snapshot, audit.fragment, NULL, &deletions, error);
+    if (!ends_the_run(status)) status = PENNON_OK;
+    for (size_t i = 0; i < rows.count && status == PENNON_OK; i++) {
+        if (!deletions || pn_bit(deletions->live, rows.first + i))
+            status = pn_blob_audit_row(&audit, field, values, i, error);
+    }
+    pn_deletions_release(deletions);
+    return status;
+}
+
+static pennon_status decode_rows(const verifier *self, verify_worker *worker, verify_task *task,
+                                 const pn_field *field, pn_rows rows, pennon_error *error) {
+    if (atomic_load(&self->run->cancelled)) return pn_fail(error, PENNON_CANCELLED, "cancelled");
+    pn_array values;
+    pennon_status status = pn_array_init(&values, &field->type, worker->work.memory, error);
+    if (status == PENNON_OK) {
+        if (rows.count > 1) pn_array_set_limit(&values, BYTES_PER_READ);
+        status = pn_fragment_read(worker->reader, &task->part->alone, field, rows, &values, error);
+    }
+    if (status == PENNON_OK && pn_holds_blobs(field))
+        status = check_blobs(&self->snapshot, task, field, rows, &values, error);
+    pn_array_release(&values);
+    return status;
+}
+
+static pennon_status decode_field(const verifier *self, verify_worker *worker, verify_task *task,
+                                  const pn_field *field, pennon_error *error) {
+    for (size_t done = 0, step = task->rows.count; done < task->rows.count;) {
         pn_rows rows = pn_rows_slice(task->rows, done, pn_min(step, task->rows.count - done));
-        pn_array_clear(values);
-        if (step == 1) { /* a single row may have any size */
-            pn_array_release(values);
-            PN_TRY(pn_array_init(values, &field->type, run->context->memory, error));
-        }
-        pennon_status status =
-            pn_fragment_read(reader, &task->part->alone, field, rows, values, error);
-        if (pn_is_batch_full(status, error) && step > 1) {
+        pennon_status status = decode_rows(self, worker, task, field, rows, error);
+        if (pn_is_batch_full(status, error) && rows.count > 1) {
             step = pn_div_up(rows.count, 4);
         } else {
             PN_TRY(status);
@@ -145,20 +180,8 @@ static pennon_status decode_rows(pn_run *run, pn_fragment_reader *reader, const 
     return PENNON_OK;
 }
 
-static pennon_status decode_field(pn_run *run, verify_worker *worker, const verify_task *task,
-                                  const pn_field *field, pennon_error *error) {
-    pn_array values;
-    pennon_status status = pn_array_init(&values, &field->type, worker->work.memory, error);
-    if (status == PENNON_OK) {
-        pn_array_set_limit(&values, BYTES_PER_READ);
-        status = decode_rows(run, worker->reader, task, field, &values, error);
-    }
-    pn_array_release(&values);
-    return status;
-}
-
-static pennon_status check_part(const verifier *self, verify_worker *worker,
-                                const verify_task *task, pennon_error *error) {
+static pennon_status check_part(const verifier *self, verify_worker *worker, verify_task *task,
+                                pennon_error *error) {
     const pn_snapshot *snapshot = &self->snapshot;
     const pn_fragment *fragment = task->part->fragment, *alone = &task->part->alone;
     pn_traffic *traffic = &worker->work.traffic;
@@ -170,7 +193,7 @@ static pennon_status check_part(const verifier *self, verify_worker *worker,
     for (size_t i = 0; i < snapshot->schema.type.child_count; i++) {
         const pn_field *column = &snapshot->schema.type.children[i];
         if (file_holds_any_of(alone->files, column))
-            PN_TRY(decode_field(self->run, worker, task, column, error));
+            PN_TRY(decode_field(self, worker, task, column, error));
     }
     return PENNON_OK;
 }
@@ -195,11 +218,15 @@ static pennon_status run_task(void *owner, void *own_worker, void *own_task, pen
     if (!worker->work.memory) pn_workspace_init(&worker->work, self->run->context->memory);
     if (!worker->reader)
         PN_TRY(pn_fragment_reader_create(&self->snapshot, &worker->work, &worker->reader, error));
-    pennon_status status = check_part(self, worker, task, &task->finding);
-    task->finding.status = status;
+    pennon_error finding;
+    pennon_status status = check_part(self, worker, task, &finding);
     pn_run_collect(self->run, &worker->work);
-    return ends_the_run(status) ? pn_fail(error, status, "%s", task->finding.message) : PENNON_OK;
+    if (status == PENNON_OK) return PENNON_OK;
+    if (ends_the_run(status)) return pn_fail(error, status, "%s", finding.message);
+    return note(task, location_of(task->part), finding.message, error);
 }
+
+static void release_task(void *task) { pn_buffer_release(&((verify_task *)task)->findings); }
 
 static void release_worker(void *own_worker) {
     verify_worker *worker = own_worker;
@@ -207,8 +234,12 @@ static void release_worker(void *own_worker) {
     pn_workspace_release(&worker->work);
 }
 
-static pennon_status report(pn_array *problems, const char *location, const char *message,
+static pennon_status report(verifier *self, const char *location, const char *message,
                             pennon_error *error) {
+    if (json_object_get(self->reported, location)) return PENNON_OK;
+    if (json_object_set_new_nocheck(self->reported, location, json_true()) != 0)
+        return pn_out_of_memory(error);
+    pn_array *problems = self->problems;
     pn_location_label label = pn_location_name(location);
     const char *named = strstr(message, label.text);
     if (named && strncmp(named + strlen(label.text), ": ", 2) == 0)
@@ -221,19 +252,20 @@ static pennon_status report(pn_array *problems, const char *location, const char
     return pn_array_grow(problems, 1, error);
 }
 
-static pennon_status gather_findings(pn_run *run, pn_pipeline *pipeline, pn_array *problems,
-                                     pennon_error *error) {
-    const part *reported = NULL;
+static pennon_status gather_findings(verifier *self, pn_pipeline *pipeline, pennon_error *error) {
     for (;;) {
         void *next = NULL;
-        PN_TRY(pn_run_check(run, error));
+        PN_TRY(pn_run_check(self->run, error));
         PN_TRY(pn_pipeline_next(pipeline, &next, error));
         const verify_task *task = next;
         if (!task) return PENNON_OK;
-        atomic_fetch_add(&run->rows_scanned, task->rows.count);
-        if (task->finding.status == PENNON_OK || task->part == reported) continue;
-        reported = task->part;
-        PN_TRY(report(problems, location_of(reported), task->finding.message, error));
+        atomic_fetch_add(&self->run->rows_scanned, task->rows.count);
+        for (size_t at = 0; at < task->findings.size;) {
+            const char *location = (const char *)task->findings.data + at;
+            const char *problem = location + strlen(location) + 1;
+            PN_TRY(report(self, location, problem, error));
+            at += strlen(location) + strlen(problem) + 2;
+        }
     }
 }
 
@@ -264,11 +296,12 @@ static pennon_status list_parts(verifier *self, pennon_error *error) {
     return PENNON_OK;
 }
 
-static pennon_status check_all(verifier *self, pn_array *problems, pennon_error *error) {
+static pennon_status check_all(verifier *self, pennon_error *error) {
     static const pn_pipeline_ops ops = {.task_size = sizeof(verify_task),
                                         .worker_size = sizeof(verify_worker),
                                         .cut = cut_task,
                                         .run = run_task,
+                                        .release_task = release_task,
                                         .release_worker = release_worker};
     PN_TRY(pn_schema_check_readable(&self->snapshot.schema, error));
     PN_TRY(list_parts(self, error));
@@ -277,22 +310,24 @@ static pennon_status check_all(verifier *self, pn_array *problems, pennon_error 
     pennon_status status = check_manifest(&self->snapshot, &finding);
     if (ends_the_run(status)) return pn_fail(error, status, "%s", finding.message);
     if (status != PENNON_OK)
-        PN_TRY(report(problems, self->snapshot.manifest_location, finding.message, error));
+        PN_TRY(report(self, self->snapshot.manifest_location, finding.message, error));
 
     pn_pipeline *pipeline = NULL;
     PN_TRY(pn_pipeline_create(self->run, &ops, self, &pipeline, error));
-    status = gather_findings(self->run, pipeline, problems, error);
+    status = gather_findings(self, pipeline, error);
     pn_pipeline_close(pipeline);
     return status;
 }
 
 pennon_status pn_verify(pn_run *run, const pn_snapshot *snapshot, pn_array *problems,
                         pennon_error *error) {
-    verifier self = {.run = run};
+    verifier self = {.run = run, .problems = problems};
     pennon_context *context = NULL;
     PN_TRY(pennon_context_create(NULL, &context, error));
     pn_snapshot_view(snapshot, context, &self.snapshot);
-    pennon_status status = check_all(&self, problems, error);
+    self.reported = json_object();
+    pennon_status status = self.reported ? check_all(&self, error) : pn_out_of_memory(error);
+    json_decref(self.reported);
     pn_free(self.parts);
     pennon_context_close(context);
     return status;
