@@ -50,7 +50,9 @@ def pylance_reads(path: Path, request: Request) -> dict[str, Read]:
         def read(size: int | None) -> Read:
             return lambda: finish(table.scanner(batch_size=size, **options))
 
-        return {f"batch size {size or 'default'}": read(size) for size in (None, 32768, 131072)}
+        # Large batches suit its scans; its searches do better with ones that stay in cache.
+        sizes = (None, 2048, 512) if "nearest" in options else (None, 32768, 131072)
+        return {f"batch size {size or 'default'}": read(size) for size in sizes}
 
     to_reader, count_rows = lance.LanceScanner.to_reader, lance.LanceScanner.count_rows
     match request:

@@ -20,6 +20,7 @@ from bench.timing import Work, medians, seconds
 OURS, LIMIT = "Pennon", "limit"
 CLOSE_TO_LIMIT = 1.25  # a row this close has little left to gain, whatever its ratio
 MOST_COLD_REPEATS = 3
+SETTING_REPEATS = 2
 
 
 class WrongAnswerError(Exception):
@@ -75,7 +76,7 @@ def checked_sides(result: Result, path: Path, repeats: int) -> dict[str, Work]:
         if problem := difference(answer, answer_of(next(iter(reads.values())))):
             raise WrongAnswerError(f"{row.name}: Pennon and {peer} disagree: {problem}")
         ways = {setting: consuming(read) for setting, read in reads.items()}
-        trial = medians(ways, min(repeats, 2))
+        trial = medians(ways, min(repeats, SETTING_REPEATS))
         result.settings[peer] = min(trial, key=trial.__getitem__)
         sides[peer] = ways[result.settings[peer]]
     if (extents := needed_extents(path, row.request)) is not None:
