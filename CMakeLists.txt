@@ -72,4 +72,6 @@ endif()
 if(PENNON_TESTS)
   enable_testing()
   add_subdirectory(tests/c)
+  # The benchmark compiles this itself; here it meets the warnings and the linter.
+  add_library(bench_limit OBJECT bench/limit.c)
 endif()

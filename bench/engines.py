@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import lance
-import pennon
 import pyarrow as pa
 
+import pennon
 from bench.rows import Count, Nearest, OpenAndHead, Request, Scan, Take
 
 # Does a request's whole work anew, and gives its batches or its count.

@@ -17,6 +17,10 @@ typedef struct extent {
     int64_t size; /* at most that of a buffer */
 } extent;
 
+/* `buffers` holds one of `buffer_size` bytes for each thread. Returns 0 or an errno. */
+int run_limit(const char *const *paths, const extent *extents, size_t extent_count, char *buffers,
+              size_t buffer_size, size_t threads);
+
 typedef struct job {
     const char *const *paths;
     const extent *extents;
@@ -62,7 +66,6 @@ static void *work(void *argument) {
     return NULL;
 }
 
-/* `buffers` holds one of `buffer_size` bytes for each thread. Returns 0 or an errno. */
 int run_limit(const char *const *paths, const extent *extents, size_t extent_count, char *buffers,
               size_t buffer_size, size_t threads) {
     job all = {.paths = paths, .extents = extents, .extent_count = extent_count};

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pennon
-
 from bench.answers import answer_of, difference
 from bench.engines import BASELINE, PEERS, Read, pennon_read
 from bench.limit import limit_loop

@@ -6,9 +6,9 @@ import platform
 import statistics
 
 import lance
-import pennon
 import pyarrow as pa
 
+import pennon
 from bench.engines import BASELINE, PEERS
 from bench.footprint import Footprint, Setup
 from bench.machine import hardware

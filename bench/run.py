@@ -7,7 +7,6 @@ from argparse import Namespace
 from fnmatch import fnmatchcase
 
 import pennon
-
 from bench.data import Data
 from bench.footprint import FOOTPRINTS, Footprint, Setup
 from bench.machine import cores

@@ -4,11 +4,11 @@ import json
 
 import lance
 import numpy as np
-import pennon
 import pyarrow as pa
 import pytest
 from lance.arrow import BFloat16Type
 
+import pennon
 from support import run_python, write_table
 
 FORMATS = ["2.0", "2.1", "2.2"]
