@@ -211,6 +211,8 @@ pennon_status pn_bind_condition(pn_binder *b, const pennon_expr *expr, pn_term *
 pennon_status pn_filter_bind(const pennon_expr *expr, const pn_field *schema, pn_filter **out,
                              pennon_error *error) {
     *out = NULL;
+    if (expr->op == PN_OP_NULL)
+        return pn_invalid(error, "a filter must be true or false, not NULL");
     pn_bound_filter *bound = pn_calloc(1, sizeof *bound);
     if (!bound) return pn_out_of_memory(error);
     pn_binder b = {

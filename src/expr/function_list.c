@@ -41,12 +41,6 @@ static pennon_status map_value_row(pn_call *call) {
     return PENNON_OK;
 }
 
-/* Nothing is of the null type but constants. */
-static pennon_status set_result(pn_binder *b, pn_term **call, const pn_type *type) {
-    (*call)->type = *type;
-    return type->id == PN_NULL ? pn_term_constant(b, *type, pn_value_null(), call) : PENNON_OK;
-}
-
 static pennon_status prepare_element(pn_binder *b, pn_term **call) {
     pn_term *term = *call, **key = &term->args[1];
     const pn_type *item = term->args[0]->type.id == PN_MAP ? item_type(term->args[0]) : NULL;
@@ -54,12 +48,14 @@ static pennon_status prepare_element(pn_binder *b, pn_term **call) {
         PN_TRY(pn_adapt(b, key, &item->children[0].type));
         PN_TRY(pn_check_comparable(b, &item->children[0].type, &(*key)->type));
         term->function = map_value_row;
-        return set_result(b, call, &item->children[1].type);
+        term->type = item->children[1].type;
+        return PENNON_OK;
     }
     if (!pn_is_list(term->args[0]->type.id))
         return pn_wrong_argument(b, term, 0, "a list or a map");
     if (!pn_type_is_whole(&(*key)->type)) return pn_wrong_argument(b, term, 1, "an integer");
-    return set_result(b, call, item_type(term->args[0]));
+    term->type = *item_type(term->args[0]);
+    return PENNON_OK;
 }
 
 pennon_status pn_bind_member(pn_binder *b, pn_term *parent, const char *name, pn_term **out) {
@@ -80,7 +76,6 @@ pennon_status pn_bind_member(pn_binder *b, pn_term *parent, const char *name, pn
     PN_TRY(pn_term_start(b, PN_TERM_CALL, field->type, args, 2, out));
     (*out)->op = PN_OP_FIELD;
     (*out)->function = item_row;
-    PN_TRY(set_result(b, out, &field->type));
     return pn_term_finish(b, *out);
 }
 

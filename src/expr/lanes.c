@@ -85,8 +85,9 @@ static bool load_int128(block in, int32_t scale, pn_int128 *restrict out) {
 
 static void load_double(block in, double *restrict out) {
     if (!in.array) {
-        double value = in.first == 0 ? pn_value_to_double(&in.term->value) : out[0];
-        for (size_t i = 0; in.first == 0 && i < in.count; i++) out[i] = value;
+        if (in.first != 0) return;
+        double value = pn_value_to_double(&in.term->value);
+        for (size_t i = 0; i < in.count; i++) out[i] = value;
     } else if (in.term->type.id == PN_FLOAT64) {
         WIDEN(double);
     } else if (in.term->type.id == PN_FLOAT32) {

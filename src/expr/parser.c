@@ -294,6 +294,7 @@ static pennon_status parse_in_list(parser *p, pn_expr_list *list) {
 
 static pennon_status parse_escape(parser *p) {
     if (!pn_lexer_take(&p->in, "escape")) return PENNON_OK;
+    if (p->in.token.kind != PN_TOKEN_STRING) return pn_lexer_expected(&p->in, "'\\'");
     if (!pn_bytes_equal(p->in.token.text, pn_bytes_of("'\\'")))
         return refuse(p, "an escape other than the backslash");
     (void)pn_lexer_next(&p->in);

@@ -45,6 +45,7 @@ static pennon_status fold(pn_binder *b, pn_term *term) {
     pennon_status status = term->function(&call);
     if (status == PENNON_OK) return become_constant(b, term, call.result);
     term->can_fail = true;
+    term->kernel = NULL;
     return status == PENNON_INVALID_ARGUMENT && b->branch_depth ? PENNON_OK : status;
 }
 
@@ -71,7 +72,8 @@ pennon_status pn_term_finish(pn_binder *b, pn_term *term) {
     if (term->size > (size_t)2 * PN_MAX_EXPR_NODES || term->slots > MOST_SLOTS)
         return pn_unsupported(b->error, PENNON_REASON_LIMIT, "the filter is too large to run");
     if (!is_call) return PENNON_OK;
-    if (has_null && !term->takes_nulls) return become_constant(b, term, pn_value_null());
+    if (term->type.id == PN_NULL || (has_null && !term->takes_nulls))
+        return become_constant(b, term, pn_value_null());
     return varying ? PENNON_OK : fold(b, term);
 }
 

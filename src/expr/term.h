@@ -62,7 +62,7 @@ typedef struct pn_path_step {
 struct pn_term {
     pn_term_kind kind;
     pn_op op;
-    pn_type type; /* without dictionaries */
+    pn_type type; /* without dictionaries; the null type only for constants */
     size_t count;
     pn_term **args;
 
