@@ -28,6 +28,8 @@ C_FILES = $(sort $(shell find include src cli python tests examples bench -name 
 # These say nothing more under the sanitizers: they time things, move gigabytes or run other tools.
 UNSANITIZED_TESTS = tests/test_bench.py tests/test_embedding.py tests/test_large_batches.py \
                     tests/test_python_package.py
+# ASan's allocator can deadlock in the forked child of a process with threads.
+SANITIZED_SHARE = $(UNSANITIZED_TESTS:%=--ignore=%) -k "not fork"
 
 # $(call configure,NAME,OPTIONS) sets up build/NAME, and $(call compile,NAME) builds it.
 configure = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) $(CMAKE_ARGS)
@@ -58,7 +60,7 @@ sanitize: $(VENV)/.tests
 	$(call configure,asan,$(WITH_PYTHON) $(WITH_SANITIZERS) -DPENNON_TESTS=ON)
 	$(call compile,asan)
 	$(CTEST) build/asan
-	PENNON_BUILD=build/asan $(PYTEST) $(UNSANITIZED_TESTS:%=--ignore=%) $(ARGS)
+	PENNON_BUILD=build/asan $(PYTEST) $(SANITIZED_SHARE) $(ARGS)
 
 lint: dev
 	@$(NEED) lint
