@@ -34,7 +34,7 @@ def assert_all_rows_come(query):
         assert pc.all(pc.equal(pc.binary_length(batch[0]), len(VALUE))).as_py()
         assert batch[0][-1].as_buffer() == VALUE.encode()
         lengths.append(len(batch))
-    assert len(lengths) > 1
+    assert max(lengths) * len(VALUE) <= 64 << 20
     assert sum(lengths) == ROWS
 
 

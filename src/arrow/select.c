@@ -203,6 +203,7 @@ pennon_status pn_array_keep(pn_array *array, pn_rows rows, pennon_error *error) 
     if (!rows.picks && rows.count == array->length) return PENNON_OK;
     pn_array kept;
     pennon_status status = pn_array_init_like(&kept, array, array->values.memory, error);
+    pn_array_set_limit(&kept, array->limit); /* repeats can make it grow */
     if (status == PENNON_OK) status = pn_array_append(&kept, array, rows, error);
     if (status == PENNON_OK) {
         pn_array_release(array);
