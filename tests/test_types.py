@@ -116,15 +116,15 @@ def write_what_pylance_can(directory, rows, file_format, seed):
 
     if attempt("all", rows) is not None:
         return directory / "all", rows
-    plain = [name for name in rows.column_names if attempt(name, rows.select([name])) is not None]
-    assert len(plain) >= rows.num_columns * 0.6
-    attempt("rest", rows.select(plain))
-    return directory / "rest", rows.select(plain)
+    kept = [name for name in rows.column_names if attempt(name, rows.select([name])) is not None]
+    assert len(kept) >= rows.num_columns * 0.6
+    attempt("rest", rows.select(kept))
+    return directory / "rest", rows.select(kept)
 
 
 @pytest.fixture(scope="module")
 def table_of_case(tmp_path_factory):
-    """Writes a case once; gives its location and its rows, which have ids and a key to filter by."""
+    """Writes a case once, with a key to filter by, and gives its location and its rows."""
 
     @functools.lru_cache(maxsize=100)
     def get(case):
@@ -193,8 +193,8 @@ STRUCTURAL = [
 ]
 DECODED = {
     "2.0": [
-        *"Flat SomeNulls AllNulls FixedSizeList List Struct Binary Dictionary Fsst".split(),
-        *["PackedStruct", "zstd", "lz4", "several pages"],
+        *["Flat", "SomeNulls", "AllNulls", "FixedSizeList", "List", "Struct", "Binary"],
+        *["Dictionary", "Fsst", "PackedStruct", "zstd", "lz4", "several pages"],
     ],
     "2.1": STRUCTURAL,
     "2.2": [
@@ -214,6 +214,5 @@ def test_every_layout_and_encoding_is_met(table_of_case):
     """Blob pages are met in test_blobs.py."""
     quick = [case for case in CASES if case[2] < (20 if case[0] is random_schema else 1)]
     met = sum((page_census(table_of_case(case)[0]) for case in quick), Counter())
-    print(*(f"{pages:6} {feature}" for feature, pages in sorted(met.items())), sep="\n")
     decoded = [f"{version} {name}" for version, names in DECODED.items() for name in names]
-    assert [feature for feature in decoded if not met[feature]] == []
+    assert [feature for feature in decoded if not met[feature]] == [], met

@@ -119,7 +119,7 @@ static pennon_status packed_width(const parser *p, const pn_v2_0_encoding *field
         repeat = pn_times(repeat, field->count);
     if (field->kind != PN_V2_0_FLAT || field->bits % 8)
         return pn_unsupported(p->error, PENNON_REASON_ENCODING,
-                              "a packed struct of format 2.0 has a field that is not whole bytes");
+                              "packed structs of booleans or structs are not read in format 2.0");
     *out = pn_times(repeat, field->bits / 8);
     return *out <= INT32_MAX ? PENNON_OK : malformed(p);
 }
