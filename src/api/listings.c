@@ -118,7 +118,10 @@ static pennon_status fill_branches(listing *self, pennon_error *error) {
 static pennon_status fill_problems(listing *self, pennon_error *error) {
     pn_run run;
     pn_run_init(&run, self->snapshot->context, &self->options);
-    return pn_verify(&run, self->snapshot, &self->rows, error);
+    PN_TRY(pn_run_begin(&run, self->snapshot, error));
+    pennon_status status = pn_verify(&run, self->snapshot, &self->rows, error);
+    pn_run_end(&run);
+    return status;
 }
 
 static pennon_status list(listing *self, const pn_field *columns, size_t count, fill_fn fill,

@@ -40,6 +40,7 @@ static pennon_status create(pn_query *query, const pennon_execute_options *optio
 static void end_work(pennon_stream *stream) {
     if (stream->producer) stream->producer->close(stream->producer);
     stream->producer = NULL;
+    pn_run_end(&stream->run);
     stream->has_ended = true;
 }
 
@@ -72,6 +73,7 @@ static pennon_status open_stream(pennon_plan *plan, const pennon_execute_options
     pn_query *query;
     PN_TRY(pn_plan_open(plan, &options, &query, error));
     PN_TRY(create(query, &options, out, error));
+    PN_TRY(pn_run_begin(&(*out)->run, query->dataset->snapshot, error));
     return pn_share_init(&(*out)->share, query, splits,
                          options.has_split ? options.split : PN_ALL_SPLITS, error);
 }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/cpu.h"
+#include "base/parallel.h"
 
 enum {
     MOST_THREADS = 1024,
@@ -22,6 +23,7 @@ static void before_fork(void) {
     pthread_mutex_lock(&registry_lock);
     for (pennon_context *context = all_contexts; context; context = context->next) {
         pn_pool_lock(context->pool);
+        pn_pool_lock(context->waiting_pool);
         pn_cache_lock(context->cache);
         pn_memory_lock(context->memory);
     }
@@ -31,6 +33,7 @@ static void after_fork(void) {
     for (pennon_context *context = all_contexts; context; context = context->next) {
         pn_memory_unlock(context->memory);
         pn_cache_unlock(context->cache);
+        pn_pool_unlock(context->waiting_pool);
         pn_pool_unlock(context->pool);
     }
     pthread_mutex_unlock(&registry_lock);
@@ -40,6 +43,7 @@ static void after_fork_in_child(void) {
     fork_generation++;
     for (pennon_context *context = all_contexts; context; context = context->next) {
         pn_pool_reset_in_child(context->pool);
+        pn_pool_reset_in_child(context->waiting_pool);
         context->bytes_ahead = 0;
     }
     after_fork();
@@ -69,6 +73,7 @@ static void apply(pennon_context *context, const pennon_context_options *options
 
 static void destroy(pennon_context *context) {
     pn_pool_destroy(context->pool);
+    pn_pool_destroy(context->waiting_pool);
     pn_cache_destroy(context->cache);
     pn_memory_release(context->memory);
     pn_free(context);
@@ -80,9 +85,10 @@ static pennon_context *create(pennon_context_options options) {
     if (!context) return NULL;
     context->refs = 1;
     context->pool = pn_pool_create();
+    context->waiting_pool = pn_pool_create();
     context->memory = pn_memory_create(options.allocator);
     context->cache = pn_cache_create();
-    if (!context->pool || !context->memory || !context->cache) {
+    if (!context->pool || !context->waiting_pool || !context->memory || !context->cache) {
         destroy(context);
         return NULL;
     }
@@ -91,6 +97,7 @@ static pennon_context *create(pennon_context_options options) {
         options.memory_bytes = pn_max(DEFAULT_MEMORY, options.threads * DEFAULT_MEMORY_PER_THREAD);
     if (!options.cache_bytes) options.cache_bytes = DEFAULT_CACHE;
     apply(context, &options);
+    pn_pool_set_limit(context->waiting_pool, PN_MOST_WAITING_THREADS);
     context->next = all_contexts;
     all_contexts = context;
     return context;

@@ -9,6 +9,7 @@
 struct pennon_context {
     pn_refs refs;
     pn_pool *pool;
+    pn_pool *waiting_pool; /* for threads that wait on remote storage, and so need no core */
     pn_memory *memory;
     pn_cache *cache;
     atomic_size_t threads; /* the pool's, plus the consuming one */

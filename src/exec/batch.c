@@ -33,3 +33,9 @@ size_t pn_row_bytes(const pn_type *columns, const pn_snapshot *snapshot,
         stored += pn_min(fragment->files[i].size / pn_max(fragment->rows, 1), UINT32_MAX);
     return bytes + pn_max(open * USUAL_OPEN_BYTES, stored - pn_min(stored, all_fixed));
 }
+
+size_t pn_field_bytes(const pn_field *field, const pn_snapshot *snapshot,
+                      const pn_fragment *fragment) {
+    return pn_row_bytes(&(pn_type){.id = PN_STRUCT, .child_count = 1, .children = field}, snapshot,
+                        fragment);
+}

@@ -19,5 +19,7 @@ PN_STATUS pn_batch_init(pn_array *batch, const pn_type *type, size_t rows, pn_me
 /* A guess at the bytes of one decoded row of a struct of fields; at least 1. */
 size_t pn_row_bytes(const pn_type *columns, const pn_snapshot *snapshot,
                     const pn_fragment *fragment);
+size_t pn_field_bytes(const pn_field *field, const pn_snapshot *snapshot,
+                      const pn_fragment *fragment);
 
 #endif

@@ -176,8 +176,7 @@ static bool advance(pn_pipeline *pipeline, void **task) {
 
 pennon_status pn_pipeline_next(pn_pipeline *pipeline, void **task, pennon_error *error) {
     *task = NULL;
-    if (is_orphaned(pipeline))
-        return pn_invalid(error, "this read began before the process forked; start it again here");
+    if (is_orphaned(pipeline)) return pn_began_before_fork(error);
     if (pipeline->is_lent) release_task(pipeline, pipeline->delivered - 1);
     pennon_status status = PENNON_OK;
     do {

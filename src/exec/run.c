@@ -1,6 +1,7 @@
 #include "exec/run.h"
 
 #include "base/cpu.h"
+#include "storage/stage.h"
 
 void pn_run_init(pn_run *run, pennon_context *context, const pennon_execute_options *options) {
     size_t threads = context->threads;
@@ -10,6 +11,32 @@ void pn_run_init(pn_run *run, pennon_context *context, const pennon_execute_opti
         .poll = options->poll,
         .poll_user = options->poll_user,
     };
+}
+
+/* A local clone may have its files in an object store. */
+static bool is_remote(const pn_snapshot *snapshot) {
+    const pn_fragment *first = snapshot->fragments;
+    return pn_location_is_remote(snapshot->uri) ||
+           (snapshot->fragment_count && first->file_count &&
+            pn_location_is_remote(first->files[0].location));
+}
+
+pennon_status pn_run_begin(pn_run *run, const pn_snapshot *snapshot, pennon_error *error) {
+    if (run->stage || !is_remote(snapshot)) return PENNON_OK;
+    run->fork_generation = pn_fork_generation();
+    run->stage =
+        pn_stage_create(run->context->waiting_pool, run->context->memory, pn_run_stage_bytes(run));
+    return run->stage ? PENNON_OK : pn_out_of_memory(error);
+}
+
+void pn_run_end(pn_run *run) {
+    if (run->fork_generation == pn_fork_generation()) pn_stage_close(run->stage);
+    run->stage = NULL;
+}
+
+void pn_run_workspace(pn_run *run, pn_workspace *work) {
+    pn_workspace_init(work, run->context->memory);
+    work->traffic = (pn_traffic){.stage = run->stage, .cancelled = &run->cancelled};
 }
 
 static void poll_host(pn_run *run) {
@@ -23,6 +50,8 @@ static void poll_host(pn_run *run) {
 }
 
 pennon_status pn_run_check(pn_run *run, pennon_error *error) {
+    if (run->stage && run->fork_generation != pn_fork_generation())
+        return pn_began_before_fork(error);
     if (run->poll && !run->cancelled) poll_host(run);
     return run->cancelled ? pn_fail(error, PENNON_CANCELLED, "the read was cancelled") : PENNON_OK;
 }
@@ -31,8 +60,7 @@ void pn_run_collect(pn_run *run, pn_workspace *work) {
     atomic_fetch_add_explicit(&run->bytes_read, work->traffic.bytes, memory_order_relaxed);
     atomic_fetch_add_explicit(&run->requests, work->traffic.requests, memory_order_relaxed);
     atomic_fetch_add_explicit(&run->rows_decoded, work->rows_decoded, memory_order_relaxed);
-    work->traffic = (pn_traffic){0};
-    work->rows_decoded = 0;
+    work->traffic.bytes = work->traffic.requests = work->rows_decoded = 0;
 }
 
 pennon_counters pn_run_counters(const pn_run *run) {

@@ -5,12 +5,15 @@
 #include "base/context.h"
 #include "file/workspace.h"
 #include "pennon/stream.h"
+#include "table/snapshot.h"
 
 enum { PN_POLL_NS = 50 * 1000 * 1000 };
 
 typedef struct pn_run {
     pennon_context *context; /* kept alive by the run's owner */
     size_t threads;
+    pn_stage *stage; /* only while a remote table is being read */
+    uint64_t fork_generation;
     atomic_bool cancelled;
     atomic_uint_fast64_t bytes_read, requests, rows_decoded;
     atomic_uint_fast64_t rows_returned, rows_scanned, rows_to_scan;
@@ -20,6 +23,20 @@ typedef struct pn_run {
 } pn_run;
 
 void pn_run_init(pn_run *run, pennon_context *context, const pennon_execute_options *options);
+
+/* These enclose the work on a snapshot. Ending twice, or without having begun, does no harm. */
+PN_STATUS pn_run_begin(pn_run *run, const pn_snapshot *snapshot, pennon_error *error);
+void pn_run_end(pn_run *run);
+
+static inline size_t pn_run_stage_bytes(const pn_run *run) {
+    return pn_max(run->context->memory_bytes, 4 << 20);
+}
+
+/* Makes a workspace whose reads belong to the run. */
+void pn_run_workspace(pn_run *run, pn_workspace *work);
+
+#define pn_began_before_fork(error) \
+    pn_invalid(error, "this read began before the process forked; start it again here")
 
 /* On the reading thread only: polls the host if that is due, and fails if the run is cancelled. */
 PN_STATUS pn_run_check(pn_run *run, pennon_error *error);

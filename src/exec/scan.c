@@ -4,6 +4,7 @@
 #include "exec/scan.h"
 
 #include "arrow/select.h"
+#include "exec/ahead.h"
 #include "exec/batch.h"
 #include "exec/pipeline.h"
 #include "exec/scanner.h"
@@ -19,6 +20,7 @@ enum {
 typedef struct scan_task {
     pn_span rest; /* what has not gone into a batch yet */
     uint64_t rows_at_once;
+    uint64_t uncut_before; /* the scan's uncut rows, just before this task was cut */
     pn_array batch;
     uint64_t matches; /* when counting */
 } scan_task;
@@ -28,6 +30,7 @@ typedef struct scan_state {
     pn_run *run;
     pn_scan scan;
     pn_pipeline *pipeline;
+    pn_scout *scout;
     pn_span uncut;
     uint64_t most_needed; /* matches that any one task has to read */
     uint64_t task_rows;   /* of the last task that was cut */
@@ -82,6 +85,7 @@ static bool cut_scan(void *owner, void *untyped, size_t *bytes) {
     if (state->uncut.rows == 0) return false;
     state->task_rows = next_task_rows(state);
     bool aligned = !state->scan.batch_rows || state->scan.filter;
+    task->uncut_before = state->uncut.rows;
     task->rest = cut_span(&state->uncut, state->task_rows, aligned);
     task->rows_at_once = task->rest.rows;
     *bytes = pn_times(task->rest.rows, state->density) / 1024;
@@ -107,6 +111,7 @@ static pennon_status read_span(scan_state *state, pn_scanner *scanner, pn_span s
         pn_rows rows;
         PN_TRY(pn_scanner_select(scanner, range, &rows, error));
         rows.count = pn_min(rows.count, state->most_needed - batch->length);
+        PN_TRY(pn_scout_follow(state->scout, range, rows, error));
         PN_TRY(pn_scanner_read_batch(scanner, range.fragment, columns, rows, batch, error));
     }
     return batch->length ? pn_projection_apply(state->scan.projection, batch, error) : PENNON_OK;
@@ -118,6 +123,7 @@ static pennon_status run_scan(void *owner, void *worker, void *untyped, pennon_e
     scan_task *task = untyped;
     pn_scanner *scanner;
     PN_TRY(get_scanner(state, worker, &scanner, error));
+    pn_scout_await(state->scout, task->uncut_before, task->rest.rows);
     for (;;) {
         pn_span rest = task->rest, span = pn_span_cut(&rest, task->rows_at_once);
         pn_array_release(&task->batch);
@@ -171,7 +177,9 @@ static pennon_status begin(scan_state *state, pennon_error *error) {
     if (state->uncut.rows)
         state->density = 1024 * pn_row_bytes(&scan->projection->stored.type, scan->snapshot,
                                              state->uncut.range->fragment);
-    return PENNON_OK;
+    return pn_scout_start(state->run, scan->snapshot, state->uncut, scan->filter,
+                          &scan->projection->stored.type, state->most_needed != UINT64_MAX,
+                          &state->scout, error);
 }
 
 /* Gives state->task a batch with rows that have not been passed on, or makes it NULL at the end. */
@@ -220,6 +228,7 @@ static pennon_status next_batch(pn_producer *producer, pn_array *batch, pennon_e
 
 static void close_scan(pn_producer *producer) {
     pn_pipeline_close(((scan_state *)producer)->pipeline);
+    pn_scout_close(((scan_state *)producer)->scout);
     pn_free(producer);
 }
 
@@ -241,6 +250,7 @@ static bool cut_count(void *owner, void *task, size_t *bytes) {
     scan_state *state = owner;
     *bytes = 0;
     if (state->uncut.rows == 0) return false;
+    ((scan_task *)task)->uncut_before = state->uncut.rows;
     ((scan_task *)task)->rest = cut_span(&state->uncut, PN_MOST_BATCH_ROWS, true);
     return true;
 }
@@ -250,6 +260,7 @@ static pennon_status run_count(void *owner, void *worker, void *untyped, pennon_
     scan_task *task = untyped;
     pn_scanner *scanner;
     PN_TRY(get_scanner(state, worker, &scanner, error));
+    pn_scout_await(state->scout, task->uncut_before, task->rest.rows);
     while (task->rest.rows) {
         pn_range range = pn_span_next(&task->rest, UINT64_MAX);
         uint64_t matches;
@@ -273,12 +284,15 @@ pennon_status pn_scan_count(pn_run *run, const pn_scan *scan, uint64_t *out, pen
     run->rows_to_scan += state.uncut.rows;
     PN_TRY(pn_pipeline_create(run, &ops, &state, &state.pipeline, error));
     uint64_t matches = 0;
-    pennon_status status = PENNON_OK;
-    for (void *task; matches < end_of_window(scan); matches += ((scan_task *)task)->matches) {
+    pennon_status status = pn_scout_start(run, scan->snapshot, state.uncut, scan->filter, NULL,
+                                          end_of_window(scan) != UINT64_MAX, &state.scout, error);
+    for (void *task; status == PENNON_OK && matches < end_of_window(scan);
+         matches += ((scan_task *)task)->matches) {
         status = pn_pipeline_next(state.pipeline, &task, error);
         if (!task) break;
     }
     pn_pipeline_close(state.pipeline);
+    pn_scout_close(state.scout);
     *out = pn_min(matches - pn_min(matches, scan->offset), scan->limit);
     return status;
 }

@@ -36,7 +36,7 @@ pennon_status pn_scanner_create(pn_run *run, const pn_snapshot *snapshot, const 
     *scanner =
         (pn_scanner){.run = run, .snapshot = snapshot, .filter = filter, .part_rows = SIZE_MAX};
     scanner->mask.memory = scanner->picks.memory = scanner->passed.memory = memory;
-    pn_workspace_init(&scanner->work, memory);
+    pn_run_workspace(run, &scanner->work);
     pennon_status status =
         pn_fragment_reader_create(snapshot, &scanner->work, &scanner->reader, error);
     if (status == PENNON_OK && filter)

@@ -3,6 +3,7 @@
  * still in the L2 cache. Each thread keeps its own top k, and these are merged at the end. */
 #include "exec/search.h"
 
+#include "exec/ahead.h"
 #include "exec/pipeline.h"
 #include "exec/scanner.h"
 #include "exec/span.h"
@@ -32,7 +33,13 @@ typedef struct searcher {
     size_t block_rows;
     uint64_t task_rows;
     pn_span uncut;
+    pn_scout *scout;
 } searcher;
+
+typedef struct search_task {
+    pn_span span;
+    uint64_t uncut_before;
+} search_task;
 
 /* Some rows of a fragment, and the rows that are read to get them: the same, or their span. */
 typedef struct block {
@@ -54,7 +61,6 @@ typedef struct search_worker {
     float *distances;
 } search_worker;
 
-/* A task is a span. */
 static bool cut_task(void *owner, void *task, size_t *bytes) {
     searcher *self = owner;
     if (!self->uncut.rows) return false;
@@ -62,7 +68,8 @@ static bool cut_task(void *owner, void *task, size_t *bytes) {
     uint64_t rows = 0;
     for (size_t i = 0; i < MAX_TASK_RANGES && self->uncut.rows && rows < self->task_rows; i++)
         rows += pn_span_next(&self->uncut, self->task_rows - rows).count;
-    *(pn_span *)task = pn_span_cut(&start, rows);
+    ((search_task *)task)->uncut_before = start.rows;
+    ((search_task *)task)->span = pn_span_cut(&start, rows);
     *bytes = 0;
     return true;
 }
@@ -165,10 +172,13 @@ static pennon_status run_task(void *owner, void *untyped_worker, void *task, pen
     const searcher *self = owner;
     search_worker *worker = untyped_worker;
     if (!worker->scanner) PN_TRY(prepare_worker(self, worker, error));
-    for (pn_span left = *(const pn_span *)task; left.rows;) {
+    const search_task *mine = task;
+    pn_scout_await(self->scout, mine->uncut_before, mine->span.rows);
+    for (pn_span left = mine->span; left.rows;) {
         pn_range range = pn_span_next(&left, left.rows);
         pn_rows rest;
         PN_TRY(pn_scanner_select(worker->scanner, range, &rest, error));
+        PN_TRY(pn_scout_follow(self->scout, range, rest, error));
         while (rest.count) {
             block rows = cut_block(self, range.fragment, &rest);
             PN_TRY(search_block(self, worker, &rows, error));
@@ -256,7 +266,7 @@ static pennon_status find_hits(const searcher *self, pn_pipeline *pipeline, pn_h
 
 pennon_status pn_search_run(pn_run *run, const pn_search *search, pn_hit **hits, size_t *hit_count,
                             pennon_error *error) {
-    static const pn_pipeline_ops ops = {.task_size = sizeof(pn_span),
+    static const pn_pipeline_ops ops = {.task_size = sizeof(search_task),
                                         .worker_size = sizeof(search_worker),
                                         .cut = cut_task,
                                         .run = run_task,
@@ -267,15 +277,20 @@ pennon_status pn_search_run(pn_run *run, const pn_search *search, pn_hit **hits,
     run->rows_to_scan += self.uncut.rows;
     pn_arena arena = {0};
     pn_pipeline *pipeline = NULL;
+    const pn_type columns = {.id = PN_STRUCT, .child_count = 1, .children = search->column};
 
     pennon_status status = prepare_queries(&self, &arena, error);
     if (status != PENNON_OK) goto done;
     choose_sizes(&self);
+    status = pn_scout_start(run, search->snapshot, self.uncut, search->prefilter, &columns, false,
+                            &self.scout, error);
+    if (status != PENNON_OK) goto done;
     status = pn_pipeline_create(run, &ops, &self, &pipeline, error);
     if (status != PENNON_OK) goto done;
     status = find_hits(&self, pipeline, hits, hit_count, error);
 done:
     pn_pipeline_close(pipeline);
+    pn_scout_close(self.scout);
     pn_arena_release(&arena);
     return status;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "arrow/select.h"
+#include "exec/ahead.h"
 #include "exec/batch.h"
 #include "exec/pipeline.h"
 #include "exec/scanner.h"
@@ -56,27 +57,68 @@ static bool sort_rows(const pn_snapshot *snapshot, const pn_address *rows, size_
     return ascends;
 }
 
+/* Groups sorted rows by fragment, each row once. order[i] becomes where row i is among them all. */
+static size_t group_rows(const pn_snapshot *snapshot, const wanted_row *wanted, size_t count,
+                         pn_piece *pieces, uint32_t *picks, uint32_t *order) {
+    size_t piece_count = 0, distinct = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || wanted[i].key >> 32 != wanted[i - 1].key >> 32)
+            pieces[piece_count++] =
+                (pn_piece){&snapshot->fragments[wanted[i].key >> 32], {.picks = picks + distinct}};
+        if (i == 0 || wanted[i].key != wanted[i - 1].key) {
+            picks[distinct++] = (uint32_t)wanted[i].key;
+            pieces[piece_count - 1].rows.count++;
+        }
+        order[wanted[i].place] = (uint32_t)(distinct - 1);
+    }
+    return piece_count;
+}
+
+/* How many of the first pieces can be rehearsed without pushing each other out of the stage. */
+static size_t pieces_at_once(const take_state *state, const pn_piece *pieces, size_t count) {
+    if (!state->run->stage) return count;
+    size_t taken = 0;
+    for (size_t bytes = 0; taken < count; taken++) {
+        bytes += pn_rehearsal_bytes(state->take.snapshot, pieces[taken],
+                                    &state->take.projection->stored.type);
+        if (taken && bytes > pn_run_stage_bytes(state->run)) break;
+    }
+    return taken;
+}
+
+static pennon_status read_pieces(const take_state *state, take_worker *worker,
+                                 const pn_piece *pieces, size_t count, pn_array *batch,
+                                 pennon_error *error) {
+    const pn_type *columns = &state->take.projection->stored.type;
+    for (size_t i = 0, rehearsed = 0; i < count; i++) {
+        if (i == rehearsed) {
+            rehearsed += pieces_at_once(state, pieces + i, count - i);
+            PN_TRY(pn_rehearse(state->run, state->take.snapshot, pieces + i, rehearsed - i,
+                               columns->children, columns->child_count, error));
+        }
+        PN_TRY(pn_scanner_read_batch(worker->scanner, pieces[i].fragment, columns, pieces[i].rows,
+                                     batch, error));
+    }
+    return PENNON_OK;
+}
+
 static pennon_status read_rows(const take_state *state, take_worker *worker, const pn_address *rows,
                                size_t count, pn_array *batch, pennon_error *error) {
     const pn_snapshot *snapshot = state->take.snapshot;
     const pn_type *columns = &state->take.projection->stored.type;
+    size_t most_pieces = pn_min(count, snapshot->fragment_count);
     PN_TRY(pn_batch_init(batch, columns, count, state->run->context->memory, error));
-    PN_TRY(pn_buffer_reset(&worker->scratch, count * (sizeof(wanted_row) + 8), error));
-    wanted_row *wanted = (wanted_row *)worker->scratch.data;
+    PN_TRY(pn_buffer_reset(&worker->scratch,
+                           most_pieces * sizeof(pn_piece) +
+                               count * (sizeof(wanted_row) + 2 * sizeof(uint32_t)),
+                           error));
+    pn_piece *pieces = (pn_piece *)worker->scratch.data;
+    wanted_row *wanted = (wanted_row *)(pieces + most_pieces);
     uint32_t *picks = (uint32_t *)(wanted + count), *order = picks + count;
-    bool ascends = sort_rows(snapshot, rows, count, wanted);
 
-    for (size_t i = 0; i < count;) {
-        uint64_t fragment = wanted[i].key >> 32;
-        size_t distinct = 0;
-        for (; i < count && wanted[i].key >> 32 == fragment; i++) {
-            if (distinct == 0 || picks[distinct - 1] != (uint32_t)wanted[i].key)
-                picks[distinct++] = (uint32_t)wanted[i].key;
-            order[wanted[i].place] = (uint32_t)(batch->length + distinct - 1);
-        }
-        PN_TRY(pn_scanner_read_batch(worker->scanner, &snapshot->fragments[fragment], columns,
-                                     (pn_rows){0, distinct, picks}, batch, error));
-    }
+    bool ascends = sort_rows(snapshot, rows, count, wanted);
+    size_t piece_count = group_rows(snapshot, wanted, count, pieces, picks, order);
+    PN_TRY(read_pieces(state, worker, pieces, piece_count, batch, error));
     if (!ascends) PN_TRY(pn_array_keep(batch, (pn_rows){0, count, order}, error));
     return pn_projection_apply(state->take.projection, batch, error);
 }
@@ -155,7 +197,8 @@ static void size_tasks(take_state *state) {
     const pn_type *columns = &take->projection->stored.type;
     state->row_bytes = pn_row_bytes(columns, take->snapshot, take->rows[0].fragment);
     size_t fewest = pn_div_up(FEWEST_SHARED_VALUES, pn_max(columns->child_count, 1));
-    size_t rows = pn_max(pn_div_up(take->row_count, state->run->threads), fewest);
+    size_t rows =
+        pn_max(pn_div_up(take->row_count, state->run->stage ? 1 : state->run->threads), fewest);
     rows = pn_min(take->batch_rows ? take->batch_rows : rows, PN_MOST_BATCH_ROWS * 16ULL);
     state->task_rows = pn_min(rows, pn_div_up(PN_MOST_BUFFER_BYTES / 2, state->row_bytes));
 }

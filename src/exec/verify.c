@@ -215,7 +215,7 @@ static pennon_status run_task(void *owner, void *own_worker, void *own_task, pen
     verifier *self = owner;
     verify_worker *worker = own_worker;
     verify_task *task = own_task;
-    if (!worker->work.memory) pn_workspace_init(&worker->work, self->run->context->memory);
+    if (!worker->work.memory) pn_run_workspace(self->run, &worker->work);
     if (!worker->reader)
         PN_TRY(pn_fragment_reader_create(&self->snapshot, &worker->work, &worker->reader, error));
     pennon_error finding;

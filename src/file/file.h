@@ -48,6 +48,10 @@ typedef struct pn_selector {
 PN_STATUS pn_file_read(const pn_file_reader *reader, const pn_selector *selector, pn_rows rows,
                        pn_array *out, pennon_error *error);
 
+/* Appends to `ranges` a pn_read for about every byte that reading a range of rows will take. */
+PN_STATUS pn_file_list_ranges(const pn_file_reader *reader, const pn_selector *selector,
+                              pn_rows rows, pn_buffer *ranges, pennon_error *error);
+
 /* Rows of a flat column in the compressed form in which they are stored, so that a filter can judge
  * each distinct value once. It lasts until the workspace's next read. */
 typedef struct pn_coded {

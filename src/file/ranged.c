@@ -2,9 +2,6 @@
 
 #include "arrow/select.h"
 
-/* Joined reads stop at this size, so that they are still in cache when they are picked from. */
-enum { MOST_JOINED = 256 << 10 };
-
 static pennon_status check_part(pn_extent buffer, uint64_t offset, uint64_t size,
                                 pennon_error *error) {
     if (pn_within(offset, size, buffer.size)) return PENNON_OK;
@@ -28,7 +25,7 @@ pennon_status pn_fetch_part(const pn_file_reader *reader, pn_extent buffer, uint
 
 /* How many of the first rows are best read together. */
 static size_t joined_rows(pn_rows rows, size_t stride, size_t size, size_t gap) {
-    size_t most_span = pn_max(MOST_JOINED / stride, 1), most_step = (gap + size) / stride;
+    size_t most_span = pn_max(pn_most_joined(gap) / stride, 1), most_step = (gap + size) / stride;
     if (!rows.picks) return pn_min(rows.count, most_span);
     size_t count = 1;
     while (count < rows.count && rows.picks[count] - rows.picks[count - 1] <= most_step &&
@@ -74,7 +71,7 @@ static size_t joined_parts(const pn_extent *parts, size_t count, size_t gap, uin
         pn_extent part = parts[joined];
         bool gapless = part.offset == *end && *end - parts[0].offset == *size;
         if (part.offset < *end || part.offset - *end > gap) break;
-        if (!gapless && part.offset + part.size - parts[0].offset > MOST_JOINED) break;
+        if (!gapless && part.offset + part.size - parts[0].offset > pn_most_joined(gap)) break;
         *end = part.offset + part.size;
         *size += part.size;
     }

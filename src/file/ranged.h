@@ -4,6 +4,9 @@
 
 #include "file/container.h"
 
+/* Joined reads stop at this size: locally, so that they are still in cache when they are used. */
+static inline size_t pn_most_joined(size_t gap) { return pn_max(gap * 32, 128 << 10); }
+
 /* Reads `size` bytes from `offset` of a buffer; a range that leaves it is PENNON_CORRUPT. */
 PN_STATUS pn_read_part(const pn_file_reader *reader, pn_extent buffer, uint64_t offset, size_t size,
                        void *into, pennon_error *error);

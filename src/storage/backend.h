@@ -12,11 +12,13 @@ struct pn_object {
     const pn_backend *backend;
     uint64_t size;
     pn_traffic *traffic;
+    char *location; /* of a remote object; store.c owns it */
 };
 
 /* Each function has the contract of its namesake in store.h. */
 struct pn_backend {
     size_t gap;
+    bool is_remote; /* then threads call read_ranges on one object at once; see stage.h */
     /* Sets (*out)->size. */
     pennon_status (*open)(pn_store *store, const char *location, uint64_t size, pn_object **out,
                           pennon_error *error);

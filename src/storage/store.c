@@ -2,6 +2,7 @@
 
 #include "storage/backend.h"
 #include "storage/location.h"
+#include "storage/stage.h"
 
 struct pn_store {
     pn_arena arena;
@@ -84,12 +85,20 @@ pennon_status pn_store_open(pn_store *store, const char *location, uint64_t size
     if (status != PENNON_OK) return at(location, status, error);
     (*out)->backend = backend;
     (*out)->traffic = traffic;
-    return PENNON_OK;
+    (*out)->location = backend->is_remote ? pn_strdup(location) : NULL;
+    if ((*out)->location || !backend->is_remote) return PENNON_OK;
+    pn_object_close(*out);
+    *out = NULL;
+    return pn_out_of_memory(error);
 }
 
 void pn_object_close(pn_object *object) {
-    if (object) object->backend->close(object);
+    if (!object) return;
+    pn_free(object->location);
+    object->backend->close(object);
 }
+
+bool pn_location_is_remote(const char *location) { return location[0] != '/'; }
 
 uint64_t pn_object_size(const pn_object *object) { return object->size; }
 
@@ -103,15 +112,25 @@ static pennon_status check_range(const pn_object *object, uint64_t offset, uint6
         size, offset, object->size);
 }
 
+static pn_stage *stage_of(const pn_object *object) {
+    return object->location && object->traffic ? object->traffic->stage : NULL;
+}
+
 pennon_status pn_object_read_ranges(pn_object *object, const pn_read *reads, size_t count,
                                     pennon_error *error) {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         PN_TRY(check_range(object, reads[i].offset, reads[i].size, error));
-        if (!object->traffic) continue;
-        object->traffic->bytes += reads[i].size;
-        object->traffic->requests += reads[i].size != 0;
-    }
+    if (stage_of(object)) return pn_stage_read(stage_of(object), object, reads, count, error);
+    for (size_t i = 0; i < count; i++) pn_traffic_add(object->traffic, reads[i].size);
     return object->backend->read_ranges(object, reads, count, error);
+}
+
+pennon_status pn_object_stage(pn_object *object, const pn_read *ranges, size_t count,
+                              pennon_error *error) {
+    if (!stage_of(object) || count == 0) return PENNON_OK;
+    for (size_t i = 0; i < count; i++)
+        PN_TRY(check_range(object, ranges[i].offset, ranges[i].size, error));
+    return pn_stage_load(stage_of(object), object, ranges, count, error);
 }
 
 pennon_status pn_object_read(pn_object *object, uint64_t offset, uint64_t size, pn_buffer *into,

@@ -12,10 +12,22 @@ typedef struct pn_store pn_store;
 /* One open file. It is for one thread at a time, and holds a descriptor until it is closed. */
 typedef struct pn_object pn_object;
 
+typedef struct pn_stage pn_stage;
+
+/* What one thread has asked of storage, and the read that it belongs to, if any. */
 typedef struct pn_traffic {
     uint64_t bytes;
     uint64_t requests;
+    pn_stage *stage;              /* remote ranges pass through it; may be NULL */
+    const atomic_bool *cancelled; /* may be NULL */
 } pn_traffic;
+
+/* Counts one request. `traffic` may be NULL. */
+static inline void pn_traffic_add(pn_traffic *traffic, uint64_t bytes) {
+    if (!traffic) return;
+    traffic->bytes += bytes;
+    traffic->requests += bytes != 0;
+}
 
 typedef struct pn_read {
     uint64_t offset;
@@ -43,12 +55,19 @@ void pn_object_close(pn_object *object);
 
 uint64_t pn_object_size(const pn_object *object);
 
+/* Whether a request there takes long enough that others should not wait for it. */
+bool pn_location_is_remote(const char *location);
+
 /* Ranges closer than this are better read as one. */
 size_t pn_object_gap(const pn_object *object);
 
 /* Fills every range whole, in any order. One that passes the end of the file is PENNON_CORRUPT. */
 PN_STATUS pn_object_read_ranges(pn_object *object, const pn_read *reads, size_t count,
                                 pennon_error *error);
+
+/* Says that these ranges are about to be read, so that a remote object can fetch them together. */
+PN_STATUS pn_object_stage(pn_object *object, const pn_read *ranges, size_t count,
+                          pennon_error *error);
 
 /* Replaces the content of `into` by one range, which is checked before any memory is taken. */
 PN_STATUS pn_object_read(pn_object *object, uint64_t offset, uint64_t size, pn_buffer *into,

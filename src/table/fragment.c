@@ -173,3 +173,40 @@ pennon_status pn_fragment_read_coded(pn_fragment_reader *reader, const pn_fragme
     if (out->values) reader->work->rows_decoded += rows.count;
     return after_read(reader, shares.share->file, field, status, error);
 }
+
+/* Appends the ranges that the fields take in one file. */
+static pennon_status list_ranges(pn_fragment_reader *reader, size_t index, pn_rows rows,
+                                 const pn_field *const *fields, size_t field_count,
+                                 pn_buffer *ranges, pennon_error *error) {
+    for (size_t f = 0; f < field_count; f++) {
+        if (pn_is_meta_column(fields[f])) continue;
+        pn_shares shares;
+        PN_TRY(pn_shares_find(reader->snapshot, reader->fragment, fields[f], &reader->arena,
+                              &shares, error));
+        for (size_t i = 0; i < shares.count; i++) {
+            open_file *file;
+            if (shares.share[i].file != index) continue;
+            PN_TRY(open_at(reader, index, &file, error));
+            PN_TRY(
+                pn_file_list_ranges(&file->reader, &shares.share[i].selector, rows, ranges, error));
+        }
+    }
+    return PENNON_OK;
+}
+
+pennon_status pn_fragment_stage(pn_fragment_reader *reader, pn_range range,
+                                const pn_field *const *fields, size_t field_count,
+                                pennon_error *error) {
+    PN_TRY(move_to(reader, range.fragment, error));
+    pn_buffer *ranges = &reader->work->visits;
+    for (size_t i = 0; i < range.fragment->file_count; i++) {
+        ranges->size = 0;
+        PN_TRY(list_ranges(reader, i, pn_rows_range(range.first, range.count), fields, field_count,
+                           ranges, error));
+        if (ranges->size == 0) continue;
+        PN_TRY(pn_object_stage(((open_file *)reader->files.data)[i].reader.object,
+                               (const pn_read *)ranges->data, ranges->size / sizeof(pn_read),
+                               error));
+    }
+    return PENNON_OK;
+}

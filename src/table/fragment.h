@@ -23,4 +23,9 @@ PN_STATUS pn_fragment_read_coded(pn_fragment_reader *reader, const pn_fragment *
                                  const pn_field *field, pn_rows rows, const pn_array *model,
                                  pn_coded *out, pennon_error *error);
 
+/* Fetches, in one round of requests to each remote file, what reading a range of fields will take.
+ */
+PN_STATUS pn_fragment_stage(pn_fragment_reader *reader, pn_range range,
+                            const pn_field *const *fields, size_t field_count, pennon_error *error);
+
 #endif

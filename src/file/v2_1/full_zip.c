@@ -10,9 +10,6 @@
 #include "file/ranged.h"
 #include "file/v2_1/page.h"
 
-/* Rows are fetched in blocks of about this size, and decoded while still in cache. */
-enum { BLOCK_SIZE = 256 << 10 };
-
 typedef struct full_zip {
     pn_page_layout layout;
     const pn_encoding *values;
@@ -22,6 +19,11 @@ typedef struct full_zip {
     size_t length_size;  /* otherwise */
     size_t offset_width; /* 0: rows are evenly spaced */
 } full_zip;
+
+/* Rows are fetched in blocks of about this size, each decoded before the next. */
+static size_t block_size(const pn_file_reader *reader) {
+    return pn_most_joined(pn_object_gap(reader->object));
+}
 
 static bool is_word_size(uint64_t size) { return size == 1 || size == 2 || size == 4 || size == 8; }
 
@@ -125,7 +127,7 @@ static pennon_status read_spaced(const pn_file_reader *reader, const full_zip *p
         return pn_plain_grow(to, rows.count, error);
     }
     for (size_t done = 0, count; done < rows.count; done += count) {
-        count = pn_min(rows.count - done, pn_div_up(BLOCK_SIZE, stride));
+        count = pn_min(rows.count - done, pn_div_up(block_size(reader), stride));
         PN_TRY(pn_buffer_reset(&work->zipped, count * stride, error));
         PN_TRY(pn_read_strided(reader, entries, stride, stride, pn_rows_slice(rows, done, count),
                                work->zipped.data, error));
@@ -168,7 +170,7 @@ static pennon_status read_indexed(const pn_file_reader *reader, const full_zip *
 
     for (size_t done = 0, count; done < rows.count; done += count) {
         size_t size = 0, before = to->values.size;
-        for (count = 0; done + count < rows.count && size < BLOCK_SIZE; count++)
+        for (count = 0; done + count < rows.count && size < block_size(reader); count++)
             size += extents[done + count].size;
         PN_TRY(pn_buffer_reset(&work->zipped, size, error));
         PN_TRY(pn_read_parts(reader, page->layout.page->buffers[0], extents + done, count,

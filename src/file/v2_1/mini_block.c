@@ -17,9 +17,6 @@
 #include "file/ranged.h"
 #include "file/v2_1/page.h"
 
-/* Neighbouring chunks are read together up to this size, and decoded while still in cache. */
-enum { MOST_JOINED = 128 << 10 };
-
 typedef struct chunk {
     uint64_t offset;
     uint64_t first_row; /* the first that starts in it, or after it */
@@ -60,6 +57,18 @@ static pennon_status fetch_buffer(const pn_file_reader *reader, const mini_block
     PN_TRY(pn_fetch_part(reader, buffer, 0, buffer.size, &reader->work->stored, error));
     *out = pn_buffer_bytes(&reader->work->stored);
     return PENNON_OK;
+}
+
+/* Every buffer but the chunks, in one round of requests. */
+static pennon_status stage_metadata(const pn_file_reader *reader, const pn_page *page,
+                                    pennon_error *error) {
+    pn_read ranges[3];
+    size_t count = 0;
+    for (size_t i = 0; i < page->buffer_count && count < PN_COUNT(ranges); i++) {
+        if (i != 1)
+            ranges[count++] = (pn_read){page->buffers[i].offset, page->buffers[i].size, NULL};
+    }
+    return pn_object_stage(reader->object, ranges, count, error);
 }
 
 static pennon_status parse_chunk_table(mini_block *page, pn_bytes table, uint64_t value_count,
@@ -154,6 +163,7 @@ static pennon_status parse(const pn_file_reader *reader, pn_bytes message, const
         return pn_corrupt(error, "a mini-block page lacks a part");
 
     pn_bytes bytes;
+    PN_TRY(stage_metadata(reader, layout->page, error));
     PN_TRY(fetch_buffer(reader, page, 0, &bytes, error));
     PN_TRY(parse_chunk_table(page, bytes, at[ITEMS].value, error));
     if (page->rep) {
@@ -295,7 +305,7 @@ static size_t joined_visits(const visit *visits, size_t count, size_t gap) {
     for (; joined < count; joined++) {
         const chunk *next = visits[joined].chunk;
         if (next->offset - visits[joined - 1].chunk[1].offset > gap ||
-            next[1].offset - visits[0].chunk->offset > MOST_JOINED)
+            next[1].offset - visits[0].chunk->offset > pn_most_joined(gap))
             break;
     }
     return joined;
