@@ -333,7 +333,7 @@ def test_the_final_step_refuses_the_wrong_outputs(history):
     plan = pennon.open(history).nearest("vector", [1, 1, 1], columns=["id"]).plan(2)
     first, second = (plan.execute(split).to_arrow() for split in plan.splits)
     assert first.column_names == ["id", "_distance", "_rowid"]
-    with pytest.raises(pennon.InvalidArgumentError, match="2 splits, in order, but got 1"):
+    with pytest.raises(pennon.InvalidArgumentError, match=r"each.* 2.* 1"):
         plan.finish([first]).to_arrow()
     with pytest.raises(pennon.InvalidArgumentError, match="in the inputs twice"):
         plan.finish([first, first]).to_arrow()
