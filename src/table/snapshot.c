@@ -9,6 +9,8 @@
 static pennon_status check_pin(const pennon_open_options *options, pennon_error *error) {
     if ((options->version != 0) + (options->tag != NULL) + (options->has_as_of != 0) > 1)
         return pn_invalid(error, "give at most one of version, tag and as_of");
+    if (options->version > INT64_MAX)
+        return pn_invalid(error, "versions are below 2^63; a detached version cannot be opened");
     if (options->tag && options->branch)
         return pn_invalid(error, "a tag names its own branch; give the tag or the branch");
     return PENNON_OK;

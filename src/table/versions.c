@@ -2,7 +2,7 @@
  *
  *   18446744073709551608.manifest   2^64 - 1 - version in 20 digits, so that the newest sorts first
  *   7.manifest                      the older scheme
- *   d9223372036854775815.manifest   a detached version, with bit 63 set, which is never the latest
+ *   d9223372036854775815.manifest   a detached version, with bit 63 set, outside the history
  *   latest_version_hint.json        {"version":7}, which may lag, and which old writers ignore */
 #include "table/versions.h"
 
@@ -58,8 +58,7 @@ static pennon_status locate_manifest(const pn_history *history, uint64_t version
     if (inverted) {
         (void)snprintf(name, sizeof name, "%020" PRIu64 ".manifest", UINT64_MAX - version);
     } else {
-        (void)snprintf(name, sizeof name, "%s%" PRIu64 ".manifest", version & DETACHED ? "d" : "",
-                       version);
+        (void)snprintf(name, sizeof name, "%" PRIu64 ".manifest", version);
     }
     return locate(history, name, out, error);
 }
@@ -119,8 +118,7 @@ pennon_status pn_history_read(const pn_history *history, uint64_t version, pn_bu
                               pn_manifest *out, pennon_error *error) {
     const char *location = NULL;
     pennon_status status = PENNON_NOT_FOUND;
-    for (int inverted = !(version & DETACHED); inverted >= 0 && status == PENNON_NOT_FOUND;
-         inverted--) {
+    for (int inverted = 1; inverted >= 0 && status == PENNON_NOT_FOUND; inverted--) {
         PN_TRY(locate_manifest(history, version, inverted, &location, error));
         status = pn_store_read_all(history->store, location, NULL, file, error);
     }
