@@ -3,21 +3,21 @@
 #include "arrow/convert.h"
 #include "arrow/select.h"
 
-void *pn_stage_add(size_t size, pn_producer methods, pn_producer **chain) {
-    pn_stage *stage = pn_calloc(1, size);
+void *pn_relay_add(size_t size, pn_producer methods, pn_producer **chain) {
+    pn_relay *stage = pn_calloc(1, size);
     if (!stage) return NULL;
-    *stage = (pn_stage){methods, *chain};
+    *stage = (pn_relay){methods, *chain};
     *chain = &stage->producer;
     return stage;
 }
 
-void pn_stage_close(pn_producer *stage) {
-    pn_producer *input = ((pn_stage *)stage)->input;
+void pn_relay_close(pn_producer *stage) {
+    pn_producer *input = ((pn_relay *)stage)->input;
     input->close(input);
     pn_free(stage);
 }
 
-pennon_status pn_stage_build(pn_build_fn build, void *stage, size_t count, pn_array *batch,
+pennon_status pn_relay_build(pn_build_fn build, void *stage, size_t count, pn_array *batch,
                              pennon_error *error) {
     for (;; count /= 2) {
         pennon_status status = build(stage, count, batch, error);
@@ -27,7 +27,7 @@ pennon_status pn_stage_build(pn_build_fn build, void *stage, size_t count, pn_ar
 }
 
 typedef struct slice {
-    pn_stage stage;
+    pn_relay stage;
     uint64_t to_skip, to_keep;
 } slice;
 
@@ -48,7 +48,7 @@ static pennon_status slice_next(pn_producer *producer, pn_array *batch, pennon_e
 
 pennon_status pn_slice_add(uint64_t offset, uint64_t limit, pn_producer **chain,
                            pennon_error *error) {
-    slice *self = pn_stage_add(sizeof *self, (pn_producer){slice_next, pn_stage_close}, chain);
+    slice *self = pn_relay_add(sizeof *self, (pn_producer){slice_next, pn_relay_close}, chain);
     if (!self) return pn_out_of_memory(error);
     self->to_skip = offset;
     self->to_keep = limit;
@@ -56,7 +56,7 @@ pennon_status pn_slice_add(uint64_t offset, uint64_t limit, pn_producer **chain,
 }
 
 typedef struct conclusion {
-    pn_stage stage;
+    pn_relay stage;
     const pn_query *query;
     pn_memory *memory;
     pn_evaluator *evaluator;
@@ -127,7 +127,7 @@ static pennon_status conclusion_next(pn_producer *producer, pn_array *batch, pen
     size_t left = self->pending.length - self->delivered;
     /* A conversion may make the rows too large for one batch, so it works on copies. */
     if (left && self->query->request.selection.shape) {
-        PN_TRY(pn_stage_build(project_copy, self, left, batch, error));
+        PN_TRY(pn_relay_build(project_copy, self, left, batch, error));
         self->delivered += batch->length;
         return PENNON_OK;
     }
@@ -145,13 +145,13 @@ static void conclusion_close(pn_producer *producer) {
     pn_buffer_release(&self->passed);
     pn_buffer_release(&self->picks);
     pn_evaluator_close(self->evaluator);
-    pn_stage_close(producer);
+    pn_relay_close(producer);
 }
 
 pennon_status pn_conclude_add(pn_run *run, const pn_query *query, pn_producer **chain,
                               pennon_error *error) {
     conclusion *self =
-        pn_stage_add(sizeof *self, (pn_producer){conclusion_next, conclusion_close}, chain);
+        pn_relay_add(sizeof *self, (pn_producer){conclusion_next, conclusion_close}, chain);
     if (!self) return pn_out_of_memory(error);
     self->query = query;
     self->memory = self->passed.memory = self->picks.memory = run->context->memory;

@@ -28,25 +28,25 @@ PN_STATUS pn_conclude_add(pn_run *run, const pn_query *query, pn_producer **chai
                           pennon_error *error);
 
 /* The first member of a stage. */
-typedef struct pn_stage {
+typedef struct pn_relay {
     pn_producer producer;
     pn_producer *input;
-} pn_stage;
+} pn_relay;
 
 /* A zeroed stage of `size` bytes, put at the head of the chain; NULL when memory runs out. */
-void *pn_stage_add(size_t size, pn_producer methods, pn_producer **chain);
+void *pn_relay_add(size_t size, pn_producer methods, pn_producer **chain);
 /* Closes the input and frees the stage. */
-void pn_stage_close(pn_producer *stage);
+void pn_relay_close(pn_producer *stage);
 
 /* Builds a batch of the stage's next `count` rows, at least one; or of fewer, if that many are too
  * large for one. */
 typedef pennon_status (*pn_build_fn)(void *stage, size_t count, pn_array *batch,
                                      pennon_error *error);
-PN_STATUS pn_stage_build(pn_build_fn build, void *stage, size_t count, pn_array *batch,
+PN_STATUS pn_relay_build(pn_build_fn build, void *stage, size_t count, pn_array *batch,
                          pennon_error *error);
 
 /* The most rows in a batch that a stage builds. */
-static inline size_t pn_stage_rows(const pn_query *query) {
+static inline size_t pn_relay_rows(const pn_query *query) {
     return query->request.batch_rows ? query->request.batch_rows : PN_MOST_BATCH_ROWS;
 }
 

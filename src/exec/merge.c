@@ -14,7 +14,7 @@ typedef struct candidate {
 } candidate;
 
 typedef struct merge {
-    pn_stage stage;
+    pn_relay stage;
     const pn_query *query;
     pn_memory *memory;
     pn_buffer batches;    /* of pn_array */
@@ -107,7 +107,7 @@ static pennon_status merge_next(pn_producer *producer, pn_array *batch, pennon_e
     }
     size_t left = self->candidates.size / sizeof(candidate) - self->delivered;
     if (left == 0) return PENNON_OK;
-    PN_TRY(pn_stage_build(copy_best, self, pn_min(left, pn_stage_rows(self->query)), batch, error));
+    PN_TRY(pn_relay_build(copy_best, self, pn_min(left, pn_relay_rows(self->query)), batch, error));
     self->delivered += batch->length;
     return PENNON_OK;
 }
@@ -118,12 +118,12 @@ static void merge_close(pn_producer *producer) {
     for (size_t i = 0; i < self->batches.size / sizeof *batches; i++) pn_array_release(&batches[i]);
     pn_buffer_release(&self->batches);
     pn_buffer_release(&self->candidates);
-    pn_stage_close(producer);
+    pn_relay_close(producer);
 }
 
 pennon_status pn_merge_add(pn_run *run, const pn_query *query, pn_producer **chain,
                            pennon_error *error) {
-    merge *self = pn_stage_add(sizeof *self, (pn_producer){merge_next, merge_close}, chain);
+    merge *self = pn_relay_add(sizeof *self, (pn_producer){merge_next, merge_close}, chain);
     if (!self) return pn_out_of_memory(error);
     self->query = query;
     self->memory = run->context->memory;

@@ -72,8 +72,8 @@ static pennon_status next_batch(outputs *self, pn_array *batch, pennon_error *er
         PN_TRY(pn_run_check(self->run, error));
         PN_TRY(advance(self, error));
     }
-    size_t count = pn_min((size_t)self->batch.length - self->taken, pn_stage_rows(self->query));
-    PN_TRY(pn_stage_build(import_rows, self, count, batch, error));
+    size_t count = pn_min((size_t)self->batch.length - self->taken, pn_relay_rows(self->query));
+    PN_TRY(pn_relay_build(import_rows, self, count, batch, error));
     self->taken += batch->length;
     return PENNON_OK;
 }
