@@ -123,6 +123,7 @@ GRAMMAR = {
         "(<text> <not>ILIKE <pattern>) ~ (<text> <not>ILIKE <pattern> ESCAPE '\\')",
         *(f"{name}(<text>, <word>)" for name in ("starts_with", "ends_with", "contains")),
         "regexp_like(<text>, '^a.?b|é$') ~ regexp_matches(<text>, '^a.?b|é$')",
+        "array_has_any(l, [<digit>, 7])",
         "(<test> IS <not>TRUE)",
         "(<test> IS <not>FALSE)",
         *["(NOT <test>)", "(<test> AND <test>)", "(<test> OR <test> OR <test>)"] * 3,

@@ -416,6 +416,7 @@ md5('{"x" * 120}') = '{hashlib.md5(b"x" * 120).hexdigest()}' -> {ALL}
 abs(i) = 7 -> 2
 abs(dec) = 2.25 -> 2
 abs(f32) = 1 -> 3
+-f16 = -0.5 AND -f32 = -0.1 -> 0
 round(f) = 2 -> 4
 round(dec, 1) = -2.3 -> 2
 round(i8, -1) = -130 -> 1
@@ -462,6 +463,9 @@ array_has([1, 3], id) -> 13
 array_has(vec, 1.1) -> 1
 array_has_any(tags, ['c', 'b']) -> 013
 array_has_any(l, [id, 7]) -> 234
+array_has_any(ll, [NULL, 7, 300, 2.5]) -> 4
+NOT array_has_any(tags, []) -> 01234
+array_has_any(grid, [[4], [5]]) -> 04
 array_has_all(l, [2, 1]) -> 03
 array_has_all(l, []) -> {ALL}
 array_length(l) = 2 -> 02
@@ -530,6 +534,7 @@ split_part(s, ' ', 0) = '' -> from 1
 i + 1 > 0 -> integer overflow
 u64 + 1 > 0 -> integer overflow
 -i - 2 < 0 -> integer overflow
+abs(-i - 1) > 0 -> integer overflow
 wide * wide > 0 -> overflow
 CAST(digits AS int) = 1 -> 'x' cannot be cast
 CAST(i AS tinyint) = 1 -> cannot be cast

@@ -234,34 +234,38 @@ static pennon_status evaluate_connective(pn_evaluator *e, const pn_term *term, r
     return PENNON_OK;
 }
 
-/* Gives the marked rows the value of `branch`, and closes them. With `skip_nulls`, rows where that
- * is null stay open. */
-static pennon_status take_branch(pn_evaluator *e, const pn_term *term, const pn_term *branch,
-                                 slot *s, bool skip_nulls) {
-    const uint64_t *marked = words_of(&s->marked);
-    pn_array *chosen = &s->chosen.array;
-    const pn_array *values = NULL;
-    if (pn_bitmap_count(s->marked.data, 0, e->length) == 0) return PENNON_OK;
-    if (!pn_term_is_constant(branch)) {
-        PN_TRY(evaluate(e, branch, (request){s + 1, marked, EVERY_VALUE}, &values));
-    } else if (skip_nulls && branch->value.kind == PN_VALUE_NULL) {
-        return PENNON_OK;
-    } else {
-        PN_TRY(pn_value_append(chosen, &term->type, &branch->value, e->error));
-    }
-    for (size_t i = 0; i < word_count(e); i++) {
-        uint64_t taken = marked[i] & (values && skip_nulls ? valid_word(values, i) : UINT64_MAX);
-        words_of(&s->open)[i] &= ~taken;
-        for (; taken; taken &= taken - 1) {
-            size_t row = i * 64 + (size_t)__builtin_ctzll(taken);
-            if (values) {
-                pn_value value = pn_value_at(values, &branch->type, row);
-                PN_TRY(pn_value_append(chosen, &term->type, &value, e->error));
-            }
-            ((uint32_t *)s->list.data)[row] = (uint32_t)chosen->length - 1;
-        }
+/* Appends `rows` of a branch's values to those chosen, as the type of the whole. */
+static pennon_status append_chosen(pn_evaluator *e, typed_array *chosen, const pn_array *values,
+                                   const pn_type *type, pn_rows rows) {
+    if (type->child_count == 0 && pn_type_equal(type, chosen->type))
+        return pn_array_append(&chosen->array, values, rows, e->error);
+    for (size_t i = 0; i < rows.count; i++) {
+        pn_value value = pn_value_at(values, type, pn_rows_at(rows, i));
+        PN_TRY(pn_value_append(&chosen->array, chosen->type, &value, e->error));
     }
     return PENNON_OK;
+}
+
+/* Gives the marked rows the value of `branch`, and closes them. With `skip_nulls`, rows where that
+ * is null stay open. */
+static pennon_status take_branch(pn_evaluator *e, const pn_term *branch, slot *s, bool skip_nulls) {
+    if (pn_bitmap_count(s->marked.data, 0, e->length) == 0) return PENNON_OK;
+    if (skip_nulls && pn_term_holds(branch, PN_VALUE_NULL)) return PENNON_OK;
+    const pn_array *values = NULL;
+    if (!pn_term_is_constant(branch))
+        PN_TRY(evaluate(e, branch, (request){s + 1, words_of(&s->marked), EVERY_VALUE}, &values));
+    if (values && skip_nulls && pn_array_has_nulls(values))
+        pn_bitmap_and(s->marked.data, values->validity.data, e->length);
+    pn_bitmap_and_not(s->open.data, s->marked.data, e->length);
+
+    pn_buffer *list = &s[1].list; /* no result lies in it */
+    PN_TRY(pn_buffer_reset(list, e->length * sizeof(uint32_t), e->error));
+    uint32_t *rows = (uint32_t *)list->data, *picks = (uint32_t *)s->list.data;
+    size_t count = pn_bitmap_positions(s->marked.data, e->length, rows);
+    for (size_t i = 0; i < count; i++)
+        picks[rows[i]] = (uint32_t)(s->chosen.array.length + (values ? i : 0));
+    if (!values) return pn_value_append(&s->chosen.array, s->chosen.type, &branch->value, e->error);
+    return append_chosen(e, &s->chosen, values, &branch->type, (pn_rows){0, count, rows});
 }
 
 /* CASE and COALESCE. Each row picks one of the chosen values, the first of which is a null. */
@@ -283,7 +287,7 @@ static pennon_status evaluate_choice(pn_evaluator *e, const pn_term *term, reque
             for (size_t i = 0; i < word_count(e); i++)
                 words_of(&s->marked)[i] &= words_of(&when->values)[i] & valid_word(when, i);
         }
-        PN_TRY(take_branch(e, term, term->args[arg], s, term->kind == PN_TERM_COALESCE));
+        PN_TRY(take_branch(e, term->args[arg], s, term->kind == PN_TERM_COALESCE));
     }
     PN_TRY(start_array(e, &s->result, &term->type));
     *out = &s->result.array;

@@ -79,7 +79,56 @@ pennon_status pn_bind_member(pn_binder *b, pn_term *parent, const char *name, pn
     return pn_term_finish(b, *out);
 }
 
+/* The constants that array_has and array_has_any look for. */
+typedef struct wanted_items {
+    size_t count;
+    pn_value *sorted;
+    pn_term *test; /* of a list's items */
+} wanted_items;
+
+/* Tests the items of all rows at once. */
+static bool has_wanted_kernel(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    const pn_term *test = ((const wanted_items *)term->data)->test;
+    const pn_array *lists = args[0], *items = lists->children;
+    pn_buffer hits = {.memory = out->values.memory};
+    if (items->dictionary || items->length == 0 ||
+        pn_buffer_reset(&hits, pn_bitmap_size(items->length), NULL) != PENNON_OK)
+        return false;
+    test->test(test, items, hits.data);
+    if (pn_array_has_nulls(items)) pn_bitmap_and(hits.data, items->validity.data, items->length);
+    for (size_t row = 0, first = 0, end; row < out->length; row++, first = end) {
+        end = lists->layout == PN_LAYOUT_LIST ? pn_array_offset(lists, row + 1)
+                                              : first + lists->width;
+        pn_bit_put(out->values.data, row, pn_bitmap_count(hits.data, first, end - first) != 0);
+    }
+    pn_buffer_release(&hits);
+    return true;
+}
+
 static int compare_values(const void *a, const void *b) { return pn_value_compare(a, b); }
+
+static pennon_status prepare_wanted(pn_binder *b, pn_term *call, const pn_value *values,
+                                    size_t count) {
+    wanted_items *wanted = PN_NEW(b->arena, wanted_items, 1);
+    pn_value *sorted = PN_NEW(b->arena, pn_value, count);
+    pn_term **constants = PN_NEW(b->arena, pn_term *, count), *item;
+    if (!wanted || !sorted || !constants) return pn_out_of_memory(b->error);
+    for (size_t i = 0; i < count; i++) {
+        if (values[i].kind != PN_VALUE_NULL) sorted[wanted->count++] = values[i];
+    }
+    qsort(sorted, wanted->count, sizeof *sorted, compare_values);
+    wanted->sorted = sorted;
+    call->data = wanted;
+
+    const pn_type *type = item_type(call->args[0]);
+    if (pn_type_family(type) <= PN_FAMILY_BOOL || pn_type_family(type) >= PN_FAMILY_LIST)
+        return PENNON_OK;
+    for (size_t i = 0; i < wanted->count; i++)
+        PN_TRY(pn_term_constant(b, *type, sorted[i], &constants[i]));
+    PN_TRY(pn_term_start(b, PN_TERM_COLUMN, *type, NULL, 0, &item));
+    call->kernel = has_wanted_kernel;
+    return pn_bind_set(b, item, (const pn_term *const *)constants, wanted->count, &wanted->test);
+}
 
 static bool has_item(const pn_value *list, const pn_value *wanted) {
     for (size_t i = 0; i < list->items.count; i++) {
@@ -99,18 +148,19 @@ static pennon_status prepare_has(pn_binder *b, pn_term **call) {
     PN_TRY(pn_list_type(b, &args[1]->type, &like_wanted));
     PN_TRY(pn_adapt(b, &args[0], &like_wanted));
     PN_TRY(pn_adapt(b, &args[1], item_type(args[0])));
-    return pn_check_comparable(b, item_type(args[0]), &args[1]->type);
+    PN_TRY(pn_check_comparable(b, item_type(args[0]), &args[1]->type));
+    return pn_term_is_constant(args[1]) ? prepare_wanted(b, *call, &args[1]->value, 1) : PENNON_OK;
 }
 
 static pennon_status has_any_row(pn_call *call) {
-    const pn_value *others = &call->args[1], *sorted = call->term->data;
+    const wanted_items *wanted = call->term->data;
     bool found = false;
     for (size_t i = 0; i < call->args[0].items.count && !found; i++) {
         pn_value item = pn_value_item(&call->args[0], i);
         if (item.kind == PN_VALUE_NULL) continue;
-        found = sorted ? bsearch(&item, sorted, others->items.count, sizeof item, compare_values) !=
-                             NULL
-                       : has_item(others, &item);
+        found = wanted ? bsearch(&item, wanted->sorted, wanted->count, sizeof item,
+                                 compare_values) != NULL
+                       : has_item(&call->args[1], &item);
     }
     return pn_call_return(call, pn_value_bool(found));
 }
@@ -129,16 +179,10 @@ static pennon_status prepare_has_many(pn_binder *b, pn_term **call) {
     PN_TRY(pn_meet(b, &term->args[0], &term->args[1]));
     if (!pn_term_holds(term->args[1], PN_VALUE_LIST)) return PENNON_OK;
     const pn_value *others = &term->args[1]->value;
-    if (term->op == PN_OP_ARRAY_HAS_ALL) {
-        if (others->items.count) return PENNON_OK;
-        return pn_term_constant(b, term->type, pn_value_bool(true), call); /* even of a null */
-    }
-    pn_value *sorted = PN_NEW(b->arena, pn_value, others->items.count);
-    if (!sorted) return pn_out_of_memory(b->error);
-    pn_copy(sorted, others->items.values, others->items.count * sizeof *sorted);
-    qsort(sorted, others->items.count, sizeof *sorted, compare_values);
-    term->data = sorted;
-    return PENNON_OK;
+    if (term->op == PN_OP_ARRAY_HAS_ANY)
+        return prepare_wanted(b, term, others->items.values, others->items.count);
+    if (others->items.count) return PENNON_OK;
+    return pn_term_constant(b, term->type, pn_value_bool(true), call); /* even of a null */
 }
 
 /* The length in dimension 2 is that of the first item, and so on. */

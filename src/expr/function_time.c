@@ -71,6 +71,30 @@ static pennon_status date_part_row(pn_call *call) {
         call, pn_value_integer(part_of(pn_moment_of(seconds, choice->offset), choice->part)));
 }
 
+/* The same from stored ticks, in 64 bits. */
+static bool date_part_kernel(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    const part_choice *choice = term->data;
+    const pn_type *type = &term->args[1]->type;
+    const int64_t per_second = pn_ticks_per_second(type->unit), per_day = PN_DAY * per_second;
+    for (size_t i = 0; i < out->length; i++) {
+        pn_moment moment = {0};
+        if (type->id == PN_DATE32) {
+            moment.days = ((const int32_t *)args[1]->values.data)[i];
+        } else {
+            int64_t ticks = ((const int64_t *)args[1]->values.data)[i];
+            if (__builtin_add_overflow(ticks, choice->offset * per_second, &ticks)) return false;
+            int64_t rest = ticks % per_day;
+            moment.days = ticks / per_day - (rest < 0);
+            if (rest < 0) rest += per_day;
+            moment.second = (int32_t)(rest / per_second);
+            moment.nanosecond =
+                (int32_t)(rest % per_second * (nanoseconds_in(SECOND) / per_second));
+        }
+        ((int64_t *)out->values.data)[i] = part_of(moment, choice->part);
+    }
+    return true;
+}
+
 static int64_t first_day_of(int64_t days, time_part part) {
     if (part >= DAY) return days;
     if (part == WEEK) return days - days_since_monday(days);
@@ -124,6 +148,8 @@ static pennon_status prepare_part(pn_binder *b, pn_term **call) {
         return pn_wrong_argument(b, term, 1, "a date or a timestamp");
     if (term->op == PN_OP_DATE_TRUNC) term->type = *type;
     if (part == EPOCH) term->type.id = PN_FLOAT64;
+    if (term->type.id == PN_INT64 && (type->id == PN_DATE32 || type->id == PN_TIMESTAMP))
+        term->kernel = date_part_kernel;
     if (of_clock && part > SECOND && (part == EPOCH || term->op == PN_OP_DATE_TRUNC))
         return PENNON_OK; /* the same in every zone */
     return pn_require_offset(b, type, pn_op_name(term->op), &choice->offset);

@@ -63,7 +63,8 @@ static bool load_int128(block in, int32_t scale, pn_int128 *restrict out) {
     if (!in.array) {
         for (size_t i = 0; in.first == 0 && i < in.count; i++) out[i] = (pn_int128)factor.low;
         return true;
-    } else if (type->id == PN_DECIMAL256) {
+    }
+    if (type->id == PN_DECIMAL256) {
         const pn_wide *values = (const pn_wide *)in.array->values.data + in.first;
         for (size_t i = 0; i < in.count; i++) {
             fits &= pn_wide_is_narrow(values[i]);
@@ -273,8 +274,38 @@ static bool compute_double(const pn_term *term, const pn_array *const *args, pn_
     return true;
 }
 
+/* Negation and abs. */
+static bool change_sign_int64(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    const bool negates = term->op == PN_OP_NEGATE;
+    bool overflow = false;
+    for (size_t first = 0; first < out->length; first += BLOCK) {
+        block left = block_of(term, args, 0, first, out->length);
+        int64_t *to = (int64_t *)out->values.data + first;
+        load_int64(left, to);
+        EACH(overflow |= __builtin_mul_overflow(to[i], negates || to[i] < 0 ? -1 : 1, &to[i]));
+    }
+    return !overflow;
+}
+
+static bool change_sign_float(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    const bool negates = term->op == PN_OP_NEGATE;
+    double a[BLOCK];
+    for (size_t first = 0; first < out->length; first += BLOCK) {
+        block left = block_of(term, args, 0, first, out->length);
+        load_double(left, a);
+        EACH(a[i] = negates ? -a[i] : fabs(a[i]));
+        if (term->type.id == PN_FLOAT32) {
+            EACH(((float *)out->values.data)[first + i] = (float)a[i]);
+        } else {
+            memcpy((double *)out->values.data + first, a, left.count * sizeof *a);
+        }
+    }
+    return true;
+}
+
 pn_kernel *pn_arithmetic_kernel(const pn_term *term) {
-    if (term->count != 2 || pn_term_family(term->args[0]) != PN_FAMILY_NUMBER) return NULL;
+    if (term->count == 1 && pn_is_float(term->type.id)) return change_sign_float;
+    if (term->count == 1) return term->type.id == PN_INT64 ? change_sign_int64 : NULL;
     if (pn_is_float(term->args[0]->type.id) || pn_is_float(term->args[1]->type.id))
         return compute_double;
     if (pn_is_decimal(term->type.id)) return compute_int128;

@@ -133,7 +133,10 @@ static pennon_status append_fixed(pn_array *array, const pn_type *type, const pn
         float single;
         uint16_t half;
     } stored;
-    if (type->id == PN_FLOAT64) {
+    if (type->id == PN_INT64 && value->number.scale == 0 &&
+        pn_wide_between(value->number.digits, INT64_MIN, INT64_MAX)) { /* the usual case */
+        stored.ticks = value->number.digits;
+    } else if (type->id == PN_FLOAT64) {
         stored.real = pn_value_to_double(value);
     } else if (type->id == PN_FLOAT32) {
         stored.single = (float)pn_value_to_double(value);
