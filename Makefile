@@ -28,8 +28,8 @@ C_FILES = $(sort $(shell find include src cli python tests examples bench -name 
 # These say nothing more under the sanitizers: they time things, move gigabytes or run other tools.
 UNSANITIZED_TESTS = tests/test_bench.py tests/test_embedding.py tests/test_large_batches.py \
                     tests/test_python_package.py
-# ASan's allocator can deadlock in the forked child of a process with threads.
-SANITIZED_SHARE = $(UNSANITIZED_TESTS:%=--ignore=%) -k "not fork"
+# ASan's allocator can deadlock in a child forked from threads, and the Ctrl-C tests take minutes.
+SANITIZED_SHARE = $(UNSANITIZED_TESTS:%=--ignore=%) -k "not fork and not ctrl_c"
 
 # $(call configure,NAME,OPTIONS) sets up build/NAME, and $(call compile,NAME) builds it.
 configure = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) $(CMAKE_ARGS)
