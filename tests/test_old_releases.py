@@ -52,6 +52,7 @@ def test_the_tables_are_small_and_name_no_directory():
         ("0.12.1", "text-as-lists-2.0"),
         ("0.14.1", "zstd-2.0"),
         ("0.16.1", "types-2.0"),
+        ("0.38.3", "types-2.1"),
     ],
     ids="-".join,
 )
