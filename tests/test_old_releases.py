@@ -20,7 +20,7 @@ VERSIONS = [
 @pytest.mark.parametrize(("path", "version", "rows"), VERSIONS)
 def test_rows_read_back(path, version, rows):
     ds = pennon.open(path, version=version)
-    count, key = rows.num_rows, rows.column_names[0]
+    count, key = rows.num_rows, "id" if "id" in rows.column_names else "key"
     assert ds.count_rows() == count
     assert ds.verify() == []
     assert_tables_equal(ds.scan(), rows)

@@ -135,6 +135,7 @@ static pennon_status read_data_file(parser *state, pn_bytes message, layout *las
         }
     }
     if (in.overrun) return malformed(error);
+    if (pn_data_file_is_legacy(file)) file->size = 0; /* writers leave out its last parts */
     PN_TRY(locate_data_file(state, base, path, file, error));
     if (!same_layout(&stored, last)) {
         *last = stored;

@@ -158,6 +158,20 @@ def reused_field_id():
     yield added, lambda lance, path: lance.dataset(path).add_columns({"added": "id + 100"})
 
 
+def late_legacy_history():
+    """Its manifests record too small a size for each file, and give up the id of a first field."""
+    first = people(range(7)).select(["name", "id"]).append_column("age", pa.array(range(7)))
+    yield first, lambda lance, path: lance.write_dataset(first, path, data_storage_version="legacy")
+    renamed = pa.table({"name": list("abcdefg"), "id": first["id"]})
+    rows = first.set_column(0, "name", renamed["name"])
+    yield (
+        rows,
+        lambda lance, path: (
+            lance.dataset(path).merge_insert("id").when_matched_update_all().execute(renamed)
+        ),
+    )
+
+
 # By release and name: what gives each version's rows and the step that makes it.
 TABLES = {
     ("0.3.19", "types-0.1"): single(first_types, max_rows_per_group=4),
@@ -169,6 +183,7 @@ TABLES = {
     ("0.16.1", "types-0.1"): single(lambda: legacy_types({"origin": "test"}), max_rows_per_group=6),
     ("0.16.1", "history-0.1"): evolved_history,
     ("0.16.1", "types-2.0"): single(dictionaries_and_packing, data_storage_version="2.0"),
+    ("0.38.3", "history-0.1"): late_legacy_history,
     ("0.38.3", "types-2.1"): single(early_structural, data_storage_version="2.1"),
 }
 
