@@ -23,9 +23,9 @@ struct pn_scanner {
 typedef struct survivors {
     pn_rows part;
     size_t count;
-    uint8_t *mask; /* NULL: all of them */
+    uint8_t *mask;
     uint32_t *picks;
-    bool is_picked;
+    bool has_mask, is_picked; /* with neither, all are in */
 } survivors;
 
 pennon_status pn_scanner_create(pn_run *run, const pn_snapshot *snapshot, const pn_filter *filter,
@@ -89,9 +89,9 @@ static pennon_status run_step(pn_scanner *scanner, const pn_fragment *fragment, 
                        (scanner->filter->steps[step].can_fail && in->count < in->part.count);
     if (!in->is_picked && !needs_picks) {
         PN_TRY(pn_sieve_run(scanner->sieve, step, fragment, in->part, &passed, error));
-        if (in->mask) pn_bitmap_and(in->mask, passed, in->part.count);
-        if (!in->mask)
-            in->mask = memcpy(scanner->mask.data, passed, pn_bitmap_size(in->part.count));
+        if (in->has_mask) pn_bitmap_and(in->mask, passed, in->part.count);
+        if (!in->has_mask) memcpy(in->mask, passed, pn_bitmap_size(in->part.count));
+        in->has_mask = true;
         in->count = pn_bitmap_count(in->mask, 0, in->part.count);
         return PENNON_OK;
     }
@@ -109,8 +109,9 @@ static pennon_status sift(pn_scanner *scanner, const pn_fragment *fragment, surv
                           pennon_error *error) {
     in->count = in->part.count;
     PN_TRY(pn_buffer_reset(&scanner->mask, pn_bitmap_size(in->count), error));
-    if (scanner->deletions) {
-        in->mask = scanner->mask.data;
+    in->mask = scanner->mask.data;
+    in->has_mask = scanner->deletions != NULL;
+    if (in->has_mask) {
         pn_bitmap_gather(in->mask, 0, scanner->deletions->live, in->part);
         in->count = pn_bitmap_count(in->mask, 0, in->part.count);
     }

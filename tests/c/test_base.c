@@ -14,7 +14,7 @@ static void randomise(uint8_t *bytes, size_t size, uint64_t *seed) {
 TEST(bitmaps_are_copied_and_counted_at_any_offset) {
     uint64_t seed = 1;
     for (int round = 0; round < 2000; round++) {
-        uint8_t from[BITS / 8 + 1], to[sizeof from], before[sizeof from];
+        uint8_t from[BITS / 8 + 1] = {0}, to[sizeof from], before[sizeof from];
         randomise(from, sizeof from, &seed);
         randomise(to, sizeof to, &seed);
         memcpy(before, to, sizeof to);
@@ -39,7 +39,7 @@ TEST(bitmaps_are_copied_and_counted_at_any_offset) {
 TEST(positions_are_those_of_the_set_bits) {
     uint64_t seed = 2;
     for (size_t count = 0; count <= BITS; count++) {
-        uint8_t bits[BITS / 8 + 1];
+        uint8_t bits[BITS / 8 + 1] = {0};
         uint32_t positions[BITS + 8];
         randomise(bits, sizeof bits, &seed);
         size_t found = pn_bitmap_positions(bits, count, positions), next = 0;
