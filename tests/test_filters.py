@@ -3,6 +3,8 @@
 import hashlib
 import json
 import math
+import random
+import re
 import struct
 from datetime import date, datetime, timedelta, timezone
 from datetime import time as clock
@@ -14,7 +16,7 @@ import pyarrow as pa
 import pytest
 
 import pennon
-from support import write_table
+from support import rounds, write_table
 
 NEGATIVE_NAN = struct.unpack("<d", struct.pack("<Q", 0xFFF8000000000001))[0]
 ALL = "012345"
@@ -658,3 +660,42 @@ def test_pylance_reads_the_sql_of_a_plan_the_same_way(path, table, sql):
     query = table.scan(["id"], filter=sql)
     assert ids(query)
     assert ids(lance.dataset(path).to_table(["id"], filter=stored_sql(query))) == ids(query)
+
+
+OPERANDS = """
+NULL true 0 -3 300 0.1 1e300 1e-300 18446744073709551615 '' 'a%' '2024-01-01' X'ff' [] [1,NULL]
+['a'] NULL::int NULL::date NULL::string now() date'2024-01-01' duration'1' time'01:00'
+decimal(76,70)'1.5' id i i8 u64 f f32 f16 dec wide b s big dict digits bin uuid d d64 ts sec ns
+utc tokyo t span l ll tags vec grid st los m nothing
+"""
+FORMS = """
+(?=?) (?<?) (?+?) (?-?) (?*?) (?/?) (?%?) (-(?)) (?||?) (?)[?] (?).x [?,?] coalesce(?,?)
+nullif(?,?) greatest(?,?) abs(?) round(?,?) nanvl(?,?) isnan(?) power(?,?) lower(?) left(?,?)
+length(?) btrim(?,?) concat(?,?) contains(?,?) date_part('hour',?) date_trunc('week',?)
+to_timestamp(?) to_date(?) empty(?) array_has(?,?) array_has_any(?,?) array_has_all(?,?)
+array_length(?,?) ((?)in(?,?,?)) ((?)ilike(?)) case(b)when(true)then(?)else(?)end (?)::string
+(?)::int (?)::float (?)::boolean (?)::decimal(9,2) (?)::timestamp(9) (?)::time (?)::duration
+(?)::binary
+"""
+
+
+@pytest.mark.parametrize("seed", range(rounds(1)))
+def test_any_mix_of_types_is_refused_or_splits_the_rows_in_three(table, seed):
+    rng = random.Random(seed)
+
+    def value(depth):
+        if depth == 0 or rng.random() < 0.3:
+            return rng.choice(OPERANDS.split())
+        return re.sub(r"\?", lambda _: f" {value(depth - 1)}", rng.choice(FORMS.split()))
+
+    accepted = 0
+    for _ in range(6000):
+        left = value(2)
+        test = f"({left} <= {rng.choice([left, value(0)])})"
+        try:
+            parts = [table.count_rows(sql) for sql in (test, f"NOT {test}", f"{test} IS NULL")]
+        except (pennon.InvalidArgumentError, pennon.UnsupportedError):
+            continue
+        assert sum(parts) == 6, test
+        accepted += 1
+    assert accepted > 1000

@@ -58,7 +58,7 @@ static pn_token symbol_token(const uint8_t *at) {
                                           "::",  "&&", "<<", ">>", "!~", "->"};
     for (size_t i = 0; i < PN_COUNT(symbols); i++) {
         size_t size = strlen(symbols[i]);
-        if (*at == symbols[i][0] && strncmp((const char *)at, symbols[i], size) == 0)
+        if (*at == (uint8_t)symbols[i][0] && strncmp((const char *)at, symbols[i], size) == 0)
             return token_between(PN_TOKEN_SYMBOL, at, at + size);
     }
     return token_between(PN_TOKEN_SYMBOL, at, at + 1);
