@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import operator
 import random
 import re
 import struct
@@ -699,3 +700,17 @@ def test_any_mix_of_types_is_refused_or_splits_the_rows_in_three(table, seed):
         assert sum(parts) == 6, test
         accepted += 1
     assert accepted > 1000
+
+
+@pytest.mark.parametrize("kind", [pa.int32(), pa.int64(), pa.date32(), pa.timestamp("ns")])
+def test_two_columns_of_one_type(tmp_path, kind):
+    most = 2 ** (kind.bit_width - 1) - 1
+    ticks = [-most - 1, -1, 0, 1, most, None]
+    pairs = [(a, b) for a in ticks for b in ticks]
+    sides = [pa.array(side, f"int{kind.bit_width}").cast(kind) for side in zip(*pairs, strict=True)]
+    lance.write_dataset(pa.table([range(len(pairs)), *sides], ["id", "a", "b"]), tmp_path)
+    dataset = pennon.open(tmp_path)
+    for sign, name in {"=": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}.items():
+        holds = getattr(operator, name)
+        expected = [i for i, pair in enumerate(pairs) if None not in pair and holds(*pair)]
+        assert dataset.scan(["id"], filter=f"a {sign} b").to_arrow()["id"].to_pylist() == expected

@@ -23,8 +23,22 @@ static void range_float(const void *values, size_t count, double low, double hig
 }
 
 static void range_double(const void *values, size_t count, double low, double high, bool with_nan,
-                         uint8_t *bits) {
-    PN_FILL_BITS(bits, count, is_within(((const double *)values)[row], low, high, with_nan))
+                         uint8_t *bits){
+    PN_FILL_BITS(bits, count, is_within(((const double *)values)[row], low, high, with_nan))}
+
+PN_INLINE bool is_above(int64_t a, int64_t b, bool or_unequal) {
+    return (a > b) | (or_unequal & (a < b));
+}
+
+static void exceeds(const void *a, const void *b, size_t width, size_t count, bool or_unequal,
+                    uint8_t *bits) {
+    if (width == 4) {
+        PN_FILL_BITS(bits, count,
+                     is_above(((const int32_t *)a)[row], ((const int32_t *)b)[row], or_unequal))
+    } else {
+        PN_FILL_BITS(bits, count,
+                     is_above(((const int64_t *)a)[row], ((const int64_t *)b)[row], or_unequal))
+    }
 }
 
 static size_t find(pn_bytes text, pn_bytes needle) {
@@ -34,8 +48,11 @@ static size_t find(pn_bytes text, pn_bytes needle) {
 }
 
 const pn_filter_kernels *pn_filter_kernels_for(pn_isa isa) {
-    static const pn_filter_kernels scalar = {
-        {range_8, range_16, range_32, range_64, range_128}, range_float, range_double, find};
+    static const pn_filter_kernels scalar = {{range_8, range_16, range_32, range_64, range_128},
+                                             range_float,
+                                             range_double,
+                                             exceeds,
+                                             find};
 #if PN_X86_64
     if (isa == PN_ISA_AVX2) return &pn_filter_kernels_avx2;
 #else

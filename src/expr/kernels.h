@@ -1,4 +1,4 @@
-/* The inner loops of tests against constants. Each writes pn_bitmap_size(count) bytes of `bits`. */
+/* The inner loops of comparisons. Each writes pn_bitmap_size(count) bytes of `bits`. */
 #ifndef PN_EXPR_KERNELS_H
 #define PN_EXPR_KERNELS_H
 
@@ -18,6 +18,10 @@ typedef struct pn_filter_kernels {
     pn_integer_range *integer_range[5]; /* for values of 1, 2, 4, 8 and 16 bytes */
     pn_float_range *float_range;
     pn_float_range *double_range;
+    /* Sets bit i where a[i] > b[i], or with `or_unequal` where they differ. The values are signed,
+     * and 4 or 8 bytes wide. */
+    void (*exceeds)(const void *a, const void *b, size_t width, size_t count, bool or_unequal,
+                    uint8_t *bits);
     /* Where `needle`, which is not empty, first occurs; else text.size. */
     size_t (*find)(pn_bytes text, pn_bytes needle);
 } pn_filter_kernels;

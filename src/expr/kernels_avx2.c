@@ -133,6 +133,24 @@ PN_TARGET_AVX2 static void range_double(const void *values, size_t count, double
     scalar()->double_range(doubles + i, count - i, low, high, with_nan, bits + i / 8);
 }
 
+/* A bit for each of 8 rows. */
+AVX2_INLINE int eight_above(const uint8_t *a, const uint8_t *b, size_t width) {
+    if (width == 4)
+        return _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpgt_epi32(load(a, 0), load(b, 0))));
+    return _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_cmpgt_epi64(load(a, 0), load(b, 0)))) |
+           _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_cmpgt_epi64(load(a, 1), load(b, 1)))) << 4;
+}
+
+PN_TARGET_AVX2 static void exceeds(const void *a, const void *b, size_t width, size_t count,
+                                   bool or_unequal, uint8_t *bits) {
+    const uint8_t *left = a, *right = b;
+    size_t i = 0;
+    for (; count - i >= 8; i += 8, left += 8 * width, right += 8 * width)
+        bits[i / 8] = (uint8_t)(eight_above(left, right, width) |
+                                (or_unequal ? eight_above(right, left, width) : 0));
+    scalar()->exceeds(left, right, width, count - i, or_unequal, bits + i / 8);
+}
+
 /* Only places where the first and the last byte both agree are compared in full. A long needle goes
  * to the scalar search, whose time stays linear however repetitive the text is. */
 PN_TARGET_AVX2 static size_t find(pn_bytes text, pn_bytes needle) {
@@ -154,6 +172,6 @@ PN_TARGET_AVX2 static size_t find(pn_bytes text, pn_bytes needle) {
 }
 
 const pn_filter_kernels pn_filter_kernels_avx2 = {
-    {range_8, range_16, range_32, range_64, range_128}, range_float, range_double, find};
+    {range_8, range_16, range_32, range_64, range_128}, range_float, range_double, exceeds, find};
 
 #endif

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "expr/calendar.h"
+#include "expr/kernels.h"
 
 enum { BLOCK = 256 };
 
@@ -123,6 +124,18 @@ static int32_t finer_scale(const pn_term *term) {
     return left > right ? left : right;
 }
 
+/* Columns of one type need no widening. Each comparison is `>` or `!=`, mirrored or negated. */
+static bool compare_alike(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    bool negated = pn_order_passes(term->op, 0);
+    bool if_less = pn_order_passes(term->op, -1) != negated;
+    bool if_greater = pn_order_passes(term->op, 1) != negated;
+    pn_filter_kernels_for(pn_cpu_isa())
+        ->exceeds(args[!if_greater]->values.data, args[if_greater]->values.data, args[0]->width,
+                  out->length, if_less && if_greater, out->values.data);
+    if (negated) pn_bitmap_invert(out->values.data, out->length);
+    return true;
+}
+
 static bool compare_int64(const pn_term *term, const pn_array *const *args, pn_array *out) {
     int64_t a[BLOCK], b[BLOCK];
     int8_t orders[BLOCK];
@@ -178,6 +191,9 @@ pn_kernel *pn_comparison_kernel(const pn_term *term) {
     if (family == PN_FAMILY_TEXT || family == PN_FAMILY_BYTES) return compare_bytes;
     if (pn_is_float(left->type.id) || pn_is_float(right->type.id)) return compare_double;
     if (!pn_type_is_exact(&left->type)) return NULL;
+    if (pn_type_equal(&left->type, &right->type) && fits_int64(left) &&
+        !pn_is_unsigned(left->type.id) && pn_type_width(&left->type) >= 4)
+        return compare_alike;
     bool same_scale = pn_type_scale(&left->type) == pn_type_scale(&right->type);
     return same_scale && fits_int64(left) && fits_int64(right) ? compare_int64 : compare_int128;
 }

@@ -102,12 +102,14 @@ TEST(range_kernels_equal_their_scalar_twins) {
         size_t count = round % MOST_ROWS;
         double low = bounds[next_random(&seed) % 7], high = bounds[next_random(&seed) % 7];
         bool with_nan = next_random(&seed) % 2;
-        uint8_t bits[2][7][BITMAP] = {0};
+        uint8_t bits[2][9][BITMAP] = {0};
         for (size_t i = 0; i < 2; i++) {
             for (size_t width = 0; width < 5; width++)
                 twins[i]->integer_range[width](values, count, range[0], range[1], bits[i][width]);
             twins[i]->float_range(values, count, low, high, with_nan, bits[i][5]);
             twins[i]->double_range(values, count, low, high, with_nan, bits[i][6]);
+            twins[i]->exceeds(values, values + 1, 4, count, with_nan, bits[i][7]);
+            twins[i]->exceeds(values, values + 1, 8, count, with_nan, bits[i][8]);
         }
         assert_memory_equal(bits[0], bits[1], sizeof bits[0]);
     }
