@@ -235,6 +235,14 @@ pennon_status pn_container_column(const pn_file_reader *reader, int32_t index, p
     return status;
 }
 
+pennon_status pn_container_column_with(const pn_file_reader *reader, int32_t index, pn_rows rows,
+                                       pn_column **out, pennon_error *error) {
+    PN_TRY(pn_container_column(reader, index, out, error));
+    uint64_t length = (*out)->rows;
+    if (pn_rows_at(rows, 0) < length && pn_rows_end(rows) - 1 < length) return PENNON_OK;
+    return pn_corrupt(error, "a column of %" PRIu64 " values is too short for its rows", length);
+}
+
 pn_rows pn_column_cut(pn_column *column, pn_rows *rest, pn_page **page) {
     uint64_t row = pn_rows_at(*rest, 0);
     size_t low = 0, high = column->page_count; /* finds the last page that starts at or before it */

@@ -65,6 +65,10 @@ uint32_t pn_container_column_count(const pn_file *file);
 PN_STATUS pn_container_column(const pn_file_reader *reader, int32_t index, pn_column **out,
                               pennon_error *error);
 
+/* The same, checking that it has `rows`. */
+PN_STATUS pn_container_column_with(const pn_file_reader *reader, int32_t index, pn_rows rows,
+                                   pn_column **out, pennon_error *error);
+
 /* Removes from `rest` the rows that lie in the page of its first one, and returns them counted from
  * the start of that page. All of `rest` is below column->rows. */
 pn_rows pn_column_cut(pn_column *column, pn_rows *rest, pn_page **page);

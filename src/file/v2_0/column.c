@@ -2,14 +2,6 @@
 
 #include "file/v2_0/page.h"
 
-static pennon_status find_column(const pn_file_reader *reader, int32_t index, pn_rows rows,
-                                 pn_column **out, pennon_error *error) {
-    PN_TRY(pn_container_column(reader, index, out, error));
-    uint64_t length = (*out)->rows;
-    if (pn_rows_at(rows, 0) < length && pn_rows_end(rows) - 1 < length) return PENNON_OK;
-    return pn_corrupt(error, "a column of %" PRIu64 " values is too short for its rows", length);
-}
-
 /* A page of lists, and the array that they go to. */
 typedef struct lists {
     const pn_v2_0_source *source;
@@ -63,7 +55,7 @@ pennon_status pn_v2_0_read(const pn_file_reader *reader, const pn_selector *sele
     if (is_struct && selector->column == PN_NO_COLUMN)
         return append_structs(reader, selector, rows, out, error);
     pn_column *column;
-    PN_TRY(find_column(reader, selector->column, rows, &column, error));
+    PN_TRY(pn_container_column_with(reader, selector->column, rows, &column, error));
     while (rows.count) {
         pn_page *page;
         pn_rows rest = rows, part = pn_column_cut(column, &rows, &page);
@@ -85,7 +77,7 @@ pennon_status pn_v2_0_read_coded(const pn_file_reader *reader, const pn_selector
     if (model->layout != PN_LAYOUT_BYTES) return PENNON_OK;
     pn_column *column;
     pn_page *page;
-    PN_TRY(find_column(reader, selector->column, rows, &column, error));
+    PN_TRY(pn_container_column_with(reader, selector->column, rows, &column, error));
     pn_rows part = pn_column_cut(column, &rows, &page);
     if (rows.count) return PENNON_OK;
     pn_v2_0_source source = {.reader = reader, .selector = selector};

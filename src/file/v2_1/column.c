@@ -7,17 +7,10 @@
 static pennon_status read_field(const pn_file_reader *reader, const pn_selector *selector,
                                 pn_rows rows, const pn_path *path, pennon_error *error);
 
-static pennon_status find_column(const pn_file_reader *reader, const pn_selector *selector,
-                                 pn_rows rows, pn_column **out, pennon_error *error) {
-    PN_TRY(pn_container_column(reader, selector->column, out, error));
-    if (pn_rows_end(rows) <= (*out)->rows) return PENNON_OK;
-    return pn_corrupt(error, "a column has only %" PRIu64 " rows", (*out)->rows);
-}
-
 static pennon_status read_leaf(const pn_file_reader *reader, const pn_selector *selector,
                                pn_rows rows, const pn_path *leaf, pennon_error *error) {
     pn_column *column;
-    PN_TRY(find_column(reader, selector, rows, &column, error));
+    PN_TRY(pn_container_column_with(reader, selector->column, rows, &column, error));
     pn_array *values = leaf->parent ? NULL : pn_plain_leaf(leaf->array);
     if (values)
         PN_TRY(pn_array_reserve_values(values, pn_times(rows.count, pn_plain_width(leaf->array)),
@@ -138,7 +131,7 @@ pennon_status pn_v2_1_read_coded(const pn_file_reader *reader, const pn_selector
     pn_column *column;
     pn_page *page;
     const pn_page_layout *layout;
-    PN_TRY(find_column(reader, selector, rows, &column, error));
+    PN_TRY(pn_container_column_with(reader, selector->column, rows, &column, error));
     pn_rows here = pn_column_cut(column, &rows, &page);
     if (rows.count) return PENNON_OK;
     PN_TRY(pn_page_load(reader, page, model, &layout, error));

@@ -38,8 +38,8 @@ static pennon_status parse_page(const pn_file_reader *reader, const pn_page *pag
 }
 
 static bool laid_out_alike(const pn_array *a, const pn_array *b) {
-    if (a->layout != b->layout || a->width != b->width || a->is_text != b->is_text ||
-        a->child_count != b->child_count || a->dictionary || b->dictionary)
+    if (!pn_array_same_layout(a, b) || a->child_count != b->child_count || a->dictionary ||
+        b->dictionary)
         return false;
     for (size_t i = 0; i < a->child_count; i++) {
         if (!laid_out_alike(&a->children[i], &b->children[i])) return false;
