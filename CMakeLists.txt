@@ -32,7 +32,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET libzstd liblz4 jansson libpcre2-8 libutf8proc)
-set(pennon_dependencies PkgConfig::DEPS Threads::Threads m)
+set(pennon_dependencies PkgConfig::DEPS Threads::Threads m ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 add_library(pennon_objects OBJECT ${core_sources})

@@ -5,7 +5,7 @@ include(CMakePackageConfigHelpers)
 
 # Only users of the static library link its dependencies, so they are given as flags. As packages to
 # find, they would make users of the shared library install their headers too.
-set(static_link_flags ${DEPS_LDFLAGS} -pthread -lm)
+set(static_link_flags ${DEPS_LDFLAGS} -pthread -lm -ldl)
 target_link_libraries(pennon_static INTERFACE "$<INSTALL_INTERFACE:${static_link_flags}>")
 
 install(TARGETS pennon pennon_static EXPORT pennon INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

@@ -1,29 +1,29 @@
 #include "storage/store.h"
 
+#include "storage/access.h"
 #include "storage/backend.h"
 #include "storage/location.h"
 #include "storage/stage.h"
 
 struct pn_store {
     pn_arena arena;
-    size_t option_count;
-    pennon_option *options;
+    pn_access access;
 };
 
-static pennon_status copy_options(pn_store *store, const pennon_option *options, size_t count,
-                                  pennon_error *error) {
+static pennon_status copy_options(pn_arena *arena, const pennon_option *options, size_t count,
+                                  pn_option_list *out, pennon_error *error) {
     if (count == 0) return PENNON_OK;
     if (!options) return pn_invalid(error, "storage_options is NULL, but its count is not 0");
-    store->options = PN_NEW(&store->arena, pennon_option, count);
-    if (!store->options) return pn_out_of_memory(error);
+    pennon_option *copies = PN_NEW(arena, pennon_option, count);
+    if (!copies) return pn_out_of_memory(error);
     for (size_t i = 0; i < count; i++) {
         if (!options[i].key || !options[i].value)
             return pn_invalid(error, "storage option %zu lacks its key or its value", i);
-        pennon_option *copy = &store->options[store->option_count++];
-        copy->key = pn_arena_strdup(&store->arena, options[i].key);
-        copy->value = pn_arena_strdup(&store->arena, options[i].value);
-        if (!copy->key || !copy->value) return pn_out_of_memory(error);
+        copies[i].key = pn_arena_strdup(arena, options[i].key);
+        copies[i].value = pn_arena_strdup(arena, options[i].value);
+        if (!copies[i].key || !copies[i].value) return pn_out_of_memory(error);
     }
+    *out = (pn_option_list){copies, count};
     return PENNON_OK;
 }
 
@@ -32,7 +32,8 @@ pennon_status pn_store_create(const pennon_option *options, size_t option_count,
     *out = NULL;
     pn_store *store = pn_calloc(1, sizeof *store);
     if (!store) return pn_out_of_memory(error);
-    pennon_status status = copy_options(store, options, option_count, error);
+    pennon_status status =
+        copy_options(&store->arena, options, option_count, &store->access.given, error);
     if (status == PENNON_OK) {
         *out = store;
     } else {
@@ -43,13 +44,22 @@ pennon_status pn_store_create(const pennon_option *options, size_t option_count,
 
 void pn_store_close(pn_store *store) {
     if (!store) return;
+    pn_access_release(&store->access);
     pn_arena_release(&store->arena);
     pn_free(store);
 }
 
+pennon_status pn_store_vend(pn_store *store, const pennon_option *options, size_t count,
+                            pn_vendor vendor, pennon_error *error) {
+    store->access.vendor = vendor;
+    return copy_options(&store->arena, options, count, &store->access.vended, error);
+}
+
+pn_access *pn_store_access(pn_store *store) { return &store->access; }
+
 const pennon_option *pn_store_options(const pn_store *store, size_t *count) {
-    *count = store->option_count;
-    return store->options;
+    *count = store->access.given.count;
+    return store->access.given.items;
 }
 
 static pennon_status backend_for(const char *location, const pn_backend **out,

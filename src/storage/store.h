@@ -39,6 +39,21 @@ PN_STATUS pn_store_create(const pennon_option *options, size_t option_count, pn_
                           pennon_error *error);
 void pn_store_close(pn_store *store);
 
+/* A catalog, as the source of storage options that expire. `fetch` puts fresh ones in the arena.
+ * Any thread may call it. `release`, which may be NULL, is called when the store closes. */
+typedef struct pn_vendor {
+    pennon_status (*fetch)(void *user, pn_arena *arena, const pennon_option **options,
+                           size_t *count, pennon_error *error);
+    void (*release)(void *user);
+    void *user;
+} pn_vendor;
+
+/* Lays a copy of a catalog's options over the store's own, before its first use. They are fetched
+ * again shortly before their `expires_at_millis`, and when a server refuses them. The store takes
+ * `vendor`, also on failure. */
+PN_STATUS pn_store_vend(pn_store *store, const pennon_option *options, size_t count,
+                        pn_vendor vendor, pennon_error *error);
+
 /* The store's own copy of the options that it was made with. */
 const pennon_option *pn_store_options(const pn_store *store, size_t *count);
 

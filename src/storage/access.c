@@ -1,0 +1,44 @@
+#include "storage/access.h"
+
+typedef struct renewal {
+    pn_access *access;
+    pn_cloud cloud;
+} renewal;
+
+static pennon_status ask_vendor(const renewal *r, pn_settings **out, pennon_error *error) {
+    const pn_vendor *vendor = &r->access->vendor;
+    pn_arena arena = {0};
+    pn_option_list vended = {0};
+    pennon_status status = vendor->fetch(vendor->user, &arena, &vended.items, &vended.count, error);
+    if (status == PENNON_OK)
+        status = pn_settings_read(r->cloud, r->access->given, vended, out, error);
+    pn_arena_release(&arena);
+    return pn_error_add_context(error, status, "renewing the catalog's credentials");
+}
+
+static pennon_status renew_settings(void *user, pn_settings **out, pennon_error *error) {
+    const renewal *r = user;
+    const pn_access *access = r->access;
+    bool can_ask = access->vendor.fetch && r->cloud != PN_WEB;
+    if (can_ask && access->settings[r->cloud].current) return ask_vendor(r, out, error);
+    PN_TRY(pn_settings_read(r->cloud, access->given, access->vended, out, error));
+    if (!can_ask) (*out)->expires_ms = 0; /* the server will say so */
+    if (!(*out)->expires_ms || pn_now_ms() < (*out)->expires_ms) return PENNON_OK;
+    pn_settings_release(*out);
+    *out = NULL;
+    return ask_vendor(r, out, error);
+}
+
+pennon_status pn_access_settings(pn_access *access, pn_cloud cloud, const atomic_bool *cancelled,
+                                 pn_settings **out, pennon_error *error) {
+    return pn_lease_get(&access->settings[cloud], renew_settings, &(renewal){access, cloud},
+                        cancelled, out, error);
+}
+
+void pn_access_release(pn_access *access) {
+    for (int cloud = 0; cloud < PN_CLOUD_COUNT; cloud++) {
+        pn_settings_release(access->settings[cloud].current);
+        pn_settings_release(access->credentials[cloud].current);
+    }
+    if (access->vendor.release) access->vendor.release(access->vendor.user);
+}
