@@ -12,6 +12,7 @@ int run_info(const arguments *given);
 int run_schema(const arguments *given);
 int run_versions(const arguments *given);
 int run_tags(const arguments *given);
+int run_indexes(const arguments *given);
 int run_branches(const arguments *given);
 int run_check(const arguments *given);
 int run_verify(const arguments *given);

@@ -102,6 +102,7 @@ static int run_listing(const arguments *given, list_function *list) {
 
 int run_versions(const arguments *given) { return run_listing(given, pennon_dataset_versions); }
 int run_tags(const arguments *given) { return run_listing(given, pennon_dataset_tags); }
+int run_indexes(const arguments *given) { return run_listing(given, pennon_dataset_indexes); }
 int run_branches(const arguments *given) { return run_listing(given, pennon_dataset_branches); }
 
 int run_check(const arguments *given) {

@@ -25,6 +25,7 @@ const command all_commands[] = {
     {"versions", run_versions, GROUP_BRANCH | GROUP_STORAGE | PRINTS, "TABLE", "", "List the versions", "items.lance"},
     {"tags", run_tags, GROUP_STORAGE | PRINTS, "TABLE", "", "List the tags", "items.lance"},
     {"branches", run_branches, GROUP_STORAGE | PRINTS, "TABLE", "", "List the branches", "items.lance"},
+    {"indexes", run_indexes, OPENS | PRINTS, "TABLE", "", "List the indexes, with their metrics and coverage", "items.lance"},
     {"check", run_check, OPENS | GROUP_SCHEMA, "TABLE", "--schema FILE", "Check a version against a declared schema, reading no data", "items.lance --schema schema.json"},
     {"verify", run_verify, OPENS | PRINTS | GROUP_WORK, "TABLE", "", "Decode a whole version and name each damaged or missing file", "items.lance --version 3"},
     {"plan", run_plan, REQUESTS | SCANS | GROUP_TAKE | GROUP_NEAREST | GROUP_PLAN | GROUP_EXPLAIN, "TABLE", "", "Print the plan of a scan, a take or a search as JSON", "items.lance --filter \"price > 5\" --splits 4 > plan.json"},

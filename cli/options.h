@@ -38,10 +38,16 @@ enum {
     X(QUERY_FILE, NEAREST, "--query-file", "FILE", "", "The same from a text or .npy file; - is standard input") \
     X(LIKE_ROW, NEAREST, "--like-row", "N", "", "Use the vector of the row at position N as the query") \
     X(K, NEAREST, "-k", "N", "limit top top-k n", "How many neighbours (default 10)") \
-    X(METRIC, NEAREST, "--metric", "M", "distance", "l2 (default), cosine, dot or hamming (default for uint8)") \
+    X(METRIC, NEAREST, "--metric", "M", "distance", "l2, cosine, dot or hamming (default: the index's, or l2)") \
     X(PREFILTER, NEAREST, "--prefilter", "SQL", "filter where", "Search only the rows for which SQL is true") \
     X(POSTFILTER, NEAREST, "--postfilter", "SQL", "filter where", "Keep only those of the k results for which SQL is true") \
-    X(EXACT, NEAREST, "--exact", NULL, "", "Compare with every row, using no index") \
+    X(MIN_DISTANCE, NEAREST, "--min-distance", "D", "distance-range", "Only rows at distance D or more") \
+    X(MAX_DISTANCE, NEAREST, "--max-distance", "D", "radius distance-range", "Only rows at a distance below D") \
+    X(EXACT, NEAREST, "--exact", NULL, "no-index", "Compare with every row, using no index") \
+    X(NPROBES, NEAREST, "--nprobes", "N", "probes", "Search N partitions of the index (default: as needed)") \
+    X(REFINE_FACTOR, NEAREST, "--refine-factor", "N", "refine", "Rescore k times N candidates (default: as needed)") \
+    X(EF, NEAREST, "--ef", "N", "ef-search", "Keep N candidates in view in an HNSW graph") \
+    X(NO_RESCORE, NEAREST, "--no-rescore", NULL, "", "Return the index's estimates as the distances") \
     X(COLUMNS, SHAPE, "--columns", "A,B", "c cols select fields", "Columns, fields (a.b), _rowid, or * for all") \
     X(BATCH_SIZE, SHAPE, "--batch-size", "N", "", "At most N rows in an Arrow batch") \
     X(SCHEMA, SCHEMA, "--schema", "FILE", "", "The schema that the table must meet, as JSON") \

@@ -44,6 +44,9 @@ static void print_stats(pennon_counters counters, double seconds) {
                "\nrequests       %" PRIu64 "\nseconds        %.3f\n",
                counters.rows_returned, counters.rows_decoded, counters.bytes_read,
                counters.requests, seconds);
+    if (counters.partitions_probed)
+        put_format(&lines, "partitions     %" PRIu64 "\ncodes scored   %" PRIu64 "\n",
+                   counters.partitions_probed, counters.codes_scored);
     write_stderr(text_span(&lines));
     text_release(&lines);
 }

@@ -117,7 +117,16 @@ static query read_query(const request *r) {
     return typed ? parse_query(span_of(typed), "--query", length) : read_query_file(path, length);
 }
 
-/* --exact needs no translation: the library reads no index, so every search is exact. */
+static uint64_t read_distance(const arguments *given, option_id id, double *out) {
+    const char *typed = given->values[id];
+    if (!typed) return 0;
+    char *end;
+    *out = strtod(typed, &end);
+    if (end == typed || *end)
+        wrong_call("%s takes a number, such as 0.25, not '%s'", all_options[id].name, typed);
+    return 1;
+}
+
 static pennon_plan *plan_nearest(const request *r) {
     const char *const *values = r->given->values;
     pennon_nearest_options options = SHARED_FIELDS(pennon_nearest_options, r);
@@ -128,6 +137,13 @@ static pennon_plan *plan_nearest(const request *r) {
     options.metric = values[OPTION_METRIC];
     options.prefilter = values[OPTION_PREFILTER];
     options.postfilter = values[OPTION_POSTFILTER];
+    options.has_min_distance = read_distance(r->given, OPTION_MIN_DISTANCE, &options.min_distance);
+    options.has_max_distance = read_distance(r->given, OPTION_MAX_DISTANCE, &options.max_distance);
+    options.exact = values[OPTION_EXACT] != NULL;
+    options.nprobes = number_option(r->given, OPTION_NPROBES, 1);
+    options.refine_factor = number_option(r->given, OPTION_REFINE_FACTOR, 1);
+    options.ef = number_option(r->given, OPTION_EF, 1);
+    options.no_rescore = values[OPTION_NO_RESCORE] != NULL;
     query vectors = read_query(r);
     options.query = vectors.values;
     options.dimension = vectors.dimension;

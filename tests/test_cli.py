@@ -16,7 +16,9 @@ from support.command import ITEMS, arrow_table, json_rows, message_of
 from support.compare import assert_tables_equal
 from support.tables import write_table
 
-COMMANDS = "scan take nearest count info schema versions tags branches check verify plan run"
+COMMANDS = (
+    "scan take nearest count info schema versions tags branches indexes check verify plan run"
+)
 DOCS = "category = 'docs'"
 LIKE_7 = ("--column", "embedding", "--like-row", 7)
 

@@ -165,7 +165,7 @@ def test_explain_shows_the_pin_the_work_and_the_splits():
         ("scan", "splits.1.fragments.0.skip", [3], "option"),
         ("scan", "filter.index", "by_day", "option"),
         ("take", "take.distinct", True, "option"),
-        ("nearest", "nearest.index", {"nprobes": 4}, "option"),
+        ("nearest", "nearest.index", {"name": "v_idx", "search_effort": 2}, "option"),
     ],
 )
 def test_a_later_releases_plan_is_refused(name, path, value, reason):

@@ -24,7 +24,8 @@ typedef struct pennon_context_options {
     /* Bounds the batches decoded ahead of their consumers, and separately the released buffers kept
      * for reuse. Batches that a consumer holds do not count. 0: 96 MiB, or 16 MiB a thread. */
     uint64_t memory_bytes;
-    /* Bounds parsed metadata: footers, chunk tables, dictionaries, deletions. 0: 128 MiB. */
+    /* Bounds parsed metadata (footers, chunk tables, dictionaries, deletions), and separately the
+     * parts of indexes that searches have loaded. 0: 128 MiB and 2 GiB. */
     uint64_t cache_bytes;
     const pennon_allocator *allocator; /* copied */
 } pennon_context_options;

@@ -96,6 +96,20 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_branches(const pennon_d
                                                                   struct ArrowArrayStream *out,
                                                                   pennon_error *error);
 
+/* The indexes of the pinned version, by name. It reads the metadata of vector indexes.
+ *
+ *   name, type        strings, such as "IVF_PQ" or "BTREE"
+ *   columns           string: the indexed column; several are parted by ", "
+ *   metric            string; null unless it is a vector index
+ *   segments          uint64
+ *   indexed_rows      uint64: the live rows that it covers
+ *   unindexed_rows    uint64: the others, which reads go through one by one
+ *   usable            bool: reads can use it, or some of its segments
+ *   problem           string: why they cannot use all of it; otherwise null */
+PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_indexes(const pennon_dataset *dataset,
+                                                                 struct ArrowArrayStream *out,
+                                                                 pennon_error *error);
+
 /* One value of a blob column, to be read in ranges. One thread at a time uses it. */
 typedef struct pennon_blob pennon_blob;
 

@@ -80,7 +80,7 @@ typedef struct pennon_nearest_options {
     uint64_t has_like_row;
     uint64_t k; /* 0: 10 */
     /* "l2" (squared), "cosine" (1 - cos), "dot" (1 - dot) or "hamming", in any letter case.
-     * NULL: "l2", or "hamming" for uint8 vectors. */
+     * NULL: that of the column's index; without one "l2", or "hamming" for uint8 vectors. */
     const char *metric;
     const char *prefilter; /* narrows the candidates: k rows come back whenever k match */
     const pennon_expr *prefilter_expr;
@@ -88,6 +88,18 @@ typedef struct pennon_nearest_options {
     const pennon_expr *postfilter_expr;
     /* Always refused, with PENNON_REASON_HYBRID_SEARCH. */
     const char *full_text_query;
+    /* Only rows from this distance on, and below that one. Both are rounded to float32. */
+    double min_distance;
+    uint64_t has_min_distance;
+    double max_distance;
+    uint64_t has_max_distance;
+    /* Not 0: compare with every row, even if the column has a vector index of this metric. */
+    uint64_t exact;
+    /* These four apply where an index is used. For a 0, each query decides as it goes. */
+    uint64_t nprobes;       /* partitions to search; more if they hold fewer than k rows */
+    uint64_t refine_factor; /* k times this many candidates are rescored from the table */
+    uint64_t ef;            /* candidates that a walk through a graph keeps in view */
+    uint64_t no_rescore;    /* not 0: _distance is the index's estimate */
 } pennon_nearest_options;
 #define PENNON_NEAREST_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_nearest_options) }

@@ -19,6 +19,8 @@ typedef struct pennon_counters {
     uint64_t rows_returned;
     uint64_t rows_scanned; /* progress: this many of `rows_to_scan` are behind us */
     uint64_t rows_to_scan;
+    uint64_t partitions_probed; /* of vector indexes, summed over the queries */
+    uint64_t codes_scored;      /* the rows of those whose distance was estimated */
 } pennon_counters;
 #define PENNON_COUNTERS_INIT \
     { .struct_size = sizeof(pennon_counters) }

@@ -1,5 +1,6 @@
 /* The library's listings as lists of dicts, so that reading one needs no Arrow package. Their
- * columns are text, 64-bit integers and timestamps; a timestamp becomes its count of units. */
+ * columns are text, flags, 64-bit integers and timestamps; a timestamp becomes its count of units.
+ */
 #include "native.h"
 
 static PyObject *read_cell(const struct ArrowSchema *field, const struct ArrowArray *column,
@@ -12,6 +13,8 @@ static PyObject *read_cell(const struct ArrowSchema *field, const struct ArrowAr
         return PyUnicode_FromStringAndSize(text ? text + offsets[row] : "",
                                            offsets[row + 1] - offsets[row]);
     }
+    if (strcmp(field->format, "b") == 0)
+        return PyBool_FromLong(((const uint8_t *)column->buffers[1])[row / 8] >> (row % 8) & 1);
     if (strcmp(field->format, "L") == 0)
         return PyLong_FromUnsignedLongLong(((const uint64_t *)column->buffers[1])[row]);
     if (strncmp(field->format, "ts", 2) == 0)
@@ -95,6 +98,10 @@ static PyObject *branches(PyObject *Py_UNUSED(module), PyObject *capsule) {
     return list_with(pennon_dataset_branches, capsule);
 }
 
+static PyObject *indexes(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    return list_with(pennon_dataset_indexes, capsule);
+}
+
 static PyObject *verify(PyObject *Py_UNUSED(module), PyObject *capsule) {
     pennon_dataset *dataset = PyCapsule_GetPointer(capsule, DATASET_CAPSULE);
     if (!dataset) return NULL;
@@ -108,9 +115,7 @@ static PyObject *verify(PyObject *Py_UNUSED(module), PyObject *capsule) {
 }
 
 PyMethodDef py_listing_functions[] = {
-    {"versions", versions, METH_O, NULL},
-    {"tags", tags, METH_O, NULL},
-    {"branches", branches, METH_O, NULL},
-    {"verify", verify, METH_O, NULL},
-    {0},
+    {"versions", versions, METH_O, NULL}, {"tags", tags, METH_O, NULL},
+    {"branches", branches, METH_O, NULL}, {"indexes", indexes, METH_O, NULL},
+    {"verify", verify, METH_O, NULL},     {0},
 };

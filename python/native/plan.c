@@ -91,10 +91,31 @@ static PyObject *plan_take(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return result;
 }
 
+static bool read_distance(PyObject *given, double *out, uint64_t *is_given) {
+    *is_given = given != Py_None;
+    if (*is_given) *out = PyFloat_AsDouble(given);
+    return !PyErr_Occurred();
+}
+
+static bool read_tuning(PyObject *tuple, pennon_nearest_options *options) {
+    PyObject *nprobes, *refine_factor, *ef, *lower, *upper;
+    int use_index = 0, rescore = 0;
+    if (!PyArg_ParseTuple(tuple, "pOOOp(OO)", &use_index, &nprobes, &refine_factor, &ef, &rescore,
+                          &lower, &upper))
+        return false;
+    options->exact = !use_index;
+    options->no_rescore = !rescore;
+    return py_read_count(nprobes, "nprobes", 1, &options->nprobes) &&
+           py_read_count(refine_factor, "refine_factor", 1, &options->refine_factor) &&
+           py_read_count(ef, "ef", 1, &options->ef) &&
+           read_distance(lower, &options->min_distance, &options->has_min_distance) &&
+           read_distance(upper, &options->max_distance, &options->has_max_distance);
+}
+
 static PyObject *plan_nearest(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *tuple, *column, *query, *k, *metric, *prefilter, *postfilter, *full_text;
-    if (!PyArg_UnpackTuple(arguments, "nearest", 8, 8, &tuple, &column, &query, &k, &metric,
-                           &prefilter, &postfilter, &full_text))
+    PyObject *tuple, *column, *query, *k, *metric, *prefilter, *postfilter, *full_text, *tuning;
+    if (!PyArg_UnpackTuple(arguments, "nearest", 9, 9, &tuple, &column, &query, &k, &metric,
+                           &prefilter, &postfilter, &full_text, &tuning))
         return NULL;
     pennon_nearest_options options = PENNON_NEAREST_OPTIONS_INIT;
     request common = {0};
@@ -103,7 +124,7 @@ static PyObject *plan_nearest(PyObject *Py_UNUSED(module), PyObject *arguments) 
     if (read_request(tuple, &common) &&
         py_read_text(column, "vector_column", &options.vector_column) &&
         py_read_vectors(query, "query", &vectors) && py_read_count(k, "k", 1, &options.k) &&
-        py_read_text(metric, "metric", &options.metric) &&
+        read_tuning(tuning, &options) && py_read_text(metric, "metric", &options.metric) &&
         py_read_text(prefilter, "prefilter", &options.prefilter) &&
         py_read_text(postfilter, "postfilter", &options.postfilter) &&
         py_read_text(full_text, "full_text_query", &options.full_text_query)) {

@@ -6,7 +6,7 @@ import os
 
 from pennon import _native
 from pennon._blob import Blob
-from pennon._errors import NotFoundError
+from pennon._errors import InvalidArgumentError, NotFoundError
 from pennon._query import Query
 from pennon._schema import Schema
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
     from datetime import datetime
 
-    from pennon._types import ArrowSchema, Branch, Problem, Rows, Tag, Vectors, Version
+    from pennon._types import ArrowSchema, Branch, Index, Problem, Rows, Tag, Vectors, Version
 
 
 def open(
@@ -106,6 +106,10 @@ class Dataset:
         """The branches that the table has now, by name, without the main one."""
         return {row.pop("name"): row for row in _native.branches(self._handle)}
 
+    def indexes(self) -> list[Index]:
+        """The pinned version's indexes, by name, with the rows that each covers."""
+        return _native.indexes(self._handle)
+
     def count_rows(self, filter: str | None = None) -> int:
         """The number of rows that `filter` matches. Without one, no data is read."""
         if filter is None:
@@ -172,6 +176,12 @@ class Dataset:
         prefilter: str | None = None,
         postfilter: str | None = None,
         columns: Iterable[str] | None = None,
+        distance_range: tuple[float | None, float | None] | None = None,
+        use_index: bool = True,
+        nprobes: int | None = None,
+        refine_factor: int | None = None,
+        ef: int | None = None,
+        rescore: bool = True,
         batch_size: int | None = None,
         schema: ArrowSchema | None = None,
         full_text_query: str | None = None,
@@ -179,15 +189,33 @@ class Dataset:
         """The `k` rows nearest to `query`, nearest first, with their `_distance` as a last column.
 
         A 2-D `query` runs one search for each of its vectors, and adds the column `query_index`.
-        `metric` is "l2" (squared; the default), "cosine" (1 - cos), "dot" (1 - dot) or "hamming"
-        (the default for uint8). `prefilter` narrows the candidates, so k rows come back whenever k
-        match; `postfilter` runs on the k results. A `full_text_query` is refused with
-        UnsupportedError.
+        `metric` is "l2" (squared), "cosine" (1 - cos), "dot" (1 - dot) or "hamming"; by default
+        that of the column's index, else "l2", or "hamming" for uint8. `prefilter` narrows the
+        candidates, so k rows come back whenever k match; `postfilter` runs on the k results.
+        `distance_range` keeps the rows from its first distance up to, but not including, its
+        second; either may be None.
+
+        With `use_index`, a vector index of that metric finds the candidates: in `nprobes` of its
+        partitions, and with `ef` of them in view in a graph. Then `k * refine_factor` are rescored
+        from the table. Each query decides for itself what is left None. `rescore=False` returns
+        the index's estimates instead. A `full_text_query` is refused with UnsupportedError.
         """
         request = (self._handle, columns, schema, batch_size)
+        bounds = (None, None) if distance_range is None else tuple(distance_range)
+        if len(bounds) != 2:
+            raise InvalidArgumentError("distance_range must be a pair, such as (None, 0.25)")
+        tuning = (use_index, nprobes, refine_factor, ef, rescore, bounds)
         return Query(
             _native.plan_nearest(
-                request, vector_column, query, k, metric, prefilter, postfilter, full_text_query
+                request,
+                vector_column,
+                query,
+                k,
+                metric,
+                prefilter,
+                postfilter,
+                full_text_query,
+                tuning,
             )
         )
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from typing import Any, NewType, TypeAlias
 
-from pennon._types import ArrowSchema, Counters, Problem, Rows, Vectors
+from pennon._types import ArrowSchema, Counters, Index, Problem, Rows, Vectors
 
 # All of these are capsules.
 DatasetHandle = NewType("DatasetHandle", object)
@@ -42,6 +42,7 @@ def check(dataset: DatasetHandle, schema: ArrowSchema, /) -> None: ...
 def versions(dataset: DatasetHandle, /) -> list[Any]: ...
 def tags(dataset: DatasetHandle, /) -> list[Any]: ...
 def branches(dataset: DatasetHandle, /) -> list[Any]: ...
+def indexes(dataset: DatasetHandle, /) -> list[Index]: ...
 def verify(dataset: DatasetHandle, /) -> list[Problem]: ...
 
 # blob.c
@@ -68,6 +69,7 @@ def plan_nearest(
     prefilter: str | None,
     postfilter: str | None,
     full_text_query: str | None,
+    tuning: tuple[bool, int | None, int | None, int | None, bool, tuple[float | None, ...]],
     /,
 ) -> PlanHandle: ...
 def split(

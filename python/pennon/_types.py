@@ -39,6 +39,18 @@ class Branch(TypedDict):
     parent_version: int
 
 
+class Index(TypedDict):
+    name: str
+    type: str
+    columns: str  # several are parted by ", "
+    metric: str | None
+    segments: int
+    indexed_rows: int
+    unindexed_rows: int
+    usable: bool
+    problem: str | None
+
+
 class Problem(TypedDict):
     file: str
     problem: str
@@ -51,3 +63,5 @@ class Counters(TypedDict):
     rows_returned: int
     rows_scanned: int
     rows_to_scan: int
+    partitions_probed: int
+    codes_scored: int

@@ -1,6 +1,7 @@
-/* The versions, tags, branches and damaged files of a table, as small Arrow tables. */
+/* The versions, tags, branches, indexes and damaged files of a table, as small Arrow tables. */
 #include "arrow/export.h"
 #include "exec/verify.h"
+#include "index/summary.h"
 #include "table/dataset.h"
 #include "table/refs.h"
 #include "table/versions.h"
@@ -26,6 +27,17 @@ static const pn_field BRANCH_COLUMNS[] = {
     COLUMN("name", false, .id = PN_STRING),
     COLUMN("parent_branch", true, .id = PN_STRING),
     COLUMN("parent_version", false, .id = PN_UINT64),
+};
+static const pn_field INDEX_COLUMNS[] = {
+    COLUMN("name", false, .id = PN_STRING),
+    COLUMN("type", false, .id = PN_STRING),
+    COLUMN("columns", false, .id = PN_STRING),
+    COLUMN("metric", true, .id = PN_STRING),
+    COLUMN("segments", false, .id = PN_UINT64),
+    COLUMN("indexed_rows", false, .id = PN_UINT64),
+    COLUMN("unindexed_rows", false, .id = PN_UINT64),
+    COLUMN("usable", false, .id = PN_BOOL),
+    COLUMN("problem", true, .id = PN_STRING),
 };
 static const pn_field PROBLEM_COLUMNS[] = {
     COLUMN("file", false, .id = PN_STRING),
@@ -115,6 +127,37 @@ static pennon_status fill_branches(listing *self, pennon_error *error) {
     return fill_refs(self, PN_BRANCH, error);
 }
 
+static pennon_status add_flag(pn_array *column, bool value, pennon_error *error) {
+    PN_TRY(pn_array_reserve_bits(column, 1, error));
+    pn_bit_put(column->values.data, column->length, value);
+    return pn_array_grow(column, 1, error);
+}
+
+static pennon_status add_index(listing *self, const pn_index *index, pennon_error *error) {
+    pn_array *columns = self->rows.children;
+    pn_index_summary summary;
+    PN_TRY(pn_index_summarise(self->snapshot, index, &self->scratch, &summary, error));
+    PN_TRY(add_text(&columns[0], index->name, error));
+    PN_TRY(add_text(&columns[1], summary.type, error));
+    PN_TRY(add_text(&columns[2], summary.columns, error));
+    PN_TRY(add_text(&columns[3], summary.metric, error));
+    PN_TRY(add_number(&columns[4], true, index->segment_count, error));
+    PN_TRY(add_number(&columns[5], true, summary.rows, error));
+    PN_TRY(add_number(&columns[6], true, self->snapshot->live_rows - summary.rows, error));
+    PN_TRY(add_flag(&columns[7], summary.is_usable, error));
+    PN_TRY(add_text(&columns[8], summary.problem, error));
+    return pn_array_grow(&self->rows, 1, error);
+}
+
+static pennon_status fill_indexes(listing *self, pennon_error *error) {
+    pn_index_list *found;
+    pennon_status status = pn_index_list_load(self->snapshot, NULL, &found, error);
+    for (size_t i = 0; status == PENNON_OK && found && i < found->count; i++)
+        status = add_index(self, &found->indexes[i], error);
+    pn_index_list_release(found);
+    return status;
+}
+
 static pennon_status fill_problems(listing *self, pennon_error *error) {
     pn_run run;
     pn_run_init(&run, self->snapshot->context, &self->options);
@@ -153,6 +196,12 @@ pennon_status pennon_dataset_branches(const pennon_dataset *dataset, struct Arro
                                       pennon_error *error) {
     listing self = {.snapshot = dataset->snapshot};
     return list(&self, BRANCH_COLUMNS, PN_COUNT(BRANCH_COLUMNS), fill_branches, out, error);
+}
+
+pennon_status pennon_dataset_indexes(const pennon_dataset *dataset, struct ArrowArrayStream *out,
+                                     pennon_error *error) {
+    listing self = {.snapshot = dataset->snapshot};
+    return list(&self, INDEX_COLUMNS, PN_COUNT(INDEX_COLUMNS), fill_indexes, out, error);
 }
 
 pennon_status pennon_dataset_verify(pennon_dataset *dataset, const pennon_execute_options *options,

@@ -1,4 +1,5 @@
 /* From a caller's options to a request that owns all that it points to. */
+#include <float.h>
 #include <math.h>
 
 #include "api/plan.h"
@@ -259,10 +260,42 @@ static pennon_status check_nearest(const pennon_nearest_options *options, pennon
     return PENNON_OK;
 }
 
+/* `open` is the infinity that bounds nothing. */
+static pennon_status read_bound(const char *name, double bound, bool is_given, double open,
+                                bool *has_bound, float *out, pennon_error *error) {
+    if (bound != 0 && !is_given)
+        return pn_invalid(error, "%s is set, but has_%s is not", name, name);
+    *has_bound = is_given && bound != open;
+    if (*has_bound && !(fabs(bound) <= FLT_MAX))
+        return pn_invalid(error, "%s is %g, which is no distance", name, bound);
+    if (*has_bound) *out = (float)bound;
+    return PENNON_OK;
+}
+
+static pennon_status read_tuning(pn_request *request, const pennon_nearest_options *options,
+                                 pennon_error *error) {
+    if (options->no_rescore && options->refine_factor)
+        return pn_invalid(error,
+                          "refine_factor says how many rows to rescore, but rescoring is off");
+    request->is_exact = options->exact != 0;
+    request->tuning = (pn_tuning){capped(options->nprobes), capped(options->refine_factor),
+                                  capped(options->ef), options->no_rescore != 0};
+    pn_distance_range *range = &request->range;
+    PN_TRY(read_bound("min_distance", options->min_distance, options->has_min_distance, -INFINITY,
+                      &range->has_lower, &range->lower, error));
+    PN_TRY(read_bound("max_distance", options->max_distance, options->has_max_distance, INFINITY,
+                      &range->has_upper, &range->upper, error));
+    if (range->has_lower && range->has_upper && range->lower > range->upper)
+        return pn_invalid(error, "the distance range starts at %g, after its end at %g",
+                          options->min_distance, options->max_distance);
+    return PENNON_OK;
+}
+
 static pennon_status read_nearest(pn_query *query, const pennon_nearest_options *options,
                                   pennon_error *error) {
     pn_request *request = &query->request;
     PN_TRY(check_nearest(options, error));
+    PN_TRY(read_tuning(request, options, error));
     request->k = options->k ? capped(options->k) : DEFAULT_K;
     request->dimension = options->dimension;
     request->query_count = pn_max(options->query_count, 1);

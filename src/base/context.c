@@ -11,6 +11,7 @@ enum {
     DEFAULT_MEMORY_PER_THREAD = 16 << 20,
     DEFAULT_CACHE = 128 << 20,
 };
+#define DEFAULT_INDEX_CACHE ((size_t)2 << 30)
 
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static pennon_context *all_contexts;
@@ -25,6 +26,7 @@ static void before_fork(void) {
         pn_pool_lock(context->pool);
         pn_pool_lock(context->waiting_pool);
         pn_cache_lock(context->cache);
+        pn_cache_lock(context->index_cache);
         pn_memory_lock(context->memory);
     }
 }
@@ -32,6 +34,7 @@ static void before_fork(void) {
 static void after_fork(void) {
     for (pennon_context *context = all_contexts; context; context = context->next) {
         pn_memory_unlock(context->memory);
+        pn_cache_unlock(context->index_cache);
         pn_cache_unlock(context->cache);
         pn_pool_unlock(context->waiting_pool);
         pn_pool_unlock(context->pool);
@@ -68,13 +71,17 @@ static void apply(pennon_context *context, const pennon_context_options *options
         context->memory_bytes = options->memory_bytes;
         pn_memory_set_limit(context->memory, options->memory_bytes);
     }
-    if (options->cache_bytes) pn_cache_set_limit(context->cache, options->cache_bytes);
+    if (options->cache_bytes) {
+        pn_cache_set_limit(context->cache, options->cache_bytes);
+        pn_cache_set_limit(context->index_cache, options->cache_bytes);
+    }
 }
 
 static void destroy(pennon_context *context) {
     pn_pool_destroy(context->pool);
     pn_pool_destroy(context->waiting_pool);
     pn_cache_destroy(context->cache);
+    pn_cache_destroy(context->index_cache);
     pn_memory_release(context->memory);
     pn_free(context);
 }
@@ -88,14 +95,17 @@ static pennon_context *create(pennon_context_options options) {
     context->waiting_pool = pn_pool_create();
     context->memory = pn_memory_create(options.allocator);
     context->cache = pn_cache_create();
-    if (!context->pool || !context->waiting_pool || !context->memory || !context->cache) {
+    context->index_cache = pn_cache_create();
+    if (!context->pool || !context->waiting_pool || !context->memory || !context->cache ||
+        !context->index_cache) {
         destroy(context);
         return NULL;
     }
     if (!options.threads) options.threads = pn_min(pn_cpu_count(), MOST_THREADS);
     if (!options.memory_bytes)
         options.memory_bytes = pn_max(DEFAULT_MEMORY, options.threads * DEFAULT_MEMORY_PER_THREAD);
-    if (!options.cache_bytes) options.cache_bytes = DEFAULT_CACHE;
+    pn_cache_set_limit(context->cache, DEFAULT_CACHE);
+    pn_cache_set_limit(context->index_cache, DEFAULT_INDEX_CACHE);
     apply(context, &options);
     pn_pool_set_limit(context->waiting_pool, PN_MOST_WAITING_THREADS);
     context->next = all_contexts;

@@ -12,6 +12,7 @@ struct pennon_context {
     pn_pool *waiting_pool; /* for threads that wait on remote storage, and so need no core */
     pn_memory *memory;
     pn_cache *cache;
+    pn_cache *index_cache; /* the contents of indexes, which are worth far more room */
     atomic_size_t threads; /* the pool's, plus the consuming one */
     atomic_size_t memory_bytes;
     atomic_size_t

@@ -1,6 +1,6 @@
 #include "exec/nearest.h"
 
-#include "exec/search.h"
+#include "exec/index_search.h"
 #include "exec/take.h"
 
 /* Where a column's values come from. */
@@ -105,10 +105,15 @@ pennon_status pn_nearest_start(pn_run *run, const pn_query *query, const pn_rang
                               .dimension = query->request.dimension,
                               .queries = query->request.queries,
                               .k = query->request.k,
+                              .range = query->request.range,
                               .prefilter = query->filter,
                               .range_count = range_count,
                               .ranges = ranges};
-    pennon_status status = pn_search_run(run, &search, &self->hits, &self->hit_count, error);
+    pennon_status status =
+        query->index.count
+            ? pn_index_search_run(run, &search, &query->index, &query->request.tuning, &self->hits,
+                                  &self->hit_count, error)
+            : pn_search_run(run, &search, &self->hits, &self->hit_count, error);
     if (status == PENNON_OK) status = start_take(self, run, query, error);
     if (status == PENNON_OK) {
         *out = &self->producer;

@@ -72,5 +72,7 @@ pennon_counters pn_run_counters(const pn_run *run) {
         .rows_returned = run->rows_returned,
         .rows_scanned = run->rows_scanned,
         .rows_to_scan = run->rows_to_scan,
+        .partitions_probed = run->partitions_probed,
+        .codes_scored = run->codes_scored,
     };
 }

@@ -104,12 +104,15 @@ static pennon_status prepare_worker(const searcher *self, search_worker *worker,
 }
 
 /* The wanted rows that can enter `top`. Their distances move to the front of the worker's. */
-static pn_rows contenders(search_worker *worker, const pn_top_k *top, const block *rows,
-                          pn_vectors vectors) {
+static pn_rows contenders(search_worker *worker, const pn_distance_range *range,
+                          const pn_top_k *top, const block *rows, pn_vectors vectors) {
     float bound = pn_top_k_bound(top);
     size_t count = 0, next_wanted = 0;
     for (size_t i = 0; i < vectors.count; i++) {
         if (!(worker->distances[i] <= bound)) continue; /* which leaves NaN out too */
+        if (pn_is_too_near(range, worker->distances[i]) ||
+            pn_is_too_far(range, worker->distances[i]))
+            continue;
         uint64_t row = pn_rows_at(rows->read, vectors.rows ? vectors.rows[i] : i);
         while (pn_rows_at(rows->wanted, next_wanted) < row) next_wanted++;
         if (pn_rows_at(rows->wanted, next_wanted) != row) continue;
@@ -148,7 +151,7 @@ static pennon_status search_block(const searcher *self, search_worker *worker, c
     for (size_t q = 0; q < search->query_count; q++) {
         pn_top_k *top = &worker->tops[q];
         pn_query_distances(&self->queries[q], vectors.data, vectors.count, worker->distances);
-        pn_rows near = contenders(worker, top, rows, vectors);
+        pn_rows near = contenders(worker, &search->range, top, rows, vectors);
         if (near.count) PN_TRY(offer_rows(self, worker, rows->fragment, near, top, error));
     }
     return PENNON_OK;
@@ -227,16 +230,16 @@ static pennon_status absorb(search_worker *into, search_worker *from, pennon_err
     return PENNON_OK;
 }
 
-static pennon_status list_hits(const pn_snapshot *snapshot, search_worker *worker, pn_hit **hits,
-                               size_t *hit_count, pennon_error *error) {
+pennon_status pn_hits_list(const pn_snapshot *snapshot, pn_top_k *tops, size_t query_count,
+                           pn_hit **hits, size_t *hit_count, pennon_error *error) {
     size_t total = 0;
-    for (size_t q = 0; q < worker->top_count; q++) total += worker->tops[q].count;
+    for (size_t q = 0; q < query_count; q++) total += tops[q].count;
     *hits = pn_calloc(total, sizeof **hits);
     if (!*hits) return pn_out_of_memory(error);
-    for (size_t q = 0; q < worker->top_count; q++) {
-        pn_top_k_sort(&worker->tops[q]);
-        for (size_t i = 0; i < worker->tops[q].count; i++) {
-            pn_neighbour row = worker->tops[q].rows[i];
+    for (size_t q = 0; q < query_count; q++) {
+        pn_top_k_sort(&tops[q]);
+        for (size_t i = 0; i < tops[q].count; i++) {
+            pn_neighbour row = tops[q].rows[i];
             pn_address address = {pn_snapshot_fragment(snapshot, row.address >> 32),
                                   (uint32_t)row.address};
             (*hits)[(*hit_count)++] = (pn_hit){address, row.row_id, row.distance, (uint32_t)q};
@@ -261,7 +264,8 @@ static pennon_status find_hits(const searcher *self, pn_pipeline *pipeline, pn_h
             merged = other;
         }
     }
-    return list_hits(self->search->snapshot, merged, hits, hit_count, error);
+    return pn_hits_list(self->search->snapshot, merged->tops, merged->top_count, hits, hit_count,
+                        error);
 }
 
 pennon_status pn_search_run(pn_run *run, const pn_search *search, pn_hit **hits, size_t *hit_count,

@@ -6,6 +6,8 @@
 #include "expr/filter.h"
 #include "table/snapshot.h"
 #include "vector/metric.h"
+#include "vector/top_k.h"
+#include "vector/tuning.h"
 
 typedef struct pn_search {
     const pn_snapshot *snapshot;
@@ -16,6 +18,7 @@ typedef struct pn_search {
     size_t dimension;
     const double *queries;
     uint64_t k;
+    pn_distance_range range;
     const pn_filter *prefilter; /* may be NULL */
     size_t range_count;
     const pn_range *ranges;
@@ -32,6 +35,10 @@ typedef struct pn_hit {
  * depend on the ranges or the threads. The caller ends *hits with pn_free(). */
 PN_STATUS pn_search_run(pn_run *run, const pn_search *search, pn_hit **hits, size_t *hit_count,
                         pennon_error *error);
+
+/* The same from the nearest rows of each query, which it sorts. */
+PN_STATUS pn_hits_list(const pn_snapshot *snapshot, pn_top_k *tops, size_t query_count,
+                       pn_hit **hits, size_t *hit_count, pennon_error *error);
 
 /* The vector at a position among the live rows, as a query; a null one is an error. `column` is as
  * in pn_search. The caller ends *query with pn_free(). */

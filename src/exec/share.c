@@ -1,5 +1,7 @@
 #include "exec/share.h"
 
+#include <stdlib.h>
+
 #include "exec/final_step.h"
 #include "exec/nearest.h"
 #include "exec/scan.h"
@@ -44,10 +46,26 @@ static pennon_status add_piece(pn_share *share, pn_piece piece, pennon_error *er
     return PENNON_OK;
 }
 
+/* The segments of an index may take turns in the table, and a split holds all of one's fragments.
+ */
+static int compare_pieces(const void *a, const void *b, void *snapshot) {
+    const pn_piece *left = a, *right = b;
+    uintptr_t ours = (uintptr_t)pn_snapshot_fragment(snapshot, left->fragment);
+    uintptr_t theirs = (uintptr_t)pn_snapshot_fragment(snapshot, right->fragment);
+    if (ours != theirs) return ours < theirs ? -1 : 1;
+    return (left->first > right->first) - (left->first < right->first);
+}
+
 static pennon_status cover_pieces(pn_share *share, const pn_piece *pieces, size_t count,
                                   pennon_error *error) {
     share->ranges = PN_NEW(&share->arena, pn_range, count);
     if (!share->ranges) return pn_out_of_memory(error);
+    if (share->query->request.index_name && count) {
+        pn_piece *sorted = PN_NEW(&share->arena, pn_piece, count);
+        if (!sorted) return pn_out_of_memory(error);
+        pieces = memcpy(sorted, pieces, count * sizeof *sorted);
+        qsort_r(sorted, count, sizeof *sorted, compare_pieces, share->query->dataset->snapshot);
+    }
     for (size_t i = 0; i < count; i++) PN_TRY(add_piece(share, pieces[i], error));
     return PENNON_OK;
 }

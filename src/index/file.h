@@ -31,6 +31,11 @@ const pn_field *pn_index_file_column(const pn_index_file *file, const char *name
 PN_STATUS pn_index_file_read(pn_index_file *file, const pn_field *column, pn_rows rows,
                              pn_array *out, pennon_error *error);
 
+/* Whether the file could decode to this many bytes, however well it is compressed. */
+static inline bool pn_index_file_can_hold(const pn_index_file *file, uint64_t bytes) {
+    return bytes / 1024 <= pn_object_size(file->reader.object);
+}
+
 /* Replaces the content of `into` by a global buffer. */
 PN_STATUS pn_index_file_buffer(pn_index_file *file, uint64_t number, pn_buffer *into,
                                pennon_error *error);

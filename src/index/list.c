@@ -84,7 +84,7 @@ static pennon_status read_place(const parser *in, const entry *stored, pn_segmen
     pn_proto_field uuid[2];
     if (!pn_proto_fields(stored->at[UUID].bytes, uuid, 2) || uuid[1].bytes.size != 16)
         return malformed(error);
-    char text[36], *next = text;
+    char text[PN_UUID_SIZE - 1], *next = text;
     for (size_t i = 0; i < 16; i++) {
         if (i == 4 || i == 6 || i == 8 || i == 10) *next++ = '-';
         *next++ = "0123456789abcdef"[uuid[1].bytes.data[i] >> 4];

@@ -16,6 +16,8 @@ typedef enum pn_index_kind {
     PN_INDEX_ZONEMAP
 } pn_index_kind;
 
+enum { PN_UUID_SIZE = 37 }; /* as text, with its NUL */
+
 typedef struct pn_segment {
     size_t number; /* among all of the snapshot's; the `owner` in cache keys */
     const char *uuid;

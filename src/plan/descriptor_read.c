@@ -1,6 +1,8 @@
 /* A plan says some things twice, for the sake of different readers: a filter as a tree and as SQL,
  * the limit in the request and in the final step. One whose halves disagree is refused, and so is a
  * key that this release does not know, since either could change the rows unseen. */
+#include <float.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "arrow/schema_json.h"
@@ -136,10 +138,38 @@ static void read_queries(pn_json_reader *in, const json_t *list, pn_request *req
     request->queries = numbers;
 }
 
+static bool read_distance(pn_json_reader *in, const json_t *owner, const char *key, float *out) {
+    const json_t *json = pn_json_member(owner, key);
+    if (!json) return false;
+    bool fits = json_is_number(json) && fabs(json_number_value(json)) <= FLT_MAX;
+    REQUIRE(in, fits, "'%s' must be a number within the range of float32", key);
+    if (fits) *out = (float)json_number_value(json);
+    return true;
+}
+
+static void read_index(pn_json_reader *in, const json_t *owner, pn_request *request) {
+    request->is_exact = !pn_json_member(owner, "index");
+    if (request->is_exact) return;
+    const json_t *json = pn_json_get(in, owner, "index", JSON_OBJECT);
+    KNOW_ONLY(in, json, "name", "type", "nprobes", "refine_factor", "ef", "rescore");
+    request->index_name = pn_json_get_text(in, json, "name");
+    request->index_type = pn_json_get_text(in, json, "type");
+    pn_tuning *tuning = &request->tuning;
+    tuning->nprobes = pn_json_count_or(in, json, "nprobes", 0);
+    tuning->refine_factor = pn_json_count_or(in, json, "refine_factor", 0);
+    tuning->ef = pn_json_count_or(in, json, "ef", 0);
+    tuning->keeps_estimates = !pn_json_flag_or(in, json, "rescore", true);
+    REQUIRE(in, !tuning->keeps_estimates || !tuning->refine_factor,
+            "'refine_factor' needs 'rescore'");
+}
+
 static void read_nearest(pn_json_reader *in, const json_t *json, pn_request *request) {
     KNOW_ONLY(in, json, "column", "metric", "k", "queries", "query_index", "prefilter",
-              "postfilter", "index", "split_schema");
-    refuse_if_set(in, json, "index");
+              "postfilter", "min_distance", "max_distance", "index", "split_schema");
+    pn_distance_range *range = &request->range;
+    range->has_lower = read_distance(in, json, "min_distance", &range->lower);
+    range->has_upper = read_distance(in, json, "max_distance", &range->upper);
+    read_index(in, json, request);
     request->vector_column = pn_json_get_text(in, json, "column");
     request->metric = pn_json_get_text(in, json, "metric");
     request->k = pn_json_get_count(in, json, "k");
@@ -182,7 +212,8 @@ static void read_piece(pn_json_reader *in, const json_t *json, pn_piece *piece) 
 static void read_split(pn_json_reader *in, const json_t *json, const pn_request *request,
                        pn_splits *splits) {
     pn_split *split = &splits->splits[splits->count];
-    KNOW_ONLY(in, json, "index", "fragments", "take", "estimated_rows", "estimated_bytes");
+    KNOW_ONLY(in, json, "index", "fragments", "segment", "take", "estimated_rows",
+              "estimated_bytes");
     uint64_t index = pn_json_get_count(in, json, "index");
     REQUIRE(in, index == splits->count,
             "'index' is %" PRIu64 ": a split is missing or out of order", index);
@@ -191,6 +222,10 @@ static void read_split(pn_json_reader *in, const json_t *json, const pn_request 
     split->count = json_array_size(pieces);
     for (size_t i = 0; i < split->count; i++)
         read_piece(in, json_array_get(pieces, i), &splits->pieces[splits->piece_count++]);
+    const char *segment = pn_json_text_or(in, json, "segment", "");
+    REQUIRE(in, !*segment || (request->index_name && strlen(segment) == PN_UUID_SIZE - 1),
+            "'segment' must be the UUID of a segment of the search's index");
+    if (in->status == PENNON_OK) pn_copy(split->segment, segment, strlen(segment));
     split->rows = pn_json_count_or(in, json, "estimated_rows", 0);
     split->bytes = pn_json_count_or(in, json, "estimated_bytes", 0);
     if (request->kind != PN_TAKE) {

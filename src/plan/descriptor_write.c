@@ -73,6 +73,23 @@ static json_t *queries_json(const pn_request *request) {
     return queries;
 }
 
+static json_t *chosen_json(uint64_t count) { return count ? count_json(count) : json_null(); }
+
+static json_t *index_json(const pn_request *request) {
+    if (!request->index_name) return json_null();
+    json_t *json = pn_json_put(json_object(), "name", json_string(request->index_name));
+    json = pn_json_put(json, "type", json_string(request->index_type));
+    json = pn_json_put(json, "nprobes", chosen_json(request->tuning.nprobes));
+    json = pn_json_put(json, "refine_factor", chosen_json(request->tuning.refine_factor));
+    json = pn_json_put(json, "ef", chosen_json(request->tuning.ef));
+    return pn_json_put(json, "rescore", json_boolean(!request->tuning.keeps_estimates));
+}
+
+static json_t *put_range(json_t *json, const pn_distance_range *range) {
+    if (range->has_lower) json = pn_json_put(json, "min_distance", json_real(range->lower));
+    return range->has_upper ? pn_json_put(json, "max_distance", json_real(range->upper)) : json;
+}
+
 static pennon_status put_nearest(json_t **plan, const pn_query *query, pennon_error *error) {
     const pn_request *request = &query->request;
     json_t *json = json_null();
@@ -88,7 +105,7 @@ static pennon_status put_nearest(json_t **plan, const pn_query *query, pennon_er
         status = put_filter(&json, "prefilter", request->filter, error);
         if (status == PENNON_OK)
             status = put_filter(&json, "postfilter", request->postfilter, error);
-        json = pn_json_put(json, "index", json_null());
+        json = pn_json_put(put_range(json, &request->range), "index", index_json(request));
         json = pn_json_put(json, "split_schema", pn_schema_to_json(pn_query_split_schema(query)));
     }
     *plan = pn_json_put(*plan, "nearest", json);
@@ -109,6 +126,7 @@ static json_t *split_json(const pn_splits *splits, size_t index, bool is_take) {
     }
     json_t *json = pn_json_put(json_object(), "index", count_json(index));
     json = pn_json_put(json, "fragments", fragments);
+    if (*split->segment) json = pn_json_put(json, "segment", json_string(split->segment));
     if (is_take)
         json = pn_json_put(json, "take", put_run(json_object(), split->first, split->count));
     json = pn_json_put(json, "estimated_rows", count_json(split->rows));

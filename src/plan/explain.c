@@ -50,11 +50,42 @@ static void explain_search(const pn_query *query, pn_text *out) {
     pn_query_print_vectors(query, &column);
     out->failed |= column.failed;
     start_line(out, "search");
-    pn_text_format(out, "exact, the %" PRIu64 " nearest in %s by %s, for %zu quer%s of %zu numbers",
-                   request->k, pn_text_view(&column), pn_metric_name(query->metric),
-                   request->query_count, request->query_count == 1 ? "y" : "ies",
-                   request->dimension);
+    pn_text_format(out, "%s, the %" PRIu64 " nearest in %s by %s, for %zu quer%s of %zu numbers",
+                   request->index_name ? "indexed" : "exact", request->k, pn_text_view(&column),
+                   pn_metric_name(query->metric), request->query_count,
+                   request->query_count == 1 ? "y" : "ies", request->dimension);
     pn_text_release(&column);
+    const pn_distance_range *range = &request->range;
+    if (range->has_lower || range->has_upper) start_line(out, "distance");
+    if (range->has_lower)
+        pn_text_format(out, "from %g%s", range->lower, range->has_upper ? ", " : "");
+    if (range->has_upper) pn_text_format(out, "below %g", range->upper);
+}
+
+static void explain_number(const char *name, uint64_t number, pn_text *out) {
+    if (number) pn_text_format(out, "%s %" PRIu64, name, number);
+    if (!number) pn_text_format(out, "%s as needed", name);
+}
+
+static void explain_vector_index(const pn_query *query, pn_text *out) {
+    const pn_request *request = &query->request;
+    pn_text_format(out, "%s (%s)", request->index_name, request->index_type);
+    if (query->dataset)
+        pn_text_format(out, " for %" PRIu64 " of %" PRIu64 " rows",
+                       pn_vector_choice_rows(&query->index), query->dataset->snapshot->live_rows);
+    start_line(out, "tuning");
+    explain_number("nprobes", request->tuning.nprobes, out);
+    if (strstr(request->index_type, "HNSW")) explain_number(", ef", request->tuning.ef, out);
+    if (request->tuning.keeps_estimates) pn_text_add(out, ", no rescoring");
+    if (!request->tuning.keeps_estimates)
+        explain_number(", refine_factor", request->tuning.refine_factor, out);
+}
+
+static void explain_skipped(const pn_text *lines, pn_text *out) {
+    for (const char *line = pn_text_view(lines); *line; line = strchr(line, '\n') + 1) {
+        start_line(out, "skipped");
+        pn_text_add_bytes(out, line, strcspn(line, "\n"));
+    }
 }
 
 static pennon_status explain_work(const pn_query *query, pn_text *out, pennon_error *error) {
@@ -72,11 +103,18 @@ static pennon_status explain_work(const pn_query *query, pn_text *out, pennon_er
     if (request->limit != PN_NO_LIMIT)
         pn_text_format(out, "\n  limit       %" PRIu64, request->limit);
     start_line(out, "indexes");
-    pn_text_add(out, "none");
+    if (request->index_name) explain_vector_index(query, out);
+    if (!request->index_name) pn_text_add(out, "none");
+    explain_skipped(&query->index.skipped, out);
     return PENNON_OK;
 }
 
 static void explain_split(const pn_splits *splits, const pn_split *split, pn_text *out) {
+    if (*split->segment) {
+        pn_text_format(out, "segment %s, %zu fragment%s, ", split->segment, split->count,
+                       plural(split->count));
+        return;
+    }
     const pn_piece *first = &splits->pieces[split->first], *last = first + split->count - 1;
     pn_text_format(out,
                    "fragment %" PRIu64 " row %" PRIu64 " to fragment %" PRIu64 " row %" PRIu64 ", ",

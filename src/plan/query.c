@@ -57,6 +57,7 @@ pn_query *pn_query_retain(pn_query *query) {
 
 void pn_query_release(pn_query *query) {
     if (!query || !pn_refs_drop(&query->refs)) return;
+    pn_vector_choice_release(&query->index);
     pn_filter_close(query->filter);
     pn_filter_close(query->postfilter);
     pennon_expr_close(query->request.filter);
@@ -91,6 +92,23 @@ pennon_status pn_query_scope(pn_query *query, const pn_field *schema, pn_field *
     return PENNON_OK;
 }
 
+static pennon_status bind_index(pn_query *query, const pn_field *column, pennon_error *error) {
+    pn_request *request = &query->request;
+    const pn_vector_wish wish = {column, request->metric != NULL, query->metric, request->is_exact,
+                                 request->index_name};
+    pennon_status status = pn_vector_choose(query->dataset->snapshot, &wish, &query->index, error);
+    PN_TRY(pn_error_add_context(error, status, "choosing an index (an exact search needs none)"));
+    query->metric = query->index.metric;
+    if (query->index.count) {
+        request->index_name = query->index.index->name;
+        request->index_type = query->index.segments->model->type;
+    } else if (request->index_name) {
+        return pn_invalid(error, "the plan names the index '%s', which cannot serve its search",
+                          request->index_name);
+    }
+    return PENNON_OK;
+}
+
 static pennon_status bind_vectors(pn_query *query, pennon_error *error) {
     const pn_request *request = &query->request;
     pn_column_path path;
@@ -107,8 +125,9 @@ static pennon_status bind_vectors(pn_query *query, pennon_error *error) {
     PN_TRY(pn_needs_add(&needs, &path, NULL, error));
     PN_TRY(pn_needs_prune(&needs, &pruned, error));
     query->vectors = pruned.children[0];
-    return pn_metric_for(&query->vectors, request->metric, request->dimension, &query->metric,
-                         error);
+    PN_TRY(
+        pn_metric_for(&query->vectors, request->metric, request->dimension, &query->metric, error));
+    return query->dataset ? bind_index(query, column, error) : PENNON_OK;
 }
 
 /* The postfilter is given its columns out of the splits' output. */

@@ -4,9 +4,10 @@
 #define PN_PLAN_QUERY_H
 
 #include "expr/filter.h"
+#include "index/vector/choice.h"
 #include "plan/projection.h"
 #include "table/dataset.h"
-#include "vector/metric.h"
+#include "vector/tuning.h"
 
 #define PN_NO_LIMIT UINT64_MAX
 
@@ -41,12 +42,16 @@ typedef struct pn_request {
     bool by_row_id;
 
     const char *vector_column;
-    const char *metric; /* NULL: the column's default */
+    const char *metric; /* NULL: an index's, or else the column's default */
     uint64_t k;
     size_t query_count, dimension;
     const double *queries;
     bool has_query_index;
     pennon_expr *postfilter;
+    pn_distance_range range;
+    bool is_exact;
+    const char *index_name, *index_type; /* NULL until binding has chosen a vector index */
+    pn_tuning tuning;
 } pn_request;
 
 typedef struct pn_query {
@@ -63,6 +68,7 @@ typedef struct pn_query {
     pn_filter *filter, *postfilter;
     pn_field vectors; /* as pn_search.column */
     pn_metric metric;
+    pn_vector_choice index; /* empty without a dataset */
 } pn_query;
 
 const char *pn_kind_name(pn_kind kind);

@@ -67,7 +67,8 @@ static uint64_t weight_of(const cutter *cut, pn_range range) {
 /* The rows of a fragment that may be in the result. Which of them are deleted is not known here. */
 static pn_range range_of(const cutter *cut, const pn_fragment *fragment) {
     uint64_t first = fragment == cut->begin ? cut->first_row : 0, end = fragment->rows;
-    if (fragment->rows == fragment->deleted_rows || fragment->live_before >= cut->end_position)
+    if (fragment->rows == fragment->deleted_rows || fragment->live_before >= cut->end_position ||
+        pn_vector_choice_covers(&cut->query->index, cut->query->dataset->snapshot, fragment))
         return (pn_range){fragment, 0, 0};
     if (!cut->rule->whole_fragments)
         end = pn_min(end, pn_min(cut->end_position - fragment->live_before, end) +
@@ -149,6 +150,23 @@ static void cut_fragments(cutter *cut) {
     }
 }
 
+/* A segment of a vector index is one split: any part of it would have to search all of it. */
+static void cut_segments(cutter *cut) {
+    const pn_vector_choice *index = &cut->query->index;
+    for (size_t i = 0; i < index->count; i++) {
+        const pn_chosen_segment *chosen = &index->segments[i];
+        for (const pn_fragment *fragment = cut->begin; fragment != cut->end; fragment++) {
+            if (pn_segment_covers(chosen->segment, cut->query->dataset->snapshot, fragment))
+                add_piece(cut, (pn_range){fragment, 0, fragment->rows});
+        }
+        cut->is_open = false;
+        if (!cut->out->splits) continue;
+        pn_split *split = &cut->out->splits[cut->out->count - 1];
+        memcpy(split->segment, chosen->segment->uuid, sizeof split->segment);
+        split->bytes = pn_min(pn_segment_file_size(chosen->segment, PN_CODE_FILE), LARGEST_SIZE);
+    }
+}
+
 /* A take's splits are runs of its list of rows, so that their outputs are in order as they are. */
 static void cut_take(cutter *cut) {
     uint64_t bytes = 0, stored_rows = 0, rows = cut->query->request.row_count;
@@ -160,7 +178,7 @@ static void cut_take(cutter *cut) {
     size_t count = cut->out->count = wanted_count(cut->rule, pn_times(rows, row_bytes), rows);
     for (size_t i = 0; cut->out->splits && i < count; i++) {
         size_t first = scale(rows, i, count), size = scale(rows, i + 1, count) - first;
-        cut->out->splits[i] = (pn_split){first, size, size, pn_times(size, row_bytes)};
+        cut->out->splits[i] = (pn_split){first, size, size, pn_times(size, row_bytes), ""};
     }
 }
 
@@ -179,6 +197,7 @@ static void cut_query(const pn_query *query, const pn_split_rule *rule, pn_split
     if (query->request.kind == PN_TAKE) {
         cut_take(&cut);
     } else {
+        cut_segments(&cut);
         cut_fragments(&cut);
     }
 }

@@ -14,9 +14,10 @@ typedef struct pn_piece {
 } pn_piece;
 
 typedef struct pn_split {
-    size_t first, count; /* of pn_splits.pieces, or of a take's rows */
-    uint64_t rows;       /* about how many live rows it reads */
-    uint64_t bytes;      /* about how many stored bytes */
+    size_t first, count;        /* of pn_splits.pieces, or of a take's rows */
+    uint64_t rows;              /* about how many live rows it reads */
+    uint64_t bytes;             /* about how many stored bytes */
+    char segment[PN_UUID_SIZE]; /* the one of a vector index that it searches; or empty */
 } pn_split;
 
 typedef struct pn_splits {

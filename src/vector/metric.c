@@ -9,7 +9,7 @@ static const char *const names[] = {
 
 const char *pn_metric_name(pn_metric metric) { return names[metric]; }
 
-static pennon_status find_metric(const char *name, pn_metric *out, pennon_error *error) {
+pennon_status pn_metric_named(const char *name, pn_metric *out, pennon_error *error) {
     for (size_t i = 0; i < PN_COUNT(names); i++) {
         if (strcasecmp(name, names[i]) != 0) continue;
         *out = (pn_metric)i;
@@ -29,7 +29,7 @@ pennon_status pn_metric_for(const pn_field *column, const char *name, size_t dim
 
     bool holds_bytes = vectors.element == PN_ELEMENT_UINT8;
     *out = holds_bytes ? PN_HAMMING : PN_L2;
-    if (name) PN_TRY(find_metric(name, out, error));
+    if (name) PN_TRY(pn_metric_named(name, out, error));
     if (*out == PN_HAMMING && !holds_bytes)
         return pn_invalid(error,
                           "the hamming metric needs vectors of uint8, which column '%s' does not "

@@ -6,6 +6,8 @@
 typedef enum pn_metric { PN_L2, PN_COSINE, PN_DOT, PN_HAMMING } pn_metric;
 
 const char *pn_metric_name(pn_metric metric);
+/* In any letter case. */
+PN_STATUS pn_metric_named(const char *name, pn_metric *out, pennon_error *error);
 
 /* Checks that `column` holds vectors that a query of `dimension` numbers (0: not known yet) can be
  * compared with, and finds the metric that `name` means for them; NULL means their default. */

@@ -1,0 +1,159 @@
+/* Partitions are searched in rounds. Those of one round may run on any threads: each starts from
+ * the bound that the round began with, and their finds are merged in order. The first round is one
+ * partition, to give the others a bound. */
+#include "exec/probing.h"
+
+#include <stdlib.h>
+
+#include "exec/pipeline.h"
+
+/* Without nprobes, a search goes PATIENCE times as far as the last partition that brought one of
+ * the nearest rows, judging by at least FEWEST_LEADERS of those. */
+enum { FEWEST_PROBES = 8, PATIENCE = 3, FEWEST_LEADERS = 10 };
+
+typedef struct ranked {
+    float distance;
+    uint32_t partition;
+} ranked;
+
+typedef struct rounds {
+    const pn_probing *probing;
+    pn_top_k *pool;
+    pn_top_k leaders; /* each with its partition's rank as its `address` */
+    ranked *order;
+    size_t next, end; /* the ranks that are left of this round */
+    float bound;
+} rounds;
+
+typedef struct task {
+    size_t rank;
+    pn_top_k found;
+} task;
+
+void pn_prober_init(pn_prober *prober, pn_memory *memory) {
+    pn_workspace_init(&prober->work, memory);
+    pn_candidate_work_init(&prober->scratch, memory);
+    prober->last = NULL;
+}
+
+void pn_prober_release(pn_prober *prober) {
+    pn_workspace_release(&prober->work);
+    pn_candidate_work_release(&prober->scratch);
+    pn_partition_release(prober->last);
+}
+
+static bool cut_task(void *owner, void *untyped_task, size_t *bytes) {
+    rounds *self = owner;
+    *bytes = 0;
+    if (self->next == self->end) return false;
+    *(task *)untyped_task = (task){self->next++, {.k = self->pool->k}};
+    return true;
+}
+
+static pennon_status run_task(void *owner, void *worker, void *untyped_task, pennon_error *error) {
+    const rounds *self = owner;
+    const pn_probing *probing = self->probing;
+    pn_prober *prober = worker;
+    task *mine = untyped_task;
+    if (!prober->work.memory) pn_prober_init(prober, probing->run->context->memory);
+    size_t number = self->order[mine->rank].partition;
+    if (!prober->last || prober->last->number != number) {
+        pn_partition_release(prober->last);
+        pennon_status status =
+            pn_partition_load(probing->source, number, &prober->work, &prober->last, error);
+        pn_run_collect(probing->run, &prober->work);
+        PN_TRY(status);
+    }
+    const pn_candidate_rule rule = {probing->allowed, self->bound, probing->ef};
+    prober->scratch.rows_scored = 0;
+    PN_TRY(pn_candidates_find(probing->probe, prober->last, &rule, &prober->scratch, &mine->found,
+                              error));
+    probing->run->partitions_probed++;
+    probing->run->codes_scored += prober->scratch.rows_scored;
+    return PENNON_OK;
+}
+
+static void release_task(void *untyped_task) { pn_top_k_release(&((task *)untyped_task)->found); }
+static void release_worker(void *worker) { pn_prober_release(worker); }
+
+static pennon_status merge(rounds *self, const task *done, pennon_error *error) {
+    for (size_t i = 0; i < done->found.count; i++) {
+        pn_neighbour row = done->found.rows[i];
+        row.address = done->rank;
+        PN_TRY(pn_top_k_offer(self->pool, row, error));
+        if (!self->probing->nprobes) PN_TRY(pn_top_k_offer(&self->leaders, row, error));
+    }
+    return PENNON_OK;
+}
+
+static pennon_status run_together(rounds *self, pennon_error *error) {
+    static const pn_pipeline_ops ops = {.task_size = sizeof(task),
+                                        .worker_size = sizeof(pn_prober),
+                                        .cut = cut_task,
+                                        .run = run_task,
+                                        .release_task = release_task,
+                                        .release_worker = release_worker};
+    pn_pipeline *pipeline;
+    void *done = NULL;
+    pennon_status status = pn_pipeline_create(self->probing->run, &ops, self, &pipeline, error);
+    do {
+        if (status == PENNON_OK) status = pn_pipeline_next(pipeline, &done, error);
+        if (status == PENNON_OK && done) status = merge(self, done, error);
+    } while (status == PENNON_OK && done);
+    pn_pipeline_close(pipeline);
+    return status;
+}
+
+static pennon_status run_round(rounds *self, pn_prober *prober, pennon_error *error) {
+    self->bound = pn_top_k_bound(self->pool);
+    if (self->probing->may_recruit && self->end - self->next > 1) return run_together(self, error);
+    pennon_status status = PENNON_OK;
+    task mine;
+    for (size_t bytes; status == PENNON_OK && cut_task(self, &mine, &bytes); release_task(&mine)) {
+        status = run_task(self, prober, &mine, error);
+        if (status == PENNON_OK) status = merge(self, &mine, error);
+    }
+    return status;
+}
+
+/* How many partitions to have searched after the next round. */
+static uint64_t next_end(const rounds *self) {
+    const pn_probing *probing = self->probing;
+    uint64_t end = probing->nprobes;
+    if (!end) {
+        double root = sqrt((double)probing->source->model->partition_count);
+        end = pn_max(FEWEST_PROBES, (uint64_t)root);
+        for (size_t i = 0; i < self->leaders.count; i++)
+            end = pn_max(end, (self->leaders.rows[i].address + 1) * PATIENCE);
+    }
+    if (end <= self->end && self->pool->count < probing->wanted) end = 2 * self->end;
+    return pn_min(end, probing->source->model->partition_count);
+}
+
+static int compare_ranked(const void *a, const void *b) {
+    const ranked *left = a, *right = b;
+    if (left->distance != right->distance) return left->distance < right->distance ? -1 : 1;
+    return (left->partition > right->partition) - (left->partition < right->partition);
+}
+
+static pennon_status rank_partitions(rounds *self, pennon_error *error) {
+    size_t count = self->probing->source->model->partition_count;
+    self->order = pn_malloc(count * (sizeof(ranked) + sizeof(float)));
+    if (!self->order) return pn_out_of_memory(error);
+    float *distances = (float *)(self->order + count);
+    pn_probe_rank_partitions(self->probing->probe, distances);
+    for (size_t i = 0; i < count; i++) self->order[i] = (ranked){distances[i], (uint32_t)i};
+    qsort(self->order, count, sizeof(ranked), compare_ranked);
+    return PENNON_OK;
+}
+
+pennon_status pn_probing_run(const pn_probing *probing, pn_prober *prober, pn_top_k *pool,
+                             pennon_error *error) {
+    rounds self = {probing, pool, .leaders.k = pn_max(probing->wanted, FEWEST_LEADERS), .end = 1};
+    pennon_status status = rank_partitions(&self, error);
+    for (; status == PENNON_OK && self.next < self.end; self.end = next_end(&self))
+        status = run_round(&self, prober, error);
+    pn_top_k_release(&self.leaders);
+    pn_free(self.order);
+    return status;
+}

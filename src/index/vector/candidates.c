@@ -1,0 +1,131 @@
+#include "index/vector/candidates.h"
+
+enum {
+    CHUNK = 8 * PN_NIBBLE_BLOCK,
+    FLOORS_PER_ESTIMATE = 16, /* about how many cost the same */
+    SCANNED_PER_VISIT = 12,   /* a walk costs as much as scanning this many rows per one kept */
+    WIDEST_WALK = 1 << 14     /* keeping more in order would cost more than it saves */
+};
+
+typedef struct finder {
+    pn_estimator estimator;
+    const uint64_t *places;
+    const pn_candidate_rule *rule;
+    pn_candidate_work *work;
+    pn_top_k *top;
+    float bound;
+} finder;
+
+void pn_candidate_work_init(pn_candidate_work *work, pn_memory *memory) {
+    const pn_buffer empty = {.memory = memory};
+    *work = (pn_candidate_work){empty, empty, {.seen = empty, .beam = empty}, 0};
+}
+
+void pn_candidate_work_release(pn_candidate_work *work) {
+    pn_buffer_release(&work->picks);
+    pn_buffer_release(&work->spare);
+    pn_buffer_release(&work->walk.seen);
+    pn_buffer_release(&work->walk.beam);
+}
+
+static pennon_status offer(finder *self, float estimate, uint64_t place, pennon_error *error) {
+    PN_TRY(pn_top_k_offer(self->top, (pn_neighbour){estimate, place, 0}, error));
+    if (pn_top_k_bound(self->top) < self->bound) self->bound = pn_top_k_bound(self->top);
+    return PENNON_OK;
+}
+
+/* Those of `rows`, which lie within `chunk`, whose floors do not rule them out. */
+static pn_rows screen(const finder *self, pn_rows chunk, pn_rows rows, uint32_t *picks) {
+    float floors[CHUNK];
+    pn_estimate_floors(&self->estimator, chunk, floors);
+    size_t count = 0;
+    for (size_t i = 0; i < rows.count; i++) {
+        picks[count] = (uint32_t)pn_rows_at(rows, i);
+        count += !(floors[picks[count] - chunk.first] > self->bound);
+    }
+    return (pn_rows){0, count, picks};
+}
+
+static pennon_status score(finder *self, pn_rows rows, pennon_error *error) {
+    float estimates[CHUNK];
+    pn_estimate(&self->estimator, rows, estimates);
+    for (size_t i = 0; i < rows.count; i++) {
+        if (!(estimates[i] <= self->bound)) continue; /* which leaves NaN out too */
+        uint64_t place = self->places[pn_rows_at(rows, i)];
+        if (place != PN_NO_PLACE) PN_TRY(offer(self, estimates[i], place, error));
+    }
+    return PENNON_OK;
+}
+
+static pennon_status scan(finder *self, pn_rows rest, pennon_error *error) {
+    size_t total = self->estimator.partition->rows;
+    bool has_floors = pn_has_nibble_codes(self->estimator.probe->model) &&
+                      rest.count * FLOORS_PER_ESTIMATE >= total;
+    self->work->rows_scored += rest.count;
+    for (size_t done = 0; !has_floors && done < rest.count; done += CHUNK)
+        PN_TRY(score(self, pn_rows_slice(rest, done, pn_min(rest.count - done, CHUNK)), error));
+    for (size_t first = 0; has_floors && first < total; first += CHUNK) {
+        uint32_t picks[CHUNK];
+        pn_rows chunk = pn_rows_range(first, pn_min(total - first, CHUNK));
+        pn_rows rows = pn_rows_cut(&rest, first + chunk.count);
+        PN_TRY(score(self, screen(self, chunk, rows, picks), error));
+    }
+    return PENNON_OK;
+}
+
+static void measure(void *estimator, pn_rows nodes, float *distances) {
+    pn_estimate(estimator, nodes, distances);
+}
+
+/* The walk passes through rows that are not allowed, so it is wider by their share. It gives up
+ * where the allowed rows turn out to lie elsewhere than the query, or out of the graph's reach. */
+static pennon_status walk(finder *self, size_t allowed_rows, bool *is_done, pennon_error *error) {
+    const pn_partition *partition = self->estimator.partition;
+    size_t ef = self->rule->ef, width = pn_times(ef, partition->rows) / allowed_rows;
+    if (width > WIDEST_WALK || width * SCANNED_PER_VISIT > allowed_rows) return PENNON_OK;
+    pn_walk *through = &self->work->walk;
+    through->measure = measure;
+    through->user = &self->estimator;
+    PN_TRY(pn_graph_walk(&partition->graph, width, through, error));
+    self->work->rows_scored += self->estimator.estimated;
+
+    const pn_visit *visits = (const pn_visit *)through->beam.data;
+    size_t count = through->beam.size / sizeof *visits, found = 0;
+    for (size_t i = 0; i < count; i++)
+        found += pn_place_set_has(self->rule->allowed, self->places[visits[i].node]);
+    *is_done = count == width && found * 2 >= ef;
+    for (size_t i = 0; *is_done && i < count && visits[i].distance <= self->bound; i++) {
+        uint64_t place = self->places[visits[i].node];
+        if (pn_place_set_has(self->rule->allowed, place))
+            PN_TRY(offer(self, visits[i].distance, place, error));
+    }
+    return PENNON_OK;
+}
+
+static pennon_status pick_allowed(finder *self, pn_rows *rows, pennon_error *error) {
+    PN_TRY(pn_buffer_reset(&self->work->picks, rows->count * sizeof(uint32_t), error));
+    uint32_t *picks = (uint32_t *)self->work->picks.data;
+    const pn_place_set allowed = *self->rule->allowed;
+    const uint64_t *places = self->places;
+    size_t count = 0;
+    for (size_t row = 0, end = rows->count; row < end; row++) {
+        picks[count] = (uint32_t)row;
+        count += pn_place_set_has(&allowed, places[row]);
+    }
+    *rows = (pn_rows){0, count, picks};
+    return PENNON_OK;
+}
+
+pennon_status pn_candidates_find(const pn_probe *probe, const pn_partition *partition,
+                                 const pn_candidate_rule *rule, pn_candidate_work *work,
+                                 pn_top_k *top, pennon_error *error) {
+    finder self = {{0}, pn_partition_places(partition), rule, work, top, rule->bound};
+    pn_rows rows = pn_rows_range(0, partition->rows);
+    if (rule->allowed) PN_TRY(pick_allowed(&self, &rows, error));
+    size_t allowed_rows = pn_min(rows.count, partition->live_rows);
+    if (allowed_rows == 0) return PENNON_OK;
+    PN_TRY(pn_estimator_init(&self.estimator, probe, partition, &work->spare, error));
+    bool is_done = false;
+    if (partition->graph.level_count) PN_TRY(walk(&self, allowed_rows, &is_done, error));
+    return is_done ? PENNON_OK : scan(&self, rows, error);
+}

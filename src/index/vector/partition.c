@@ -1,0 +1,214 @@
+#include "index/vector/partition.h"
+
+#include "index/vector/coding.h"
+#include "storage/location.h"
+#include "vector/codes.h"
+
+typedef struct loader {
+    const pn_vector_segment *source;
+    const pn_vector_model *model;
+    pn_partition *out;
+    pn_workspace *work;
+    pn_index_file file;
+    pn_buffer stored;
+    pn_array column;
+} loader;
+
+/* The model has checked the column's type. `width` is the bytes of a row. */
+static pennon_status fetch(loader *self, const char *name, size_t width, pn_buffer *out,
+                           pennon_error *error) {
+    const pn_field *field = pn_index_file_column(&self->file, name);
+    pn_rows rows = self->model->code_rows[self->out->number];
+    if (!field || !pn_index_file_can_hold(&self->file, pn_times(rows.count, width)))
+        return pn_corrupt(error, "its file is too short for column %s", name);
+    pn_array_release(&self->column);
+    PN_TRY(pn_array_init(&self->column, &field->type, NULL, error));
+    pn_array *values = self->column.child_count ? self->column.children : &self->column;
+    PN_TRY(pn_buffer_reserve(&values->values, rows.count * width, error));
+    PN_TRY(pn_index_file_read(&self->file, field, rows, &self->column, error));
+    if (values->values.size != rows.count * width)
+        return pn_corrupt(error, "column %s has changed its type", name);
+    pn_buffer_release(out);
+    *out = values->values;
+    values->values = (pn_buffer){0};
+    return PENNON_OK;
+}
+
+static pennon_status read_places(loader *self, pennon_error *error) {
+    enum { AT_ONCE = 1024 };
+    const pn_vector_segment *source = self->source;
+    pn_partition *out = self->out;
+    PN_TRY(fetch(self, "_rowid", sizeof(uint64_t), &out->places, error));
+    for (size_t done = 0; done < out->rows; done += AT_ONCE) {
+        uint64_t *places = (uint64_t *)out->places.data + done;
+        size_t count = pn_min(out->rows - done, AT_ONCE);
+        pn_address found[AT_ONCE];
+        PN_TRY(pn_segment_locate(source->snapshot, source->list, source->segment, places, count,
+                                 &self->work->traffic, found, error));
+        for (size_t i = 0; i < count; i++) {
+            places[i] = pn_place_of(source->snapshot, found[i]);
+            out->live_rows += places[i] != PN_NO_PLACE;
+        }
+    }
+    return PENNON_OK;
+}
+
+/* Interleaved PQ codes are byte 0 of every row, then byte 1 of every row, and so on. */
+static pennon_status read_codes(loader *self, pennon_error *error) {
+    const pn_vector_model *model = self->model;
+    size_t rows = self->out->rows, width = model->code_width;
+    const char *name = pn_coding_column(model->coding);
+    bool in_blocks = pn_has_nibble_codes(model);
+    if (!in_blocks && !model->is_interleaved)
+        return fetch(self, name, width, &self->out->codes, error);
+
+    PN_TRY(fetch(self, name, width, &self->stored, error));
+    PN_TRY(pn_buffer_append_zeros(&self->out->codes, pn_round_up(rows, PN_NIBBLE_BLOCK) * width,
+                                  error));
+    if (model->coding == PN_CODING_RQ && model->is_interleaved) {
+        pn_rabit_arrange_signs(self->stored.data, rows, width, self->out->codes.data);
+        return PENNON_OK;
+    }
+    size_t from_step = model->is_interleaved ? rows : 1, to_step = in_blocks ? PN_NIBBLE_BLOCK : 1;
+    for (size_t row = 0; row < rows; row++) {
+        const uint8_t *from = self->stored.data + (model->is_interleaved ? row : row * width);
+        uint8_t *to =
+            self->out->codes.data + (in_blocks ? pn_nibble_offset(width, row) : row * width);
+        for (size_t j = 0; j < width; j++) to[j * to_step] = from[j * from_step];
+    }
+    return PENNON_OK;
+}
+
+/* |r|^2 + 2 c.r, for the centroid c and the offset r that the codes stand for. */
+static pennon_status add_pq_biases(loader *self, float *biases, pennon_error *error) {
+    const pn_vector_model *model = self->model;
+    size_t count = (size_t)1 << model->bits, length = model->dimension / model->slices;
+    size_t size = pn_round_up(model->slices, PN_TABLE_GROUP) * count * sizeof(float);
+    self->stored.size = 0;
+    PN_TRY(pn_buffer_append_zeros(&self->stored, size, error));
+    float *tables = (float *)self->stored.data;
+    const float *centroid = (const float *)model->centroids + self->out->number * model->dimension;
+    for (size_t part = 0; part < model->dimension; part++) {
+        const float *words = model->words_by_part + part * count;
+        float *table = tables + part / length * count, twice = 2 * centroid[part];
+        for (size_t code = 0; code < count; code++)
+            table[code] += words[code] * (words[code] + twice);
+    }
+    const pn_codes codes = {self->out->codes.data, model->code_width};
+    pn_rows rows = pn_rows_range(0, self->out->rows);
+    if (model->bits == 8)
+        pn_code_kernels_for(pn_cpu_isa())->look_up_bytes(tables, codes, rows, biases);
+    for (size_t row = 0; model->bits == 4 && row < rows.count; row++)
+        biases[row] = pn_nibble_sum(tables, codes, row);
+    return PENNON_OK;
+}
+
+/* The squared length of the vector, measured from the middle of the codes' range. */
+static void add_sq_biases(const loader *self, float *biases) {
+    enum { STRETCH = 1 << 15 /* whose squares fit in 32 bits */ };
+    size_t width = self->model->code_width;
+    float half_step = self->model->step / 2;
+    for (size_t row = 0; row < self->out->rows; row++) {
+        const uint8_t *codes = self->out->codes.data + row * width;
+        int64_t squares = 0;
+        for (size_t j = 0; j < width;) {
+            int32_t some = 0;
+            for (size_t end = pn_min(j + STRETCH, width); j < end; j++) {
+                int16_t halves = (int16_t)(2 * codes[j] - 255);
+                some += halves * halves;
+            }
+            squares += some;
+        }
+        biases[row] = (float)squares * half_step * half_step;
+    }
+}
+
+static pennon_status read_rq_factors(loader *self, pennon_error *error) {
+    pn_partition *out = self->out;
+    PN_TRY(fetch(self, PN_RQ_BIASES, sizeof(float), &out->biases, error));
+    PN_TRY(fetch(self, PN_RQ_SCALES, sizeof(float), &out->scales, error));
+    if (self->model->bits == 1) return PENNON_OK;
+    PN_TRY(fetch(self, PN_RQ_ERRORS, sizeof(float), &out->errors, error));
+    PN_TRY(fetch(self, PN_RQ_FINE_BIASES, sizeof(float), &out->fine_biases, error));
+    PN_TRY(fetch(self, PN_RQ_FINE_SCALES, sizeof(float), &out->fine_scales, error));
+    return fetch(self, PN_RQ_EXTRA, pn_rq_extra_width(self->model), &out->extra, error);
+}
+
+static pennon_status read_factors(loader *self, pennon_error *error) {
+    const pn_vector_model *model = self->model;
+    if (model->coding == PN_CODING_FLAT) return PENNON_OK;
+    if (model->coding == PN_CODING_RQ) return read_rq_factors(self, error);
+    PN_TRY(pn_buffer_append_zeros(&self->out->biases, self->out->rows * sizeof(float), error));
+    float *biases = (float *)self->out->biases.data;
+    if (model->metric == PN_DOT) return PENNON_OK;
+    if (model->coding == PN_CODING_PQ) return add_pq_biases(self, biases, error);
+    add_sq_biases(self, biases);
+    return PENNON_OK;
+}
+
+static pennon_status read_partition(loader *self, pennon_error *error) {
+    const pn_vector_segment *source = self->source;
+    PN_TRY(pn_index_file_open(source->snapshot, source->segment, PN_CODE_FILE, self->work,
+                              &self->file, error));
+    PN_TRY(read_places(self, error));
+    PN_TRY(read_codes(self, error));
+    PN_TRY(read_factors(self, error));
+    if (!self->model->has_graph) return PENNON_OK;
+    pn_index_file_close(&self->file);
+    PN_TRY(pn_index_file_open(source->snapshot, source->segment, PN_GRAPH_FILE, self->work,
+                              &self->file, error));
+    return pn_graph_read(&self->file, self->model->graph_rows[self->out->number], self->out->rows,
+                         &self->out->graph, error);
+}
+
+#define BUFFERS(of)                                                               \
+    {                                                                             \
+        &(of)->places, &(of)->codes, &(of)->biases, &(of)->scales, &(of)->errors, \
+            &(of)->fine_biases, &(of)->fine_scales, &(of)->extra                  \
+    }
+
+static void destroy(pn_cached *item) {
+    pn_partition *partition = (pn_partition *)item;
+    pn_buffer *buffers[] = BUFFERS(partition);
+    for (size_t i = 0; i < PN_COUNT(buffers); i++) pn_buffer_release(buffers[i]);
+    pn_graph_release(&partition->graph);
+    pn_free(partition);
+}
+
+static size_t weigh(const pn_partition *partition) {
+    const pn_buffer *buffers[] = BUFFERS(partition);
+    size_t size = sizeof *partition + pn_array_bytes(&partition->graph.links) +
+                  pn_array_bytes(&partition->graph.nodes);
+    for (size_t i = 0; i < PN_COUNT(buffers); i++) size += buffers[i]->capacity;
+    return size;
+}
+
+pennon_status pn_partition_load(const pn_vector_segment *source, size_t number, pn_workspace *work,
+                                pn_partition **out, pennon_error *error) {
+    pn_cache *cache = source->snapshot->context->index_cache;
+    const pn_cache_key key = {source->snapshot->identity, PN_CACHE_VECTOR_PARTITION,
+                              source->segment->number, number};
+    *out = (pn_partition *)pn_cache_find(cache, key);
+    if (*out) return PENNON_OK;
+
+    pn_partition *partition = pn_calloc(1, sizeof *partition);
+    if (!partition) return pn_out_of_memory(error);
+    partition->number = number;
+    partition->rows = source->model->code_rows[number].count;
+    loader self = {.source = source, .model = source->model, .out = partition, .work = work};
+    pennon_status status = partition->rows ? read_partition(&self, error) : PENNON_OK;
+    pn_index_file_close(&self.file);
+    pn_buffer_release(&self.stored);
+    pn_array_release(&self.column);
+    if (status != PENNON_OK) {
+        destroy(&partition->cached);
+        return pn_error_add_context(error, status, "partition %zu of the vector index in %s",
+                                    number, pn_location_name(source->segment->directory).text);
+    }
+    pn_cached_init(&partition->cached, weigh(partition), destroy);
+    pn_cache_add(cache, key, &partition->cached);
+    *out = partition;
+    return PENNON_OK;
+}
+
+void pn_partition_release(pn_partition *partition) { pn_cached_release((pn_cached *)partition); }
