@@ -55,6 +55,21 @@ static pennon_status move_to(pn_fragment_reader *reader, const pn_fragment *frag
     return PENNON_OK;
 }
 
+/* The manifest's format decides which columns a field has, and the file's how they are read. 2.1
+ * and 2.2 agree on the former. */
+static pennon_status check_against_manifest(const pn_file *file, const pn_fragment *fragment,
+                                            size_t index, pennon_error *error) {
+    const pn_data_file *data = &fragment->files[index];
+    pn_format listed;
+    PN_TRY(pn_format_of(data->major, data->minor, &listed, error));
+    if (pn_min(file->format, PN_FORMAT_2_1) != pn_min(listed, PN_FORMAT_2_1))
+        return pn_corrupt(error, "it is in format %s, but the manifest says %s",
+                          pn_format_name(file->format), pn_format_name(listed));
+    if (file->rows == fragment->rows) return PENNON_OK;
+    return pn_corrupt(error, "it has %" PRIu64 " rows, but the manifest says %" PRIu64, file->rows,
+                      fragment->rows);
+}
+
 static pennon_status load_metadata(const pn_fragment_reader *reader, size_t index,
                                    pn_object *object, pn_file **out, pennon_error *error) {
     pn_cache *cache = reader->snapshot->context->cache;
@@ -65,11 +80,10 @@ static pennon_status load_metadata(const pn_fragment_reader *reader, size_t inde
 
     pn_file *file;
     PN_TRY(pn_file_open(object, &file, error));
-    if (file->rows != fragment->rows) {
-        uint64_t rows = file->rows;
+    pennon_status status = check_against_manifest(file, fragment, index, error);
+    if (status != PENNON_OK) {
         pn_cached_release(&file->cached);
-        return pn_corrupt(error, "it has %" PRIu64 " rows, but the manifest says %" PRIu64, rows,
-                          fragment->rows);
+        return status;
     }
     pn_cache_add(cache, key, &file->cached);
     *out = file;

@@ -128,9 +128,16 @@ pennon_status pn_levels_validity(pn_workspace *work, const pn_layers *layers, co
     return PENNON_OK;
 }
 
+static pennon_status levels_disagree(pennon_error *error) {
+    return pn_corrupt(error, "a page's levels disagree with its values or its rows");
+}
+
 static pennon_status append_offsets(pn_workspace *work, const masks *m, const pn_layer *layer,
                                     size_t lists, pn_array *to, pennon_error *error) {
     mark_slots(m, layer->depth - 1, layer->below, m->other);
+    size_t lead = pn_bitmap_find((const uint8_t *)m->slots, 0, m->levels->count, true);
+    if (pn_bitmap_count((const uint8_t *)m->other, 0, lead)) /* items before any list starts */
+        return levels_disagree(error);
     uint64_t base = pn_array_offset(to, to->length);
     if (!pn_within(base, count_marks(m, m->other), pn_array_max_offset(to)))
         return pn_batch_full(error);
@@ -146,10 +153,6 @@ static pennon_status append_offsets(pn_workspace *work, const masks *m, const pn
     m->kernels->rank(m->slots, m->other, m->words, 0, ranks);
     for (size_t i = 0; i <= lists; i++) pn_uint_put(offsets, 8, i, base + ranks[i]);
     return PENNON_OK;
-}
-
-static pennon_status levels_disagree(pennon_error *error) {
-    return pn_corrupt(error, "a page's levels disagree with its values or its rows");
 }
 
 /* For the leaf `appended` is the number of its new slots; above it, SIZE_MAX. */

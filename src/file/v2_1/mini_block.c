@@ -77,7 +77,8 @@ static pennon_status parse_chunk_table(mini_block *page, pn_bytes table, uint64_
     page->chunks = PN_NEW(&page->layout.base.arena, chunk, page->chunk_count + 1);
     if (!page->chunks) return pn_out_of_memory(error);
     uint64_t offset = 0, first = 0;
-    for (size_t i = 0; i < page->chunk_count; i++) {
+    size_t i = 0;
+    for (; i < page->chunk_count; i++) {
         uint64_t word = pn_uint_at(table.data, page->word_size, i);
         uint64_t values = i + 1 < page->chunk_count ? 1U << (word & 15) : value_count - first;
         if (values > value_count - first || values > INT32_MAX) break;
@@ -86,8 +87,7 @@ static pennon_status parse_chunk_table(mini_block *page, pn_bytes table, uint64_
         first += values;
     }
     page->chunks[page->chunk_count] = (chunk){.offset = offset, .first_row = first};
-    if (first != value_count || page->chunk_count == 0 ||
-        page->chunks[page->chunk_count - 1].offset >= offset)
+    if (i == 0 || i < page->chunk_count)
         return pn_corrupt(error, "a chunk table does not add up to its page's values");
     return PENNON_OK;
 }

@@ -94,6 +94,7 @@ pennon_status pn_page_read_codes(const pn_file_reader *reader, const pn_page_lay
 /* Checks the text in the rows from `first` on. */
 static pennon_status check_text(const pn_array *array, size_t first, pennon_error *error) {
     if (array->layout == PN_LAYOUT_FIXED_LIST) first *= array->width;
+    if (array->layout == PN_LAYOUT_LIST) first = pn_array_offset(array, first);
     for (size_t i = 0; i < array->child_count; i++)
         PN_TRY(check_text(&array->children[i], first, error));
     return pn_array_check_text(array, first, error);
