@@ -21,6 +21,10 @@ struct pn_pool {
     bool closing;
 };
 
+static _Thread_local bool is_pool_thread;
+
+bool pn_is_pool_thread(void) { return is_pool_thread; }
+
 static void enqueue(pn_pool *pool, pn_job *job) {
     job->waiting = true;
     job->next = NULL;
@@ -54,6 +58,7 @@ static void run_turn(pn_pool *pool, pn_job *job) {
 
 static void *work(void *argument) {
     pn_pool *pool = argument;
+    is_pool_thread = true;
     pn_pool_lock(pool);
     while (!pool->closing) {
         if (pool->first && pool->running_count < pool->limit) {

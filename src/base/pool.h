@@ -28,6 +28,9 @@ void pn_pool_submit(pn_pool *pool, pn_job *job);
 /* Waits for a turn that is under way; afterwards the pool does not know the job. */
 void pn_pool_withdraw(pn_pool *pool, pn_job *job);
 
+/* Whether the calling thread is one of any pool's. */
+bool pn_is_pool_thread(void);
+
 /* Held across fork(). The child forgets the parent's threads and jobs. */
 void pn_pool_lock(pn_pool *pool);
 void pn_pool_unlock(pn_pool *pool);

@@ -52,7 +52,7 @@ static void poll_host(pn_run *run) {
 pennon_status pn_run_check(pn_run *run, pennon_error *error) {
     if (run->stage && run->fork_generation != pn_fork_generation())
         return pn_began_before_fork(error);
-    if (run->poll && !run->cancelled) poll_host(run);
+    if (run->poll && !run->cancelled && !pn_is_pool_thread()) poll_host(run);
     return run->cancelled ? pn_fail(error, PENNON_CANCELLED, "the read was cancelled") : PENNON_OK;
 }
 

@@ -39,7 +39,8 @@ void pn_run_workspace(pn_run *run, pn_workspace *work);
 #define pn_began_before_fork(error) \
     pn_invalid(error, "this read began before the process forked; start it again here")
 
-/* On the reading thread only: polls the host if that is due, and fails if the run is cancelled. */
+/* Fails if the run is cancelled. On the reading thread it first polls the host, if that is due, so
+ * the caller holds no lock. */
 PN_STATUS pn_run_check(pn_run *run, pennon_error *error);
 
 /* Moves a workspace's counts to the run. */

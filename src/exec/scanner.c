@@ -40,7 +40,7 @@ pennon_status pn_scanner_create(pn_run *run, const pn_snapshot *snapshot, const 
     pennon_status status =
         pn_fragment_reader_create(snapshot, &scanner->work, &scanner->reader, error);
     if (status == PENNON_OK && filter)
-        status = pn_sieve_create(filter, scanner->reader, memory, &scanner->sieve, error);
+        status = pn_sieve_create(run, filter, scanner->reader, &scanner->sieve, error);
     if (status != PENNON_OK) {
         pn_scanner_close(scanner);
         *out = NULL;

@@ -149,6 +149,7 @@ static pennon_status search_block(const searcher *self, search_worker *worker, c
     PN_TRY(pn_vectors_pack(&self->column, search->dimension, &worker->vectors, worker->packed_rows,
                            &vectors, error));
     for (size_t q = 0; q < search->query_count; q++) {
+        if (q % QUERIES_PER_READ == 0) PN_TRY(pn_run_check(self->run, error));
         pn_top_k *top = &worker->tops[q];
         pn_query_distances(&self->queries[q], vectors.data, vectors.count, worker->distances);
         pn_rows near = contenders(worker, &search->range, top, rows, vectors);

@@ -22,8 +22,11 @@ struct pn_sieve {
     pn_buffer passed, judged;
 };
 
-pennon_status pn_sieve_create(const pn_filter *filter, pn_fragment_reader *reader,
-                              pn_memory *memory, pn_sieve **out, pennon_error *error) {
+static pennon_status check_run(void *run, pennon_error *error) { return pn_run_check(run, error); }
+
+pennon_status pn_sieve_create(pn_run *run, const pn_filter *filter, pn_fragment_reader *reader,
+                              pn_sieve **out, pennon_error *error) {
+    pn_memory *memory = run->context->memory;
     pn_sieve *sieve = *out = pn_malloc(sizeof *sieve);
     if (!sieve) return pn_out_of_memory(error);
     *sieve = (pn_sieve){.filter = filter, .reader = reader, .memory = memory};
@@ -34,7 +37,9 @@ pennon_status pn_sieve_create(const pn_filter *filter, pn_fragment_reader *reade
     pennon_status status = sieve->columns && sieve->inputs && sieve->steps
                                ? pn_evaluator_create(filter, memory, &sieve->evaluator, error)
                                : pn_out_of_memory(error);
-    if (status != PENNON_OK) {
+    if (status == PENNON_OK) {
+        pn_evaluator_watch(sieve->evaluator, check_run, run);
+    } else {
         pn_sieve_close(sieve);
         *out = NULL;
     }

@@ -3,6 +3,7 @@
 #ifndef PN_EXEC_SIEVE_H
 #define PN_EXEC_SIEVE_H
 
+#include "exec/run.h"
 #include "expr/filter.h"
 #include "table/fragment.h"
 
@@ -10,7 +11,7 @@
 typedef struct pn_sieve pn_sieve;
 
 /* The arguments outlive the sieve. */
-PN_STATUS pn_sieve_create(const pn_filter *filter, pn_fragment_reader *reader, pn_memory *memory,
+PN_STATUS pn_sieve_create(pn_run *run, const pn_filter *filter, pn_fragment_reader *reader,
                           pn_sieve **out, pennon_error *error);
 void pn_sieve_close(pn_sieve *sieve);
 

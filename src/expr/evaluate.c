@@ -27,6 +27,8 @@ struct pn_evaluator {
     const pn_bound_filter *bound;
     pn_memory *memory;
     pn_row_scratch scratch;
+    pn_check_fn check; /* may be NULL */
+    void *check_user;
     const pn_array *const *columns; /* these three are those of the present run */
     size_t length;
     pennon_error *error;
@@ -46,6 +48,10 @@ typedef struct request {
 
 static pennon_status evaluate(pn_evaluator *e, const pn_term *term, request r,
                               const pn_array **out);
+
+static pennon_status may_go_on(const pn_evaluator *e) {
+    return e->check ? e->check(e->check_user, e->error) : PENNON_OK;
+}
 
 /* Bitmaps are worked on in whole words, for which every buffer's slack has room. */
 static size_t word_count(const pn_evaluator *e) { return pn_div_up(e->length, 64); }
@@ -312,8 +318,10 @@ static pennon_status run_kernel(pn_evaluator *e, const pn_term *term, const pn_a
 
 static pennon_status run_rows(pn_evaluator *e, const pn_term *term, const pn_array *const *args,
                               pn_value *values, const uint64_t *needed, pn_array *result) {
+    enum { ROWS_PER_CHECK = 256 };
     pn_call call = {.term = term, .args = values, .scratch = &e->scratch, .error = e->error};
     for (size_t row = 0; row < e->length; row++) {
+        if (row % ROWS_PER_CHECK == ROWS_PER_CHECK - 1) PN_TRY(may_go_on(e));
         bool skip = needed && !pn_bit((const uint8_t *)needed, row);
         for (size_t i = 0; i < term->count && !skip; i++) {
             if (args[i]) values[i] = pn_value_at(args[i], &term->args[i]->type, row);
@@ -353,6 +361,7 @@ static pennon_status evaluate_call(pn_evaluator *e, const pn_term *term, request
 /* *out is no dictionary, and lasts until the slot is used again. */
 static pennon_status evaluate(pn_evaluator *e, const pn_term *term, request r,
                               const pn_array **out) {
+    PN_TRY(may_go_on(e));
     switch (term->kind) {
     case PN_TERM_CONSTANT: return evaluate_constant(e, term, r.slot, out);
     case PN_TERM_COLUMN:
@@ -402,6 +411,11 @@ pennon_status pn_evaluator_create(const pn_filter *filter, pn_memory *memory, pn
     }
     *out = e;
     return PENNON_OK;
+}
+
+void pn_evaluator_watch(pn_evaluator *evaluator, pn_check_fn check, void *user) {
+    evaluator->check = check;
+    evaluator->check_user = user;
 }
 
 void pn_evaluator_close(pn_evaluator *evaluator) {

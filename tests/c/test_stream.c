@@ -240,6 +240,49 @@ TEST(a_search_fails_cleanly_wherever_buffers_run_out) {
     assert_int_equal(status, PENNON_OK);
 }
 
+/* The first buffer is taken within the first task. */
+static void *cancel_and_allocate(void *user, size_t size) {
+    pennon_stream *stream = *(pennon_stream **)user;
+    if (stream) pennon_stream_cancel(stream);
+    return aligned_alloc(64, (size + 63) / 64 * 64);
+}
+
+static void release_plainly(void *user, void *block, size_t size) {
+    (void)user, (void)size;
+    free(block);
+}
+
+TEST(cancelling_does_not_wait_for_a_filter_or_a_search_to_finish_its_task) {
+    for (int searches = 0; searches < 2; searches++) {
+        pennon_error error;
+        pennon_stream *stream = NULL;
+        pennon_context_options options = PENNON_CONTEXT_OPTIONS_INIT;
+        options.threads = 1;
+        options.allocator = &(pennon_allocator){cancel_and_allocate, release_plainly, &stream};
+        pennon_context *context;
+        assert_ok(pennon_context_create(&options, &context, &error));
+        pennon_dataset *dataset = open_table(context);
+        pennon_scan_options scan = PENNON_SCAN_OPTIONS_INIT;
+        scan.filter = "id % 3 = 0";
+        pennon_nearest_options nearest = PENNON_NEAREST_OPTIONS_INIT;
+        nearest.vector_column = "vector";
+        nearest.query = (double[]){0, 0};
+        nearest.dimension = 2;
+        pennon_plan *plan;
+        assert_ok(searches ? pennon_plan_nearest(dataset, &nearest, &plan, &error)
+                           : pennon_plan_scan(dataset, &scan, &plan, &error));
+        stream = start(plan);
+        int64_t rows = 0;
+        assert_fails(drain(stream, &rows, &error), PENNON_CANCELLED, "cancelled");
+        pennon_counters counters = PENNON_COUNTERS_INIT;
+        pennon_stream_counters(stream, &counters);
+        assert_int_equal(counters.rows_scanned, 0);
+        pennon_stream_close(stream);
+        pennon_dataset_close(dataset);
+        pennon_context_close(context);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_batch_outlives_every_handle),
@@ -250,6 +293,7 @@ int main(void) {
         cmocka_unit_test(the_final_step_takes_its_inputs_also_when_it_fails),
         cmocka_unit_test(options_that_would_be_dropped_are_refused),
         cmocka_unit_test(a_search_fails_cleanly_wherever_buffers_run_out),
+        cmocka_unit_test(cancelling_does_not_wait_for_a_filter_or_a_search_to_finish_its_task),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
