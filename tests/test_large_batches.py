@@ -46,3 +46,17 @@ def test_scan(tmp_path, kind, file_format):
 def test_take_of_one_row_many_times(tmp_path):
     write_table(tmp_path, {"value": ["", VALUE]})
     assert_all_rows_come(pennon.open(tmp_path).take([1] * ROWS, batch_size=ROWS))
+
+
+def test_batches_grow_again_after_a_large_row(tmp_path):
+    values = [b"small"] * 4000
+    values[1] = bytes(33 << 20)
+    write_table(tmp_path, {"value": values})
+    ds = pennon.open(tmp_path)
+    for query in (ds.scan(), ds.take(range(4000), batch_size=4000)):
+        column = query.to_arrow()["value"]
+        assert column.to_pylist() == values
+        assert column.num_chunks < 40
+    assert ds.scan(["_rowid"], filter="value IS NOT NULL").to_arrow()[0].to_pylist() == [
+        *range(4000)
+    ]

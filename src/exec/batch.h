@@ -16,6 +16,12 @@ enum {
 PN_STATUS pn_batch_init(pn_array *batch, const pn_type *type, size_t rows, pn_memory *memory,
                         pennon_error *error);
 
+/* How many rows to try after `rows` made this batch, so that one large row does not leave the rest
+ * of its task to come a few rows at a time. */
+static inline size_t pn_rows_after(const pn_array *batch, size_t rows) {
+    return pn_array_bytes(batch) < PN_BATCH_BYTES ? rows * 2 : rows;
+}
+
 /* A guess at the bytes of one decoded row of a struct of fields; at least 1. */
 size_t pn_row_bytes(const pn_type *columns, const pn_snapshot *snapshot,
                     const pn_fragment *fragment);

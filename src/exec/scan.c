@@ -134,6 +134,7 @@ static pennon_status run_scan(void *owner, void *worker, void *untyped, pennon_e
         }
         PN_TRY(status);
         task->rest = rest;
+        task->rows_at_once = pn_rows_after(&task->batch, span.rows);
         state->density = pn_array_bytes(&task->batch) * 1024 / span.rows;
         state->run->rows_scanned += span.rows;
         return PENNON_OK;

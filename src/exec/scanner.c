@@ -130,13 +130,15 @@ static pennon_status select_rows(pn_scanner *scanner, pn_range range, bool wants
     PN_TRY(pn_buffer_reset(&scanner->picks, range.count * sizeof(uint32_t), error));
     uint32_t *picks = (uint32_t *)scanner->picks.data;
 
-    size_t found = 0;
+    enum { FITS_TO_GROW = 4 }; /* a part that does not fit is work thrown away */
+    size_t found = 0, fits = 0;
     for (size_t done = 0; done < range.count;) {
         size_t rows = pn_min(range.count - done, scanner->part_rows);
         survivors in = {.part = pn_rows_range(range.first + done, rows), .picks = picks + found};
         pennon_status status = sift(scanner, range.fragment, &in, error);
         if (pn_is_batch_full(status, error) && rows > 1) {
             scanner->part_rows = rows / 2;
+            fits = 0;
             continue;
         }
         PN_TRY(status);
@@ -145,6 +147,7 @@ static pennon_status select_rows(pn_scanner *scanner, pn_range range, bool wants
         for (size_t i = 0; wants_picks && done && i < in.count; i++) in.picks[i] += (uint32_t)done;
         found += in.count;
         done += rows;
+        if (++fits % FITS_TO_GROW == 0) scanner->part_rows *= 2;
     }
     if (scanner->part_rows < range.count) scanner->part_rows *= 2;
     *out = (pn_rows){range.first, found, picks};
@@ -175,13 +178,27 @@ pennon_status pn_scanner_read(pn_scanner *scanner, const pn_fragment *fragment,
     return status;
 }
 
+/* Arrow forbids null entries and keys, and its C++ library ends the process when it meets one. */
+static pennon_status check_maps(const pn_field *field, const pn_array *array, pennon_error *error) {
+    const pn_array *entries = array->children;
+    if (field->type.id == PN_MAP && entries->child_count == 2 &&
+        (pn_array_null_count(entries) || pn_array_null_count(&entries->children[0])))
+        return pn_corrupt(error, "a key of the map '%s' is null", field->name);
+    for (size_t i = 0; i < array->child_count; i++)
+        PN_TRY(check_maps(&field->type.children[i], &array->children[i], error));
+    return PENNON_OK;
+}
+
 pennon_status pn_scanner_read_batch(pn_scanner *scanner, const pn_fragment *fragment,
                                     const pn_type *columns, pn_rows rows, pn_array *batch,
                                     pennon_error *error) {
     pennon_status status = pn_array_grow(batch, rows.count, error);
-    for (size_t i = 0; status == PENNON_OK && i < columns->child_count; i++)
-        status = pn_fragment_read(scanner->reader, fragment, &columns->children[i], rows,
-                                  &batch->children[i], error);
+    for (size_t i = 0; status == PENNON_OK && i < columns->child_count; i++) {
+        const pn_field *field = &columns->children[i];
+        status =
+            pn_fragment_read(scanner->reader, fragment, field, rows, &batch->children[i], error);
+        if (status == PENNON_OK) status = check_maps(field, &batch->children[i], error);
+    }
     pn_run_collect(scanner->run, &scanner->work);
     return status;
 }

@@ -144,6 +144,7 @@ static pennon_status run_take(void *owner, void *untyped_worker, void *untyped,
         PN_TRY(status);
         task->rows += count;
         task->row_count -= count;
+        task->rows_at_once = pn_rows_after(&task->batch, count);
         state->run->rows_scanned += count;
         return PENNON_OK;
     }
