@@ -1,0 +1,165 @@
+"""Whatever is done to a table's bytes, a read ends in valid Arrow or in one of our errors.
+
+The seeded damage aims at what steers a reader: metadata, chunk tables and chunk headers. When a
+test fails, the last table that it names is left damaged.
+"""
+
+import json
+import shutil
+import struct
+
+import lance
+import numpy as np
+import pyarrow as pa
+import pytest
+from lance.file import LanceFileReader
+
+import pennon
+from support import ROOT, rounds, run_python, write_table
+from support import random_schemas as schemas
+from support.encoding_tables import every_leaf, every_pattern, every_setting, long_values
+
+SEEDS = range(rounds(1))
+COLUMNS, DAMAGES = 16, 40  # for each seed: tables of one column, and faults in each
+STORED = [*sorted((ROOT / "tests" / "data").glob("*.lance")), ROOT / "tests/golden/table.lance"]
+
+
+def nested(rng, file_format):
+    fields = [schemas.random_field(rng, f"c{i}", file_format, i % 3 + 1) for i in range(COLUMNS)]
+    return schemas.table_of(rng, fields, file_format, 1100)
+
+
+def chunk_starts(content, page, file_format):
+    table, chunks = page.buffers[:2]
+    word = "<u4" if file_format == "2.2" else "<u2"
+    words = np.frombuffer(content[table.position : table.position + table.size], word)
+    sizes = ((words.astype(np.int64) >> 4) + 1) * 8
+    return (chunks.position + np.cumsum(sizes) - sizes).tolist()
+
+
+def places_in_data(file, file_format):
+    content = file.read_bytes()
+    (metadata,) = struct.unpack_from("<Q", content, len(content) - 40)
+    places = []
+    for column in LanceFileReader(str(file)).metadata().columns:
+        for page in column.pages:
+            buffers = [(buffer.position, buffer.size) for buffer in page.buffers if buffer.size]
+            places += buffers + [(offset, min(size, 32)) for offset, size in buffers]
+            if "MiniBlockLayout" in page.encoding:
+                starts = chunk_starts(content, page, file_format)
+                places += [(start, size) for start in starts[:1] + starts[-1:] for size in (8, 32)]
+    # The descriptions of the pages get half of the faults. A symbol table may lie in their middle.
+    (end,) = struct.unpack_from("<Q", content, len(content) - 32)
+    edge = min(end - metadata, 100)
+    described = [(metadata, end - metadata), (metadata, edge), (end - edge, edge)]
+    return places + described * (len(places) // 3 + 1) + [(end, len(content) - end)]
+
+
+def places_anywhere(table):
+    """The files that the latest version may read, those of metadata first."""
+    versions = sorted(table.glob("_versions/*.manifest"), key=lambda file: int(file.stem))
+    latest = versions[0] if len(versions[0].stem) == 20 else versions[-1]
+    files = [latest, *sorted(table.glob("_deletions/*")), *sorted(table.glob("data/*.lance"))]
+    sizes = {str(file.relative_to(table)): file.stat().st_size for file in files}
+    return {name: [(0, size), (size // 2, size // 2)] for name, size in sizes.items()}
+
+
+def assert_survives(tmp_path, plan, seed, times):
+    (tmp_path / "plan.json").write_text(json.dumps(plan))
+    code = "import sys; from support import damage; damage.main(*sys.argv[1:])"
+    outcomes = json.loads(run_python(code, tmp_path / "plan.json", seed, times, timeout=900))
+    assert outcomes["CorruptError"] and outcomes["read"], outcomes
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("file_format", schemas.FORMATS)
+def test_pages(tmp_path, file_format, seed):
+    rng, plan = np.random.default_rng(seed), {}
+    for make in (every_leaf, every_pattern, every_setting, long_values, nested):
+        rows = make(rng, file_format)
+        for name in rng.choice(rows.column_names, COLUMNS, replace=False):
+            path = tmp_path / f"{make.__name__}-{name}"
+            try:
+                write_table(path, rows.select([name]), file_format=file_format)
+            except BaseException as error:  # pylance refuses a few; a Rust panic is no Exception
+                if isinstance(error, KeyboardInterrupt):
+                    raise
+                continue
+            (file,) = path.glob("data/*.lance")
+            plan[str(path)] = {f"data/{file.name}": places_in_data(file, file_format)}
+    assert len(plan) > 4 * COLUMNS
+    assert_survives(tmp_path, plan, seed, DAMAGES)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_tables_of_old_releases(tmp_path, seed):
+    copies = [shutil.copytree(table, tmp_path / table.name) for table in STORED]
+    assert_survives(tmp_path, {str(copy): places_anywhere(copy) for copy in copies}, seed, 60)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_manifests_and_deletions(tmp_path, seed):
+    plan = {}
+    for file_format in schemas.FORMATS:
+        rng, path = np.random.default_rng(seed), tmp_path / file_format
+        kinds = {
+            "text": pa.string(),
+            "vector": pa.list_(pa.float32(), 3),
+            "kind": pa.dictionary(pa.int8(), pa.string()),
+            "parts": pa.list_(pa.struct([("a", pa.int16()), ("b", pa.list_(pa.string()))])),
+        }
+        if file_format == "2.2":
+            kinds["pairs"] = pa.map_(pa.string(), pa.int32())
+        rows = schemas.table_of(rng, pa.schema(kinds), file_format, 40)
+        rows = rows.append_column("id", pa.array(range(40)))
+        table = write_table(
+            path, rows, file_format=file_format, max_rows_per_file=20, enable_stable_row_ids=True
+        )
+        table.add_columns({"twice": "id * 2"})
+        table.delete("id % 7 = 1")
+        table.update({"twice": "0"}, "id % 5 = 0")
+        places = places_anywhere(path)
+        plan[str(path)] = {name: at for name, at in places.items() if "data/" not in name}
+
+    # So many deleted rows are kept as a bitmap.
+    write_table(tmp_path / "bitmap", {"id": range(12_000)}).delete("id % 2 = 0 OR id < 3000")
+    (bitmap,) = (tmp_path / "bitmap").glob("_deletions/*.bin")
+    plan[str(tmp_path / "bitmap")] = {f"_deletions/{bitmap.name}": [(0, 24)]}
+    assert_survives(tmp_path, plan, seed, 500)
+
+
+def only_data_file(path):
+    (file,) = path.glob("data/*.lance")
+    return file
+
+
+def test_a_chunk_that_claims_all_the_values_of_its_page(tmp_path):
+    write_table(tmp_path, {"x": np.random.default_rng(0).random(4096)}, file_format="2.1")
+    file = only_data_file(tmp_path)
+    content = bytearray(file.read_bytes())
+    at = LanceFileReader(str(file)).metadata().columns[0].pages[0].buffers[0].position
+    content[at] = content[at] & 0xF0 | 12
+    file.write_bytes(content)
+    with pytest.raises(pennon.CorruptError, match="chunk table does not add up"):
+        pennon.open(tmp_path).take([4095]).to_arrow()
+
+
+def test_a_file_of_another_format_than_the_manifest_says(tmp_path):
+    write_table(tmp_path, {"x": [[1], [2, 3]]}, file_format="2.0")
+    file = only_data_file(tmp_path)
+    file.write_bytes(file.read_bytes()[:-8] + struct.pack("<HH", 2, 1) + b"LANC")
+    with pytest.raises(pennon.CorruptError, match=r"format 2\.1, but the manifest says 2\.0"):
+        pennon.open(tmp_path).scan().to_arrow()
+
+
+def test_a_map_whose_keys_are_in_no_file(tmp_path):
+    """Arrow's C++ library ends the process when it is handed a null key."""
+    column = pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int32()))
+    table = write_table(tmp_path, {"pairs": column}, file_format="2.2")
+    fragment = table.get_fragments()[0].metadata
+    (file,) = fragment.files
+    file.fields, file.column_indices = file.fields[-1:], file.column_indices[-1:]
+    operation = lance.LanceOperation.Overwrite(table.schema, [fragment])
+    lance.LanceDataset.commit(str(tmp_path), operation, read_version=1)
+    with pytest.raises(pennon.CorruptError, match="a key of the map 'pairs' is null"):
+        pennon.open(tmp_path).scan().to_arrow()
