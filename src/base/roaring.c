@@ -97,6 +97,6 @@ pennon_status pn_roaring_read(pn_bytes stored, uint8_t *bitmap, uint64_t bits,
 }
 
 pennon_status pn_roaring_walk(pn_cursor *in, pn_roaring_fn visit, void *user, pennon_error *error) {
-    uint8_t block[PN_ROARING_BLOCK / 8];
+    uint8_t block[PN_ROARING_BLOCK / 8] = {0};
     return read_all(in, block, (uint64_t)1 << 32, visit, user, error);
 }
