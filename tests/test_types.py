@@ -163,6 +163,18 @@ DECODED = {
 }
 
 
+@pytest.mark.parametrize("make", [every_pattern, random_schema])
+def test_the_scalar_kernels_read_the_same(table_of_case, cli, make):
+    path, rows = table_of_case((make, "2.2", 0))
+    arguments = ["scan", path, "--filter", "key >= 100", "--format", "arrow"]
+    output = cli(*arguments, env={"PENNON_SIMD": "off"}, text=False).stdout
+    assert_tables_equal(
+        pa.ipc.open_stream(output).read_all(),
+        pennon.open(path).scan(filter="key >= 100").to_arrow(),
+    )
+    assert 0 < pa.ipc.open_stream(output).read_all().num_rows <= rows.num_rows
+
+
 def test_every_layout_and_encoding_is_met(table_of_case):
     """Blob pages are met in test_blobs.py."""
     quick = [case for case in CASES if case[2] < (20 if case[0] is random_schema else 1)]
