@@ -29,6 +29,7 @@ enum {
 // clang-format off
 #define EACH_OPTION(X) \
     X(FILTER, FILTER, "--filter", "SQL", "where", "Only the rows for which SQL is true, such as \"price > 5\"") \
+    X(NO_INDEX, FILTER, "--no-index", NULL, "use-index", "Test every row, using no scalar index") \
     X(LIMIT, WINDOW, "--limit", "N", "n head top", "At most N rows") \
     X(OFFSET, WINDOW, "--offset", "N", "skip", "Skip the first N rows that pass the filter") \
     X(ROWS, TAKE, "--rows", "LIST", "indices positions", "Positions from 0, such as 3,1,4; - reads standard input") \

@@ -67,6 +67,7 @@ static pennon_plan *plan_scan(const request *r) {
     /* No column is read for a count. */
     if (!(r->given->command->groups & GROUP_SHAPE)) options.columns = (const char *const[]){NULL};
     options.filter = r->given->values[OPTION_FILTER];
+    options.no_index = r->given->values[OPTION_NO_INDEX] != NULL;
     options.offset = number_option(r->given, OPTION_OFFSET, 0);
     options.limit = number_option(r->given, OPTION_LIMIT, 0);
     options.has_limit = r->given->values[OPTION_LIMIT] != NULL;

@@ -36,6 +36,8 @@ typedef struct pennon_scan_options {
     uint64_t has_limit;
     /* Always refused, with PENNON_REASON_FULL_TEXT_SEARCH, so that no host drops it unseen. */
     const char *full_text_query;
+    /* Not 0: test every row, even where a scalar index could say which. The rows are the same. */
+    uint64_t no_index;
 } pennon_scan_options;
 #define PENNON_SCAN_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_scan_options) }

@@ -47,11 +47,13 @@ static void release_request(request *common) {
      (options).schema = (common).schema.arrow, (options).batch_size = (common).batch_size)
 
 static PyObject *plan_scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *tuple, *filter, *limit, *offset, *full_text;
-    if (!PyArg_UnpackTuple(arguments, "scan", 5, 5, &tuple, &filter, &limit, &offset, &full_text))
+    PyObject *tuple, *filter, *limit, *offset, *full_text, *use_index;
+    if (!PyArg_UnpackTuple(arguments, "scan", 6, 6, &tuple, &filter, &limit, &offset, &full_text,
+                           &use_index))
         return NULL;
     pennon_scan_options options = PENNON_SCAN_OPTIONS_INIT;
     options.has_limit = limit != Py_None;
+    options.no_index = use_index == Py_False;
     request common = {0};
     PyObject *result = NULL;
     if (read_request(tuple, &common) && py_read_text(filter, "filter", &options.filter) &&

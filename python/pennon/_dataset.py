@@ -110,11 +110,12 @@ class Dataset:
         """The pinned version's indexes, by name, with the rows that each covers."""
         return _native.indexes(self._handle)
 
-    def count_rows(self, filter: str | None = None) -> int:
+    def count_rows(self, filter: str | None = None, *, use_index: bool = True) -> int:
         """The number of rows that `filter` matches. Without one, no data is read."""
         if filter is None:
             return self._rows
-        plan = _native.plan_scan((self._handle, (), None, None), filter, None, 0, None)
+        request = (self._handle, (), None, None)
+        plan = _native.plan_scan(request, filter, None, 0, None, bool(use_index))
         return _native.count_rows(plan)
 
     def check(self, schema: ArrowSchema) -> None:
@@ -135,16 +136,20 @@ class Dataset:
         filter: str | None = None,
         limit: int | None = None,
         offset: int = 0,
+        use_index: bool = True,
         batch_size: int | None = None,
         schema: ArrowSchema | None = None,
         full_text_query: str | None = None,
     ) -> Query:
         """The rows in table order: first the SQL `filter` applies, then `offset`, then `limit`.
 
-        A `full_text_query` is refused with UnsupportedError.
+        Scalar indexes speed the filter up unless `use_index` is false; the rows are the same. A
+        `full_text_query` is refused with UnsupportedError.
         """
         request = (self._handle, columns, schema, batch_size)
-        return Query(_native.plan_scan(request, filter, limit, offset, full_text_query))
+        return Query(
+            _native.plan_scan(request, filter, limit, offset, full_text_query, bool(use_index))
+        )
 
     def take(
         self,

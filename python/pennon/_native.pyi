@@ -57,6 +57,7 @@ def plan_scan(
     limit: int | None,
     offset: int,
     full_text_query: str | None,
+    use_index: bool,
     /,
 ) -> PlanHandle: ...
 def plan_take(request: _Request, rows: Rows, by_row_id: bool, /) -> PlanHandle: ...

@@ -163,6 +163,7 @@ static pennon_status read_scan(pn_query *query, const pennon_scan_options *optio
                               "regexp_match finds text, unranked");
     if (options->limit && !options->has_limit)
         return pn_invalid(error, "limit is set, but has_limit is not");
+    request->no_index = options->no_index != 0;
     request->offset = capped(options->offset);
     if (options->has_limit) request->limit = capped(options->limit);
     PN_TRY(read_common(query, COMMON_OPTIONS(options), error));

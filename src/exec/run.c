@@ -32,6 +32,8 @@ pennon_status pn_run_begin(pn_run *run, const pn_snapshot *snapshot, pennon_erro
 void pn_run_end(pn_run *run) {
     if (run->fork_generation == pn_fork_generation()) pn_stage_close(run->stage);
     run->stage = NULL;
+    pn_shortlist_close(run->shortlist);
+    run->shortlist = NULL;
 }
 
 void pn_run_workspace(pn_run *run, pn_workspace *work) {

@@ -4,6 +4,7 @@
 
 #include "base/context.h"
 #include "file/workspace.h"
+#include "index/scalar/shortlist.h"
 #include "pennon/stream.h"
 #include "table/snapshot.h"
 
@@ -14,6 +15,7 @@ typedef struct pn_run {
     size_t threads;
     pn_stage *stage; /* only while a remote table is being read */
     uint64_t fork_generation;
+    pn_shortlist *shortlist; /* what indexes leave for the filter or prefilter; may be NULL */
     atomic_bool cancelled;
     atomic_uint_fast64_t bytes_read, requests, rows_decoded;
     atomic_uint_fast64_t rows_returned, rows_scanned, rows_to_scan;
@@ -31,6 +33,11 @@ void pn_run_end(pn_run *run);
 
 static inline size_t pn_run_stage_bytes(const pn_run *run) {
     return pn_max(run->context->memory_bytes, 4 << 20);
+}
+
+/* The run's shortlist, if it is for this filter. */
+static inline const pn_shortlist *pn_run_shortlist(const pn_run *run, const pn_filter *filter) {
+    return run->shortlist && run->shortlist->filter == filter ? run->shortlist : NULL;
 }
 
 /* Makes a workspace whose reads belong to the run. */

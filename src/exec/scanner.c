@@ -10,6 +10,7 @@ struct pn_scanner {
     pn_run *run;
     const pn_snapshot *snapshot;
     const pn_filter *filter;
+    const pn_shortlist *shortlist; /* may be NULL */
     pn_workspace work;
     pn_fragment_reader *reader;
     pn_sieve *sieve;
@@ -36,6 +37,7 @@ pennon_status pn_scanner_create(pn_run *run, const pn_snapshot *snapshot, const 
     *scanner =
         (pn_scanner){.run = run, .snapshot = snapshot, .filter = filter, .part_rows = SIZE_MAX};
     scanner->mask.memory = scanner->picks.memory = scanner->passed.memory = memory;
+    scanner->shortlist = pn_run_shortlist(run, filter);
     pn_run_workspace(run, &scanner->work);
     pennon_status status =
         pn_fragment_reader_create(snapshot, &scanner->work, &scanner->reader, error);
@@ -105,19 +107,32 @@ static pennon_status run_step(pn_scanner *scanner, const pn_fragment *fragment, 
     return PENNON_OK;
 }
 
+/* Keeps the rows that have a bit in a bitmap of the whole fragment. */
+static pennon_status keep_marked(pn_scanner *scanner, const uint8_t *marked, survivors *in,
+                                 pennon_error *error) {
+    PN_TRY(pn_buffer_reset(&scanner->passed, pn_bitmap_size(in->part.count), error));
+    pn_bitmap_gather(in->has_mask ? scanner->passed.data : in->mask, 0, marked, in->part);
+    if (in->has_mask) pn_bitmap_and(in->mask, scanner->passed.data, in->part.count);
+    in->has_mask = true;
+    in->count = pn_bitmap_count(in->mask, 0, in->part.count);
+    return PENNON_OK;
+}
+
 static pennon_status sift(pn_scanner *scanner, const pn_fragment *fragment, survivors *in,
                           pennon_error *error) {
-    in->count = in->part.count;
+    const pn_shortlist *shortlist = scanner->shortlist;
+    const pn_marks *marks = shortlist ? pn_shortlist_marks(shortlist, fragment) : NULL;
+    in->count = marks && marks->extent == PN_NO_ROWS ? 0 : in->part.count;
     PN_TRY(pn_buffer_reset(&scanner->mask, pn_bitmap_size(in->count), error));
     in->mask = scanner->mask.data;
-    in->has_mask = scanner->deletions != NULL;
-    if (in->has_mask) {
-        pn_bitmap_gather(in->mask, 0, scanner->deletions->live, in->part);
-        in->count = pn_bitmap_count(in->mask, 0, in->part.count);
-    }
+    if (marks && marks->bits) PN_TRY(keep_marked(scanner, marks->bits, in, error));
+    if (scanner->deletions && in->count)
+        PN_TRY(keep_marked(scanner, scanner->deletions->live, in, error));
     for (size_t step = 0; scanner->filter && step < scanner->filter->step_count && in->count;
-         step++)
-        PN_TRY(run_step(scanner, fragment, step, in, error));
+         step++) {
+        if (!shortlist || !pn_shortlist_settles(shortlist, fragment, step))
+            PN_TRY(run_step(scanner, fragment, step, in, error));
+    }
     return PENNON_OK;
 }
 

@@ -75,7 +75,9 @@ static pennon_status choose_fields(pn_scout *scout, const pn_fragment *fragment,
     size_t tested = scout->filter ? scout->filter->column_count : 0;
     size_t count = tested + (scout->columns ? scout->columns->child_count : 0);
     scout->fields.size = *row_bytes = 0;
+    const pn_shortlist *shortlist = pn_run_shortlist(scout->run, scout->filter);
     for (size_t i = 0; i < count; i++) {
+        if (i < tested && shortlist && pn_shortlist_spares(shortlist, i)) continue;
         const pn_field *field =
             i < tested ? &scout->filter->columns[i] : &scout->columns->children[i - tested];
         size_t bytes = pn_field_bytes(field, scout->snapshot, fragment);

@@ -94,6 +94,39 @@ pennon_status pn_share_init(pn_share *share, const pn_query *query, const pn_spl
                   : cover_table(share, error);
 }
 
+/* Keeps of each range the stretches that hold shortlisted rows. Without `out`, only counts them. */
+static size_t list_stretches(const pn_share *share, const pn_shortlist *shortlist, pn_range *out) {
+    enum { GAP = 4096 }; /* passing over fewer rows costs less than starting another range */
+    size_t count = 0;
+    for (size_t i = 0; i < share->count; i++) {
+        const pn_marks *marks = pn_shortlist_marks(shortlist, share->ranges[i].fragment);
+        for (pn_range rest = share->ranges[i]; rest.count;) {
+            pn_range stretch = pn_marks_next_stretch(marks, &rest, GAP);
+            if (stretch.count && out) out[count] = stretch;
+            count += stretch.count != 0;
+        }
+    }
+    return count;
+}
+
+/* Gives the run a shortlist if the scalar indexes yield one, and narrows the ranges to it. */
+static pennon_status consult_indexes(pn_share *share, pn_run *run, pennon_error *error) {
+    if (share->count == 0 || !pn_query_wants_shortlist(share->query)) return PENNON_OK;
+    pn_workspace work;
+    pn_run_workspace(run, &work);
+    const pn_shortlist_request request = {share->query->dataset->snapshot, share->query->filter,
+                                          share->ranges, share->count, .work = &work};
+    pennon_status status = pn_shortlist_create(&request, &run->shortlist, error);
+    pn_run_collect(run, &work);
+    pn_workspace_release(&work);
+    if (!run->shortlist) return status;
+    pn_range *ranges = PN_NEW(&share->arena, pn_range, list_stretches(share, run->shortlist, NULL));
+    if (!ranges) return pn_out_of_memory(error);
+    share->count = list_stretches(share, run->shortlist, ranges);
+    share->ranges = ranges;
+    return PENNON_OK;
+}
+
 static pn_scan scan_of(const pn_share *share) {
     const pn_query *query = share->query;
     return (pn_scan){.snapshot = query->dataset->snapshot,
@@ -129,6 +162,7 @@ static pennon_status take_of(pn_share *share, pn_run *run, pn_take *out, pennon_
 pennon_status pn_share_start(pn_share *share, pn_run *run, pn_producer **out, pennon_error *error) {
     const pn_query *query = share->query;
     *out = NULL;
+    PN_TRY(consult_indexes(share, run, error));
     if (query->request.kind == PN_SCAN) {
         const pn_scan scan = scan_of(share);
         return pn_scan_start(run, &scan, out, error);
@@ -159,6 +193,7 @@ pennon_status pn_share_count(pn_share *share, pn_run *run, uint64_t *out, pennon
     *out = 0;
     if (share->query->request.kind == PN_NEAREST) return count_hits(share, run, out, error);
     if (share->query->request.kind == PN_SCAN) {
+        PN_TRY(consult_indexes(share, run, error));
         const pn_scan scan = scan_of(share);
         return pn_scan_count(run, &scan, out, error);
     }

@@ -82,6 +82,9 @@ PN_STATUS pn_bind_set(pn_binder *b, pn_term *subject, const pn_term *const *item
                       pn_term **out);
 PN_STATUS pn_bind_bytes_comparison(pn_binder *b, pn_op op, pn_term *subject, const pn_term *bound,
                                    pn_term **out);
+/* A test of text or bytes as a comparison with *literal, or as PN_OP_STARTS_WITH. With *is_loose,
+ * values that pass this may still fail the test. */
+pn_op pn_pattern_outline(const pn_term *test, pn_bytes *literal, bool *is_loose);
 
 /* arithmetic.c. A unary operation has no `right`. */
 PN_STATUS pn_bind_arithmetic(pn_binder *b, pn_op op, pn_term *left, pn_term *right, pn_term **out);

@@ -29,7 +29,8 @@ struct pn_evaluator {
     pn_row_scratch scratch;
     pn_check_fn check; /* may be NULL */
     void *check_user;
-    const pn_array *const *columns; /* these three are those of the present run */
+    const pn_array *const *columns; /* these four are those of the present run */
+    const pn_array *substitute;     /* stands for every column, unless it is NULL */
     size_t length;
     pennon_error *error;
     size_t slot_count;
@@ -115,6 +116,8 @@ static pennon_status evaluate_constant(pn_evaluator *e, const pn_term *term, slo
 /* The array at a column's path, which may be a dictionary. A field of a null struct is null. */
 static pennon_status find_column(pn_evaluator *e, const pn_term *term, slot *s,
                                  const pn_array **out) {
+    *out = e->substitute;
+    if (*out) return PENNON_OK;
     const pn_array *array = e->columns[term->path->position];
     pn_array *nulls = &s->truths;
     if (term->path_length > 1) PN_TRY(start_truths(e, s, out));
@@ -377,20 +380,33 @@ static pennon_status evaluate(pn_evaluator *e, const pn_term *term, request r,
     }
 }
 
-pennon_status pn_evaluator_run(pn_evaluator *evaluator, size_t step, const pn_array *const *columns,
-                               size_t length, uint8_t *passed, pennon_error *error) {
+static pennon_status run(pn_evaluator *e, const pn_term *condition, bool negated, size_t length,
+                         uint8_t *passed, pennon_error *error) {
     if (length == 0) return PENNON_OK;
-    evaluator->columns = columns;
-    evaluator->length = length;
-    evaluator->error = error;
+    e->length = length;
+    e->error = error;
     const pn_array *truths;
-    PN_TRY(evaluate(evaluator, evaluator->bound->conditions[step],
-                    (request){evaluator->slots, NULL, ONLY_TRUE}, &truths));
+    PN_TRY(evaluate(e, condition, (request){e->slots, NULL, negated ? ONLY_FALSE : ONLY_TRUE},
+                    &truths));
     size_t size = pn_bitmap_size(length);
     memcpy(passed, truths->values.data, size);
+    if (negated) pn_bitmap_invert(passed, length);
     if (pn_array_has_nulls(truths)) pn_bitmap_and(passed, truths->validity.data, length);
     passed[size - 1] &= 0xff >> (-length % 8);
     return PENNON_OK;
+}
+
+pennon_status pn_evaluator_run(pn_evaluator *evaluator, size_t step, const pn_array *const *columns,
+                               size_t length, uint8_t *passed, pennon_error *error) {
+    evaluator->columns = columns;
+    evaluator->substitute = NULL;
+    return run(evaluator, evaluator->bound->conditions[step], false, length, passed, error);
+}
+
+pennon_status pn_evaluator_run_on(pn_evaluator *evaluator, const pn_term *condition, bool negated,
+                                  const pn_array *values, uint8_t *passed, pennon_error *error) {
+    evaluator->substitute = values;
+    return run(evaluator, condition, negated, values->length, passed, error);
 }
 
 pennon_status pn_evaluator_create(const pn_filter *filter, pn_memory *memory, pn_evaluator **out,

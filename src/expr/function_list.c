@@ -130,6 +130,12 @@ static pennon_status prepare_wanted(pn_binder *b, pn_term *call, const pn_value 
     return pn_bind_set(b, item, (const pn_term *const *)constants, wanted->count, &wanted->test);
 }
 
+const pn_value *pn_wanted_values(const pn_term *call, size_t *count) {
+    const wanted_items *wanted = call->data;
+    *count = wanted->count;
+    return wanted->sorted;
+}
+
 static bool has_item(const pn_value *list, const pn_value *wanted) {
     for (size_t i = 0; i < list->items.count; i++) {
         pn_value item = pn_value_item(list, i);

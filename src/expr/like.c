@@ -141,6 +141,19 @@ pennon_status pn_bind_bytes_comparison(pn_binder *b, pn_op op, pn_term *subject,
     return make_test(b, op, subject, bound->value.bytes, (pn_bytes){0}, out);
 }
 
+pn_op pn_pattern_outline(const pn_term *test, pn_bytes *literal, bool *is_loose) {
+    const pattern *p = test->data;
+    *literal = p->literal;
+    *is_loose = p->like.data != NULL;
+    if (test->op != PN_OP_ENDS_WITH && test->op != PN_OP_CONTAINS) return test->op;
+    *is_loose = true;
+    *literal = (pn_bytes){p->like.data, 0};
+    while (literal->size < p->like.size && !is_wildcard(p->like.data[literal->size]) &&
+           p->like.data[literal->size] != '\\')
+        literal->size++;
+    return PN_OP_STARTS_WITH;
+}
+
 /* A pattern becomes a test for its longest stretch without wildcards. If the rest is more than %
  * at the ends, the rows that pass are then matched in full. */
 static pennon_status bind_pattern(pn_binder *b, pn_term *subject, pn_bytes like, pn_term **out) {

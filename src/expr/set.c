@@ -154,5 +154,9 @@ pennon_status pn_bind_set(pn_binder *b, pn_term *subject, const pn_term *const *
     bool few = count <= FEW && subject->type.id < PN_FIXED_BINARY;
     PN_TRY((few ? bind_few : bind_table)(b, subject, items, count, out));
     (*out)->op = PN_OP_IN;
+    (*out)->members = PN_NEW(b->arena, const pn_term *, count);
+    if (!(*out)->members) return pn_out_of_memory(b->error);
+    pn_copy((void *)(*out)->members, (const void *)items, count * sizeof *items);
+    (*out)->member_count = count;
     return PENNON_OK;
 }

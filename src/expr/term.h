@@ -76,7 +76,9 @@ struct pn_term {
     pn_path_step *path;
     size_t path_length;
     pn_test *test;
-    const pn_term *equals; /* of a test for equality: the constant */
+    const pn_term *equals;   /* of a test for equality: the constant */
+    const pn_term **members; /* of a test for IN: the constants */
+    size_t member_count;
     pn_row_function *function;
     pn_kernel *kernel;
     bool takes_nulls; /* otherwise a null argument makes the call null */
@@ -105,6 +107,9 @@ static inline bool pn_order_passes(pn_op op, int order) {
     }
 }
 
+/* What array_has() or array_has_any() of a constant looks for: ascending, and without nulls. */
+const pn_value *pn_wanted_values(const pn_term *call, size_t *count);
+
 /* The whole of a pn_filter. */
 typedef struct pn_bound_filter {
     pn_filter filter;
@@ -113,5 +118,10 @@ typedef struct pn_bound_filter {
     pn_arena arena;
     struct pn_regex *regexes;
 } pn_bound_filter;
+
+/* As pn_evaluator_run(), for a part of the filter that reads one field and cannot fail, with
+ * `values` in that field's place. With `negated`, the bits tell where it is false. */
+PN_STATUS pn_evaluator_run_on(pn_evaluator *evaluator, const pn_term *condition, bool negated,
+                              const pn_array *values, uint8_t *passed, pennon_error *error);
 
 #endif

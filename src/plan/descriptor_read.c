@@ -190,6 +190,8 @@ static void read_request(pn_json_reader *in, const json_t *plan, pn_request *req
     request->offset = pn_json_count_or(in, plan, "offset", 0);
     request->limit = pn_json_count_or(in, plan, "limit", PN_NO_LIMIT);
     read_filter(in, plan, "filter", &request->filter);
+    request->no_index = !pn_json_flag_or(in, plan, "use_index", true);
+    REQUIRE(in, request->kind == PN_SCAN || !request->no_index, "only a scan has 'use_index'");
     bool is_narrowed = request->filter || request->offset || request->limit != PN_NO_LIMIT;
     REQUIRE(in, request->kind == PN_SCAN || !is_narrowed,
             "only a scan has a 'filter', an 'offset' or a 'limit'");
@@ -299,7 +301,7 @@ static pennon_status read_plan(const json_t *plan, pn_query *query, pn_splits *s
     KNOW_ONLY(&in, plan, "descriptor_version", "scan_id", "kind", "uri", "branch", "version",
               "manifest_digest", "catalog", "table_id", "storage_options", "table_schema",
               "columns", "schema", "filter", "offset", "limit", "batch_size", "take", "nearest",
-              "whole_fragments", "splits", "final_step");
+              "use_index", "whole_fragments", "splits", "final_step");
     read_pin(&in, plan, &query->pin);
     read_request(&in, plan, &query->request);
     PN_JSON_STEP(&in, pn_query_bind(query, error));

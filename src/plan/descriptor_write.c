@@ -166,6 +166,7 @@ static pennon_status put_content(json_t **plan, const pn_query *query, const pn_
     json = pn_json_put(json, "columns", columns_json(&query->projection));
     *plan = pn_json_put(json, "schema", pn_schema_to_json(&query->projection.output));
     PN_TRY(put_filter(plan, "filter", request->kind == PN_SCAN ? request->filter : NULL, error));
+    if (request->no_index) *plan = pn_json_put(*plan, "use_index", json_false());
     json = pn_json_put(*plan, "offset", count_json(request->offset));
     json = pn_json_put(json, "limit", limit_json(request->limit));
     json = pn_json_put(json, "batch_size",

@@ -1,3 +1,4 @@
+#include "index/scalar/shortlist.h"
 #include "plan/descriptor.h"
 #include "storage/location.h"
 
@@ -5,6 +6,14 @@ enum { MOST_LISTED = 12 };
 
 static void start_line(pn_text *out, const char *label) {
     pn_text_format(out, "\n  %-11s ", label);
+}
+
+/* Each of the lines has a line end. */
+static void explain_lines(const char *label, const char *lines, pn_text *out) {
+    for (const char *end; (end = strchr(lines, '\n')); lines = end + 1, label = "") {
+        start_line(out, label);
+        pn_text_add_bytes(out, lines, (size_t)(end - lines));
+    }
 }
 
 static const char *plural(uint64_t count) { return count == 1 ? "" : "s"; }
@@ -81,11 +90,32 @@ static void explain_vector_index(const pn_query *query, pn_text *out) {
         explain_number(", refine_factor", request->tuning.refine_factor, out);
 }
 
-static void explain_skipped(const pn_text *lines, pn_text *out) {
-    for (const char *line = pn_text_view(lines); *line; line = strchr(line, '\n') + 1) {
-        start_line(out, "skipped");
-        pn_text_add_bytes(out, line, strcspn(line, "\n"));
+/* Asks the scalar indexes as a direct read would. */
+static pennon_status explain_indexes(const pn_query *query, pn_text *out, pennon_error *error) {
+    pn_text lines = {0};
+    pn_shortlist *shortlist = NULL;
+    pennon_status status = PENNON_OK;
+    if (pn_query_wants_shortlist(query)) {
+        const pn_shortlist_request request = {query->dataset->snapshot, query->filter,
+                                              .report = &lines};
+        status = pn_shortlist_create(&request, &shortlist, error);
+    } else if (query->request.no_index) {
+        pn_text_add(&lines, "turned off\n");
+    } else if (query->filter && !query->dataset) {
+        pn_text_add(&lines, "those for the filter are chosen when the plan runs\n");
     }
+    const char *vector_index = query->request.index_name;
+    if (!lines.size && !vector_index) pn_text_add(&lines, "none\n");
+    explain_lines("indexes", pn_text_view(&lines), out);
+    if (vector_index) {
+        start_line(out, lines.size ? "" : "indexes");
+        explain_vector_index(query, out);
+    }
+    explain_lines("skipped", pn_text_view(&query->index.skipped), out);
+    out->failed |= lines.failed;
+    pn_text_release(&lines);
+    pn_shortlist_close(shortlist);
+    return status;
 }
 
 static pennon_status explain_work(const pn_query *query, pn_text *out, pennon_error *error) {
@@ -102,11 +132,7 @@ static pennon_status explain_work(const pn_query *query, pn_text *out, pennon_er
     if (request->offset) pn_text_format(out, "\n  offset      %" PRIu64, request->offset);
     if (request->limit != PN_NO_LIMIT)
         pn_text_format(out, "\n  limit       %" PRIu64, request->limit);
-    start_line(out, "indexes");
-    if (request->index_name) explain_vector_index(query, out);
-    if (!request->index_name) pn_text_add(out, "none");
-    explain_skipped(&query->index.skipped, out);
-    return PENNON_OK;
+    return explain_indexes(query, out, error);
 }
 
 static void explain_split(const pn_splits *splits, const pn_split *split, pn_text *out) {

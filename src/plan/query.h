@@ -36,6 +36,7 @@ typedef struct pn_request {
     uint64_t batch_rows;    /* 0: chosen from the width of a row */
     pennon_expr *filter;    /* a search's prefilter */
     uint64_t offset, limit;
+    bool no_index; /* a scan reads every row, whatever scalar indexes there are */
 
     size_t row_count;
     const uint64_t *rows;
@@ -91,6 +92,12 @@ PN_STATUS pn_query_bind(pn_query *query, pennon_error *error);
 /* The same request bound to a dataset, which must be the one that the pin names. */
 PN_STATUS pn_query_attach(pn_query *query, pennon_dataset *dataset, pn_query **out,
                           pennon_error *error);
+
+/* Whether to ask the table's scalar indexes which rows to read. */
+static inline bool pn_query_wants_shortlist(const pn_query *query) {
+    return query->filter && !query->request.no_index && query->request.limit != 0 &&
+           query->dataset && query->dataset->snapshot->has_indexes;
+}
 
 /* The schema of a split's output. */
 static inline const pn_field *pn_query_split_schema(const pn_query *query) {

@@ -1,5 +1,5 @@
-/* Cutting a query into splits, from the manifest alone. The arithmetic is in integers, so that
- * every machine cuts alike. */
+/* Cutting a query into splits, from the manifest and what scalar indexes say of its filter. The
+ * arithmetic is in integers, so that every machine cuts alike. */
 #ifndef PN_PLAN_SPLITS_H
 #define PN_PLAN_SPLITS_H
 
@@ -35,8 +35,9 @@ typedef struct pn_split_rule {
     pn_address start; /* the row at an unfiltered scan's offset, if there is one */
 } pn_split_rule;
 
-/* These three need a query with a dataset. Only this one may read: the deletions of the fragment in
- * which the offset ends. */
+/* These three need a query with a dataset. The first may read the deletions of the fragment in
+ * which the offset ends, and the last indexes. The second reads nothing, and so may count splits
+ * that an index would rule out. */
 PN_STATUS pn_split_rule_init(pn_split_rule *rule, const pn_query *query,
                              const pennon_split_options *options, pennon_error *error);
 size_t pn_splits_count(const pn_query *query, const pn_split_rule *rule);

@@ -1,0 +1,91 @@
+/* A BITMAP has a set of rows for each distinct value, and a LABEL_LIST for each distinct item of
+ * its lists.
+ *
+ *   bitmap_page_lookup.lance   keys, in any order; bitmaps
+ *   a bitmap                   u32 groups, then for each: u32 high half of its rows' names,
+ *                              u32 size, and the low halves as a Roaring bitmap of that size
+ *
+ * A size of 0 stands for a whole fragment. */
+#include "base/roaring.h"
+#include "index/scalar/probe.h"
+
+enum {
+    LONGEST_RUN = 256,
+    MATCHES_PER_COST = 2 /* rows are marked in order, which is cheaper than a btree's way */
+};
+
+typedef struct group {
+    pn_probe *probe;
+    uint64_t high;
+    const pn_fragment *fragment; /* if `high` names one that still exists */
+} group;
+
+static pennon_status read_keys(pn_probe *probe, pn_part *out) {
+    pn_rows all;
+    PN_TRY(pn_probe_open_summary(probe, "bitmap_page_lookup.lance", &all));
+    return pn_probe_read(probe, "keys", probe->question->type, all, out->columns);
+}
+
+static pennon_status read_bitmaps(pn_probe *probe, pn_entries keys, const pn_part *summary,
+                                  pn_part *out) {
+    (void)summary;
+    PN_TRY(pn_probe_open(probe, "bitmap_page_lookup.lance"));
+    return pn_probe_read(probe, "bitmaps", &(pn_type){.id = PN_BINARY},
+                         pn_rows_range(keys.first, keys.count), out->columns);
+}
+
+static pennon_status add_block(void *user, uint32_t first, const uint8_t *bits,
+                               pennon_error *error) {
+    const group *in = user;
+    if (!in->fragment)
+        return pn_probe_add(in->probe, NULL, in->high << 32 | first, bits, PN_ROARING_BLOCK);
+    const uint64_t rows = in->fragment->rows;
+    if (first >= rows)
+        return pn_corrupt(error, "it names rows beyond the end of fragment %" PRIu64, in->high);
+    pn_marks *found = pn_probe_found(in->probe, in->fragment);
+    PN_TRY(pn_marks_spell_out(found, rows, error));
+    pn_bitmap_or(found->bits + first / 8, bits, pn_min(rows - first, PN_ROARING_BLOCK));
+    return PENNON_OK;
+}
+
+static pennon_status add_group(pn_probe *probe, uint32_t high, pn_bytes lows) {
+    group in = {probe, high,
+                probe->segment->stores_ids ? NULL : pn_snapshot_fragment(probe->snapshot, high)};
+    pn_marks *found = pn_probe_found(probe, in.fragment);
+    if (in.fragment && !found) return PENNON_OK;
+    pn_cursor roaring = pn_cursor_over(lows);
+    if (lows.size) return pn_roaring_walk(&roaring, add_block, &in, probe->error);
+    if (!found)
+        return pn_unsupported(probe->error, PENNON_REASON_ENCODING,
+                              "it names all of a fragment that is gone");
+    pn_marks_reset(found, PN_ALL_ROWS);
+    return PENNON_OK;
+}
+
+static pennon_status add_bitmaps(pn_probe *probe, const pn_part *run) {
+    for (size_t i = 0; i < run->columns->length; i++) {
+        pn_cursor in = pn_cursor_over(pn_array_value(run->columns, i));
+        for (uint32_t groups = pn_cursor_u32le(&in); groups && !in.overrun; groups--) {
+            uint32_t high = pn_cursor_u32le(&in);
+            pn_bytes lows = pn_cursor_bytes(&in, pn_cursor_u32le(&in));
+            if (!in.overrun) PN_TRY(add_group(probe, high, lows));
+        }
+        if (in.overrun) return pn_corrupt(probe->error, "a bitmap is cut short");
+    }
+    return PENNON_OK;
+}
+
+/* Keys are taken to be equally common. A single one is always worth reading, as it takes at most
+ * a bit for each row. */
+static pennon_status search(pn_probe *probe, const pn_part *summary) {
+    const size_t total = summary->columns->length;
+    PN_TRY(pn_probe_test(probe, summary->columns, &probe->chosen));
+    size_t keys = pn_bitmap_count(probe->chosen.data, 0, total);
+    probe->has_declined =
+        keys > 1 &&
+        pn_times(keys, probe->segment->covered_rows) / total / MATCHES_PER_COST > probe->budget;
+    if (probe->has_declined) return PENNON_OK;
+    return pn_probe_each_run(probe, summary, LONGEST_RUN, read_bitmaps, add_bitmaps);
+}
+
+const pn_scalar_kind pn_bitmap_kind = {read_keys, search};

@@ -1,0 +1,183 @@
+#include "index/scalar/probe.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* A small file can claim any number of constant rows. */
+enum { MOST_ENTRIES = 4 << 20, MOST_COLUMN_BYTES = 256 << 20 };
+
+static void destroy_part(pn_cached *item) {
+    pn_part *part = (pn_part *)item;
+    for (size_t i = 0; i < PN_PART_COLUMNS; i++) pn_array_release(&part->columns[i]);
+    pn_free(part);
+}
+
+/* A summary has no entries. */
+static pn_cache_key key_of(const pn_probe *probe, pn_entries entries) {
+    return (pn_cache_key){probe->snapshot->identity, PN_CACHE_SCALAR_PART, probe->segment->number,
+                          entries.first << 16 | entries.count};
+}
+
+/* The cached part, or else an empty one to be read and kept; NULL when memory runs out. */
+static pn_part *find_part(const pn_probe *probe, pn_entries entries, bool *is_new) {
+    pn_part *part =
+        (pn_part *)pn_cache_find(probe->snapshot->context->index_cache, key_of(probe, entries));
+    *is_new = !part;
+    if (*is_new) part = pn_calloc(1, sizeof *part);
+    if (*is_new && part) pn_cached_init(&part->cached, sizeof *part, destroy_part);
+    return part;
+}
+
+static void keep_part(const pn_probe *probe, pn_entries entries, pn_part *part) {
+    for (const pn_array *array = part->columns; array < part->columns + PN_PART_COLUMNS; array++)
+        part->cached.size +=
+            array->validity.capacity + array->offsets.capacity + array->values.capacity;
+    pn_cache_add(probe->snapshot->context->index_cache, key_of(probe, entries), &part->cached);
+}
+
+static void close_file(pn_probe *probe) {
+    pn_index_file_close(&probe->file);
+    probe->file_name = NULL;
+}
+
+pennon_status pn_probe_run(pn_probe *probe, const pn_scalar_kind *kind) {
+    bool is_new;
+    pn_part *summary = find_part(probe, (pn_entries){0}, &is_new);
+    if (!summary) return pn_out_of_memory(probe->error);
+    pennon_status status = is_new ? kind->read_summary(probe, summary) : PENNON_OK;
+    if (status == PENNON_OK && is_new) keep_part(probe, (pn_entries){0}, summary);
+    probe->has_declined = false;
+    if (status == PENNON_OK) status = kind->search(probe, summary);
+    pn_cached_release(&summary->cached);
+    close_file(probe);
+    return status;
+}
+
+pennon_status pn_probe_each_run(pn_probe *probe, const pn_part *summary, size_t longest,
+                                pn_run_reader *read, pn_run_visitor *visit) {
+    const size_t total = summary->columns->length;
+    for (pn_entries at = {0};;) {
+        at.first = pn_bitmap_find(probe->chosen.data, at.first + at.count, total, true);
+        if (at.first == total) return PENNON_OK;
+        size_t end = pn_min(pn_round_up(at.first + 1, longest), total);
+        at.count = pn_bitmap_find(probe->chosen.data, at.first, end, false) - at.first;
+
+        bool is_new;
+        pn_part *run = find_part(probe, at, &is_new);
+        if (!run) return pn_out_of_memory(probe->error);
+        pennon_status status = is_new ? read(probe, at, summary, run) : PENNON_OK;
+        if (status == PENNON_OK && is_new) keep_part(probe, at, run);
+        if (status == PENNON_OK) status = visit(probe, run);
+        pn_cached_release(&run->cached);
+        PN_TRY(status);
+    }
+}
+
+pennon_status pn_probe_open(pn_probe *probe, const char *name) {
+    if (probe->file_name && strcmp(probe->file_name, name) == 0) return PENNON_OK;
+    close_file(probe);
+    PN_TRY(pn_index_file_open(probe->snapshot, probe->segment, name, probe->work, &probe->file,
+                              probe->error));
+    probe->file_name = name;
+    return PENNON_OK;
+}
+
+pennon_status pn_probe_open_summary(pn_probe *probe, const char *name, pn_rows *all) {
+    PN_TRY(pn_probe_open(probe, name));
+    *all = pn_rows_range(0, probe->file.rows);
+    if (all->count <= MOST_ENTRIES) return PENNON_OK;
+    return pn_unsupported(probe->error, PENNON_REASON_LIMIT, "%s has more than %d entries", name,
+                          MOST_ENTRIES);
+}
+
+pennon_status pn_probe_read(pn_probe *probe, const char *column, const pn_type *type, pn_rows rows,
+                            pn_array *out) {
+    const pn_field *field = pn_index_file_column(&probe->file, column);
+    if (!field || !pn_type_equal(&field->type, type))
+        return pn_unsupported(probe->error, PENNON_REASON_TYPE, "%s has no column '%s' of type %s",
+                              probe->file_name, column, pn_type_name(type).text);
+    PN_TRY(pn_array_init(out, type, NULL, probe->error));
+    pn_array_set_limit(out, MOST_COLUMN_BYTES);
+    return pn_index_file_read(&probe->file, field, rows, out, probe->error);
+}
+
+static void weigh_in(pn_outcomes outcomes, bool *any, bool *all) {
+    *any |= outcomes.most == PN_TRUE;
+    *all &= outcomes.least == PN_TRUE;
+}
+
+pn_verdict pn_question_judge(const pn_question *question, const pn_block *block) {
+    const pn_value nan = pn_value_float(NAN), infinity = pn_value_float(INFINITY);
+    bool any = block->has_nulls && question->null_passes;
+    bool all = !block->has_nulls || question->null_passes;
+    if (block->has_nans) weigh_in(pn_bounds_test_run(question->bounds, &nan, &nan), &any, &all);
+    if (block->has_others) {
+        bool is_open = block->high.kind == PN_VALUE_NULL && pn_is_float(question->type->id);
+        const pn_value *high = is_open ? &infinity : &block->high;
+        weigh_in(pn_bounds_test_run(question->bounds, &block->low, high), &any, &all);
+    }
+    return !any ? PN_NONE_PASS : all ? PN_ALL_PASS : PN_SOME_MAY_PASS;
+}
+
+static int compare_values(const void *a, const void *b) { return pn_value_compare(a, b); }
+
+pennon_status pn_probe_test(pn_probe *probe, const pn_array *keys, pn_buffer *out) {
+    const pn_question *question = probe->question;
+    PN_TRY(pn_buffer_reset(out, pn_bitmap_size(keys->length), probe->error));
+    if (!question->labels)
+        return pn_evaluator_run_on(probe->evaluator, question->condition, question->negated, keys,
+                                   out->data, probe->error);
+    memset(out->data, 0, out->size);
+    for (size_t i = 0; i < keys->length; i++) {
+        pn_value key = pn_value_at(keys, question->type, i);
+        if (bsearch(&key, question->labels, question->label_count, sizeof key, compare_values))
+            pn_bit_put(out->data, i, true);
+    }
+    return PENNON_OK;
+}
+
+static pennon_status add_row(pn_probe *probe, pn_address row) {
+    pn_marks *found = pn_probe_found(probe, row.fragment);
+    if (!found) return PENNON_OK;
+    if (row.row >= row.fragment->rows)
+        return pn_corrupt(probe->error,
+                          "it names row %" PRIu32 " of fragment %" PRIu32 ", which has %" PRIu64,
+                          row.row, row.fragment->id, row.fragment->rows);
+    if (!found->bits) PN_TRY(pn_marks_spell_out(found, row.fragment->rows, probe->error));
+    pn_bit_put(found->bits, row.row, true);
+    return PENNON_OK;
+}
+
+/* Addresses come in the order of their keys, so looking for deletions is left to the scan, which
+ * meets each fragment once. */
+static pennon_status locate(pn_probe *probe, const uint64_t *stored, size_t count,
+                            pn_address *out) {
+    if (probe->segment->stores_ids)
+        return pn_segment_locate(probe->snapshot, probe->list, probe->segment, stored, count,
+                                 &probe->work->traffic, out, probe->error);
+    const pn_fragment *fragment = NULL;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t address = pn_reuse_follow(&probe->list->reuse, stored[i]);
+        if (!fragment || fragment->id != address >> 32)
+            fragment = pn_snapshot_fragment(probe->snapshot, address >> 32);
+        out[i] = (pn_address){fragment, (uint32_t)address};
+    }
+    return PENNON_OK;
+}
+
+pennon_status pn_probe_add(pn_probe *probe, const uint64_t *names, uint64_t first,
+                           const uint8_t *bits, size_t count) {
+    enum { AT_ONCE = 512 };
+    uint64_t stored[AT_ONCE];
+    pn_address rows[AT_ONCE];
+    PN_TRY(pn_buffer_reset(&probe->positions, count * sizeof(uint32_t), probe->error));
+    uint32_t *picks = (uint32_t *)probe->positions.data;
+    for (size_t left = pn_bitmap_positions(bits, count, picks), some; left; left -= some) {
+        some = pn_min(left, AT_ONCE);
+        for (size_t i = 0; i < some; i++, picks++)
+            stored[i] = names ? names[*picks] : first + *picks;
+        PN_TRY(locate(probe, stored, some, rows));
+        for (size_t i = 0; i < some; i++) PN_TRY(add_row(probe, rows[i]));
+    }
+    return PENNON_OK;
+}

@@ -1,0 +1,91 @@
+/* A ZONEMAP sums up stretches of each fragment's physical rows, its zones.
+ *
+ *   zonemap.lance   min, max, null_count, nan_count, fragment_id, zone_start, zone_length
+ *
+ * A bound that is null, or in version 0 a NaN, is not known. Only what a zone rules out is left
+ * out, so a fragment that compaction made after the zones were written keeps all its rows. */
+#include <math.h>
+
+#include "index/scalar/probe.h"
+
+enum { MIN, MAX, NULL_COUNT, NAN_COUNT, FRAGMENT, START, LENGTH };
+
+static pennon_status read_zones(pn_probe *probe, pn_part *out) {
+    static const char *const NAMES[PN_PART_COLUMNS] = {
+        "min", "max", "null_count", "nan_count", "fragment_id", "zone_start", "zone_length"};
+    pn_rows all;
+    PN_TRY(pn_probe_open_summary(probe, "zonemap.lance", &all));
+    for (size_t i = 0; i < PN_PART_COLUMNS; i++) {
+        const pn_type count = {.id = i < FRAGMENT ? PN_UINT32 : PN_UINT64};
+        PN_TRY(pn_probe_read(probe, NAMES[i], i <= MAX ? probe->question->type : &count, all,
+                             &out->columns[i]));
+    }
+    return PENNON_OK;
+}
+
+static uint64_t number_at(const pn_part *zones, size_t column, size_t zone) {
+    return pn_uint_at(zones->columns[column].values.data, zones->columns[column].width, zone);
+}
+
+static pn_value bound_at(const pn_probe *probe, const pn_part *zones, size_t column, size_t zone) {
+    pn_value bound = pn_value_at(&zones->columns[column], probe->question->type, zone);
+    return bound.kind == PN_VALUE_FLOAT && isnan(bound.real) ? pn_value_null() : bound;
+}
+
+static bool may_match(const pn_probe *probe, const pn_part *zones, size_t zone) {
+    uint64_t nulls = number_at(zones, NULL_COUNT, zone), nans = number_at(zones, NAN_COUNT, zone);
+    const pn_block block = {.has_nulls = nulls != 0,
+                            .has_nans = nans && pn_is_float(probe->question->type->id),
+                            .has_others = nulls + nans != number_at(zones, LENGTH, zone),
+                            .low = bound_at(probe, zones, MIN, zone),
+                            .high = bound_at(probe, zones, MAX, zone)};
+    return pn_question_judge(probe->question, &block) != PN_NONE_PASS;
+}
+
+/* Early writers of version 0 did not count deleted rows, so there only zones that add up to the
+ * whole fragment are known to be in their places. */
+static bool fit_fragment(const pn_probe *probe, const pn_part *zones, pn_entries some,
+                         uint64_t rows) {
+    uint64_t end = 0, sum = 0;
+    for (size_t zone = some.first; zone < some.first + some.count; zone++) {
+        uint64_t start = number_at(zones, START, zone), length = number_at(zones, LENGTH, zone);
+        if (start < end || !pn_within(start, length, rows)) return false;
+        end = start + length;
+        sum += length;
+    }
+    return probe->segment->version > 0 || sum == rows;
+}
+
+static pennon_status rule_out(pn_probe *probe, const pn_part *zones, pn_entries some) {
+    const pn_fragment *fragment =
+        pn_snapshot_fragment(probe->snapshot, number_at(zones, FRAGMENT, some.first));
+    pn_marks *found = pn_probe_found(probe, fragment);
+    if (!found || !fit_fragment(probe, zones, some, fragment->rows)) return PENNON_OK;
+    for (size_t zone = some.first, limit = zone + some.count; zone < limit; zone++) {
+        uint64_t first = number_at(zones, START, zone), end = first;
+        for (; zone < limit && !may_match(probe, zones, zone); zone++)
+            end = number_at(zones, START, zone) + number_at(zones, LENGTH, zone);
+        if (end - first == fragment->rows) {
+            pn_marks_reset(found, PN_NO_ROWS);
+        } else if (end > first) {
+            PN_TRY(pn_marks_spell_out(found, fragment->rows, probe->error));
+            pn_bitmap_fill(found->bits, first, end - first, false);
+        }
+    }
+    return PENNON_OK;
+}
+
+static pennon_status search(pn_probe *probe, const pn_part *zones) {
+    for (size_t place = 0; place < probe->snapshot->fragment_count; place++) {
+        if (probe->is_asked[place]) pn_marks_reset(&probe->found[place], PN_ALL_ROWS);
+    }
+    const size_t total = zones->columns->length;
+    for (size_t first = 0, end = 0; first < total; first = end) {
+        while (end < total && number_at(zones, FRAGMENT, end) == number_at(zones, FRAGMENT, first))
+            end++;
+        PN_TRY(rule_out(probe, zones, (pn_entries){first, end - first}));
+    }
+    return PENNON_OK;
+}
+
+const pn_scalar_kind pn_zonemap_kind = {read_zones, search};
