@@ -25,7 +25,7 @@ typedef struct pennon_context_options {
      * for reuse. Batches that a consumer holds do not count. 0: 96 MiB, or 16 MiB a thread. */
     uint64_t memory_bytes;
     /* Bounds parsed metadata (footers, chunk tables, dictionaries, deletions), and separately the
-     * parts of indexes that searches have loaded. 0: 128 MiB and 2 GiB. */
+     * parts of indexes that reads have loaded. 0: 128 MiB and 2 GiB. */
     uint64_t cache_bytes;
     const pennon_allocator *allocator; /* copied */
 } pennon_context_options;

@@ -1,6 +1,6 @@
 /* A plan is a checked request against one pinned version, cut into splits. Making one reads no
- * data. It is immutable, and can be run any number of times, here or, through its JSON form, in
- * another process. */
+ * data, though its splits may need the scalar indexes. It is immutable, and can be run any number
+ * of times, here or, through its JSON form, in another process. */
 #ifndef PENNON_PLAN_H
 #define PENNON_PLAN_H
 
