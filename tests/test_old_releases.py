@@ -38,6 +38,13 @@ def test_nested_fields_and_dictionaries_of_format_0_1():
     assert query.to_arrow().to_pylist() == [{"point.x": -5, "inner.colour": "green"}]
 
 
+def test_a_chunk_whose_count_of_levels_has_wrapped():
+    (key,) = old_tables.SPARSE_TABLES
+    ds, rows = pennon.open(old_tables.location(*key)), old_tables.sparse_lists()
+    assert_tables_equal(ds.scan(), rows)
+    assert_tables_equal(ds.take([66_699, 65_005, 5]), rows.take([66_699, 65_005, 5]))
+
+
 def test_the_tables_are_small_and_name_no_directory():
     files = [path for path in old_tables.HERE.glob("pylance-*/**/*") if path.is_file()]
     contents = b"".join(path.read_bytes() for path in files)

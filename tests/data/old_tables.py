@@ -172,6 +172,12 @@ def late_legacy_history():
     )
 
 
+def sparse_lists():
+    """One chunk has over 65,535 levels, and its count of them has wrapped."""
+    lists = [[i] if i % 13_000 == 5 else [] for i in range(66_700)]
+    return pa.table({"items": pa.array(lists, pa.list_(pa.int32()))})
+
+
 # By release and name: what gives each version's rows and the step that makes it.
 TABLES = {
     ("0.3.19", "types-0.1"): single(first_types, max_rows_per_group=4),
@@ -193,6 +199,8 @@ BLOB_TABLES = {
     ("2.0.1", "blobs-2.2"): single(blobs, data_storage_version="2.2"),
 }
 
+SPARSE_TABLES = {("2.0.1", "sparse-lists-2.2"): single(sparse_lists, data_storage_version="2.2")}
+
 
 def location(release, name):
     return HERE / f"pylance-{release}-{name}.lance"
@@ -204,7 +212,7 @@ def main():
         os.environ["LANCE_PAGE_COMPRESSION"] = "zstd"
     import lance
 
-    for (release, name), versions in (TABLES | BLOB_TABLES).items():
+    for (release, name), versions in (TABLES | BLOB_TABLES | SPARSE_TABLES).items():
         if release == installed:
             path = location(release, name)
             shutil.rmtree(path, ignore_errors=True)

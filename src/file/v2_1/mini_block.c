@@ -13,6 +13,7 @@
  * With lists a row can start in one chunk and go on through many. */
 #include "arrow/select.h"
 #include "base/protobuf.h"
+#include "encoding/bitpack.h"
 #include "encoding/rle.h"
 #include "file/ranged.h"
 #include "file/v2_1/page.h"
@@ -224,15 +225,23 @@ static bool split_chunk(const mini_block *page, pn_bytes bytes, chunk_parts *par
     return !in.overrun;
 }
 
-/* Some writers let the u16 count wrap. Only runs can hold that many levels, and they tell the
- * truth. */
+/* Empty and null lists have levels but no values, so a chunk can hold any number of them, and some
+ * writers let the u16 count wrap. The levels themselves tell the truth: runs by their lengths, and
+ * packed bits by their size, since a last partial block is far smaller than one wrap's blocks. */
 static size_t true_level_count(const mini_block *page, const chunk_parts *parts) {
+    enum { WRAP = 1 << 16 };
+    const size_t stated = parts->level_count;
+    const uint64_t bits = page->rep->packed_bits;
+    if (page->rep->kind == PN_ENCODING_OUT_OF_LINE_BITPACKING && bits && bits <= 16) {
+        size_t known = stated / PN_BLOCK_VALUES * bits * PN_LANE_BYTES;
+        return stated + (parts->rep.size - pn_min(known, parts->rep.size)) * 8 / bits / WRAP * WRAP;
+    }
     bool by_rep = page->rep->kind == PN_ENCODING_RLE;
     pn_runs runs;
     if ((!by_rep && !(page->def && page->def->kind == PN_ENCODING_RLE)) ||
         pn_runs_of_block(by_rep ? parts->rep : parts->def, 2, &runs, NULL) != PENNON_OK)
-        return parts->level_count;
-    return runs.total % 65536 == parts->level_count ? runs.total : parts->level_count;
+        return stated;
+    return runs.total % WRAP == stated ? runs.total : stated;
 }
 
 /* Appends `entries` of a chunk's `count` levels. */
