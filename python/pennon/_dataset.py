@@ -264,4 +264,6 @@ def _without_secrets(uri: str) -> str:
     if not separator or "/" in scheme:
         return uri
     authority, slash, path = rest.partition("?")[0].partition("/")
+    if scheme.lower() in ("az", "abfs", "abfss") and ":" not in authority:
+        return f"{scheme}://{authority}{slash}{path}"  # which names a container, not a user
     return f"{scheme}://{authority.rpartition('@')[2]}{slash}{path}"

@@ -105,8 +105,8 @@ pennon_status pn_plan_open(pennon_plan *plan, const pennon_execute_options *opti
             !options->storage_options[i].value)
             return pn_invalid(error, "a storage option's key or value is NULL");
     }
-    pennon_option *merged =
-        pn_calloc(pin->option_count + options->storage_option_count, sizeof *merged);
+    pennon_option *merged = pn_calloc(
+        pin->option_count + options->storage_option_count + PN_MOST_GUARDS, sizeof *merged);
     if (!merged) return pn_out_of_memory(error);
     pennon_open_options open = {.struct_size = sizeof open,
                                 .version = pin->version,
@@ -116,6 +116,10 @@ pennon_status pn_plan_open(pennon_plan *plan, const pennon_execute_options *opti
         if (!is_overridden(pin->options[i], options))
             merged[open.storage_option_count++] = pin->options[i];
     }
+    if (!own)
+        open.storage_option_count =
+            pn_options_guard(merged, open.storage_option_count, options->storage_options,
+                             options->storage_option_count);
     for (size_t i = 0; i < options->storage_option_count; i++)
         merged[open.storage_option_count++] = options->storage_options[i];
     pennon_context *context = own && !options->context ? own->snapshot->context : options->context;

@@ -49,9 +49,9 @@ static pennon_status measure(local_file *file, pennon_error *error) {
     return PENNON_OK;
 }
 
-static pennon_status open_file(pn_store *store, const char *path, uint64_t size, pn_object **out,
-                               pennon_error *error) {
-    (void)store;
+static pennon_status open_file(pn_store *store, const char *path, uint64_t size,
+                               pn_traffic *traffic, pn_object **out, pennon_error *error) {
+    (void)store, (void)traffic;
     int descriptor;
     do { /* without O_NONBLOCK, opening a FIFO would wait for a writer */
         descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
@@ -104,8 +104,8 @@ static pennon_status visit_entries(DIR *entries, pn_visit_fn visit, void *user,
 }
 
 static pennon_status list(pn_store *store, const char *directory, pn_visit_fn visit, void *user,
-                          pennon_error *error) {
-    (void)store;
+                          const bool *has_enough, pennon_error *error) {
+    (void)store, (void)has_enough;
     DIR *entries = opendir(directory);
     if (!entries) return is_missing(errno) ? PENNON_OK : fail(errno, error);
     pennon_status status = visit_entries(entries, visit, user, error);

@@ -120,13 +120,27 @@ pennon_status pn_location_join(pn_arena *arena, const char *root, pn_bytes relat
             error, "the path '%.*s' does not stay below %s", (int)pn_min(relative.size, 200),
             relative.size ? (const char *)relative.data : "", pn_location_name(root).text);
     pn_bytes head = pn_bytes_of(root);
-    char *joined = pn_arena_alloc(arena, head.size + relative.size + 2, 1);
+    bool is_uri = pn_location_scheme(root).size;
+    char *joined = pn_arena_alloc(arena, head.size + relative.size * (is_uri ? 3 : 1) + 2, 1);
     if (!joined) return pn_out_of_memory(error);
     memcpy(joined, head.data, head.size);
     joined[head.size] = '/';
-    memcpy(joined + head.size + 1, relative.data, relative.size);
+    char *to = joined + head.size + 1;
+    for (size_t i = 0; i < relative.size; i++) {
+        if (is_uri && strchr("%?#", relative.data[i])) {
+            to += sprintf(to, "%%%02X", relative.data[i]);
+        } else {
+            *to++ = (char)relative.data[i];
+        }
+    }
     *out = joined;
     return PENNON_OK;
+}
+
+/* In Azure's URIs, what comes before the '@' is no user. */
+static bool names_container(const char *location, const char *start, const char *end) {
+    return (strncasecmp(location, "abfs", 4) == 0 || strncasecmp(location, "az:", 3) == 0) &&
+           !memchr(start, ':', (size_t)(end - start));
 }
 
 pn_location_label pn_location_name(const char *location) {
@@ -135,7 +149,7 @@ pn_location_label pn_location_name(const char *location) {
     size_t prefix = scheme_size ? scheme_size + strlen("://") : 0;
     const char *rest = location + prefix;
     const char *user_end = prefix ? memrchr(rest, '@', strcspn(rest, "/?#")) : NULL;
-    if (user_end) rest = user_end + 1;
+    if (user_end && !names_container(location, rest, user_end)) rest = user_end + 1;
     size_t size = strcspn(rest, prefix ? "?#" : "");
     (void)snprintf(label.text, sizeof label.text, "%.*s%.*s", (int)pn_min(prefix, 40), location,
                    (int)pn_min(size, sizeof label.text - 41), rest);

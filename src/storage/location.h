@@ -13,7 +13,8 @@ pn_bytes pn_location_scheme(const char *location);
 PN_STATUS pn_location_absolute(pn_arena *arena, const char *given, const char **out,
                                pennon_error *error);
 
-/* `relative` comes from a file or a user, and is PENNON_CORRUPT unless it stays below `root`. */
+/* `relative` comes from a file or a user, and is PENNON_CORRUPT unless it stays below `root`.
+ * A URI's path is percent-decoded when it is used, so below one, '%', '?' and '#' are encoded. */
 PN_STATUS pn_location_join(pn_arena *arena, const char *root, pn_bytes relative, const char **out,
                            pennon_error *error);
 

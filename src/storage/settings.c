@@ -11,7 +11,7 @@ typedef enum option_kind {
     FLAG,
     NUMBER,
     DURATION,
-    ROUTE,     /* text that decides who receives requests */
+    ROUTE,     /* text that decides who receives requests, or which file is sent */
     ROUTE_FLAG /* likewise, a flag */
 } option_kind;
 
@@ -64,7 +64,7 @@ static const known_option known[] = {
     {PN_S3, PN_SET_KEY, TEXT, "secret_access_key", ""},
     {PN_S3, PN_SET_TOKEN, TEXT, "session_token token", ""},
     {PN_S3, PN_SET_PROFILE, TEXT, "profile", ""},
-    {PN_S3, PN_SET_IDENTITY_FILE, TEXT, "web_identity_token_file", ""},
+    {PN_S3, PN_SET_IDENTITY_FILE, ROUTE, "web_identity_token_file", ""},
     {PN_S3, PN_SET_ROLE, TEXT, "role_arn", ""},
     {PN_S3, PN_SET_ROLE_SESSION, TEXT, "role_session_name", ""},
     {PN_S3, PN_SET_TOKEN_ENDPOINT, ROUTE, "endpoint_url_sts sts_endpoint", ""},
@@ -77,7 +77,7 @@ static const known_option known[] = {
 
     {PN_GCS, PN_SET_ENDPOINT, ROUTE, "base_url endpoint", "STORAGE_EMULATOR_HOST"},
     {PN_GCS, PN_SET_KEY, ROUTE, "service_account_key", ""}, /* it names its own endpoints */
-    {PN_GCS, PN_SET_KEY_FILE, TEXT, "service_account service_account_path", ""},
+    {PN_GCS, PN_SET_KEY_FILE, ROUTE, "service_account service_account_path", ""},
     {PN_GCS, PN_SET_DEFAULT_KEY_FILE, TEXT, "application_credentials", ""},
     {PN_GCS, PN_SET_TOKEN, TEXT, "token bearer_token", ""},
     {PN_GCS, PN_SET_METADATA_ENDPOINT, ROUTE, "metadata_endpoint", "GCE_METADATA_HOST"},
@@ -90,7 +90,7 @@ static const known_option known[] = {
     {PN_AZURE, PN_SET_TOKEN, TEXT, "token bearer_token", ""},
     {PN_AZURE, PN_SET_CLIENT_ID, TEXT, "client_id", ""},
     {PN_AZURE, PN_SET_CLIENT_SECRET, TEXT, "client_secret", ""},
-    {PN_AZURE, PN_SET_IDENTITY_FILE, TEXT, "federated_token_file", ""},
+    {PN_AZURE, PN_SET_IDENTITY_FILE, ROUTE, "federated_token_file", ""},
     {PN_AZURE, PN_SET_TENANT, TEXT, "tenant_id authority_id", ""},
     {PN_AZURE, PN_SET_TOKEN_ENDPOINT, ROUTE, "authority_host", ""},
     {PN_AZURE, PN_SET_METADATA_ENDPOINT, ROUTE, "msi_endpoint identity_endpoint", ""},

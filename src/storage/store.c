@@ -3,6 +3,7 @@
 #include "storage/access.h"
 #include "storage/backend.h"
 #include "storage/location.h"
+#include "storage/service.h"
 #include "storage/stage.h"
 
 struct pn_store {
@@ -55,6 +56,22 @@ pennon_status pn_store_vend(pn_store *store, const pennon_option *options, size_
     return copy_options(&store->arena, options, count, &store->access.vended, error);
 }
 
+size_t pn_options_guard(pennon_option *options, size_t count, const pennon_option *trusted,
+                        size_t trusted_count) {
+    static const char *const guards[] = {[PN_S3] = "aws_use_ambient_credentials",
+                                         [PN_GCS] = "google_use_ambient_credentials",
+                                         [PN_AZURE] = "azure_use_ambient_credentials"};
+    size_t total = count;
+    for (pn_cloud cloud = PN_S3; cloud < PN_CLOUD_COUNT; cloud++) {
+        bool diverts = false;
+        for (size_t i = 0; i < count; i++)
+            diverts |=
+                pn_option_diverts(cloud, options[i], (pn_option_list){trusted, trusted_count});
+        if (diverts) options[total++] = (pennon_option){guards[cloud], "false"};
+    }
+    return total;
+}
+
 pn_access *pn_store_access(pn_store *store) { return &store->access; }
 
 const pennon_option *pn_store_options(const pn_store *store, size_t *count) {
@@ -65,11 +82,12 @@ const pennon_option *pn_store_options(const pn_store *store, size_t *count) {
 static pennon_status backend_for(const char *location, const pn_backend **out,
                                  pennon_error *error) {
     pn_bytes scheme = pn_location_scheme(location);
-    if (scheme.size)
+    if (scheme.size && !pn_service_for(location))
         return pn_unsupported(error, PENNON_REASON_STORAGE_SCHEME,
-                              "%.*s:// storage is not supported; local paths and file:// URIs are",
+                              "%.*s:// storage is not supported; local paths, file, s3, gs, az, "
+                              "abfss, http and https are",
                               (int)pn_min(scheme.size, 40), location);
-    *out = &pn_local_backend;
+    *out = scheme.size ? &pn_remote_backend : &pn_local_backend;
     return PENNON_OK;
 }
 
@@ -78,10 +96,15 @@ static pennon_status at(const char *location, pennon_status status, pennon_error
     return pn_error_add_context(error, status, "%s", pn_location_name(location).text);
 }
 
-pennon_status pn_store_check(const pn_store *store, const char *location, pennon_error *error) {
-    (void)store;
+pennon_status pn_store_check(pn_store *store, const char *location, pennon_error *error) {
     const pn_backend *backend = NULL;
-    return at(location, backend_for(location, &backend, error), error);
+    pennon_status status = backend_for(location, &backend, error);
+    if (status == PENNON_OK && backend->is_remote && strpbrk(location, "?#"))
+        status = pn_invalid(error, "a table's URI may not have a query; give credentials as "
+                                   "storage options, and write '?' as %%3F and '#' as %%23");
+    if (status != PENNON_OK) return at(location, status, error);
+    store->access.home = pn_arena_strdup(&store->arena, location);
+    return store->access.home ? PENNON_OK : pn_out_of_memory(error);
 }
 
 pennon_status pn_store_open(pn_store *store, const char *location, uint64_t size,
@@ -91,7 +114,7 @@ pennon_status pn_store_open(pn_store *store, const char *location, uint64_t size
     pennon_status status = backend_for(location, &backend, error);
     if (status == PENNON_OK && size > INT64_MAX)
         status = pn_corrupt(error, "no file has %" PRIu64 " bytes", size);
-    if (status == PENNON_OK) status = backend->open(store, location, size, out, error);
+    if (status == PENNON_OK) status = backend->open(store, location, size, traffic, out, error);
     if (status != PENNON_OK) return at(location, status, error);
     (*out)->backend = backend;
     (*out)->traffic = traffic;
@@ -152,6 +175,9 @@ pennon_status pn_object_read(pn_object *object, uint64_t offset, uint64_t size, 
 
 pennon_status pn_store_read_all(pn_store *store, const char *location, pn_traffic *traffic,
                                 pn_buffer *into, pennon_error *error) {
+    const pn_backend *backend = NULL;
+    if (backend_for(location, &backend, NULL) == PENNON_OK && backend->read_all)
+        return at(location, backend->read_all(store, location, traffic, into, error), error);
     pn_object *object = NULL;
     PN_TRY(pn_store_open(store, location, 0, traffic, &object, error));
     pennon_status status = pn_object_read(object, 0, object->size, into, error);
@@ -161,9 +187,15 @@ pennon_status pn_store_read_all(pn_store *store, const char *location, pn_traffi
 
 pennon_status pn_store_list(pn_store *store, const char *directory, pn_visit_fn visit, void *user,
                             pennon_error *error) {
+    return pn_store_list_start(store, directory, visit, user, NULL, error);
+}
+
+pennon_status pn_store_list_start(pn_store *store, const char *directory, pn_visit_fn visit,
+                                  void *user, const bool *has_enough, pennon_error *error) {
     const pn_backend *backend = NULL;
     pennon_status status = backend_for(directory, &backend, error);
-    if (status == PENNON_OK) status = backend->list(store, directory, visit, user, error);
+    if (status == PENNON_OK)
+        status = backend->list(store, directory, visit, user, has_enough, error);
     return at(directory, status, error);
 }
 

@@ -26,7 +26,8 @@ typedef struct pn_traffic {
 static inline void pn_traffic_add(pn_traffic *traffic, uint64_t bytes) {
     if (!traffic) return;
     traffic->bytes += bytes;
-    traffic->requests += bytes != 0;
+    /* A backend adds its retries from other threads. */
+    __atomic_fetch_add(&traffic->requests, bytes != 0, __ATOMIC_RELAXED);
 }
 
 typedef struct pn_read {
@@ -54,11 +55,21 @@ typedef struct pn_vendor {
 PN_STATUS pn_store_vend(pn_store *store, const pennon_option *options, size_t count,
                         pn_vendor vendor, pennon_error *error);
 
+enum { PN_MOST_GUARDS = 3 };
+
+/* For options from a document that anyone may have written, such as a plan. Where they lead a
+ * cloud's requests to a host that neither `trusted` nor the environment names, this appends one
+ * that withholds the machine's own credentials. `options` has room for PN_MOST_GUARDS more. Returns
+ * the new count. */
+size_t pn_options_guard(pennon_option *options, size_t count, const pennon_option *trusted,
+                        size_t trusted_count);
+
 /* The store's own copy of the options that it was made with. */
 const pennon_option *pn_store_options(const pn_store *store, size_t *count);
 
-/* Refuses a scheme that we lack, without touching storage. */
-PN_STATUS pn_store_check(const pn_store *store, const char *location, pennon_error *error);
+/* Names the table that the store is for, before its first use: credentials for one account or
+ * bucket are for that one's. Refuses a scheme that we lack, without touching storage. */
+PN_STATUS pn_store_check(pn_store *store, const char *location, pennon_error *error);
 
 /* `size` is the file's if it is known, which saves asking for it; otherwise 0. Reads are added to
  * `traffic`, which may be NULL and otherwise outlives the object. A missing file is
@@ -97,6 +108,10 @@ PN_STATUS pn_store_read_all(pn_store *store, const char *location, pn_traffic *t
 typedef pennon_status (*pn_visit_fn)(void *user, const char *name, pennon_error *error);
 PN_STATUS pn_store_list(pn_store *store, const char *directory, pn_visit_fn visit, void *user,
                         pennon_error *error);
+
+/* The same, but a listing that comes in pages ends with the one after which *has_enough is true. */
+PN_STATUS pn_store_list_start(pn_store *store, const char *directory, pn_visit_fn visit, void *user,
+                              const bool *has_enough, pennon_error *error);
 
 /* When a file, or the set of names in a directory, last changed, as Unix time; 0 if the store does
  * not record it. This is also the cheapest way to learn that a location is PENNON_NOT_FOUND. */

@@ -148,7 +148,10 @@ static pennon_status read_base(pn_snapshot *snapshot, pn_bytes message, pn_base 
     const char *path = pn_arena_copy(&snapshot->arena, stored.data, stored.size);
     if (path && out->is_table) path = base_in_own_table(snapshot, path);
     if (!path) return pn_out_of_memory(error);
-    return pn_location_absolute(&snapshot->arena, path, &out->location, error);
+    PN_TRY(pn_location_absolute(&snapshot->arena, path, &out->location, error));
+    if (pn_location_is_remote(snapshot->uri) && !pn_location_is_remote(out->location))
+        return pn_corrupt(error, "a remote table's base path may not name a local directory");
+    return PENNON_OK;
 }
 
 static int compare_bases(const void *a, const void *b) {

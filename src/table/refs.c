@@ -88,9 +88,13 @@ static pennon_status explain_miss(const pn_table *table, pn_ref_kind kind, const
 static pennon_status locate(const pn_table *table, pn_ref_kind kind, const char *name,
                             bool only_slashes, char **out, pennon_error *error) {
     pn_text location = {0};
+    bool is_uri =
+        pn_location_is_remote(table->uri); /* which is decoded once more when it is used */
     pn_text_format(&location, "%s/_refs/%s/", table->uri, KINDS[kind].plural);
     for (const uint8_t *at = (const uint8_t *)name; *at; at++) {
         if (*at == '/' || *at == '%' || (*at >= 0x80 && !only_slashes)) {
+            pn_text_format(&location, "%s%02X", is_uri ? "%25" : "%", *at);
+        } else if (is_uri && (*at == '?' || *at == '#')) {
             pn_text_format(&location, "%%%02X", *at);
         } else {
             pn_text_add_bytes(&location, at, 1);

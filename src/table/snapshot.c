@@ -51,6 +51,8 @@ static pennon_status explain_missing_table(pn_snapshot *snapshot, pennon_error *
         if (tables.count) pn_text_format(&hint, "; %s holds: ", pn_location_name(places[i]).text);
         pn_names_print(tables, ".lance", &hint);
     }
+    if (strncmp(uri, "http", 4) == 0)
+        pn_text_add(&hint, "; if the server has no index pages, name a version or a tag");
     int64_t changed_ns = 0;
     bool exists = pn_store_changed(table.store, uri, &changed_ns, NULL) == PENNON_OK;
     pennon_status status = pn_not_found(

@@ -114,12 +114,13 @@ void pn_version_list_print(pn_version_list list, pn_text *out) {
     }
 }
 
-pennon_status pn_history_read(const pn_history *history, uint64_t version, pn_buffer *file,
-                              pn_manifest *out, pennon_error *error) {
+/* Tries the name that is likelier first, and then the other. */
+static pennon_status read_manifest(const pn_history *history, uint64_t version, bool inverted,
+                                   pn_buffer *file, pn_manifest *out, pennon_error *error) {
     const char *location = NULL;
     pennon_status status = PENNON_NOT_FOUND;
-    for (int inverted = 1; inverted >= 0 && status == PENNON_NOT_FOUND; inverted--) {
-        PN_TRY(locate_manifest(history, version, inverted, &location, error));
+    for (int tried = 0; tried < 2 && status == PENNON_NOT_FOUND; tried++) {
+        PN_TRY(locate_manifest(history, version, inverted != tried, &location, error));
         status = pn_store_read_all(history->store, location, NULL, file, error);
     }
     PN_TRY(status);
@@ -129,6 +130,11 @@ pennon_status pn_history_read(const pn_history *history, uint64_t version, pn_bu
         status = pn_corrupt(error, "it describes version %" PRIu64 " instead of %" PRIu64,
                             out->version, version);
     return pn_error_add_context(error, status, "%s", pn_location_name(location).text);
+}
+
+pennon_status pn_history_read(const pn_history *history, uint64_t version, pn_buffer *file,
+                              pn_manifest *out, pennon_error *error) {
+    return read_manifest(history, version, true, file, out, error);
 }
 
 /* 0 if there is no usable hint. */
@@ -168,20 +174,49 @@ static uint64_t hinted_latest(const pn_history *history, pn_buffer *scratch) {
     return is_current ? version : 0;
 }
 
-static pennon_status keep_highest(void *highest, const char *name, pennon_error *error) {
+typedef struct latest {
+    uint64_t version;
+    bool has_old_name;
+    uint64_t last_seen;
+    bool is_certain; /* every name so far was inverted and came in order, so none later is higher */
+} latest;
+
+static pennon_status keep_highest(void *user, const char *name, pennon_error *error) {
     (void)error;
-    *(uint64_t *)highest = pn_max(*(uint64_t *)highest, version_of(name));
+    latest *found = user;
+    uint64_t version = version_of(name);
+    if (version == 0) return PENNON_OK;
+    bool is_inverted = strcspn(name, ".") == INVERTED_DIGITS;
+    found->is_certain =
+        is_inverted && (found->version == 0 || (found->is_certain && version < found->last_seen));
+    found->last_seen = version;
+    if (version > found->version) {
+        found->version = version;
+        found->has_old_name = !is_inverted;
+    }
     return PENNON_OK;
+}
+
+/* An object store cannot vouch for a hint, but the first page of its listing is as quick. */
+static pennon_status find_latest(const pn_history *history, bool may_use_hint, pn_buffer *scratch,
+                                 latest *out, pennon_error *error) {
+    may_use_hint = may_use_hint && !pn_location_is_remote(history->directory);
+    *out = (latest){.version = may_use_hint ? hinted_latest(history, scratch) : 0};
+    if (out->version) return PENNON_OK;
+    const char *directory = NULL;
+    PN_TRY(locate(history, "", &directory, error));
+    return pn_store_list_start(history->store, directory, keep_highest, out, &out->is_certain,
+                               error);
 }
 
 pennon_status pn_history_read_latest(const pn_history *history, pn_buffer *file, pn_manifest *out,
                                      pennon_error *error) {
     pennon_status status = PENNON_NOT_FOUND;
     for (int attempt = 0; attempt < MOST_ATTEMPTS && status == PENNON_NOT_FOUND; attempt++) {
-        uint64_t version = attempt == 0 ? hinted_latest(history, file) : 0;
-        if (version == 0) PN_TRY(visit_names(history, keep_highest, &version, error));
-        if (version == 0) return pn_not_found(error, "there are no versions");
-        status = pn_history_read(history, version, file, out, error);
+        latest found;
+        PN_TRY(find_latest(history, attempt == 0, file, &found, error));
+        if (found.version == 0) return pn_not_found(error, "there are no versions");
+        status = read_manifest(history, found.version, !found.has_old_name, file, out, error);
     }
     return status;
 }
