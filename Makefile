@@ -8,11 +8,14 @@
 # make bench     compares with pylance; ARGS go to `python -m bench`
 # make clean     removes build/
 #
-# Missing system packages are installed on Debian and named elsewhere. Python packages go into VENV.
+# Missing system packages are installed on Debian and named elsewhere. Python packages go into VENV,
+# and the storage servers that the tests start into PENNON_SERVERS, which takes micromamba and npm.
 
 PREFIX ?= /usr/local
 PYTHON ?= python3
 VENV ?= build/venv
+PENNON_SERVERS ?= build/servers
+export PENNON_SERVERS
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 CMAKE_ARGS ?=
 ARGS ?=
@@ -35,7 +38,7 @@ SANITIZED_SHARE = $(UNSANITIZED_TESTS:%=--ignore=%) -k "not fork and not ctrl_c"
 configure = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) $(CMAKE_ARGS)
 compile = cmake --build build/$(1) -j $(JOBS)
 
-.PHONY: all demo install test quick sanitize lint format bench clean dev need-python
+.PHONY: all demo install test quick sanitize lint format bench clean dev servers need-python
 .NOTPARALLEL:
 
 all:
@@ -51,11 +54,11 @@ install: all
 
 test: quick sanitize
 
-quick: dev $(VENV)/.bench
+quick: dev servers $(VENV)/.bench
 	$(CTEST) build/dev
 	PENNON_BUILD=build/dev $(PYTEST) $(ARGS)
 
-sanitize: $(VENV)/.tests
+sanitize: servers $(VENV)/.tests
 	@$(NEED) build test
 	$(call configure,asan,$(WITH_PYTHON) $(WITH_SANITIZERS) -DPENNON_TESTS=ON)
 	$(call compile,asan)
@@ -91,6 +94,10 @@ dev: $(VENV)/.tests
 	@$(NEED) build test
 	$(call configure,dev,$(WITH_PYTHON) -DPENNON_TESTS=ON -DPENNON_WERROR=ON)
 	$(call compile,dev)
+
+servers:
+	@$(NEED) servers
+	@scripts/servers $(PENNON_SERVERS)
 
 need-python:
 	@$(NEED) python

@@ -8,8 +8,9 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import build  # noqa: E402
+from support import build, loopback, servers  # noqa: E402
 
+loopback.isolate_from_clouds()
 sys.path.insert(0, str(build.PYTHON_PATH))
 os.environ["PENNON_BUILD"] = str(build.BUILD)
 os.environ["PYTHONPATH"] = os.pathsep.join(
@@ -23,6 +24,20 @@ def pytest_configure(config):
     if environment and "libasan" not in os.environ.get("LD_PRELOAD", ""):
         config.pluginmanager.getplugin("capturemanager").stop_global_capturing()
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | environment)
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    """A real S3 server, with one empty bucket."""
+    with servers.run_minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def azurite(tmp_path_factory):
+    """Azure's own emulator, with one empty container."""
+    with servers.run_azurite(tmp_path_factory.mktemp("azurite")) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

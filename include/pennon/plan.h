@@ -144,6 +144,12 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_plan_from_json(const char *json
                                                                 pennon_plan **out,
                                                                 pennon_error *error);
 
+/* A plan read from JSON is not trusted: an endpoint that only it names gets none of this machine's
+ * own credentials. Vouch for one that comes from a trusted plan of your own, before its first run.
+ */
+PENNON_API void pennon_plan_trust(pennon_plan *plan);
+PENNON_API int pennon_plan_is_trusted(const pennon_plan *plan);
+
 /* The pin, the pushed work and the splits, for people to read. The wording may change. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_plan_explain(const pennon_plan *plan, char **out,
                                                               pennon_error *error);

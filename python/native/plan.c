@@ -163,10 +163,17 @@ static PyObject *split(PyObject *Py_UNUSED(module), PyObject *arguments) {
 static PyObject *plan_from_json(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *json = NULL;
     Py_ssize_t size = 0;
-    if (!PyArg_ParseTuple(arguments, "s#:from_json", &json, &size)) return NULL;
+    int is_trusted = 0;
+    if (!PyArg_ParseTuple(arguments, "s#|p:from_json", &json, &size, &is_trusted)) return NULL;
     planned made;
     WITHOUT_GIL(made.status = pennon_plan_from_json(json, (size_t)size, &made.plan, &made.error));
+    if (made.status == PENNON_OK && is_trusted) pennon_plan_trust(made.plan);
     return adopt_plan(&made);
+}
+
+static PyObject *plan_is_trusted(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    const pennon_plan *plan = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
+    return plan ? PyBool_FromLong(pennon_plan_is_trusted(plan)) : NULL;
 }
 
 static PyObject *plan_to_json(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -207,6 +214,7 @@ PyMethodDef py_plan_functions[] = {
     {"plan_nearest", plan_nearest, METH_VARARGS, NULL},
     {"split", split, METH_VARARGS, NULL},
     {"plan_from_json", plan_from_json, METH_VARARGS, NULL},
+    {"plan_is_trusted", plan_is_trusted, METH_O, NULL},
     {"plan_to_json", plan_to_json, METH_VARARGS, NULL},
     {"explain", explain, METH_O, NULL},
     {"plan_schema", plan_schema, METH_O, NULL},

@@ -222,7 +222,8 @@ class Plan:
         return _native.explain(self._handle)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Plan.from_json, (self.to_json(include_secrets=True),)
+        is_trusted = _native.plan_is_trusted(self._handle)
+        return _restore_plan, (self.to_json(include_secrets=True), is_trusted)
 
     def __repr__(self) -> str:
         return f"<pennon.Plan {self.schema.names}, splits: {len(self.splits)}>"
@@ -250,6 +251,10 @@ def _read_batches(reader: pa.RecordBatchReader, run: _native.RunHandle) -> Itera
     # Outside the handler, so that pyarrow's copy of the message is not shown above ours.
     _native.raise_failure(run)
     raise failure
+
+
+def _restore_plan(text: str, is_trusted: bool) -> Plan:
+    return Plan(_native.plan_from_json(text, is_trusted))
 
 
 def _restore(

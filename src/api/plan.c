@@ -14,6 +14,7 @@ static pennon_status create(pn_query *query, pn_splits *splits, pennon_plan **ou
     }
     plan->refs = 1;
     plan->query = query;
+    plan->is_trusted = query->dataset != NULL;
     atomic_init(&plan->splits, splits);
     return PENNON_OK;
 }
@@ -116,7 +117,7 @@ pennon_status pn_plan_open(pennon_plan *plan, const pennon_execute_options *opti
         if (!is_overridden(pin->options[i], options))
             merged[open.storage_option_count++] = pin->options[i];
     }
-    if (!own)
+    if (!plan->is_trusted)
         open.storage_option_count =
             pn_options_guard(merged, open.storage_option_count, options->storage_options,
                              options->storage_option_count);
@@ -151,10 +152,15 @@ pennon_status pennon_plan_split(pennon_plan *plan, const pennon_split_options *o
     pennon_status status = pn_split_rule_init(&rule, query, &wanted, error);
     if (status == PENNON_OK) status = pn_splits_create(query, &rule, &splits, error);
     if (status == PENNON_OK) status = create(pn_query_retain(plan->query), splits, out, error);
+    if (status == PENNON_OK) (*out)->is_trusted = plan->is_trusted;
     if (status == PENNON_OK && query != plan->query) (*out)->opened = pn_query_retain(query);
     pn_query_release(query);
     return status;
 }
+
+void pennon_plan_trust(pennon_plan *plan) { plan->is_trusted = true; }
+
+int pennon_plan_is_trusted(const pennon_plan *plan) { return plan->is_trusted; }
 
 uint64_t pennon_plan_split_count(const pennon_plan *plan) {
     const pn_splits *splits;

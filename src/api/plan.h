@@ -10,6 +10,7 @@ struct pennon_plan {
     pn_refs refs;
     pn_query *query;
     pn_split_rule rule;
+    bool is_trusted;
     _Atomic(pn_splits *) splits; /* NULL until they are needed; a direct read does without */
     _Atomic(pn_query *) opened;  /* of the first run that had to open the table */
 };

@@ -38,6 +38,7 @@ static pennon_status create(pn_query *query, const pennon_execute_options *optio
 }
 
 static void end_work(pennon_stream *stream) {
+    stream->run.cancelled = true; /* or closing would wait for requests that are being retried */
     if (stream->producer) stream->producer->close(stream->producer);
     stream->producer = NULL;
     pn_run_end(&stream->run);
