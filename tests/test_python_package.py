@@ -64,7 +64,8 @@ def test_a_type_checker_follows_a_users_program(tmp_path):
         "rows = plan.finish(plan.execute(split) for split in plan.splits)\n"
         "ds.scan(limit='ten')\n"
     )
-    (tmp_path / "mypy.ini").write_text("[mypy]\nstrict=True\n[mypy-polars.*]\nfollow_imports=skip")
+    hosts = "[mypy-polars.*,duckdb.*,datafusion.*]\nfollow_imports=skip"
+    (tmp_path / "mypy.ini").write_text(f"[mypy]\nstrict=True\n{hosts}")
     result = subprocess.run(
         [sys.executable, "-m", "mypy", "--no-error-summary", "program.py"],
         cwd=tmp_path,

@@ -191,6 +191,37 @@ static PyObject *export_run(PyObject *Py_UNUSED(module), PyObject *capsule) {
     return result;
 }
 
+static void destroy_array(PyObject *capsule) {
+    struct ArrowArray *array = PyCapsule_GetPointer(capsule, "arrow_array");
+    if (array->release) array->release(array);
+    PyMem_Free(array);
+}
+
+/* For a consumer that would drain a stream, but can take its batches one by one. */
+static PyObject *next_batch(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    struct ArrowArrayStream *stream = PyCapsule_GetPointer(capsule, STREAM_CAPSULE);
+    if (!stream) return NULL;
+    if (stream->release != stream_release)
+        return PyErr_Format(PyExc_RuntimeError, "the stream is not an open one of Pennon's");
+    struct ArrowArray *array = PyMem_Calloc(1, sizeof *array);
+    PyObject *batch = array ? PyCapsule_New(array, "arrow_array", destroy_array) : PyErr_NoMemory();
+    if (!array || !batch) {
+        PyMem_Free(array);
+        return NULL;
+    }
+    run *self = stream->private_data;
+    int code;
+    WITHOUT_GIL(code = self->source.get_next(&self->source, array));
+    struct ArrowSchema schema;
+    if (code == 0 && array->release) code = self->source.get_schema(&self->source, &schema);
+    if (code == 0 && array->release) return Py_BuildValue("NN", py_adopt_schema(&schema), batch);
+    Py_DECREF(batch);
+    if (code == 0) return Py_NewRef(Py_None);
+    pennon_error error;
+    bool has_failed = pennon_stream_status(self->handle, &error) != PENNON_OK;
+    return has_failed ? py_raise(&error) : PyErr_NoMemory();
+}
+
 static PyObject *raise_failure(PyObject *Py_UNUSED(module), PyObject *capsule) {
     const run *self = PyCapsule_GetPointer(capsule, RUN_CAPSULE);
     if (!self) return NULL;
@@ -258,15 +289,10 @@ static PyObject *counters(PyObject *Py_UNUSED(module), PyObject *capsule) {
 }
 
 PyMethodDef py_run_functions[] = {
-    {"execute", execute, METH_VARARGS, NULL},
-    {"finish", finish, METH_VARARGS, NULL},
-    {"count_rows", count_rows, METH_O, NULL},
-    {"run_schema", run_schema, METH_O, NULL},
-    {"export", export_run, METH_O, NULL},
-    {"collect", collect, METH_O, NULL},
-    {"raise_failure", raise_failure, METH_O, NULL},
-    {"has_ended", has_ended, METH_O, NULL},
-    {"cancel", cancel, METH_O, NULL},
-    {"counters", counters, METH_O, NULL},
-    {0},
+    {"execute", execute, METH_VARARGS, NULL}, {"finish", finish, METH_VARARGS, NULL},
+    {"count_rows", count_rows, METH_O, NULL}, {"run_schema", run_schema, METH_O, NULL},
+    {"export", export_run, METH_O, NULL},     {"collect", collect, METH_O, NULL},
+    {"next_batch", next_batch, METH_O, NULL}, {"raise_failure", raise_failure, METH_O, NULL},
+    {"has_ended", has_ended, METH_O, NULL},   {"cancel", cancel, METH_O, NULL},
+    {"counters", counters, METH_O, NULL},     {0},
 };

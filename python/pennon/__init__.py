@@ -43,6 +43,19 @@ __all__ = [
 
 __version__ = _native.VERSION
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pennon import datafusion as datafusion
+    from pennon import duckdb as duckdb
+    from pennon import polars as polars
+else:
+
+    def __getattr__(name: str) -> object:
+        """Imports the module for a host engine on its first use."""
+        if name not in ("datafusion", "duckdb", "polars"):
+            raise AttributeError(f"module 'pennon' has no attribute {name!r}")
+        return __import__(f"pennon.{name}", fromlist=["*"])
+
 
 def configure(
     threads: int | None = None, memory: int | None = None, cache: int | None = None

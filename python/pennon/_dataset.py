@@ -147,9 +147,8 @@ class Dataset:
         `full_text_query` is refused with UnsupportedError.
         """
         request = (self._handle, columns, schema, batch_size)
-        return Query(
-            _native.plan_scan(request, filter, limit, offset, full_text_query, bool(use_index))
-        )
+        plan = _native.plan_scan(request, filter, limit, offset, full_text_query, bool(use_index))
+        return Query(plan)._asked_of(self, use_index=use_index)
 
     def take(
         self,
@@ -166,9 +165,9 @@ class Dataset:
         """
         request = (self._handle, columns, schema, batch_size)
         if row_ids is None and positions is not None:
-            return Query(_native.plan_take(request, positions, False))
+            return Query(_native.plan_take(request, positions, False))._asked_of(self)
         if positions is None and row_ids is not None:
-            return Query(_native.plan_take(request, row_ids, True))
+            return Query(_native.plan_take(request, row_ids, True))._asked_of(self)
         raise TypeError("take() needs either positions or row_ids")
 
     def nearest(
@@ -222,6 +221,14 @@ class Dataset:
                 full_text_query,
                 tuning,
             )
+        )._asked_of(
+            self,
+            distance_range=bounds,
+            use_index=use_index,
+            nprobes=nprobes,
+            refine_factor=refine_factor,
+            ef=ef,
+            rescore=rescore,
         )
 
     def blob(self, column: str, position: int) -> Blob | None:

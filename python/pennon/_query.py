@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import polars as pl
     import pyarrow as pa
 
+    from pennon._dataset import Dataset
     from pennon._types import ArrowStream, Counters
 
 
@@ -39,8 +40,14 @@ class Query:
         self._split = split
         self._storage_options = storage_options
         self._outputs = outputs  # of the splits, if this is the plan's final step
+        self._origin: tuple[Dataset, dict[str, Any]] | None = None
         self._latest_run: _native.RunHandle | None = None
         self._runs: set[_native.RunHandle] = set()  # all that may still be under way
+
+    def _asked_of(self, dataset: Dataset, **tuning: Any) -> Query:
+        """Lets a host engine ask for less of the same rows; `tuning` is what the plan settles."""
+        self._origin = dataset, tuning
+        return self
 
     def _prepare(self) -> _native.RunHandle:
         if self._outputs is None:

@@ -42,7 +42,7 @@ static pennon_status declare(pennon_dataset *dataset, const struct ArrowSchema *
                              pennon_error *error) {
     pn_field *declared = PN_NEW(&dataset->arena, pn_field, 1);
     if (!declared) return pn_out_of_memory(error);
-    PN_TRY(pn_import_schema(&dataset->arena, schema, declared, error));
+    PN_TRY(pn_import_plain_schema(&dataset->arena, schema, declared, error));
     PN_TRY(pn_blob_describe(&dataset->arena, declared, error));
     dataset->declared = declared;
     return pn_contract_check(dataset->snapshot, &dataset->snapshot->schema, declared, error);

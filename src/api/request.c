@@ -59,7 +59,7 @@ static pennon_status find_shape(pn_query *query, const struct ArrowSchema *given
     if (!given) return PENNON_OK;
     pn_field offered, *shape = PN_NEW(&query->arena, pn_field, 1);
     if (!shape) return pn_out_of_memory(error);
-    PN_TRY(pn_import_schema(&query->arena, given, shape, error));
+    PN_TRY(pn_import_plain_schema(&query->arena, given, shape, error));
     PN_TRY(pn_blob_describe(&query->arena, shape, error));
     PN_TRY(scope_of(query, dataset->declared ? dataset->declared : query->pin.schema, &offered,
                     error));

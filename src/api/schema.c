@@ -11,7 +11,7 @@ pennon_status pennon_dataset_check(const pennon_dataset *dataset,
     const pn_snapshot *snapshot = dataset->snapshot;
     pn_arena arena = {0};
     pn_field shape;
-    pennon_status status = pn_import_schema(&arena, declared, &shape, error);
+    pennon_status status = pn_import_plain_schema(&arena, declared, &shape, error);
     if (status == PENNON_OK) status = pn_blob_describe(&arena, &shape, error);
     if (status == PENNON_OK) status = pn_contract_check(snapshot, &snapshot->schema, &shape, error);
     pn_arena_release(&arena);

@@ -124,7 +124,7 @@ pennon_status pn_import_schema(pn_arena *arena, const struct ArrowSchema *schema
     return import_columns(&(importer){arena, false}, schema, out, error);
 }
 
-pennon_status pn_import_batch_schema(pn_arena *arena, const struct ArrowSchema *schema,
+pennon_status pn_import_plain_schema(pn_arena *arena, const struct ArrowSchema *schema,
                                      pn_field *out, pennon_error *error) {
     return import_columns(&(importer){arena, true}, schema, out, error);
 }

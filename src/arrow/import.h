@@ -10,9 +10,9 @@
 PN_STATUS pn_import_schema(pn_arena *arena, const struct ArrowSchema *schema, pn_field *out,
                            pennon_error *error);
 
-/* The same for batches that are to be imported: views of strings and of bytes, which Polars hands
- * out, are taken as the plain types. */
-PN_STATUS pn_import_batch_schema(pn_arena *arena, const struct ArrowSchema *schema, pn_field *out,
+/* The same for a declared schema, or for batches that are to be imported: views of strings and of
+ * bytes, which Polars hands out, are taken as the plain types. */
+PN_STATUS pn_import_plain_schema(pn_arena *arena, const struct ArrowSchema *schema, pn_field *out,
                                  pennon_error *error);
 
 /* Checks one level of a type that came from outside: its parameters and its children's number. */

@@ -31,7 +31,7 @@ static pennon_status read_schema(outputs *self, struct ArrowArrayStream *input,
     PN_TRY(check_call(input, input->get_schema(input, &given), error));
     self->given = given;
     pn_arena_release(&self->arena);
-    PN_TRY(pn_import_batch_schema(&self->arena, &self->given, &self->schema, error));
+    PN_TRY(pn_import_plain_schema(&self->arena, &self->given, &self->schema, error));
     pn_mismatches found = {0};
     pn_convert_check(&self->schema, pn_query_split_schema(self->query), &found);
     pennon_status status = pn_mismatches_report(&found, error);

@@ -1,0 +1,146 @@
+"""A source in the guise of a pyarrow Dataset, into which DuckDB and DataFusion push their work.
+
+    DuckDB       scanner(columns=, filter=).to_reader()
+    DataFusion   scanner(columns=, filter=).projected_schema, then for each of get_fragments(filter)
+                 its scanner(schema, columns=, filter=, batch_size=).to_batches()
+
+Neither checks the filter again.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import pyarrow as pa
+import pyarrow.dataset
+
+from pennon._arrow_evaluate import Evaluator
+from pennon._arrow_expression import Call, Column, Node, conjuncts, walk
+from pennon._arrow_filter import translate
+from pennon._query import Query
+from pennon._source import Source, log_read
+
+
+class Scanner:
+    """Reads `query`, keeps the rows that meet `rest`, and selects the columns."""
+
+    def __init__(self, query: Query, rest: list[Node], schema: Any, signed_nans: bool) -> None:
+        self.query = query
+        self.projected_schema = schema
+        self._rest = rest
+        self._signed_nans = signed_nans
+
+    def reading(self, query: Query) -> Scanner:
+        return Scanner(query, self._rest, self.projected_schema, self._signed_nans)
+
+    def to_reader(self) -> Any:
+        if self._rest or self.query.schema.names != self.projected_schema.names:
+            return pa.RecordBatchReader.from_batches(self.projected_schema, self.to_batches())
+        log_read(self.query)
+        return pa.RecordBatchReader.from_stream(self.query)  # no batch passes through Python
+
+    def to_batches(self) -> Iterator[Any]:
+        log_read(self.query)
+        for batch in self.query.to_batches():
+            selected = batch.select(self.projected_schema.names)
+            if self._rest:
+                mask = Evaluator(batch, self._signed_nans).values(Call("and_kleene", self._rest))
+                # Without columns, only a slice has the right number of rows.
+                selected = (
+                    selected.filter(mask) if selected.columns else selected[: mask.true_count]
+                )
+            yield selected
+
+
+class Dataset(pyarrow.dataset.Dataset):  # type: ignore[misc]
+    """`splits` is about how many fragments to offer."""
+
+    def __init__(self, source: Source, *, signed_nans: bool, splits: int = 1) -> None:
+        self._source = source
+        self._schema = pa.schema(source.schema)
+        self._signed_nans = signed_nans
+        self._splits = splits
+
+    @property
+    def schema(self) -> Any:
+        return self._schema
+
+    def scanner(self, columns: list[str] | None = None, filter: Any = None) -> Scanner:
+        columns = self._schema.names if columns is None else columns
+        pushed, rest = self._push([] if filter is None else conjuncts(filter))
+        tested = [node.path[0] for root in rest for node in walk(root) if isinstance(node, Column)]
+        query = self._source.query([*dict.fromkeys(columns + tested)], pushed)
+        schema = pa.schema(map(self._schema.field, columns), self._schema.metadata)
+        return Scanner(query, rest, schema, self._signed_nans)
+
+    def _push(self, nodes: list[Node]) -> tuple[list[str], list[Node]]:
+        """The conditions for Pennon, and those that are left to evaluate."""
+        column_sql = self._source.column_sql
+        translations = [
+            translate(node, self._schema, column_sql, self._signed_nans) for node in nodes
+        ]
+        accepted = self._source.accepted([found.sql for found in translations if found])
+        pushed, rest = [], []
+        for node, found in zip(nodes, translations, strict=True):
+            if found and found.sql in accepted:
+                pushed.append(found.sql)
+                if found.is_exact:
+                    continue
+            rest.append(node)
+        return pushed, rest
+
+    def get_fragments(self, filter: Any = None) -> list[Fragment]:
+        if not self._source.is_divisible:
+            return [Fragment(_Shared(self, None), 0)]
+        # The columns are not known yet. The plan that runs may have fewer splits, but not more.
+        count = max(1, len(self._source.query(self._schema.names, []).plan(self._splits).splits))
+        shared = _Shared(self, count)
+        return [Fragment(shared, index) for index in range(count)]
+
+
+class _Shared:
+    """The plan that the fragments of one scan have in common. The first of them to run makes it."""
+
+    def __init__(self, dataset: Dataset, splits: int | None) -> None:
+        self._dataset = dataset
+        self._splits = splits
+        self._planned: tuple[Scanner, Any] | None = None
+
+    def scanner(self, index: int, columns: list[str] | None, filter: Any) -> Scanner:
+        if self._splits is None:
+            return self._dataset.scanner(columns, filter)
+        if self._planned is None:  # threads that race here make equal plans
+            whole = self._dataset.scanner(columns, filter)
+            self._planned = whole, whole.query.plan(self._splits)
+        whole, plan = self._planned
+        if index < len(plan.splits):
+            return whole.reading(plan.execute(index))
+        return whole.reading(self._dataset._source.query(whole.query.schema.names, [], limit=0))
+
+
+class Fragment:
+    """One split, which is one partition of DataFusion's."""
+
+    def __init__(self, shared: _Shared, index: int) -> None:
+        self._shared = shared
+        self._index = index
+
+    def scanner(
+        self,
+        schema: Any = None,
+        columns: list[str] | None = None,
+        filter: Any = None,
+        batch_size: int | None = None,  # a hint; Pennon sizes batches by their bytes
+    ) -> Scanner:
+        return self._shared.scanner(self._index, columns, filter)
+
+
+def _refuse(*arguments: object, **options: object) -> NoReturn:
+    raise NotImplementedError("this dataset only serves the engine that it is registered with")
+
+
+# No C++ dataset stands behind ours, so the inherited members would crash.
+for _name, _member in vars(pyarrow.dataset.Dataset).items():
+    if not _name.startswith("_") and _name not in vars(Dataset):
+        setattr(Dataset, _name, _refuse if callable(_member) else property(_refuse))
