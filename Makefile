@@ -30,7 +30,7 @@ C_FILES = $(sort $(shell find include src cli python tests examples bench -name 
 
 # These say nothing more under the sanitizers: they time things, move gigabytes or run other tools.
 UNSANITIZED_TESTS = tests/test_bench.py tests/test_embedding.py tests/test_large_batches.py \
-                    tests/test_python_package.py
+                    tests/test_python_package.py tests/test_host_processes.py
 # ASan's allocator can deadlock in a child forked from threads, and the Ctrl-C tests take minutes.
 SANITIZED_SHARE = $(UNSANITIZED_TESTS:%=--ignore=%) -k "not fork and not ctrl_c"
 

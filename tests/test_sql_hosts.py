@@ -17,6 +17,9 @@ from pennon._arrow_dataset import Dataset
 from support import rounds, write_table
 from support.hosts import AWKWARD, FIELDS, TEXTS, awkward_table, plain_table, watching_reads
 
+# DataFusion fails so, before it calls any pyarrow dataset, if a filter starts with a constant null.
+CANNOT_WRITE_FILTER = "unsupported operand type(s) for &: 'pyarrow.lib.BooleanScalar'"
+
 
 def quoted(name):
     return '"' + name.replace('"', '""') + '"'
@@ -169,8 +172,13 @@ def test_random_conditions_keep_the_rows_that_the_host_keeps(host, awkward, is_p
             expected = ids(host, "theirs", condition)
         except Exception:  # types that do not compare; DataFusion has no class of its own
             continue
-        with watching_reads() as reads:
-            assert ids(host, "ours", condition) == expected, condition
+        try:
+            with watching_reads() as reads:
+                found = ids(host, "ours", condition)
+        except Exception as error:
+            assert CANNOT_WRITE_FILTER in str(error), condition
+            continue
+        assert found == expected, condition
         compared += 1
         narrowed += 0 < reads.total("rows_returned") < 400
     assert compared > 100 and (narrowed > 30 if is_pushed else narrowed == 0)
@@ -261,6 +269,13 @@ def test_a_bound_that_is_finer_than_the_column(host, tmp_path, unit):
         conditions += [f"c {operator} '00:00:01.0005'"] * isinstance(host, DuckDB)
         for condition in conditions:
             assert ids(host, "ours", condition) == ids(host, "theirs", condition), condition
+
+
+def test_a_list_with_a_null_in_it(host, plain):
+    host.register("t", plain)
+    assert ids(host, "t", "id IN (1, 2, NULL)") == [1, 2]
+    assert ids(host, "t", "id NOT IN (1, 2, NULL)") == []
+    assert ids(host, "t", "id = NULL") == []
 
 
 def test_names_that_differ_only_in_case(host, tmp_path):

@@ -44,6 +44,8 @@ Node: TypeAlias = Column | Literal | Call
 
 def conjuncts(expression: Any) -> list[Node]:
     """The conditions that `expression` ANDs together."""
+    if isinstance(expression, pa.Scalar):  # what DataFusion sends for a constant
+        return [Literal(expression)]
     _, (payload,) = expression.__reduce__()
     file = pa.ipc.open_file(payload)
     values = file.get_batch(0)

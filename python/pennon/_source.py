@@ -147,7 +147,10 @@ class _Request(Source):
         fields = {field["name"]: field for field in plan["schema"]["fields"]}
         shape = plan["schema"] | {"fields": [fields[name] for name in columns]}
         common: dict[str, Any] = {"batch_size": plan["batch_size"], **self._tuning}
-        common |= {"schema": Schema.from_json(json.dumps(shape))} if columns else {"columns": []}
+        if columns:
+            common["schema"] = Schema.from_json(json.dumps(shape))
+        else:
+            common["columns"] = []
         if take := plan["take"]:
             by = "positions" if take["by"] == "position" else "row_ids"
             return dataset.take(**{by: take["rows"][:limit]}, **common)
