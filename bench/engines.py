@@ -10,7 +10,8 @@ import lance
 import pyarrow as pa
 
 import pennon
-from bench.rows import Count, Nearest, OpenAndHead, Request, Scan, Take
+from bench.hosts import on_parquet, through_pennon, through_pylance
+from bench.rows import Count, Nearest, OpenAndHead, Request, Scan, Take, Tpch
 
 # Does a request's whole work anew, and gives its batches or its count.
 Read = Callable[[], Iterable[pa.RecordBatch] | int]
@@ -41,6 +42,8 @@ def pennon_read(path: Path, request: Request) -> Read:
             return lambda: batches(
                 table.nearest(column, query, k, prefilter=prefilter, columns=list(columns))
             )
+        case Tpch():
+            return through_pennon(table, request)
 
 
 def pylance_reads(path: Path, request: Request) -> dict[str, Read]:
@@ -74,7 +77,16 @@ def pylance_reads(path: Path, request: Request) -> dict[str, Read]:
                 filter=prefilter,
                 prefilter=True,
             )
+        case Tpch():
+            return {
+                f"batch size {size or 'default'}": through_pylance(path, request, size)
+                for size in (None, 131072)
+            }
+
+
+def parquet_reads(path: Path, request: Request) -> dict[str, Read]:
+    return {"": on_parquet(path, request)} if isinstance(request, Tpch) else {}
 
 
 BASELINE = "pylance"  # the peer that targets refer to
-PEERS: dict[str, Engine] = {BASELINE: pylance_reads}
+PEERS: dict[str, Engine] = {BASELINE: pylance_reads, "Parquet": parquet_reads}

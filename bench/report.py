@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import platform
 import statistics
+from importlib.metadata import version
 
 import lance
 import pyarrow as pa
@@ -13,6 +14,7 @@ from bench.engines import BASELINE, PEERS
 from bench.footprint import Footprint, Setup
 from bench.machine import hardware
 from bench.measure import CLOSE_TO_LIMIT, LIMIT, OURS, Result
+from bench.rows import Tpch
 
 MEAN_TARGET = 4
 MOST_IN_MEAN = 10  # so that one row's large ratio cannot hide the others
@@ -52,7 +54,7 @@ def warm_row(result: Result) -> dict[str, str]:
     return {
         "Row": row.name,
         "Workload": row.title,
-        **{f"{side} ms": milliseconds(result.warm.get(side)) for side in (OURS, *PEERS)},
+        **{f"{side} ms": milliseconds(result.warm.get(side)) for side in (OURS, BASELINE)},
         "Ratio": figure(result.ratio),
         "Limit ms": milliseconds(result.warm.get(LIMIT)),
         "Over limit": figure(result.over_limit),
@@ -61,11 +63,22 @@ def warm_row(result: Result) -> dict[str, str]:
     }
 
 
+def host_row(result: Result) -> dict[str, str]:
+    return {
+        "Row": result.row.name,
+        "Workload": result.row.title,
+        **{f"{side} ms": milliseconds(result.warm.get(side)) for side in (OURS, *PEERS)},
+        "Ratio": figure(result.ratio),
+        "Target": f"{result.row.target:g}",
+        "Verdict": verdict(result.is_met),
+    }
+
+
 def scan_row(result: Result) -> dict[str, str]:
     gain = result.two_threads_over_one
     return {
         "Row": result.row.name,
-        **{f"Cold {side} ms": milliseconds(result.cold.get(side)) for side in (OURS, *PEERS)},
+        **{f"Cold {side} ms": milliseconds(result.cold.get(side)) for side in (OURS, BASELINE)},
         "Cold ratio": figure(result.cold[BASELINE] / result.cold[OURS]),
         "Two threads over one": figure(gain),
         "Target": f"{TWO_THREADS_TARGET:g}",
@@ -102,17 +115,24 @@ def report(setup: Setup, results: list[Result], footprints: dict[Footprint, floa
         f"pyarrow {pa.__version__}, Python {platform.python_version()}. "
         f"Scale {setup.data.scale:g}; medians of {setup.repeats} alternating runs."
     ]
-    if results:
-        mean = geometric_mean(results)
+    hosted = [result for result in results if isinstance(result.row.request, Tpch)]
+    if direct := [result for result in results if result not in hosted]:
+        mean = geometric_mean(direct)
         parts += [
-            table([warm_row(result) for result in results], text_columns=2),
+            table([warm_row(result) for result in direct], text_columns=2),
             f"A ratio is {BASELINE}'s time over Pennon's. A row that is not slower is also met "
             f"within {CLOSE_TO_LIMIT:g} times its limit.\n"
-            f"Geometric mean of {len(results)} ratios, each counted as {MOST_IN_MEAN} at most: "
+            f"Geometric mean of {len(direct)} ratios, each counted as {MOST_IN_MEAN} at most: "
             f"{figure(mean)} (target {MEAN_TARGET}: {verdict(mean >= MEAN_TARGET)}).",
         ]
     if scans := [scan_row(result) for result in results if result.cold]:
         parts.append(table(scans, text_columns=1))
+    if hosted:
+        parts += [
+            table([host_row(result) for result in hosted], text_columns=2),
+            f"Polars {version('polars')}, DuckDB {version('duckdb')}. These times include the "
+            "host's own work, and are not in the mean.",
+        ]
     if footprints:
         parts.append(table([footprint_row(*item) for item in footprints.items()], text_columns=2))
     if chosen := settings(results):

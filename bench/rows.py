@@ -47,7 +47,15 @@ class Nearest:
         return clustered_vectors(np.random.default_rng(3), 1).ravel()
 
 
-Request = Scan | Count | OpenAndHead | Take | Nearest
+@dataclass(frozen=True)
+class Tpch:
+    """A whole query in a host engine, so its time is the host's as well as the reader's."""
+
+    host: str
+    number: int
+
+
+Request = Scan | Count | OpenAndHead | Take | Nearest | Tpch
 
 
 @dataclass(frozen=True)
@@ -90,6 +98,10 @@ ROWS = [
     Row("filter-equal", "A string equality", "lineitem", EQUALITY, 3),
     Row("filter-like", "A LIKE", "lineitem", LIKE, 3),
     Row("filter-count", "A filtered count", "lineitem", LATE, 3),
+    Row("polars-q1", "TPC-H Q1 in Polars", "lineitem", Tpch("Polars", 1), 1),
+    Row("polars-q6", "TPC-H Q6 in Polars", "lineitem", Tpch("Polars", 6), 2),
+    Row("duckdb-q1", "TPC-H Q1 in DuckDB", "lineitem", Tpch("DuckDB", 1), 1),
+    Row("duckdb-q6", "TPC-H Q6 in DuckDB", "lineitem", Tpch("DuckDB", 6), 2),
     Row("open", "Open and read ten rows", "lineitem", OpenAndHead(10), 5),
     Row("take-1", "Take 1 row", "lineitem", Take(1), 5),
     Row("take-1000", "Take 1,000 scattered rows", "lineitem", Take(1000), 5),

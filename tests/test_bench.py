@@ -18,7 +18,7 @@ from bench.data import DIMENSION, Data
 from bench.footprint import FOOTPRINTS
 from bench.measure import Result
 from bench.needs import needed_extents
-from bench.rows import ROWS, Nearest
+from bench.rows import ROWS, Nearest, Tpch
 
 SCALE = 0.002
 
@@ -41,7 +41,8 @@ def test_every_row_is_reported(data, tmp_path):
     lines = [[cell.strip() for cell in line.split("|")[1:-1]] for line in output.splitlines()]
     judged = {cells[0] for cells in lines if cells and cells[-1] in ("met", "MISSED")}
     assert judged == {row.name for row in [*ROWS, *FOOTPRINTS]}
-    assert f"pylance {lance.__version__}" in output and f"Geometric mean of {len(ROWS)}" in output
+    direct = [row for row in ROWS if not isinstance(row.request, Tpch)]
+    assert f"pylance {lance.__version__}" in output and f"Geometric mean of {len(direct)}" in output
 
 
 def test_pennon_runs_alone_for_a_profiler(data):
