@@ -278,6 +278,30 @@ def test_a_list_with_a_null_in_it(host, plain):
     assert ids(host, "t", "id = NULL") == []
 
 
+@pytest.mark.parametrize(
+    ("values", "conditions"),
+    [
+        (
+            pa.array([[0.0], [-0.0], None, [math.nan], [-math.nan], [None], []]),
+            ["x = [0.0]", "x > [0.0]", "x <= [0.0]"],
+        ),
+        (pa.array([{"a": 1}, {"a": None}, None, {"a": 2}]), ["x = {'a': 1}", "x < {'a': 2}"]),
+        (pa.array([1.0, math.nan, None, -0.0, -math.nan]).dictionary_encode(), ["x > 0", "x < 1"]),
+        (pa.array([0, 86_400_000, None], pa.date64()), ["x > DATE '1970-01-01'"]),
+        (pa.array(["2", "[1]", None], pa.json_()), ["x = '2'"]),
+        (pa.nulls(2), ["x = 1"]),
+    ],
+    ids=["list", "struct", "dictionary", "date64", "json", "null"],
+)
+def test_rarer_types(host, tmp_path, values, conditions):
+    table = pa.table({"id": range(len(values)), "x": values})
+    write_table(tmp_path, table)
+    host.register("ours", tmp_path)
+    host.load("theirs", table)
+    for condition in [*conditions, "x IS NULL"]:
+        assert ids(host, "ours", condition) == ids(host, "theirs", condition), condition
+
+
 def test_names_that_differ_only_in_case(host, tmp_path):
     table = pa.table({"id": [1, 2], "a": [1, 2], "A": [2, 1]})
     write_table(tmp_path, table)

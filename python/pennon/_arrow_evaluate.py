@@ -58,7 +58,7 @@ class Evaluator:
     def _compare(self, function: str, left: Any, right: Any) -> Any:
         if pa.types.is_nested(left.type):
             holds = _COMPARISONS[function]
-            pairs = zip(self._nested_keys(left), self._nested_keys(right), strict=True)
+            pairs = zip(_nested_keys(left), _nested_keys(right), strict=True)
             return pa.array([holds(a, b) if a and b else None for a, b in pairs], pa.bool_())
         if pa.types.is_floating(left.type):
             left, right = self._float_keys(left), self._float_keys(right)
@@ -76,29 +76,35 @@ class Evaluator:
         floats = pc.add(floats.cast(pa.float64()), 0.0)  # which makes -0.0 0.0
         if not self._signed_nans:
             floats = pc.if_else(pc.is_nan(floats), math.nan, floats)
-        bits = _bits(floats)
-        return pc.if_else(pc.less(bits, 0), pc.bit_wise_xor(bits, _ALL_BUT_SIGN), bits)
+        return _total_order(floats)
 
-    def _nested_keys(self, array: Any) -> list[tuple[Any, ...]]:
-        """A tuple for each value. That of a null is empty, which sorts first, as in DataFusion.
-        DuckDB does not hand over comparisons of nested values."""
-        array = _plain(array)
-        if pa.types.is_struct(array.type):
-            keys: Any = zip(*map(self._nested_keys, array.flatten()), strict=True)
-        elif pa.types.is_nested(array.type):
-            keys = [self._nested_keys(items.values) if items.is_valid else None for items in array]
-        elif pa.types.is_floating(array.type):
-            keys = self._float_keys(array).to_pylist()
-        elif pa.types.is_temporal(array.type):
-            keys = [time.value for time in array]
-        else:
-            keys = array.to_pylist()
-        valid = array.is_valid().to_pylist()
-        return [(key,) if is_valid else () for key, is_valid in zip(keys, valid, strict=True)]
+
+def _nested_keys(array: Any) -> list[tuple[Any, ...]]:
+    """A tuple for each value. That of a null is empty, which sorts first, as in DataFusion.
+    DuckDB does not hand over comparisons of nested values."""
+    array = _plain(array)
+    if pa.types.is_struct(array.type):
+        keys: Any = zip(*map(_nested_keys, array.flatten()), strict=True)
+    elif pa.types.is_nested(array.type):
+        keys = [_nested_keys(items.values) if items.is_valid else None for items in array]
+    elif pa.types.is_floating(array.type):
+        keys = _total_order(array).to_pylist()  # here -0.0 is below 0.0
+    elif pa.types.is_temporal(array.type):
+        keys = [time.value for time in array]
+    else:
+        keys = array.to_pylist()
+    valid = array.is_valid().to_pylist()
+    return [(key,) if is_valid else () for key, is_valid in zip(keys, valid, strict=True)]
 
 
 def _bits(floats: Any) -> Any:
     return floats.cast(pa.float64()).view(pa.int64())
+
+
+def _total_order(floats: Any) -> Any:
+    """Integers in IEEE 754's total order, from -NaN to NaN."""
+    bits = _bits(floats)
+    return pc.if_else(pc.less(bits, 0), pc.bit_wise_xor(bits, _ALL_BUT_SIGN), bits)
 
 
 def _plain(array: Any) -> Any:
