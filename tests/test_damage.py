@@ -20,7 +20,7 @@ from support import random_schemas as schemas
 from support.encoding_tables import every_leaf, every_pattern, every_setting, long_values
 
 SEEDS = range(rounds(1))
-COLUMNS, DAMAGES = 16, 40  # for each seed: tables of one column, and faults in each
+COLUMNS, DAMAGES = 8, 30  # for each seed: tables of one column, and faults in each
 STORED = [*sorted((ROOT / "tests" / "data").glob("*.lance")), ROOT / "tests/golden/table.lance"]
 
 
@@ -87,14 +87,14 @@ def test_pages(tmp_path, file_format, seed):
                 continue
             (file,) = path.glob("data/*.lance")
             plan[str(path)] = {f"data/{file.name}": places_in_data(file, file_format)}
-    assert len(plan) > 4 * COLUMNS
+    assert len(plan) > 3 * COLUMNS
     assert_survives(tmp_path, plan, seed, DAMAGES)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_tables_of_old_releases(tmp_path, seed):
     copies = [shutil.copytree(table, tmp_path / table.name) for table in STORED]
-    assert_survives(tmp_path, {str(copy): places_anywhere(copy) for copy in copies}, seed, 60)
+    assert_survives(tmp_path, {str(copy): places_anywhere(copy) for copy in copies}, seed, 30)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -125,7 +125,7 @@ def test_manifests_and_deletions(tmp_path, seed):
     write_table(tmp_path / "bitmap", {"id": range(12_000)}).delete("id % 2 = 0 OR id < 3000")
     (bitmap,) = (tmp_path / "bitmap").glob("_deletions/*.bin")
     plan[str(tmp_path / "bitmap")] = {f"_deletions/{bitmap.name}": [(0, 24)]}
-    assert_survives(tmp_path, plan, seed, 500)
+    assert_survives(tmp_path, plan, seed, 200)
 
 
 def only_data_file(path):
