@@ -48,7 +48,7 @@ def test_a_chunk_whose_count_of_levels_has_wrapped():
 def test_the_tables_are_small_and_name_no_directory():
     files = [path for path in old_tables.HERE.glob("pylance-*/**/*") if path.is_file()]
     contents = b"".join(path.read_bytes() for path in files)
-    assert 0 < len(contents) < 80_000
+    assert 0 < len(contents) < 100_000
     assert not any(root in contents for root in (b"/home/", b"/tmp/", b"/Users/", b"tests/data"))
 
 

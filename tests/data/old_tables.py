@@ -178,6 +178,28 @@ def sparse_lists():
     return pa.table({"items": pa.array(lists, pa.list_(pa.int32()))})
 
 
+def padded_values():
+    """In the second file, which has no nulls, each value follows a byte that no layout mentions."""
+    zipped = {"lance-encoding:structural-encoding": "fullzip"}
+    kinds = [
+        pa.field("text", pa.string(), metadata=zipped),
+        pa.field("number", pa.int32(), metadata=zipped),
+    ]
+    texts = ["x" * 256 if i == 14 else "t" * (i % 3) + "ext" for i in range(22)]
+    items = pa.StructArray.from_arrays(
+        [pa.array(texts), pa.array(range(22), pa.int32())], fields=kinds
+    )
+    pairs = pa.FixedSizeListArray.from_arrays(items, 2, mask=pa.array([i < 2 for i in ROWS]))
+    return pa.table({"id": ROWS, "pairs": pairs})
+
+
+def wide_keys():
+    """The value that the writer adds for null has no int8 key, so the page's keys are wider."""
+    keys = pa.array([127, None, *range(9)], pa.int8())
+    values = pa.array([chr(i) for i in range(128)])
+    return pa.table({"id": ROWS, "letter": pa.DictionaryArray.from_arrays(keys, values)})
+
+
 # By release and name: what gives each version's rows and the step that makes it.
 TABLES = {
     ("0.3.19", "types-0.1"): single(first_types, max_rows_per_group=4),
@@ -191,6 +213,8 @@ TABLES = {
     ("0.16.1", "types-2.0"): single(dictionaries_and_packing, data_storage_version="2.0"),
     ("0.38.3", "history-0.1"): late_legacy_history,
     ("0.38.3", "types-2.1"): single(early_structural, data_storage_version="2.1"),
+    ("6.0.1", "padded-2.2"): single(padded_values, data_storage_version="2.2", max_rows_per_file=6),
+    ("6.0.1", "wide-keys-2.0"): single(wide_keys, data_storage_version="2.0"),
 }
 
 # Each holds blobs().

@@ -152,10 +152,17 @@ static pennon_status append_dictionary_text(const pn_v2_0_source *source, pn_row
     return pn_array_expand(out, source->page->base.dictionary, codes, rows.count, has_nulls, error);
 }
 
+/* Some writers widen a page's keys when its values outnumber those of the field's type. */
+static size_t key_width(const pn_v2_0_encoding *index, size_t usual) {
+    uint64_t bits = (index->kind == PN_V2_0_NULLABLE ? index->values : index)->bits;
+    return bits > usual * 8 && (bits == 16 || bits == 32 || bits == 64) ? bits / 8 : usual;
+}
+
 static pennon_status append_dictionary_keys(const pn_v2_0_source *source, pn_rows rows,
                                             pn_array *out, pennon_error *error) {
     pn_array keys;
-    pennon_status status = read_indices(source, out->width, rows, &keys, error);
+    size_t width = key_width(source->page->encoding->index, out->width);
+    pennon_status status = read_indices(source, width, rows, &keys, error);
     if (status == PENNON_OK)
         status = pn_flat_append_keys(&keys, source->page->base.dictionary, source->page->null_key,
                                      out, error);

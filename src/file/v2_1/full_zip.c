@@ -4,7 +4,10 @@
  *              bytes. With a fixed width, every entry that has a slot goes on with a value, null or
  *              not. Otherwise only entries with a definition level of 0 do, after a length.
  *   buffer 1   with lists or variable widths: where each row starts, and where the last ends. The
- *              width of these offsets follows from the size of the buffer. */
+ *              width of these offsets follows from the size of the buffer.
+ *
+ * Given a validity bitmap without nulls, some writers put a zero byte before each value although
+ * the layout has no control bits. Only the sizes tell. */
 #include "base/protobuf.h"
 #include "encoding/plain.h"
 #include "file/ranged.h"
@@ -26,6 +29,14 @@ static size_t block_size(const pn_file_reader *reader) {
 }
 
 static bool is_word_size(uint64_t size) { return size == 1 || size == 2 || size == 4 || size == 8; }
+
+static pennon_status check_spacing(full_zip *page, pennon_error *error) {
+    const uint64_t rows = page->layout.page->rows, size = page->layout.page->buffers[0].size;
+    if (page->control_size == 0 && size == pn_times(rows, page->value_size + 1))
+        page->control_size = 1;
+    if (size == pn_times(rows, page->control_size + page->value_size)) return PENNON_OK;
+    return pn_corrupt(error, "a full-zip page's size does not match its rows");
+}
 
 static pennon_status parse(const pn_file_reader *reader, pn_bytes message, const pn_array *model,
                            pn_page_layout *layout, pennon_error *error) {
@@ -50,7 +61,7 @@ static pennon_status parse(const pn_file_reader *reader, pn_bytes message, const
     bool is_indexed = page->rep_bits || page->length_size;
     if (!page->rep_bits != !layout->layers.max_rep || layout->page->buffer_count < 1U + is_indexed)
         return pn_corrupt(error, "a full-zip page lacks a part");
-    if (!is_indexed) return PENNON_OK;
+    if (!is_indexed) return check_spacing(page, error);
     page->offset_width = layout->page->buffers[1].size / (layout->page->rows + 1);
     if (is_word_size(page->offset_width)) return PENNON_OK;
     return pn_corrupt(error, "a full-zip page's index does not match its rows");
@@ -113,8 +124,7 @@ static pennon_status read_spaced(const pn_file_reader *reader, const full_zip *p
         work->levels.count += rows.count;
         return pn_decode_each(&work->decoder, page->values, NULL, rows.count, to, error);
     }
-    if (stride == 0 || pn_times(page->layout.page->rows, stride) > entries.size)
-        return pn_corrupt(error, "a full-zip page is too short for its rows");
+    if (stride == 0) return pn_misfit(page->values, error);
 
     pn_array *leaf = pn_plain_leaf(to);
     if (leaf)
@@ -159,6 +169,13 @@ static pennon_status locate_rows(const pn_file_reader *reader, const full_zip *p
     return PENNON_OK;
 }
 
+/* Without control bits a row is one length and its bytes, so any row shows a byte before them. */
+static bool is_padded(const full_zip *page, const uint8_t *row, size_t size) {
+    const size_t width = page->length_size;
+    return page->control_size == 0 && size > width && row[0] == 0 &&
+           pn_load(row, width) != size - width && pn_load(row + 1, width) == size - width - 1;
+}
+
 static pennon_status read_indexed(const pn_file_reader *reader, const full_zip *page, pn_rows rows,
                                   pn_array *to, pennon_error *error) {
     pn_workspace *work = reader->work;
@@ -175,7 +192,9 @@ static pennon_status read_indexed(const pn_file_reader *reader, const full_zip *
         PN_TRY(pn_buffer_reset(&work->zipped, size, error));
         PN_TRY(pn_read_parts(reader, page->layout.page->buffers[0], extents + done, count,
                              work->zipped.data, error));
-        PN_TRY(decode_block(work, page, to, error));
+        full_zip actual = *page;
+        actual.control_size += is_padded(page, work->zipped.data, extents[done].size);
+        PN_TRY(decode_block(work, &actual, to, error));
         left -= size;
         if (done == 0 && left) { /* room for the rest, if it expands as this block did */
             uint64_t expected = pn_times(to->values.size - before, left + left / 8) / size;
