@@ -38,16 +38,20 @@ static bool asks_for_help(char **words, size_t count) {
 }
 
 /* The value may be a secret, so no message quotes it. */
-static void add_storage_option(arguments *given, char *pair) {
+static void add_pair(option_list *list, const char *name, char *pair) {
     char *equals = strchr(pair, '=');
-    if (!equals || equals == pair) wrong_call("--storage-option takes KEY=VALUE");
+    if (!equals || equals == pair) wrong_call("%s takes KEY=VALUE", name);
     *equals = '\0';
-    for (size_t i = 0; i < given->storage_option_count; i++)
-        if (strcmp(given->storage_options[i].key, pair) == 0)
-            wrong_call("--storage-option %s is given twice", pair);
-    given->storage_options = reallocate(given->storage_options, given->storage_option_count + 1,
-                                        sizeof *given->storage_options);
-    given->storage_options[given->storage_option_count++] = (pennon_option){pair, equals + 1};
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i].key, pair) == 0) wrong_call("%s %s is given twice", name, pair);
+    list->items = reallocate(list->items, list->count + 1, sizeof *list->items);
+    list->items[list->count++] = (pennon_option){pair, equals + 1};
+}
+
+/* NULL for an option that is not repeated. */
+static option_list *pairs_of(arguments *given, option_id id) {
+    if (id == OPTION_STORAGE_OPTION) return &given->storage_options;
+    return id == OPTION_CATALOG_OPTION ? &given->catalog_options : NULL;
 }
 
 /* Returns whether it took `next`, which may be NULL, as the value. That may start with a hyphen,
@@ -58,8 +62,8 @@ static bool add_option(arguments *given, char *word, char *next) {
     if (id == OPTION_COUNT || !(all_options[id].group & given->command->groups))
         refuse_option(given->command, typed.name, id);
     const option *known = &all_options[id];
-    if (given->values[id] && id != OPTION_STORAGE_OPTION)
-        wrong_call("%s is given twice", known->name);
+    option_list *pairs = pairs_of(given, id);
+    if (given->values[id] && !pairs) wrong_call("%s is given twice", known->name);
     if (!known->value) {
         if (typed.value) wrong_call("%s takes no value", known->name);
         given->values[id] = "";
@@ -72,7 +76,7 @@ static bool add_option(arguments *given, char *word, char *next) {
         wrong_call("%s needs a value: %s %s", known->name, known->name, known->value);
     char *content = takes_next ? next : typed.value;
     given->values[id] = content;
-    if (id == OPTION_STORAGE_OPTION) add_storage_option(given, content);
+    if (pairs) add_pair(pairs, known->name, content);
     return takes_next;
 }
 
@@ -99,13 +103,16 @@ arguments arguments_parse(const command *chosen, char **words, size_t count) {
             i += add_option(&given, words[i], i + 1 < count ? words[i + 1] : NULL);
         }
     }
-    if (!given.operand || !given.operand[0])
+    if (chosen->operand[0] != '[' && (!given.operand || !given.operand[0]))
         wrong_call("%s needs a %s, as in: pennon %s %s", chosen->name, chosen->operand,
                    chosen->name, chosen->example);
     return given;
 }
 
-void arguments_release(arguments *given) { free(given->storage_options); }
+void arguments_release(arguments *given) {
+    free(given->storage_options.items);
+    free(given->catalog_options.items);
+}
 
 uint64_t number_option(const arguments *given, option_id id, uint64_t least) {
     const char *word = given->values[id];

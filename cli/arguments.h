@@ -11,18 +11,22 @@ typedef struct command {
     const char *name;
     int (*run)(const arguments *given);
     unsigned groups;
-    const char *operand; /* what its one word that is no option stands for */
+    const char *operand; /* what its one word that is no option stands for; [X] may be left out */
     const char *needs;   /* the options that it cannot do without, for the usage line */
     const char *summary;
     const char *example;
 } command;
 
+typedef struct option_list {
+    pennon_option *items;
+    size_t count;
+} option_list;
+
 struct arguments {
     const command *command;
     const char *operand;
     const char *values[OPTION_COUNT]; /* NULL if not given; "" for a switch */
-    pennon_option *storage_options;
-    size_t storage_option_count;
+    option_list storage_options, catalog_options;
     bool wants_help; /* then nothing else is set */
 };
 

@@ -14,6 +14,7 @@ int run_versions(const arguments *given);
 int run_tags(const arguments *given);
 int run_indexes(const arguments *given);
 int run_branches(const arguments *given);
+int run_ls(const arguments *given);
 int run_check(const arguments *given);
 int run_verify(const arguments *given);
 

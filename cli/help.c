@@ -13,7 +13,8 @@ void put_program_help(text *out) {
     for (size_t i = 0; i < command_count; i++)
         put_format(out, "  %-10s%s\n", all_commands[i].name, all_commands[i].summary);
     put_string(out,
-               "\nTABLE is the table's directory. Rows print as a table on a terminal, else as csv."
+               "\nTABLE is the table's location or, with --catalog, its name, such as shop.items."
+               "\nRows print as a table on a terminal, else as csv."
                "\nExit status: 0 done, 1 a failure, 2 a wrong call, 3 unsupported.\n");
 }
 

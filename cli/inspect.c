@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "commands.h"
+#include "parse/table_id.h"
 #include "print/output.h"
 #include "print/progress.h"
 #include "print/record.h"
@@ -104,6 +105,23 @@ int run_versions(const arguments *given) { return run_listing(given, pennon_data
 int run_tags(const arguments *given) { return run_listing(given, pennon_dataset_tags); }
 int run_indexes(const arguments *given) { return run_listing(given, pennon_dataset_indexes); }
 int run_branches(const arguments *given) { return run_listing(given, pennon_dataset_branches); }
+
+int run_ls(const arguments *given) {
+    need_one_of(given, OPTION_CATALOG, OPTION_CATALOG);
+    print_options how = choose_row_format(given);
+    pennon_catalog *catalog = open_catalog(given);
+    name_list levels = parse_table_id(given->operand);
+    pennon_error error;
+    struct ArrowArrayStream stream;
+    require(pennon_catalog_list(catalog, (const char *const *)levels.names, levels.count, &stream,
+                                &error),
+            &error);
+    if (print_listing(&stream, how) == 0 && how.format == FORMAT_TABLE)
+        put_string(&output, "no namespaces or tables\n");
+    name_list_release(&levels);
+    pennon_catalog_close(catalog);
+    return 0;
+}
 
 int run_check(const arguments *given) {
     need_one_of(given, OPTION_SCHEMA, OPTION_SCHEMA);

@@ -7,7 +7,8 @@
 #include "suggest.h"
 
 enum {
-    OPENS = GROUP_PIN | GROUP_BRANCH | GROUP_STORAGE,
+    REACHES = GROUP_STORAGE | GROUP_CATALOG,
+    OPENS = GROUP_PIN | GROUP_BRANCH | REACHES,
     PRINTS = GROUP_FORMAT | GROUP_CSV,
     EXECUTES = PRINTS | GROUP_EXPLAIN | GROUP_STATS | GROUP_WORK,
     REQUESTS = OPENS | GROUP_SHAPE | GROUP_SCHEMA,
@@ -22,14 +23,15 @@ const command all_commands[] = {
     {"count", run_count, OPENS | GROUP_FILTER | EXECUTES, "TABLE", "", "Count rows", "items.lance --filter \"category = 'docs'\""},
     {"info", run_info, OPENS | PRINTS, "TABLE", "", "Describe a version: its time, rows, files and formats", "items.lance --tag candidate"},
     {"schema", run_schema, OPENS | GROUP_FORMAT, "TABLE", "", "Print the columns and their types", "items.lance --format json > schema.json"},
-    {"versions", run_versions, GROUP_BRANCH | GROUP_STORAGE | PRINTS, "TABLE", "", "List the versions", "items.lance"},
-    {"tags", run_tags, GROUP_STORAGE | PRINTS, "TABLE", "", "List the tags", "items.lance"},
-    {"branches", run_branches, GROUP_STORAGE | PRINTS, "TABLE", "", "List the branches", "items.lance"},
+    {"versions", run_versions, GROUP_BRANCH | REACHES | PRINTS, "TABLE", "", "List the versions", "items.lance"},
+    {"tags", run_tags, REACHES | PRINTS, "TABLE", "", "List the tags", "items.lance"},
+    {"branches", run_branches, REACHES | PRINTS, "TABLE", "", "List the branches", "items.lance"},
     {"indexes", run_indexes, OPENS | PRINTS, "TABLE", "", "List the indexes, with their metrics and coverage", "items.lance"},
+    {"ls", run_ls, GROUP_CATALOG | PRINTS, "[NAMESPACE]", "--catalog SPEC", "List the namespaces and tables of a catalog", "--catalog dir:tables shop"},
     {"check", run_check, OPENS | GROUP_SCHEMA, "TABLE", "--schema FILE", "Check a version against a declared schema, reading no data", "items.lance --schema schema.json"},
     {"verify", run_verify, OPENS | PRINTS | GROUP_WORK, "TABLE", "", "Decode a whole version and name each damaged or missing file", "items.lance --version 3"},
     {"plan", run_plan, REQUESTS | SCANS | GROUP_TAKE | GROUP_NEAREST | GROUP_PLAN | GROUP_EXPLAIN, "TABLE", "", "Print the plan of a scan, a take or a search as JSON", "items.lance --filter \"price > 5\" --splits 4 > plan.json"},
-    {"run", run_stored_plan, GROUP_RUN | GROUP_STORAGE | EXECUTES, "PLAN.json", "", "Run a plan, or one of its splits", "plan.json --split 0 --format arrow > part-0.arrows"},
+    {"run", run_stored_plan, GROUP_RUN | REACHES | EXECUTES, "PLAN.json", "", "Run a plan, or one of its splits", "plan.json --split 0 --format arrow > part-0.arrows"},
 };
 // clang-format on
 const size_t command_count = COUNT(all_commands);

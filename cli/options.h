@@ -21,7 +21,8 @@ enum {
     GROUP_CSV = 1 << 12,
     GROUP_EXPLAIN = 1 << 13,
     GROUP_STATS = 1 << 14,
-    GROUP_WORK = 1 << 15
+    GROUP_WORK = 1 << 15,
+    GROUP_CATALOG = 1 << 16
 };
 
 /* In the order of the help: the id, the group, the name, the value (NULL for a switch), what other
@@ -62,6 +63,8 @@ enum {
     X(AS_OF, PIN, "--as-of", "TIME", "timestamp time at", "Read the latest version at TIME (2025-03-01T12:00Z)") \
     X(BRANCH, BRANCH, "--branch", "NAME", "b", "Read this branch, not main") \
     X(STORAGE_OPTION, STORAGE, "--storage-option", "K=V", "", "An option for the storage; may be repeated") \
+    X(CATALOG, CATALOG, "--catalog", "SPEC", "", "Find tables by name in dir:PATH, rest:URL or polaris:URL") \
+    X(CATALOG_OPTION, CATALOG, "--catalog-option", "K=V", "", "An option for the catalog; may be repeated") \
     X(FORMAT, FORMAT, "--format", "F", "f o output table csv json jsonl arrow", "How to print:") \
     X(RAW, CSV, "--raw", NULL, "", "In csv, leave text that looks like a formula as it is") \
     X(EXPLAIN, EXPLAIN, "--explain", NULL, "dry-run", "Describe the plan instead of printing the result") \

@@ -192,7 +192,10 @@ int run_stored_plan(const arguments *given) {
     reading r = {.given = given, .options = prepare_work(given)};
     r.options.split = number_option(given, OPTION_SPLIT, 0);
     r.options.has_split = given->values[OPTION_SPLIT] != NULL;
-    r.options.storage_options = given->storage_options;
-    r.options.storage_option_count = given->storage_option_count;
-    return answer(&r, read_plan_file(given->operand), how);
+    r.options.storage_options = given->storage_options.items;
+    r.options.storage_option_count = given->storage_options.count;
+    pennon_catalog *catalog = r.options.catalog = open_catalog(given);
+    int exit_status = answer(&r, read_plan_file(given->operand), how);
+    pennon_catalog_close(catalog);
+    return exit_status;
 }

@@ -6,8 +6,33 @@
 #include "parse/file.h"
 #include "parse/number.h"
 #include "parse/query.h"
+#include "parse/table_id.h"
 #include "parse/time.h"
 #include "print/progress.h"
+
+pennon_catalog *open_catalog(const arguments *given) {
+    const char *spec = given->values[OPTION_CATALOG];
+    const option_list *more = &given->catalog_options;
+    if (!spec && more->count) wrong_call("--catalog-option needs --catalog");
+    if (!spec) return NULL;
+    char kind[16];
+    size_t size = strcspn(spec, ":");
+    if (!spec[size] || size >= sizeof kind || strncmp(spec + size, "://", 3) == 0)
+        wrong_call("--catalog takes dir:PATH, rest:URL or polaris:URL");
+    memcpy(kind, spec, size);
+    kind[size] = '\0';
+    pennon_option *options = allocate(more->count + 1, sizeof *options);
+    for (size_t i = 0; i < more->count; i++) options[i] = more->items[i];
+    options[more->count] =
+        (pennon_option){strcmp(kind, "dir") == 0 ? "root" : "uri", spec + size + 1};
+
+    pennon_error error;
+    pennon_catalog *catalog;
+    pennon_status status = pennon_catalog_open(kind, options, more->count + 1, &catalog, &error);
+    free(options);
+    require(status, &error);
+    return catalog;
+}
 
 pennon_dataset *open_table(const arguments *given, const struct ArrowSchema *declared) {
     allow_one_of(given, OPTION_VERSION, OPTION_AS_OF);
@@ -19,12 +44,19 @@ pennon_dataset *open_table(const arguments *given, const struct ArrowSchema *dec
     options.as_of_ns = as_of ? parse_time(as_of, "--as-of") : 0;
     options.has_as_of = as_of != NULL;
     options.schema = declared;
-    options.storage_options = given->storage_options;
-    options.storage_option_count = given->storage_option_count;
+    options.storage_options = given->storage_options.items;
+    options.storage_option_count = given->storage_options.count;
+    options.catalog = open_catalog(given);
+    name_list id = parse_table_id(options.catalog ? given->operand : NULL);
+    options.table_id = (const char *const *)id.names;
+    options.table_id_count = id.count;
 
     pennon_error error;
     pennon_dataset *table;
-    require(pennon_dataset_open(given->operand, &options, &table, &error), &error);
+    const char *uri = options.catalog ? NULL : given->operand;
+    require(pennon_dataset_open(uri, &options, &table, &error), &error);
+    name_list_release(&id);
+    pennon_catalog_close(options.catalog);
     return table;
 }
 

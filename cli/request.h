@@ -4,6 +4,9 @@
 
 #include "arguments.h"
 
+/* NULL without --catalog. */
+pennon_catalog *open_catalog(const arguments *given);
+
 /* Pinned as the options say. `declared` may be NULL. */
 pennon_dataset *open_table(const arguments *given, const struct ArrowSchema *declared);
 

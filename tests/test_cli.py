@@ -17,7 +17,7 @@ from support.compare import assert_tables_equal
 from support.tables import write_table
 
 COMMANDS = (
-    "scan take nearest count info schema versions tags branches indexes check verify plan run"
+    "scan take nearest count info schema versions tags branches indexes ls check verify plan run"
 )
 DOCS = "category = 'docs'"
 LIKE_7 = ("--column", "embedding", "--like-row", 7)

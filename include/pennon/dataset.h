@@ -3,6 +3,7 @@
 #define PENNON_DATASET_H
 
 #include "pennon/arrow_c.h"
+#include "pennon/catalog.h"
 #include "pennon/context.h"
 
 PENNON_BEGIN_DECLS
@@ -23,12 +24,17 @@ typedef struct pennon_open_options {
     const struct ArrowSchema *schema;
     const pennon_option *storage_options;
     uint64_t storage_option_count;
+    /* Instead of a location: the levels of the table's namespace, followed by its name. The dataset
+     * keeps the catalog alive. */
+    pennon_catalog *catalog;
+    const char *const *table_id;
+    uint64_t table_id_count;
 } pennon_open_options;
 #define PENNON_OPEN_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_open_options) }
 
 /* Opens the table at `uri`, a path or a file:// URI, and resolves the pin once. An unknown pin is
- * PENNON_NOT_FOUND, with a message that lists what exists. */
+ * PENNON_NOT_FOUND, with a message that lists what exists. With a catalog, `uri` is NULL. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_open(const char *uri,
                                                               const pennon_open_options *options,
                                                               pennon_dataset **out,

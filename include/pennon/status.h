@@ -47,7 +47,8 @@ typedef enum pennon_reason {
     PENNON_REASON_DESCRIPTOR_VERSION = 9, /* a plan written by a later release */
     PENNON_REASON_OPTION = 10,            /* an option that this release does not know */
     PENNON_REASON_LIMIT = 11,             /* beyond a stated limit on nesting or size */
-    PENNON_REASON_ROW_SIZE = 12           /* one row does not fit an Arrow batch */
+    PENNON_REASON_ROW_SIZE = 12,          /* one row does not fit an Arrow batch */
+    PENNON_REASON_TABLE_FORMAT = 13       /* a catalog's table is not a Lance table */
 } pennon_reason;
 
 #define PENNON_MESSAGE_SIZE 2040

@@ -42,6 +42,7 @@ typedef struct pennon_execute_options {
     pennon_context *context;
     const pennon_option *storage_options;
     uint64_t storage_option_count;
+    pennon_catalog *catalog; /* asked instead of the plan's; unused if the plan names none */
 } pennon_execute_options;
 #define PENNON_EXECUTE_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_execute_options) }

@@ -57,9 +57,9 @@ bool py_read_names(PyObject *object, const char *name, py_names *out) {
     out->items = allocate_items(count, sizeof *out->items);
     if (!out->items) return false;
     out->count = (uint64_t)count;
+    const char *item = strcmp(name, "columns") == 0 ? "a column's name" : "a name";
     for (Py_ssize_t i = 0; i < count; i++)
-        if (!read_given_text(PyTuple_GetItem(out->owner, i), "a column's name", &out->items[i]))
-            return false;
+        if (!read_given_text(PyTuple_GetItem(out->owner, i), item, &out->items[i])) return false;
     return true;
 }
 

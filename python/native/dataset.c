@@ -18,9 +18,9 @@ static PyObject *open_with(const char *uri, const pennon_open_options *options) 
 
 static PyObject *open_dataset(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *uri = NULL;
-    PyObject *version, *tag, *as_of_ns, *branch, *declared, *storage_options;
-    if (!PyArg_ParseTuple(arguments, "yOOOOOO", &uri, &version, &tag, &as_of_ns, &branch, &declared,
-                          &storage_options))
+    PyObject *source, *catalog, *version, *tag, *as_of_ns, *branch, *declared, *storage_options;
+    if (!PyArg_ParseTuple(arguments, "OOOOOOOO", &source, &catalog, &version, &tag, &as_of_ns,
+                          &branch, &declared, &storage_options))
         return NULL;
     pennon_open_options options = PENNON_OPEN_OPTIONS_INIT;
     if (as_of_ns != Py_None) {
@@ -30,17 +30,24 @@ static PyObject *open_dataset(PyObject *Py_UNUSED(module), PyObject *arguments) 
     }
     py_schema schema = {0};
     py_options storage = {0};
+    py_names table_id = {0};
     PyObject *result = NULL;
-    if (py_read_count(version, "version", 1, &options.version) &&
+    bool has_source = catalog == Py_None ? PyArg_Parse(source, "y", &uri)
+                                         : py_read_names(source, "table", &table_id);
+    if (has_source && py_read_catalog(catalog, &options.catalog) &&
+        py_read_count(version, "version", 1, &options.version) &&
         py_read_text(tag, "tag", &options.tag) && py_read_text(branch, "branch", &options.branch) &&
         py_read_schema(declared, &schema) && py_read_storage_options(storage_options, &storage)) {
         options.schema = schema.arrow;
         options.storage_options = storage.items;
         options.storage_option_count = storage.count;
+        options.table_id = table_id.items;
+        options.table_id_count = table_id.count;
         result = open_with(uri, &options);
     }
     py_schema_release(&schema);
     py_options_release(&storage);
+    py_names_release(&table_id);
     return result;
 }
 

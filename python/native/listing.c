@@ -114,8 +114,30 @@ static PyObject *verify(PyObject *Py_UNUSED(module), PyObject *capsule) {
     return finish_listing(status, &stream, &error);
 }
 
+static PyObject *contents(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *capsule, *names;
+    if (!PyArg_UnpackTuple(arguments, "contents", 2, 2, &capsule, &names)) return NULL;
+    pennon_catalog *catalog = PyCapsule_GetPointer(capsule, CATALOG_CAPSULE);
+    py_names levels = {0};
+    PyObject *result = NULL;
+    if (catalog && py_read_names(names, "namespace", &levels)) {
+        struct ArrowArrayStream stream;
+        pennon_status status;
+        pennon_error error;
+        WITHOUT_GIL(status =
+                        pennon_catalog_list(catalog, levels.items, levels.count, &stream, &error));
+        result = finish_listing(status, &stream, &error);
+    }
+    py_names_release(&levels);
+    return result;
+}
+
 PyMethodDef py_listing_functions[] = {
-    {"versions", versions, METH_O, NULL}, {"tags", tags, METH_O, NULL},
-    {"branches", branches, METH_O, NULL}, {"indexes", indexes, METH_O, NULL},
-    {"verify", verify, METH_O, NULL},     {0},
+    {"versions", versions, METH_O, NULL},
+    {"tags", tags, METH_O, NULL},
+    {"branches", branches, METH_O, NULL},
+    {"indexes", indexes, METH_O, NULL},
+    {"verify", verify, METH_O, NULL},
+    {"contents", contents, METH_VARARGS, NULL},
+    {0},
 };

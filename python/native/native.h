@@ -12,6 +12,7 @@
 
 #include "pennon/pennon.h"
 
+#define CATALOG_CAPSULE "pennon.catalog"
 #define DATASET_CAPSULE "pennon.dataset"
 #define PLAN_CAPSULE "pennon.plan"
 
@@ -28,6 +29,7 @@
     } while (0)
 
 extern PyMethodDef py_blob_functions[];
+extern PyMethodDef py_catalog_functions[];
 extern PyMethodDef py_dataset_functions[];
 extern PyMethodDef py_listing_functions[];
 extern PyMethodDef py_plan_functions[];
@@ -79,6 +81,10 @@ void py_options_release(py_options *options);
 
 /* Takes over a text that the library returned. */
 PyObject *py_adopt_text(char *text);
+
+/* catalog.c. None leaves *out as it is. */
+
+bool py_read_catalog(PyObject *object, pennon_catalog **out);
 
 /* schema.c */
 

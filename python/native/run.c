@@ -93,8 +93,9 @@ static PyObject *adopt_run(pennon_stream *handle) {
 }
 
 static PyObject *execute(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *capsule, *split, *storage_options;
-    if (!PyArg_UnpackTuple(arguments, "execute", 3, 3, &capsule, &split, &storage_options))
+    PyObject *capsule, *split, *storage_options, *catalog;
+    if (!PyArg_UnpackTuple(arguments, "execute", 4, 4, &capsule, &split, &storage_options,
+                           &catalog))
         return NULL;
     pennon_plan *plan = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
     pennon_execute_options options = PENNON_EXECUTE_OPTIONS_INIT;
@@ -103,6 +104,7 @@ static PyObject *execute(PyObject *Py_UNUSED(module), PyObject *arguments) {
     py_options storage = {0};
     PyObject *result = NULL;
     if (plan && py_read_count(split, "split", 0, &options.split) &&
+        py_read_catalog(catalog, &options.catalog) &&
         py_read_storage_options(storage_options, &storage)) {
         options.storage_options = storage.items;
         options.storage_option_count = storage.count;

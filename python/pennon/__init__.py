@@ -8,6 +8,7 @@ Importing this package loads no other; pyarrow, Polars and pandas are imported w
 
 from pennon import _native
 from pennon._blob import Blob
+from pennon._catalog import Catalog
 from pennon._dataset import Dataset, open
 from pennon._errors import (
     CancelledError,
@@ -25,6 +26,7 @@ from pennon._schema import Schema
 __all__ = [
     "Blob",
     "CancelledError",
+    "Catalog",
     "CorruptError",
     "Dataset",
     "Error",

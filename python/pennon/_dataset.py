@@ -6,6 +6,7 @@ import os
 
 from pennon import _native
 from pennon._blob import Blob
+from pennon._catalog import Catalog, handle_of, levels_of
 from pennon._errors import InvalidArgumentError, NotFoundError
 from pennon._query import Query
 from pennon._schema import Schema
@@ -19,8 +20,11 @@ if TYPE_CHECKING:
 
 
 def open(
-    uri: str | os.PathLike[str],
+    uri: str | os.PathLike[str] | None = None,
     *,
+    catalog: Catalog | None = None,
+    namespace: str | Iterable[str] | None = None,
+    table: str | None = None,
     version: int | None = None,
     tag: str | None = None,
     as_of: datetime | str | None = None,
@@ -30,20 +34,34 @@ def open(
 ) -> Dataset:
     """Opens the table at a path or URI and pins one version of it.
 
+    Or it opens the `table` of a `catalog`, in a `namespace` given as a list of its levels or as
+    those joined by dots.
+
     Give at most one of `version`, `tag` and `as_of`; with none, the latest version is pinned.
     `as_of` selects the last version committed at or before a time: a datetime (local time if it
     is naive) or ISO 8601 text (UTC if it has no offset). `branch` may go with `version` or `as_of`.
 
     A `schema` is checked as by Dataset.check(), and reads then return exactly that shape.
     """
+    source: bytes | tuple[str, ...]
+    if uri is not None and catalog is None and namespace is None and table is None:
+        source = os.fsencode(uri)
+    elif uri is None and catalog is not None and table is not None:
+        source = (*levels_of(namespace), table)
+    else:
+        raise TypeError("open() needs either a uri, or a catalog and a table")
     as_of_ns = None
     if as_of is not None:
         from pennon._time import as_of_nanoseconds
 
         as_of_ns = as_of_nanoseconds(as_of)
     options = None if storage_options is None else {**storage_options}
-    handle = _native.open(os.fsencode(uri), version, tag, as_of_ns, branch, schema, options)
-    return Dataset(handle, schema is not None, options)
+    handle = _native.open(
+        source, handle_of(catalog), version, tag, as_of_ns, branch, schema, options
+    )
+    return Dataset(
+        handle, schema is not None, options, catalog, () if isinstance(source, bytes) else source
+    )
 
 
 class Dataset:
@@ -63,16 +81,30 @@ class Dataset:
         handle: _native.DatasetHandle,
         has_declared_schema: bool,
         storage_options: dict[str, str] | None,
+        catalog: Catalog | None,
+        table_id: tuple[str, ...],
     ) -> None:
         self._handle = handle
         self._has_declared_schema = has_declared_schema
         self._storage_options = storage_options
+        self._catalog = catalog
+        self._table_id = table_id
         self._uri, self._version, self._branch, self._digest, self._rows = _native.describe(handle)
 
     @property
     def uri(self) -> str:
         """The table's absolute location."""
         return self._uri
+
+    @property
+    def catalog(self) -> Catalog | None:
+        """The catalog that named the table, if one did."""
+        return self._catalog
+
+    @property
+    def table_id(self) -> tuple[str, ...]:
+        """The levels of its namespace there, followed by its name; empty without a catalog."""
+        return self._table_id
 
     @property
     def version(self) -> int:
@@ -239,7 +271,7 @@ class Dataset:
     def __reduce__(self) -> tuple[object, ...]:
         schema = self.schema if self._has_declared_schema else None
         pin = (self._uri, self._version, self._branch, self._digest)
-        return _reopen, (*pin, schema, self._storage_options)
+        return _reopen, (*pin, schema, self._storage_options, self._catalog, self._table_id)
 
     def __repr__(self) -> str:
         branch = "" if self._branch is None else f", branch {self._branch!r}"
@@ -253,9 +285,18 @@ def _reopen(
     digest: int,
     schema: Schema | None,
     storage_options: dict[str, str] | None,
+    catalog: Catalog | None,
+    table_id: tuple[str, ...],
 ) -> Dataset:
     dataset = open(
-        uri, version=version, branch=branch, schema=schema, storage_options=storage_options
+        None if catalog else uri,
+        catalog=catalog,
+        namespace=table_id[:-1] or None,
+        table=table_id[-1] if catalog else None,
+        version=version,
+        branch=branch,
+        schema=schema,
+        storage_options=storage_options,
     )
     if dataset._digest != digest:
         raise NotFoundError(

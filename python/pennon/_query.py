@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pennon import _native
+from pennon._catalog import Catalog, handle_of
 from pennon._errors import InvalidArgumentError
 from pennon._optional import require
 from pennon._schema import Schema
@@ -35,10 +36,12 @@ class Query:
         split: int | None = None,
         storage_options: dict[str, str] | None = None,
         outputs: list[ArrowStream] | None = None,
+        catalog: Catalog | None = None,
     ) -> None:
         self._plan = plan
         self._split = split
         self._storage_options = storage_options
+        self._catalog = catalog
         self._outputs = outputs  # of the splits, if this is the plan's final step
         self._origin: tuple[Dataset, dict[str, Any]] | None = None
         self._latest_run: _native.RunHandle | None = None
@@ -51,7 +54,8 @@ class Query:
 
     def _prepare(self) -> _native.RunHandle:
         if self._outputs is None:
-            return _native.execute(self._plan, self._split, self._storage_options)
+            catalog = handle_of(self._catalog)
+            return _native.execute(self._plan, self._split, self._storage_options, catalog)
         return _native.finish(self._plan, [rows.__arrow_c_stream__() for rows in self._outputs])
 
     def _start(self) -> _native.RunHandle:
@@ -131,7 +135,8 @@ class Query:
         return Plan(_native.split(self._plan, splits, split_bytes, whole_fragments))
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _restore, (Plan(self._plan), self._split, self._storage_options, self._outputs)
+        step = self._split, self._storage_options, self._outputs, self._catalog
+        return _restore, (Plan(self._plan), *step)
 
     def __repr__(self) -> str:
         split = "" if self._split is None else f", split {self._split}"
@@ -195,15 +200,20 @@ class Plan:
         return Schema(lambda: _native.plan_schema(self._handle))
 
     def execute(
-        self, split: int | Split | None = None, *, storage_options: Mapping[str, str] | None = None
+        self,
+        split: int | Split | None = None,
+        *,
+        storage_options: Mapping[str, str] | None = None,
+        catalog: Catalog | None = None,
     ) -> Query:
         """The query for one split or, without one, for the whole plan with its final step.
 
-        `storage_options` override the plan's.
+        `storage_options` override the plan's. If the plan names a catalog, `catalog` is asked in
+        its place: the plan's JSON holds no credentials for it.
         """
         options = None if storage_options is None else {**storage_options}
         index = split.index if isinstance(split, Split) else split
-        query = Query(self._handle, index, options)
+        query = Query(self._handle, index, options, catalog=catalog)
         query._prepare()  # reads no data, and raises here if the plan cannot run
         return query
 
@@ -269,5 +279,6 @@ def _restore(
     split: int | None,
     storage_options: dict[str, str] | None,
     outputs: list[ArrowStream] | None,
+    catalog: Catalog | None,
 ) -> Query:
-    return Query(plan._handle, split, storage_options, outputs)
+    return Query(plan._handle, split, storage_options, outputs, catalog)

@@ -2,6 +2,7 @@
 
 #include "arrow/export.h"
 #include "arrow/import.h"
+#include "catalog/entry.h"
 #include "table/blob.h"
 #include "table/contract.h"
 
@@ -50,9 +51,15 @@ static pennon_status declare(pennon_dataset *dataset, const struct ArrowSchema *
 
 static pennon_status load(pennon_dataset *dataset, const char *uri,
                           const pennon_open_options *options, pennon_error *error) {
-    PN_TRY(pn_snapshot_open(uri, options, &dataset->snapshot, error));
-    dataset->storage_options =
-        pn_store_options(dataset->snapshot->store, &dataset->storage_option_count);
+    if (uri) {
+        PN_TRY(pn_snapshot_open(uri, options, &dataset->snapshot, error));
+        dataset->storage_options =
+            pn_store_options(dataset->snapshot->store, &dataset->storage_option_count);
+    } else {
+        PN_TRY(pn_entry_open(options, &dataset->entry, &dataset->snapshot, error));
+        dataset->storage_options = dataset->entry->options.items;
+        dataset->storage_option_count = dataset->entry->options.count;
+    }
     if (options->schema) PN_TRY(declare(dataset, options->schema, error));
     return name_file_formats(dataset, error);
 }
@@ -62,7 +69,9 @@ pennon_status pennon_dataset_open(const char *uri, const pennon_open_options *op
     *out = NULL;
     pennon_open_options ours;
     PN_TRY(pn_options_read(options, &ours, sizeof ours, error));
-    if (!uri) return pn_invalid(error, "the table's location is NULL");
+    if (!uri && !ours.catalog) return pn_invalid(error, "the table's location is NULL");
+    if (uri && (ours.catalog || ours.table_id_count))
+        return pn_invalid(error, "give a table's location, or a catalog and its name, not both");
     pennon_dataset *dataset = pn_calloc(1, sizeof *dataset);
     if (!dataset) return pn_out_of_memory(error);
     dataset->refs = 1;

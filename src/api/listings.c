@@ -1,5 +1,7 @@
-/* The versions, tags, branches, indexes and damaged files of a table, as small Arrow tables. */
+/* The versions, tags, branches, indexes and damaged files of a table, and the contents of a
+ * catalog, as small Arrow tables. */
 #include "arrow/export.h"
+#include "catalog/catalog.h"
 #include "exec/verify.h"
 #include "index/summary.h"
 #include "table/dataset.h"
@@ -43,10 +45,15 @@ static const pn_field PROBLEM_COLUMNS[] = {
     COLUMN("file", false, .id = PN_STRING),
     COLUMN("problem", false, .id = PN_STRING),
 };
+static const pn_field CATALOG_COLUMNS[] = {
+    COLUMN("name", false, .id = PN_STRING),
+    COLUMN("kind", false, .id = PN_STRING),
+};
 
 typedef struct listing {
     const pn_snapshot *snapshot;
     pennon_execute_options options;
+    pn_lookup space;
     pn_arena scratch;
     pn_array rows;
 } listing;
@@ -89,7 +96,7 @@ static pennon_status add_version(const pn_snapshot *pinned, const pn_history *hi
 }
 
 static pennon_status fill_versions(listing *self, pennon_error *error) {
-    pn_history history = {self->snapshot->store, &self->scratch, self->snapshot->directory};
+    pn_history history = pn_history_of(self->snapshot, &self->scratch);
     pn_version_list list;
     PN_TRY(pn_history_list(&history, &list, error));
     pn_buffer file = {0};
@@ -167,6 +174,23 @@ static pennon_status fill_problems(listing *self, pennon_error *error) {
     return status;
 }
 
+static pennon_status add_names(pn_array *rows, pn_names names, const char *kind,
+                               pennon_error *error) {
+    for (size_t i = 0; i < names.count; i++) {
+        PN_TRY(add_text(&rows->children[0], names.names[i], error));
+        PN_TRY(add_text(&rows->children[1], kind, error));
+    }
+    return pn_array_grow(rows, names.count, error);
+}
+
+static pennon_status fill_contents(listing *self, pennon_error *error) {
+    pn_names namespaces, tables;
+    PN_TRY(pn_id_check(self->space.id, error));
+    PN_TRY(pn_catalog_list(&self->space, &namespaces, &tables, error));
+    PN_TRY(add_names(&self->rows, namespaces, "namespace", error));
+    return add_names(&self->rows, tables, "table", error);
+}
+
 static pennon_status list(listing *self, const pn_field *columns, size_t count, fill_fn fill,
                           struct ArrowArrayStream *out, pennon_error *error) {
     const pn_field schema =
@@ -209,4 +233,11 @@ pennon_status pennon_dataset_verify(pennon_dataset *dataset, const pennon_execut
     listing self = {.snapshot = dataset->snapshot};
     PN_TRY(pn_options_read(options, &self.options, sizeof self.options, error));
     return list(&self, PROBLEM_COLUMNS, PN_COUNT(PROBLEM_COLUMNS), fill_problems, out, error);
+}
+
+pennon_status pennon_catalog_list(pennon_catalog *catalog, const char *const *levels,
+                                  uint64_t level_count, struct ArrowArrayStream *out,
+                                  pennon_error *error) {
+    listing self = {.space = {catalog, &self.scratch, {levels, level_count}, catalog->storage}};
+    return list(&self, CATALOG_COLUMNS, PN_COUNT(CATALOG_COLUMNS), fill_contents, out, error);
 }

@@ -55,6 +55,7 @@ pennon_status pn_plan_splits(const pennon_plan *plan, const pn_splits **out, pen
 /* `open` holds the plan's storage options, followed by the caller's. */
 static bool was_opened_with(const pennon_dataset *dataset, const pennon_open_options *open) {
     if (dataset->snapshot->context != open->context ||
+        (dataset->entry && dataset->entry->catalog != open->catalog) ||
         dataset->storage_option_count != open->storage_option_count)
         return false;
     for (size_t i = 0; i < open->storage_option_count; i++) {
@@ -72,7 +73,8 @@ static pennon_status open_table(pennon_plan *plan, const pennon_open_options *op
         return PENNON_OK;
     }
     pennon_dataset *dataset;
-    pennon_status status = pennon_dataset_open(plan->query->pin.uri, open, &dataset, error);
+    const char *uri = open->catalog ? NULL : plan->query->pin.uri;
+    pennon_status status = pennon_dataset_open(uri, open, &dataset, error);
     if (status == PENNON_NOT_FOUND)
         pn_error_prefix(error,
                         "the plan reads version %" PRIu64 ", which has been cleaned up or removed "
@@ -94,11 +96,73 @@ static bool is_overridden(pennon_option option, const pennon_execute_options *op
     return false;
 }
 
+static bool has_value(pn_option_list options, const char *value) {
+    for (size_t i = 0; i < options.count; i++) {
+        if (strcmp(options.items[i].value, value) == 0) return true;
+    }
+    return false;
+}
+
+/* The credentials that the caller's catalog holds or vends are not for a plan's JSON to direct. */
+static pennon_status check_routes(const pn_pin *pin, const pennon_execute_options *options,
+                                  pennon_error *error) {
+    pn_option_list trusted = {options->storage_options, options->storage_option_count};
+    for (size_t i = 0; i < pin->option_count; i++) {
+        pennon_option option = pin->options[i];
+        for (pn_cloud cloud = PN_S3; cloud < PN_CLOUD_COUNT; cloud++) {
+            if (pn_option_diverts(cloud, option, trusted) &&
+                !has_value(options->catalog->storage, option.value))
+                return pn_invalid(error,
+                                  "the plan's storage option %s would decide who is sent the "
+                                  "catalog's credentials; give that option here too",
+                                  option.key);
+        }
+    }
+    return PENNON_OK;
+}
+
+/* The plan's options, then the caller's. Unless it is trusted, neither its options nor those of the
+ * catalog that it names may lead this machine's credentials elsewhere. */
+static pennon_status merge_options(const pennon_plan *plan, const pennon_execute_options *options,
+                                   pn_arena *arena, pennon_open_options *open,
+                                   pennon_error *error) {
+    const pn_pin *pin = &plan->query->pin;
+    if (!plan->is_trusted && pin->catalog && options->catalog)
+        PN_TRY(check_routes(pin, options, error));
+    pn_option_list below = {0};
+    if (pin->catalog && !options->catalog) below = pin->catalog->storage;
+    pennon_option *merged =
+        PN_NEW(arena, pennon_option,
+               below.count + pin->option_count + PN_MOST_GUARDS + options->storage_option_count);
+    if (!merged) return pn_out_of_memory(error);
+    pn_copy(merged, below.items, below.count * sizeof *merged);
+    size_t count = below.count;
+    for (size_t i = 0; i < pin->option_count; i++) {
+        if (!is_overridden(pin->options[i], options)) merged[count++] = pin->options[i];
+    }
+    if (!plan->is_trusted)
+        count = pn_options_guard(merged, count, options->storage_options,
+                                 options->storage_option_count);
+    for (size_t i = 0; i < options->storage_option_count; i++)
+        merged[count++] = options->storage_options[i];
+    open->storage_options = merged + below.count; /* the catalog brings its own */
+    open->storage_option_count = count - below.count;
+    return PENNON_OK;
+}
+
 pennon_status pn_plan_open(pennon_plan *plan, const pennon_execute_options *options, pn_query **out,
                            pennon_error *error) {
     const pn_pin *pin = &plan->query->pin;
     const pennon_dataset *own = plan->query->dataset;
-    bool uses_own = own && !options->context && !options->storage_option_count;
+    pennon_open_options open = {.struct_size = sizeof open,
+                                .version = pin->version,
+                                .branch = pin->branch,
+                                .catalog = pin->catalog && options->catalog ? options->catalog
+                                                                            : pin->catalog,
+                                .table_id = pin->table_id.parts,
+                                .table_id_count = pin->table_id.count};
+    bool uses_own =
+        own && !options->context && !options->storage_option_count && open.catalog == pin->catalog;
     *out = uses_own ? pn_query_retain(plan->query) : NULL;
     if (uses_own) return PENNON_OK;
     for (size_t i = 0; i < options->storage_option_count; i++) {
@@ -106,28 +170,13 @@ pennon_status pn_plan_open(pennon_plan *plan, const pennon_execute_options *opti
             !options->storage_options[i].value)
             return pn_invalid(error, "a storage option's key or value is NULL");
     }
-    pennon_option *merged = pn_calloc(
-        pin->option_count + options->storage_option_count + PN_MOST_GUARDS, sizeof *merged);
-    if (!merged) return pn_out_of_memory(error);
-    pennon_open_options open = {.struct_size = sizeof open,
-                                .version = pin->version,
-                                .branch = pin->branch,
-                                .storage_options = merged};
-    for (size_t i = 0; i < pin->option_count; i++) {
-        if (!is_overridden(pin->options[i], options))
-            merged[open.storage_option_count++] = pin->options[i];
-    }
-    if (!plan->is_trusted)
-        open.storage_option_count =
-            pn_options_guard(merged, open.storage_option_count, options->storage_options,
-                             options->storage_option_count);
-    for (size_t i = 0; i < options->storage_option_count; i++)
-        merged[open.storage_option_count++] = options->storage_options[i];
+    pn_arena scratch = {0};
     pennon_context *context = own && !options->context ? own->snapshot->context : options->context;
-    pennon_status status = pn_context_acquire(context, &open.context, error);
+    pennon_status status = merge_options(plan, options, &scratch, &open, error);
+    if (status == PENNON_OK) status = pn_context_acquire(context, &open.context, error);
     if (status == PENNON_OK) status = open_table(plan, &open, out, error);
     pennon_context_close(open.context);
-    pn_free(merged);
+    pn_arena_release(&scratch);
     return status;
 }
 

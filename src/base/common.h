@@ -35,6 +35,11 @@ static inline bool pn_bytes_equal(pn_bytes a, pn_bytes b) {
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
+/* The rest of `text`, or NULL if it does not start so. */
+static inline const char *pn_without_prefix(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
 static inline uint64_t pn_min(uint64_t a, uint64_t b) { return a < b ? a : b; }
 static inline uint64_t pn_max(uint64_t a, uint64_t b) { return a > b ? a : b; }
 static inline uint64_t pn_div_up(uint64_t a, uint64_t b) { return a / b + (a % b != 0); }

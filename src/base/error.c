@@ -103,6 +103,7 @@ const char *pennon_reason_name(pennon_reason reason) {
         [PENNON_REASON_OPTION] = "option",
         [PENNON_REASON_LIMIT] = "limit",
         [PENNON_REASON_ROW_SIZE] = "row_size",
+        [PENNON_REASON_TABLE_FORMAT] = "table_format",
     };
     return (size_t)reason < PN_COUNT(names) ? names[reason] : "unknown";
 }

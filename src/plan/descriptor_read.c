@@ -22,10 +22,6 @@ static void refuse_key(pn_json_reader *in, const char *key) {
                                     key));
 }
 
-static void refuse_if_set(pn_json_reader *in, const json_t *json, const char *key) {
-    if (pn_json_member(json, key)) refuse_key(in, key);
-}
-
 static const pn_field *read_schema(pn_json_reader *in, const json_t *owner, const char *key) {
     const json_t *json = pn_json_get(in, owner, key, JSON_OBJECT);
     pn_field *schema = pn_json_room(in, 1, sizeof *schema);
@@ -34,17 +30,36 @@ static const pn_field *read_schema(pn_json_reader *in, const json_t *owner, cons
     return pn_json_note(in, pn_error_add_context(in->error, status, "%s", key)) ? schema : NULL;
 }
 
-static void read_options(pn_json_reader *in, const json_t *plan, pn_pin *pin) {
-    if (!pn_json_member(plan, "storage_options")) return;
-    json_t *json = pn_json_get(in, plan, "storage_options", JSON_OBJECT);
+static pn_option_list read_options(pn_json_reader *in, const json_t *owner, const char *name) {
+    if (!pn_json_member(owner, name)) return (pn_option_list){0};
+    json_t *json = pn_json_get(in, owner, name, JSON_OBJECT);
     pennon_option *option = pn_json_room(in, json_object_size(json), sizeof *option);
-    pin->options = option;
+    size_t count = 0;
     for (void *at = json_object_iter(json); option && at; at = json_object_iter_next(json, at)) {
         const char *key = pn_arena_strdup(in->arena, json_object_iter_key(at));
         if (!key) PN_JSON_STEP(in, pn_out_of_memory(in->error));
-        option[pin->option_count++] =
+        option[count++] =
             (pennon_option){key, pn_json_get_text(in, json, json_object_iter_key(at))};
     }
+    return (pn_option_list){option, count};
+}
+
+static void read_catalog(pn_json_reader *in, const json_t *plan, pn_pin *pin) {
+    if (!pn_json_member(plan, "catalog") && !pn_json_member(plan, "table_id")) return;
+    const json_t *json = pn_json_get(in, plan, "catalog", JSON_OBJECT);
+    KNOW_ONLY(in, json, "kind", "options");
+    const char *kind = pn_json_get_text(in, json, "kind");
+    pn_option_list options = read_options(in, json, "options");
+    PN_JSON_STEP(in,
+                 pennon_catalog_open(kind, options.items, options.count, &pin->catalog, in->error));
+
+    const json_t *list = pn_json_get(in, plan, "table_id", JSON_ARRAY);
+    const char **parts = pn_json_room(in, json_array_size(list), sizeof *parts);
+    pin->table_id = (pn_id){parts, json_array_size(list)};
+    for (size_t i = 0; parts && i < pin->table_id.count; i++)
+        parts[i] = pn_json_as_text(in, json_array_get(list, i), "table_id[]");
+    REQUIRE(in, pin->table_id.count, "'table_id' is empty");
+    PN_JSON_STEP(in, pn_id_check(pin->table_id, in->error));
 }
 
 static void read_pin(pn_json_reader *in, const json_t *plan, pn_pin *pin) {
@@ -56,9 +71,10 @@ static void read_pin(pn_json_reader *in, const json_t *plan, pn_pin *pin) {
     REQUIRE(in, strlen(digest) == 16 && strspn(digest, "0123456789abcdef") == 16,
             "'manifest_digest' must be 16 hexadecimal digits");
     pin->digest = strtoull(digest, NULL, 16);
-    refuse_if_set(in, plan, "catalog");
-    refuse_if_set(in, plan, "table_id");
-    read_options(in, plan, pin);
+    read_catalog(in, plan, pin);
+    pn_option_list options = read_options(in, plan, "storage_options");
+    pin->options = options.items;
+    pin->option_count = options.count;
     pin->schema = read_schema(in, plan, "table_schema");
 }
 

@@ -205,27 +205,49 @@ static int compare_options(const void *a, const void *b) {
     return order ? order : (left > right) - (left < right);
 }
 
-static json_t *options_json(const pn_pin *pin, bool include_secrets) {
-    const pennon_option **sorted = pn_calloc(pin->option_count, sizeof *sorted);
+/* Without `is_kept`, all of them. */
+static json_t *options_json(pn_option_list options, bool (*is_kept)(pennon_option)) {
+    const pennon_option **sorted = pn_calloc(options.count, sizeof *sorted);
     if (!sorted) return NULL;
-    for (size_t i = 0; i < pin->option_count; i++) sorted[i] = &pin->options[i];
-    qsort(sorted, pin->option_count, sizeof *sorted, compare_options);
+    for (size_t i = 0; i < options.count; i++) sorted[i] = &options.items[i];
+    qsort(sorted, options.count, sizeof *sorted, compare_options);
     json_t *json = json_object();
-    for (size_t i = 0; i < pin->option_count; i++) {
-        if (i + 1 < pin->option_count && strcmp(sorted[i]->key, sorted[i + 1]->key) == 0) continue;
-        if (include_secrets || pn_option_is_public(*sorted[i]))
+    for (size_t i = 0; i < options.count; i++) {
+        if (i + 1 < options.count && strcmp(sorted[i]->key, sorted[i + 1]->key) == 0) continue;
+        if (!is_kept || is_kept(*sorted[i]))
             json = pn_json_put(json, sorted[i]->key, json_string(sorted[i]->value));
     }
     pn_free(sorted);
     return json;
 }
 
+static json_t *put_catalog(json_t *plan, const pn_pin *pin, bool include_secrets) {
+    json_t *json = pn_json_put(json_object(), "kind", json_string(pin->catalog->kind->name));
+    json = pn_json_put(
+        json, "options",
+        options_json(pin->catalog->options, include_secrets ? NULL : pn_catalog_option_is_public));
+    json_t *parts = json_array();
+    for (size_t i = 0; i < pin->table_id.count; i++)
+        parts = pn_json_add(parts, json_string(pin->table_id.parts[i]));
+    return pn_json_put(pn_json_put(plan, "catalog", json), "table_id", parts);
+}
+
+static pn_option_list storage_options(const pn_pin *pin) {
+    return (pn_option_list){pin->options, pin->option_count};
+}
+
+static bool are_text(pn_option_list options) {
+    bool is_text = true;
+    for (size_t i = 0; i < options.count; i++)
+        is_text &= pn_is_utf8(pn_bytes_of(options.items[i].key)) &&
+                   pn_is_utf8(pn_bytes_of(options.items[i].value));
+    return is_text;
+}
+
 static pennon_status check_writable(const pn_query *query, pennon_error *error) {
     const pn_pin *pin = &query->pin;
-    bool is_text = pn_is_utf8(pn_bytes_of(pin->uri));
-    for (size_t i = 0; i < pin->option_count; i++)
-        is_text &= pn_is_utf8(pn_bytes_of(pin->options[i].key)) &&
-                   pn_is_utf8(pn_bytes_of(pin->options[i].value));
+    bool is_text = pn_is_utf8(pn_bytes_of(pin->uri)) && are_text(storage_options(pin)) &&
+                   (!pin->catalog || are_text(pin->catalog->options));
     if (!is_text)
         return pn_invalid(error, "the table's path or a storage option is not UTF-8, so a plan's "
                                  "JSON cannot hold it");
@@ -248,6 +270,9 @@ pennon_status pn_descriptor_write(const pn_query *query, const pn_splits *splits
     }
     plan = pn_json_put(plan, "scan_id", scan_id_json(plan));
     plan = pn_json_put(plan, "uri", uri_json(query->pin.uri, include_secrets));
-    plan = pn_json_put(plan, "storage_options", options_json(&query->pin, include_secrets));
+    plan = pn_json_put(
+        plan, "storage_options",
+        options_json(storage_options(&query->pin), include_secrets ? NULL : pn_option_is_public));
+    if (query->pin.catalog) plan = put_catalog(plan, &query->pin, include_secrets);
     return pn_json_finish(plan, out, error);
 }

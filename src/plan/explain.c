@@ -29,6 +29,11 @@ static void explain_pin(const pn_query *query, pn_text *out) {
     const pn_pin *pin = &query->pin;
     pn_text_format(out, "%s of ", pn_kind_name(query->request.kind));
     pn_text_add(out, pn_location_name(pin->uri).text);
+    if (pin->catalog) {
+        start_line(out, "catalog");
+        pn_text_format(out, "table '%s' of %s:%s", pn_id_print(pin->table_id).text,
+                       pin->catalog->kind->name, pennon_catalog_location(pin->catalog));
+    }
     start_line(out, "pin");
     pn_text_format(out, "version %" PRIu64 "%s%s, manifest %016" PRIx64, pin->version,
                    pin->branch ? " of branch " : "", pin->branch ? pin->branch : "", pin->digest);

@@ -47,6 +47,10 @@ pennon_status pn_query_create(pennon_dataset *dataset, pn_kind kind, pn_query **
                           .schema = &snapshot->schema,
                           .option_count = dataset->storage_option_count,
                           .options = dataset->storage_options};
+    if (dataset->entry) {
+        query->pin.catalog = dataset->entry->catalog;
+        query->pin.table_id = dataset->entry->id;
+    }
     return PENNON_OK;
 }
 
@@ -58,6 +62,7 @@ pn_query *pn_query_retain(pn_query *query) {
 void pn_query_release(pn_query *query) {
     if (!query || !pn_refs_drop(&query->refs)) return;
     pn_vector_choice_release(&query->index);
+    if (!query->dataset) pennon_catalog_close(query->pin.catalog);
     pn_filter_close(query->filter);
     pn_filter_close(query->postfilter);
     pennon_expr_close(query->request.filter);

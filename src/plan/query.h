@@ -3,6 +3,7 @@
 #ifndef PN_PLAN_QUERY_H
 #define PN_PLAN_QUERY_H
 
+#include "catalog/entry.h"
 #include "expr/filter.h"
 #include "index/vector/choice.h"
 #include "plan/projection.h"
@@ -27,6 +28,8 @@ typedef struct pn_pin {
     const pn_field *schema;
     size_t option_count;
     const pennon_option *options; /* of two with one key, the later counts */
+    pennon_catalog *catalog;      /* may be NULL; a query without a dataset owns it */
+    pn_id table_id;
 } pn_pin;
 
 /* Members that do not apply to `kind` are zero, but for `limit`. Numbers fit an int64. */

@@ -6,5 +6,6 @@
 
 /* Whether a storage option is known to be harmless. */
 bool pn_option_is_public(pennon_option option);
+bool pn_catalog_option_is_public(pennon_option option);
 
 #endif

@@ -130,6 +130,29 @@ static const known_option *find_option(pn_cloud cloud, const char *key) {
     return NULL;
 }
 
+pn_setting pn_option_setting(pn_cloud cloud, const char *key) {
+    const known_option *option = find_option(cloud, key);
+    return option ? option->setting : PN_SET_NOTHING;
+}
+
+pennon_status pn_options_copy(pn_arena *arena, pn_option_list given, pn_option_list *out,
+                              pennon_error *error) {
+    *out = (pn_option_list){0};
+    if (given.count == 0) return PENNON_OK;
+    if (!given.items) return pn_invalid(error, "the options are NULL, but their count is not 0");
+    pennon_option *copies = PN_NEW(arena, pennon_option, given.count);
+    if (!copies) return pn_out_of_memory(error);
+    for (size_t i = 0; i < given.count; i++) {
+        if (!given.items[i].key || !given.items[i].value)
+            return pn_invalid(error, "option %zu lacks its key or its value", i);
+        copies[i].key = pn_arena_strdup(arena, given.items[i].key);
+        copies[i].value = pn_arena_strdup(arena, given.items[i].value);
+        if (!copies[i].key || !copies[i].value) return pn_out_of_memory(error);
+    }
+    *out = (pn_option_list){copies, given.count};
+    return PENNON_OK;
+}
+
 static const char *variable(pn_bytes prefix, pn_bytes word) {
     char name[NAME_SIZE] = "";
     assert(prefix.size + word.size < sizeof name);

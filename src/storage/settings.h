@@ -72,6 +72,13 @@ typedef struct pn_option_list {
     size_t count;
 } pn_option_list;
 
+/* Refuses a NULL anywhere. */
+PN_STATUS pn_options_copy(pn_arena *arena, pn_option_list given, pn_option_list *out,
+                          pennon_error *error);
+
+/* PN_SET_NOTHING if the cloud has no option of that name. */
+pn_setting pn_option_setting(pn_cloud cloud, const char *key);
+
 /* Empty ones. NULL if memory ran out. */
 pn_settings *pn_settings_create(void);
 void pn_settings_release(pn_settings *settings);

@@ -11,30 +11,13 @@ struct pn_store {
     pn_access access;
 };
 
-static pennon_status copy_options(pn_arena *arena, const pennon_option *options, size_t count,
-                                  pn_option_list *out, pennon_error *error) {
-    if (count == 0) return PENNON_OK;
-    if (!options) return pn_invalid(error, "storage_options is NULL, but its count is not 0");
-    pennon_option *copies = PN_NEW(arena, pennon_option, count);
-    if (!copies) return pn_out_of_memory(error);
-    for (size_t i = 0; i < count; i++) {
-        if (!options[i].key || !options[i].value)
-            return pn_invalid(error, "storage option %zu lacks its key or its value", i);
-        copies[i].key = pn_arena_strdup(arena, options[i].key);
-        copies[i].value = pn_arena_strdup(arena, options[i].value);
-        if (!copies[i].key || !copies[i].value) return pn_out_of_memory(error);
-    }
-    *out = (pn_option_list){copies, count};
-    return PENNON_OK;
-}
-
 pennon_status pn_store_create(const pennon_option *options, size_t option_count, pn_store **out,
                               pennon_error *error) {
     *out = NULL;
     pn_store *store = pn_calloc(1, sizeof *store);
     if (!store) return pn_out_of_memory(error);
-    pennon_status status =
-        copy_options(&store->arena, options, option_count, &store->access.given, error);
+    pennon_status status = pn_options_copy(&store->arena, (pn_option_list){options, option_count},
+                                           &store->access.given, error);
     if (status == PENNON_OK) {
         *out = store;
     } else {
@@ -53,7 +36,8 @@ void pn_store_close(pn_store *store) {
 pennon_status pn_store_vend(pn_store *store, const pennon_option *options, size_t count,
                             pn_vendor vendor, pennon_error *error) {
     store->access.vendor = vendor;
-    return copy_options(&store->arena, options, count, &store->access.vended, error);
+    return pn_options_copy(&store->arena, (pn_option_list){options, count}, &store->access.vended,
+                           error);
 }
 
 size_t pn_options_guard(pennon_option *options, size_t count, const pennon_option *trusted,

@@ -8,8 +8,9 @@ struct pennon_dataset {
     pn_refs refs;
     pn_arena arena;
     pn_snapshot *snapshot;
-    const pn_field *declared; /* NULL if none was */
-    atomic_bool is_readable;  /* a plan has found every data file to be of a format that we read */
+    const struct pn_entry *entry; /* NULL unless a catalog named the table */
+    const pn_field *declared;     /* NULL if none was */
+    atomic_bool is_readable; /* a plan has found every data file to be of a format that we read */
     size_t storage_option_count;
     const pennon_option *storage_options;
     const char *file_formats; /* for pennon_dataset_describe() */

@@ -43,6 +43,10 @@ static int compare_names(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+void pn_names_sort(pn_names names) {
+    qsort(names.names, names.count, sizeof(char *), compare_names);
+}
+
 pennon_status pn_names_list(const pn_table *table, const char *directory, const char *suffix,
                             pn_names *out, pennon_error *error) {
     collector found = {.arena = table->arena, .suffix = pn_bytes_of(suffix)};
@@ -52,7 +56,7 @@ pennon_status pn_names_list(const pn_table *table, const char *directory, const 
     pn_buffer_release(&found.names);
     PN_TRY(status);
     if (!out->names) return pn_out_of_memory(error);
-    qsort(out->names, out->count, sizeof(char *), compare_names);
+    pn_names_sort(*out);
     return PENNON_OK;
 }
 

@@ -28,6 +28,8 @@ typedef struct pn_names {
     size_t count;
 } pn_names;
 
+void pn_names_sort(pn_names names);
+
 PN_STATUS pn_ref_names(const pn_table *table, pn_ref_kind kind, pn_names *out, pennon_error *error);
 
 /* The names in any directory that end in `suffix`, without it. */

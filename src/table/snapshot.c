@@ -64,7 +64,7 @@ static pennon_status explain_missing_table(pn_snapshot *snapshot, pennon_error *
 
 static pennon_status explain_missing_version(pn_snapshot *snapshot, const char *tag,
                                              pennon_error *error) {
-    pn_history history = {snapshot->store, &snapshot->arena, snapshot->directory};
+    pn_history history = pn_history_of(snapshot, &snapshot->arena);
     pn_version_list list;
     PN_TRY(pn_history_list(&history, &list, error));
     pn_text text = {0};
@@ -80,10 +80,15 @@ static pennon_status explain_missing_version(pn_snapshot *snapshot, const char *
 }
 
 /* Replaces the message of a PENNON_NOT_FOUND by one about the outermost thing that is missing. */
-static pennon_status explain_miss(pn_snapshot *snapshot, const char *tag, pennon_error *error) {
-    pn_history main = {snapshot->store, &snapshot->arena, snapshot->uri};
+static pennon_status explain_miss(pn_snapshot *snapshot, const char *tag, bool is_listed,
+                                  pennon_error *error) {
+    pn_history main = {snapshot->store, &snapshot->arena, snapshot->uri, snapshot->registry, NULL};
     pn_version_list list;
     PN_TRY(pn_history_list(&main, &list, error));
+    if (list.count == 0 && is_listed)
+        return pn_not_found(error,
+                            "it is declared, but has no data yet: there is no Lance table at %s",
+                            pn_location_name(snapshot->uri).text);
     if (list.count == 0) return explain_missing_table(snapshot, error);
     if (snapshot->version) return explain_missing_version(snapshot, tag, error);
     if (snapshot->directory)
@@ -94,7 +99,7 @@ static pennon_status explain_miss(pn_snapshot *snapshot, const char *tag, pennon
 static pennon_status find_manifest(pn_snapshot *snapshot, const pennon_open_options *options,
                                    pn_manifest *out, pennon_error *error) {
     PN_TRY(resolve_names(snapshot, options, error));
-    pn_history history = {snapshot->store, &snapshot->arena, snapshot->directory};
+    pn_history history = pn_history_of(snapshot, &snapshot->arena);
     if (snapshot->version)
         return pn_history_read(&history, snapshot->version, &snapshot->manifest, out, error);
     if (options->has_as_of)
@@ -114,18 +119,33 @@ static pennon_status recognise_branch(pn_snapshot *snapshot, pn_bytes branch, pe
     return snapshot->uri ? PENNON_OK : pn_out_of_memory(error);
 }
 
+/* `snapshot` is NULL if memory ran out. Takes the vendor in any case. */
+static pennon_status create_store(pn_snapshot *snapshot, const pennon_open_options *options,
+                                  const pn_listed *listed, pennon_error *error) {
+    pennon_status status =
+        snapshot ? pn_store_create(options->storage_options, options->storage_option_count,
+                                   &snapshot->store, error)
+                 : pn_out_of_memory(error);
+    if (!listed) return status;
+    if (status != PENNON_OK) {
+        if (listed->vendor.release) listed->vendor.release(listed->vendor.user);
+        return status;
+    }
+    snapshot->registry = listed->registry;
+    return pn_store_vend(snapshot->store, listed->vended, listed->vended_count, listed->vendor,
+                         error);
+}
+
 static pennon_status load(pn_snapshot *snapshot, const char *uri,
-                          const pennon_open_options *options, pennon_error *error) {
+                          const pennon_open_options *options, bool is_listed, pennon_error *error) {
     PN_TRY(check_pin(options, error));
     PN_TRY(pn_context_acquire(options->context, &snapshot->context, error));
-    PN_TRY(pn_store_create(options->storage_options, options->storage_option_count,
-                           &snapshot->store, error));
     PN_TRY(pn_location_absolute(&snapshot->arena, uri, &snapshot->uri, error));
     PN_TRY(pn_store_check(snapshot->store, snapshot->uri, error));
 
     pn_manifest manifest;
     pennon_status status = find_manifest(snapshot, options, &manifest, error);
-    if (status == PENNON_NOT_FOUND) return explain_miss(snapshot, options->tag, error);
+    if (status == PENNON_NOT_FOUND) return explain_miss(snapshot, options->tag, is_listed, error);
     PN_TRY(status);
     snapshot->version = manifest.version;
     PN_TRY(recognise_branch(snapshot, manifest.branch, error));
@@ -134,20 +154,26 @@ static pennon_status load(pn_snapshot *snapshot, const char *uri,
                                 pn_location_name(snapshot->directory).text);
 }
 
-pennon_status pn_snapshot_open(const char *uri, const pennon_open_options *options,
-                               pn_snapshot **out, pennon_error *error) {
+pennon_status pn_snapshot_open_listed(const char *uri, const pennon_open_options *options,
+                                      const pn_listed *listed, pn_snapshot **out,
+                                      pennon_error *error) {
     *out = NULL;
     pn_snapshot *snapshot = pn_calloc(1, sizeof *snapshot);
-    if (!snapshot) return pn_out_of_memory(error);
-    snapshot->refs = 1;
-    pennon_status status =
-        load(snapshot, uri, options ? options : &(pennon_open_options){0}, error);
+    if (snapshot) snapshot->refs = 1;
+    pennon_status status = create_store(snapshot, options, listed, error);
+    if (status == PENNON_OK) status = load(snapshot, uri, options, listed != NULL, error);
     if (status == PENNON_OK) {
         *out = snapshot;
     } else {
         pn_snapshot_release(snapshot);
     }
     return status;
+}
+
+pennon_status pn_snapshot_open(const char *uri, const pennon_open_options *options,
+                               pn_snapshot **out, pennon_error *error) {
+    return pn_snapshot_open_listed(uri, options ? options : &(pennon_open_options){0}, NULL, out,
+                                   error);
 }
 
 pn_snapshot *pn_snapshot_retain(pn_snapshot *snapshot) {

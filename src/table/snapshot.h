@@ -60,6 +60,18 @@ typedef struct pn_base {
     const char *location;
 } pn_base;
 
+/* A catalog, where it and not _versions/ says which versions a table has. `branch` is NULL for
+ * main. Any thread may call these. */
+typedef struct pn_registry {
+    /* Appends each version as a uint64_t, in any order. */
+    pennon_status (*list)(void *user, const char *branch, pn_arena *scratch, pn_buffer *versions,
+                          pennon_error *error);
+    /* The manifest of *version. If that is 0, it becomes the latest. */
+    pennon_status (*find)(void *user, const char *branch, pn_arena *scratch, uint64_t *version,
+                          const char **location, pennon_error *error);
+    void *user;
+} pn_registry;
+
 typedef struct pn_snapshot {
     pn_refs refs;
     pn_arena arena;
@@ -76,8 +88,9 @@ typedef struct pn_snapshot {
     size_t fragment_count;
     const pn_fragment *fragments; /* in table order */
 
-    pn_field written_schema; /* as its writer gave it; the same but for blob columns */
-    const char *directory;   /* that of the branch, which is `uri` for main */
+    pn_field written_schema;     /* as its writer gave it; the same but for blob columns */
+    const char *directory;       /* that of the branch, which is `uri` for main */
+    const pn_registry *registry; /* NULL: the versions are those in `directory` */
     int64_t committed_ns;
     const char *writer; /* empty if not recorded */
     size_t base_count;
@@ -109,6 +122,19 @@ typedef struct pn_address {
 /* Resolves the pin in `options`, of which `schema` is not used. */
 PN_STATUS pn_snapshot_open(const char *uri, const pennon_open_options *options, pn_snapshot **out,
                            pennon_error *error);
+
+/* What a catalog adds to a table's location. Any member may be zero. */
+typedef struct pn_listed {
+    const pennon_option *vended; /* see pn_store_vend() */
+    size_t vended_count;
+    pn_vendor vendor;
+    const pn_registry *registry; /* kept until the vendor is released */
+} pn_listed;
+
+/* The same for a table that a catalog lists. Takes the vendor, also when it fails. */
+PN_STATUS pn_snapshot_open_listed(const char *uri, const pennon_open_options *options,
+                                  const pn_listed *listed, pn_snapshot **out, pennon_error *error);
+
 pn_snapshot *pn_snapshot_retain(pn_snapshot *snapshot);
 void pn_snapshot_release(pn_snapshot *snapshot);
 

@@ -83,7 +83,10 @@ static int compare_versions(const void *a, const void *b) {
 pennon_status pn_history_list(const pn_history *history, pn_version_list *out,
                               pennon_error *error) {
     pn_buffer found = {0};
-    pennon_status status = visit_names(history, collect_version, &found, error);
+    const pn_registry *registry = history->registry;
+    pennon_status status =
+        registry ? registry->list(registry->user, history->branch, history->scratch, &found, error)
+                 : visit_names(history, collect_version, &found, error);
     size_t count = found.size / sizeof(uint64_t);
     uint64_t *versions = (uint64_t *)pn_arena_copy(history->scratch, found.data, found.size);
     pn_buffer_release(&found);
@@ -114,6 +117,36 @@ void pn_version_list_print(pn_version_list list, pn_text *out) {
     }
 }
 
+static pennon_status parse_manifest(const char *location, uint64_t version, const pn_buffer *file,
+                                    pn_manifest *out, pennon_error *error) {
+    pennon_status status = pn_manifest_parse(pn_buffer_bytes(file), out, error);
+    out->location = location;
+    if (status == PENNON_OK && out->version != version)
+        status = pn_corrupt(error, "it describes version %" PRIu64 " instead of %" PRIu64,
+                            out->version, version);
+    return pn_error_add_context(error, status, "%s", pn_location_name(location).text);
+}
+
+/* `version` is 0 for the latest. */
+static pennon_status read_registered(const pn_history *history, uint64_t version, pn_buffer *file,
+                                     pn_manifest *out, pennon_error *error) {
+    const pn_registry *registry = history->registry;
+    const char *location = NULL;
+    PN_TRY(registry->find(registry->user, history->branch, history->scratch, &version, &location,
+                          error));
+    /* A server that knows nothing of branches answers for main. */
+    const char *rest = pn_without_prefix(location, history->directory);
+    if (!rest || rest[0] != '/')
+        return pn_corrupt(error, "the catalog names a manifest outside the branch: %s",
+                          pn_location_name(location).text);
+    pennon_status status = pn_store_read_all(history->store, location, NULL, file, error);
+    if (status == PENNON_NOT_FOUND)
+        return pn_corrupt(error, "the catalog has version %" PRIu64 " at %s, which is missing",
+                          version, pn_location_name(location).text);
+    PN_TRY(status);
+    return parse_manifest(location, version, file, out, error);
+}
+
 /* Tries the name that is likelier first, and then the other. */
 static pennon_status read_manifest(const pn_history *history, uint64_t version, bool inverted,
                                    pn_buffer *file, pn_manifest *out, pennon_error *error) {
@@ -124,16 +157,12 @@ static pennon_status read_manifest(const pn_history *history, uint64_t version, 
         status = pn_store_read_all(history->store, location, NULL, file, error);
     }
     PN_TRY(status);
-    status = pn_manifest_parse(pn_buffer_bytes(file), out, error);
-    out->location = location;
-    if (status == PENNON_OK && out->version != version)
-        status = pn_corrupt(error, "it describes version %" PRIu64 " instead of %" PRIu64,
-                            out->version, version);
-    return pn_error_add_context(error, status, "%s", pn_location_name(location).text);
+    return parse_manifest(location, version, file, out, error);
 }
 
 pennon_status pn_history_read(const pn_history *history, uint64_t version, pn_buffer *file,
                               pn_manifest *out, pennon_error *error) {
+    if (history->registry) return read_registered(history, version, file, out, error);
     return read_manifest(history, version, true, file, out, error);
 }
 
@@ -211,6 +240,7 @@ static pennon_status find_latest(const pn_history *history, bool may_use_hint, p
 
 pennon_status pn_history_read_latest(const pn_history *history, pn_buffer *file, pn_manifest *out,
                                      pennon_error *error) {
+    if (history->registry) return read_registered(history, 0, file, out, error);
     pennon_status status = PENNON_NOT_FOUND;
     for (int attempt = 0; attempt < MOST_ATTEMPTS && status == PENNON_NOT_FOUND; attempt++) {
         latest found;

@@ -8,8 +8,15 @@
 typedef struct pn_history {
     pn_store *store;
     pn_arena *scratch;
-    const char *directory; /* the branch's, which holds _versions/ */
+    const char *directory;       /* the branch's, which holds _versions/ */
+    const pn_registry *registry; /* may be NULL */
+    const char *branch;
 } pn_history;
+
+static inline pn_history pn_history_of(const pn_snapshot *snapshot, pn_arena *scratch) {
+    return (pn_history){snapshot->store, scratch, snapshot->directory, snapshot->registry,
+                        snapshot->branch};
+}
 
 typedef struct pn_version_list {
     const uint64_t *versions; /* ascending, in the scratch arena */

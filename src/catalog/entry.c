@@ -1,0 +1,167 @@
+#include "catalog/entry.h"
+
+#include <stdlib.h>
+
+#include "catalog/vending.h"
+#include "storage/location.h"
+#include "storage/url.h"
+
+static pn_lookup lookup_of(const pn_entry *entry, pn_arena *arena) {
+    return (pn_lookup){entry->catalog, arena, entry->id, entry->storage};
+}
+
+static pennon_status describe(const pn_entry *entry, pn_arena *arena, pn_description *out,
+                              pn_vended *vended, pennon_error *error) {
+    pn_lookup lookup = lookup_of(entry, arena);
+    PN_TRY(pn_catalog_describe(&lookup, out, error));
+    if (out->location[0] != '/' && !strstr(out->location, ":/"))
+        return pn_fail(error, PENNON_STORAGE,
+                       "the catalog gives table '%s' a location that is not absolute",
+                       pn_id_print(entry->id).text);
+    PN_TRY(pn_location_absolute(arena, out->location, &out->location, error));
+    return pn_vended_accept(arena, out->location, out->vended, vended, error);
+}
+
+static pennon_status fetch_credentials(void *user, pn_arena *arena, const pennon_option **options,
+                                       size_t *count, pennon_error *error) {
+    const pn_entry *entry = user;
+    pn_description now;
+    pn_vended vended;
+    pennon_status status = describe(entry, arena, &now, &vended, error);
+    /* To a reader, "not found" would mean the file that it asked for. */
+    if (status == PENNON_NOT_FOUND && error) error->status = PENNON_STORAGE;
+    PN_TRY(status == PENNON_NOT_FOUND ? PENNON_STORAGE : status);
+    if (strcmp(now.location, entry->location) != 0)
+        return pn_fail(error, PENNON_STORAGE, "table '%s' has moved to %s; open it again",
+                       pn_id_print(entry->id).text, pn_location_name(now.location).text);
+    if (!vended.has_credentials)
+        return pn_fail(error, PENNON_STORAGE, "the catalog no longer vends any for table '%s'",
+                       pn_id_print(entry->id).text);
+    *options = vended.options.items;
+    *count = vended.options.count;
+    return PENNON_OK;
+}
+
+static pennon_status list_versions(void *user, const char *branch, pn_arena *scratch,
+                                   pn_buffer *versions, pennon_error *error) {
+    pn_lookup lookup = lookup_of(user, scratch);
+    json_t *set = NULL;
+    pennon_status status = lookup.catalog->kind->list_versions(&lookup, branch, &set, error);
+    for (void *at = json_object_iter(set); at && status == PENNON_OK;
+         at = json_object_iter_next(set, at)) {
+        int64_t version = strtoll(json_object_iter_key(at), NULL, 10);
+        if (version > 0) status = pn_buffer_append(versions, &version, sizeof version, error);
+    }
+    json_decref(set);
+    return status;
+}
+
+/* What follows `directory` in `path`, where a leading slash means nothing; or NULL. */
+static const char *below(const char *path, const char *directory) {
+    directory += directory[0] == '/';
+    const char *rest = pn_without_prefix(path + (path[0] == '/'), directory);
+    return !rest || !directory[0] ? rest : pn_without_prefix(rest, "/");
+}
+
+/* Servers give a URI, a path from the root of the store, or one from the table's. Whichever it is,
+ * the manifest must lie within the table. */
+static pennon_status locate_manifest(const char *table, const char *given, pn_arena *arena,
+                                     const char **out, pennon_error *error) {
+    bool is_remote = pn_location_is_remote(table);
+    bool is_absolute = given[0] == '/' || strstr(given, ":/");
+    if (strstr(given, ":/")) {
+        PN_TRY(pn_location_absolute(arena, given, &given, error));
+        if (is_remote && pn_url_same_origin(given, table)) given = pn_url_path(given);
+    }
+    char *root = pn_arena_strdup(arena, is_remote ? pn_url_path(table) : table);
+    char *decoded = pn_arena_strdup(arena, given);
+    if (!root || !decoded) return pn_out_of_memory(error);
+    if (is_remote) pn_percent_decode(root);
+    pn_percent_decode(decoded);
+    const char *relative = below(given, root);
+    if (!relative) relative = below(decoded, root);
+    if (!relative && is_absolute)
+        return pn_corrupt(error, "the catalog names a manifest outside the table: %s",
+                          pn_location_name(given).text);
+    return pn_location_join(arena, table, pn_bytes_of(relative ? relative : given), out, error);
+}
+
+static pennon_status find_version(void *user, const char *branch, pn_arena *scratch,
+                                  uint64_t *version, const char **location, pennon_error *error) {
+    const pn_entry *entry = user;
+    pn_lookup lookup = lookup_of(entry, scratch);
+    const char *path;
+    PN_TRY(entry->catalog->kind->find_version(&lookup, branch, version, &path, error));
+    return locate_manifest(entry->location, path, scratch, location, error);
+}
+
+static void close_entry(void *user) {
+    pn_entry *entry = user;
+    pennon_catalog_close(entry->catalog);
+    pn_arena_release(&entry->arena);
+    pn_free(entry);
+}
+
+static pennon_status copy_request(pn_entry *entry, const pennon_open_options *options,
+                                  pennon_error *error) {
+    pn_id id = {options->table_id, options->table_id_count};
+    if (id.count == 0) return pn_invalid(error, "a catalog needs the name of a table");
+    PN_TRY(pn_id_check(id, error));
+    const char **parts = PN_NEW(&entry->arena, const char *, id.count);
+    if (!parts) return pn_out_of_memory(error);
+    for (size_t i = 0; i < id.count; i++) {
+        parts[i] = pn_arena_strdup(&entry->arena, id.parts[i]);
+        if (!parts[i]) return pn_out_of_memory(error);
+    }
+    entry->id = (pn_id){parts, id.count};
+    pn_option_list given = {options->storage_options, options->storage_option_count};
+    PN_TRY(pn_options_copy(&entry->arena, given, &entry->options, error));
+    return pn_options_layer(&entry->arena, entry->catalog->storage, entry->options, &entry->storage,
+                            error);
+}
+
+/* Asks the catalog, and says how the table is then to be opened. */
+static pennon_status resolve(pn_entry *entry, pennon_open_options *options, pn_listed *listed,
+                             pennon_error *error) {
+    PN_TRY(copy_request(entry, options, error));
+    pn_description table;
+    pn_vended vended;
+    PN_TRY(describe(entry, &entry->arena, &table, &vended, error));
+    entry->location = table.location;
+    entry->registry = (pn_registry){list_versions, find_version, entry};
+    if (table.manages_versions) listed->registry = &entry->registry;
+
+    pn_option_list storage = entry->storage;
+    if (vended.has_credentials) {
+        listed->vended = vended.options.items;
+        listed->vended_count = vended.options.count;
+        listed->vendor.fetch = fetch_credentials;
+        /* Were the vended ones incomplete, the store would look further. */
+        PN_TRY(pn_options_layer(&entry->arena, storage, (pn_option_list){&vended.guard, 1},
+                                &storage, error));
+    } else {
+        PN_TRY(pn_vended_as_defaults(&entry->arena, vended.options, storage, &storage, error));
+    }
+    options->storage_options = storage.items;
+    options->storage_option_count = storage.count;
+    return PENNON_OK;
+}
+
+pennon_status pn_entry_open(const pennon_open_options *options, const pn_entry **entry,
+                            pn_snapshot **out, pennon_error *error) {
+    pn_entry *made = pn_calloc(1, sizeof *made);
+    if (!made) return pn_out_of_memory(error);
+    made->catalog = options->catalog;
+    pn_refs_add(&made->catalog->refs);
+    pennon_open_options resolved = *options;
+    pn_listed listed = {.vendor = {.release = close_entry, .user = made}};
+    pennon_status status = resolve(made, &resolved, &listed, error);
+    if (status != PENNON_OK) {
+        close_entry(made);
+        return status;
+    }
+    pn_id_label name = pn_id_print(made->id);
+    status = pn_snapshot_open_listed(made->location, &resolved, &listed, out, error);
+    if (status == PENNON_OK) *entry = made;
+    return pn_error_add_context(error, status, "table '%s'", name.text);
+}
