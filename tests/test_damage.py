@@ -15,13 +15,13 @@ import pytest
 from lance.file import LanceFileReader
 
 import pennon
-from support import ROOT, rounds, run_python, write_table
+from data import old_tables
 from support import random_schemas as schemas
+from support import rounds, run_python, write_table
 from support.encoding_tables import every_leaf, every_pattern, every_setting, long_values
 
 SEEDS = range(rounds(1))
 COLUMNS, DAMAGES = 8, 30  # for each seed: tables of one column, and faults in each
-STORED = [*sorted((ROOT / "tests" / "data").glob("*.lance")), ROOT / "tests/golden/table.lance"]
 
 
 def nested(rng, file_format):
@@ -93,39 +93,25 @@ def test_pages(tmp_path, file_format, seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_tables_of_old_releases(tmp_path, seed):
-    copies = [shutil.copytree(table, tmp_path / table.name) for table in STORED]
+    keys = old_tables.TABLES | old_tables.BLOB_TABLES
+    copies = [shutil.copytree(old_tables.location(*key), tmp_path / "-".join(key)) for key in keys]
     assert_survives(tmp_path, {str(copy): places_anywhere(copy) for copy in copies}, seed, 30)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_manifests_and_deletions(tmp_path, seed):
+    """These are stored tables, since a manifest written now would differ from run to run."""
     plan = {}
-    for file_format in schemas.FORMATS:
-        rng, path = np.random.default_rng(seed), tmp_path / file_format
-        kinds = {
-            "text": pa.string(),
-            "vector": pa.list_(pa.float32(), 3),
-            "kind": pa.dictionary(pa.int8(), pa.string()),
-            "parts": pa.list_(pa.struct([("a", pa.int16()), ("b", pa.list_(pa.string()))])),
-        }
-        if file_format == "2.2":
-            kinds["pairs"] = pa.map_(pa.string(), pa.int32())
-        rows = schemas.table_of(rng, pa.schema(kinds), file_format, 40)
-        rows = rows.append_column("id", pa.array(range(40)))
-        table = write_table(
-            path, rows, file_format=file_format, max_rows_per_file=20, enable_stable_row_ids=True
-        )
-        table.add_columns({"twice": "id * 2"})
-        table.delete("id % 7 = 1")
-        table.update({"twice": "0"}, "id % 5 = 0")
-        places = places_anywhere(path)
-        plan[str(path)] = {name: at for name, at in places.items() if "data/" not in name}
+    for key in [("0.16.1", "history-0.1"), ("15.0.0", "row-ids-2.2")]:
+        copy = shutil.copytree(old_tables.location(*key), tmp_path / "-".join(key))
+        places = places_anywhere(copy)
+        plan[str(copy)] = {name: at for name, at in places.items() if "data/" not in name}
 
     # So many deleted rows are kept as a bitmap.
     write_table(tmp_path / "bitmap", {"id": range(12_000)}).delete("id % 2 = 0 OR id < 3000")
     (bitmap,) = (tmp_path / "bitmap").glob("_deletions/*.bin")
     plan[str(tmp_path / "bitmap")] = {f"_deletions/{bitmap.name}": [(0, 24)]}
-    assert_survives(tmp_path, plan, seed, 200)
+    assert_survives(tmp_path, plan, seed, 300)
 
 
 def only_data_file(path):

@@ -200,6 +200,30 @@ def wide_keys():
     return pa.table({"id": ROWS, "letter": pa.DictionaryArray.from_arrays(keys, values)})
 
 
+def row_id_history():
+    """Its last manifest has most of what one can have, with row ids and versions in pieces."""
+
+    def rows(ids, changed=()):
+        columns = {
+            "id": pa.array(ids),
+            "pairs": pa.array(
+                [[("k", i)] * (i % 3) for i in ids], pa.map_(pa.string(), pa.int32())
+            ),
+            "parts": [[{"a": i, "b": ["x"] * (i % 2)}] if i % 4 else None for i in ids],
+            "vector": pa.array([[i, 1] for i in ids], pa.list_(pa.float32(), 2)),
+            "mark": [int(i in changed) for i in ids],
+        }
+        return pa.table(columns)
+
+    options = {"data_storage_version": "2.2", "enable_stable_row_ids": True, "max_rows_per_file": 8}
+    yield rows(range(16)), lambda lance, path: lance.write_dataset(rows(range(16)), path, **options)
+    changed = [1, 6, 11]
+    yield (
+        rows([i for i in range(16) if i not in changed] + changed, changed),
+        lambda lance, path: lance.dataset(path).update({"mark": "1"}, "id % 5 = 1"),
+    )
+
+
 # By release and name: what gives each version's rows and the step that makes it.
 TABLES = {
     ("0.3.19", "types-0.1"): single(first_types, max_rows_per_group=4),
@@ -215,6 +239,7 @@ TABLES = {
     ("0.38.3", "types-2.1"): single(early_structural, data_storage_version="2.1"),
     ("6.0.1", "padded-2.2"): single(padded_values, data_storage_version="2.2", max_rows_per_file=6),
     ("6.0.1", "wide-keys-2.0"): single(wide_keys, data_storage_version="2.0"),
+    ("15.0.0", "row-ids-2.2"): row_id_history,
 }
 
 # Each holds blobs().
