@@ -6,6 +6,7 @@ import ssl
 import subprocess
 
 import lance
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -185,3 +186,16 @@ def test_a_local_read_loads_no_network_library(root):
         print(open("/proc/self/maps").read())
     """
     assert "libcurl" not in run_python(code, root / "tables" / NAME)
+
+
+def test_rows_that_are_stored_close_together_take_one_request(tmp_path):
+    """As values they are 400 kB apart, but a bit is all that each one takes."""
+    rows = pa.table({"bit": pa.array(np.random.default_rng(1).integers(0, 2, 1_000_000))})
+    lance.write_dataset(rows.append_column("id", [range(len(rows))]), tmp_path / "tables/t.lance")
+    positions = list(range(0, len(rows), 50_000))
+    with Server(buckets_in(tmp_path)) as server:
+        options = PLAIN | {"endpoint": server.url, "skip_signature": "true"}
+        table = pennon.open("s3://tables/t.lance", storage_options=options)
+        server.requests.clear()
+        assert pa.table(table.take(positions, columns=["bit"])) == rows.take(positions)
+    assert len(server.requests) <= 4  # the rest are for the file's and the page's metadata

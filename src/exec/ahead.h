@@ -31,11 +31,10 @@ typedef struct pn_piece {
     pn_rows rows;
 } pn_piece;
 
+/* Cuts *piece_count to the pieces that it rehearsed: one at least, and as many as the stage holds.
+ */
 PN_STATUS pn_rehearse(pn_run *run, const pn_snapshot *snapshot, const pn_piece *pieces,
-                      size_t piece_count, const pn_field *fields, size_t field_count,
+                      size_t *piece_count, const pn_field *fields, size_t field_count,
                       pennon_error *error);
-
-/* At most about this much of the stage is filled by rehearsing a piece. */
-size_t pn_rehearsal_bytes(const pn_snapshot *snapshot, pn_piece piece, const pn_type *columns);
 
 #endif

@@ -5,8 +5,11 @@
 #include "table/row_ids.h"
 
 /* One part is about one request: rows no further apart than the first, spanning at most the second.
- */
-enum { NEAR_BYTES = 256 << 10, PART_BYTES = 8 << 20 };
+ * The first is well above the gap that a reader bridges, or the real read would ask for the bytes
+ * between two parts. */
+enum { NEAR_BYTES = PN_REMOTE_GAP * 5 / 4, PART_BYTES = 8 << 20 };
+/* Even one row brings a chunk with it. */
+enum { CHUNK_BYTES = 8 << 10, MOST_PIECES = 256 };
 
 typedef struct part {
     const pn_fragment *fragment;
@@ -17,6 +20,10 @@ typedef struct part {
 typedef struct rehearsal {
     pn_run *run;
     const pn_snapshot *snapshot;
+    const pn_piece *pieces;
+    const pn_field *fields;
+    size_t field_count;
+    uint64_t *stored; /* the bytes of each field, for each piece's fragment */
     pn_buffer parts;
 } rehearsal;
 
@@ -40,51 +47,81 @@ static pennon_status read_part(void *user, size_t item, pennon_error *error) {
     return pn_is_batch_full(status, error) ? PENNON_OK : status;
 }
 
+static pennon_status measure_piece(void *user, size_t item, pennon_error *error) {
+    rehearsal *all = user;
+    pn_workspace work;
+    pn_fragment_reader *reader = NULL;
+    pn_run_workspace(all->run, &work);
+    pennon_status status = pn_fragment_reader_create(all->snapshot, &work, &reader, error);
+    for (size_t f = 0; status == PENNON_OK && f < all->field_count; f++)
+        status = pn_fragment_measure(reader, all->pieces[item].fragment, &all->fields[f],
+                                     &all->stored[item * all->field_count + f], error);
+    pn_fragment_reader_close(reader);
+    pn_run_collect(all->run, &work);
+    pn_workspace_release(&work);
+    return status;
+}
+
+/* Rows are as near as their stored bytes are, which compression can make far nearer than their
+ * values would be. Adds to *bytes about what the parts will fetch. */
 static pennon_status add_parts(rehearsal *all, pn_piece piece, const pn_field *field,
-                               pennon_error *error) {
-    size_t row_bytes = pn_field_bytes(field, all->snapshot, piece.fragment);
+                               uint64_t stored, double *bytes, pennon_error *error) {
+    double row_bytes = stored ? (double)stored / (double)piece.fragment->rows
+                              : (double)pn_field_bytes(field, all->snapshot, piece.fragment);
     for (pn_rows rest = piece.rows; rest.count;) {
+        uint64_t first = pn_rows_at(rest, 0), last = first;
         size_t count = 1;
-        while (count < rest.count &&
-               pn_rows_at(rest, count) - pn_rows_at(rest, count - 1) <=
-                   1 + NEAR_BYTES / row_bytes &&
-               pn_rows_at(rest, count) - pn_rows_at(rest, 0) < PART_BYTES / row_bytes)
-            count++;
+        for (; count < rest.count; count++) {
+            uint64_t row = pn_rows_at(rest, count);
+            if ((double)(row - last - 1) * row_bytes > NEAR_BYTES ||
+                (double)(row - first) * row_bytes > PART_BYTES)
+                break;
+            last = row;
+        }
         const part next = {piece.fragment, field, pn_rows_slice(rest, 0, count)};
         PN_TRY(pn_buffer_append(&all->parts, &next, sizeof next, error));
+        *bytes += (double)(last - first + 1) * row_bytes + CHUNK_BYTES;
         rest = pn_rows_slice(rest, count, rest.count - count);
     }
     return PENNON_OK;
 }
 
+/* Cuts *count to the pieces that the stage has room for. */
+static pennon_status plan_parts(rehearsal *all, size_t *count, pennon_error *error) {
+    double bytes = 0;
+    for (size_t i = 0; i < *count; i++) {
+        size_t before = all->parts.size;
+        for (size_t f = 0; f < all->field_count; f++) {
+            if (!pn_is_meta_column(&all->fields[f]))
+                PN_TRY(add_parts(all, all->pieces[i], &all->fields[f],
+                                 all->stored[i * all->field_count + f], &bytes, error));
+        }
+        if (i && bytes > (double)pn_run_stage_bytes(all->run)) {
+            all->parts.size = before;
+            *count = i;
+        }
+    }
+    return PENNON_OK;
+}
+
 pennon_status pn_rehearse(pn_run *run, const pn_snapshot *snapshot, const pn_piece *pieces,
-                          size_t piece_count, const pn_field *fields, size_t field_count,
+                          size_t *piece_count, const pn_field *fields, size_t field_count,
                           pennon_error *error) {
     if (!run->stage) return PENNON_OK;
     pennon_error unwanted;
     if (!error) error = &unwanted;
-    rehearsal all = {run, snapshot, {.memory = run->context->memory}};
-    pennon_status status = PENNON_OK;
-    /* Fragments vary fastest, so that the first round of requests opens many files. */
-    for (size_t i = 0; status == PENNON_OK && i < field_count * piece_count; i++) {
-        const pn_field *field = &fields[i / piece_count];
-        if (!pn_is_meta_column(field))
-            status = add_parts(&all, pieces[i % piece_count], field, error);
-    }
+    *piece_count = pn_min(*piece_count, MOST_PIECES);
+    rehearsal all = {run,    snapshot,    pieces,
+                     fields, field_count, .parts.memory = run->context->memory};
+    all.stored = pn_calloc(*piece_count * field_count, sizeof *all.stored);
+    if (!all.stored) return pn_out_of_memory(error);
+    pn_pool *pool = run->context->waiting_pool;
+    pennon_status status = pn_parallel_for(pool, *piece_count, measure_piece, &all, error);
+    if (status == PENNON_OK) status = plan_parts(&all, piece_count, error);
     size_t count = all.parts.size / sizeof(part);
     if (status == PENNON_OK && count > 1)
-        status = pn_parallel_for(run->context->waiting_pool, count, read_part, &all, error);
+        status = pn_parallel_for(pool, count, read_part, &all, error);
     pn_buffer_release(&all.parts);
+    pn_free(all.stored);
     return status;
-}
-
-size_t pn_rehearsal_bytes(const pn_snapshot *snapshot, pn_piece piece, const pn_type *columns) {
-    size_t bytes = 0, stored = 0, span = pn_rows_end(piece.rows) - pn_rows_at(piece.rows, 0);
-    for (size_t i = 0; i < columns->child_count; i++) {
-        size_t row_bytes = pn_field_bytes(&columns->children[i], snapshot, piece.fragment);
-        bytes += pn_min(pn_times(span, row_bytes),
-                        pn_times(piece.rows.count, row_bytes + NEAR_BYTES / 2));
-    }
-    for (size_t i = 0; i < piece.fragment->file_count; i++) stored += piece.fragment->files[i].size;
-    return stored ? pn_min(bytes, stored) : bytes;
 }

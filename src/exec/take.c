@@ -74,27 +74,16 @@ static size_t group_rows(const pn_snapshot *snapshot, const wanted_row *wanted, 
     return piece_count;
 }
 
-/* How many of the first pieces can be rehearsed without pushing each other out of the stage. */
-static size_t pieces_at_once(const take_state *state, const pn_piece *pieces, size_t count) {
-    if (!state->run->stage) return count;
-    size_t taken = 0;
-    for (size_t bytes = 0; taken < count; taken++) {
-        bytes += pn_rehearsal_bytes(state->take.snapshot, pieces[taken],
-                                    &state->take.projection->stored.type);
-        if (taken && bytes > pn_run_stage_bytes(state->run)) break;
-    }
-    return taken;
-}
-
 static pennon_status read_pieces(const take_state *state, take_worker *worker,
                                  const pn_piece *pieces, size_t count, pn_array *batch,
                                  pennon_error *error) {
     const pn_type *columns = &state->take.projection->stored.type;
     for (size_t i = 0, rehearsed = 0; i < count; i++) {
         if (i == rehearsed) {
-            rehearsed += pieces_at_once(state, pieces + i, count - i);
-            PN_TRY(pn_rehearse(state->run, state->take.snapshot, pieces + i, rehearsed - i,
+            size_t ready = count - i;
+            PN_TRY(pn_rehearse(state->run, state->take.snapshot, pieces + i, &ready,
                                columns->children, columns->child_count, error));
+            rehearsed += ready;
         }
         PN_TRY(pn_scanner_read_batch(worker->scanner, pieces[i].fragment, columns, pieces[i].rows,
                                      batch, error));

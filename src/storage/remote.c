@@ -4,8 +4,6 @@
 #include "storage/service.h"
 
 enum {
-    /* About what arrives in the time that another request would take to be answered. */
-    GAP = 256 << 10,
     LARGEST_WHOLE_FILE = 1 << 30,
     /* A short first page answers sooner, and is all that finding the latest version needs. */
     FIRST_PAGE_SIZE = 100,
@@ -253,7 +251,7 @@ static pennon_status changed(pn_store *store, const char *location, int64_t *out
 }
 
 const pn_backend pn_remote_backend = {
-    .gap = GAP,
+    .gap = PN_REMOTE_GAP,
     .is_remote = true,
     .open = open_object,
     .close = close_object,

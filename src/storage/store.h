@@ -85,6 +85,7 @@ uint64_t pn_object_size(const pn_object *object);
 bool pn_location_is_remote(const char *location);
 
 /* Ranges closer than this are better read as one. */
+enum { PN_REMOTE_GAP = 192 << 10 };
 size_t pn_object_gap(const pn_object *object);
 
 /* Fills every range whole, in any order. One that passes the end of the file is PENNON_CORRUPT. */

@@ -208,6 +208,18 @@ static pennon_status list_ranges(pn_fragment_reader *reader, size_t index, pn_ro
     return PENNON_OK;
 }
 
+pennon_status pn_fragment_measure(pn_fragment_reader *reader, const pn_fragment *fragment,
+                                  const pn_field *field, uint64_t *bytes, pennon_error *error) {
+    PN_TRY(move_to(reader, fragment, error));
+    pn_buffer *ranges = &reader->work->visits;
+    ranges->size = *bytes = 0;
+    for (size_t i = 0; i < fragment->file_count; i++)
+        PN_TRY(list_ranges(reader, i, pn_rows_range(0, fragment->rows), &field, 1, ranges, error));
+    for (size_t i = 0; i < ranges->size / sizeof(pn_read); i++)
+        *bytes += ((const pn_read *)ranges->data)[i].size;
+    return PENNON_OK;
+}
+
 pennon_status pn_fragment_stage(pn_fragment_reader *reader, pn_range range,
                                 const pn_field *const *fields, size_t field_count,
                                 pennon_error *error) {
