@@ -141,12 +141,19 @@ def write_small_fragments(path: Path, scale: float) -> None:
     lance.write_dataset(rows, path, max_rows_per_file=ROWS_IN_SMALL_FRAGMENT).delete("id % 20 = 3")
 
 
+def write_keyed(path: Path, scale: float) -> None:
+    rows = generated(plain_rows, scaled(4_000_000, scale)).read_all()
+    keys = pa.array(np.random.default_rng(4).permutation(len(rows)))
+    lance.write_dataset(rows.append_column("key", keys), path).create_scalar_index("key", "BTREE")
+
+
 WRITERS: dict[str, Callable[[Path, float], None]] = {
     "lineitem": partial(write_lineitem, file_format="2.2"),
     "lineitem-2.0": partial(write_lineitem, file_format="2.0"),
     "vectors": partial(write_generated, make=vector_rows, rows=500_000),
     "nested": partial(write_generated, make=nested_rows, rows=2_000_000),
     "fragments": write_small_fragments,
+    "keyed": write_keyed,
 }
 
 

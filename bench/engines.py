@@ -11,7 +11,7 @@ import pyarrow as pa
 
 import pennon
 from bench.hosts import on_parquet, through_pennon, through_pylance
-from bench.rows import Count, Nearest, OpenAndHead, Request, Scan, Take, Tpch
+from bench.rows import Count, Lookup, Nearest, OpenAndHead, Request, Scan, Take, Tpch
 
 # Does a request's whole work anew, and gives its batches or its count.
 Read = Callable[[], Iterable[pa.RecordBatch] | int]
@@ -32,6 +32,8 @@ def pennon_read(path: Path, request: Request) -> Read:
             return lambda: batches(table.scan(listed(columns), filter=condition))
         case Count(condition):
             return lambda: table.count_rows(condition)
+        case Lookup(condition):
+            return lambda: batches(table.scan(filter=condition))
         case OpenAndHead(rows):
             return lambda: batches(pennon.open(path).scan(limit=rows))
         case Take():
@@ -63,6 +65,8 @@ def pylance_reads(path: Path, request: Request) -> dict[str, Read]:
             return by_batch_size(to_reader, columns=listed(columns), filter=condition)
         case Count(condition):
             return by_batch_size(count_rows, columns=[], with_row_id=True, filter=condition)
+        case Lookup(condition):
+            return by_batch_size(to_reader, filter=condition)
         case OpenAndHead(rows):
             session = table.session()  # which holds its caches
             return {"": lambda: lance.dataset(path, session=session).to_batches(limit=rows)}

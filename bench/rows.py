@@ -22,6 +22,13 @@ class Count:
 
 
 @dataclass(frozen=True)
+class Lookup:
+    """All columns of the row that has a key, which a btree indexes."""
+
+    filter: str
+
+
+@dataclass(frozen=True)
 class OpenAndHead:
     """The only request whose time includes opening the table."""
 
@@ -55,7 +62,7 @@ class Tpch:
     number: int
 
 
-Request = Scan | Count | OpenAndHead | Take | Nearest | Tpch
+Request = Scan | Count | Lookup | OpenAndHead | Take | Nearest | Tpch
 
 
 @dataclass(frozen=True)
@@ -105,6 +112,7 @@ ROWS = [
     Row("open", "Open and read ten rows", "lineitem", OpenAndHead(10), 5),
     Row("take-1", "Take 1 row", "lineitem", Take(1), 5),
     Row("take-1000", "Take 1,000 scattered rows", "lineitem", Take(1000), 5),
+    Row("lookup", "A point lookup through a btree", "keyed", Lookup("key = 4321"), 5),
     Row("nearest", "Exact nearest, k 10", "vectors", Nearest(), 5, over_limit=1.5),
     Row("nearest-1pct", "The same with a 1% prefilter", "vectors", ONE_CATEGORY, 5, over_limit=1.5),
 ]

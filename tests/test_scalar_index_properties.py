@@ -226,6 +226,13 @@ class History:
     def update_column(self):
         self.merge([self.choose.choice(self.names)])
 
+    def clear_values(self):
+        """The rows move, and with stable ids stay in the indexes of their other columns."""
+        ids, name = self.some_ids(), self.choose.choice([n for n in self.names if "." not in n])
+        self.table.update({name: "NULL"}, f"id IN ({', '.join(map(str, ids))})")
+        for i in ids:
+            self.rows[i][name] = None
+
     def compact(self):
         defers = self.has_deferred  # pylance cannot go back to remapping at once
         self.table.optimize.compact_files(target_rows_per_fragment=150, defer_index_remap=defers)
@@ -242,7 +249,7 @@ class History:
         self.table.optimize.optimize_indices(num_indices_to_merge=9)
 
     CHANGES = (
-        *(append, delete, delete, update_rows, update_column, index),
+        *(append, delete, delete, update_rows, update_column, clear_values, index),
         *(compact, compact_and_defer, add_segments, merge_segments),
     )
 

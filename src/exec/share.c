@@ -58,14 +58,14 @@ static int compare_pieces(const void *a, const void *b, void *snapshot) {
 
 static pennon_status cover_pieces(pn_share *share, const pn_piece *pieces, size_t count,
                                   pennon_error *error) {
-    share->ranges = PN_NEW(&share->arena, pn_range, count);
-    if (!share->ranges) return pn_out_of_memory(error);
     if (share->query->request.index_name && count) {
         pn_piece *sorted = PN_NEW(&share->arena, pn_piece, count);
         if (!sorted) return pn_out_of_memory(error);
         pieces = memcpy(sorted, pieces, count * sizeof *sorted);
         qsort_r(sorted, count, sizeof *sorted, compare_pieces, share->query->dataset->snapshot);
     }
+    share->ranges = PN_NEW(&share->arena, pn_range, count);
+    if (!share->ranges) return pn_out_of_memory(error);
     for (size_t i = 0; i < count; i++) PN_TRY(add_piece(share, pieces[i], error));
     return PENNON_OK;
 }

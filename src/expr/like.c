@@ -148,9 +148,10 @@ pn_op pn_pattern_outline(const pn_term *test, pn_bytes *literal, bool *is_loose)
     if (test->op != PN_OP_ENDS_WITH && test->op != PN_OP_CONTAINS) return test->op;
     *is_loose = true;
     *literal = (pn_bytes){p->like.data, 0};
-    while (literal->size < p->like.size && !is_wildcard(p->like.data[literal->size]) &&
-           p->like.data[literal->size] != '\\')
-        literal->size++;
+    for (; p->like.data && literal->size < p->like.size; literal->size++) {
+        uint8_t next = p->like.data[literal->size];
+        if (is_wildcard(next) || next == '\\') break;
+    }
     return PN_OP_STARTS_WITH;
 }
 
