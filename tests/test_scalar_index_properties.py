@@ -279,7 +279,7 @@ def test_an_index_never_changes_an_answer(tmp_path, seed):
             plan = pennon.Plan.from_json(scan.plan(splits=3).to_json())
             parts = [ids_of(plan.execute(split)) for split in range(len(plan.splits))]
             assert [i for part in parts for i in part] == expected, context
-            assert "skipped" not in context
+            assert context.count("skipped") == context.count("several kinds of NaN"), context
             asked += 1
             narrowed += scan.counters["rows_scanned"] < len(order)
     assert narrowed > asked / 8

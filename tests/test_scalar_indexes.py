@@ -263,7 +263,7 @@ def test_indexes_can_be_turned_off(indexed, cli):
         ([1, 5, None], "x NOT IN (1, NULL)", []),
         ([1, 5, None], "x IS DISTINCT FROM 1", [1, 2]),
         ([-float("nan"), -0.0, 0.0, 1.0, float("nan")], "x = 0", [1, 2]),
-        ([-float("nan"), -0.0, 0.0, 1.0, float("nan")], "x > 0", [0, 3, 4]),
+        ([-float("nan"), -0.0, 0.0, 1.0], "x > 0", [0, 3]),
         ([b"a", b"\xff", None], "x > X'61'", [1]),
     ],
 )
@@ -287,12 +287,33 @@ def test_an_index_of_another_kind_is_skipped(tmp_path):
     assert "x_idx (BLOOMFILTER on x): skipped: this kind of index is not read" in query.explain()
 
 
-def test_an_index_of_a_later_version_is_skipped(tmp_path):
-    path = small_table(tmp_path, "ZONEMAP", x=[4, 5, 6])
+def relabel(path, version):
+    """Gives a new table's one index, which is of version 1, another version."""
     manifest = manifest_path(path, 2)
     stored = manifest.read_bytes()
     assert b"\x38\x01\x40" in stored  # field 7, the version, and the start of field 8
-    manifest.write_bytes(stored.replace(b"\x38\x01\x40", b"\x38\x09\x40"))
+    manifest.write_bytes(stored.replace(b"\x38\x01\x40", bytes([0x38, version, 0x40])))
+
+
+@pytest.mark.parametrize("kind", ["BTREE", "BITMAP"])
+def test_an_index_that_names_rows_by_their_stable_ids(tmp_path, kind):
+    """In a table's first fragment, ids and addresses are the same."""
+    path = tmp_path / "t.lance"
+    rows = pa.table({"id": range(1000), "x": [i // 2 for i in range(1000)]})
+    write_table(path, rows, enable_stable_row_ids=True)
+    lance.dataset(path).create_scalar_index("x", kind)
+    relabel(path, 0)
+    lance.dataset(path).delete("id < 300 OR id = 801")
+    lance.dataset(path).optimize.compact_files()
+    assert [fragment.fragment_id for fragment in lance.dataset(path).get_fragments()] == [1]
+    ids, query = found(path, "x = 400")
+    assert ids == [800]
+    assert query.counters["rows_scanned"] == 1
+
+
+def test_an_index_of_a_later_version_is_skipped(tmp_path):
+    path = small_table(tmp_path, "ZONEMAP", x=[4, 5, 6])
+    relabel(path, 9)
     ids, query = found(path, "x = 5")
     assert ids == [1]
     assert "skipped: its version is too new" in query.explain()
@@ -341,6 +362,7 @@ BITMAPS = "bitmap_page_lookup.lance"
         (SMALL_PAGES, "page_lookup.lance", replacing("min", [4, 0]), "out of order"),
         (SMALL_PAGES, "page_lookup.lance", lambda rows: rows.drop_columns("max"), "no column"),
         ("BITMAP", BITMAPS, replacing("bitmaps", [b"\xff" * 13] * 8), "cut short"),
+        ("ZONEMAP", "zonemap.lance", replacing("zone_length", [9]), "do not fit fragment 0"),
         ("BITMAP", BITMAPS, replacing("bitmaps", [None] * 8), "cut short"),
     ],
 )
@@ -352,9 +374,19 @@ def test_an_index_that_contradicts_itself_is_skipped(tmp_path, kind, file, chang
     assert problem in query.explain()
 
 
+def test_an_early_writers_leftover_key_finds_no_row(tmp_path):
+    path = small_table(tmp_path, "BTREE", x=[1, 9])
+    stale = pa.table({"values": [1, 5, 9], "ids": pa.array([0, 1, 1], pa.uint64())})
+    rewrite_index_file(path, "page_data.lance", lambda _: stale)
+    rewrite_index_file(path, "page_lookup.lance", lambda rows: rows)
+    ids, query = found(path, "x <= 5")
+    assert ids == [0]
+    assert "): used" in query.explain()
+
+
 @pytest.mark.parametrize("kind", ["BTREE", "BITMAP", "ZONEMAP"])
 def test_damaged_index_bytes_yield_only_rows_of_the_table(tmp_path, kind):
-    """Nothing in an index is summed, so some damage can only show as other rows."""
+    """Index files have no checksums, so some damage can only show as other rows."""
     source = small_table(tmp_path, kind, x=[f"v{i % 7}" for i in range(50)])
     choose = random.Random(1)
     for attempt in range(60):

@@ -15,6 +15,7 @@
 #include "base/utf8.h"
 #include "index/coverage.h"
 #include "table/row_ids.h"
+#include "table/selector.h"
 
 enum { UUID = 1, FIELDS, NAME, FRAGMENTS = 5, DETAILS, VERSION, BASE = 9, FILES, ENTRY_FIELDS };
 
@@ -122,6 +123,9 @@ static const char *find_obstacle(const parser *in, const pn_index *index, const 
         (int32_t)pn_cursor_varint(&field) != index->field_ids[0])
         return "its segments disagree on what they index";
     if (!pn_snapshot_field(in->snapshot, index->field_ids[0])) return "its column is gone";
+    if (segment->stores_ids && segment->kind != PN_INDEX_VECTOR &&
+        !pn_child_by_id(&in->snapshot->schema, index->field_ids[0], 0))
+        return "its writer did not follow updates to a nested field";
     if (!stored->at[FRAGMENTS].bytes.size) return "it does not say which fragments it covers";
     return in->list->reuse.is_opaque ? "rows have moved in a way that is not read" : NULL;
 }

@@ -6,6 +6,8 @@
  *                              u32 size, and the low halves as a Roaring bitmap of that size
  *
  * A size of 0 stands for a whole fragment. */
+#include <math.h>
+
 #include "base/roaring.h"
 #include "index/scalar/probe.h"
 
@@ -14,22 +16,22 @@ enum {
     MATCHES_PER_COST = 2 /* rows are marked in order, which is cheaper than a btree's way */
 };
 
+static const char FILE_NAME[] = "bitmap_page_lookup.lance";
+
 typedef struct group {
     pn_probe *probe;
     uint64_t high;
     const pn_fragment *fragment; /* if `high` names one that still exists */
 } group;
 
-static pennon_status read_keys(pn_probe *probe, pn_part *out) {
-    pn_rows all;
-    PN_TRY(pn_probe_open_summary(probe, "bitmap_page_lookup.lance", &all));
+static pennon_status read_keys(pn_probe *probe, pn_rows all, pn_part *out) {
     return pn_probe_read(probe, "keys", probe->question->type, all, out->columns);
 }
 
 static pennon_status read_bitmaps(pn_probe *probe, pn_entries keys, const pn_part *summary,
                                   pn_part *out) {
     (void)summary;
-    PN_TRY(pn_probe_open(probe, "bitmap_page_lookup.lance"));
+    PN_TRY(pn_probe_open(probe, FILE_NAME));
     return pn_probe_read(probe, "bitmaps", &(pn_type){.id = PN_BINARY},
                          pn_rows_range(keys.first, keys.count), out->columns);
 }
@@ -75,6 +77,18 @@ static pennon_status add_bitmaps(pn_probe *probe, const pn_part *run) {
     return PENNON_OK;
 }
 
+/* Some writers mistake one NaN's rows for another's when they rewrite the index, and lose them. */
+static pennon_status check_nans(const pn_probe *probe, const pn_array *keys) {
+    size_t nans = 0;
+    for (size_t i = 0; pn_is_float(probe->question->type->id) && i < keys->length; i++) {
+        if (!pn_bit(probe->chosen.data, i)) continue;
+        pn_value key = pn_value_at(keys, probe->question->type, i);
+        nans += key.kind == PN_VALUE_FLOAT && isnan(key.real);
+    }
+    if (nans < 2) return PENNON_OK;
+    return pn_unsupported(probe->error, PENNON_REASON_TYPE, "it has several kinds of NaN");
+}
+
 /* Keys are taken to be equally common. A single one is always worth reading, as it takes at most
  * a bit for each row. */
 static pennon_status search(pn_probe *probe, const pn_part *summary) {
@@ -85,7 +99,8 @@ static pennon_status search(pn_probe *probe, const pn_part *summary) {
         keys > 1 &&
         pn_times(keys, probe->segment->covered_rows) / total / MATCHES_PER_COST > probe->budget;
     if (probe->has_declined) return PENNON_OK;
+    PN_TRY(check_nans(probe, summary->columns));
     return pn_probe_each_run(probe, summary, LONGEST_RUN, read_bitmaps, add_bitmaps);
 }
 
-const pn_scalar_kind pn_bitmap_kind = {read_keys, search};
+const pn_scalar_kind pn_bitmap_kind = {FILE_NAME, read_keys, search};

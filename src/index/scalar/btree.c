@@ -50,9 +50,7 @@ static pennon_status read_page_rows(pn_probe *probe, uint64_t *out) {
     return pn_corrupt(probe->error, "its page size is not a number from 1 to %d", MOST_PAGE_ROWS);
 }
 
-static pennon_status read_summary(pn_probe *probe, pn_part *out) {
-    pn_rows pages;
-    PN_TRY(pn_probe_open_summary(probe, "page_lookup.lance", &pages));
+static pennon_status read_summary(pn_probe *probe, pn_rows pages, pn_part *out) {
     PN_TRY(read_page_rows(probe, &out->page_rows));
     PN_TRY(pn_probe_read(probe, "min", probe->question->type, pages, &out->columns[MIN]));
     PN_TRY(pn_probe_read(probe, "max", probe->question->type, pages, &out->columns[MAX]));
@@ -136,4 +134,4 @@ static pennon_status search(pn_probe *probe, const pn_part *summary) {
     return pn_probe_each_run(probe, summary, longest, read_pages, add_matches);
 }
 
-const pn_scalar_kind pn_btree_kind = {read_summary, search};
+const pn_scalar_kind pn_btree_kind = {"page_lookup.lance", read_summary, search};

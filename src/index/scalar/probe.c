@@ -40,13 +40,23 @@ static void close_file(pn_probe *probe) {
     probe->file_name = NULL;
 }
 
+static pennon_status read_summary(pn_probe *probe, const pn_scalar_kind *kind, pn_part *out) {
+    PN_TRY(pn_probe_open(probe, kind->summary_file));
+    if (probe->file.rows > MOST_ENTRIES)
+        return pn_unsupported(probe->error, PENNON_REASON_LIMIT, "%s has more than %d entries",
+                              kind->summary_file, MOST_ENTRIES);
+    PN_TRY(kind->read_summary(probe, pn_rows_range(0, probe->file.rows), out));
+    keep_part(probe, (pn_entries){0}, out);
+    return PENNON_OK;
+}
+
 pennon_status pn_probe_run(pn_probe *probe, const pn_scalar_kind *kind) {
+    probe->is_dated = pn_segment_file_size(probe->segment, kind->summary_file) == 0;
+    probe->has_declined = false;
     bool is_new;
     pn_part *summary = find_part(probe, (pn_entries){0}, &is_new);
     if (!summary) return pn_out_of_memory(probe->error);
-    pennon_status status = is_new ? kind->read_summary(probe, summary) : PENNON_OK;
-    if (status == PENNON_OK && is_new) keep_part(probe, (pn_entries){0}, summary);
-    probe->has_declined = false;
+    pennon_status status = is_new ? read_summary(probe, kind, summary) : PENNON_OK;
     if (status == PENNON_OK) status = kind->search(probe, summary);
     pn_cached_release(&summary->cached);
     close_file(probe);
@@ -80,14 +90,6 @@ pennon_status pn_probe_open(pn_probe *probe, const char *name) {
                               probe->error));
     probe->file_name = name;
     return PENNON_OK;
-}
-
-pennon_status pn_probe_open_summary(pn_probe *probe, const char *name, pn_rows *all) {
-    PN_TRY(pn_probe_open(probe, name));
-    *all = pn_rows_range(0, probe->file.rows);
-    if (all->count <= MOST_ENTRIES) return PENNON_OK;
-    return pn_unsupported(probe->error, PENNON_REASON_LIMIT, "%s has more than %d entries", name,
-                          MOST_ENTRIES);
 }
 
 pennon_status pn_probe_read(pn_probe *probe, const char *column, const pn_type *type, pn_rows rows,

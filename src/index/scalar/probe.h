@@ -32,6 +32,7 @@ typedef struct pn_probe {
 
     const pn_question *question;
     const pn_segment *segment;
+    bool is_dated;   /* it is from before writers recorded the sizes of its files */
     uint64_t budget; /* with more matches than this, a scan is cheaper */
     /* For each fragment, in table order. */
     bool *is_asked;
@@ -60,7 +61,8 @@ typedef struct pn_entries {
  * each entry. `search` adds all rows that match to `found`, or declines. Only a zone map adds
  * others, but any kind may add deleted ones. */
 typedef struct pn_scalar_kind {
-    pennon_status (*read_summary)(pn_probe *probe, pn_part *out);
+    const char *summary_file;
+    pennon_status (*read_summary)(pn_probe *probe, pn_rows all, pn_part *out);
     pennon_status (*search)(pn_probe *probe, const pn_part *summary);
 } pn_scalar_kind;
 
@@ -77,9 +79,8 @@ typedef pennon_status pn_run_visitor(pn_probe *probe, const pn_part *run);
 PN_STATUS pn_probe_each_run(pn_probe *probe, const pn_part *summary, size_t longest,
                             pn_run_reader *read, pn_run_visitor *visit);
 
-/* Makes it probe->file, unless it is already. The second also gives all its rows. */
+/* Makes it probe->file, unless it is already. */
 PN_STATUS pn_probe_open(pn_probe *probe, const char *name);
-PN_STATUS pn_probe_open_summary(pn_probe *probe, const char *name, pn_rows *all);
 /* From that file. A column of another type is PENNON_UNSUPPORTED. */
 PN_STATUS pn_probe_read(pn_probe *probe, const char *column, const pn_type *type, pn_rows rows,
                         pn_array *out);

@@ -10,11 +10,9 @@
 
 enum { MIN, MAX, NULL_COUNT, NAN_COUNT, FRAGMENT, START, LENGTH };
 
-static pennon_status read_zones(pn_probe *probe, pn_part *out) {
+static pennon_status read_zones(pn_probe *probe, pn_rows all, pn_part *out) {
     static const char *const NAMES[PN_PART_COLUMNS] = {
         "min", "max", "null_count", "nan_count", "fragment_id", "zone_start", "zone_length"};
-    pn_rows all;
-    PN_TRY(pn_probe_open_summary(probe, "zonemap.lance", &all));
     for (size_t i = 0; i < PN_PART_COLUMNS; i++) {
         const pn_type count = {.id = i < FRAGMENT ? PN_UINT32 : PN_UINT64};
         PN_TRY(pn_probe_read(probe, NAMES[i], i <= MAX ? probe->question->type : &count, all,
@@ -42,25 +40,30 @@ static bool may_match(const pn_probe *probe, const pn_part *zones, size_t zone) 
     return pn_question_judge(probe->question, &block) != PN_NONE_PASS;
 }
 
-/* Early writers of version 0 did not count deleted rows, so there only zones that add up to the
- * whole fragment are known to be in their places. */
-static bool fit_fragment(const pn_probe *probe, const pn_part *zones, pn_entries some,
-                         uint64_t rows) {
+/* Early writers of version 0 did not count deleted rows, and let one fragment's zones run on into
+ * the next. So there, only zones that add up to their whole fragment are taken to be in place. */
+static pennon_status check_places(const pn_probe *probe, const pn_part *zones, pn_entries some,
+                                  const pn_fragment *fragment, bool *are_in_place) {
     uint64_t end = 0, sum = 0;
-    for (size_t zone = some.first; zone < some.first + some.count; zone++) {
+    bool fit = true;
+    for (size_t zone = some.first; fit && zone < some.first + some.count; zone++) {
         uint64_t start = number_at(zones, START, zone), length = number_at(zones, LENGTH, zone);
-        if (start < end || !pn_within(start, length, rows)) return false;
+        fit = start >= end && pn_within(start, length, fragment->rows);
         end = start + length;
         sum += length;
     }
-    return probe->segment->version > 0 || sum == rows;
+    *are_in_place = probe->segment->version > 0 || sum == fragment->rows;
+    if (fit && (*are_in_place || !probe->is_dated)) return PENNON_OK;
+    return pn_corrupt(probe->error, "its zones do not fit fragment %" PRIu32, fragment->id);
 }
 
 static pennon_status rule_out(pn_probe *probe, const pn_part *zones, pn_entries some) {
     const pn_fragment *fragment =
         pn_snapshot_fragment(probe->snapshot, number_at(zones, FRAGMENT, some.first));
+    bool are_in_place = false;
+    if (fragment) PN_TRY(check_places(probe, zones, some, fragment, &are_in_place));
     pn_marks *found = pn_probe_found(probe, fragment);
-    if (!found || !fit_fragment(probe, zones, some, fragment->rows)) return PENNON_OK;
+    if (!found || !are_in_place) return PENNON_OK;
     for (size_t zone = some.first, limit = zone + some.count; zone < limit; zone++) {
         uint64_t first = number_at(zones, START, zone), end = first;
         for (; zone < limit && !may_match(probe, zones, zone); zone++)
@@ -88,4 +91,4 @@ static pennon_status search(pn_probe *probe, const pn_part *zones) {
     return PENNON_OK;
 }
 
-const pn_scalar_kind pn_zonemap_kind = {read_zones, search};
+const pn_scalar_kind pn_zonemap_kind = {"zonemap.lance", read_zones, search};
