@@ -13,6 +13,8 @@ from lance.indices import IndexConfig
 
 import pennon
 from support import assert_tables_equal, write_table
+from support.folder_store import site_in
+from support.loopback import Server
 from support.manifests import manifest_path
 
 ROWS, FRAGMENT_ROWS = 120_000, 30_000
@@ -219,6 +221,31 @@ def test_a_prefilter_uses_the_index(indexed, kind):
     assert search.counters["rows_decoded"] < ROWS / 4
     assert f"({kind} on {KINDS[kind][0]}): used" in search.explain()
     assert ids_of(pennon.Plan.from_json(search.plan(splits=4).to_json()).execute()) == WANTED[:5]
+
+
+def test_an_indexed_search_with_an_indexed_prefilter(indexed, tmp_path):
+    path = shutil.copytree(indexed, tmp_path / "t.lance")
+    centroids = np.array([[0, 0], [ROWS, ROWS]], np.float32)
+    lance.dataset(path).create_index(
+        "vector", "IVF_FLAT", num_partitions=2, ivf_centroids=centroids
+    )
+    for condition in ("batch = 'b500'", "key BETWEEN 150000 AND 159000"):
+        search = pennon.open(path).nearest("vector", [0, 0], 5, prefilter=condition)
+        assert ids_of(search) == WANTED[:5]
+        assert search.counters["rows_decoded"] < ROWS / 8
+        assert "): used" in search.explain()
+        assert "IVF_FLAT" in search.explain()
+        assert ids_of(pennon.Plan.from_json(search.plan().to_json()).execute()) == WANTED[:5]
+
+
+@pytest.mark.parametrize("kind", ["BTREE", "BITMAP", "LABEL_LIST"])
+def test_a_remote_count_fetches_no_data(indexed, kind):
+    with Server(site_in(indexed.parent)) as server:
+        uri = f"{server.url}/{indexed.name}"
+        table = pennon.open(uri, storage_options={"allow_http": "true"})
+        assert table.count_rows(KINDS[kind][1]) == len(WANTED)
+        assert not [request for request in server.requests if "/data/" in request.path]
+        assert ids_of(table.scan(["id"], filter=KINDS[kind][1])) == WANTED
 
 
 @pytest.mark.parametrize("kind", KINDS)
