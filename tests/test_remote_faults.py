@@ -3,12 +3,13 @@
 import threading
 from dataclasses import replace
 
+import pyarrow as pa
 import pytest
 
 import pennon
 from support.folder_store import refusal
 from support.loopback import Reply, Server, forward, refusing_url
-from support.remote_tables import assert_latest, read, write_history
+from support.remote_tables import LATEST, assert_latest, read, write_history
 
 URI = "s3://tables/faults.lance"
 
@@ -140,3 +141,21 @@ def test_silence_times_out(proxy):
     with pytest.raises(pennon.StorageError, match="timed out"):
         read(URI, proxy.options | {"timeout": "100ms", "client_max_retries": "0"})
     done.set()
+
+
+def test_the_counters_count_every_attempt(proxy):
+    uri = "s3://tables/counted.lance"
+    write_history(uri, proxy.options)
+    query = pennon.open(uri, storage_options=proxy.options).scan()
+    refusals = [Reply(503)] * 2
+    lock = threading.Lock()
+
+    def refuse_twice(request):
+        with lock:
+            reply = refusals.pop() if refusals else None
+        return reply or proxy.honest(request)
+
+    proxy.respond = refuse_twice
+    proxy.requests.clear()
+    assert pa.table(query) == LATEST
+    assert query.counters["requests"] == len(proxy.requests)

@@ -23,6 +23,7 @@ bool pn_option_is_public(pennon_option option) {
         "account_name",   "allow_http",   "connect_timeout", "default_region",
         "endpoint",       "endpoint_url", "region",          "request_payer",
         "skip_signature", "timeout",      "use_emulator",    "virtual_hosted_style_request",
+        "anonymous",      "base_url",     "request_timeout", "use_ambient_credentials",
     };
     if (strpbrk(option.value, "@?")) return false; /* a URL with a password or a signature */
     const char *key = without_vendor(option.key);

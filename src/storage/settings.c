@@ -342,6 +342,11 @@ void pn_settings_expire(pn_settings *settings, int64_t expires_ms, int64_t margi
     settings->renew_ms = expires_ms - (half < margin_ms ? half : margin_ms);
 }
 
+bool pn_option_is_of(pn_cloud cloud, const char *key) {
+    const known_option *found = find_option(cloud, key);
+    return found && found->cloud != PN_WEB;
+}
+
 static bool is_confirmed(const known_option *option, pn_cloud cloud, const char *value,
                          pn_option_list trusted) {
     for (size_t i = 0; i < trusted.count; i++) {

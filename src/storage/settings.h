@@ -93,6 +93,9 @@ bool pn_settings_flag(const pn_settings *settings, pn_setting setting);
 /* Sets the expiry, and a time for renewal `margin_ms` before it, or halfway if that is later. */
 void pn_settings_expire(pn_settings *settings, int64_t expires_ms, int64_t margin_ms);
 
+/* Whether a key is one of that cloud's own options, and not one that every store has. */
+bool pn_option_is_of(pn_cloud cloud, const char *key);
+
 /* Whether an option decides who receives a cloud's requests, while `trusted` does not replace it
  * and the environment does not say the same. */
 bool pn_option_diverts(pn_cloud cloud, pennon_option option, pn_option_list trusted);

@@ -111,6 +111,22 @@ TEST(vended_keys_win_and_are_renewed_when_due) {
     assert_int_equal(source.releases, 1);
 }
 
+TEST(a_token_is_for_the_tables_own_cloud) {
+    const pennon_option given[] = {{"token", "amazon's"}, {"allow_http", "true"}};
+    pn_store *store = NULL;
+    assert_ok(pn_store_create(given, PN_COUNT(given), &store, &error));
+    assert_ok(pn_store_check(store, "s3://bucket/t.lance", &error));
+    for (pn_cloud cloud = PN_WEB; cloud < PN_CLOUD_COUNT; cloud++) {
+        pn_settings *settings = NULL;
+        assert_ok(pn_access_settings(pn_store_access(store), cloud, NULL, &settings, &error));
+        const char *token = settings->values[PN_SET_TOKEN];
+        assert_int_equal(token && strcmp(token, "amazon's") == 0, cloud == PN_S3);
+        assert_true(settings->policy.allow_http);
+        pn_settings_release(settings);
+    }
+    pn_store_close(store);
+}
+
 TEST(a_cancelled_pause_ends) {
     const atomic_bool cancelled = true;
     assert_fails(pn_sleep(UINT64_MAX, &cancelled, &error), PENNON_CANCELLED, "cancelled");
@@ -122,6 +138,7 @@ int main(void) {
         cmocka_unit_test(a_name_below_a_uri_stays_a_name),
         cmocka_unit_test(xml_is_decoded_and_every_cut_is_refused),
         cmocka_unit_test(vended_keys_win_and_are_renewed_when_due),
+        cmocka_unit_test(a_token_is_for_the_tables_own_cloud),
         cmocka_unit_test(a_cancelled_pause_ends),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
