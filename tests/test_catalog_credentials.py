@@ -82,19 +82,23 @@ def assert_reads(table):
     assert_tables_equal(table.scan(), rows_of(ITEMS))
 
 
-def test_pylances_catalog_on_s3_as_a_directory_and_through_its_server(minio):
+def test_pylances_catalog_on_s3_as_a_directory_and_through_its_server(minio, cli):
     root = "s3://tables/my catalog"
     properties = {f"storage.{key}": value for key, value in minio.options.items()}
-    properties["table_version_tracking_enabled"] = "true"
-    write_catalog(root, **(properties | {"vend_input_storage_options": "true"}))
+    properties |= {"table_version_tracking_enabled": "true", "vend_input_storage_options": "true"}
+    write_catalog(root, **properties)
     write_table(f"{root}/flat.lance", rows_of(["flat"]), storage_options=minio.options)
-    properties |= {"root": root, "vend_input_storage_options": "true"}
+    properties["root"] = root
     with lance.namespace.RestAdapter("dir", properties, host="127.0.0.1", port=0) as server:
         served = pennon.Catalog("rest", uri=f"http://127.0.0.1:{server.port}", allow_http=True)
         for catalog in pennon.Catalog("dir", root=root, storage_options=minio.options), served:
             assert catalog.tables() == ["flat", "top"]
             for table_id in *TABLES, ("flat",):
                 assert_tables_equal(open_table(catalog, table_id).scan(), rows_of(table_id))
+        words = f"--catalog=rest:{served.location}", "--catalog-option=allow_http=true"
+        assert cli("count", "shop.items", *words, "--filter=id > 0").stdout == "5\n"
+        assert cli("versions", "shop.items", *words).stdout.count("\n") == 3
+        assert "holds the tables" in cli("count", "shop.none", *words, status=1).stderr
     bare = pennon.Catalog("dir", root=root)
     assert_reads(open_table(bare, ITEMS, storage_options=minio.options))
 

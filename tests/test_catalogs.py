@@ -14,6 +14,7 @@ import pytest
 from lance_namespace import DeclareTableRequest, DeregisterTableRequest, DropTableRequest
 
 import pennon
+from pennon.polars import scan_lance
 from support import ROOT, assert_tables_equal, run_python, write_table
 from support.catalogs import TABLES, MockPolaris, generic_table, open_table, rows_of, write_catalog
 from support.command import arrow_table, json_rows, message_of
@@ -259,6 +260,11 @@ def test_a_relative_root_is_settled_at_once(root, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert catalog.tables() == pickle.loads(pickle.dumps(catalog)).tables() == ["top"]
     assert repr(catalog) == f"<pennon.Catalog dir {str(root)!r}>"
+
+
+def test_an_engine_reads_a_table_by_name(root):
+    name = {"catalog": pennon.Catalog("dir", root=root), "namespace": "shop", "table": "items"}
+    assert scan_lance(**name, tag="first").collect()["id"].to_list() == [0, 1, 2]
 
 
 def test_the_command(root, cli, tmp_path):
