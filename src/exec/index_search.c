@@ -26,6 +26,7 @@ typedef struct segment_search {
     const pn_tuning *tuning;
     pn_vector_segment source;
     const pn_place_set *allowed;
+    uint64_t thinning;
     const uint64_t *few; /* all the allowed places, if they are to be measured one by one */
     size_t few_count;
     pn_top_k *tops; /* one for each query */
@@ -134,8 +135,13 @@ static pennon_status answer(const segment_search *self, worker *mine, size_t q,
         PN_TRY(search_few(self, mine, &query, error));
     } else {
         pn_probe probe;
-        pn_probing probing = {self->run, q == 0,        &self->source,
-                              &probe,    self->allowed, .nprobes = self->tuning->nprobes};
+        pn_probing probing = {self->run,
+                              q == 0,
+                              &self->source,
+                              &probe,
+                              self->allowed,
+                              self->thinning,
+                              .nprobes = self->tuning->nprobes};
         PN_TRY(pn_probe_prepare(self->source.model, numbers, &mine->arena, &probe, error));
         PN_TRY(search_codes(self, mine, &query, &probing, error));
     }
@@ -196,6 +202,7 @@ static pennon_status search_segment(segment_search self, const pn_range *ranges,
     pennon_status status = pn_allowed_find(self.run, search->snapshot, search->prefilter, ranges,
                                            count, &allowed, error);
     self.allowed = &allowed.set;
+    self.thinning = self.source.segment->covered_rows / pn_max(allowed.count, 1);
     if (status == PENNON_OK && allowed.count <= FEW_ROWS) {
         pn_allowed_list(&allowed, search->snapshot, few);
         self.few = few;
@@ -257,7 +264,8 @@ pennon_status pn_index_search_run(pn_run *run, const pn_search *search,
     *hit_count = 0;
     pn_top_k *tops = pn_calloc(search->query_count, sizeof *tops);
     pn_range *ranges = pn_calloc(search->range_count, sizeof *ranges);
-    const segment_search self = {.run = run, .search = search, .tuning = tuning, .tops = tops};
+    const segment_search self = {
+        .run = run, .search = search, .tuning = tuning, .thinning = 1, .tops = tops};
     pennon_status status =
         tops && ranges ? search_all(self, index, ranges, error) : pn_out_of_memory(error);
     if (status == PENNON_OK)

@@ -121,7 +121,8 @@ static uint64_t next_end(const rounds *self) {
     const pn_probing *probing = self->probing;
     uint64_t end = probing->nprobes;
     if (!end) {
-        double root = sqrt((double)probing->source->model->partition_count);
+        double root =
+            sqrt((double)probing->source->model->partition_count * (double)probing->thinning);
         end = pn_max(FEWEST_PROBES, (uint64_t)root);
         for (size_t i = 0; i < self->leaders.count; i++)
             end = pn_max(end, (self->leaders.rows[i].address + 1) * PATIENCE);

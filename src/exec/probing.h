@@ -22,6 +22,7 @@ typedef struct pn_probing {
     const pn_vector_segment *source;
     const pn_probe *probe;
     const pn_place_set *allowed; /* NULL: every live row */
+    uint64_t thinning;           /* of this many rows, about one is allowed */
     uint64_t nprobes; /* 0: go on until the partitions stop bringing any of the `wanted` nearest */
     uint64_t wanted;  /* go on in any case until there are this many candidates */
     uint64_t ef;

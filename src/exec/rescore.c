@@ -10,7 +10,7 @@
 #include "table/row_ids.h"
 
 enum { AT_ONCE = 128, SMALLEST_ROUND = 16 };
-#define TOLERATED_MISSES 0.02 /* of k */
+#define TOLERATED_MISSES 0.01 /* of k */
 #define SLIM_CHANCE 0.002
 
 /* Of distances less their estimates. */

@@ -2,16 +2,7 @@
 
 #include <math.h>
 
-static void look_up_bytes(const float *tables, pn_codes codes, pn_rows rows, float *out) {
-    for (size_t i = 0; i < rows.count; i++) {
-        const uint8_t *row = codes.data + pn_rows_at(rows, i) * codes.width;
-        float sum = 0;
-        for (size_t j = 0; j < codes.width; j++) sum += tables[j * 256 + row[j]];
-        out[i] = sum;
-    }
-}
-
-static void weigh_bytes(const int16_t *weights, pn_codes codes, pn_rows rows, float *out) {
+static void weigh(const int16_t *weights, pn_codes codes, pn_rows rows, float *out) {
     for (size_t i = 0; i < rows.count; i++) {
         const uint8_t *row = codes.data + pn_rows_at(rows, i) * codes.width;
         int64_t sum = 0;
@@ -20,16 +11,37 @@ static void weigh_bytes(const int16_t *weights, pn_codes codes, pn_rows rows, fl
     }
 }
 
-static void look_up_nibbles(const uint8_t *tables, pn_codes block, int32_t out[PN_NIBBLE_BLOCK]) {
-    memset(out, 0, PN_NIBBLE_BLOCK * sizeof *out);
-    for (size_t j = 0; j < block.width; j++, tables += 32) {
-        const uint8_t *bytes = block.data + j * PN_NIBBLE_BLOCK;
-        for (size_t i = 0; i < PN_NIBBLE_BLOCK; i++)
-            out[i] += tables[bytes[i] & 15] + tables[16 + (bytes[i] >> 4)];
+static uint8_t pick_from_256(const uint8_t *table, uint8_t code) {
+    uint8_t number = table[code];
+    for (; code & 0x70; code -= 16) number ^= table[code - 16];
+    return number;
+}
+
+static void look_up(const uint8_t *tables, pn_codes codes, size_t first,
+                    int32_t out[PN_CODE_BLOCK]) {
+    memset(out, 0, PN_CODE_BLOCK * sizeof *out);
+    for (size_t j = 0; j < codes.width; j++) {
+        const uint8_t *bytes = codes.data + first * codes.width + j * PN_CODE_BLOCK;
+        for (size_t i = 0; i < PN_CODE_BLOCK; i++)
+            out[i] += codes.are_nibbles
+                          ? tables[j * 32 + (bytes[i] & 15)] + tables[j * 32 + 16 + (bytes[i] >> 4)]
+                          : pick_from_256(tables + j * 256, bytes[i]);
     }
 }
 
-const pn_code_kernels pn_code_kernels_scalar = {look_up_bytes, weigh_bytes, look_up_nibbles};
+static uint32_t screen(const pn_screen *by, size_t first, const int32_t sums[PN_CODE_BLOCK]) {
+    uint32_t passed = 0;
+    for (size_t i = 0, row = first; i < PN_CODE_BLOCK; i++, row++) {
+        float sum = by->rounding.base + by->rounding.step * (float)sums[i];
+        float scale = by->scales ? by->scales[row] : 1;
+        float least = by->biases[row] + scale * sum - fabsf(scale) * by->rounding.error;
+        if (by->errors) least -= by->errors[row] * by->reach;
+        passed |= (uint32_t) !(least > by->bound) << i;
+    }
+    return passed;
+}
+
+const pn_code_kernels pn_code_kernels_scalar = {weigh, look_up, screen};
 
 const pn_code_kernels *pn_code_kernels_for(pn_isa isa) {
 #if PN_X86_64
@@ -39,19 +51,26 @@ const pn_code_kernels *pn_code_kernels_for(pn_isa isa) {
     return &pn_code_kernels_scalar;
 }
 
-float pn_nibble_sum(const float *tables, pn_codes codes, size_t row) {
-    const uint8_t *byte = codes.data + pn_nibble_offset(codes.width, row);
-    float low = 0, high = 0;
-    for (size_t j = 0; j < codes.width; j++, tables += 32, byte += PN_NIBBLE_BLOCK) {
-        low += tables[*byte & 15];
-        high += tables[16 + (*byte >> 4)];
+/* Two sums, so that each addition need not wait for the last. */
+float pn_code_sum(const float *tables, pn_codes codes, size_t row) {
+    const uint8_t *bytes = codes.data + pn_code_offset(codes, row);
+    size_t stride = pn_code_stride(codes), j = 0;
+    float first = 0, second = 0;
+    for (; codes.are_nibbles && j < codes.width; j++) {
+        first += tables[j * 32 + (bytes[j * stride] & 15)];
+        second += tables[j * 32 + 16 + (bytes[j * stride] >> 4)];
     }
-    return low + high;
+    for (; j + 1 < codes.width; j += 2) {
+        first += tables[j * 256 + bytes[j * stride]];
+        second += tables[j * 256 + 256 + bytes[(j + 1) * stride]];
+    }
+    if (j < codes.width) first += tables[j * 256 + bytes[j * stride]];
+    return first + second;
 }
 
-static float least_of(const float table[16]) {
+static float least_of(const float *table, size_t size) {
     float least = table[0];
-    for (size_t i = 1; i < 16; i++) least = table[i] < least ? table[i] : least;
+    for (size_t i = 1; i < size; i++) least = table[i] < least ? table[i] : least;
     return least;
 }
 
@@ -60,19 +79,23 @@ static float within(float number, float low, float high) {
     return number > low ? (number < high ? number : high) : low;
 }
 
-pn_rounding pn_round_tables(const float *tables, size_t count, uint8_t *out) {
+pn_rounding pn_round_tables(const float *tables, pn_codes codes, uint8_t *out) {
+    size_t total = pn_tables_size(codes), size = codes.are_nibbles ? 16 : 256, count = total / size;
     float base = 0, widest = 0;
-    for (const float *table = tables; table < tables + count * 16; table += 16) {
-        float least = least_of(table);
+    for (const float *table = tables; table < tables + total; table += size) {
+        float least = least_of(table, size);
         base += least;
-        for (size_t i = 0; i < 16; i++)
+        for (size_t i = 0; i < size; i++)
             widest = table[i] - least > widest ? table[i] - least : widest;
     }
     float step = widest / UINT8_MAX, per_step = step > 0 ? 1 / step : 0;
-    for (size_t t = 0; t < count * 16; t += 16) {
-        float least = least_of(tables + t);
-        for (size_t i = t; i < t + 16; i++)
+    for (size_t start = 0; start < total; start += size) {
+        float least = least_of(tables + start, size);
+        for (size_t i = start; i < start + size; i++)
             out[i] = (uint8_t)within((tables[i] - least) * per_step + 0.5F, 0, UINT8_MAX);
+    }
+    for (size_t i = total; !codes.are_nibbles && i-- > 0;) {
+        if (i & 0x70) out[i] ^= out[i - 16];
     }
     return (pn_rounding){base, step, step * 0.5F * (float)count};
 }

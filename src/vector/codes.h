@@ -1,12 +1,11 @@
-/* Sums over quantised vectors. Each is followed by PN_SLACK readable bytes.
+/* Sums over quantised vectors, which PN_SLACK readable bytes follow.
  *
- *   byte codes     row after row; each byte picks one of the 256 numbers of its own table, or is
- *                  itself a number
- *   nibble codes   in blocks of 32 rows: byte 0 of each row, then byte 1 of each, and so on. Each
- *                  half of a byte, the low one first, picks one of the 16 numbers of its own table
+ * A code picks a number from a table of its own: a whole byte one of 256, or each half of a byte,
+ * the low one first, one of 16. Rows lie one after another, or else in blocks of 32: byte 0 of each
+ * row, then byte 1 of each, and so on. With tables that are rounded to bytes, a block is summed
+ * within registers, which rules out most rows before any float is looked up.
  *
- * Sums of integers are exact. Sums of floats differ between instruction sets by their rounding;
- * within one, a row's sum does not depend on the other rows. */
+ * Every instruction set gives the same integers. */
 #ifndef PN_VECTOR_CODES_H
 #define PN_VECTOR_CODES_H
 
@@ -14,23 +13,38 @@
 #include "base/rows.h"
 
 enum {
-    PN_NIBBLE_BLOCK = 32,
-    PN_TABLE_GROUP = 8,  /* tables of zeros fill the last group of this many byte tables */
-    PN_WEIGHT_GROUP = 32 /* and zeros the last group of this many weights */
+    PN_CODE_BLOCK = 32,
+    PN_WEIGHT_GROUP = 32 /* zeros fill the last group of this many weights */
 };
 
 typedef struct pn_codes {
     const uint8_t *data;
     size_t width; /* bytes of a row */
+    bool in_blocks;
+    bool are_nibbles;
 } pn_codes;
 
+/* A sum from rounded tables is within `error` of base + step * sum. */
+typedef struct pn_rounding {
+    float base, step, error;
+} pn_rounding;
+
+/* A row passes unless bias + scale * sum - error * reach must be above `bound`. */
+typedef struct pn_screen {
+    pn_rounding rounding;
+    /* For each row of whole blocks. Without scales each is 1, and without errors each is 0. */
+    const float *biases, *scales, *errors;
+    float reach, bound;
+} pn_screen;
+
 typedef struct pn_code_kernels {
-    /* The sum of what each row's byte codes pick. */
-    void (*look_up_bytes)(const float *tables, pn_codes codes, pn_rows rows, float *out);
-    /* The sum of each row's byte codes times their weights, rounded once. */
-    void (*weigh_bytes)(const int16_t *weights, pn_codes codes, pn_rows rows, float *out);
-    /* The sum of what the nibble codes pick, for each row of one block. */
-    void (*look_up_nibbles)(const uint8_t *tables, pn_codes block, int32_t out[PN_NIBBLE_BLOCK]);
+    /* The sum of each row's bytes times their weights, rounded once. The rows are not in blocks. */
+    void (*weigh)(const int16_t *weights, pn_codes codes, pn_rows rows, float *out);
+    /* The sums from rounded tables for the block that starts at row `first`. */
+    void (*look_up)(const uint8_t *tables, pn_codes codes, size_t first,
+                    int32_t out[PN_CODE_BLOCK]);
+    /* From those sums, a bit for each row that passes. */
+    uint32_t (*screen)(const pn_screen *screen, size_t first, const int32_t sums[PN_CODE_BLOCK]);
 } pn_code_kernels;
 
 extern const pn_code_kernels pn_code_kernels_scalar;
@@ -40,21 +54,24 @@ extern const pn_code_kernels pn_code_kernels_avx2;
 
 const pn_code_kernels *pn_code_kernels_for(pn_isa isa);
 
-/* Where byte 0 of a row's nibble codes is. The next ones follow PN_NIBBLE_BLOCK bytes apart. */
-static inline size_t pn_nibble_offset(size_t width, size_t row) {
-    return row / PN_NIBBLE_BLOCK * PN_NIBBLE_BLOCK * width + row % PN_NIBBLE_BLOCK;
+/* Where byte 0 of a row is, and how far apart its bytes are. */
+static inline size_t pn_code_offset(pn_codes codes, size_t row) {
+    if (!codes.in_blocks) return row * codes.width;
+    return row / PN_CODE_BLOCK * PN_CODE_BLOCK * codes.width + row % PN_CODE_BLOCK;
+}
+static inline size_t pn_code_stride(pn_codes codes) { return codes.in_blocks ? PN_CODE_BLOCK : 1; }
+
+/* The numbers in all the tables for a row. */
+static inline size_t pn_tables_size(pn_codes codes) {
+    return codes.width * (codes.are_nibbles ? 32 : 256);
 }
 
 /* One row's sum from tables of floats. */
-float pn_nibble_sum(const float *tables, pn_codes codes, size_t row);
+float pn_code_sum(const float *tables, pn_codes codes, size_t row);
 
-/* A sum from rounded numbers is within `error` of base + step * sum. */
-typedef struct pn_rounding {
-    float base, step, error;
-} pn_rounding;
-
-/* Rounds `count` tables of 16 numbers to bytes. */
-pn_rounding pn_round_tables(const float *tables, size_t count, uint8_t *out);
+/* Rounds the tables to bytes. In each half of a table of 256, every 16 but the first are stored as
+ * their XOR with the 16 before, since a shuffle can only pick from 16. */
+pn_rounding pn_round_tables(const float *tables, pn_codes codes, uint8_t *out);
 
 /* Rounds weights to multiples of the step that it returns. */
 float pn_round_weights(const float *weights, size_t count, int16_t *out);

@@ -1,10 +1,10 @@
 #include "index/vector/candidates.h"
 
 enum {
-    CHUNK = 8 * PN_NIBBLE_BLOCK,
-    FLOORS_PER_ESTIMATE = 16, /* about how many cost the same */
-    SCANNED_PER_VISIT = 12,   /* a walk costs as much as scanning this many rows per one kept */
-    WIDEST_WALK = 1 << 14     /* keeping more in order would cost more than it saves */
+    CHUNK = 256,
+    SCREENED_PER_ESTIMATE = 16, /* about how many rows cost the same */
+    SCANNED_PER_VISIT = 12,     /* a walk costs as much as scanning this many rows per one kept */
+    WIDEST_WALK = 1 << 14       /* keeping more in order would cost more than it saves */
 };
 
 typedef struct finder {
@@ -34,18 +34,6 @@ static pennon_status offer(finder *self, float estimate, uint64_t place, pennon_
     return PENNON_OK;
 }
 
-/* Those of `rows`, which lie within `chunk`, whose floors do not rule them out. */
-static pn_rows screen(const finder *self, pn_rows chunk, pn_rows rows, uint32_t *picks) {
-    float floors[CHUNK];
-    pn_estimate_floors(&self->estimator, chunk, floors);
-    size_t count = 0;
-    for (size_t i = 0; i < rows.count; i++) {
-        picks[count] = (uint32_t)pn_rows_at(rows, i);
-        count += !(floors[picks[count] - chunk.first] > self->bound);
-    }
-    return (pn_rows){0, count, picks};
-}
-
 static pennon_status score(finder *self, pn_rows rows, pennon_error *error) {
     float estimates[CHUNK];
     pn_estimate(&self->estimator, rows, estimates);
@@ -57,20 +45,28 @@ static pennon_status score(finder *self, pn_rows rows, pennon_error *error) {
     return PENNON_OK;
 }
 
-static pennon_status scan(finder *self, pn_rows rest, pennon_error *error) {
-    size_t total = self->estimator.partition->rows;
-    bool has_floors = pn_has_nibble_codes(self->estimator.probe->model) &&
-                      rest.count * FLOORS_PER_ESTIMATE >= total;
-    self->work->rows_scored += rest.count;
-    for (size_t done = 0; !has_floors && done < rest.count; done += CHUNK)
-        PN_TRY(score(self, pn_rows_slice(rest, done, pn_min(rest.count - done, CHUNK)), error));
-    for (size_t first = 0; has_floors && first < total; first += CHUNK) {
-        uint32_t picks[CHUNK];
-        pn_rows chunk = pn_rows_range(first, pn_min(total - first, CHUNK));
-        pn_rows rows = pn_rows_cut(&rest, first + chunk.count);
-        PN_TRY(score(self, screen(self, chunk, rows, picks), error));
-    }
+static pennon_status scan(finder *self, pn_rows rows, pennon_error *error) {
+    for (size_t done = 0; done < rows.count; done += CHUNK)
+        PN_TRY(score(self, pn_rows_slice(rows, done, pn_min(rows.count - done, CHUNK)), error));
     return PENNON_OK;
+}
+
+/* Rows that pass are scored a few at a time, so that their memory can be fetched side by side. */
+static pennon_status screen_and_scan(finder *self, pennon_error *error) {
+    size_t total = self->estimator.partition->rows, count = 0;
+    uint32_t picks[2 * PN_CODE_BLOCK];
+    for (size_t first = 0; first < total; first += PN_CODE_BLOCK) {
+        for (uint32_t passed = pn_estimator_screen(&self->estimator, first, self->bound); passed;
+             passed &= passed - 1) {
+            size_t row = first + (size_t)__builtin_ctz(passed);
+            if (row < total && pn_place_set_has(self->rule->allowed, self->places[row]))
+                picks[count++] = (uint32_t)row;
+        }
+        if (count < PN_CODE_BLOCK / 2) continue;
+        PN_TRY(score(self, (pn_rows){0, count, picks}, error));
+        count = 0;
+    }
+    return score(self, (pn_rows){0, count, picks}, error);
 }
 
 static void measure(void *estimator, pn_rows nodes, float *distances) {
@@ -127,5 +123,9 @@ pennon_status pn_candidates_find(const pn_probe *probe, const pn_partition *part
     PN_TRY(pn_estimator_init(&self.estimator, probe, partition, &work->spare, error));
     bool is_done = false;
     if (partition->graph.level_count) PN_TRY(walk(&self, allowed_rows, &is_done, error));
-    return is_done ? PENNON_OK : scan(&self, rows, error);
+    if (is_done) return PENNON_OK;
+    work->rows_scored += rows.count;
+    bool is_dense = rows.count * SCREENED_PER_ESTIMATE >= partition->rows;
+    return is_dense && probe->rounded_tables ? screen_and_scan(&self, error)
+                                             : scan(&self, rows, error);
 }

@@ -23,10 +23,11 @@ static const float *floats_of(const pn_buffer *buffer) { return (const float *)b
 static float unit_of(const pn_vector_model *model) { return model->metric == PN_COSINE ? 0.5F : 1; }
 
 static pennon_status round_tables(pn_probe *probe, pn_arena *arena, pennon_error *error) {
-    size_t count = probe->model->code_width * 2;
-    probe->rounded_tables = PN_NEW(arena, uint8_t, count * 16);
+    const pn_codes codes = pn_codes_of(probe->model, NULL);
+    if (!codes.in_blocks) return PENNON_OK;
+    probe->rounded_tables = PN_NEW(arena, uint8_t, pn_tables_size(codes));
     if (!probe->rounded_tables) return pn_out_of_memory(error);
-    probe->rounding = pn_round_tables(probe->tables, count, probe->rounded_tables);
+    probe->rounding = pn_round_tables(probe->tables, codes, probe->rounded_tables);
     return PENNON_OK;
 }
 
@@ -42,7 +43,7 @@ static pennon_status round_weights(pn_probe *probe, const float *weights, pn_are
 static pennon_status prepare_pq(pn_probe *probe, pn_arena *arena, pennon_error *error) {
     const pn_vector_model *model = probe->model;
     size_t count = (size_t)1 << model->bits, length = model->dimension / model->slices;
-    probe->tables = PN_NEW(arena, float, pn_round_up(model->slices, PN_TABLE_GROUP) * count);
+    probe->tables = PN_NEW(arena, float, model->slices *count);
     if (!probe->tables) return pn_out_of_memory(error);
     for (size_t part = 0; part < model->dimension; part++) {
         const float *words = model->words_by_part + part * count;
@@ -50,7 +51,7 @@ static pennon_status prepare_pq(pn_probe *probe, pn_arena *arena, pennon_error *
         float weight = (model->metric == PN_DOT ? -1.0F : -2.0F) * probe->parts[part];
         for (size_t code = 0; code < count; code++) table[code] += weight * words[code];
     }
-    return model->bits == 4 ? round_tables(probe, arena, error) : PENNON_OK;
+    return round_tables(probe, arena, error);
 }
 
 static pennon_status prepare_sq(pn_probe *probe, pn_arena *arena, pennon_error *error) {
@@ -171,18 +172,28 @@ static void measure_vectors(const pn_estimator *estimator, pn_codes codes, pn_ro
     }
 }
 
+static void prefetch_extra(const pn_estimator *estimator, size_t row) {
+    const pn_partition *partition = estimator->partition;
+    size_t width = pn_rq_extra_width(estimator->probe->model);
+    for (size_t i = 0; i < width; i += 64)
+        __builtin_prefetch(partition->extra.data + row * width + i);
+    __builtin_prefetch(floats_of(&partition->fine_biases) + row);
+    __builtin_prefetch(floats_of(&partition->fine_scales) + row);
+}
+
 /* What follows the offset. */
 static float estimate_rq(const pn_estimator *estimator, pn_codes signs, size_t row) {
     const pn_probe *probe = estimator->probe;
     const pn_vector_model *model = probe->model;
     const pn_partition *partition = estimator->partition;
-    float sum = pn_nibble_sum(probe->tables, signs, row), extra;
+    float sum = pn_code_sum(probe->tables, signs, row), extra;
     if (model->bits == 1)
         return floats_of(&partition->biases)[row] + floats_of(&partition->scales)[row] * sum;
     pn_rabit_unpack_extra(partition->extra.data + row * pn_rq_extra_width(model),
                           pn_rq_blocks(model), model->bits - 1, estimator->spare);
-    probe->kernels->weigh_bytes(probe->weights, (pn_codes){estimator->spare, model->dimension},
-                                pn_rows_range(0, 1), &extra);
+    probe->kernels->weigh(probe->weights,
+                          (pn_codes){.data = estimator->spare, .width = model->dimension},
+                          pn_rows_range(0, 1), &extra);
     sum = sum * (float)(1U << (model->bits - 1)) + extra * probe->weight_step + probe->constant;
     return floats_of(&partition->fine_biases)[row] + floats_of(&partition->fine_scales)[row] * sum;
 }
@@ -190,7 +201,7 @@ static float estimate_rq(const pn_estimator *estimator, pn_codes signs, size_t r
 void pn_estimate(pn_estimator *estimator, pn_rows rows, float *out) {
     const pn_probe *probe = estimator->probe;
     const pn_vector_model *model = probe->model;
-    const pn_codes codes = {estimator->partition->codes.data, model->code_width};
+    const pn_codes codes = pn_codes_of(model, estimator->partition->codes.data);
     const float *biases = floats_of(&estimator->partition->biases);
     float unit = unit_of(model), offset = estimator->offset, step = 1;
     estimator->estimated += rows.count;
@@ -199,44 +210,38 @@ void pn_estimate(pn_estimator *estimator, pn_rows rows, float *out) {
         return;
     }
     if (model->coding == PN_CODING_RQ) {
+        for (size_t i = 0; model->bits > 1 && i < rows.count; i++)
+            prefetch_extra(estimator, pn_rows_at(rows, i));
         for (size_t i = 0; i < rows.count; i++)
             out[i] = unit * (offset + estimate_rq(estimator, codes, pn_rows_at(rows, i)));
         return;
     }
-    for (size_t i = 0; rows.picks && i < rows.count; i++)
+    for (size_t i = 0; rows.picks && i < rows.count; i++) {
         __builtin_prefetch(biases + pn_rows_at(rows, i));
+        __builtin_prefetch(codes.data + pn_code_offset(codes, pn_rows_at(rows, i)));
+    }
     if (model->coding == PN_CODING_SQ) {
-        probe->kernels->weigh_bytes(probe->weights, codes, rows, out);
+        probe->kernels->weigh(probe->weights, codes, rows, out);
         step = probe->weight_step;
-    } else if (model->bits == 8) {
-        probe->kernels->look_up_bytes(probe->tables, codes, rows, out);
     } else {
         for (size_t i = 0; i < rows.count; i++)
-            out[i] = pn_nibble_sum(probe->tables, codes, pn_rows_at(rows, i));
+            out[i] = pn_code_sum(probe->tables, codes, pn_rows_at(rows, i));
     }
     for (size_t i = 0; i < rows.count; i++)
         out[i] = unit * (offset + biases[pn_rows_at(rows, i)] + step * out[i]);
 }
 
-void pn_estimate_floors(const pn_estimator *estimator, pn_rows rows, float *out) {
+uint32_t pn_estimator_screen(const pn_estimator *estimator, size_t first, float bound) {
     const pn_probe *probe = estimator->probe;
     const pn_partition *partition = estimator->partition;
-    const pn_rounding rounding = probe->rounding;
-    size_t width = probe->model->code_width;
-    for (size_t done = 0; done < rows.count; done += PN_NIBBLE_BLOCK) {
-        int32_t sums[PN_NIBBLE_BLOCK];
-        const pn_codes block = {partition->codes.data + (rows.first + done) * width, width};
-        probe->kernels->look_up_nibbles(probe->rounded_tables, block, sums);
-        for (size_t i = 0; i < PN_NIBBLE_BLOCK; i++)
-            out[done + i] = rounding.base + rounding.step * (float)sums[i];
-    }
-    const float *biases = floats_of(&partition->biases), *scales = floats_of(&partition->scales),
-                *errors = floats_of(&partition->errors);
-    float unit = unit_of(probe->model), offset = estimator->offset, reach = estimator->reach;
-    for (size_t i = 0; i < rows.count; i++) {
-        size_t row = rows.first + i;
-        float scale = scales ? scales[row] : 1;
-        float doubt = fabsf(scale) * rounding.error + (errors ? errors[row] * reach : 0);
-        out[i] = unit * (offset + biases[row] + scale * out[i] - doubt);
-    }
+    const pn_screen screen = {probe->rounding,
+                              floats_of(&partition->biases),
+                              floats_of(&partition->scales),
+                              floats_of(&partition->errors),
+                              estimator->reach,
+                              bound / unit_of(probe->model) - estimator->offset};
+    int32_t sums[PN_CODE_BLOCK];
+    probe->kernels->look_up(probe->rounded_tables, pn_codes_of(probe->model, partition->codes.data),
+                            first, sums);
+    return probe->kernels->screen(&screen, first, sums);
 }

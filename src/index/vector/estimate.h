@@ -3,7 +3,6 @@
 #define PN_INDEX_VECTOR_ESTIMATE_H
 
 #include "index/vector/partition.h"
-#include "vector/codes.h"
 #include "vector/distance.h"
 
 /* What is worked out once for a query and a model. Threads share it. */
@@ -45,8 +44,8 @@ PN_STATUS pn_estimator_init(pn_estimator *estimator, const pn_probe *probe,
 /* For rows in any order. Damaged codes may give NaN. */
 void pn_estimate(pn_estimator *estimator, pn_rows rows, float *out);
 
-/* For nibble codes: quickly, a number for each row of whole blocks that its estimate is not below,
- * or for RQ is unlikely to be. `out` has room for the last block's padding. */
-void pn_estimate_floors(const pn_estimator *estimator, pn_rows rows, float *out);
+/* For codes in blocks: quickly, a bit for each row of the block from row `first` whose estimate may
+ * be within `bound`. For RQ the others are only unlikely to be. */
+uint32_t pn_estimator_screen(const pn_estimator *estimator, size_t first, float bound);
 
 #endif

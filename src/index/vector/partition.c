@@ -2,7 +2,6 @@
 
 #include "index/vector/coding.h"
 #include "storage/location.h"
-#include "vector/codes.h"
 
 typedef struct loader {
     const pn_vector_segment *source;
@@ -24,7 +23,8 @@ static pennon_status fetch(loader *self, const char *name, size_t width, pn_buff
     pn_array_release(&self->column);
     PN_TRY(pn_array_init(&self->column, &field->type, NULL, error));
     pn_array *values = self->column.child_count ? self->column.children : &self->column;
-    PN_TRY(pn_buffer_reserve(&values->values, rows.count * width, error));
+    PN_TRY(
+        pn_buffer_reserve(&values->values, pn_round_up(rows.count, PN_CODE_BLOCK) * width, error));
     PN_TRY(pn_index_file_read(&self->file, field, rows, &self->column, error));
     if (values->values.size != rows.count * width)
         return pn_corrupt(error, "column %s has changed its type", name);
@@ -58,23 +58,21 @@ static pennon_status read_codes(loader *self, pennon_error *error) {
     const pn_vector_model *model = self->model;
     size_t rows = self->out->rows, width = model->code_width;
     const char *name = pn_coding_column(model->coding);
-    bool in_blocks = pn_has_nibble_codes(model);
-    if (!in_blocks && !model->is_interleaved)
-        return fetch(self, name, width, &self->out->codes, error);
+    const pn_codes layout = pn_codes_of(model, NULL);
+    pn_buffer *codes = &self->out->codes;
+    if (!layout.in_blocks && !model->is_interleaved) return fetch(self, name, width, codes, error);
 
     PN_TRY(fetch(self, name, width, &self->stored, error));
-    PN_TRY(pn_buffer_append_zeros(&self->out->codes, pn_round_up(rows, PN_NIBBLE_BLOCK) * width,
-                                  error));
+    PN_TRY(pn_buffer_append_zeros(codes, pn_round_up(rows, PN_CODE_BLOCK) * width, error));
     if (model->coding == PN_CODING_RQ && model->is_interleaved) {
-        pn_rabit_arrange_signs(self->stored.data, rows, width, self->out->codes.data);
+        pn_rabit_arrange_signs(self->stored.data, rows, width, codes->data);
         return PENNON_OK;
     }
-    size_t from_step = model->is_interleaved ? rows : 1, to_step = in_blocks ? PN_NIBBLE_BLOCK : 1;
+    size_t from_stride = model->is_interleaved ? rows : 1, to_stride = pn_code_stride(layout);
     for (size_t row = 0; row < rows; row++) {
         const uint8_t *from = self->stored.data + (model->is_interleaved ? row : row * width);
-        uint8_t *to =
-            self->out->codes.data + (in_blocks ? pn_nibble_offset(width, row) : row * width);
-        for (size_t j = 0; j < width; j++) to[j * to_step] = from[j * from_step];
+        uint8_t *to = codes->data + pn_code_offset(layout, row);
+        for (size_t j = 0; j < width; j++) to[j * to_stride] = from[j * from_stride];
     }
     return PENNON_OK;
 }
@@ -83,9 +81,9 @@ static pennon_status read_codes(loader *self, pennon_error *error) {
 static pennon_status add_pq_biases(loader *self, float *biases, pennon_error *error) {
     const pn_vector_model *model = self->model;
     size_t count = (size_t)1 << model->bits, length = model->dimension / model->slices;
-    size_t size = pn_round_up(model->slices, PN_TABLE_GROUP) * count * sizeof(float);
+    const pn_codes codes = pn_codes_of(model, self->out->codes.data);
     self->stored.size = 0;
-    PN_TRY(pn_buffer_append_zeros(&self->stored, size, error));
+    PN_TRY(pn_buffer_append_zeros(&self->stored, pn_tables_size(codes) * sizeof(float), error));
     float *tables = (float *)self->stored.data;
     const float *centroid = (const float *)model->centroids + self->out->number * model->dimension;
     for (size_t part = 0; part < model->dimension; part++) {
@@ -94,12 +92,8 @@ static pennon_status add_pq_biases(loader *self, float *biases, pennon_error *er
         for (size_t code = 0; code < count; code++)
             table[code] += words[code] * (words[code] + twice);
     }
-    const pn_codes codes = {self->out->codes.data, model->code_width};
-    pn_rows rows = pn_rows_range(0, self->out->rows);
-    if (model->bits == 8)
-        pn_code_kernels_for(pn_cpu_isa())->look_up_bytes(tables, codes, rows, biases);
-    for (size_t row = 0; model->bits == 4 && row < rows.count; row++)
-        biases[row] = pn_nibble_sum(tables, codes, row);
+    for (size_t row = 0; row < self->out->rows; row++)
+        biases[row] = pn_code_sum(tables, codes, row);
     return PENNON_OK;
 }
 
@@ -123,14 +117,25 @@ static void add_sq_biases(const loader *self, float *biases) {
     }
 }
 
+static pennon_status fill_blocks(const loader *self, pn_buffer *floats, pennon_error *error) {
+    size_t size = pn_round_up(self->out->rows, PN_CODE_BLOCK) * sizeof(float);
+    return pn_buffer_append_zeros(floats, size - floats->size, error);
+}
+
+static pennon_status fetch_floats(loader *self, const char *name, pn_buffer *out,
+                                  pennon_error *error) {
+    PN_TRY(fetch(self, name, sizeof(float), out, error));
+    return fill_blocks(self, out, error);
+}
+
 static pennon_status read_rq_factors(loader *self, pennon_error *error) {
     pn_partition *out = self->out;
-    PN_TRY(fetch(self, PN_RQ_BIASES, sizeof(float), &out->biases, error));
-    PN_TRY(fetch(self, PN_RQ_SCALES, sizeof(float), &out->scales, error));
+    PN_TRY(fetch_floats(self, PN_RQ_BIASES, &out->biases, error));
+    PN_TRY(fetch_floats(self, PN_RQ_SCALES, &out->scales, error));
     if (self->model->bits == 1) return PENNON_OK;
-    PN_TRY(fetch(self, PN_RQ_ERRORS, sizeof(float), &out->errors, error));
-    PN_TRY(fetch(self, PN_RQ_FINE_BIASES, sizeof(float), &out->fine_biases, error));
-    PN_TRY(fetch(self, PN_RQ_FINE_SCALES, sizeof(float), &out->fine_scales, error));
+    PN_TRY(fetch_floats(self, PN_RQ_ERRORS, &out->errors, error));
+    PN_TRY(fetch_floats(self, PN_RQ_FINE_BIASES, &out->fine_biases, error));
+    PN_TRY(fetch_floats(self, PN_RQ_FINE_SCALES, &out->fine_scales, error));
     return fetch(self, PN_RQ_EXTRA, pn_rq_extra_width(self->model), &out->extra, error);
 }
 
@@ -138,7 +143,7 @@ static pennon_status read_factors(loader *self, pennon_error *error) {
     const pn_vector_model *model = self->model;
     if (model->coding == PN_CODING_FLAT) return PENNON_OK;
     if (model->coding == PN_CODING_RQ) return read_rq_factors(self, error);
-    PN_TRY(pn_buffer_append_zeros(&self->out->biases, self->out->rows * sizeof(float), error));
+    PN_TRY(fill_blocks(self, &self->out->biases, error));
     float *biases = (float *)self->out->biases.data;
     if (model->metric == PN_DOT) return PENNON_OK;
     if (model->coding == PN_CODING_PQ) return add_pq_biases(self, biases, error);

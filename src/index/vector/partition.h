@@ -5,6 +5,7 @@
 #include "index/vector/graph.h"
 #include "index/vector/model.h"
 #include "index/vector/places.h"
+#include "vector/codes.h"
 
 /* A segment that is in use. What it points to outlives it. */
 typedef struct pn_vector_segment {
@@ -19,8 +20,8 @@ typedef struct pn_partition {
     size_t number;
     size_t rows, live_rows;
     pn_buffer places; /* PN_NO_PLACE where the segment no longer answers for the row */
-    pn_buffer codes;  /* nibble codes for RQ and for PQ of 4 bits; otherwise row after row */
-    /* A float for each row, where estimate.c needs one. */
+    pn_buffer codes;  /* see pn_codes_of() */
+    /* A float for each row of whole blocks, where estimate.c needs one. */
     pn_buffer biases, scales, errors, fine_biases, fine_scales;
     pn_buffer extra; /* RQ: the extra bits, as they are stored */
     pn_graph graph;  /* it has no levels if there is none to walk */
@@ -31,8 +32,11 @@ PN_STATUS pn_partition_load(const pn_vector_segment *source, size_t number, pn_w
                             pn_partition **out, pennon_error *error);
 void pn_partition_release(pn_partition *partition);
 
-static inline bool pn_has_nibble_codes(const pn_vector_model *model) {
-    return model->coding == PN_CODING_RQ || (model->coding == PN_CODING_PQ && model->bits == 4);
+/* How a model's partitions hold their codes. A walk through a graph wants each row in one place. */
+static inline pn_codes pn_codes_of(const pn_vector_model *model, const uint8_t *data) {
+    bool is_pq = model->coding == PN_CODING_PQ, is_rq = model->coding == PN_CODING_RQ;
+    return (pn_codes){data, model->code_width, .in_blocks = (is_pq || is_rq) && !model->has_graph,
+                      .are_nibbles = is_rq || (is_pq && model->bits == 4)};
 }
 
 static inline const uint64_t *pn_partition_places(const pn_partition *partition) {

@@ -54,8 +54,8 @@ void pn_rabit_rotate(const pn_rotation *rotation, const float *vector, float *ou
  * Those hold rows 0, 8, 1, 9 and so on in their own low halves, and 16 rows later in their high
  * ones. The rows after the last whole block are stored byte by byte. */
 void pn_rabit_arrange_signs(const uint8_t *stored, size_t rows, size_t width, uint8_t *out) {
-    size_t rest = rows % PN_NIBBLE_BLOCK, whole = (rows - rest) * width;
-    for (size_t at = 0; at < whole; at += PN_NIBBLE_BLOCK) {
+    size_t rest = rows % PN_CODE_BLOCK, whole = (rows - rest) * width;
+    for (size_t at = 0; at < whole; at += PN_CODE_BLOCK) {
         for (size_t i = 0; i < 16; i++) {
             uint8_t low = stored[at + i], high = stored[at + 16 + i];
             size_t row = i / 2 + i % 2 * 8;
@@ -64,7 +64,7 @@ void pn_rabit_arrange_signs(const uint8_t *stored, size_t rows, size_t width, ui
         }
     }
     for (size_t j = 0; rest && j < width; j++)
-        memcpy(out + whole + j * PN_NIBBLE_BLOCK, stored + whole + j * rest, rest);
+        memcpy(out + whole + j * PN_CODE_BLOCK, stored + whole + j * rest, rest);
 }
 
 /* A block is eight words of eight parts each. With an odd number of bits, a last stored word holds

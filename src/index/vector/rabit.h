@@ -19,7 +19,7 @@ typedef struct pn_rotation {
 
 void pn_rabit_rotate(const pn_rotation *rotation, const float *vector, float *out);
 
-/* From the order in which a partition stores the signs of its rows to nibble codes. */
+/* From the order in which a partition stores the signs of its rows to blocks of codes. */
 void pn_rabit_arrange_signs(const uint8_t *stored, size_t rows, size_t width, uint8_t *out);
 
 /* Gives each part of a row's `blocks` a byte for its extra bits, of which there are 1 to 8. */
