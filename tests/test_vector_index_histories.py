@@ -241,6 +241,7 @@ def replace_in(path, pattern, old, new):
     [
         ("_versions/*", b"VectorIndexD", b"FutureIndexD", "this kind of index is not read"),
         ("_versions/*", b"\x38\x01\x40", b"\x38\x63\x40", "its version is too new"),
+        ("_versions/*", b"\x38\x01\x40", b"\x38\x02\x40", "its version is too new"),
         ("_indices/*/index.idx", b"IVF_SQ", b"IVF_ZQ", "this kind of index is not read"),
         ("_indices/*/index.idx", b"lance:index", b"lance:other", "it is laid out in an old way"),
         (

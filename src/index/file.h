@@ -31,9 +31,9 @@ const pn_field *pn_index_file_column(const pn_index_file *file, const char *name
 PN_STATUS pn_index_file_read(pn_index_file *file, const pn_field *column, pn_rows rows,
                              pn_array *out, pennon_error *error);
 
-/* Whether the file could decode to this many bytes, however well it is compressed. */
-static inline bool pn_index_file_can_hold(const pn_index_file *file, uint64_t bytes) {
-    return bytes / 1024 <= pn_object_size(file->reader.object);
+/* More than any real file of its size decodes to, however well it is compressed. */
+static inline uint64_t pn_index_file_most_bytes(const pn_index_file *file) {
+    return pn_times(pn_object_size(file->reader.object), 1024);
 }
 
 /* Replaces the content of `into` by a global buffer. */

@@ -187,7 +187,7 @@ static float estimate_rq(const pn_estimator *estimator, pn_codes signs, size_t r
     const pn_vector_model *model = probe->model;
     const pn_partition *partition = estimator->partition;
     float sum = pn_code_sum(probe->tables, signs, row), extra;
-    if (model->bits == 1)
+    if (model->bits <= 1)
         return floats_of(&partition->biases)[row] + floats_of(&partition->scales)[row] * sum;
     pn_rabit_unpack_extra(partition->extra.data + row * pn_rq_extra_width(model),
                           pn_rq_blocks(model), model->bits - 1, estimator->spare);

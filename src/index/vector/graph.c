@@ -39,6 +39,8 @@ pennon_status pn_graph_read(pn_index_file *file, pn_rows entries, size_t node_co
         links->type.children->type.id != PN_UINT32 || entries.count / PN_MOST_LEVELS > node_count)
         return pn_corrupt(error, "its graph is malformed");
     PN_TRY(pn_index_file_read(file, nodes, entries, &out->nodes, error));
+    PN_TRY(pn_array_init(&out->links, &links->type, NULL, error));
+    pn_array_set_limit(&out->links, pn_index_file_most_bytes(file));
     PN_TRY(pn_index_file_read(file, links, entries, &out->links, error));
     if (!all_below(&out->nodes, node_count) || !all_below(out->links.children, node_count))
         return pn_corrupt(error, "its graph names a row that it does not have");

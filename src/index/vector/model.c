@@ -123,6 +123,8 @@ static pennon_status read_model(loader *self, const pn_field *column, pennon_err
     PN_TRY(pn_index_file_open(self->snapshot, self->segment, PN_GRAPH_FILE, self->work,
                               &self->graphs, error));
     PN_TRY(read_type(self, error));
+    if (self->segment->version > (model->coding == PN_CODING_RQ ? 2 : 1))
+        return pn_unread(error, "its version is too new");
     pn_vector_column vectors;
     pn_metric metric;
     if (pn_vector_column_of(column, &vectors, NULL) != PENNON_OK || !vectors.dimension ||

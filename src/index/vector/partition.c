@@ -18,7 +18,7 @@ static pennon_status fetch(loader *self, const char *name, size_t width, pn_buff
                            pennon_error *error) {
     const pn_field *field = pn_index_file_column(&self->file, name);
     pn_rows rows = self->model->code_rows[self->out->number];
-    if (!field || !pn_index_file_can_hold(&self->file, pn_times(rows.count, width)))
+    if (!field || pn_times(rows.count, width) > pn_index_file_most_bytes(&self->file))
         return pn_corrupt(error, "its file is too short for column %s", name);
     pn_array_release(&self->column);
     PN_TRY(pn_array_init(&self->column, &field->type, NULL, error));
