@@ -20,6 +20,7 @@ def parse_options() -> argparse.Namespace:
     add("--scale", type=float, default=1, help="the size of the data (default: 1)")
     add("--repeats", type=int, default=5, help="runs behind each median (default: 5)")
     add("--markdown", type=Path, metavar="FILE", help="also write the report to this file")
+    add("--recall", type=Path, metavar="SVG", help="only plot recall against speed, on sentences")
     add("--loop", type=float, metavar="SECONDS", help="run only Pennon, this long for each row")
     add("--threads", type=int, help="with --loop: Pennon's threads (default: every core)")
     add(
@@ -53,6 +54,9 @@ def main() -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [package, os.getenv("PYTHONPATH")]))
     # Left alone, pylance keeps two cores for I/O.
     os.environ["LANCE_CPU_THREADS"] = str(cores())
+    os.environ.setdefault("LANCE_INCLUDE_VECTOR_CENTROIDS", "false")  # silences a warning
+    # Left alone, FAISS's idle threads spin, and take a core from whoever is timed next.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
     from bench.run import run  # which imports both readers, so it follows their settings
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import lance
 import numpy as np
@@ -147,10 +148,27 @@ def write_keyed(path: Path, scale: float) -> None:
     lance.write_dataset(rows.append_column("key", keys), path).create_scalar_index("key", "BTREE")
 
 
+def vector_index(path: Path, kind: str, **options: Any) -> None:
+    lance.dataset(path).create_index("embedding", kind, **options)
+
+
+def link_data(source: str, target: str) -> None:
+    (os.link if source.endswith(".lance") else shutil.copy)(source, target)
+
+
+def write_indexed(path: Path, scale: float, kind: str, **options: Any) -> None:
+    """The table of vectors, whose data files it shares, with an index."""
+    shutil.copytree(Data(path.parents[1], scale).table("vectors"), path, copy_function=link_data)
+    vector_index(path, kind, **options)
+
+
 WRITERS: dict[str, Callable[[Path, float], None]] = {
     "lineitem": partial(write_lineitem, file_format="2.2"),
     "lineitem-2.0": partial(write_lineitem, file_format="2.0"),
     "vectors": partial(write_generated, make=vector_rows, rows=500_000),
+    "vectors-pq": partial(write_indexed, kind="IVF_PQ", num_sub_vectors=DIMENSION // 16),
+    "vectors-hnsw": partial(write_indexed, kind="IVF_HNSW_SQ"),
+    "vectors-rq": partial(write_indexed, kind="IVF_RQ"),
     "nested": partial(write_generated, make=nested_rows, rows=2_000_000),
     "fragments": write_small_fragments,
     "keyed": write_keyed,
@@ -163,6 +181,9 @@ class Data:
     scale: float
 
     def table(self, name: str) -> Path:
+        return self.written(name, lambda path: WRITERS[name](path, self.scale))
+
+    def written(self, name: str, write: Callable[[Path], None]) -> Path:
         """The table's path. It is written first if this pylance has not done so at this scale."""
         folder = self.root.resolve() / f"pylance-{lance.__version__}-scale-{self.scale:g}"
         path = folder / f"{name}.lance"
@@ -171,6 +192,6 @@ class Data:
             unfinished = path.with_suffix(".unfinished")
             shutil.rmtree(unfinished, ignore_errors=True)
             folder.mkdir(parents=True, exist_ok=True)
-            WRITERS[name](unfinished, self.scale)
+            write(unfinished)
             unfinished.rename(path)
         return path

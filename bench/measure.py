@@ -10,16 +10,18 @@ from pathlib import Path
 import pennon
 from bench.answers import answer_of, difference
 from bench.engines import BASELINE, PEERS, Read, pennon_read
+from bench.indexed import PEER_SEARCHES, answers, one_by_one, pennon_search, recall
 from bench.limit import limit_loop
 from bench.machine import cores, drop_from_page_cache
 from bench.needs import needed_extents
-from bench.rows import Row
+from bench.rows import IndexedNearest, Request, Row
 from bench.timing import Work, medians, seconds
 
 OURS, LIMIT = "Pennon", "limit"
 CLOSE_TO_LIMIT = 1.25  # a row this close has little left to gain, whatever its ratio
 MOST_COLD_REPEATS = 3
 SETTING_REPEATS = 2
+RECALL_MARGIN = 0.05  # by which ours may fall short of the baseline's, over so few queries
 
 
 class WrongAnswerError(Exception):
@@ -33,6 +35,7 @@ class Result:
     cold: dict[str, float] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)  # each peer's fastest
     two_threads_over_one: float | None = None
+    recall: dict[str, float] = field(default_factory=dict)  # by side, for an indexed search
 
     @property
     def ratio(self) -> float:
@@ -44,6 +47,8 @@ class Result:
 
     @property
     def is_met(self) -> bool:
+        if self.warm[OURS] > self.warm.get("FAISS", self.warm[OURS]):
+            return False
         over_limit, allowed = self.over_limit, self.row.over_limit
         if over_limit is not None and over_limit <= CLOSE_TO_LIMIT:
             return self.ratio >= 1
@@ -62,14 +67,14 @@ def consuming(read: Read) -> Work:
     return work
 
 
-def checked_sides(result: Result, path: Path, repeats: int) -> dict[str, Work]:
+def checked_sides(result: Result, request: Request, path: Path, repeats: int) -> dict[str, Work]:
     """Every side that is to be timed, warmed up, after its answer has been compared with ours."""
     row = result.row
-    ours = pennon_read(path, row.request)
+    ours = pennon_read(path, request)
     answer = answer_of(ours)
     sides = {OURS: consuming(ours)}
     for peer, engine in PEERS.items():
-        reads = engine(path, row.request)
+        reads = engine(path, request)
         if not reads:
             continue
         if problem := difference(answer, answer_of(next(iter(reads.values())))):
@@ -78,7 +83,7 @@ def checked_sides(result: Result, path: Path, repeats: int) -> dict[str, Work]:
         trial = medians(ways, min(repeats, SETTING_REPEATS))
         result.settings[peer] = min(trial, key=trial.__getitem__)
         sides[peer] = ways[result.settings[peer]]
-    if (extents := needed_extents(path, row.request)) is not None:
+    if (extents := needed_extents(path, request)) is not None:
         sides[LIMIT] = limit_loop(extents, answer.nbytes)
     return sides
 
@@ -95,9 +100,25 @@ def two_threads_over_one(work: Work, repeats: int) -> float:
     return times["one"] / times["two"]
 
 
+def measure_indexed(row: Row, request: IndexedNearest, path: Path, repeats: int) -> Result:
+    queries = request.queries()
+    exact = answers(pennon_search(path, request, use_index=False), queries)
+    peers = {
+        peer: search for peer, make in PEER_SEARCHES.items() if (search := make(path, request))
+    }
+    sides = {OURS: pennon_search(path, request), **peers}
+    recalls = {side: recall(answers(search, queries), exact) for side, search in sides.items()}
+    if recalls[OURS] < recalls[BASELINE] - RECALL_MARGIN:
+        raise WrongAnswerError(f"{row.name}: Pennon's recall is the lower: {recalls}")
+    times = medians({side: one_by_one(search, queries) for side, search in sides.items()}, repeats)
+    return Result(row, {side: time / len(queries) for side, time in times.items()}, recall=recalls)
+
+
 def measure(row: Row, path: Path, repeats: int) -> Result:
+    if isinstance(row.request, IndexedNearest):
+        return measure_indexed(row, row.request, path, repeats)
     result = Result(row)
-    sides = checked_sides(result, path, repeats)
+    sides = checked_sides(result, row.request, path, repeats)
     result.warm = medians(sides, repeats)
     if row.is_full_scan:
         if cores() > 1:
@@ -110,9 +131,14 @@ def measure(row: Row, path: Path, repeats: int) -> Result:
 
 def loop(row: Row, path: Path, duration: float) -> float:
     """Runs only Pennon's side, for a profiler to watch, and returns the median time."""
-    work = consuming(pennon_read(path, row.request))
+    calls = 1
+    if isinstance(row.request, IndexedNearest):
+        calls = row.request.QUERIES
+        work = consuming(one_by_one(pennon_search(path, row.request), row.request.queries()))
+    else:
+        work = consuming(pennon_read(path, row.request))
     end = time.perf_counter() + duration
     samples = [seconds(work)]
     while time.perf_counter() < end:
         samples.append(seconds(work))
-    return statistics.median(samples)
+    return statistics.median(samples) / calls

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pennon
 from bench.engines import BASELINE, PEERS
 from bench.footprint import Footprint, Setup
+from bench.indexed import PEER_SEARCHES
 from bench.machine import hardware
 from bench.measure import CLOSE_TO_LIMIT, LIMIT, OURS, Result
 from bench.rows import Tpch
@@ -86,6 +87,14 @@ def scan_row(result: Result) -> dict[str, str]:
     }
 
 
+def recall_row(result: Result) -> dict[str, str]:
+    cells = {"Row": result.row.name}
+    for side in (OURS, *PEER_SEARCHES):
+        cells[f"{side} recall"] = f"{result.recall[side]:.3f}" if side in result.recall else ""
+        cells[f"{side} ms"] = milliseconds(result.warm.get(side))
+    return cells
+
+
 def footprint_row(footprint: Footprint, value: float) -> dict[str, str]:
     return {
         "Row": footprint.name,
@@ -127,6 +136,8 @@ def report(setup: Setup, results: list[Result], footprints: dict[Footprint, floa
         ]
     if scans := [scan_row(result) for result in results if result.cold]:
         parts.append(table(scans, text_columns=1))
+    if searches := [recall_row(result) for result in results if result.recall]:
+        parts.append(table(searches, text_columns=1))
     if hosted:
         parts += [
             table([host_row(result) for result in hosted], text_columns=2),

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,6 +56,29 @@ class Nearest:
 
 
 @dataclass(frozen=True)
+class IndexedNearest:
+    """QUERIES searches, one after another. Its times are those of one."""
+
+    prefilter: str | None = None
+    nprobes: int | None = None
+    refine_factor: int | None = None
+    ef: int | None = None
+    k: int = 10
+
+    QUERIES = 20
+
+    def queries(self) -> NDArray[np.float32]:
+        return clustered_vectors(np.random.default_rng(3), self.QUERIES)
+
+    def tuning(self) -> dict[str, Any]:
+        given = {"nprobes": self.nprobes, "refine_factor": self.refine_factor, "ef": self.ef}
+        return {name: value for name, value in given.items() if value}
+
+    def tuning_text(self) -> str:
+        return ", ".join(f"{name} {value}" for name, value in self.tuning().items())
+
+
+@dataclass(frozen=True)
 class Tpch:
     """A whole query in a host engine, so its time is the host's as well as the reader's."""
 
@@ -70,7 +94,7 @@ class Row:
     name: str
     title: str
     table: str
-    request: Request
+    request: Request | IndexedNearest
     target: float  # the least ratio of pylance's time to ours
     over_limit: float | None = None  # the most that our time may be over the limit as well
 
@@ -94,6 +118,15 @@ LIKE = Scan(("l_orderkey", "l_comment"), "l_comment LIKE '%special%requests%'")
 LATE = Count("l_commitdate < l_receiptdate AND l_returnflag = 'R'")
 ONE_CATEGORY = Nearest(prefilter="category = 'category 7'")
 
+
+def index_rows(name: str, kind: str, request: IndexedNearest) -> list[Row]:
+    filtered = replace(request, prefilter=ONE_CATEGORY.prefilter)
+    return [
+        Row(f"index-{name}", f"{kind}, {request.tuning_text()}", f"vectors-{name}", request, 3),
+        Row(f"index-{name}-1pct", "The same with a 1% prefilter", f"vectors-{name}", filtered, 3),
+    ]
+
+
 ROWS = [
     Row("scan-2.2", "Full scan of lineitem, format 2.2", "lineitem", Scan(), 2),
     Row("scan-2.0", "Full scan of lineitem, format 2.0", "lineitem-2.0", Scan(), 2),
@@ -115,4 +148,7 @@ ROWS = [
     Row("lookup", "A point lookup through a btree", "keyed", Lookup("key = 4321"), 5),
     Row("nearest", "Exact nearest, k 10", "vectors", Nearest(), 5, over_limit=1.5),
     Row("nearest-1pct", "The same with a 1% prefilter", "vectors", ONE_CATEGORY, 5, over_limit=1.5),
+    *index_rows("pq", "IVF_PQ", IndexedNearest(nprobes=20, refine_factor=40)),
+    *index_rows("hnsw", "IVF_HNSW_SQ", IndexedNearest(nprobes=1, refine_factor=2, ef=256)),
+    *index_rows("rq", "IVF_RQ", IndexedNearest(nprobes=20, refine_factor=2)),
 ]

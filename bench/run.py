@@ -11,6 +11,7 @@ from bench.data import Data
 from bench.footprint import FOOTPRINTS, Footprint, Setup
 from bench.machine import cores
 from bench.measure import OURS, WrongAnswerError, loop, measure
+from bench.recall import run_recall
 from bench.report import figure, milliseconds, report
 from bench.rows import ROWS, Row
 
@@ -51,13 +52,18 @@ def run(options: Namespace) -> None:
             print(f"{name:16}{title}")
         return
     setup = Setup(options.build, Data(options.data, options.scale), options.repeats)
+    if options.recall:
+        rows = []
     paths = [setup.data.table(row.table) for row in rows]  # all are written before any timing
     pennon.configure(threads=options.threads or cores())
     if options.loop is not None:
         for row, path in zip(rows, paths, strict=True):
             print(f"{row.name}: {milliseconds(loop(row, path, options.loop))} ms", flush=True)
         return
-    text = compare(setup, rows, footprints)
+    if options.recall:
+        text = run_recall(setup.data, setup.repeats, options.recall)
+    else:
+        text = compare(setup, rows, footprints)
     print(text, end="")
     if options.markdown:
         options.markdown.write_text(text)

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import lance
 import numpy as np
@@ -14,10 +15,11 @@ from support import ROOT
 sys.path.insert(0, str(ROOT))
 
 from bench.answers import difference
-from bench.data import DIMENSION, Data
+from bench.data import DIMENSION, Data, clustered_vectors
 from bench.footprint import FOOTPRINTS
 from bench.measure import Result
 from bench.needs import needed_extents
+from bench.recall import SENTENCES, SWEEPS
 from bench.rows import ROWS, Nearest, Tpch
 
 SCALE = 0.002
@@ -48,6 +50,17 @@ def test_every_row_is_reported(data, tmp_path):
 def test_pennon_runs_alone_for_a_profiler(data):
     output = bench(data, "take-*", "--loop=0.01", "--threads=1")
     assert [line.split(":")[0] for line in output.splitlines()] == ["take-1", "take-1000"]
+
+
+def test_recall_is_plotted(data, tmp_path):
+    """With made-up embeddings in the place of the cached ones, so that no model is needed."""
+    np.save(
+        data.root / f"sentences-{SENTENCES}.npy", clustered_vectors(np.random.default_rng(1), 700)
+    )
+    output = bench(data, f"--recall={tmp_path / 'recall.svg'}", "--repeats=1")
+    labels = {element.text for element in ElementTree.parse(tmp_path / "recall.svg").iter()}
+    assert {*SWEEPS, "Pennon", "pylance", "FAISS"} <= labels
+    assert output.count("| none ") == len(SWEEPS)
 
 
 def test_the_limit_reads_just_the_vectors_that_pass(data):
