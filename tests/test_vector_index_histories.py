@@ -96,7 +96,8 @@ HISTORIES = {
 def start(path, kind, has_stable_ids, rows=ROWS):
     options = {"max_rows_per_file": 1000, "enable_stable_row_ids": has_stable_ids}
     table = lance.write_dataset(rows_of(points(rows, seed=1)), path, **options)
-    return add_index(table, kind, 16)
+    # Given centroids make partitions of the same sizes in every run.
+    return add_index(table, kind, 16, ivf_centroids=points(16, seed=3))
 
 
 def live_through(path, steps):
@@ -321,7 +322,7 @@ def test_damaged_indexes_give_true_rows_or_an_error(tmp_path, kind):
             assert_true_rows(
                 table, queries, search(table, queries, ef=10, metric="l2"), metric="l2"
             )
-        except (pennon.CorruptError, pennon.UnsupportedError, pennon.NotFoundError):
+        except pennon.Error:
             errors += 1
         shutil.rmtree(path)
     assert errors

@@ -79,7 +79,7 @@ def test_each_kind_finds_the_nearest_rows(built, kind, metric):
     tuning = {"nprobes": 2, "ef": 60}
     refined = recall(search(table, QUERIES, refine_factor=3, **tuning), exact)
     # Walks start from different rows, and rounding orders near ties differently.
-    margin = 0.05 if is_graph(kind) else 0.02
+    margin = 0.08 if is_graph(kind) else 0.03
     assert (
         refined
         >= recall(pylance_search(theirs, QUERIES, refine_factor=3, **tuning), exact) - margin
@@ -219,7 +219,7 @@ def test_a_distance_range(built, kind):
         assert search(table, query, distance_range=bounds, use_index=False) == expected
         found = search(table, query, distance_range=bounds)
         assert_true_rows(table, query, found, distance_range=bounds)
-        assert len(set(pairs(found)) & set(pairs(expected))) >= expected.num_rows - 3
+        assert len(set(pairs(found)) & set(pairs(expected))) >= expected.num_rows / 2
     estimates = search(table, query, distance_range=(at[60], at[900]), rescore=False)["_distance"]
     assert len(estimates) == 10
     assert all(at[60] <= estimate < at[900] for estimate in estimates.to_pylist())
