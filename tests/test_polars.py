@@ -4,7 +4,7 @@ import math
 import operator
 import pickle
 import random
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -17,7 +17,8 @@ from polars import col
 from polars.testing import assert_frame_equal
 
 import pennon
-from pennon.polars import scan_lance, scan_nearest
+from pennon._source import source_of
+from pennon.polars import _Reader, scan_lance, scan_nearest
 from support import rounds, run_python, write_table
 from support.hosts import AWKWARD, FIELDS, TEXTS, awkward_table, plain_table, watching_reads
 
@@ -212,20 +213,40 @@ def test_a_filter_and_a_limit_apply_in_the_order_written(plain, engine, predicat
     assert scan.filter(predicate).head(3).collect(engine=engine)["id"].to_list() == [55, 56, 57]
 
 
-@both_engines
-def test_a_scan_streams(tmp_path, engine):
-    write_table(tmp_path, {"id": np.arange(200_000)})
-    query = pennon.open(tmp_path).scan(batch_size=100)
+def test_a_scan_streams(plain):
+    reader = _Reader(source_of(pennon.open(plain).scan(batch_size=10), {}))
     with watching_reads() as reads:
-        first = next(iter(scan_lance(query).collect_batches(chunk_size=100, engine="streaming")))
-        assert first["id"][0] == 0 and reads.total("rows_returned") < 200_000
-    assert scan_lance(query).sum().collect(engine=engine).item() == sum(range(200_000))
+        frames = reader(["id"], None, None, None)
+        assert next(frames)["id"].to_list() == list(range(10))
+        assert reads.total("rows_returned") == 10
+        assert sum(frame.height for frame in frames) == 990
+
+
+def test_a_python_function_in_a_predicate(plain):
+    is_odd = col("id").map_batches(lambda ids: ids % 2 == 1, pl.Boolean, is_elementwise=True)
+    assert scan_lance(plain).filter(is_odd, col("id") < 6).collect()["id"].to_list() == [1, 3, 5]
+
+
+def test_a_name_is_never_a_pattern(tmp_path):
+    vectors = pa.array([[0]], pa.list_(pa.float32(), 1))
+    write_table(tmp_path, {"*": [1], "^v$": [2], "`v`": [3], "v": vectors})
+    hits = scan_nearest(tmp_path, vector_column="v", query=[0])
+    assert hits.select(pl.nth(0, 1, 2)).collect().rows() == [(1, 2, 3)]
+    assert scan_lance(tmp_path).select("`v`").filter(col("`v`") == 3).collect().item() == 3
+
+
+def test_a_pushed_predicate_uses_a_scalar_index(tmp_path):
+    table = write_table(tmp_path, {"x": np.arange(50_000) / 10})
+    table.create_scalar_index("x", "BTREE")
+    with watching_reads() as reads:
+        assert scan_lance(tmp_path).filter(col("x") == 0.1).collect().item() == 0.1
+    assert reads.total("rows_decoded") < 10_000
 
 
 @both_engines
 @pytest.mark.parametrize("zone", [None, "UTC", "America/New_York"])
 def test_hourly_timestamps(tmp_path, engine, zone):
-    hours = [datetime(2024, 3, 8, tzinfo=UTC) + timedelta(hours=i) for i in range(100)]
+    hours = [datetime(2024, 3, 8, tzinfo=timezone.utc) + timedelta(hours=i) for i in range(100)]
     times = pa.array(hours, pa.timestamp("ns", zone))
     write_table(tmp_path, {"t": times})
     bound = times.cast(pa.timestamp("us", zone))[50].as_py()
@@ -235,6 +256,8 @@ def test_hourly_timestamps(tmp_path, engine, zone):
 
 
 def test_any_pin_and_any_source(tmp_path):
+    catalog = pennon.Catalog("dir", root=str(tmp_path))
+    tmp_path /= "items.lance"
     first = write_table(tmp_path, {"id": [1]})
     first.tags.create("one", 1)
     write_table(tmp_path, {"id": [2]}, mode="append")
@@ -252,6 +275,7 @@ def test_any_pin_and_any_source(tmp_path):
         ([1, 9], scan_lance(lance.dataset(tmp_path).checkout_version(("side", 2)))),
         ([1, 9], scan_lance(lance.dataset(tmp_path / "tree/side"))),
         ([1, 2], scan_lance(lance.dataset(tmp_path / "tree/side").checkout_version((None, 2)))),
+        ([1], scan_lance(catalog=catalog, table=tmp_path.stem, version=1)),
         ([1, 2], pickle.loads(pickle.dumps(latest))),
     ]:
         assert frame.collect()["id"].to_list() == ids
@@ -279,6 +303,12 @@ def test_a_source_that_would_be_misread_is_refused(plain):
         (lambda ds: ds.nearest("vector", [[5, 0], [9, 1]], 6, columns=["id", "st.x"]), True),
         (
             lambda ds: ds.nearest("vector", [5, 0], columns=["id", "st.x"], postfilter="id > 3"),
+            True,
+        ),
+        (
+            lambda ds: ds.scan(
+                schema=pa.schema({"st.x": "int64", "id": "int64", "name": "large_utf8"})
+            ),
             True,
         ),
         (lambda ds: ds.scan(["id", "st.x"]).plan(4).execute(1), False),
@@ -310,7 +340,7 @@ def test_a_failed_read_fails_the_query(tmp_path):
     scan = scan_lance(tmp_path)
     (file,) = (tmp_path / "data").iterdir()
     file.unlink()
-    with pytest.raises((pennon.NotFoundError, pl.exceptions.ComputeError), match=file.name):
+    with pytest.raises(pennon.NotFoundError, match=file.name):
         scan.collect()
 
 

@@ -2,7 +2,7 @@
 
 import math
 import random
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta, timezone
 
 import datafusion
 import duckdb
@@ -247,7 +247,7 @@ def test_each_host_keeps_its_own_floats(host, tmp_path):
 
 @pytest.mark.parametrize("zone", [None, "UTC", "America/New_York"])
 def test_hourly_timestamps(host, tmp_path, zone):
-    hours = [datetime(2024, 3, 8, tzinfo=UTC) + timedelta(hours=i) for i in range(100)]
+    hours = [datetime(2024, 3, 8, tzinfo=timezone.utc) + timedelta(hours=i) for i in range(100)]
     times = pa.array(hours, pa.timestamp("us", zone))
     write_table(tmp_path, {"id": range(100), "t": times})
     host.register("hours", tmp_path)

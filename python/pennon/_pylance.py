@@ -17,7 +17,9 @@ def open_same_version(table: Any, **options: Any) -> _dataset.Dataset:
             "the pylance dataset has default_scan_options, which Pennon does not apply; "
             "pass a Query from Dataset.scan() or Dataset.nearest() instead"
         )
-    storage = options.setdefault("storage_options", getattr(table, "_storage_options", None))
+    if "storage_options" not in options:  # these include what a catalog has vended
+        options["storage_options"] = table.latest_storage_options()
+    storage = options["storage_options"]
     # A checkout keeps the URI that it started from, so only the manifest tells the branch.
     branch = _branch_of(table._ds.serialized_manifest())
     uri = table.uri

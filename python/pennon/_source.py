@@ -17,6 +17,7 @@ from pennon._query import Plan, Query
 from pennon._schema import Schema
 
 _log = logging.getLogger("pennon.pushdown")
+_PART = r"`((?:[^`]|``)*)`|([^.`][^.]*)"  # of a path
 
 
 class LanceDataset(Protocol):
@@ -117,7 +118,8 @@ class _Table(Source):
         self._dataset = dataset
 
     def _narrow(self, columns: Sequence[str], condition: str | None, limit: int | None) -> Query:
-        return self._dataset.scan(columns, filter=condition, limit=limit)
+        quoted = [_sql.column([name]) for name in columns]  # or one might be read as a path
+        return self._dataset.scan(quoted, filter=condition, limit=limit)
 
     def column_sql(self, name: str) -> str:
         # A declared schema may name a path.
@@ -137,6 +139,10 @@ class _Request(Source):
         self._plan = plan = json.loads(Plan(query._plan).to_json())
         self.is_divisible = plan["kind"] == "scan" and plan["limit"] is None and not plan["offset"]
         self.takes_conditions = self.is_divisible or plan["kind"] == "nearest"
+        names = self.schema.names
+        self._positions = {name: position for position, name in enumerate(names)}
+        self._is_converted = False  # by a schema= of its own, which asking without one shows
+        self._is_converted = self._narrow(names, None, None).schema != self.schema
 
     def column_sql(self, name: str) -> str:
         is_stored = any(field["name"] == name for field in self._plan["table_schema"]["fields"])
@@ -144,13 +150,13 @@ class _Request(Source):
 
     def _narrow(self, columns: Sequence[str], condition: str | None, limit: int | None) -> Query:
         plan, dataset = self._plan, self._dataset
-        fields = {field["name"]: field for field in plan["schema"]["fields"]}
-        shape = plan["schema"] | {"fields": [fields[name] for name in columns]}
         common: dict[str, Any] = {"batch_size": plan["batch_size"], **self._tuning}
-        if columns:
+        chosen = [self._positions[name] for name in columns]
+        if self._is_converted and chosen:
+            shape = plan["schema"] | {"fields": [plan["schema"]["fields"][i] for i in chosen]}
             common["schema"] = Schema.from_json(json.dumps(shape))
         else:
-            common["columns"] = []
+            common["columns"] = [plan["columns"][i] for i in chosen]
         if take := plan["take"]:
             by = "positions" if take["by"] == "position" else "row_ids"
             return dataset.take(**{by: take["rows"][:limit]}, **common)
@@ -177,5 +183,6 @@ def _both(planned: dict[str, Any] | None, pushed: str | None) -> str | None:
 
 def _path(name: str) -> list[str]:
     """The parts of a column as it is written in `columns`, such as owner.`first.name`."""
-    parts = re.findall(r"`((?:[^`]|``)*)`|([^.]+)", name)
-    return [plain or quoted.replace("``", "`") for quoted, plain in parts]
+    if not re.fullmatch(rf"(?:{_PART})(?:\.(?:{_PART}))*", name):
+        return [name]
+    return [plain or quoted.replace("``", "`") for quoted, plain in re.findall(_PART, name)]

@@ -91,7 +91,7 @@ class _Reader:
         is_empty = True
         for frame in _frames(query, limit):
             if frame.columns != columns:
-                frame = frame[columns]
+                frame = pl.DataFrame([*map(frame.get_column, columns)])  # select() takes patterns
             is_empty = False
             yield frame if predicate is None else frame.filter(predicate)
         if is_empty:
