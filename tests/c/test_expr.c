@@ -236,11 +236,18 @@ static void *run_deepest(void *unused) {
     return unused;
 }
 
+/* ASan puts a guard zone around every local variable, so its frames say nothing about ours. */
+#ifdef __SANITIZE_ADDRESS__
+enum { STACK_SIZE = 8 << 20 };
+#else
+enum { STACK_SIZE = 1 << 20 };
+#endif
+
 TEST(the_deepest_filters_fit_a_stack_of_1_mb) {
     pthread_attr_t attributes;
     pthread_t thread;
     assert_int_equal(pthread_attr_init(&attributes), 0);
-    assert_int_equal(pthread_attr_setstacksize(&attributes, 1 << 20), 0);
+    assert_int_equal(pthread_attr_setstacksize(&attributes, STACK_SIZE), 0);
     assert_int_equal(pthread_create(&thread, &attributes, run_deepest, NULL), 0);
     assert_int_equal(pthread_join(thread, NULL), 0);
     pthread_attr_destroy(&attributes);
