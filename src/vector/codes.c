@@ -68,10 +68,18 @@ float pn_code_sum(const float *tables, pn_codes codes, size_t row) {
     return first + second;
 }
 
-static float least_of(const float *table, size_t size) {
-    float least = table[0];
-    for (size_t i = 1; i < size; i++) least = table[i] < least ? table[i] : least;
-    return least;
+/* The least of a table's numbers, each times `sign`. Sixteen go side by side, as a vector. */
+static float least_of(const float *table, size_t size, float sign) {
+    float least[16];
+    for (size_t i = 0; i < 16; i++) least[i] = sign * table[i];
+    for (const float *next = table + 16; next < table + size; next += 16) {
+        for (size_t i = 0; i < 16; i++) {
+            float number = sign * next[i];
+            least[i] = number < least[i] ? number : least[i];
+        }
+    }
+    for (size_t i = 1; i < 16; i++) least[0] = least[i] < least[0] ? least[i] : least[0];
+    return least[0];
 }
 
 /* Damaged codebooks bring NaNs, which no integer can hold. */
@@ -83,19 +91,20 @@ pn_rounding pn_round_tables(const float *tables, pn_codes codes, uint8_t *out) {
     size_t total = pn_tables_size(codes), size = codes.are_nibbles ? 16 : 256, count = total / size;
     float base = 0, widest = 0;
     for (const float *table = tables; table < tables + total; table += size) {
-        float least = least_of(table, size);
+        float least = least_of(table, size, 1), width = -least_of(table, size, -1) - least;
         base += least;
-        for (size_t i = 0; i < size; i++)
-            widest = table[i] - least > widest ? table[i] - least : widest;
+        widest = width > widest ? width : widest;
     }
     float step = widest / UINT8_MAX, per_step = step > 0 ? 1 / step : 0;
     for (size_t start = 0; start < total; start += size) {
-        float least = least_of(tables + start, size);
+        float least = least_of(tables + start, size, 1);
         for (size_t i = start; i < start + size; i++)
             out[i] = (uint8_t)within((tables[i] - least) * per_step + 0.5F, 0, UINT8_MAX);
     }
-    for (size_t i = total; !codes.are_nibbles && i-- > 0;) {
-        if (i & 0x70) out[i] ^= out[i - 16];
+    for (uint8_t *half = out; !codes.are_nibbles && half < out + total; half += 128) {
+        for (uint8_t *group = half + 112; group > half; group -= 16) {
+            for (ptrdiff_t i = 0; i < 16; i++) group[i] ^= group[i - 16];
+        }
     }
     return (pn_rounding){base, step, step * 0.5F * (float)count};
 }
