@@ -12,12 +12,14 @@ from bench.footprint import FOOTPRINTS, Footprint, Setup
 from bench.machine import cores
 from bench.measure import OURS, WrongAnswerError, loop, measure
 from bench.recall import run_recall
+from bench.remote import REMOTE_ROWS, RemoteRow, remote_report
 from bench.report import figure, milliseconds, report
 from bench.rows import ROWS, Row
 
 
-def choose(patterns: list[str]) -> tuple[list[Row], list[Footprint]]:
+def choose(patterns: list[str]) -> tuple[list[Row], list[Footprint], list[RemoteRow]]:
     names = [row.name for row in ROWS] + [footprint.name for footprint in FOOTPRINTS]
+    names += [row.name for row in REMOTE_ROWS]
     chosen = set() if patterns else set(names)
     for pattern in patterns:
         matches = {name for name in names if fnmatchcase(name, pattern)}
@@ -27,6 +29,7 @@ def choose(patterns: list[str]) -> tuple[list[Row], list[Footprint]]:
     return (
         [row for row in ROWS if row.name in chosen],
         [footprint for footprint in FOOTPRINTS if footprint.name in chosen],
+        [row for row in REMOTE_ROWS if row.name in chosen],
     )
 
 
@@ -44,12 +47,11 @@ def compare(setup: Setup, rows: list[Row], footprints: list[Footprint]) -> str:
 
 
 def run(options: Namespace) -> None:
-    rows, footprints = choose(options.rows)
+    rows, footprints, remote_rows = choose(options.rows)
     if options.list:
-        for name, title in [(r.name, r.title) for r in rows] + [
-            (f.name, f.title) for f in footprints
-        ]:
-            print(f"{name:16}{title}")
+        for listed in (rows, footprints, remote_rows):
+            for row in listed:
+                print(f"{row.name:16}{row.title}")
         return
     setup = Setup(options.build, Data(options.data, options.scale), options.repeats)
     if options.recall:
@@ -64,6 +66,7 @@ def run(options: Namespace) -> None:
         text = run_recall(setup.data, setup.repeats, options.recall)
     else:
         text = compare(setup, rows, footprints)
+        text += remote_report(remote_rows, setup.data, setup.repeats)
     print(text, end="")
     if options.markdown:
         options.markdown.write_text(text)

@@ -20,6 +20,7 @@ from bench.footprint import FOOTPRINTS
 from bench.measure import Result
 from bench.needs import needed_extents
 from bench.recall import SENTENCES, SWEEPS
+from bench.remote import REMOTE_ROWS
 from bench.rows import ROWS, Nearest, Tpch
 
 SCALE = 0.002
@@ -42,7 +43,7 @@ def test_every_row_is_reported(data, tmp_path):
     assert (tmp_path / "report.md").read_text() == output
     lines = [[cell.strip() for cell in line.split("|")[1:-1]] for line in output.splitlines()]
     judged = {cells[0] for cells in lines if cells and cells[-1] in ("met", "MISSED")}
-    assert judged == {row.name for row in [*ROWS, *FOOTPRINTS]}
+    assert judged == {row.name for row in [*ROWS, *FOOTPRINTS, *REMOTE_ROWS]}
     direct = [row for row in ROWS if not isinstance(row.request, Tpch)]
     assert f"pylance {lance.__version__}" in output and f"Geometric mean of {len(direct)}" in output
 

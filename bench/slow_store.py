@@ -1,0 +1,36 @@
+"""Serves the buckets in a folder as S3 does, each reply after a delay, until its input ends.
+
+It prints its URL. GET /requests tells how many others have come since it was last asked.
+"""
+
+from __future__ import annotations
+
+import sys
+import time
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+LATENCY = 0.02
+
+
+def main(folder: str) -> None:
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+    loopback = import_module("support.loopback")
+    buckets = import_module("support.folder_store").buckets_in(folder)
+
+    def respond(request: Any) -> Any:
+        if request.path == "/requests":
+            count = len(server.requests) - 1
+            server.requests.clear()
+            return loopback.Reply(200, str(count))
+        time.sleep(LATENCY)
+        return buckets(request)
+
+    with loopback.Server(respond) as server:
+        print(server.url, flush=True)
+        sys.stdin.read()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
