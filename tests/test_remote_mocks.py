@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 import pennon
-from support import run_python
+from support import assert_tables_equal, run_python
 from support.folder_store import buckets_in, refusal, site_in
 from support.loopback import Reply, Server
 from support.remote_tables import NAME, assert_history, assert_latest, read, write_history
@@ -199,3 +199,18 @@ def test_rows_that_are_stored_close_together_take_one_request(tmp_path):
         server.requests.clear()
         assert pa.table(table.take(positions, columns=["bit"])) == rows.take(positions)
     assert len(server.requests) <= 4  # the rest are for the file's and the page's metadata
+
+
+@pytest.mark.parametrize("tuning", [{}, {"nprobes": 3, "refine_factor": 5}])
+def test_an_indexed_search_finds_what_it_finds_locally(tmp_path, tuning):
+    path = tmp_path / "tables/t.lance"
+    vectors = np.random.default_rng(1).standard_normal((3000, 128), dtype=np.float32)
+    rows = pa.table({"vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), 128)})
+    written = lance.write_dataset(rows, path, max_rows_per_file=1000)
+    written.create_index("vector", "IVF_SQ", num_partitions=8)
+    with Server(buckets_in(tmp_path)) as server:
+        options = PLAIN | {"endpoint": server.url, "skip_signature": "true"}
+        remote = pennon.open("s3://tables/t.lance", storage_options=options)
+        query = remote.nearest("vector", vectors[7], **tuning)
+        assert_tables_equal(query, pennon.open(path).nearest("vector", vectors[7], **tuning))
+    assert query.counters["partitions_probed"] >= 3

@@ -5,11 +5,14 @@
 
 #include <stdlib.h>
 
+#include "base/parallel.h"
 #include "exec/pipeline.h"
 
 /* Without nprobes, a search goes PATIENCE times as far as the last partition that brought one of
  * the nearest rows, judging by at least FEWEST_LEADERS of those. */
 enum { FEWEST_PROBES = 8, PATIENCE = 3, FEWEST_LEADERS = 10 };
+/* These wait in the cache for their turn, and must not push each other out of it. */
+enum { MOST_FETCHED_AHEAD = 64 };
 
 typedef struct ranked {
     float distance;
@@ -22,6 +25,7 @@ typedef struct rounds {
     pn_top_k leaders; /* each with its partition's rank as its `address` */
     ranked *order;
     size_t next, end; /* the ranks that are left of this round */
+    size_t fetched;   /* the ranks that have been fetched ahead */
     float bound;
 } rounds;
 
@@ -131,6 +135,34 @@ static uint64_t next_end(const rounds *self) {
     return pn_min(end, probing->source->model->partition_count);
 }
 
+static pennon_status fetch_partition(void *owner, size_t item, pennon_error *error) {
+    const rounds *self = owner;
+    const pn_probing *probing = self->probing;
+    pn_workspace work;
+    pn_partition *partition = NULL;
+    pn_run_workspace(probing->run, &work);
+    pennon_status status = pn_partition_load(
+        probing->source, self->order[self->fetched + item].partition, &work, &partition, error);
+    pn_partition_release(partition);
+    pn_run_collect(probing->run, &work);
+    pn_workspace_release(&work);
+    return status;
+}
+
+/* Loads a round's remote partitions all at once; with the first round, those of the second too. */
+static pennon_status fetch_ahead(rounds *self, pennon_error *error) {
+    const pn_probing *probing = self->probing;
+    if (!probing->run->stage) return PENNON_OK;
+    size_t end = self->next == 0 && probing->nprobes != 1 ? next_end(self) : self->end;
+    self->fetched = pn_max(self->fetched, self->next);
+    size_t count = pn_min(end - pn_min(end, self->fetched), MOST_FETCHED_AHEAD);
+    if (count < 2) return PENNON_OK;
+    PN_TRY(
+        pn_parallel_for(probing->run->context->waiting_pool, count, fetch_partition, self, error));
+    self->fetched += count;
+    return PENNON_OK;
+}
+
 static int compare_ranked(const void *a, const void *b) {
     const ranked *left = a, *right = b;
     if (left->distance != right->distance) return left->distance < right->distance ? -1 : 1;
@@ -152,8 +184,10 @@ pennon_status pn_probing_run(const pn_probing *probing, pn_prober *prober, pn_to
                              pennon_error *error) {
     rounds self = {probing, pool, .leaders.k = pn_max(probing->wanted, FEWEST_LEADERS), .end = 1};
     pennon_status status = rank_partitions(&self, error);
-    for (; status == PENNON_OK && self.next < self.end; self.end = next_end(&self))
-        status = run_round(&self, prober, error);
+    for (; status == PENNON_OK && self.next < self.end; self.end = next_end(&self)) {
+        status = fetch_ahead(&self, error);
+        if (status == PENNON_OK) status = run_round(&self, prober, error);
+    }
     pn_top_k_release(&self.leaders);
     pn_free(self.order);
     return status;

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#include "exec/ahead.h"
 #include "index/vector/places.h"
 #include "table/row_ids.h"
 
@@ -28,6 +29,7 @@ typedef struct pass {
 pennon_status pn_rescorer_init(pn_rescorer *rescorer, pn_run *run, const pn_search *search,
                                pennon_error *error) {
     pn_memory *memory = rescorer->seen.memory = run->context->memory;
+    rescorer->run = run;
     rescorer->search = search;
     PN_TRY(pn_vector_column_of(search->column, &rescorer->column, error));
     PN_TRY(pn_array_init(&rescorer->vectors, &search->column->type, memory, error));
@@ -124,10 +126,34 @@ static int compare_places(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
+/* Fetches the vectors of ascending candidates from remote storage, all at once. */
+static pennon_status rehearse(const pn_rescorer *rescorer, const pn_neighbour *candidates,
+                              size_t count, pennon_error *error) {
+    const pn_search *search = rescorer->search;
+    pn_piece *pieces = pn_calloc(count, sizeof(pn_piece) + sizeof(uint32_t));
+    if (!pieces) return pn_out_of_memory(error);
+    uint32_t *picks = (uint32_t *)(pieces + count);
+    size_t piece_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t place = candidates[i].row_id;
+        if (i == 0 || place >> 32 != candidates[i - 1].row_id >> 32)
+            pieces[piece_count++] =
+                (pn_piece){pn_place_fragment(search->snapshot, place), {.picks = picks + i}};
+        picks[i] = (uint32_t)place;
+        pieces[piece_count - 1].rows.count++;
+    }
+    pennon_status status = pn_rehearse(rescorer->run, search->snapshot, pieces, &piece_count,
+                                       search->column, 1, error);
+    pn_free(pieces);
+    return status;
+}
+
 static pennon_status run_round(pass *self, pn_neighbour *candidates, size_t count,
                                pennon_error *error) {
     self->round = (errors){0};
     qsort(candidates, count, sizeof *candidates, compare_places);
+    if (self->query && self->rescorer->run->stage)
+        PN_TRY(rehearse(self->rescorer, candidates, count, error));
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < pn_min(count, first + AT_ONCE) &&
                candidates[end].row_id >> 32 == candidates[first].row_id >> 32)

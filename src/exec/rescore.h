@@ -10,6 +10,7 @@
 
 /* For one thread. */
 typedef struct pn_rescorer {
+    pn_run *run;
     const pn_search *search;
     pn_vector_column column;
     pn_scanner *scanner;
