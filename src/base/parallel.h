@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/pool.h"
 
-enum { PN_MOST_WAITING_THREADS = 48 };
+enum { PN_MOST_WAITING_THREADS = 64 };
 
 typedef pennon_status (*pn_item_fn)(void *user, size_t item, pennon_error *error);
 

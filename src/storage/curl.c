@@ -4,7 +4,7 @@
 
 #include "storage/dynamic.h"
 
-enum { MOST_IDLE = 64 };
+enum { MOST_IDLE = 96 };
 
 pn_curl_functions pn_curl;
 
