@@ -161,13 +161,21 @@ def test_every_kind_reads_a_small_part_after_every_history(request, tmp_path, so
         assert query.counters["rows_decoded"] < ROWS / 4, kind
 
 
-@pytest.mark.parametrize("kind", ["BTREE", "BITMAP", "LABEL_LIST"])
+@pytest.mark.parametrize("kind", ["BTREE", "BITMAP"])
 def test_an_exact_index_counts_without_the_data(indexed, tmp_path, kind):
     path = shutil.copytree(indexed, tmp_path / "t.lance")
     shutil.rmtree(path / "data")
     assert pennon.open(path).count_rows(KINDS[kind][1]) == len(WANTED)
     with pytest.raises(pennon.Error):
         pennon.open(path).count_rows(KINDS[kind][1], use_index=False)
+
+
+def test_rows_that_a_label_list_names_are_tested(indexed):
+    """pylance 4.0 can leave a row's former labels in an index that looks like any other."""
+    scan = pennon.open(indexed).scan([], filter=KINDS["LABEL_LIST"][1])
+    assert scan.to_arrow().num_rows == len(WANTED)
+    assert "(LABEL_LIST on" in scan.explain()
+    assert scan.counters["rows_decoded"] >= len(WANTED)
 
 
 def test_a_point_lookup_reads_one_page_once_and_one_row(indexed, tmp_path):
@@ -238,7 +246,7 @@ def test_an_indexed_search_with_an_indexed_prefilter(indexed, tmp_path):
         assert ids_of(pennon.Plan.from_json(search.plan().to_json()).execute()) == WANTED[:5]
 
 
-@pytest.mark.parametrize("kind", ["BTREE", "BITMAP", "LABEL_LIST"])
+@pytest.mark.parametrize("kind", ["BTREE", "BITMAP"])
 def test_a_remote_count_fetches_no_data(indexed, kind):
     with Server(site_in(indexed.parent)) as server:
         uri = f"{server.url}/{indexed.name}"

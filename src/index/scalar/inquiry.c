@@ -66,9 +66,12 @@ static uint64_t choose_fragments(pn_inquiry *inquiry, const pn_remainder *rows) 
 /* Some writers keep a row's old key beside its new one when they bring an index up to date. That
  * takes a row that kept its name through an update: a stable id, or its address where the column
  * was written again, into a later file of its fragment. Early writers carry such keys through
- * compaction, after which nothing shows where they are. */
+ * compaction, after which nothing shows where they are; for labels, so do some that cannot be told
+ * from today's. */
 static bool may_be_stale(const pn_probe *probe, const pn_fragment *fragment) {
-    if (probe->segment->stores_ids || probe->is_dated) return true;
+    if (probe->segment->stores_ids || probe->is_dated ||
+        probe->segment->kind == PN_INDEX_LABEL_LIST)
+        return true;
     if (fragment->file_count <= 1) return false;
     const pn_field *leaf = pn_snapshot_field(probe->snapshot, probe->question->field_id);
     if (pn_has_stored_children(leaf)) leaf = leaf->type.children;
