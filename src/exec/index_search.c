@@ -93,8 +93,9 @@ static bool is_settled(const worker *mine, const pn_probing *probing) {
     return result->hits.count == result->hits.k || result->passed_range;
 }
 
-static pennon_status search_codes(const segment_search *self, worker *mine, const pn_query *query,
-                                  pn_probing *probing, pennon_error *error) {
+static pennon_status search_codes(const segment_search *self, worker *mine,
+                                  const pn_query_vector *query, pn_probing *probing,
+                                  pennon_error *error) {
     for (probing->wanted = self->search->k;; probing->wanted = pn_times(probing->wanted, GROWTH)) {
         forget_result(self, mine);
         pn_top_k_release(&mine->pool);
@@ -109,8 +110,8 @@ static pennon_status search_codes(const segment_search *self, worker *mine, cons
     }
 }
 
-static pennon_status search_few(const segment_search *self, worker *mine, const pn_query *query,
-                                pennon_error *error) {
+static pennon_status search_few(const segment_search *self, worker *mine,
+                                const pn_query_vector *query, pennon_error *error) {
     pn_neighbour *rows = PN_NEW(&mine->arena, pn_neighbour, self->few_count);
     if (!rows) return pn_out_of_memory(error);
     for (size_t i = 0; i < self->few_count; i++) rows[i].row_id = self->few[i];
@@ -125,7 +126,7 @@ static pennon_status answer(const segment_search *self, worker *mine, size_t q,
     const double *numbers = search->queries + q * search->dimension;
     if (!mine->is_ready) PN_TRY(prepare_worker(self, mine, error));
     pn_arena_release(&mine->arena);
-    pn_query query;
+    pn_query_vector query;
     pennon_status status =
         pn_query_prepare(&mine->arena, pn_cpu_isa(), search->metric, mine->rescorer.column.element,
                          numbers, search->dimension, &query, error);
@@ -134,7 +135,7 @@ static pennon_status answer(const segment_search *self, worker *mine, size_t q,
     if (self->few) {
         PN_TRY(search_few(self, mine, &query, error));
     } else {
-        pn_probe probe;
+        pn_partition_probe probe;
         pn_probing probing = {self->run,
                               q == 0,
                               &self->source,

@@ -20,7 +20,7 @@ typedef struct pn_probing {
     pn_run *run;
     bool may_recruit; /* this is the reading thread, and the others are free */
     const pn_vector_segment *source;
-    const pn_probe *probe;
+    const pn_partition_probe *probe;
     const pn_place_set *allowed; /* NULL: every live row */
     uint64_t thinning;           /* of this many rows, about one is allowed */
     uint64_t nprobes; /* 0: go on until the partitions stop bringing any of the `wanted` nearest */

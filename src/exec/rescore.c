@@ -21,7 +21,7 @@ typedef struct errors {
 
 typedef struct pass {
     pn_rescorer *rescorer;
-    const pn_query *query; /* NULL: nothing is measured */
+    const pn_query_vector *query; /* NULL: nothing is measured */
     pn_rescored *out;
     errors round;
 } pass;
@@ -189,7 +189,7 @@ static size_t next_end(const pass *self, const pn_neighbour *candidates, size_t 
     return pn_min(pn_max(pn_min(end, 2 * done), done + SMALLEST_ROUND), count);
 }
 
-pennon_status pn_rescore(pn_rescorer *rescorer, const pn_query *query, pn_rescore_rule rule,
+pennon_status pn_rescore(pn_rescorer *rescorer, const pn_query_vector *query, pn_rescore_rule rule,
                          pn_neighbour *candidates, size_t count, pn_rescored *out,
                          pennon_error *error) {
     if (count == 0) return PENNON_OK;

@@ -38,7 +38,7 @@ typedef struct pn_rescored {
 } pn_rescored;
 
 /* `candidates` are ordered by their estimates, have places as their `row_id`, and are used up. */
-PN_STATUS pn_rescore(pn_rescorer *rescorer, const pn_query *query, pn_rescore_rule rule,
+PN_STATUS pn_rescore(pn_rescorer *rescorer, const pn_query_vector *query, pn_rescore_rule rule,
                      pn_neighbour *candidates, size_t count, pn_rescored *out, pennon_error *error);
 
 #endif

@@ -29,7 +29,7 @@ typedef struct searcher {
     pn_run *run;
     const pn_search *search;
     pn_vector_column column;
-    pn_query *queries;
+    pn_query_vector *queries;
     size_t block_rows;
     uint64_t task_rows;
     pn_span uncut;
@@ -199,7 +199,7 @@ static pennon_status prepare_queries(searcher *self, pn_arena *arena, pennon_err
     PN_TRY(pn_metric_for(search->column, pn_metric_name(search->metric), search->dimension, &metric,
                          error));
     PN_TRY(pn_vector_column_of(search->column, &self->column, error));
-    self->queries = PN_NEW(arena, pn_query, search->query_count);
+    self->queries = PN_NEW(arena, pn_query_vector, search->query_count);
     if (!self->queries) return pn_out_of_memory(error);
     for (size_t q = 0; q < search->query_count; q++) {
         pennon_status status = pn_query_prepare(arena, pn_cpu_isa(), metric, self->column.element,

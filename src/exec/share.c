@@ -20,7 +20,7 @@ static pennon_status cover_table(pn_share *share, pennon_error *error) {
     return PENNON_OK;
 }
 
-static pennon_status add_piece(pn_share *share, pn_piece piece, pennon_error *error) {
+static pennon_status add_piece(pn_share *share, pn_split_range piece, pennon_error *error) {
     const pn_snapshot *snapshot = share->query->dataset->snapshot;
     const pn_fragment *fragment = pn_snapshot_fragment(snapshot, piece.fragment);
     if (!fragment)
@@ -49,17 +49,17 @@ static pennon_status add_piece(pn_share *share, pn_piece piece, pennon_error *er
 /* The segments of an index may take turns in the table, and a split holds all of one's fragments.
  */
 static int compare_pieces(const void *a, const void *b, void *snapshot) {
-    const pn_piece *left = a, *right = b;
+    const pn_split_range *left = a, *right = b;
     uintptr_t ours = (uintptr_t)pn_snapshot_fragment(snapshot, left->fragment);
     uintptr_t theirs = (uintptr_t)pn_snapshot_fragment(snapshot, right->fragment);
     if (ours != theirs) return ours < theirs ? -1 : 1;
     return (left->first > right->first) - (left->first < right->first);
 }
 
-static pennon_status cover_pieces(pn_share *share, const pn_piece *pieces, size_t count,
+static pennon_status cover_pieces(pn_share *share, const pn_split_range *pieces, size_t count,
                                   pennon_error *error) {
     if (share->query->request.index_name && count) {
-        pn_piece *sorted = PN_NEW(&share->arena, pn_piece, count);
+        pn_split_range *sorted = PN_NEW(&share->arena, pn_split_range, count);
         if (!sorted) return pn_out_of_memory(error);
         pieces = memcpy(sorted, pieces, count * sizeof *sorted);
         qsort_r(sorted, count, sizeof *sorted, compare_pieces, share->query->dataset->snapshot);

@@ -28,7 +28,7 @@ static void add_span(pn_bounds_test *test, pn_value low, pn_value high) {
     test->spans[test->count++] = (span){.low = low, .high = high};
 }
 
-static void add_range(pn_bounds_test *test, const pn_range *range, const pn_type *type) {
+static void add_range(pn_bounds_test *test, const pn_value_range *range, const pn_type *type) {
     if (pn_is_float(type->id)) {
         if (range->real_low <= range->real_high)
             add_span(test, pn_value_float(range->real_low), pn_value_float(range->real_high));
@@ -53,7 +53,7 @@ static void add_members(pn_bounds_test *test, const pn_term *term) {
             pn_value real = pn_value_float(pn_value_to_double(member));
             add_span(test, real, real);
         } else {
-            pn_range range = pn_range_of(PN_OP_EQUAL, type, member);
+            pn_value_range range = pn_range_of(PN_OP_EQUAL, type, member);
             add_range(test, &range, type);
         }
     }

@@ -8,8 +8,8 @@
 static bool bounds_below(pn_op op) { return op != PN_OP_LESS && op != PN_OP_LESS_EQUAL; }
 static bool bounds_above(pn_op op) { return op != PN_OP_GREATER && op != PN_OP_GREATER_EQUAL; }
 
-static pn_range empty_range(void) {
-    return (pn_range){pn_wide_of(1), pn_wide_of(0), INFINITY, -INFINITY, false};
+static pn_value_range empty_range(void) {
+    return (pn_value_range){pn_wide_of(1), pn_wide_of(0), INFINITY, -INFINITY, false};
 }
 
 /* The nearest value of the type from `bound` towards `limit`, one of the infinities. */
@@ -21,8 +21,8 @@ static double float_towards(double bound, double limit, bool strictly, bool is_s
                                                          : single;
 }
 
-static pn_range float_range(pn_op op, double bound, bool is_single) {
-    pn_range range = empty_range();
+static pn_value_range float_range(pn_op op, double bound, bool is_single) {
+    pn_value_range range = empty_range();
     range.with_nan = pn_order_passes(op, isnan(bound) ? 0 : 1);
     bool no_number = isnan(bound) ? bounds_below(op)
                                   : (op == PN_OP_GREATER && bound == INFINITY) ||
@@ -37,7 +37,7 @@ static pn_range float_range(pn_op op, double bound, bool is_single) {
     return range;
 }
 
-static void intersect(pn_range *range, const pn_range *other) {
+static void intersect(pn_value_range *range, const pn_value_range *other) {
     if (pn_wide_compare(other->low, range->low) > 0) range->low = other->low;
     if (pn_wide_compare(other->high, range->high) < 0) range->high = other->high;
     range->real_low = fmax(range->real_low, other->real_low);
@@ -45,8 +45,8 @@ static void intersect(pn_range *range, const pn_range *other) {
     range->with_nan &= other->with_nan;
 }
 
-static pn_range exact_range(pn_op op, const pn_type *type, const pn_value *bound) {
-    pn_range all = empty_range();
+static pn_value_range exact_range(pn_op op, const pn_type *type, const pn_value *bound) {
+    pn_value_range all = empty_range();
     pn_type_bounds(type, &all.low, &all.high);
     bool is_float = bound->kind == PN_VALUE_FLOAT;
     if (is_float && !isfinite(bound->real))
@@ -58,7 +58,7 @@ static pn_range exact_range(pn_op op, const pn_type *type, const pn_value *bound
         !pn_number_to_ticks(&number, type, PN_CEILING, &ceiling))
         return pn_order_passes(op, -pn_wide_sign(number.digits)) ? all : empty_range();
 
-    pn_range range = all;
+    pn_value_range range = all;
     if (bounds_below(op)) range.low = ceiling;
     if (bounds_above(op)) range.high = floor;
     if ((op == PN_OP_GREATER && !pn_wide_add(floor, pn_wide_of(1), &range.low)) ||
@@ -68,12 +68,12 @@ static pn_range exact_range(pn_op op, const pn_type *type, const pn_value *bound
     return range;
 }
 
-pn_range pn_range_of(pn_op op, const pn_type *type, const pn_value *bound) {
+pn_value_range pn_range_of(pn_op op, const pn_type *type, const pn_value *bound) {
     if (!pn_is_float(type->id)) return exact_range(op, type, bound);
     return float_range(op, pn_value_to_double(bound), type->id != PN_FLOAT64);
 }
 
-static void test_halves(const pn_range *range, const uint16_t *halves, size_t count,
+static void test_halves(const pn_value_range *range, const uint16_t *halves, size_t count,
                         uint8_t *bits) {
     enum { BLOCK = 256 };
     float singles[BLOCK];
@@ -86,8 +86,8 @@ static void test_halves(const pn_range *range, const uint16_t *halves, size_t co
     }
 }
 
-void pn_range_test(const pn_range *range, const pn_type *type, const pn_array *values, size_t first,
-                   size_t count, uint8_t *bits) {
+void pn_range_test(const pn_value_range *range, const pn_type *type, const pn_array *values,
+                   size_t first, size_t count, uint8_t *bits) {
     const pn_filter_kernels *kernels = pn_filter_kernels_for(pn_cpu_isa());
     const void *start = values->values.data + first * values->width;
     if (type->id == PN_FLOAT16) {
@@ -112,9 +112,9 @@ static void test_range(const pn_term *term, const pn_array *values, uint8_t *bit
     pn_range_test(term->data, &term->args[0]->type, values, 0, values->length, bits);
 }
 
-static pennon_status make_test(pn_binder *b, pn_op op, pn_term *subject, pn_range range,
+static pennon_status make_test(pn_binder *b, pn_op op, pn_term *subject, pn_value_range range,
                                pn_term **out) {
-    pn_range *kept = PN_NEW(b->arena, pn_range, 1);
+    pn_value_range *kept = PN_NEW(b->arena, pn_value_range, 1);
     if (!kept) return pn_out_of_memory(b->error);
     *kept = range;
     PN_TRY(pn_term_test(b, subject, test_range, kept, 1, out));
@@ -133,7 +133,7 @@ pennon_status pn_merge_ranges(pn_binder *b, pn_term **into, const pn_term *other
         first->test == test_range && other->test == test_range &&
         (first->args[0] == other->args[0] || pn_term_same_column(first->args[0], other->args[0]));
     if (!*merged) return PENNON_OK;
-    pn_range range = *(const pn_range *)first->data;
+    pn_value_range range = *(const pn_value_range *)first->data;
     intersect(&range, other->data);
     return make_test(b, PN_OP_BETWEEN, first->args[0], range, into);
 }

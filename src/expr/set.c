@@ -10,7 +10,7 @@ enum { FEW = 8 };
 
 typedef struct few_members {
     size_t count;
-    pn_range ranges[FEW];
+    pn_value_range ranges[FEW];
 } few_members;
 
 static void test_few(const pn_term *term, const pn_array *values, uint8_t *bits) {
@@ -115,7 +115,7 @@ static pennon_status add_member(pn_binder *b, member_table *table, const pn_type
         add_tag(table, float_tag(pn_value_to_double(value)));
         return PENNON_OK;
     }
-    pn_range range = pn_range_of(PN_OP_EQUAL, type, value);
+    pn_value_range range = pn_range_of(PN_OP_EQUAL, type, value);
     if (pn_wide_compare(range.low, range.high) != 0) return PENNON_OK; /* no row can equal it */
     pn_bytes stored = {(const uint8_t *)&range.low, pn_type_width(type)};
     if (table->members) return add_bytes(b, table, stored);

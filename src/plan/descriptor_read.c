@@ -220,7 +220,7 @@ static void read_request(pn_json_reader *in, const json_t *plan, pn_request *req
         read_nearest(in, pn_json_get(in, plan, kind, JSON_OBJECT), request);
 }
 
-static void read_piece(pn_json_reader *in, const json_t *json, pn_piece *piece) {
+static void read_piece(pn_json_reader *in, const json_t *json, pn_split_range *piece) {
     KNOW_ONLY(in, json, "id", "first", "count");
     piece->fragment = pn_json_get_count(in, json, "id");
     piece->first = pn_json_get_count(in, json, "first");

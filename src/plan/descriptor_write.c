@@ -120,7 +120,7 @@ static json_t *split_json(const pn_splits *splits, size_t index, bool is_take) {
     const pn_split *split = &splits->splits[index];
     json_t *fragments = json_array();
     for (size_t i = 0; !is_take && i < split->count; i++) {
-        const pn_piece *piece = &splits->pieces[split->first + i];
+        const pn_split_range *piece = &splits->pieces[split->first + i];
         json_t *json = pn_json_put(json_object(), "id", count_json(piece->fragment));
         fragments = pn_json_add(fragments, put_run(json, piece->first, piece->count));
     }

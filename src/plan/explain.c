@@ -146,7 +146,7 @@ static void explain_split(const pn_splits *splits, const pn_split *split, pn_tex
                        plural(split->count));
         return;
     }
-    const pn_piece *first = &splits->pieces[split->first], *last = first + split->count - 1;
+    const pn_split_range *first = &splits->pieces[split->first], *last = first + split->count - 1;
     pn_text_format(out,
                    "fragment %" PRIu64 " row %" PRIu64 " to fragment %" PRIu64 " row %" PRIu64 ", ",
                    first->fragment, first->first, last->fragment, last->first + last->count - 1);

@@ -116,7 +116,7 @@ static void add_piece(cutter *cut, pn_range range) {
         if (split->count++ == 0) split->first = out->piece_count;
         split->rows += scale(fragment->rows - fragment->deleted_rows, range.count, fragment->rows);
         split->bytes += scale(fragment_bytes(cut, fragment), range.count, fragment->rows);
-        out->pieces[out->piece_count] = (pn_piece){fragment->id, range.first, range.count};
+        out->pieces[out->piece_count] = (pn_split_range){fragment->id, range.first, range.count};
     }
     out->piece_count++;
 }
@@ -232,7 +232,7 @@ static pennon_status create(const pn_query *query, const pn_split_rule *rule,
     if (!splits) return pn_out_of_memory(error);
     cut_query(query, rule, shortlist, splits);
     splits->splits = PN_NEW(&splits->arena, pn_split, splits->count);
-    splits->pieces = PN_NEW(&splits->arena, pn_piece, splits->piece_count);
+    splits->pieces = PN_NEW(&splits->arena, pn_split_range, splits->piece_count);
     if (!splits->splits || !splits->pieces) {
         pn_splits_close(splits);
         return pn_out_of_memory(error);

@@ -7,11 +7,11 @@
 #include "plan/query.h"
 
 /* A pn_range that names its fragment by id, as a plan outside its table must. */
-typedef struct pn_piece {
+typedef struct pn_split_range {
     uint64_t fragment;
     uint64_t first;
     uint64_t count;
-} pn_piece;
+} pn_split_range;
 
 typedef struct pn_split {
     size_t first, count;        /* of pn_splits.pieces, or of a take's rows */
@@ -26,7 +26,7 @@ typedef struct pn_splits {
     uint64_t offset; /* the final step's: the request's, less the rows that no split holds */
     size_t count, piece_count;
     pn_split *splits;
-    pn_piece *pieces;
+    pn_split_range *pieces;
 } pn_splits;
 
 typedef struct pn_split_rule {

@@ -41,7 +41,8 @@ static const char *blob_domain(const char *rest) {
 
 /* An endpoint, a key, a SAS and a given token are for one account: the one that the options name,
  * or else the table's. An identity may read from any. */
-static pennon_status check_account(const pn_call *call, const char *account, pennon_error *error) {
+static pennon_status check_account(const pn_storage_call *call, const char *account,
+                                   pennon_error *error) {
     const char *const *values = call->settings->values;
     const char *home = call->access->home;
     bool is_own = values[PN_SET_ACCOUNT]
@@ -56,7 +57,7 @@ static pennon_status check_account(const pn_call *call, const char *account, pen
                       account);
 }
 
-static pennon_status find_place(pn_call *call, place *out, pennon_error *error) {
+static pennon_status find_place(pn_storage_call *call, place *out, pennon_error *error) {
     char *rest = pn_arena_strdup(&call->arena, call->authority);
     if (!rest) return pn_out_of_memory(error);
     *out = (place){.account = call->settings->values[PN_SET_ACCOUNT],
@@ -78,7 +79,7 @@ static pennon_status find_place(pn_call *call, place *out, pennon_error *error) 
     return PENNON_OK;
 }
 
-static void add_account(pn_text *url, const pn_call *call, const place *at) {
+static void add_account(pn_text *url, const pn_storage_call *call, const place *at) {
     const char *endpoint = call->settings->values[PN_SET_ENDPOINT];
     if (endpoint) {
         pn_add_endpoint(url, endpoint, "https");
@@ -92,7 +93,7 @@ static void add_account(pn_text *url, const pn_call *call, const place *at) {
 }
 
 /* Writes the query both for the URL and as a signature covers it, which is in this order. */
-static void add_listing(pn_text *url, pn_text *signed_query, const pn_call *call) {
+static void add_listing(pn_text *url, pn_text *signed_query, const pn_storage_call *call) {
     char page_size[24];
     (void)snprintf(page_size, sizeof page_size, "%zu", call->page_size);
     const pennon_option parameters[] = {
@@ -122,7 +123,7 @@ static const char *http_date(pn_arena *arena) {
                            t.tm_hour, t.tm_min, t.tm_sec);
 }
 
-static pennon_status sign(pn_call *call, const char *account, const char *key,
+static pennon_status sign(pn_storage_call *call, const char *account, const char *key,
                           const char *signed_query, pennon_error *error) {
     uint8_t *secret = pn_arena_alloc(&call->arena, strlen(key), 1);
     if (!secret) return pn_out_of_memory(error);
@@ -196,7 +197,7 @@ static pennon_status find_credentials(pn_fetch *fetch) {
     return pn_fetch_keep_token(fetch);
 }
 
-static pennon_status authorise(pn_call *call, const char *account, const char *signed_query,
+static pennon_status authorise(pn_storage_call *call, const char *account, const char *signed_query,
                                pennon_error *error) {
     const char *const *values = call->settings->values;
     if (values[PN_SET_TOKEN]) return pn_call_bearer(call, values[PN_SET_TOKEN], error);
@@ -207,7 +208,7 @@ static pennon_status authorise(pn_call *call, const char *account, const char *s
     return pn_call_bearer(call, call->fetched->values[PN_SET_TOKEN], error);
 }
 
-static pennon_status prepare(pn_call *call, pennon_error *error) {
+static pennon_status prepare(pn_storage_call *call, pennon_error *error) {
     place at;
     PN_TRY(find_place(call, &at, error));
     bool is_anonymous = pn_settings_flag(call->settings, PN_SET_ANONYMOUS);
@@ -233,7 +234,7 @@ static pennon_status prepare(pn_call *call, pennon_error *error) {
     return is_anonymous || sas ? PENNON_OK : authorise(call, at.account, signed_query, error);
 }
 
-static pennon_status read_page(pn_call *call, pn_page *page, pennon_error *error) {
+static pennon_status read_page(pn_storage_call *call, pn_listing_page *page, pennon_error *error) {
     const pn_xml *root = NULL;
     PN_TRY(pn_xml_parse((const char *)call->reply.body.data, &call->arena, &root, error));
     if (strcmp(root->name, "EnumerationResults") != 0)

@@ -14,7 +14,7 @@ enum {
 };
 
 typedef struct search {
-    const pn_call *call;
+    const pn_storage_call *call;
     pennon_status (*find)(pn_fetch *fetch);
 } search;
 
@@ -39,7 +39,7 @@ static pennon_status renew(void *user, pn_settings **out, pennon_error *error) {
     return pn_error_add_context(error, status, "getting credentials");
 }
 
-pennon_status pn_call_fetch(pn_call *call, pennon_status (*find)(pn_fetch *fetch),
+pennon_status pn_call_fetch(pn_storage_call *call, pennon_status (*find)(pn_fetch *fetch),
                             pennon_error *error) {
     return pn_lease_get(&call->access->credentials[call->service->cloud], renew,
                         &(search){call, find}, call->request.cancelled, &call->fetched, error);

@@ -17,7 +17,8 @@ typedef struct pn_fetch {
 } pn_fetch;
 
 /* Sets call->fetched to the store's credentials, which `find` fills when they are due. */
-PN_STATUS pn_call_fetch(pn_call *call, pennon_status (*find)(pn_fetch *fetch), pennon_error *error);
+PN_STATUS pn_call_fetch(pn_storage_call *call, pennon_status (*find)(pn_fetch *fetch),
+                        pennon_error *error);
 
 /* Fails if this machine's own credentials are not to be used. */
 PN_STATUS pn_fetch_may_use_ambient(const pn_fetch *fetch);

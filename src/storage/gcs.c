@@ -96,7 +96,7 @@ static pennon_status find_credentials(pn_fetch *fetch) {
     return use_key(fetch, text);
 }
 
-static pennon_status prepare(pn_call *call, pennon_error *error) {
+static pennon_status prepare(pn_storage_call *call, pennon_error *error) {
     if (!pn_is_plain_name(call->authority, "-._"))
         return pn_invalid(error, "a bucket's name holds only letters, digits, '-', '.' and '_'");
     const char *endpoint = call->settings->values[PN_SET_ENDPOINT];

@@ -16,21 +16,21 @@ typedef struct remote_object {
     pn_store *store;
 } remote_object;
 
-static pn_call call_for(pn_store *store, const char *location, const pn_traffic *traffic) {
-    return (pn_call){.service = pn_service_for(location),
-                     .access = pn_store_access(store),
-                     .location = location,
-                     .request.cancelled = traffic ? traffic->cancelled : NULL};
+static pn_storage_call call_for(pn_store *store, const char *location, const pn_traffic *traffic) {
+    return (pn_storage_call){.service = pn_service_for(location),
+                             .access = pn_store_access(store),
+                             .location = location,
+                             .request.cancelled = traffic ? traffic->cancelled : NULL};
 }
 
-static void forget_credentials(pn_call *call) {
+static void forget_credentials(pn_storage_call *call) {
     pn_settings_release(call->settings);
     pn_settings_release(call->fetched);
     call->settings = call->fetched = NULL;
 }
 
 /* store.c counts a request for each read; `counted` says whether it has. */
-static void end_call(pn_call *call, pn_traffic *traffic, bool counted) {
+static void end_call(pn_storage_call *call, pn_traffic *traffic, bool counted) {
     if (traffic && call->reply.attempts > counted)
         __atomic_fetch_add(&traffic->requests, call->reply.attempts - counted, __ATOMIC_RELAXED);
     forget_credentials(call);
@@ -38,7 +38,7 @@ static void end_call(pn_call *call, pn_traffic *traffic, bool counted) {
     pn_arena_release(&call->arena);
 }
 
-static pennon_status split_location(pn_call *call, pennon_error *error) {
+static pennon_status split_location(pn_storage_call *call, pennon_error *error) {
     const char *start = strstr(call->location, "://") + 3, *path = pn_url_path(call->location);
     call->authority = pn_arena_copy(&call->arena, start, (size_t)(path - start));
     path += path[0] == '/';
@@ -55,7 +55,7 @@ static pennon_status split_location(pn_call *call, pennon_error *error) {
 }
 
 /* Of a refusal only the code is shown, since the prose beside it can quote the request. */
-static const char *code_of(pn_call *call) {
+static const char *code_of(pn_storage_call *call) {
     const pn_xml *root = NULL;
     if (pn_xml_parse((const char *)call->reply.body.data, &call->arena, &root, NULL) != PENNON_OK)
         return "";
@@ -64,7 +64,7 @@ static const char *code_of(pn_call *call) {
 }
 
 /* Credentials can end before their time, or our clock can be wrong. */
-static bool revoke_credentials(pn_call *call) {
+static bool revoke_credentials(pn_storage_call *call) {
     int status = call->reply.status;
     if (status != 401 && status != 403 && !(status == 400 && strstr(code_of(call), "Token")))
         return false;
@@ -79,7 +79,7 @@ static bool revoke_credentials(pn_call *call) {
     return true;
 }
 
-static pennon_status explain_refusal(pn_call *call, pennon_error *error) {
+static pennon_status explain_refusal(pn_storage_call *call, pennon_error *error) {
     const char *code = code_of(call);
     int status = call->reply.status;
     if (strcmp(code, "NoSuchBucket") == 0 || strcmp(code, "ContainerNotFound") == 0)
@@ -96,7 +96,7 @@ static pennon_status explain_refusal(pn_call *call, pennon_error *error) {
 }
 
 /* A range that starts after the end of the file is no failure here: nothing of it is filled. */
-static pennon_status send_call(pn_call *call, pennon_error *error) {
+static pennon_status send_call(pn_storage_call *call, pennon_error *error) {
     PN_TRY(split_location(call, error));
     const pn_service *service = call->service;
     for (bool has_learned = false, has_renewed = false;;) {
@@ -126,7 +126,7 @@ static pennon_status send_call(pn_call *call, pennon_error *error) {
 static pennon_status measure(pn_store *store, const char *location, pn_traffic *traffic,
                              uint64_t *size, pennon_error *error) {
     uint8_t first = 0;
-    pn_call call = call_for(store, location, traffic);
+    pn_storage_call call = call_for(store, location, traffic);
     call.request.range = (pn_http_range){0, 1, &first};
     pennon_status status = send_call(&call, error);
     *size = call.reply.status == 416 ? 0 : call.reply.total_size;
@@ -149,7 +149,8 @@ static pennon_status open_object(pn_store *store, const char *location, uint64_t
 static void close_object(pn_object *object) { pn_free(object); }
 
 static pennon_status read_range(pn_object *object, pn_read read, pennon_error *error) {
-    pn_call call = call_for(((remote_object *)object)->store, object->location, object->traffic);
+    pn_storage_call call =
+        call_for(((remote_object *)object)->store, object->location, object->traffic);
     call.request.range = (pn_http_range){read.offset, read.size, read.into};
     pennon_status status = send_call(&call, error);
     if (status == PENNON_OK && call.reply.range_filled < read.size)
@@ -169,7 +170,7 @@ static pennon_status read_ranges(pn_object *object, const pn_read *reads, size_t
 
 static pennon_status read_all(pn_store *store, const char *location, pn_traffic *traffic,
                               pn_buffer *into, pennon_error *error) {
-    pn_call call = call_for(store, location, traffic);
+    pn_storage_call call = call_for(store, location, traffic);
     call.request.reply_limit = LARGEST_WHOLE_FILE;
     call.reply.body = *into;
     pennon_status status = send_call(&call, error);
@@ -181,7 +182,7 @@ static pennon_status read_all(pn_store *store, const char *location, pn_traffic 
 }
 
 typedef struct listing {
-    pn_call *call;
+    pn_storage_call *call;
     pn_visit_fn visit;
     void *user;
 } listing;
@@ -201,8 +202,8 @@ static pennon_status visit_key(void *user, const char *key, pennon_error *error)
 
 /* Replaces *token by the next page's, or by NULL. */
 static pennon_status list_page(listing *l, char **token, pennon_error *error) {
-    pn_call *call = l->call;
-    pn_page page = {visit_key, l, NULL};
+    pn_storage_call *call = l->call;
+    pn_listing_page page = {visit_key, l, NULL};
     call->page_token = *token;
     pennon_status status = send_call(call, error);
     if (status == PENNON_NOT_FOUND && call->service->cloud == PN_WEB) return PENNON_OK;
@@ -221,7 +222,7 @@ static pennon_status list(pn_store *store, const char *directory, pn_visit_fn vi
     pennon_status status = PENNON_OK;
     for (size_t page = 0; status == PENNON_OK && (page == 0 || token); page++) {
         if (page && has_enough && *has_enough) break;
-        pn_call call = call_for(store, directory, NULL);
+        pn_storage_call call = call_for(store, directory, NULL);
         call.page_size = page == 0 && has_enough ? FIRST_PAGE_SIZE : PAGE_SIZE;
         status = page < MOST_PAGES
                      ? list_page(&(listing){&call, visit, user}, &token, error)

@@ -17,7 +17,7 @@ static struct bucket_region {
     char region[REGION_SIZE];
 } regions[REMEMBERED_BUCKETS];
 
-static uint64_t bucket_hash(const pn_call *call) {
+static uint64_t bucket_hash(const pn_storage_call *call) {
     const char *endpoint = call->settings->values[PN_SET_ENDPOINT];
     return pn_hash(call->authority, strlen(call->authority),
                    endpoint ? pn_hash(endpoint, strlen(endpoint), 0) : 0);
@@ -28,7 +28,7 @@ static bool is_region(const char *text) {
 }
 
 /* NULL if memory ran out. */
-static const char *region_of(pn_call *call) {
+static const char *region_of(pn_storage_call *call) {
     uint64_t bucket = bucket_hash(call);
     pn_network_lock();
     struct bucket_region known = regions[bucket % REMEMBERED_BUCKETS];
@@ -40,7 +40,7 @@ static const char *region_of(pn_call *call) {
 }
 
 /* A redirect's own address is never used: only the region is taken from it. */
-static bool learn_region(pn_call *call) {
+static bool learn_region(pn_storage_call *call) {
     const char *region = call->reply.header;
     const pn_xml *root = NULL;
     if (!region[0] &&
@@ -62,7 +62,7 @@ void pn_add_aws_host(pn_text *url, const char *start, const char *region) {
 }
 
 /* The parameters are in the order that a signature needs. */
-void pn_s3_add_target(pn_text *url, const pn_call *call) {
+void pn_s3_add_target(pn_text *url, const pn_storage_call *call) {
     pn_text_add(url, call->page_size ? "/?" : "/");
     if (!call->page_size) {
         pn_url_encode(url, call->key, "/");
@@ -75,7 +75,7 @@ void pn_s3_add_target(pn_text *url, const pn_call *call) {
 }
 
 /* As in Lance, a custom endpoint for virtual-host requests has the bucket in it already. */
-static void add_bucket(pn_text *url, const pn_call *call, const char *region) {
+static void add_bucket(pn_text *url, const pn_storage_call *call, const char *region) {
     const char *endpoint = call->settings->values[PN_SET_ENDPOINT];
     bool is_virtual = pn_settings_flag(call->settings, PN_SET_VIRTUAL_HOST);
     if (endpoint) {
@@ -90,7 +90,7 @@ static void add_bucket(pn_text *url, const pn_call *call, const char *region) {
 
 /* Such an endpoint is one bucket's, so it would answer for another with the wrong bucket's files.
  */
-static pennon_status check_virtual_endpoint(const pn_call *call, pennon_error *error) {
+static pennon_status check_virtual_endpoint(const pn_storage_call *call, pennon_error *error) {
     const char *home = call->access->home;
     if (!call->settings->values[PN_SET_ENDPOINT] ||
         !pn_settings_flag(call->settings, PN_SET_VIRTUAL_HOST) || !home ||
@@ -113,8 +113,8 @@ static hex_digest hex(const pn_digest *digest) {
 }
 
 /* Of the request as it stands, whose headers are in lower case and in order. */
-static pennon_status digest_request(pn_call *call, const char **header_names, pn_digest *out,
-                                    pennon_error *error) {
+static pennon_status digest_request(pn_storage_call *call, const char **header_names,
+                                    pn_digest *out, pennon_error *error) {
     const char *path = pn_url_path(call->request.url), *query = strchr(path, '?');
     pn_text text = {0}, names = {0};
     pn_text_format(&text, "GET\n%.*s\n%s\n", (int)strcspn(path, "?"), path, query ? query + 1 : "");
@@ -128,8 +128,8 @@ static pennon_status digest_request(pn_call *call, const char **header_names, pn
     return canonical && *header_names ? pn_sha256(canonical, out, error) : pn_out_of_memory(error);
 }
 
-static pennon_status add_signed_headers(pn_call *call, const char *moment, const char *token,
-                                        pennon_error *error) {
+static pennon_status add_signed_headers(pn_storage_call *call, const char *moment,
+                                        const char *token, pennon_error *error) {
     pn_bytes host = pn_url_host(call->request.url);
     PN_TRY(pn_call_header(call, "host", pn_arena_copy(&call->arena, host.data, host.size), error));
     PN_TRY(pn_call_header(call, "x-amz-content-sha256", EMPTY_DIGEST, error));
@@ -139,7 +139,7 @@ static pennon_status add_signed_headers(pn_call *call, const char *moment, const
     return token ? pn_call_header(call, "x-amz-security-token", token, error) : PENNON_OK;
 }
 
-static pennon_status sign(pn_call *call, const char *const *key, const char *region,
+static pennon_status sign(pn_storage_call *call, const char *const *key, const char *region,
                           pennon_error *error) {
     char day[16], moment[24];
     time_t now = time(NULL);
@@ -170,7 +170,7 @@ static pennon_status sign(pn_call *call, const char *const *key, const char *reg
                           error);
 }
 
-static pennon_status check_names(const pn_call *call, pennon_error *error) {
+static pennon_status check_names(const pn_storage_call *call, pennon_error *error) {
     const char *region = call->settings->values[PN_SET_REGION];
     if (!pn_is_plain_name(call->authority, "-._"))
         return pn_invalid(error, "a bucket's name holds only letters, digits, '-', '.' and '_'");
@@ -180,7 +180,7 @@ static pennon_status check_names(const pn_call *call, pennon_error *error) {
     return check_virtual_endpoint(call, error);
 }
 
-static pennon_status prepare(pn_call *call, pennon_error *error) {
+static pennon_status prepare(pn_storage_call *call, pennon_error *error) {
     PN_TRY(check_names(call, error));
     const char *const *key = call->settings->values;
     bool is_anonymous = pn_settings_flag(call->settings, PN_SET_ANONYMOUS);
@@ -201,7 +201,7 @@ static pennon_status prepare(pn_call *call, pennon_error *error) {
     return is_anonymous ? PENNON_OK : sign(call, key, region, error);
 }
 
-pennon_status pn_s3_read_page(pn_call *call, pn_page *page, pennon_error *error) {
+pennon_status pn_s3_read_page(pn_storage_call *call, pn_listing_page *page, pennon_error *error) {
     const pn_xml *root = NULL;
     PN_TRY(pn_xml_parse((const char *)call->reply.body.data, &call->arena, &root, error));
     const char *is_cut = pn_xml_text(root, "IsTruncated");

@@ -21,7 +21,7 @@ const pn_service *pn_service_for(const char *location) {
     return NULL;
 }
 
-pennon_status pn_call_header(pn_call *call, const char *name, const char *value,
+pennon_status pn_call_header(pn_storage_call *call, const char *name, const char *value,
                              pennon_error *error) {
     if (!value) return pn_out_of_memory(error);
     assert(call->request.header_count < PN_MOST_HEADERS);
@@ -29,7 +29,7 @@ pennon_status pn_call_header(pn_call *call, const char *name, const char *value,
     return PENNON_OK;
 }
 
-pennon_status pn_call_bearer(pn_call *call, const char *token, pennon_error *error) {
+pennon_status pn_call_bearer(pn_storage_call *call, const char *token, pennon_error *error) {
     return pn_call_header(call, "authorization", pn_arena_format(&call->arena, "Bearer %s", token),
                           error);
 }

@@ -12,7 +12,7 @@ enum { PN_MOST_HEADERS = 8 };
 typedef struct pn_service pn_service;
 
 /* One request for an object, or for a page of a listing. */
-typedef struct pn_call {
+typedef struct pn_storage_call {
     const pn_service *service;
     pn_access *access;
     const char *location;
@@ -27,22 +27,22 @@ typedef struct pn_call {
     pn_http_request request;
     pennon_option headers[PN_MOST_HEADERS];
     pn_http_reply reply;
-} pn_call;
+} pn_storage_call;
 
 /* Receives the key of an object, or a prefix that ends with a slash. */
-typedef struct pn_page {
+typedef struct pn_listing_page {
     pn_visit_fn visit;
     void *user;
     const char *next_token; /* set by the service, in the call's arena; NULL after the last page */
-} pn_page;
+} pn_listing_page;
 
 struct pn_service {
     pn_cloud cloud;
     /* Sets the request's URL and headers. */
-    pennon_status (*prepare)(pn_call *call, pennon_error *error);
+    pennon_status (*prepare)(pn_storage_call *call, pennon_error *error);
     /* May be NULL. Whether a refusal has taught it to prepare the request otherwise. */
-    bool (*learn)(pn_call *call);
-    pennon_status (*read_page)(pn_call *call, pn_page *page, pennon_error *error);
+    bool (*learn)(pn_storage_call *call);
+    pennon_status (*read_page)(pn_storage_call *call, pn_listing_page *page, pennon_error *error);
 };
 
 extern const pn_service pn_web_service, pn_s3_service, pn_gcs_service, pn_azure_service;
@@ -51,8 +51,9 @@ extern const pn_service pn_web_service, pn_s3_service, pn_gcs_service, pn_azure_
 const pn_service *pn_service_for(const char *location);
 
 /* A NULL value means that memory ran out. */
-PN_STATUS pn_call_header(pn_call *call, const char *name, const char *value, pennon_error *error);
-PN_STATUS pn_call_bearer(pn_call *call, const char *token, pennon_error *error);
+PN_STATUS pn_call_header(pn_storage_call *call, const char *name, const char *value,
+                         pennon_error *error);
+PN_STATUS pn_call_bearer(pn_storage_call *call, const char *token, pennon_error *error);
 
 /* Names that become part of a host or of a path are letters, digits and `extra` alone. */
 bool pn_is_plain_name(const char *name, const char *extra);
@@ -66,7 +67,7 @@ void pn_add_endpoint(pn_text *out, const char *endpoint, const char *scheme);
 
 /* S3's way to address an object or a listing after the bucket, and its listings, which Google Cloud
  * Storage shares. */
-void pn_s3_add_target(pn_text *url, const pn_call *call);
-PN_STATUS pn_s3_read_page(pn_call *call, pn_page *page, pennon_error *error);
+void pn_s3_add_target(pn_text *url, const pn_storage_call *call);
+PN_STATUS pn_s3_read_page(pn_storage_call *call, pn_listing_page *page, pennon_error *error);
 
 #endif

@@ -3,7 +3,7 @@
 #include "storage/location.h"
 #include "storage/service.h"
 
-static pennon_status prepare(pn_call *call, pennon_error *error) {
+static pennon_status prepare(pn_storage_call *call, pennon_error *error) {
     const char *path = pn_url_path(call->location);
     pn_text url = {0};
     pn_text_add_bytes(&url, call->location, (size_t)(path - call->location));
@@ -15,7 +15,7 @@ static pennon_status prepare(pn_call *call, pennon_error *error) {
 }
 
 /* A link is relative, or a path from the root. */
-static pennon_status visit_link(pn_call *call, char *link, const pn_page *page,
+static pennon_status visit_link(pn_storage_call *call, char *link, const pn_listing_page *page,
                                 pennon_error *error) {
     if (strncmp(link, "./", 2) == 0) link += 2;
     if (strpbrk(link, "?#") || pn_location_scheme(link).size) return PENNON_OK;
@@ -25,7 +25,7 @@ static pennon_status visit_link(pn_call *call, char *link, const pn_page *page,
     return key ? page->visit(page->user, key, error) : pn_out_of_memory(error);
 }
 
-static pennon_status read_page(pn_call *call, pn_page *page, pennon_error *error) {
+static pennon_status read_page(pn_storage_call *call, pn_listing_page *page, pennon_error *error) {
     char *rest = (char *)call->reply.body.data;
     while ((rest = strcasestr(rest, "href=\""))) {
         rest += strlen("href=\"");

@@ -117,8 +117,8 @@ static pennon_status after_read(pn_fragment_reader *reader, size_t index, const 
                                 reader->fragment->files[index].location);
 }
 
-static pennon_status read_share(pn_fragment_reader *reader, const pn_share *share, pn_rows rows,
-                                pn_array *out, pennon_error *error) {
+static pennon_status read_share(pn_fragment_reader *reader, const pn_file_share *share,
+                                pn_rows rows, pn_array *out, pennon_error *error) {
     open_file *file;
     PN_TRY(open_at(reader, share->file, &file, error));
     const pn_selector *selector = &share->selector;
@@ -129,7 +129,7 @@ static pennon_status read_share(pn_fragment_reader *reader, const pn_share *shar
 }
 
 static pennon_status read_and_merge(pn_fragment_reader *reader, const pn_field *field,
-                                    const pn_shares *shares, pn_rows rows, pn_array *parts,
+                                    const pn_file_shares *shares, pn_rows rows, pn_array *parts,
                                     pn_array *out, pennon_error *error) {
     for (size_t i = 0; i < shares->count; i++) {
         PN_TRY(pn_array_init(&parts[i], &shares->share[i].held.type, reader->work->memory, error));
@@ -144,7 +144,7 @@ static pennon_status read_and_merge(pn_fragment_reader *reader, const pn_field *
 
 static pennon_status read_stored(pn_fragment_reader *reader, const pn_field *field, pn_rows rows,
                                  pn_array *out, pennon_error *error) {
-    pn_shares shares;
+    pn_file_shares shares;
     PN_TRY(
         pn_shares_find(reader->snapshot, reader->fragment, field, &reader->arena, &shares, error));
     if (shares.count == 0) return pn_array_append_nulls(out, rows.count, error);
@@ -176,7 +176,7 @@ pennon_status pn_fragment_read_coded(pn_fragment_reader *reader, const pn_fragme
     *out = (pn_coded){0};
     if (field->type.child_count || model->layout == PN_LAYOUT_STRUCT || pn_is_meta_column(field))
         return PENNON_OK;
-    pn_shares shares;
+    pn_file_shares shares;
     open_file *file;
     PN_TRY(move_to(reader, fragment, error));
     PN_TRY(pn_shares_find(reader->snapshot, fragment, field, &reader->arena, &shares, error));
@@ -194,7 +194,7 @@ static pennon_status list_ranges(pn_fragment_reader *reader, size_t index, pn_ro
                                  pn_buffer *ranges, pennon_error *error) {
     for (size_t f = 0; f < field_count; f++) {
         if (pn_is_meta_column(fields[f])) continue;
-        pn_shares shares;
+        pn_file_shares shares;
         PN_TRY(pn_shares_find(reader->snapshot, reader->fragment, fields[f], &reader->arena,
                               &shares, error));
         for (size_t i = 0; i < shares.count; i++) {

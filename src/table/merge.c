@@ -60,7 +60,7 @@ static pennon_status merge(const pn_field *field, const piece *pieces, size_t co
     return PENNON_OK;
 }
 
-pennon_status pn_merge_shares(const pn_field *field, const pn_shares *shares, pn_array *parts,
+pennon_status pn_merge_shares(const pn_field *field, const pn_file_shares *shares, pn_array *parts,
                               pn_arena *arena, pn_array *out, pennon_error *error) {
     piece *pieces = PN_NEW(arena, piece, shares->count);
     if (!pieces) return pn_out_of_memory(error);

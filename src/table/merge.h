@@ -7,7 +7,7 @@
 /* parts[i] holds the same rows of share i. Their content moves to `out`, an empty array of the
  * field's type. A struct is null only where every share says so, and what no share holds is null.
  */
-PN_STATUS pn_merge_shares(const pn_field *field, const pn_shares *shares, pn_array *parts,
+PN_STATUS pn_merge_shares(const pn_field *field, const pn_file_shares *shares, pn_array *parts,
                           pn_arena *arena, pn_array *out, pennon_error *error);
 
 #endif

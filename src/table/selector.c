@@ -82,19 +82,19 @@ static pennon_status select_field(search *in, const pn_field *wanted, const pn_f
 
 /* Adds a share for each file that holds part of `wanted`, or with `one_leaf` for the first. */
 static pennon_status gather(const pn_fragment *fragment, const pn_field *wanted,
-                            const pn_field *stored, search in, pn_shares *out,
+                            const pn_field *stored, search in, pn_file_shares *out,
                             pennon_error *error) {
     for (size_t n = 0; n < fragment->file_count; n++) {
         /* Some writers of format 0.1 gave a new field the id of a dropped one, which an earlier
          * file still holds. */
         size_t i = pn_data_file_is_legacy(fragment->files) ? fragment->file_count - 1 - n : n;
-        pn_share share = {.file = i};
+        pn_file_share share = {.file = i};
         in.file = &fragment->files[i];
         in.misses = false;
         PN_TRY(select_field(&in, wanted, stored, false, &share.selector, &share.held, error));
         if (!share.selector.field) continue;
         if (out->count == 1) {
-            out->share = PN_NEW(in.arena, pn_share, fragment->file_count + 1);
+            out->share = PN_NEW(in.arena, pn_file_share, fragment->file_count + 1);
             if (!out->share) return pn_out_of_memory(error);
             out->share[0] = out->first;
         }
@@ -106,7 +106,7 @@ static pennon_status gather(const pn_fragment *fragment, const pn_field *wanted,
 }
 
 pennon_status pn_shares_find(const pn_snapshot *snapshot, const pn_fragment *fragment,
-                             const pn_field *field, pn_arena *arena, pn_shares *out,
+                             const pn_field *field, pn_arena *arena, pn_file_shares *out,
                              pennon_error *error) {
     out->count = 0;
     out->is_whole = false;

@@ -7,22 +7,22 @@
 #include "table/snapshot.h"
 
 /* What one file holds of a field. */
-typedef struct pn_share {
+typedef struct pn_file_share {
     size_t file; /* its position in the fragment */
     pn_selector selector;
     pn_field held; /* the type of what the selector reads */
-} pn_share;
+} pn_file_share;
 
-typedef struct pn_shares {
+typedef struct pn_file_shares {
     size_t count;  /* 0: the field is null throughout */
     bool is_whole; /* there is one share, and it has just the type of the field */
-    pn_share *share;
-    pn_share first; /* where `share` points if one is enough */
-} pn_shares;
+    pn_file_share *share;
+    pn_file_share first; /* where `share` points if one is enough */
+} pn_file_shares;
 
 /* `field` is as pn_fragment_read() takes it. */
 PN_STATUS pn_shares_find(const pn_snapshot *snapshot, const pn_fragment *fragment,
-                         const pn_field *field, pn_arena *arena, pn_shares *out,
+                         const pn_field *field, pn_arena *arena, pn_file_shares *out,
                          pennon_error *error);
 
 /* Whether its children are fields with ids and columns of their own. */

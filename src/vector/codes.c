@@ -87,7 +87,7 @@ static float within(float number, float low, float high) {
     return number > low ? (number < high ? number : high) : low;
 }
 
-pn_rounding pn_round_tables(const float *tables, pn_codes codes, uint8_t *out) {
+pn_code_rounding pn_round_tables(const float *tables, pn_codes codes, uint8_t *out) {
     size_t total = pn_tables_size(codes), size = codes.are_nibbles ? 16 : 256, count = total / size;
     float base = 0, widest = 0;
     for (const float *table = tables; table < tables + total; table += size) {
@@ -106,7 +106,7 @@ pn_rounding pn_round_tables(const float *tables, pn_codes codes, uint8_t *out) {
             for (ptrdiff_t i = 0; i < 16; i++) group[i] ^= group[i - 16];
         }
     }
-    return (pn_rounding){base, step, step * 0.5F * (float)count};
+    return (pn_code_rounding){base, step, step * 0.5F * (float)count};
 }
 
 float pn_round_weights(const float *weights, size_t count, int16_t *out) {

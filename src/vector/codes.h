@@ -25,13 +25,13 @@ typedef struct pn_codes {
 } pn_codes;
 
 /* A sum from rounded tables is within `error` of base + step * sum. */
-typedef struct pn_rounding {
+typedef struct pn_code_rounding {
     float base, step, error;
-} pn_rounding;
+} pn_code_rounding;
 
 /* A row passes unless bias + scale * sum - error * reach must be above `bound`. */
 typedef struct pn_screen {
-    pn_rounding rounding;
+    pn_code_rounding rounding;
     /* For each row of whole blocks. Without scales each is 1, and without errors each is 0. */
     const float *biases, *scales, *errors;
     float reach, bound;
@@ -71,7 +71,7 @@ float pn_code_sum(const float *tables, pn_codes codes, size_t row);
 
 /* Rounds the tables to bytes. In each half of a table of 256, every 16 but the first are stored as
  * their XOR with the 16 before, since a shuffle can only pick from 16. */
-pn_rounding pn_round_tables(const float *tables, pn_codes codes, uint8_t *out);
+pn_code_rounding pn_round_tables(const float *tables, pn_codes codes, uint8_t *out);
 
 /* Rounds weights to multiples of the step that it returns. */
 float pn_round_weights(const float *weights, size_t count, int16_t *out);

@@ -73,7 +73,7 @@ static int balancing_exponent(pn_element element, const uint8_t *vector, size_t 
 
 /* The length comes from the kernel that will measure the vectors, so that it rounds as theirs do
  * and a vector is at exactly 0 from itself. */
-static void prepare_cosine(pn_query *query) {
+static void prepare_cosine(pn_query_vector *query) {
     pn_operand own = query->operand;
     own.element = held_as(&own);
     int exponent = balancing_exponent(own.element, own.parts, own.dimension);
@@ -85,9 +85,10 @@ static void prepare_cosine(pn_query *query) {
 }
 
 pennon_status pn_query_prepare(pn_arena *arena, pn_isa isa, pn_metric metric, pn_element element,
-                               const double *numbers, size_t dimension, pn_query *out,
+                               const double *numbers, size_t dimension, pn_query_vector *out,
                                pennon_error *error) {
-    *out = (pn_query){.operand = {metric, element, dimension, NULL}, .sum = pn_sums_for(isa)};
+    *out =
+        (pn_query_vector){.operand = {metric, element, dimension, NULL}, .sum = pn_sums_for(isa)};
     size_t size = dimension * pn_element_width(held_as(&out->operand));
     out->operand.parts = pn_arena_alloc(arena, 1, size + PN_SLACK);
     if (!out->operand.parts) return pn_out_of_memory(error);
@@ -104,7 +105,7 @@ PN_INLINE float distance_from(pn_metric metric, double sum, double squares) {
 }
 
 /* For the rare vector whose sums left float32's range on the way. */
-static float careful_distance(const pn_query *query, const uint8_t *vector) {
+static float careful_distance(const pn_query_vector *query, const uint8_t *vector) {
     const pn_operand *operand = &query->operand;
     int exponent = operand->metric == PN_COSINE
                        ? balancing_exponent(operand->element, vector, operand->dimension)
@@ -120,7 +121,7 @@ static float careful_distance(const pn_query *query, const uint8_t *vector) {
     return distance_from(operand->metric, sum, squares * query->square);
 }
 
-PN_INLINE void measure(pn_metric metric, const pn_query *query, const uint8_t *vectors,
+PN_INLINE void measure(pn_metric metric, const pn_query_vector *query, const uint8_t *vectors,
                        size_t count, float *distances) {
     size_t size = query->operand.dimension * pn_element_width(query->operand.element);
     pn_sums sums;
@@ -137,7 +138,7 @@ PN_INLINE void measure(pn_metric metric, const pn_query *query, const uint8_t *v
     }
 }
 
-void pn_query_distances(const pn_query *query, const uint8_t *vectors, size_t count,
+void pn_query_distances(const pn_query_vector *query, const uint8_t *vectors, size_t count,
                         float *distances) {
     switch (query->operand.metric) {
     case PN_COSINE: measure(PN_COSINE, query, vectors, count, distances); break;

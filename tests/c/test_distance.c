@@ -64,7 +64,7 @@ static void for_each_trial(void (*check)(const trial *)) {
 static void measure(pn_isa isa, const trial *t, const uint8_t *vectors, size_t count, float *out) {
     pennon_error error;
     pn_arena arena = {0};
-    pn_query query;
+    pn_query_vector query;
     assert_ok(pn_query_prepare(&arena, isa, t->metric, t->element, t->query, t->dimension, &query,
                                &error));
     pn_query_distances(&query, vectors, count, out);
@@ -196,7 +196,7 @@ TEST(a_query_is_rounded_to_the_precision_of_floats_but_not_to_integers) {
 static void assert_refused(pn_metric metric, pn_element element, double number, const char *words) {
     pennon_error error;
     pn_arena arena = {0};
-    pn_query query;
+    pn_query_vector query;
     const double numbers[] = {1, number};
     assert_fails(
         pn_query_prepare(&arena, pn_cpu_isa(), metric, element, numbers, 2, &query, &error),

@@ -1,6 +1,6 @@
 #include "index/scalar/marks.h"
 
-void pn_marks_reset(pn_marks *marks, pn_extent extent) {
+void pn_marks_reset(pn_marks *marks, pn_marking extent) {
     if (marks->bits) pn_free(marks->bits);
     *marks = (pn_marks){.extent = extent};
 }
@@ -15,7 +15,7 @@ pennon_status pn_marks_spell_out(pn_marks *marks, uint64_t rows, pennon_error *e
 }
 
 /* `neutral` is the extent that leaves the other operand as it is. */
-static void combine(pn_marks *marks, pn_marks *other, uint64_t rows, pn_extent neutral) {
+static void combine(pn_marks *marks, pn_marks *other, uint64_t rows, pn_marking neutral) {
     if (marks->extent == PN_SOME_ROWS && other->extent == PN_SOME_ROWS) {
         (neutral == PN_ALL_ROWS ? pn_bitmap_and : pn_bitmap_or)(marks->bits, other->bits, rows);
     } else if (marks->extent == neutral ||

@@ -4,16 +4,16 @@
 
 #include "table/snapshot.h"
 
-typedef enum pn_extent { PN_NO_ROWS, PN_SOME_ROWS, PN_ALL_ROWS } pn_extent;
+typedef enum pn_marking { PN_NO_ROWS, PN_SOME_ROWS, PN_ALL_ROWS } pn_marking;
 
 /* Starts as {0}. The functions that take `rows` are told how many the fragment has. */
 typedef struct pn_marks {
-    pn_extent extent;
+    pn_marking extent;
     uint8_t *bits; /* with PN_SOME_ROWS, one for each row */
 } pn_marks;
 
 /* Also releases the bits. */
-void pn_marks_reset(pn_marks *marks, pn_extent extent);
+void pn_marks_reset(pn_marks *marks, pn_marking extent);
 
 /* Makes it PN_SOME_ROWS, with the same members, so that its bits can be changed. */
 PN_STATUS pn_marks_spell_out(pn_marks *marks, uint64_t rows, pennon_error *error);
