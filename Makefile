@@ -32,9 +32,9 @@ C_FILES = $(sort $(shell find include src cli python tests examples bench -name 
 UNSANITIZED_TESTS = tests/test_bench.py tests/test_embedding.py tests/test_large_batches.py \
                     tests/test_python_package.py tests/test_host_processes.py
 # ASan's allocator can deadlock in a child forked from threads, and the Ctrl-C tests take minutes.
-# The hosts' long tests spend their time in the hosts.
+# The hosts' long tests spend their time in the hosts, and resident memory measures ASan itself.
 SANITIZED_SHARE = --ignore=tests/test_sql_hosts.py --deselect tests/test_polars.py::test_random \
-                  $(UNSANITIZED_TESTS:%=--ignore=%) -k "not fork and not ctrl_c"
+                  $(UNSANITIZED_TESTS:%=--ignore=%) -k "not fork and not ctrl_c and not memory_level"
 
 # $(call configure,NAME,OPTIONS) sets up build/NAME, and $(call compile,NAME) builds it.
 configure = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) $(CMAKE_ARGS)

@@ -167,9 +167,7 @@ def test_a_long_stream_of_takes_keeps_memory_level(path):
         take(10_000)
         print(resident() - before)
     """
-    # ASan holds freed memory back, unless told not to.
-    growth = run_python(code, path, asan_options="quarantine_size_mb=0")
-    assert int(growth) < 1 << 20
+    assert int(run_python(code, path)) < 1 << 20
 
 
 def test_forked_children_read_also_while_the_parent_does(path):

@@ -48,12 +48,9 @@ def native_environment():
     return environment
 
 
-def run_python(code, *arguments, timeout=120, asan_options=""):
+def run_python(code, *arguments, timeout=120):
     """Runs `code` in a new interpreter, which must succeed, and returns what it printed."""
     command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
-    options = {"ASAN_OPTIONS": f"{os.environ.get('ASAN_OPTIONS', '')}:{asan_options}"}
-    result = subprocess.run(
-        command, env=os.environ | options, capture_output=True, text=True, timeout=timeout
-    )
+    result = subprocess.run(command, capture_output=True, text=True, timeout=timeout)
     assert result.returncode == 0, result.stderr
     return result.stdout
