@@ -142,6 +142,8 @@ pennon_status pn_object_read_ranges(pn_object *object, const pn_read *reads, siz
     return object->backend->read_ranges(object, reads, count, error);
 }
 
+bool pn_object_can_stage(const pn_object *object) { return stage_of(object) != NULL; }
+
 pennon_status pn_object_stage(pn_object *object, const pn_read *ranges, size_t count,
                               pennon_error *error) {
     if (!stage_of(object) || count == 0) return PENNON_OK;

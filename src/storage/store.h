@@ -92,6 +92,8 @@ size_t pn_object_gap(const pn_object *object);
 PN_STATUS pn_object_read_ranges(pn_object *object, const pn_read *reads, size_t count,
                                 pennon_error *error);
 
+/* Whether the next call does anything. */
+bool pn_object_can_stage(const pn_object *object);
 /* Says that these ranges are about to be read, so that a remote object can fetch them together. */
 PN_STATUS pn_object_stage(pn_object *object, const pn_read *ranges, size_t count,
                           pennon_error *error);

@@ -320,6 +320,22 @@ static size_t joined_visits(const visit *visits, size_t count, size_t gap) {
     return joined;
 }
 
+/* So that chunks far apart take one round of requests, not one each. */
+static pennon_status stage_visits(const pn_file_reader *reader, const mini_block *page,
+                                  const visit *visits, size_t count, pennon_error *error) {
+    const pn_extent chunks = page->layout.page->buffers[1];
+    if (!pn_object_can_stage(reader->object) ||
+        page->chunks[page->chunk_count].offset > chunks.size)
+        return PENNON_OK;
+    PN_TRY(pn_buffer_reset(&reader->work->stored, count * sizeof(pn_read), error));
+    pn_read *ranges = (pn_read *)reader->work->stored.data;
+    for (size_t i = 0; i < count; i++) {
+        const chunk *here = visits[i].chunk;
+        ranges[i] = (pn_read){chunks.offset + here->offset, here[1].offset - here->offset, NULL};
+    }
+    return pn_object_stage(reader->object, ranges, count, error);
+}
+
 /* Makes room for the rest of the visits, judging by what one added, so that no buffer is copied as
  * it grows. */
 static pennon_status reserve_rest(pn_array *to, size_t added_rows, size_t added_bytes,
@@ -338,6 +354,7 @@ static pennon_status visit_chunks(const pn_file_reader *reader, const mini_block
     PN_TRY(plan_visits(page, rows, &work->visits, error));
     const visit *visits = (const visit *)work->visits.data;
     const size_t count = work->visits.size / sizeof *visits, gap = pn_object_gap(reader->object);
+    PN_TRY(stage_visits(reader, page, visits, count, error));
     uint64_t start = 0;
     for (size_t i = 0, fetched = 0; i < count; i++) {
         const chunk *here = visits[i].chunk;
