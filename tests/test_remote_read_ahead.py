@@ -1,0 +1,63 @@
+"""Reading ahead changes how a remote table is fetched, never its rows."""
+
+import lance
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import pennon
+from support import assert_tables_equal, run_python
+from support.folder_store import site_in
+from support.loopback import Server
+
+ROWS = 600_000
+OPTIONS = {"allow_http": "true"}
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    """Two large fragments, then a hundred small ones, with deletions in both kinds."""
+    path = tmp_path_factory.mktemp("ahead") / "t.lance"
+    rng = np.random.default_rng(0)
+    rows = pa.table({"id": np.arange(ROWS), "a": rng.random(ROWS), "b": rng.random(ROWS)})
+    lance.write_dataset(rows[:500_000], path, max_rows_per_file=250_000)
+    written = lance.write_dataset(rows[500_000:], path, mode="append", max_rows_per_file=1000)
+    written.delete("id % 9973 = 0")
+    return path
+
+
+def test_a_scan_fetches_each_byte_about_once_in_few_requests(table):
+    with Server(site_in(table.parent)) as server:
+        scan = pennon.open(f"{server.url}/{table.name}", storage_options=OPTIONS).scan()
+        assert_tables_equal(scan.to_arrow(), pennon.open(table).scan().to_arrow())
+    files = [*(table / "data").iterdir(), *(table / "_deletions").iterdir()]
+    assert scan.counters["bytes_read"] < 1.05 * sum(file.stat().st_size for file in files)
+    assert scan.counters["requests"] <= len(files) + 10
+
+
+def test_a_limit_that_is_soon_met_fetches_little(table):
+    with Server(site_in(table.parent)) as server:
+        remote = pennon.open(f"{server.url}/{table.name}", storage_options=OPTIONS)
+        scan = remote.scan(filter="a < 0.5", limit=10)
+        assert scan.to_arrow().num_rows == 10
+    assert scan.counters["bytes_read"] < 2 << 20
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_table_larger_than_the_memory_budget(table, threads):
+    code = """
+        import sys, pennon
+        pennon.configure(threads=int(sys.argv[3]), memory=1 << 20)
+        local = pennon.open(sys.argv[1])
+        remote = pennon.open(sys.argv[2], storage_options={"allow_http": "true"})
+        for ask in [
+            lambda t: t.scan(),
+            lambda t: t.scan(["b"], filter="a < 0.00002"),
+            lambda t: t.scan(filter="a < 0.3", offset=150_000, limit=9),
+            lambda t: t.take(range(590_000, 0, -4999)),
+        ]:
+            print(ask(remote).to_arrow().equals(ask(local).to_arrow()))
+    """
+    with Server(site_in(table.parent)) as server:
+        printed = run_python(code, table, f"{server.url}/{table.name}", threads)
+    assert printed.split() == ["True"] * 4
