@@ -9,11 +9,13 @@
 # make clean     removes build/
 #
 # Missing system packages are installed on Debian and named elsewhere. Python packages go into VENV,
-# and the storage servers that the tests start into PENNON_SERVERS, which takes micromamba and npm.
+# the storage servers that the tests start into PENNON_SERVERS, which takes micromamba and npm, and
+# other downloads into TOOLS. The files in make/ add their parts to TESTS, LINTS and FORMATS.
 
 PREFIX ?= /usr/local
 PYTHON ?= python3
 VENV ?= build/venv
+TOOLS ?= build/tools
 PENNON_SERVERS ?= build/servers
 export PENNON_SERVERS
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
@@ -26,7 +28,7 @@ WITH_PYTHON = -DPENNON_PYTHON=ON -DPython_EXECUTABLE=$(VENV_PYTHON)
 WITH_SANITIZERS = -DPENNON_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
 CTEST = ctest --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 PYTEST = $(VENV_PYTHON) -m pytest -q -n $(JOBS) --dist worksteal
-C_FILES = $(sort $(shell find include src cli python tests examples bench -name '*.[ch]'))
+C_FILES = $(sort $(shell find . -name build -prune -o -name '*.[ch]' -print))
 
 # These say nothing more under the sanitizers: they time things, move gigabytes or run other tools.
 UNSANITIZED_TESTS = tests/test_bench.py tests/test_embedding.py tests/test_large_batches.py \
@@ -54,7 +56,9 @@ demo: all
 install: all
 	cmake --install build/release --prefix $(PREFIX)
 
-test: quick sanitize
+include $(sort $(wildcard make/*.mk))
+
+test: quick sanitize $(TESTS)
 
 quick: dev servers $(VENV)/.bench
 	$(CTEST) build/dev
@@ -67,7 +71,7 @@ sanitize: servers $(VENV)/.tests
 	$(CTEST) build/asan
 	PENNON_BUILD=build/asan $(PYTEST) $(SANITIZED_SHARE) $(ARGS)
 
-lint: dev
+lint: dev $(LINTS)
 	@$(NEED) lint
 	@echo clang-format && clang-format --dry-run --Werror $(C_FILES)
 	$(VENV_PYTHON) -m ruff format --check
@@ -76,7 +80,7 @@ lint: dev
 	@echo clang-tidy && ls -S $(filter %.c,$(C_FILES)) | \
 	    xargs -n 1 -P $(JOBS) clang-tidy -p build/dev --quiet --extra-arg=-fno-caret-diagnostics
 
-format: $(VENV)/.tests
+format: $(VENV)/.tests $(FORMATS)
 	@$(NEED) lint
 	@clang-format -i $(C_FILES)
 	$(VENV_PYTHON) -m ruff check --quiet --fix-only
