@@ -23,7 +23,7 @@ from support.indexed import (
 )
 
 ROWS = 6000
-QUERIES = points(12, seed=2)
+QUERIES = points(30, seed=2)
 
 
 def next_id(table):

@@ -150,6 +150,13 @@ def test_data_without_clusters_makes_the_search_go_further(tmp_path):
     assert recall(search(table, queries, nprobes=8, refine_factor=5), exact) < 0.7
 
 
+def test_coarse_codes_make_the_rescoring_go_further(built):
+    table, queries = built("pq")[0], points(200, seed=4)
+    exact = search(table, queries, use_index=False)
+    thorough = recall(search(table, queries, refine_factor=64), exact)
+    assert recall(search(table, queries), exact) >= thorough - 0.035
+
+
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if is_graph(kind)])
 def test_graphs_are_walked(built, kind):
     def scored(ef):

@@ -1,7 +1,10 @@
 /* How many candidates are enough depends on how good the estimates are, which the rescoring itself
  * shows. It goes in rounds of growing size. Taking the errors of the last round as normally
  * distributed gives each remaining candidate's chance of being a hit, and it stops once those
- * chances add up to a small share of k. */
+ * chances add up to a small share of k.
+ *
+ * Coarse codes exaggerate the differences between close rows: the errors fall as the estimates
+ * rise. Later candidates are credited with that trend, or the rescoring would stop too early. */
 #include "exec/rescore.h"
 
 #include <stdlib.h>
@@ -13,17 +16,19 @@
 enum { AT_ONCE = 128, SMALLEST_ROUND = 16 };
 #define TOLERATED_MISSES 0.01 /* of k */
 #define SLIM_CHANCE 0.002
+#define STEEPEST_TREND (-0.75) /* at -1 the estimates would say nothing */
 
-/* Of distances less their estimates. */
-typedef struct errors {
-    double count, sum, squares;
-} errors;
+/* Sums over rescored rows. An error is a distance less its estimate. */
+typedef struct sums {
+    double count, errors, error_squares, estimates, estimate_squares, products;
+} sums;
 
 typedef struct pass {
     pn_rescorer *rescorer;
     const pn_query_vector *query; /* NULL: nothing is measured */
     pn_rescored *out;
-    errors round;
+    sums round, all;
+    double trend;
 } pass;
 
 pennon_status pn_rescorer_init(pn_rescorer *rescorer, pn_run *run, const pn_search *search,
@@ -81,12 +86,22 @@ static pennon_status measure(const pass *self, const pn_fragment *fragment, pn_r
     return PENNON_OK;
 }
 
+static void add_to_sums(sums *to, double estimate, double miss) {
+    to->count++;
+    to->errors += miss;
+    to->error_squares += miss * miss;
+    to->estimates += estimate;
+    to->estimate_squares += estimate * estimate;
+    to->products += estimate * miss;
+}
+
 static pennon_status judge(pass *self, pn_neighbour row, float estimate, pennon_error *error) {
     const pn_distance_range *range = &self->rescorer->search->range;
     double miss = (double)row.distance - estimate;
-    if (isfinite(miss))
-        self->round = (errors){self->round.count + 1, self->round.sum + miss,
-                               self->round.squares + miss * miss};
+    if (isfinite(miss)) {
+        add_to_sums(&self->round, estimate, miss);
+        add_to_sums(&self->all, estimate, miss);
+    }
     bool is_too_near = pn_is_too_near(range, row.distance);
     bool is_too_far = pn_is_too_far(range, row.distance);
     self->out->too_near += is_too_near;
@@ -150,7 +165,7 @@ static pennon_status rehearse(const pn_rescorer *rescorer, const pn_neighbour *c
 
 static pennon_status run_round(pass *self, pn_neighbour *candidates, size_t count,
                                pennon_error *error) {
-    self->round = (errors){0};
+    self->round = (sums){0};
     qsort(candidates, count, sizeof *candidates, compare_places);
     if (self->query && self->rescorer->run->stage)
         PN_TRY(rehearse(self->rescorer, candidates, count, error));
@@ -163,14 +178,23 @@ static pennon_status run_round(pass *self, pn_neighbour *candidates, size_t coun
     return PENNON_OK;
 }
 
+/* The least-squares slope of the errors over the estimates, if they fall. */
+static double trend_of(const sums *all) {
+    double spread = all->count * all->estimate_squares - all->estimates * all->estimates;
+    double joint = all->count * all->products - all->estimates * all->errors;
+    return spread > 0 && joint < 0 ? fmax(joint / spread, STEEPEST_TREND) : 0;
+}
+
 static double chance_of_hit(const pass *self, float estimate) {
     const pn_distance_range *range = &self->rescorer->search->range;
     float bound = pn_top_k_bound(&self->out->hits);
     if (range->has_upper && range->upper < bound) bound = range->upper;
     if (isinf(bound) || self->round.count < 2) return 1;
-    double mean = self->round.sum / self->round.count;
-    double variance = self->round.squares / self->round.count - mean * mean;
-    double margin = estimate + mean - bound;
+    const sums *round = &self->round;
+    double mean = round->errors / round->count;
+    double variance = round->error_squares / round->count - mean * mean;
+    double drift = self->trend * (estimate - round->estimates / round->count);
+    double margin = estimate + mean + drift - bound;
     if (margin * margin >= 25 * variance) return margin < 0;
     return erfc(margin / sqrt(2 * variance)) / 2;
 }
@@ -201,6 +225,7 @@ pennon_status pn_rescore(pn_rescorer *rescorer, const pn_query_vector *query, pn
     size_t end = pn_min(pn_min(out->hits.k, count) + SMALLEST_ROUND, count);
     for (size_t done = 0; done < end; end = next_end(&self, candidates, done, count)) {
         PN_TRY(run_round(&self, candidates + done, end - done, error));
+        self.trend = trend_of(&self.all);
         done = end;
     }
     out->wants_more = chance_of_hit(&self, last_estimate) > SLIM_CHANCE;
