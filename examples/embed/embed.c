@@ -98,7 +98,8 @@ int main(int argc, char **argv) {
     require(pennon_plan_to_json(plan, 0, &json, &error), &error);
 
     struct ArrowArrayStream outputs[WORKERS]; /* a plan never has more splits than were asked for */
-    uint64_t split_count = pennon_plan_split_count(plan);
+    uint64_t split_count;
+    require(pennon_plan_split_count(plan, &split_count, &error), &error);
     for (uint64_t split = 0; split < split_count; split++) run_split(json, split, &outputs[split]);
     pennon_free(json);
 

@@ -41,6 +41,13 @@ PENNON_API void pennon_context_close(pennon_context *context);
 PENNON_API PENNON_NODISCARD pennon_status pennon_configure(const pennon_context_options *options,
                                                            pennon_error *error);
 
+/* Lets Ctrl-C, or the end of a task, stop any call that waits for a server: an open, a listing, a
+ * plan, a read. While the calling thread waits, from now on, `check` is called on it between
+ * attempts and at least once a second. Anything but 0 makes the call fail with PENNON_CANCELLED,
+ * and should be repeated until that call has returned. NULL removes the thread's check. */
+typedef int (*pennon_interrupt_fn)(void *user);
+PENNON_API void pennon_set_interrupt_check(pennon_interrupt_fn check, void *user);
+
 PENNON_END_DECLS
 
 #endif

@@ -132,7 +132,9 @@ typedef struct pennon_split_options {
 PENNON_API PENNON_NODISCARD pennon_status pennon_plan_split(pennon_plan *plan,
                                                             const pennon_split_options *options,
                                                             pennon_plan **out, pennon_error *error);
-PENNON_API uint64_t pennon_plan_split_count(const pennon_plan *plan);
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_split_count(const pennon_plan *plan,
+                                                                  uint64_t *out,
+                                                                  pennon_error *error);
 
 /* The same request gives the same bytes, and every later release reads them. Storage options that
  * are not known to be harmless are left out unless `include_secrets` is set. */

@@ -25,8 +25,8 @@ typedef struct pennon_counters {
 #define PENNON_COUNTERS_INIT \
     { .struct_size = sizeof(pennon_counters) }
 
-/* Called on the reading thread, about every 50 ms while a read goes on. Returning anything but 0
- * cancels the read. */
+/* Called on the reading thread, about every 50 ms while a read goes on, and every second while a
+ * server is silent. Returning anything but 0 cancels the read. */
 typedef int (*pennon_poll_fn)(void *user, const pennon_counters *counters);
 
 typedef struct pennon_execute_options {

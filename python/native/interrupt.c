@@ -42,9 +42,8 @@ static int raise_between_bytecodes(void *unused) {
     return py_raise_interruption() ? -1 : 0;
 }
 
-int py_poll_signals(void *user, const pennon_counters *counters) {
+int py_check_signals(void *user) {
     (void)user;
-    (void)counters;
     if (!on_main_thread() || !Py_IsInitialized()) return 0;
     PyGILState_STATE gil = PyGILState_Ensure();
     if (!kept.type && PyErr_CheckSignals() < 0) {
@@ -53,6 +52,11 @@ int py_poll_signals(void *user, const pennon_counters *counters) {
     }
     PyGILState_Release(gil);
     return kept.type != NULL;
+}
+
+int py_poll_signals(void *user, const pennon_counters *counters) {
+    (void)counters;
+    return py_check_signals(user);
 }
 
 void py_prefer_interruption(void) {

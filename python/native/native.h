@@ -21,11 +21,13 @@
 #define ARRAY_CAPSULE "arrow_array"
 #define STREAM_CAPSULE "arrow_array_stream"
 
-#define WITHOUT_GIL(statement)                      \
-    do {                                            \
-        PyThreadState *saved = PyEval_SaveThread(); \
-        statement;                                  \
-        PyEval_RestoreThread(saved);                \
+/* Every call that may wait is made through this, and so can be interrupted. */
+#define WITHOUT_GIL(statement)                              \
+    do {                                                    \
+        pennon_set_interrupt_check(py_check_signals, NULL); \
+        PyThreadState *saved = PyEval_SaveThread();         \
+        statement;                                          \
+        PyEval_RestoreThread(saved);                        \
     } while (0)
 
 extern PyMethodDef py_blob_functions[];
@@ -47,8 +49,10 @@ bool py_wrong_type(const char *name, const char *expected, PyObject *found);
 
 /* interrupt.c */
 
-/* A pennon_poll_fn that runs Python's signal handlers; called with or without the GIL. If one
- * raises, the read is cancelled and the exception is kept for the next two functions. */
+/* A pennon_interrupt_fn and a pennon_poll_fn that run Python's signal handlers; called with or
+ * without the GIL. If one raises, the call is cancelled and the exception is kept for the two
+ * functions after these. */
+int py_check_signals(void *user);
 int py_poll_signals(void *user, const pennon_counters *counters);
 /* Raises the kept exception, if there is one and this is the main thread. */
 bool py_raise_interruption(void);

@@ -169,7 +169,9 @@ static pennon_status fill_problems(listing *self, pennon_error *error) {
     pn_run run;
     pn_run_init(&run, self->snapshot->context, &self->options);
     PN_TRY(pn_run_begin(&run, self->snapshot, error));
+    const pn_watch *former = pn_watch_swap(&run.watch);
     pennon_status status = pn_verify(&run, self->snapshot, &self->rows, error);
+    pn_watch_swap(former);
     pn_run_end(&run);
     return status;
 }

@@ -211,10 +211,12 @@ void pennon_plan_trust(pennon_plan *plan) { plan->is_trusted = true; }
 
 int pennon_plan_is_trusted(const pennon_plan *plan) { return plan->is_trusted; }
 
-uint64_t pennon_plan_split_count(const pennon_plan *plan) {
+pennon_status pennon_plan_split_count(const pennon_plan *plan, uint64_t *out, pennon_error *error) {
+    *out = 0;
     const pn_splits *splits;
-    if (pn_plan_splits(plan, &splits, NULL) == PENNON_OK) return splits->count;
-    return pn_splits_count(plan->query, &plan->rule);
+    PN_TRY(pn_plan_splits(plan, &splits, error));
+    *out = splits->count;
+    return PENNON_OK;
 }
 
 pennon_status pennon_plan_to_json(const pennon_plan *plan, int include_secrets, char **out,

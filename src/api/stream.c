@@ -100,7 +100,9 @@ pennon_status pennon_plan_count(pennon_plan *plan, const pennon_execute_options 
     *out = 0;
     pennon_stream *stream;
     PN_TRY(pennon_plan_execute(plan, options, &stream, error));
+    const pn_watch *former = pn_watch_swap(&stream->run.watch);
     pennon_status status = pn_share_count(&stream->share, &stream->run, out, &stream->failure);
+    pn_watch_swap(former);
     if (name_version(stream, status, &stream->failure) != PENNON_OK && error)
         *error = stream->failure;
     pennon_stream_close(stream);
@@ -158,7 +160,9 @@ pennon_status pennon_stream_next(pennon_stream *stream, struct ArrowArray *out,
                                  pennon_error *error) {
     *out = (struct ArrowArray){0};
     if (!stream->has_ended) {
+        const pn_watch *former = pn_watch_swap(&stream->run.watch);
         pennon_status status = read_batch(stream, out, &stream->failure);
+        pn_watch_swap(former);
         if (out->release) {
             stream->run.rows_returned += (uint64_t)out->length;
         } else {

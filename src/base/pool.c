@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "base/alloc.h"
+#include "base/watch.h"
 
 /* Enough for the deepest filter and schema that we accept, whatever the host's default is. */
 enum { STACK_SIZE = 8 << 20 };
@@ -47,6 +48,7 @@ static void run_turn(pn_pool *pool, pn_job *job) {
     job->running = true;
     job->wanted_again = false;
     pool->running_count++;
+    pn_watch_swap(job->watch);
     pn_pool_unlock(pool);
     bool again = job->run(job);
     pn_pool_lock(pool);
@@ -129,6 +131,7 @@ void pn_pool_submit(pn_pool *pool, pn_job *job) {
     pn_pool_lock(pool);
     bool is_new = !job->running && !job->waiting;
     job->wanted_again = job->running;
+    job->watch = pn_watch_current();
     if (is_new) {
         enqueue(pool, job);
         size_t wanted = pn_min(pool->running_count + pool->waiting_count, pool->limit);
@@ -140,7 +143,7 @@ void pn_pool_submit(pn_pool *pool, pn_job *job) {
 
 void pn_pool_withdraw(pn_pool *pool, pn_job *job) {
     pn_pool_lock(pool);
-    while (job->running) pthread_cond_wait(&pool->turn_ended, &pool->lock);
+    while (job->running) pn_wait(&pool->turn_ended, &pool->lock);
     if (job->waiting) dequeue(pool, job);
     pn_pool_unlock(pool);
 }

@@ -15,6 +15,7 @@ typedef struct pn_job {
     bool (*run)(struct pn_job *job);
     /* The pool's own, under its lock. */
     struct pn_job *next;
+    const struct pn_watch *watch; /* the submitter's */
     bool waiting, running, wanted_again;
 } pn_job;
 

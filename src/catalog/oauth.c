@@ -93,5 +93,5 @@ static pennon_status renew(void *user, pn_settings **out, pennon_error *error) {
 pennon_status pn_oauth_token(pennon_catalog *catalog, pn_option_list headers, pn_settings **out,
                              pennon_error *error) {
     return pn_lease_get(&catalog->token, renew, &(grant){.catalog = catalog, .headers = headers},
-                        NULL, out, error);
+                        out, error);
 }

@@ -6,7 +6,6 @@
 #include "exec/pipeline.h"
 
 #include <pthread.h>
-#include <time.h>
 
 enum { SLOTS_PER_THREAD = 4, CACHE_LINE = 64 };
 
@@ -131,15 +130,6 @@ static bool help(pn_job *job) {
     return has_work;
 }
 
-static void wait_for_task(pn_pipeline *pipeline) {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_nsec += PN_POLL_NS;
-    until.tv_sec += until.tv_nsec / 1000000000;
-    until.tv_nsec %= 1000000000;
-    pthread_cond_timedwait(&pipeline->task_done, &pipeline->lock, &until);
-}
-
 static void release_task(const pn_pipeline *pipeline, uint64_t number) {
     if (pipeline->ops->release_task) pipeline->ops->release_task(task_at(pipeline, number));
 }
@@ -166,7 +156,7 @@ static bool advance(pn_pipeline *pipeline, void **task) {
     if (!is_settled && can_claim(pipeline)) {
         claim_and_run(pipeline, 0);
     } else if (!is_settled && pipeline->delivered < pipeline->claimed) {
-        wait_for_task(pipeline);
+        pn_wait(&pipeline->task_done, &pipeline->lock);
     } else {
         is_settled |= pipeline->is_exhausted && pipeline->delivered == pipeline->cut;
     }

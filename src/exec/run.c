@@ -3,11 +3,25 @@
 #include "base/cpu.h"
 #include "storage/stage.h"
 
+static void poll_host(void *user) {
+    pn_run *run = user;
+    uint64_t now = pn_clock_ns();
+    if (now < run->next_poll_ns) return;
+    bool is_first = run->next_poll_ns == 0; /* a short read never polls */
+    run->next_poll_ns = now + PN_POLL_NS;
+    if (is_first) return;
+    const pennon_counters counters = pn_run_counters(run);
+    const pn_watch *former = pn_watch_swap(NULL); /* for calls that the host makes in turn */
+    if (run->poll(run->poll_user, &counters) != 0) run->cancelled = true;
+    pn_watch_swap(former);
+}
+
 void pn_run_init(pn_run *run, pennon_context *context, const pennon_execute_options *options) {
     size_t threads = context->threads;
     *run = (pn_run){
         .context = context,
         .threads = options->threads ? pn_min(options->threads, threads) : threads,
+        .watch = {&run->cancelled, options->poll ? poll_host : NULL, run},
         .poll = options->poll,
         .poll_user = options->poll_user,
     };
@@ -38,24 +52,14 @@ void pn_run_end(pn_run *run) {
 
 void pn_run_workspace(pn_run *run, pn_workspace *work) {
     pn_workspace_init(work, run->context->memory);
-    work->traffic = (pn_traffic){.stage = run->stage, .cancelled = &run->cancelled};
-}
-
-static void poll_host(pn_run *run) {
-    uint64_t now = pn_clock_ns();
-    if (now < run->next_poll_ns) return;
-    bool is_first = run->next_poll_ns == 0; /* a short read never polls */
-    run->next_poll_ns = now + PN_POLL_NS;
-    if (is_first) return;
-    const pennon_counters counters = pn_run_counters(run);
-    if (run->poll(run->poll_user, &counters) != 0) run->cancelled = true;
+    work->traffic.stage = run->stage;
 }
 
 pennon_status pn_run_check(pn_run *run, pennon_error *error) {
     if (run->stage && run->fork_generation != pn_fork_generation())
         return pn_began_before_fork(error);
     if (run->poll && !run->cancelled && !pn_is_pool_thread()) poll_host(run);
-    return run->cancelled ? pn_fail(error, PENNON_CANCELLED, "the read was cancelled") : PENNON_OK;
+    return run->cancelled ? pn_cancelled(error) : PENNON_OK;
 }
 
 void pn_run_collect(pn_run *run, pn_workspace *work) {

@@ -3,12 +3,11 @@
 #define PN_EXEC_RUN_H
 
 #include "base/context.h"
+#include "base/watch.h"
 #include "file/workspace.h"
 #include "index/scalar/shortlist.h"
 #include "pennon/stream.h"
 #include "table/snapshot.h"
-
-enum { PN_POLL_NS = 50 * 1000 * 1000 };
 
 typedef struct pn_run {
     pennon_context *context; /* kept alive by the run's owner */
@@ -17,6 +16,7 @@ typedef struct pn_run {
     uint64_t fork_generation;
     pn_shortlist *shortlist; /* what indexes leave for the filter or prefilter; may be NULL */
     atomic_bool cancelled;
+    pn_watch watch; /* the reading thread's, while it works for the run */
     atomic_uint_fast64_t bytes_read, requests, rows_decoded;
     atomic_uint_fast64_t rows_returned, rows_scanned, rows_to_scan;
     atomic_uint_fast64_t partitions_probed, codes_scored;

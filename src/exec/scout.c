@@ -276,7 +276,7 @@ void pn_scout_await(pn_scout *scout, uint64_t rest, uint64_t rows) {
         if (part && part->state == PLANNED) {
             stage_leg(scout, part);
         } else if (part || (is_unplanned && scout->is_planning)) {
-            pthread_cond_wait(&scout->changed, &scout->lock);
+            pn_wait(&scout->changed, &scout->lock);
         } else {
             break;
         }

@@ -152,7 +152,7 @@ static pennon_status check_blobs(const pn_snapshot *snapshot, verify_task *task,
 
 static pennon_status decode_rows(const verifier *self, verify_worker *worker, verify_task *task,
                                  const pn_field *field, pn_rows rows, pennon_error *error) {
-    if (atomic_load(&self->run->cancelled)) return pn_fail(error, PENNON_CANCELLED, "cancelled");
+    if (atomic_load(&self->run->cancelled)) return pn_cancelled(error);
     pn_array values;
     pennon_status status = pn_array_init(&values, &field->type, worker->work.memory, error);
     if (status == PENNON_OK) {

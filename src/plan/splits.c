@@ -220,12 +220,6 @@ pennon_status pn_split_rule_init(pn_split_rule *rule, const pn_query *query,
     return pn_locate_positions(snapshot, &request->offset, 1, NULL, &rule->start, error);
 }
 
-size_t pn_splits_count(const pn_query *query, const pn_split_rule *rule) {
-    pn_splits counted = {0};
-    cut_query(query, rule, NULL, &counted);
-    return counted.count;
-}
-
 static pennon_status create(const pn_query *query, const pn_split_rule *rule,
                             const pn_shortlist *shortlist, pn_splits **out, pennon_error *error) {
     pn_splits *splits = pn_calloc(1, sizeof *splits);

@@ -35,12 +35,10 @@ typedef struct pn_split_rule {
     pn_address start; /* the row at an unfiltered scan's offset, if there is one */
 } pn_split_rule;
 
-/* These three need a query with a dataset. The first may read the deletions of the fragment in
- * which the offset ends, and the last indexes. The second reads nothing, and so may count splits
- * that an index would rule out. */
+/* Both need a query with a dataset. The first may read the deletions of the fragment in which the
+ * offset ends, and the second indexes. */
 PN_STATUS pn_split_rule_init(pn_split_rule *rule, const pn_query *query,
                              const pennon_split_options *options, pennon_error *error);
-size_t pn_splits_count(const pn_query *query, const pn_split_rule *rule);
 PN_STATUS pn_splits_create(const pn_query *query, const pn_split_rule *rule, pn_splits **out,
                            pennon_error *error);
 void pn_splits_close(pn_splits *splits);

@@ -55,10 +55,10 @@ static pennon_status renew_settings(void *user, pn_settings **out, pennon_error 
     return ask_vendor(r, out, error);
 }
 
-pennon_status pn_access_settings(pn_access *access, pn_cloud cloud, const atomic_bool *cancelled,
-                                 pn_settings **out, pennon_error *error) {
-    return pn_lease_get(&access->settings[cloud], renew_settings, &(renewal){access, cloud},
-                        cancelled, out, error);
+pennon_status pn_access_settings(pn_access *access, pn_cloud cloud, pn_settings **out,
+                                 pennon_error *error) {
+    return pn_lease_get(&access->settings[cloud], renew_settings, &(renewal){access, cloud}, out,
+                        error);
 }
 
 void pn_access_release(pn_access *access) {

@@ -18,8 +18,8 @@ typedef struct pn_access {
 pn_access *pn_store_access(pn_store *store);
 
 /* A new reference to the settings now in force. */
-PN_STATUS pn_access_settings(pn_access *access, pn_cloud cloud, const atomic_bool *cancelled,
-                             pn_settings **out, pennon_error *error);
+PN_STATUS pn_access_settings(pn_access *access, pn_cloud cloud, pn_settings **out,
+                             pennon_error *error);
 
 void pn_access_release(pn_access *access);
 

@@ -20,10 +20,7 @@ typedef struct search {
 
 static pennon_status renew(void *user, pn_settings **out, pennon_error *error) {
     const search *s = user;
-    pn_fetch fetch = {.settings = s->call->settings,
-                      .cancelled = s->call->request.cancelled,
-                      .out = pn_settings_create(),
-                      .error = error};
+    pn_fetch fetch = {.settings = s->call->settings, .out = pn_settings_create(), .error = error};
     pennon_status status = fetch.out ? s->find(&fetch) : pn_out_of_memory(error);
     json_decref(fetch.json);
     pn_http_reply_release(&fetch.reply);
@@ -42,7 +39,7 @@ static pennon_status renew(void *user, pn_settings **out, pennon_error *error) {
 pennon_status pn_call_fetch(pn_storage_call *call, pennon_status (*find)(pn_fetch *fetch),
                             pennon_error *error) {
     return pn_lease_get(&call->access->credentials[call->service->cloud], renew,
-                        &(search){call, find}, call->request.cancelled, &call->fetched, error);
+                        &(search){call, find}, &call->fetched, error);
 }
 
 pennon_status pn_fetch_may_use_ambient(const pn_fetch *fetch) {
@@ -92,7 +89,6 @@ static pennon_status send_to(pn_fetch *fetch, pn_text *url, pn_http_request *req
     request->url = pn_text_keep(url, &fetch->arena);
     if (!request->url) return pn_out_of_memory(fetch->error);
     request->reply_limit = MOST_BYTES;
-    request->cancelled = fetch->cancelled;
     PN_TRY(pn_http_send(request, &fetch->reply, fetch->error));
     if (pn_http_succeeded(&fetch->reply)) return PENNON_OK;
     pn_bytes host = pn_url_host(request->url);

@@ -8,7 +8,6 @@
 
 typedef struct pn_fetch {
     const pn_settings *settings;
-    const atomic_bool *cancelled;
     pn_settings *out; /* starts empty */
     pn_arena arena;
     pn_http_reply reply; /* the last one */

@@ -5,6 +5,7 @@
 
 #include "base/cpu.h"
 #include "base/hash.h"
+#include "base/watch.h"
 #include "storage/transfer.h"
 #include "storage/url.h"
 
@@ -13,24 +14,12 @@ enum {
     LONGEST_BACKOFF_MS = 5000,
     MOST_REDIRECTS = 5,
     MOST_RETRIES_OF_UNKNOWN_HOST = 2,
-    SLEEP_STEP_MS = 10,
 };
 
 int64_t pn_now_ms(void) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-pennon_status pn_sleep(uint64_t ms, const atomic_bool *cancelled, pennon_error *error) {
-    for (;;) {
-        if (cancelled && *cancelled)
-            return pn_fail(error, PENNON_CANCELLED, "the read was cancelled");
-        if (ms == 0) return PENNON_OK;
-        uint64_t step = pn_min(ms, SLEEP_STEP_MS);
-        nanosleep(&(struct timespec){.tv_nsec = (long)step * 1000000}, NULL);
-        ms -= step;
-    }
 }
 
 /* Doubles each time, and is spread so that requests that failed together do not return together. */
@@ -58,7 +47,7 @@ static pennon_status send_with_retries(const pn_http_request *request, uint64_t 
     const pn_http_policy *policy = request->policy;
     PN_TRY(check_scheme(request, error));
     for (uint64_t retry = 0, pause_ms = 0;; retry++) {
-        PN_TRY(pn_sleep(pause_ms, request->cancelled, error));
+        PN_TRY(pn_sleep(pause_ms, error));
         pennon_status status = pn_transfer(request, arena, reply, advice, error);
         if (status == PENNON_OK ? !status_may_pass(reply->status) : !advice->may_pass)
             return status;

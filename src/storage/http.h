@@ -1,4 +1,5 @@
-/* Blocking HTTP requests on kept connections, retried under a deadline. Any thread may send one.
+/* Blocking HTTP requests on kept connections, retried under a deadline. Any thread may send one,
+ * and stops waiting for it as base/watch.h says.
  *
  *   pn_http_request request = {.url = url, .policy = &policy};
  *   pn_http_reply reply = {0};
@@ -9,8 +10,6 @@
  * Messages name the host and nothing else of a request, since any other part may be a secret. */
 #ifndef PN_STORAGE_HTTP_H
 #define PN_STORAGE_HTTP_H
-
-#include <stdatomic.h>
 
 #include "base/buffer.h"
 
@@ -48,10 +47,9 @@ typedef struct pn_http_request {
     size_t header_count;
     pn_bytes body;
     pn_http_range range;
-    size_t reply_limit;           /* a longer body is an error; 0: 64 MiB */
-    bool follows_redirects;       /* another origin is sent no headers, and nothing with a body */
-    const char *wanted_header;    /* the name of one to keep from the reply; may be NULL */
-    const atomic_bool *cancelled; /* may be NULL */
+    size_t reply_limit;        /* a longer body is an error; 0: 64 MiB */
+    bool follows_redirects;    /* another origin is sent no headers, and nothing with a body */
+    const char *wanted_header; /* the name of one to keep from the reply; may be NULL */
 } pn_http_request;
 
 /* Starts as {0}, and may be used for one request after another. */
@@ -73,9 +71,6 @@ void pn_http_reply_release(pn_http_reply *reply);
 static inline bool pn_http_succeeded(const pn_http_reply *reply) {
     return reply->status / 100 == 2;
 }
-
-/* PENNON_CANCELLED as soon as `cancelled`, which may be NULL, is set. */
-PN_STATUS pn_sleep(uint64_t ms, const atomic_bool *cancelled, pennon_error *error);
 
 /* Unix time. */
 int64_t pn_now_ms(void);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/watch.h"
 #include "storage/curl.h"
 
 /* A source that fails, or that repeats itself, is left alone for a while. */
@@ -35,8 +36,8 @@ static pennon_status renew_now(pn_lease *lease, pn_renew_fn renew, void *user, p
     return *out ? PENNON_OK : status;
 }
 
-pennon_status pn_lease_get(pn_lease *lease, pn_renew_fn renew, void *user,
-                           const atomic_bool *cancelled, pn_settings **out, pennon_error *error) {
+pennon_status pn_lease_get(pn_lease *lease, pn_renew_fn renew, void *user, pn_settings **out,
+                           pennon_error *error) {
     for (*out = NULL;;) {
         int64_t now = pn_now_ms();
         pn_network_lock();
@@ -48,7 +49,7 @@ pennon_status pn_lease_get(pn_lease *lease, pn_renew_fn renew, void *user,
         pn_network_unlock();
         if (renews) return renew_now(lease, renew, user, out, error);
         if (valid) return PENNON_OK;
-        PN_TRY(pn_sleep(WAIT_MS, cancelled, error));
+        PN_TRY(pn_sleep(WAIT_MS, error));
     }
 }
 

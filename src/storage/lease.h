@@ -18,8 +18,8 @@ typedef struct pn_lease {
 typedef pennon_status (*pn_renew_fn)(void *user, pn_settings **out, pennon_error *error);
 
 /* *out is a new reference. */
-PN_STATUS pn_lease_get(pn_lease *lease, pn_renew_fn renew, void *user, const atomic_bool *cancelled,
-                       pn_settings **out, pennon_error *error);
+PN_STATUS pn_lease_get(pn_lease *lease, pn_renew_fn renew, void *user, pn_settings **out,
+                       pennon_error *error);
 
 /* A server has refused `used`. Unless it has been replaced already, the next get renews it. */
 void pn_lease_revoke(pn_lease *lease, const pn_settings *used);

@@ -16,11 +16,10 @@ typedef struct remote_object {
     pn_store *store;
 } remote_object;
 
-static pn_storage_call call_for(pn_store *store, const char *location, const pn_traffic *traffic) {
+static pn_storage_call call_for(pn_store *store, const char *location) {
     return (pn_storage_call){.service = pn_service_for(location),
                              .access = pn_store_access(store),
-                             .location = location,
-                             .request.cancelled = traffic ? traffic->cancelled : NULL};
+                             .location = location};
 }
 
 static void forget_credentials(pn_storage_call *call) {
@@ -101,8 +100,7 @@ static pennon_status send_call(pn_storage_call *call, pennon_error *error) {
     const pn_service *service = call->service;
     for (bool has_learned = false, has_renewed = false;;) {
         forget_credentials(call);
-        PN_TRY(pn_access_settings(call->access, service->cloud, call->request.cancelled,
-                                  &call->settings, error));
+        PN_TRY(pn_access_settings(call->access, service->cloud, &call->settings, error));
         call->request.policy = &call->settings->policy;
         call->request.headers = call->headers;
         call->request.header_count = 0;
@@ -126,7 +124,7 @@ static pennon_status send_call(pn_storage_call *call, pennon_error *error) {
 static pennon_status measure(pn_store *store, const char *location, pn_traffic *traffic,
                              uint64_t *size, pennon_error *error) {
     uint8_t first = 0;
-    pn_storage_call call = call_for(store, location, traffic);
+    pn_storage_call call = call_for(store, location);
     call.request.range = (pn_http_range){0, 1, &first};
     pennon_status status = send_call(&call, error);
     *size = call.reply.status == 416 ? 0 : call.reply.total_size;
@@ -149,8 +147,7 @@ static pennon_status open_object(pn_store *store, const char *location, uint64_t
 static void close_object(pn_object *object) { pn_free(object); }
 
 static pennon_status read_range(pn_object *object, pn_read read, pennon_error *error) {
-    pn_storage_call call =
-        call_for(((remote_object *)object)->store, object->location, object->traffic);
+    pn_storage_call call = call_for(((remote_object *)object)->store, object->location);
     call.request.range = (pn_http_range){read.offset, read.size, read.into};
     pennon_status status = send_call(&call, error);
     if (status == PENNON_OK && call.reply.range_filled < read.size)
@@ -170,7 +167,7 @@ static pennon_status read_ranges(pn_object *object, const pn_read *reads, size_t
 
 static pennon_status read_all(pn_store *store, const char *location, pn_traffic *traffic,
                               pn_buffer *into, pennon_error *error) {
-    pn_storage_call call = call_for(store, location, traffic);
+    pn_storage_call call = call_for(store, location);
     call.request.reply_limit = LARGEST_WHOLE_FILE;
     call.reply.body = *into;
     pennon_status status = send_call(&call, error);
@@ -222,7 +219,7 @@ static pennon_status list(pn_store *store, const char *directory, pn_visit_fn vi
     pennon_status status = PENNON_OK;
     for (size_t page = 0; status == PENNON_OK && (page == 0 || token); page++) {
         if (page && has_enough && *has_enough) break;
-        pn_storage_call call = call_for(store, directory, NULL);
+        pn_storage_call call = call_for(store, directory);
         call.page_size = page == 0 && has_enough ? FIRST_PAGE_SIZE : PAGE_SIZE;
         status = page < MOST_PAGES
                      ? list_page(&(listing){&call, visit, user}, &token, error)

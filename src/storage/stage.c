@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/parallel.h"
+#include "base/watch.h"
 #include "storage/backend.h"
 
 /* A larger range is fetched in parts, over several connections. */
@@ -215,7 +216,7 @@ static pn_read serve(pn_stage *stage, const pn_object *object, pn_read read) {
         const block *held = at < count_in(&file->blocks) ? blocks_in(&file->blocks)[at] : NULL;
         if (!held || held->offset > read.offset) break;
         if (!held->is_ready) {
-            pthread_cond_wait(&stage->block_settled, &stage->lock);
+            pn_wait(&stage->block_settled, &stage->lock);
             continue;
         }
         size_t size = pn_min(read.size, held->end - read.offset);

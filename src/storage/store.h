@@ -18,8 +18,7 @@ typedef struct pn_stage pn_stage;
 typedef struct pn_traffic {
     uint64_t bytes;
     uint64_t requests;
-    pn_stage *stage;              /* remote ranges pass through it; may be NULL */
-    const atomic_bool *cancelled; /* may be NULL */
+    pn_stage *stage; /* remote ranges pass through it; may be NULL */
 } pn_traffic;
 
 /* Counts one request. `traffic` may be NULL. */

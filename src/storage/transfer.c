@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "base/cpu.h"
+#include "base/watch.h"
 #include "storage/curl.h"
 
 #define UNKNOWN UINT64_MAX
@@ -141,7 +142,7 @@ static int on_progress(void *user, int64_t to_get, int64_t got, int64_t to_send,
     transfer *t = user;
     uint64_t now = pn_clock_ns(), timeout_ms = t->request->policy->request_timeout_ms;
     if (t->status != PENNON_OK || t->has_enough) return 1;
-    t->status = pn_sleep(0, t->request->cancelled, t->error);
+    t->status = pn_watch_check(t->error);
     if (t->status == PENNON_OK &&
         ((now - t->progress_ns) / 1000000 > timeout_ms ||
          (now - t->started_ns) / 1000000 > timeout_ms + t->received / SLOWEST_BYTES_PER_MS))

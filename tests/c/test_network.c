@@ -1,6 +1,7 @@
 /* The parts of remote storage that need no server. */
 #include <stdlib.h>
 
+#include "base/watch.h"
 #include "check.h"
 #include "storage/access.h"
 #include "storage/location.h"
@@ -75,7 +76,7 @@ static void release_catalog(void *user) { ((catalog *)user)->releases++; }
 
 static void assert_key(pn_access *access, const char *id) {
     pn_settings *settings = NULL;
-    assert_ok(pn_access_settings(access, PN_S3, NULL, &settings, &error));
+    assert_ok(pn_access_settings(access, PN_S3, &settings, &error));
     assert_string_equal(settings->values[PN_SET_KEY_ID], id);
     assert_string_equal(settings->values[PN_SET_REGION], "given");
     assert_null(settings->values[PN_SET_TOKEN]);
@@ -103,7 +104,7 @@ TEST(vended_keys_win_and_are_renewed_when_due) {
     assert_key(access, "first");
     lease->current->expires_ms = 1;
     pn_settings *none = NULL;
-    assert_fails(pn_access_settings(access, PN_S3, NULL, &none, &error), PENNON_STORAGE, "is down");
+    assert_fails(pn_access_settings(access, PN_S3, &none, &error), PENNON_STORAGE, "is down");
     source.is_down = false;
     assert_key(access, "fresh");
     assert_int_equal(source.fetches, 3);
@@ -118,7 +119,7 @@ TEST(a_token_is_for_the_tables_own_cloud) {
     assert_ok(pn_store_check(store, "s3://bucket/t.lance", &error));
     for (pn_cloud cloud = PN_WEB; cloud < PN_CLOUD_COUNT; cloud++) {
         pn_settings *settings = NULL;
-        assert_ok(pn_access_settings(pn_store_access(store), cloud, NULL, &settings, &error));
+        assert_ok(pn_access_settings(pn_store_access(store), cloud, &settings, &error));
         const char *token = settings->values[PN_SET_TOKEN];
         assert_int_equal(token && strcmp(token, "amazon's") == 0, cloud == PN_S3);
         assert_true(settings->policy.allow_http);
@@ -128,8 +129,11 @@ TEST(a_token_is_for_the_tables_own_cloud) {
 }
 
 TEST(a_cancelled_pause_ends) {
-    const atomic_bool cancelled = true;
-    assert_fails(pn_sleep(UINT64_MAX, &cancelled, &error), PENNON_CANCELLED, "cancelled");
+    atomic_bool cancelled = true;
+    const pn_watch watch = {.cancelled = &cancelled};
+    pn_watch_swap(&watch);
+    assert_fails(pn_sleep(UINT64_MAX, &error), PENNON_CANCELLED, "cancelled");
+    pn_watch_swap(NULL);
 }
 
 int main(void) {

@@ -129,7 +129,9 @@ static pennon_plan *split_and_ship(pennon_plan *whole) {
     assert_ok(pennon_plan_split(whole, &options, &split, &error));
     assert_ok(pennon_plan_to_json(split, 0, &json, &error));
     assert_ok(pennon_plan_from_json(json, strlen(json), &shipped, &error));
-    assert_int_equal(pennon_plan_split_count(shipped), SPLITS);
+    uint64_t split_count;
+    assert_ok(pennon_plan_split_count(shipped, &split_count, &error));
+    assert_int_equal(split_count, SPLITS);
     pennon_free(json);
     pennon_plan_close(split);
     pennon_plan_close(whole);
