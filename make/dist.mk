@@ -1,0 +1,19 @@
+# make dist       builds the self-contained wheel and the jars in dist/
+# make test-dist  installs them, and the package from git, into new environments and uses them
+
+TESTS += test-dist
+
+TOOLCHAIN = $(abspath $(TOOLS))/toolchain
+
+.PHONY: dist test-dist
+
+dist: $(TOOLCHAIN)/.installed
+	@$(NEED) build
+	scripts/dist $(TOOLCHAIN) $(abspath build/dist) $(abspath dist)
+
+test-dist: dist dev
+	PENNON_TOOLCHAIN=$(TOOLCHAIN) $(VENV_PYTHON) -m pytest -q tests/installing $(ARGS)
+
+$(TOOLCHAIN)/.installed: scripts/toolchain
+	scripts/toolchain $(@D)
+	@touch $@
