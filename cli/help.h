@@ -1,3 +1,4 @@
+/* The text of --help, made from the tables that the arguments are parsed with. */
 #ifndef CLI_HELP_H
 #define CLI_HELP_H
 

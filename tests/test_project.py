@@ -1,8 +1,40 @@
 """What the architecture page says of the tree."""
 
+import os
 import re
+from pathlib import Path
 
 from support import ROOT
+
+# No measure tells a file's jobs apart, but a file past this length has seldom only one.
+MOST_LINES = 500
+OPENING_COMMENT = {
+    ".c": r"/\* ",
+    ".h": r"/\* ",
+    ".py": r'(#!.*\n)?r?"""',
+    ".java": r"(?:(?:package |import ).*\n|\n)*/\*\*",
+}
+
+
+def source_files():
+    for folder, below, names in os.walk(ROOT):
+        below[:] = [name for name in below if name not in ("build", "dist") and name[0] != "."]
+        paths = (Path(folder, name) for name in names)
+        yield from (path for path in paths if path.suffix in OPENING_COMMENT)
+
+
+def states_its_job(path):
+    header = path.with_suffix(".h")
+    if path.suffix == ".c" and header.exists() and states_its_job(header):
+        return True
+    return re.match(OPENING_COMMENT[path.suffix], path.read_text())
+
+
+def test_each_file_states_one_job_and_is_short_enough_to_have_no_other():
+    paths = list(source_files())
+    assert len(paths) > 300
+    assert [str(path) for path in paths if not states_its_job(path)] == []
+    assert [str(path) for path in paths if path.read_text().count("\n") > MOST_LINES] == []
 
 
 def included_folders(folder):
@@ -18,6 +50,6 @@ def test_a_layer_includes_only_those_above_it():
     for position, layer in enumerate(layers):
         for source, included in included_folders(f"src/{layer}"):
             assert included in ["pennon", *layers[: position + 1]], source
-    for front in ("cli", "python"):
+    for front in ("cli", "python", "spark", "examples"):
         for source, included in included_folders(front):
             assert included not in layers or (ROOT / front / included).is_dir(), source

@@ -1,3 +1,4 @@
+/* Times as users type them. */
 #ifndef CLI_PARSE_TIME_H
 #define CLI_PARSE_TIME_H
 

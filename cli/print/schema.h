@@ -1,3 +1,4 @@
+/* A table's schema as output. */
 #ifndef CLI_PRINT_SCHEMA_H
 #define CLI_PRINT_SCHEMA_H
 

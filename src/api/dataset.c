@@ -1,3 +1,4 @@
+/* Opening a dataset, and what it says of itself. */
 #include "table/dataset.h"
 
 #include "arrow/export.h"

@@ -1,3 +1,4 @@
+/* Executing a plan as a stream, which is read here or through Arrow's stream interface. */
 #include <errno.h>
 
 #include "api/plan.h"

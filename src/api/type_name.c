@@ -1,3 +1,4 @@
+/* The name that schemas and errors give to a caller's Arrow type. */
 #include "arrow/import.h"
 #include "pennon/dataset.h"
 

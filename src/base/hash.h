@@ -1,3 +1,4 @@
+/* The one hash of bytes. */
 #ifndef PN_BASE_HASH_H
 #define PN_BASE_HASH_H
 

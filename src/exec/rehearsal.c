@@ -1,3 +1,4 @@
+/* Reads scattered remote rows on many threads at once, so that the real read finds them staged. */
 #include "base/parallel.h"
 #include "exec/ahead.h"
 #include "exec/batch.h"

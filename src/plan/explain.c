@@ -1,3 +1,4 @@
+/* A plan as text for people. */
 #include "index/scalar/shortlist.h"
 #include "plan/descriptor.h"
 #include "storage/location.h"

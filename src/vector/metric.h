@@ -1,3 +1,4 @@
+/* The metrics, and which vectors each can compare. */
 #ifndef PN_VECTOR_METRIC_H
 #define PN_VECTOR_METRIC_H
 

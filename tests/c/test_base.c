@@ -1,3 +1,4 @@
+/* The foundations: bitmaps, memory, the cache, hashes, protobuf and UTF-8. */
 #include "base/bitmap.h"
 #include "base/context.h"
 #include "base/hash.h"

@@ -1,3 +1,4 @@
+/* Decoders and their kernels, against encoders written from the layouts. */
 #include "check.h"
 #include "encoding/bitpack.h"
 #include "encoding/compression.h"

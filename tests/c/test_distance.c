@@ -1,3 +1,4 @@
+/* Distance kernels, against sums in higher precision. */
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* Binary JSON to text, and the shortest form of its numbers. */
 #include <float.h>
 
 #include "base/shortest.h"

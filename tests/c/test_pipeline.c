@@ -1,3 +1,4 @@
+/* The pipeline delivers tasks in order, within its budget, and stops at a failure. */
 #include <sched.h>
 
 #include "check.h"

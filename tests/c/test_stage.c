@@ -1,3 +1,4 @@
+/* The stage gives the bytes of a remote file, whatever was fetched ahead. */
 #include "base/context.h"
 #include "base/parallel.h"
 #include "check.h"

@@ -1,3 +1,4 @@
+/* Locations, and reads and listings of local files. */
 #include <unistd.h>
 
 #include "scratch.h"

@@ -1,3 +1,4 @@
+/* The best k rows, in one order whatever order they arrive in. */
 #include "check.h"
 #include "vector/top_k.h"
 

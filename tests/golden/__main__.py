@@ -1,3 +1,5 @@
+"""Writes the golden files that are missing, and never changes one that exists."""
+
 import lance
 
 import pennon
