@@ -19,8 +19,7 @@ def parse_options() -> argparse.Namespace:
     add("--list", action="store_true", help="name the rows and stop")
     add("--scale", type=float, default=1, help="the size of the data (default: 1)")
     add("--repeats", type=int, default=5, help="runs behind each median (default: 5)")
-    add("--markdown", type=Path, metavar="FILE", help="also write the report to this file")
-    add("--recall", type=Path, metavar="SVG", help="only plot recall against speed, on sentences")
+    add("--page", type=Path, metavar="FILE", help="also put the figures and charts into this page")
     add("--loop", type=float, metavar="SECONDS", help="run only Pennon, this long for each row")
     add("--threads", type=int, help="with --loop: Pennon's threads (default: every core)")
     add(
@@ -42,6 +41,8 @@ def parse_options() -> argparse.Namespace:
         parser.error("--scale and --repeats must be above 0")
     if options.threads is not None and (options.loop is None or options.threads < 1):
         parser.error("--threads takes a number above 0, and needs --loop")
+    if options.page and not options.page.is_file():
+        parser.error(f"--page takes a file like docs/performance.md, and {options.page} is none")
     if not (options.build / "python/pennon").is_dir():
         parser.error(f"{options.build} holds no build of the Python package; run `make bench`")
     return options

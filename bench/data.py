@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import json
 import os
 import shutil
 import subprocess
@@ -25,6 +27,7 @@ DIMENSION = 384
 CLUSTERS = 1000
 CATEGORIES = 100  # so that one of them is 1% of the rows
 ROWS_IN_SMALL_FRAGMENT = 500
+GROWTH = 10
 
 
 def scaled(count: int, scale: float) -> int:
@@ -120,13 +123,19 @@ def plain_rows(rng: np.random.Generator, ids: NDArray[np.int64]) -> pa.RecordBat
     )
 
 
+def large_rows(rng: np.random.Generator, ids: NDArray[np.int64]) -> pa.RecordBatch:
+    """Bytes that do not compress, as an image's do not: 0.5 to 1.5 MB a row."""
+    values = [rng.bytes(int(size)) for size in rng.integers(500_000, 1_500_000, len(ids))]
+    return pa.record_batch({"id": ids, "image": pa.array(values, pa.binary())})
+
+
 RowMaker = Callable[[np.random.Generator, NDArray[np.int64]], pa.RecordBatch]
 
 
-def generated(make: RowMaker, rows: int) -> pa.RecordBatchReader:
+def generated(make: RowMaker, rows: int, batch_rows: int = 50_000) -> pa.RecordBatchReader:
     def batches() -> Iterator[pa.RecordBatch]:
-        for first in range(0, rows, 50_000):
-            ids = np.arange(first, min(first + 50_000, rows), dtype=np.int64)
+        for first in range(0, rows, batch_rows):
+            ids = np.arange(first, min(first + batch_rows, rows), dtype=np.int64)
             yield make(np.random.default_rng([1, first]), ids)
 
     schema = make(np.random.default_rng(1), np.arange(1, dtype=np.int64)).schema
@@ -135,6 +144,26 @@ def generated(make: RowMaker, rows: int) -> pa.RecordBatchReader:
 
 def write_generated(path: Path, scale: float, make: RowMaker, rows: int) -> None:
     lance.write_dataset(generated(make, scaled(rows, scale)), path)
+
+
+def write_large_values(path: Path, scale: float) -> None:
+    lance.write_dataset(generated(large_rows, scaled(1000, scale), batch_rows=50), path)
+
+
+def write_copies(path: Path, scale: float, original: str) -> None:
+    """GROWTH times the table's fragments, each copy in files of its own."""
+    source = Data(path.parents[1], scale).table(original)
+    table = lance.dataset(source)
+    (path / "data").mkdir(parents=True)
+    fragments: list[lance.FragmentMetadata] = []
+    for copy, fragment in itertools.product(range(GROWTH), table.get_fragments()):
+        metadata: Any = fragment.metadata.to_json() | {"id": len(fragments)}
+        for file in metadata["files"]:
+            name = f"{copy}-{file['path']}"
+            shutil.copy(source / "data" / file["path"], path / "data" / name)
+            file["path"] = name
+        fragments.append(lance.FragmentMetadata.from_json(json.dumps(metadata)))
+    lance.LanceDataset.commit(path, lance.LanceOperation.Overwrite(table.schema, fragments))
 
 
 def write_small_fragments(path: Path, scale: float) -> None:
@@ -172,6 +201,10 @@ WRITERS: dict[str, Callable[[Path, float], None]] = {
     "nested": partial(write_generated, make=nested_rows, rows=2_000_000),
     "fragments": write_small_fragments,
     "keyed": write_keyed,
+    "large": write_large_values,
+    "large-tenth": lambda path, scale: write_large_values(path, scale / GROWTH),
+    "lineitem-x10": partial(write_copies, original="lineitem"),
+    "fragments-x10": lambda path, scale: write_small_fragments(path, scale * GROWTH),
 }
 
 

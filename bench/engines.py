@@ -57,7 +57,7 @@ def pylance_reads(path: Path, request: Request) -> dict[str, Read]:
 
         # Large batches suit its scans; its searches do better with ones that stay in cache.
         sizes = (None, 2048, 512) if "nearest" in options else (None, 32768, 131072)
-        return {f"batch size {size or 'default'}": read(size) for size in sizes}
+        return {str(size or "default"): read(size) for size in sizes}
 
     to_reader, count_rows = lance.LanceScanner.to_reader, lance.LanceScanner.count_rows
     match request:
@@ -83,7 +83,7 @@ def pylance_reads(path: Path, request: Request) -> dict[str, Read]:
             )
         case Tpch():
             return {
-                f"batch size {size or 'default'}": through_pylance(path, request, size)
+                str(size or "default"): through_pylance(path, request, size)
                 for size in (None, 131072)
             }
 

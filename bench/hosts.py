@@ -84,14 +84,20 @@ def through_pylance(path: Path, request: Tpch, batch_size: int | None) -> Batche
     return in_duckdb(lambda to: to.register("lineitem", table), request)
 
 
-def on_parquet(path: Path, request: Tpch) -> Batches:
-    """The host's own reader, on a copy of the table that DuckDB writes with its defaults."""
+def parquet_copy(path: Path) -> Path:
+    """The table as DuckDB writes it with its defaults."""
     file = path.with_suffix(".parquet")
     if not file.exists():
         unfinished = path.with_suffix(".parquet-unfinished")
         rows = lance.dataset(path).scanner().to_reader()
         duckdb.connect().from_arrow(rows).to_parquet(str(unfinished))
         unfinished.rename(file)
+    return file
+
+
+def on_parquet(path: Path, request: Tpch) -> Batches:
+    """With the host's own reader."""
+    file = parquet_copy(path)
     if request.host == "Polars":
         return in_polars(pl.scan_parquet(file, glob=False), request)
     return in_duckdb(lambda to: to.read_parquet(str(file)).create_view("lineitem"), request)

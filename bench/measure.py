@@ -7,12 +7,11 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import pennon
 from bench.answers import answer_of, difference
 from bench.engines import BASELINE, PEERS, Read, pennon_read
 from bench.indexed import PEER_SEARCHES, answers, one_by_one, pennon_search, recall
 from bench.limit import limit_loop
-from bench.machine import cores, drop_from_page_cache
+from bench.machine import drop_from_page_cache
 from bench.needs import needed_extents
 from bench.rows import IndexedNearest, Request, Row
 from bench.timing import Work, medians, seconds
@@ -34,7 +33,6 @@ class Result:
     warm: dict[str, float] = field(default_factory=dict)  # seconds, by side
     cold: dict[str, float] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)  # each peer's fastest
-    two_threads_over_one: float | None = None
     recall: dict[str, float] = field(default_factory=dict)  # by side, for an indexed search
 
     @property
@@ -88,18 +86,6 @@ def checked_sides(result: Result, request: Request, path: Path, repeats: int) ->
     return sides
 
 
-def two_threads_over_one(work: Work, repeats: int) -> float:
-    def with_threads(threads: int) -> None:
-        pennon.configure(threads=threads)
-        work()
-
-    try:
-        times = medians({"one": lambda: with_threads(1), "two": lambda: with_threads(2)}, repeats)
-    finally:
-        pennon.configure(threads=cores())
-    return times["one"] / times["two"]
-
-
 def measure_indexed(row: Row, request: IndexedNearest, path: Path, repeats: int) -> Result:
     queries = request.queries()
     exact = answers(pennon_search(path, request, use_index=False), queries)
@@ -121,11 +107,8 @@ def measure(row: Row, path: Path, repeats: int) -> Result:
     sides = checked_sides(result, row.request, path, repeats)
     result.warm = medians(sides, repeats)
     if row.is_full_scan:
-        if cores() > 1:
-            result.two_threads_over_one = two_threads_over_one(sides[OURS], repeats)
-        del sides[LIMIT]
         cold_repeats = min(repeats, MOST_COLD_REPEATS)
-        result.cold = medians(sides, cold_repeats, before=lambda: drop_from_page_cache(path))
+        result.cold = medians(sides, cold_repeats, lambda _: drop_from_page_cache(path), at_least=0)
     return result
 
 

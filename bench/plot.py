@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from typing import NamedTuple
-from xml.sax.saxutils import escape
 
-COLOURS = {"Pennon": "#0b62c4", "pylance": "#d1620a", "FAISS": "#6b7280"}
+from bench.svg import BLUE, BOLD, GREY, GRID, ORANGE, picture, text, upright
+
+COLOURS = {"Pennon": BLUE, "pylance": ORANGE, "FAISS": GREY}
 WIDTH, HEIGHT = 230, 200  # of a panel
 LEFT, TOP, GAP, BOTTOM = 70, 70, 30, 50
 
@@ -20,10 +21,6 @@ class Panel(NamedTuple):
     title: str
     curves: dict[str, list[Point]]
     untuned: Point  # Pennon's
-
-
-def text(x: float, y: float, words: str, anchor: str = "middle", style: str = "") -> str:
-    return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}"{style}>{escape(words)}</text>'
 
 
 def dot(x: float, y: float, colour: str) -> str:
@@ -47,11 +44,11 @@ def draw(panel: Panel, left: int, decades: range) -> list[str]:
     parts = [text(left + WIDTH / 2, TOP - 8, panel.title)]
     for tenth in tenths:
         x, y = place(Point(tenth / 10, 10 ** decades[0]))
-        parts.append(f'<path d="M{x:.0f} {TOP}v{HEIGHT}" stroke="#e5e7eb"/>')
+        parts.append(upright(x, TOP, HEIGHT, GRID))
         parts.append(text(x, y + 16, f"{tenth / 10:g}"))
     for decade in decades:
         _, y = place(Point(1, 10**decade))
-        parts.append(f'<path d="M{left} {y:.0f}h{WIDTH}" stroke="#e5e7eb"/>')
+        parts.append(f'<path d="M{left} {y:.0f}h{WIDTH}" stroke="{GRID}"/>')
         if left == LEFT:
             parts.append(text(left - 6, y + 4, f"{10**decade:,}", "end"))
     for reader, curve in panel.curves.items():
@@ -68,10 +65,7 @@ def plot(title: str, panels: list[Panel]) -> str:
     decades = range(math.floor(min(powers)), math.floor(max(powers)) + 2)
     width, height = LEFT + len(panels) * (WIDTH + GAP), TOP + HEIGHT + BOTTOM
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" '
-        'font-family="sans-serif" font-size="12" fill="#111827">',
-        f'<rect width="{width}" height="{height}" fill="#fff"/>',
-        text(LEFT, 18, title, "start", ' font-weight="bold"'),
+        text(LEFT, 18, title, "start", BOLD),
         text(width / 2, height - 12, "recall@10"),
         text(-TOP - HEIGHT / 2, 16, "queries a second", style=' transform="rotate(-90)"'),
     ]
@@ -80,4 +74,4 @@ def plot(title: str, panels: list[Panel]) -> str:
         parts += [dot(x, 36, colour) if colour else ring(x, 36), text(x + 10, 40, name, "start")]
     for i, panel in enumerate(panels):
         parts += draw(panel, LEFT + i * (WIDTH + GAP), decades)
-    return "\n".join([*parts, "</svg>\n"])
+    return picture(width, height, parts)

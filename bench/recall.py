@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import groupby
 from pathlib import Path
 
 import lance
@@ -12,7 +13,6 @@ from bench.data import Data, scaled, vector_index
 from bench.indexed import (
     COLUMN,
     PEER_SEARCHES,
-    Search,
     Vectors,
     answers,
     one_by_one,
@@ -21,12 +21,16 @@ from bench.indexed import (
 )
 from bench.measure import OURS
 from bench.plot import Panel, Point, plot
-from bench.report import figure, table
+from bench.report import figure, number
 from bench.rows import IndexedNearest
-from bench.sentences import embed, sentences
+from bench.sentences import PACKAGES, embed, sentences
+from bench.suite import Block, Line, Setup, Suite
 from bench.timing import medians
 
-SENTENCES, QUERIES = 20_000, 100
+SENTENCES, QUERIES = 30_000, 100
+MOST_REPEATS = 3
+UNTUNED = "none"
+KINDS = {"recall-pq": "IVF_PQ", "recall-rq": "IVF_RQ", "recall-hnsw": "IVF_HNSW_SQ"}
 
 # The options of each index, and the efforts at which it is searched.
 SWEEPS = {
@@ -66,46 +70,51 @@ def indexed_table(data: Data, kind: str, vectors: Vectors) -> Path:
     return data.written(f"sentences-{kind.lower()}", write)
 
 
-def sweep(path: Path, kind: str, queries: Vectors, repeats: int) -> Panel:
+def sweep(name: str, path: Path, queries: Vectors, repeats: int) -> list[Line]:
     exact = answers(pennon_search(path, IndexedNearest(), use_index=False), queries)
 
-    def measure(searches: dict[str, Search | None]) -> dict[str, Point]:
-        sides = {name: search for name, search in searches.items() if search}
-        recalls = {name: recall(answers(search, queries), exact) for name, search in sides.items()}
-        work = {name: one_by_one(search, queries) for name, search in sides.items()}
+    def line_of(request: IndexedNearest) -> Line:
+        sides = {OURS: pennon_search(path, request)}
+        if request.tuning():
+            sides |= {
+                peer: search
+                for peer, make in PEER_SEARCHES.items()
+                if (search := make(path, request))
+            }
+        recalls = {side: recall(answers(search, queries), exact) for side, search in sides.items()}
+        work = {side: one_by_one(search, queries) for side, search in sides.items()}
         times = medians(work, repeats)
-        return {name: Point(recalls[name], len(queries) / times[name]) for name in sides}
-
-    curves: dict[str, list[Point]] = {}
-    for request in SWEEPS[kind][1]:
-        peers = {name: make(path, request) for name, make in PEER_SEARCHES.items()}
-        for name, point in measure({OURS: pennon_search(path, request), **peers}).items():
-            curves.setdefault(name, []).append(point)
-    return Panel(kind, curves, measure({OURS: pennon_search(path, IndexedNearest())})[OURS])
-
-
-def rows_of(panel: Panel) -> list[dict[str, str]]:
-    def row(tuning: str, points: dict[str, Point]) -> dict[str, str]:
-        cells = {"Index": panel.title, "Tuning": tuning}
-        for name in (OURS, *PEER_SEARCHES):
-            point = points.get(name)
-            cells[f"{name} recall"] = f"{point.recall:.3f}" if point else ""
-            cells[f"{name} ms"] = figure(1e3 / point.per_second) if point else ""
+        cells = {"Row": name, "Index": KINDS[name], "Tuning": request.tuning_text() or UNTUNED}
+        for side in (OURS, *PEER_SEARCHES):
+            cells[f"{side} recall"] = f"{recalls[side]:.3f}" if side in sides else ""
+            cells[f"{side} ms"] = figure(times.get(side), 1e3 / len(queries))
         return cells
 
-    return [
-        row(request.tuning_text(), {name: curve[i] for name, curve in panel.curves.items()})
-        for i, request in enumerate(SWEEPS[panel.title][1])
-    ] + [row("none", {OURS: panel.untuned})]
+    return [line_of(request) for request in [*SWEEPS[KINDS[name]][1], IndexedNearest()]]
 
 
-def run_recall(data: Data, repeats: int, svg: Path) -> str:
-    """Writes the plot, and returns its figures as Markdown."""
-    queries, vectors = np.split(embeddings(data), [QUERIES])
-    queries = queries[: scaled(QUERIES, data.scale)]
-    paths = {kind: indexed_table(data, kind, vectors) for kind in SWEEPS}
-    panels = [sweep(path, kind, queries, repeats) for kind, path in paths.items()]
-    title = f"{len(vectors):,} sentences embedded by all-MiniLM-L6-v2, one query at a time"
-    svg.write_text(plot(title, panels))
-    rows = [row for panel in panels for row in rows_of(panel)]
-    return f"{title}.\n\n{table(rows, text_columns=2)}\n"
+def measure(setup: Setup, names: list[str]) -> Block:
+    queries, vectors = np.split(embeddings(setup.data), [QUERIES])
+    queries = queries[: scaled(QUERIES, setup.data.scale)]
+    paths = {name: indexed_table(setup.data, KINDS[name], vectors) for name in names}
+    repeats = min(setup.repeats, MOST_REPEATS)
+    lines = [line for name, path in paths.items() for line in sweep(name, path, queries, repeats)]
+    note = f"{len(vectors):,} sentences, {len(queries)} queries; medians of {repeats} runs."
+    return Block(lines, note, text_columns=3)
+
+
+def draw(lines: list[Line]) -> str:
+    def point(line: Line, side: str) -> Point:
+        return Point(number(line[f"{side} recall"]), 1e3 / number(line[f"{side} ms"]))
+
+    panels = []
+    for kind, group in groupby(lines, key=lambda line: line["Index"]):
+        *tuned, untuned = group
+        sides = [side for side in (OURS, *PEER_SEARCHES) if tuned[0][f"{side} ms"]]
+        curves = {side: [point(line, side) for line in tuned] for side in sides}
+        panels.append(Panel(kind, curves, point(untuned, OURS)))
+    return plot("Sentences embedded by all-MiniLM-L6-v2, one query at a time", panels)
+
+
+TITLES = {name: f"{kind} on sentence embeddings" for name, kind in KINDS.items()}
+SUITE = Suite("recall", TITLES, measure, needs=PACKAGES, draw=draw)

@@ -20,15 +20,13 @@ import pyarrow as pa
 
 import pennon
 from bench.answers import difference
-from bench.data import Data
 from bench.engines import BASELINE, listed
-from bench.measure import OURS
-from bench.report import milliseconds, verdict
-from bench.report import table as markdown_table
+from bench.measure import OURS, WrongAnswerError
+from bench.report import figure, milliseconds, verdict
 from bench.rows import Q6, Nearest, Take
+from bench.suite import Block, Line, Setup, Suite
 from bench.timing import seconds
 
-MOST_REPEATS = 3
 TUNING: dict[str, Any] = {"nprobes": 20, "refine_factor": 5}
 TAKE, NEAREST = Take(100), Nearest()
 
@@ -80,6 +78,7 @@ REMOTE_ROWS = [
 class Cost(NamedTuple):
     seconds: float
     requests: float
+    size: float  # of the replies' bodies
 
 
 @dataclass(frozen=True)
@@ -111,14 +110,14 @@ class SlowStore:
             return lambda: pennon.open(uri, storage_options=options)
         return lambda: lance.dataset(uri, storage_options=options, session=self.session)
 
-    def new_requests(self) -> int:
+    def new_traffic(self) -> list[int]:
         with closing(http.client.HTTPConnection(self.url.removeprefix("http://"))) as connection:
-            connection.request("GET", "/requests")
-            return int(connection.getresponse().read())
+            connection.request("GET", "/traffic")
+            return [int(word) for word in connection.getresponse().read().split()]
 
     def cost(self, work: Callable[[], object]) -> Cost:
-        self.new_requests()
-        return Cost(seconds(work, at_least=0), self.new_requests())
+        self.new_traffic()
+        return Cost(seconds(work, at_least=0), *self.new_traffic())
 
 
 @contextmanager
@@ -144,7 +143,7 @@ def measure_row(store: SlowStore, row: RemoteRow, path: Path, repeats: int) -> l
     sides = (OURS, BASELINE)
     warm = {side: store.opener(side, path)() for side in sides}  # which hold connections open
     if row.asks and (problem := disagreement(*(row.asks[side](warm[side]) for side in sides))):
-        sys.exit(f"{row.name}: Pennon and {BASELINE} disagree: {problem}")
+        raise WrongAnswerError(f"{row.name}: Pennon and {BASELINE} disagree: {problem}")
     runs = ("first", "again") if row.asks else ("first",)
     samples: dict[tuple[str, str], list[Cost]] = {(run, side): [] for run in runs for side in sides}
     for _, side in itertools.product(range(repeats), sides):
@@ -159,21 +158,24 @@ def measure_row(store: SlowStore, row: RemoteRow, path: Path, repeats: int) -> l
     return [RemoteResult(row, run, {s: median(samples[run, s]) for s in sides}) for run in runs]
 
 
-def report_row(result: RemoteResult) -> dict[str, str]:
-    cells = {"Row": result.row.name, "Workload, 20 ms away": result.row.title, "Run": result.run}
+def line_of(result: RemoteResult) -> Line:
+    cells = {"Row": result.row.name, "Workload": result.row.title, "Run": result.run}
     for side, cost in result.costs.items():
         cells[f"{side} ms"] = milliseconds(cost.seconds)
         cells[f"{side} requests"] = f"{cost.requests:g}"
-    return cells | {"Verdict": verdict(result.is_met)}
+        cells[f"{side} kB"] = figure(cost.size / 1e3)
+    ratio = result.costs[BASELINE].seconds / result.costs[OURS].seconds
+    return cells | {"Ratio": figure(ratio), "Verdict": verdict(result.is_met)}
 
 
-def remote_report(rows: list[RemoteRow], data: Data, repeats: int) -> str:
-    """A table to follow the main report; empty without rows."""
-    if not rows:
-        return ""
-    paths = [data.table(row.table) for row in rows]
+def measure(setup: Setup, names: list[str]) -> Block:
+    rows = [row for row in REMOTE_ROWS if row.name in names]
+    paths = [setup.data.table(row.table) for row in rows]
     results = []
     with slow_store() as store:
         for row, path in zip(rows, paths, strict=True):
-            results += measure_row(store, row, path, min(repeats, MOST_REPEATS))
-    return f"\n{markdown_table([report_row(result) for result in results], text_columns=3)}\n"
+            results += measure_row(store, row, path, setup.repeats)
+    return Block([line_of(result) for result in results], text_columns=3)
+
+
+SUITE = Suite("remote", {row.name: row.title for row in REMOTE_ROWS}, measure)

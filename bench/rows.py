@@ -97,6 +97,7 @@ class Row:
     request: Request | IndexedNearest
     target: float  # the least ratio of pylance's time to ours
     over_limit: float | None = None  # the most that our time may be over the limit as well
+    is_in_mean: bool = True
 
     @property
     def is_full_scan(self) -> bool:
@@ -133,6 +134,7 @@ ROWS = [
     Row("scan-numeric", "Its numeric columns", "lineitem", Scan(NUMERIC), 2),
     Row("scan-nested", "Lists, structs and nulls", "nested", Scan(), 2),
     Row("scan-fragments", "Small fragments with deletions", "fragments", Scan(), 2),
+    Row("scan-large", "Values of a megabyte", "large", Scan(), 1, is_in_mean=False),
     Row("filter-q6", "TPC-H Q6's predicate", "lineitem", Q6, 3),
     Row("filter-1pct", "1% of rows, scattered, all columns", "lineitem", ONE_PERCENT, 3),
     Row("filter-equal", "A string equality", "lineitem", EQUALITY, 3),

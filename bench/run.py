@@ -2,71 +2,98 @@
 
 from __future__ import annotations
 
+import os
+import platform
 import sys
 from argparse import Namespace
 from fnmatch import fnmatchcase
 
+import lance
+import pyarrow as pa
+
 import pennon
+from bench import footprint, local, recall, remote, scaling
 from bench.data import Data
-from bench.footprint import FOOTPRINTS, Footprint, Setup
-from bench.machine import cores
-from bench.measure import OURS, WrongAnswerError, loop, measure
-from bench.recall import run_recall
-from bench.remote import REMOTE_ROWS, RemoteRow, remote_report
-from bench.report import figure, milliseconds, report
-from bench.rows import ROWS, Row
+from bench.machine import cores, hardware
+from bench.measure import WrongAnswerError, loop
+from bench.page import Page, finished, wrapped
+from bench.report import milliseconds
+from bench.rows import ROWS
+from bench.suite import Setup, Suite
+
+SUITES: list[Suite] = [
+    *local.SUITES,
+    *scaling.SUITES,
+    *footprint.SUITES,
+    remote.SUITE,
+    recall.SUITE,
+]
+TITLES = {name: title for suite in SUITES for name, title in suite.rows.items()}
 
 
-def choose(patterns: list[str]) -> tuple[list[Row], list[Footprint], list[RemoteRow]]:
-    names = [row.name for row in ROWS] + [footprint.name for footprint in FOOTPRINTS]
-    names += [row.name for row in REMOTE_ROWS]
-    chosen = set() if patterns else set(names)
+def choose(patterns: list[str]) -> list[str]:
     for pattern in patterns:
-        matches = {name for name in names if fnmatchcase(name, pattern)}
-        if not matches:
-            sys.exit(f"no row matches '{pattern}'; the rows are {', '.join(names)}")
-        chosen |= matches
+        if not any(fnmatchcase(name, pattern) for name in TITLES):
+            sys.exit(f"no row matches '{pattern}'; the rows are {', '.join(TITLES)}")
+    return [name for name in TITLES if any(fnmatchcase(name, p) for p in patterns or ["*"])]
+
+
+def runnable(names: list[str], *, were_asked_for: bool) -> list[Suite]:
+    suites = []
+    for suite in SUITES:
+        if not suite.rows.keys() & names:
+            continue
+        if not suite.needs or os.environ.get(suite.needs):
+            suites.append(suite)
+            continue
+        reason = f"the {suite.name} rows need ${suite.needs}, which `make performance` sets up"
+        if were_asked_for:
+            sys.exit(reason)
+        print(f"left out: {reason}", file=sys.stderr)
+    return suites
+
+
+def described(setup: Setup) -> str:
     return (
-        [row for row in ROWS if row.name in chosen],
-        [footprint for footprint in FOOTPRINTS if footprint.name in chosen],
-        [row for row in REMOTE_ROWS if row.name in chosen],
+        f"Measured on {hardware()}, with Pennon {pennon.__version__}, pylance {lance.__version__}, "
+        f"pyarrow {pa.__version__} and Python {platform.python_version()}. The data is at scale "
+        f"{setup.data.scale:g}, and a time is the median of {setup.repeats} alternating runs."
     )
 
 
-def compare(setup: Setup, rows: list[Row], footprints: list[Footprint]) -> str:
-    results = []
+def profile(setup: Setup, names: list[str], duration: float) -> None:
+    rows = [row for row in ROWS if row.name in names]
+    if not rows:
+        sys.exit("--loop runs only the rows that are timed on local tables")
     for row in rows:
+        time = loop(row, setup.data.table(row.table), duration)
+        print(f"{row.name}: {milliseconds(time)} ms", flush=True)
+
+
+def report(setup: Setup, names: list[str], options: Namespace) -> None:
+    suites = runnable(names, were_asked_for=bool(options.rows))
+    page = options.page and Page(options.page)
+    if page:
+        page.begin(described(setup), suites, is_whole_run=not options.rows)
+    print(wrapped(described(setup)))
+    for suite in suites:
         try:
-            result = measure(row, setup.data.table(row.table), setup.repeats)
+            block = suite.measure(setup, [name for name in suite.rows if name in names])
         except WrongAnswerError as error:
             sys.exit(str(error))
-        time = milliseconds(result.warm[OURS])
-        print(f"{row.name}: {time} ms, ratio {figure(result.ratio)}", file=sys.stderr)
-        results.append(result)
-    return report(setup, results, {footprint: footprint.measure(setup) for footprint in footprints})
+        print(f"\n## {suite.name}\n\n{finished(suite, block)}", flush=True)
+        if page:
+            page.update(suite, block)
 
 
 def run(options: Namespace) -> None:
-    rows, footprints, remote_rows = choose(options.rows)
-    if options.list:
-        for listed in (rows, footprints, remote_rows):
-            for row in listed:
-                print(f"{row.name:16}{row.title}")
-        return
+    names = choose(options.rows)
     setup = Setup(options.build, Data(options.data, options.scale), options.repeats)
-    if options.recall:
-        rows = []
-    paths = [setup.data.table(row.table) for row in rows]  # all are written before any timing
     pennon.configure(threads=options.threads or cores())
-    if options.loop is not None:
-        for row, path in zip(rows, paths, strict=True):
-            print(f"{row.name}: {milliseconds(loop(row, path, options.loop))} ms", flush=True)
-        return
-    if options.recall:
-        text = run_recall(setup.data, setup.repeats, options.recall)
+    if options.list:
+        for name in names:
+            print(f"{name:24}{TITLES[name]}")
+    elif options.loop is not None:
+        profile(setup, names, options.loop)
     else:
-        text = compare(setup, rows, footprints)
-        text += remote_report(remote_rows, setup.data, setup.repeats)
-    print(text, end="")
-    if options.markdown:
-        options.markdown.write_text(text)
+        report(setup, names, options)

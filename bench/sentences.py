@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import os
 import re
+import sys
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+PACKAGES = "PENNON_BENCH_RECALL"  # names the folder with those of requirements-recall.txt
 MODEL = "Xenova/all-MiniLM-L6-v2"
 DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef)
 PROSE = re.compile(r"[A-Z][\w ,'()`-]{20,160}\.")
@@ -30,7 +33,7 @@ def documentation() -> Iterator[str]:
     """That of the standard library, then that of the packages which the benchmark needs anyway."""
     packages = Path(sysconfig.get_path("purelib"))
     folders = [Path(sysconfig.get_path("stdlib"))]
-    folders += [packages / name for name in ("numpy", "pyarrow", "onnxruntime", "huggingface_hub")]
+    folders += [packages / name for name in ("numpy", "pyarrow", "pandas", "polars", "lance")]
     for path in (path for folder in folders for path in sources(folder)):
         try:
             tree = ast.parse(path.read_bytes())
@@ -53,6 +56,7 @@ def sentences(most: int) -> list[str]:
 
 def embed(texts: list[str]) -> NDArray[np.float32]:
     """Vectors of length 1. The model is downloaded from Hugging Face on first use."""
+    sys.path.append(os.environ[PACKAGES])
     import onnxruntime
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer

@@ -28,13 +28,16 @@ def seconds(work: Work, at_least: float = SHORTEST_SAMPLE) -> float:
 
 
 def medians(
-    sides: Mapping[str, Work], repeats: int, before: Work | None = None
+    sides: Mapping[str, Work],
+    repeats: int,
+    before: Callable[[str], object] | None = None,
+    at_least: float = SHORTEST_SAMPLE,
 ) -> dict[str, float]:
-    """`before` is not timed, and runs ahead of every call."""
+    """`before` is not timed, and is given the name of each side ahead of its runs."""
     samples: dict[str, list[float]] = {name: [] for name in sides}
     for _ in range(repeats):
         for name, work in sides.items():
             if before:
-                before()
-            samples[name].append(seconds(work, 0 if before else SHORTEST_SAMPLE))
+                before(name)
+            samples[name].append(seconds(work, at_least))
     return {name: statistics.median(times) for name, times in samples.items()}

@@ -1,5 +1,6 @@
 """The benchmark runs on tiny data, and judges and compares as it says."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -16,12 +17,15 @@ sys.path.insert(0, str(ROOT))
 
 from bench.answers import difference
 from bench.data import DIMENSION, Data, clustered_vectors
-from bench.footprint import FOOTPRINTS
 from bench.measure import Result
 from bench.needs import needed_extents
+from bench.page import BLOCK, Page
 from bench.recall import SENTENCES, SWEEPS
-from bench.remote import REMOTE_ROWS
+from bench.report import lines_in
 from bench.rows import ROWS, Nearest, Tpch
+from bench.run import SUITES
+from bench.sentences import PACKAGES
+from bench.suite import Block, Suite
 
 SCALE = 0.002
 
@@ -31,37 +35,68 @@ def data(tmp_path_factory):
     return Data(tmp_path_factory.mktemp("bench"), SCALE)
 
 
-def bench(data, *arguments):
+def bench(data, *arguments, status=0):
+    """The hosts that need other environments are left out; their own suites run their rows."""
     command = [sys.executable, "-m", "bench", f"--data={data.root}", f"--scale={SCALE}", *arguments]
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
+    environment = {name: value for name, value in os.environ.items() if "PENNON_BENCH" not in name}
+    environment[PACKAGES] = str(data.root)
+    result = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert result.returncode == status, result.stderr
+    return result.stderr if status else result.stdout
 
 
-def test_every_row_is_reported(data, tmp_path):
-    output = bench(data, "--repeats=1", f"--markdown={tmp_path / 'report.md'}")
-    assert (tmp_path / "report.md").read_text() == output
-    lines = [[cell.strip() for cell in line.split("|")[1:-1]] for line in output.splitlines()]
-    judged = {cells[0] for cells in lines if cells and cells[-1] in ("met", "MISSED")}
-    assert judged == {row.name for row in [*ROWS, *FOOTPRINTS, *REMOTE_ROWS]}
-    direct = [row for row in ROWS if not isinstance(row.request, Tpch)]
-    assert f"pylance {lance.__version__}" in output and f"Geometric mean of {len(direct)}" in output
+def labels_in(picture):
+    return {element.text for element in ElementTree.parse(picture).iter()}
+
+
+def test_every_row_goes_into_the_page(data, tmp_path):
+    made_up = clustered_vectors(np.random.default_rng(1), 700)  # so that no model is needed
+    np.save(data.root / f"sentences-{SENTENCES}.npy", made_up)
+    page, published = tmp_path / "page.md", (ROOT / "docs/performance.md").read_text()
+    page.write_text(published)
+    output = bench(data, "--repeats=1", f"--page={page}")
+
+    blocks = Page(page).blocks
+    for suite in SUITES:
+        rows = suite.rows.keys() if suite.needs in (None, PACKAGES) else set()
+        assert {line["Row"] for line in lines_in(blocks[suite.name])} == rows
+        assert blocks[suite.name] in output
+    assert BLOCK.sub("", page.read_text()) == BLOCK.sub("", published)
+    assert f"pylance {lance.__version__}" in " ".join(blocks["machine"].split())
+    counted = [row for row in ROWS if row.is_in_mean and not isinstance(row.request, Tpch)]
+    assert f"geometric mean of {len(counted)} " in blocks["local"]
+    assert {row.name for row in ROWS} <= labels_in(tmp_path / "page.svg")
+    assert {*SWEEPS, "Pennon", "pylance", "FAISS"} <= labels_in(tmp_path / "recall.svg")
+    assert blocks["recall"].count("| none ") == len(SWEEPS)
+
+    before = page.read_text()
+    assert "another setup" in bench(data, "take-1", "--repeats=2", f"--page={page}", status=1)
+    assert page.read_text() == before
+
+
+def test_a_rerun_replaces_only_its_rows(tmp_path):
+    def run(*results):
+        page = Page(path)
+        page.begin("A machine.", [suite], is_whole_run=False)
+        lines = [dict(zip(["Row", "Ratio", "Verdict"], cells, strict=True)) for cells in results]
+        page.update(suite, Block(lines))
+        return Page(path).blocks
+
+    path, names = tmp_path / "page.md", ["machine", "summary", "some"]
+    path.write_text(
+        "".join(f"<!-- {name}: from the benchmark -->\n<!-- end -->\n" for name in names)
+    )
+    suite = Suite("some", dict.fromkeys("abc", ""), measure=None)
+    assert "Missed: `a`, `b`." in run(("a", "1.5", "MISSED"), ("b", "0.3", "MISSED"))["summary"]
+    blocks = run(("c", "1,200", "met"), ("a", "2.5", "met"))
+    assert [line["Ratio"] for line in lines_in(blocks["some"])] == ["2.5", "0.3", "1,200"]
+    assert blocks["summary"] == "2 of the 3 figures with a target meet it. Missed: `b`."
+    assert {"2.5", "0.3", "1,200"} <= labels_in(tmp_path / "page.svg")
 
 
 def test_pennon_runs_alone_for_a_profiler(data):
     output = bench(data, "take-*", "--loop=0.01", "--threads=1")
     assert [line.split(":")[0] for line in output.splitlines()] == ["take-1", "take-1000"]
-
-
-def test_recall_is_plotted(data, tmp_path):
-    """With made-up embeddings in the place of the cached ones, so that no model is needed."""
-    np.save(
-        data.root / f"sentences-{SENTENCES}.npy", clustered_vectors(np.random.default_rng(1), 700)
-    )
-    output = bench(data, f"--recall={tmp_path / 'recall.svg'}", "--repeats=1")
-    labels = {element.text for element in ElementTree.parse(tmp_path / "recall.svg").iter()}
-    assert {*SWEEPS, "Pennon", "pylance", "FAISS"} <= labels
-    assert output.count("| none ") == len(SWEEPS)
 
 
 def test_the_limit_reads_just_the_vectors_that_pass(data):
