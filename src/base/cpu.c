@@ -16,7 +16,7 @@ static pn_isa detect_isa(void) {
         __builtin_cpu_supports("bmi2"))
         return PN_ISA_AVX2;
 #endif
-    return PN_ISA_SCALAR;
+    return PN_ARM64 ? PN_ISA_NEON : PN_ISA_SCALAR;
 }
 
 pn_isa pn_cpu_isa(void) {

@@ -13,9 +13,16 @@
 #define PN_X86_64 0
 #endif
 
+#if defined(__aarch64__) && defined(__ARM_NEON)
+#define PN_ARM64 1
+#else
+#define PN_ARM64 0
+#endif
+
 typedef enum pn_isa {
     PN_ISA_SCALAR,
-    PN_ISA_AVX2 /* with the other extensions of PN_TARGET_AVX2 */
+    PN_ISA_AVX2, /* with the other extensions of PN_TARGET_AVX2 */
+    PN_ISA_NEON  /* as every ARMv8.0 has it */
 } pn_isa;
 
 /* The best that this CPU has, unless the environment says PENNON_SIMD=off. */

@@ -76,6 +76,8 @@ const pn_decode_kernels pn_scalar_decoders = {unpack,  at_most, extract, rank,
 const pn_decode_kernels *pn_decode_kernels_for(pn_isa isa) {
 #if PN_X86_64
     if (isa == PN_ISA_AVX2) return &pn_avx2_decoders;
+#elif PN_ARM64
+    if (isa == PN_ISA_NEON) return &pn_neon_decoders;
 #endif
     (void)isa;
     return &pn_scalar_decoders;

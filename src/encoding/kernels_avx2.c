@@ -1,3 +1,4 @@
+/* The decoding kernels for AVX2. */
 #include "encoding/kernels_common.h"
 
 #if PN_X86_64

@@ -7,6 +7,7 @@
 
 extern const pn_decode_kernels pn_scalar_decoders;
 extern const pn_decode_kernels pn_avx2_decoders;
+extern const pn_decode_kernels pn_neon_decoders;
 
 /* How to get value r of all lanes at once. Masks keep the lanes apart, so that one routine with
  * 64-bit shifts serves every word size:  (low >> right) & low_mask | (high << left) & high_mask */

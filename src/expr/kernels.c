@@ -55,8 +55,9 @@ const pn_filter_kernels *pn_filter_kernels_for(pn_isa isa) {
                                              find};
 #if PN_X86_64
     if (isa == PN_ISA_AVX2) return &pn_filter_kernels_avx2;
-#else
-    (void)isa;
+#elif PN_ARM64
+    if (isa == PN_ISA_NEON) return &pn_filter_kernels_neon;
 #endif
+    (void)isa;
     return &scalar;
 }

@@ -30,7 +30,19 @@ const pn_filter_kernels *pn_filter_kernels_for(pn_isa isa);
 
 #if PN_X86_64
 extern const pn_filter_kernels pn_filter_kernels_avx2;
+#elif PN_ARM64
+extern const pn_filter_kernels pn_filter_kernels_neon;
 #endif
+
+/* A longer one goes to the scalar search, whose time is linear however repetitive the text is. */
+enum { PN_LONGEST_NEEDLE = 64 };
+
+/* Whether the needle is at `place`, given that its first and its last byte are. */
+PN_INLINE bool pn_has_middle_of(const uint8_t *place, pn_bytes needle) {
+    size_t same = 1;
+    while (same + 1 < needle.size && place[same] == needle.data[same]) same++;
+    return same + 1 >= needle.size;
+}
 
 /* Sets the bits of `count` rows to `condition`, in which `row` is the row. */
 #define PN_FILL_BITS(bits, count, condition)                              \

@@ -151,21 +151,18 @@ PN_TARGET_AVX2 static void exceeds(const void *a, const void *b, size_t width, s
     scalar()->exceeds(left, right, width, count - i, or_unequal, bits + i / 8);
 }
 
-/* Only places where the first and the last byte both agree are compared in full. A long needle goes
- * to the scalar search, whose time stays linear however repetitive the text is. */
+/* Only places where the first and the last byte both agree are compared in full. */
 PN_TARGET_AVX2 static size_t find(pn_bytes text, pn_bytes needle) {
-    enum { LONGEST_NEEDLE = 64 };
     const size_t last = needle.size - 1;
     const __m256i firsts = _mm256_set1_epi8((char)needle.data[0]);
     const __m256i lasts = _mm256_set1_epi8((char)needle.data[last]);
     size_t at = 0;
-    for (; needle.size <= LONGEST_NEEDLE && text.size - at >= last + GROUP; at += GROUP) {
+    for (; needle.size <= PN_LONGEST_NEEDLE && text.size - at >= last + GROUP; at += GROUP) {
         __m256i both = _mm256_and_si256(_mm256_cmpeq_epi8(load(text.data + at, 0), firsts),
                                         _mm256_cmpeq_epi8(load(text.data + at + last, 0), lasts));
         for (uint32_t mask = (uint32_t)_mm256_movemask_epi8(both); mask; mask &= mask - 1) {
-            size_t place = at + (size_t)__builtin_ctz(mask), same = 1;
-            while (same < last && text.data[place + same] == needle.data[same]) same++;
-            if (same >= last) return place;
+            size_t place = at + (size_t)__builtin_ctz(mask);
+            if (pn_has_middle_of(text.data + place, needle)) return place;
         }
     }
     return at + scalar()->find((pn_bytes){text.data + at, text.size - at}, needle);

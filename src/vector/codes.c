@@ -11,12 +11,6 @@ static void weigh(const int16_t *weights, pn_codes codes, pn_rows rows, float *o
     }
 }
 
-static uint8_t pick_from_256(const uint8_t *table, uint8_t code) {
-    uint8_t number = table[code];
-    for (; code & 0x70; code -= 16) number ^= table[code - 16];
-    return number;
-}
-
 static void look_up(const uint8_t *tables, pn_codes codes, size_t first,
                     int32_t out[PN_CODE_BLOCK]) {
     memset(out, 0, PN_CODE_BLOCK * sizeof *out);
@@ -25,7 +19,7 @@ static void look_up(const uint8_t *tables, pn_codes codes, size_t first,
         for (size_t i = 0; i < PN_CODE_BLOCK; i++)
             out[i] += codes.are_nibbles
                           ? tables[j * 32 + (bytes[i] & 15)] + tables[j * 32 + 16 + (bytes[i] >> 4)]
-                          : pick_from_256(tables + j * 256, bytes[i]);
+                          : tables[j * 256 + bytes[i]];
     }
 }
 
@@ -41,11 +35,13 @@ static uint32_t screen(const pn_screen *by, size_t first, const int32_t sums[PN_
     return passed;
 }
 
-const pn_code_kernels pn_code_kernels_scalar = {weigh, look_up, screen};
+const pn_code_kernels pn_code_kernels_scalar = {weigh, NULL, look_up, screen};
 
 const pn_code_kernels *pn_code_kernels_for(pn_isa isa) {
 #if PN_X86_64
     if (isa == PN_ISA_AVX2) return &pn_code_kernels_avx2;
+#elif PN_ARM64
+    if (isa == PN_ISA_NEON) return &pn_code_kernels_neon;
 #endif
     (void)isa;
     return &pn_code_kernels_scalar;
@@ -87,7 +83,8 @@ static float within(float number, float low, float high) {
     return number > low ? (number < high ? number : high) : low;
 }
 
-pn_code_rounding pn_round_tables(const float *tables, pn_codes codes, uint8_t *out) {
+pn_code_rounding pn_round_tables(const pn_code_kernels *kernels, const float *tables,
+                                 pn_codes codes, uint8_t *out) {
     size_t total = pn_tables_size(codes), size = codes.are_nibbles ? 16 : 256, count = total / size;
     float base = 0, widest = 0;
     for (const float *table = tables; table < tables + total; table += size) {
@@ -101,11 +98,7 @@ pn_code_rounding pn_round_tables(const float *tables, pn_codes codes, uint8_t *o
         for (size_t i = start; i < start + size; i++)
             out[i] = (uint8_t)within((tables[i] - least) * per_step + 0.5F, 0, UINT8_MAX);
     }
-    for (uint8_t *half = out; !codes.are_nibbles && half < out + total; half += 128) {
-        for (uint8_t *group = half + 112; group > half; group -= 16) {
-            for (ptrdiff_t i = 0; i < 16; i++) group[i] ^= group[i - 16];
-        }
-    }
+    if (kernels->arrange) kernels->arrange(out, codes);
     return (pn_code_rounding){base, step, step * 0.5F * (float)count};
 }
 

@@ -40,6 +40,8 @@ typedef struct pn_screen {
 typedef struct pn_code_kernels {
     /* The sum of each row's bytes times their weights, rounded once. The rows are not in blocks. */
     void (*weigh)(const int16_t *weights, pn_codes codes, pn_rows rows, float *out);
+    /* Rewrites rounded tables as look_up() wants them. NULL if it takes them as they are. */
+    void (*arrange)(uint8_t *tables, pn_codes codes);
     /* The sums from rounded tables for the block that starts at row `first`. */
     void (*look_up)(const uint8_t *tables, pn_codes codes, size_t first,
                     int32_t out[PN_CODE_BLOCK]);
@@ -50,6 +52,8 @@ typedef struct pn_code_kernels {
 extern const pn_code_kernels pn_code_kernels_scalar;
 #if PN_X86_64
 extern const pn_code_kernels pn_code_kernels_avx2;
+#elif PN_ARM64
+extern const pn_code_kernels pn_code_kernels_neon;
 #endif
 
 const pn_code_kernels *pn_code_kernels_for(pn_isa isa);
@@ -61,6 +65,15 @@ static inline size_t pn_code_offset(pn_codes codes, size_t row) {
 }
 static inline size_t pn_code_stride(pn_codes codes) { return codes.in_blocks ? PN_CODE_BLOCK : 1; }
 
+/* Picked rows lie anywhere, so those just after `i` are fetched early. *fetched starts at 0. */
+PN_INLINE void pn_prefetch_codes(pn_codes codes, pn_rows rows, size_t i, size_t *fetched) {
+    enum { AHEAD = 6, CACHE_LINE = 64 };
+    for (; rows.picks && *fetched < pn_min(i + AHEAD, rows.count); ++*fetched) {
+        const uint8_t *row = codes.data + pn_rows_at(rows, *fetched) * codes.width;
+        for (size_t j = 0; j < codes.width; j += CACHE_LINE) __builtin_prefetch(row + j);
+    }
+}
+
 /* The numbers in all the tables for a row. */
 static inline size_t pn_tables_size(pn_codes codes) {
     return codes.width * (codes.are_nibbles ? 32 : 256);
@@ -69,9 +82,9 @@ static inline size_t pn_tables_size(pn_codes codes) {
 /* One row's sum from tables of floats. */
 float pn_code_sum(const float *tables, pn_codes codes, size_t row);
 
-/* Rounds the tables to bytes. In each half of a table of 256, every 16 but the first are stored as
- * their XOR with the 16 before, since a shuffle can only pick from 16. */
-pn_code_rounding pn_round_tables(const float *tables, pn_codes codes, uint8_t *out);
+/* Rounds the tables to bytes, for the look_up() of these kernels alone. */
+pn_code_rounding pn_round_tables(const pn_code_kernels *kernels, const float *tables,
+                                 pn_codes codes, uint8_t *out);
 
 /* Rounds weights to multiples of the step that it returns. */
 float pn_round_weights(const float *weights, size_t count, int16_t *out);

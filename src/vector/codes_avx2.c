@@ -1,12 +1,8 @@
+/* The kernels that score quantised codes, for AVX2. */
 #include "vector/codes.h"
 
 #if PN_X86_64
 #include <immintrin.h>
-
-PN_TARGET_AVX2 PN_INLINE void prefetch_row(pn_codes codes, uint64_t row) {
-    for (size_t j = 0; j < codes.width; j += 64)
-        __builtin_prefetch(codes.data + row * codes.width + j);
-}
 
 PN_TARGET_AVX2 PN_INLINE __m256i weigh_16(const int16_t *weights, const uint8_t *bytes) {
     return _mm256_madd_epi16(_mm256_loadu_si256((const void *)weights),
@@ -22,10 +18,9 @@ PN_TARGET_AVX2 PN_INLINE int64_t total_of(__m256i lanes) {
 
 PN_TARGET_AVX2
 static void weigh(const int16_t *weights, pn_codes codes, pn_rows rows, float *out) {
-    enum { STRETCH = 2048 /* whose products fit in eight lanes of 32 bits */, AHEAD = 6 };
+    enum { STRETCH = 2048 /* whose products fit in eight lanes of 32 bits */ };
     for (size_t i = 0, fetched = 0; i < rows.count; i++) {
-        for (; rows.picks && fetched < pn_min(i + AHEAD, rows.count); fetched++)
-            prefetch_row(codes, pn_rows_at(rows, fetched));
+        pn_prefetch_codes(codes, rows, i, &fetched);
         const uint8_t *row = codes.data + pn_rows_at(rows, i) * codes.width;
         int64_t sum = 0;
         for (size_t j = 0; j < codes.width;) {
@@ -38,6 +33,17 @@ static void weigh(const int16_t *weights, pn_codes codes, pn_rows rows, float *o
             sum += total_of(lanes);
         }
         out[i] = (float)sum;
+    }
+}
+
+/* A shuffle can only pick from 16. So in each half of a table of 256, every 16 but the first become
+ * their XOR with the 16 before. */
+PN_TARGET_AVX2 static void arrange(uint8_t *tables, pn_codes codes) {
+    if (codes.are_nibbles) return;
+    for (uint8_t *half = tables; half < tables + pn_tables_size(codes); half += 128) {
+        for (uint8_t *group = half + 112; group > half; group -= 16) {
+            for (ptrdiff_t i = 0; i < 16; i++) group[i] ^= group[i - 16];
+        }
     }
 }
 
@@ -140,6 +146,6 @@ static uint32_t screen(const pn_screen *by, size_t first, const int32_t sums[PN_
     return passed;
 }
 
-const pn_code_kernels pn_code_kernels_avx2 = {weigh, look_up, screen};
+const pn_code_kernels pn_code_kernels_avx2 = {weigh, arrange, look_up, screen};
 
 #endif

@@ -39,9 +39,23 @@ typedef void pn_sums_fn(const pn_operand *query, const uint8_t *vectors, size_t 
 pn_sums_fn pn_sums_scalar;
 #if PN_X86_64
 pn_sums_fn pn_sums_avx2;
+#elif PN_ARM64
+pn_sums_fn pn_sums_neon;
 #endif
 
 pn_sums_fn *pn_sums_for(pn_isa isa);
+
+/* Calls the sum_floats() or the sum_doubles() of the file at hand, with a constant for the element
+ * so that each gets a loop of its own. */
+#define PN_SUM_NUMBERS(metric, query, ...)                                                        \
+    switch ((query)->element) {                                                                   \
+    case PN_ELEMENT_FLOAT32: sum_floats(metric, PN_ELEMENT_FLOAT32, query, __VA_ARGS__); break;   \
+    case PN_ELEMENT_FLOAT16: sum_floats(metric, PN_ELEMENT_FLOAT16, query, __VA_ARGS__); break;   \
+    case PN_ELEMENT_BFLOAT16: sum_floats(metric, PN_ELEMENT_BFLOAT16, query, __VA_ARGS__); break; \
+    case PN_ELEMENT_INT8: sum_floats(metric, PN_ELEMENT_INT8, query, __VA_ARGS__); break;         \
+    case PN_ELEMENT_UINT8: sum_floats(metric, PN_ELEMENT_UINT8, query, __VA_ARGS__); break;       \
+    case PN_ELEMENT_FLOAT64: sum_doubles(metric, query, __VA_ARGS__); break;                      \
+    }
 
 /* Compiled once for each instruction set, which may have an instruction to count bits. */
 PN_INLINE void pn_sum_differing_bits(const pn_operand *query, const uint8_t *vectors, size_t count,

@@ -1,24 +1,9 @@
-/* Four vectors at a time: they share each load of the query, hide one another's FMA latency, and
- * are reduced together. A short last group repeats its last vector, so there is one path for every
- * vector. A vector's last parts are loaded with whatever follows them, which a mask then clears. */
-#include "vector/kernels.h"
+/* The sums of distances, for AVX2. A vector's last parts are loaded with whatever follows them,
+ * which a mask then clears. */
+#include "vector/group.h"
 
 #if PN_X86_64
 #include <immintrin.h>
-
-enum { GROUP = 4 };
-static_assert(PN_SUMS_AT_ONCE % GROUP == 0, "whole groups are stored");
-
-typedef struct group {
-    const uint8_t *vectors[GROUP];
-} group;
-
-PN_INLINE group group_at(const uint8_t *vectors, size_t size, size_t row, size_t count) {
-    group members;
-    for (size_t v = 0; v < GROUP; v++)
-        members.vectors[v] = vectors + pn_min(row + v, count - 1) * size;
-    return members;
-}
 
 /* All ones in the first `count` lanes of 32 bits. */
 PN_TARGET_AVX2 PN_INLINE __m256i first_lanes(size_t count) {
@@ -46,7 +31,7 @@ PN_TARGET_AVX2 PN_INLINE void add_floats(pn_metric metric, __m256 query, __m256 
     if (metric == PN_COSINE) *squares = _mm256_fmadd_ps(parts, parts, *squares);
 }
 
-PN_TARGET_AVX2 PN_INLINE void store_float_totals(const __m256 lanes[GROUP], double *out) {
+PN_TARGET_AVX2 PN_INLINE void store_float_totals(const __m256 lanes[PN_GROUP], double *out) {
     __m256 halves =
         _mm256_hadd_ps(_mm256_hadd_ps(lanes[0], lanes[1]), _mm256_hadd_ps(lanes[2], lanes[3]));
     __m128 totals = _mm_add_ps(_mm256_castps256_ps128(halves), _mm256_extractf128_ps(halves, 1));
@@ -59,15 +44,15 @@ PN_TARGET_AVX2 PN_INLINE void sum_floats(pn_metric metric, pn_element element,
     const float *parts = query->parts;
     size_t dimension = query->dimension, whole = dimension / 8 * 8;
     __m256 tail_mask = _mm256_castsi256_ps(first_lanes(dimension - whole));
-    for (size_t row = 0; row < count; row += GROUP) {
-        group members = group_at(vectors, dimension * pn_element_width(element), row, count);
-        __m256 sums[GROUP] = {0}, squares[GROUP] = {0};
+    for (size_t row = 0; row < count; row += PN_GROUP) {
+        pn_group members = pn_group_at(vectors, dimension * pn_element_width(element), row, count);
+        __m256 sums[PN_GROUP] = {0}, squares[PN_GROUP] = {0};
         for (size_t i = 0; i < whole; i += 8)
-            for (size_t v = 0; v < GROUP; v++)
+            for (size_t v = 0; v < PN_GROUP; v++)
                 add_floats(metric, _mm256_loadu_ps(parts + i),
                            load_floats(element, members.vectors[v], i), &sums[v], &squares[v]);
         if (whole < dimension)
-            for (size_t v = 0; v < GROUP; v++)
+            for (size_t v = 0; v < PN_GROUP; v++)
                 add_floats(
                     metric, _mm256_loadu_ps(parts + whole),
                     _mm256_and_ps(load_floats(element, members.vectors[v], whole), tail_mask),
@@ -88,7 +73,7 @@ PN_TARGET_AVX2 PN_INLINE void add_doubles(pn_metric metric, __m256d query, __m25
     if (metric == PN_COSINE) *squares = _mm256_fmadd_pd(parts, parts, *squares);
 }
 
-PN_TARGET_AVX2 PN_INLINE void store_double_totals(const __m256d lanes[GROUP], double *out) {
+PN_TARGET_AVX2 PN_INLINE void store_double_totals(const __m256d lanes[PN_GROUP], double *out) {
     __m256d first = _mm256_hadd_pd(lanes[0], lanes[1]), last = _mm256_hadd_pd(lanes[2], lanes[3]);
     _mm256_storeu_pd(out, _mm256_add_pd(_mm256_permute2f128_pd(first, last, 0x20),
                                         _mm256_permute2f128_pd(first, last, 0x31)));
@@ -99,15 +84,15 @@ PN_TARGET_AVX2 PN_INLINE void sum_doubles(pn_metric metric, const pn_operand *qu
     const double *parts = query->parts;
     size_t dimension = query->dimension, whole = dimension / 4 * 4;
     __m256d tail_mask = _mm256_castsi256_pd(first_lanes((dimension - whole) * 2));
-    for (size_t row = 0; row < count; row += GROUP) {
-        group members = group_at(vectors, dimension * sizeof(double), row, count);
-        __m256d sums[GROUP] = {0}, squares[GROUP] = {0};
+    for (size_t row = 0; row < count; row += PN_GROUP) {
+        pn_group members = pn_group_at(vectors, dimension * sizeof(double), row, count);
+        __m256d sums[PN_GROUP] = {0}, squares[PN_GROUP] = {0};
         for (size_t i = 0; i < whole; i += 4)
-            for (size_t v = 0; v < GROUP; v++)
+            for (size_t v = 0; v < PN_GROUP; v++)
                 add_doubles(metric, _mm256_loadu_pd(parts + i), load_doubles(members.vectors[v], i),
                             &sums[v], &squares[v]);
         if (whole < dimension)
-            for (size_t v = 0; v < GROUP; v++)
+            for (size_t v = 0; v < PN_GROUP; v++)
                 add_doubles(metric, _mm256_loadu_pd(parts + whole),
                             _mm256_and_pd(load_doubles(members.vectors[v], whole), tail_mask),
                             &sums[v], &squares[v]);
@@ -116,24 +101,12 @@ PN_TARGET_AVX2 PN_INLINE void sum_doubles(pn_metric metric, const pn_operand *qu
     }
 }
 
-PN_TARGET_AVX2 PN_INLINE void sum_numbers(pn_metric metric, const pn_operand *q, const uint8_t *v,
-                                          size_t count, pn_sums *out) {
-    switch (q->element) {
-    case PN_ELEMENT_FLOAT32: sum_floats(metric, PN_ELEMENT_FLOAT32, q, v, count, out); break;
-    case PN_ELEMENT_FLOAT16: sum_floats(metric, PN_ELEMENT_FLOAT16, q, v, count, out); break;
-    case PN_ELEMENT_BFLOAT16: sum_floats(metric, PN_ELEMENT_BFLOAT16, q, v, count, out); break;
-    case PN_ELEMENT_INT8: sum_floats(metric, PN_ELEMENT_INT8, q, v, count, out); break;
-    case PN_ELEMENT_UINT8: sum_floats(metric, PN_ELEMENT_UINT8, q, v, count, out); break;
-    case PN_ELEMENT_FLOAT64: sum_doubles(metric, q, v, count, out); break;
-    }
-}
-
 PN_TARGET_AVX2
 void pn_sums_avx2(const pn_operand *query, const uint8_t *vectors, size_t count, pn_sums *out) {
     switch (query->metric) {
-    case PN_L2: sum_numbers(PN_L2, query, vectors, count, out); break;
-    case PN_COSINE: sum_numbers(PN_COSINE, query, vectors, count, out); break;
-    case PN_DOT: sum_numbers(PN_DOT, query, vectors, count, out); break;
+    case PN_L2: PN_SUM_NUMBERS(PN_L2, query, vectors, count, out); break;
+    case PN_COSINE: PN_SUM_NUMBERS(PN_COSINE, query, vectors, count, out); break;
+    case PN_DOT: PN_SUM_NUMBERS(PN_DOT, query, vectors, count, out); break;
     case PN_HAMMING: pn_sum_differing_bits(query, vectors, count, out); break;
     }
 }

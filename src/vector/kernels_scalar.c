@@ -1,3 +1,4 @@
+/* The sums of distances in plain C, which define what the other instruction sets give. */
 #include "vector/kernels.h"
 
 /* Independent partial sums, which round less than one sum and let the compiler vectorise. */
@@ -52,23 +53,11 @@ PN_INLINE void sum_doubles(pn_metric metric, const pn_operand *query, const uint
     }
 }
 
-PN_INLINE void sum_numbers(pn_metric metric, const pn_operand *q, const uint8_t *v, size_t count,
-                           pn_sums *out) {
-    switch (q->element) {
-    case PN_ELEMENT_FLOAT32: sum_floats(metric, PN_ELEMENT_FLOAT32, q, v, count, out); break;
-    case PN_ELEMENT_FLOAT16: sum_floats(metric, PN_ELEMENT_FLOAT16, q, v, count, out); break;
-    case PN_ELEMENT_BFLOAT16: sum_floats(metric, PN_ELEMENT_BFLOAT16, q, v, count, out); break;
-    case PN_ELEMENT_INT8: sum_floats(metric, PN_ELEMENT_INT8, q, v, count, out); break;
-    case PN_ELEMENT_UINT8: sum_floats(metric, PN_ELEMENT_UINT8, q, v, count, out); break;
-    case PN_ELEMENT_FLOAT64: sum_doubles(metric, q, v, count, out); break;
-    }
-}
-
 void pn_sums_scalar(const pn_operand *query, const uint8_t *vectors, size_t count, pn_sums *out) {
     switch (query->metric) {
-    case PN_L2: sum_numbers(PN_L2, query, vectors, count, out); break;
-    case PN_COSINE: sum_numbers(PN_COSINE, query, vectors, count, out); break;
-    case PN_DOT: sum_numbers(PN_DOT, query, vectors, count, out); break;
+    case PN_L2: PN_SUM_NUMBERS(PN_L2, query, vectors, count, out); break;
+    case PN_COSINE: PN_SUM_NUMBERS(PN_COSINE, query, vectors, count, out); break;
+    case PN_DOT: PN_SUM_NUMBERS(PN_DOT, query, vectors, count, out); break;
     case PN_HAMMING: pn_sum_differing_bits(query, vectors, count, out); break;
     }
 }
@@ -76,6 +65,8 @@ void pn_sums_scalar(const pn_operand *query, const uint8_t *vectors, size_t coun
 pn_sums_fn *pn_sums_for(pn_isa isa) {
 #if PN_X86_64
     if (isa == PN_ISA_AVX2) return pn_sums_avx2;
+#elif PN_ARM64
+    if (isa == PN_ISA_NEON) return pn_sums_neon;
 #endif
     (void)isa;
     return pn_sums_scalar;

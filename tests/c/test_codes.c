@@ -49,9 +49,11 @@ TEST(sums_from_rounded_tables_agree_and_keep_within_their_error) {
     for (size_t round = 0; round < 2 * PN_COUNT(WIDTHS); round++) {
         const pn_codes codes = random_blocks(WIDTHS[round / 2], round % 2);
         int32_t expected[PN_CODE_BLOCK], found[PN_CODE_BLOCK];
-        pn_code_rounding rounding = pn_round_tables(tables, codes, rounded);
+        const pn_code_kernels *best = pn_code_kernels_for(pn_cpu_isa());
+        pn_round_tables(&pn_code_kernels_scalar, tables, codes, rounded);
         pn_code_kernels_scalar.look_up(rounded, codes, PN_CODE_BLOCK, expected);
-        pn_code_kernels_for(pn_cpu_isa())->look_up(rounded, codes, PN_CODE_BLOCK, found);
+        pn_code_rounding rounding = pn_round_tables(best, tables, codes, rounded);
+        best->look_up(rounded, codes, PN_CODE_BLOCK, found);
         assert_memory_equal(found, expected, sizeof found);
         for (size_t i = 0; i < PN_CODE_BLOCK; i++) {
             float near = rounding.base + rounding.step * (float)found[i];

@@ -1,4 +1,6 @@
 /* Decoders and their kernels, against encoders written from the layouts. */
+#include <stdlib.h>
+
 #include "check.h"
 #include "encoding/bitpack.h"
 #include "encoding/compression.h"
@@ -39,6 +41,11 @@ static void expect_unpacked(const uint64_t *values, size_t word_bits, size_t wid
                                         PN_BLOCK_VALUES, pn_rows_range(i, 1), out, &error));
         assert_int_equal(pn_uint_at(out, size, 0), values[i]);
     }
+}
+
+/* Or the tests of the twins would compare the scalar kernels with themselves. */
+TEST(every_arm_runs_the_neon_kernels) {
+    if (!getenv("PENNON_SIMD")) assert_int_equal(pn_cpu_isa() == PN_ISA_NEON, PN_ARM64);
 }
 
 TEST(every_width_unpacks_whole_and_value_by_value) {
@@ -92,7 +99,7 @@ TEST(level_kernels_agree_with_plain_loops) {
 }
 
 TEST(codes_are_looked_up_in_small_and_large_tables) {
-    static const size_t sizes[] = {1, 9, 128, 129, 600};
+    static const size_t sizes[] = {1, 9, 128, 129, 256, 257, 600};
     uint64_t seed = 3;
     for (size_t s = 0; s < PN_COUNT(sizes); s++) {
         uint8_t table[600 + PN_SLACK] = {0}, bits[MOST / 8 + PN_SLACK];
@@ -186,6 +193,7 @@ TEST(encodings_of_unstable_formats_are_refused_by_name) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_arm_runs_the_neon_kernels),
         cmocka_unit_test(every_width_unpacks_whole_and_value_by_value),
         cmocka_unit_test(level_kernels_agree_with_plain_loops),
         cmocka_unit_test(codes_are_looked_up_in_small_and_large_tables),

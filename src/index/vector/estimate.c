@@ -27,7 +27,7 @@ static pennon_status round_tables(pn_partition_probe *probe, pn_arena *arena, pe
     if (!codes.in_blocks) return PENNON_OK;
     probe->rounded_tables = PN_NEW(arena, uint8_t, pn_tables_size(codes));
     if (!probe->rounded_tables) return pn_out_of_memory(error);
-    probe->rounding = pn_round_tables(probe->tables, codes, probe->rounded_tables);
+    probe->rounding = pn_round_tables(probe->kernels, probe->tables, codes, probe->rounded_tables);
     return PENNON_OK;
 }
 
