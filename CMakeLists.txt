@@ -72,6 +72,7 @@ endif()
 if(PENNON_TESTS)
   enable_testing()
   add_subdirectory(tests/c)
+  add_subdirectory(tests/stress)
   # The benchmark and a test compile these themselves; here they meet the warnings and the linter.
   add_library(loose_sources OBJECT bench/limit.c examples/embed/embed.c)
   target_include_directories(loose_sources PRIVATE include)

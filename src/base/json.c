@@ -3,6 +3,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static bool lacked_memory(const json_error_t *problem) {
+    return !problem->text[0] || json_error_code(problem) == json_error_out_of_memory;
+}
+
+pennon_status pn_json_try(pn_bytes text, json_t **out, pennon_error *error) {
+    json_error_t problem = {0};
+    *out = json_loadb((const char *)text.data, text.size, 0, &problem);
+    return !*out && lacked_memory(&problem) ? pn_out_of_memory(error) : PENNON_OK;
+}
+
 pennon_status pn_json_parse(const char *text, size_t size, json_t **out, pennon_error *error) {
     static const char MARK[] = "\xef\xbb\xbf";
     *out = NULL;
@@ -13,8 +23,7 @@ pennon_status pn_json_parse(const char *text, size_t size, json_t **out, pennon_
     json_error_t problem = {0};
     *out = json_loadb(text + skip, size - skip, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
     if (*out) return PENNON_OK;
-    if (!problem.text[0] || json_error_code(&problem) == json_error_out_of_memory)
-        return pn_out_of_memory(error);
+    if (lacked_memory(&problem)) return pn_out_of_memory(error);
     return pn_invalid(error, "not valid JSON at line %d, column %d: %s", problem.line,
                       problem.column, problem.text);
 }

@@ -10,6 +10,10 @@
 /* Skips a byte order mark, and refuses repeated keys. The caller ends *out with json_decref(). */
 PN_STATUS pn_json_parse(const char *text, size_t size, json_t **out, pennon_error *error);
 
+/* For what another program wrote, and no message may quote. Only memory can fail: *out is NULL if
+ * the text is no object or array. */
+PN_STATUS pn_json_try(pn_bytes text, json_t **out, pennon_error *error);
+
 /* Indented, with whatever holds no object on one line. The bytes depend on the value alone, not on
  * the locale or on jansson's version. */
 void pn_json_print(const json_t *value, pn_text *out);

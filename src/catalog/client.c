@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/json.h"
 #include "catalog/oauth.h"
 #include "storage/url.h"
 
@@ -107,7 +108,8 @@ static pennon_status report_failure(const exchange *self, const json_t *json, pe
 
 /* The parser's own message is not used, since it quotes the reply. */
 static pennon_status read_reply(const exchange *self, json_t **out, pennon_error *error) {
-    json_t *json = json_loadb((const char *)self->reply.body.data, self->reply.body.size, 0, NULL);
+    json_t *json;
+    PN_TRY(pn_json_try(pn_buffer_bytes(&self->reply.body), &json, error));
     pennon_status status = PENNON_OK;
     if (!pn_http_succeeded(&self->reply)) {
         status = report_failure(self, json, error);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/json.h"
 #include "storage/url.h"
 
 enum { RENEWAL_MARGIN_MS = 60000, LONGEST_LIFE_S = 366 * 24 * 3600, LONGEST_REPLY = 1 << 20 };
@@ -61,7 +62,7 @@ static pennon_status report_refusal(const grant *self, pennon_error *error) {
 }
 
 static pennon_status read_token(grant *self, pn_settings **out, pennon_error *error) {
-    self->json = json_loadb((const char *)self->reply.body.data, self->reply.body.size, 0, NULL);
+    PN_TRY(pn_json_try(pn_buffer_bytes(&self->reply.body), &self->json, error));
     const char *token = json_string_value(json_object_get(self->json, "access_token"));
     if (!pn_http_succeeded(&self->reply) || !token || !token[0]) return report_refusal(self, error);
 

@@ -1,5 +1,7 @@
 /* Reading the outputs of splits back in. They have been through the host, so they may be sliced,
  * joined into large batches, or spelled with other types. */
+#include <errno.h>
+
 #include "arrow/convert.h"
 #include "arrow/import.h"
 #include "exec/final_step.h"
@@ -20,8 +22,10 @@ typedef struct outputs {
 static pennon_status check_call(struct ArrowArrayStream *input, int code, pennon_error *error) {
     if (code == 0) return PENNON_OK;
     const char *message = input->get_last_error(input);
-    return pn_fail(error, PENNON_STORAGE, "reading it failed: %s",
-                   message ? message : strerror(code));
+    pennon_status status = code == ENOMEM      ? PENNON_OUT_OF_MEMORY
+                           : code == ECANCELED ? PENNON_CANCELLED
+                                               : PENNON_STORAGE;
+    return pn_fail(error, status, "reading it failed: %s", message ? message : strerror(code));
 }
 
 static pennon_status read_schema(outputs *self, struct ArrowArrayStream *input,

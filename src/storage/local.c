@@ -26,6 +26,7 @@ static pennon_status not_a_file(pennon_error *error) {
 
 static pennon_status fail(int code, pennon_error *error) {
     if (is_missing(code)) return pn_not_found(error, "no such file");
+    if (code == ENOMEM) return pn_out_of_memory(error);
     if (code == EISDIR || code == ESPIPE || code == ENXIO) return not_a_file(error);
     char text[128] = "";
 #if defined(__GLIBC__)
@@ -33,7 +34,8 @@ static pennon_status fail(int code, pennon_error *error) {
 #else
     const char *reason = strerror_r(code, text, sizeof text) == 0 ? text : "unknown error";
 #endif
-    return pn_fail(error, PENNON_STORAGE, "%s", reason);
+    return pn_fail(error, PENNON_STORAGE, "%s%s", reason,
+                   code == EMFILE ? "; raise the limit (ulimit -n), or use fewer threads" : "");
 }
 
 static void close_file(pn_object *object) {

@@ -5,9 +5,9 @@
  * In the first two NAME is percent-encoded, slashes included. */
 #include "table/refs.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 
+#include "base/json.h"
 #include "base/utf8.h"
 #include "storage/location.h"
 
@@ -96,7 +96,7 @@ static pennon_status locate(const pn_table *table, pn_ref_kind kind, const char 
         pn_location_is_remote(table->uri); /* which is decoded once more when it is used */
     pn_text_format(&location, "%s/_refs/%s/", table->uri, KINDS[kind].plural);
     for (const uint8_t *at = (const uint8_t *)name; *at; at++) {
-        if (*at == '/' || *at == '%' || (*at >= 0x80 && !only_slashes)) {
+        if (strchr("/\\%", *at) || (*at >= 0x80 && !only_slashes)) {
             pn_text_format(&location, "%s%02X", is_uri ? "%25" : "%", *at);
         } else if (is_uri && (*at == '?' || *at == '#')) {
             pn_text_format(&location, "%%%02X", *at);
@@ -110,7 +110,8 @@ static pennon_status locate(const pn_table *table, pn_ref_kind kind, const char 
 
 static pennon_status parse_ref(pn_arena *arena, pn_ref_kind kind, pn_bytes text, pn_ref *out,
                                pennon_error *error) {
-    json_t *root = json_loadb((const char *)text.data, text.size, 0, NULL);
+    json_t *root;
+    PN_TRY(pn_json_try(text, &root, error));
     const json_t *branch = json_object_get(root, KINDS[kind].branch_key);
     json_int_t version = json_integer_value(json_object_get(root, KINDS[kind].version_key));
     const char *name = json_string_value(branch);

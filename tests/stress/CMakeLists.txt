@@ -1,0 +1,15 @@
+# Programs that tests/test_faults.py and tests/test_threads.py run on tables of their own making.
+foreach(name faults threads)
+  add_executable(stress_${name} ${name}.c request.c answer.c)
+  target_include_directories(stress_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(stress_${name} PRIVATE pennon_static ${pennon_dependencies})
+  set_target_properties(stress_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endforeach()
+
+# The linker sends the library's calls of each function that injection.c wraps to the wrapper.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS injection.c)
+file(READ injection.c injection)
+string(REGEX MATCHALL "\nWRAP\\([^,]+, [A-Za-z0-9_]+" wrapped "${injection}")
+list(TRANSFORM wrapped REPLACE ".*, " "LINKER:--wrap=")
+target_sources(stress_faults PRIVATE injection.c)
+target_link_options(stress_faults PRIVATE ${wrapped})

@@ -1,0 +1,25 @@
+/* Makes the library's allocations or reads fail, and counts what it holds. */
+#ifndef PN_STRESS_INJECTION_H
+#define PN_STRESS_INJECTION_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum fault_kind { NO_FAULT, ALLOCATION_FAULT, READ_FAULT } fault_kind;
+
+/* Comes before any other use of jansson. */
+void injection_start(void);
+
+/* The call of this kind that has `spared` others before it fails, and, if the fault lasts, so do
+ * all after it. */
+void injection_arm(fault_kind kind, uint64_t spared, bool lasts);
+/* Tells whether a call has failed. */
+bool injection_disarm(void);
+
+typedef struct holdings {
+    int64_t blocks, files;
+} holdings;
+
+holdings injection_holdings(void);
+
+#endif

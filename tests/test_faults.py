@@ -1,0 +1,174 @@
+"""Whichever allocation or read fails, a call gives its answer or an error that says so, and leaks
+nothing. tests/stress/faults.c tries each in turn."""
+
+import itertools
+
+import lance
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import pennon
+from support import ROOT, assert_tables_equal, random_schemas, write_table
+from support.catalogs import write_catalog
+from support.folder_store import buckets_in, refusal
+from support.indexed import KINDS, add_index
+from support.loopback import Server
+from support.stress import QUERY, item_rows, nearest, scan, stress, take, write_items
+
+EVERYTHING = (
+    "name LIKE 'item 1%' AND regexp_like(upper(owner.name), '[0-8]$') AND kind IN ('kind 0', 'x') "
+    "OR CAST(price * 2 AS string) = '5.0' OR coalesce(array_length(labels), 0) + id BETWEEN 7 AND 9"
+)
+REQUESTS = {
+    "scan": scan(tag="sold", offset=20, limit=290),
+    "filter": scan(columns=["name", "_rowid", "owner.rank"], filter=EVERYTHING),
+    "count": {"kind": "count", "filter": "owner.rank > 4"},
+    "btree": scan(columns=["id"], filter="id IN (5, 160) OR id > 320"),
+    "bitmap": scan(columns=["id"], filter="`group` = 2 AND array_has(labels, 'l1')"),
+    "zones": scan(columns=["id"], filter="price < 9"),
+    "take": take([300, 2, 170, 2]),
+    "exact": nearest(exact=1, prefilter="owner.rank > 1", postfilter="name > 'item 1'"),
+    "indexed": nearest(prefilter="id > 9", query=QUERY * 2, query_count=2),
+    "like-row": nearest(query=[], like_row=5),
+    "scan-splits": scan(columns=["kind", "labels"], filter="id > 9", offset=3, splits=2),
+    "search-splits": nearest(postfilter="id > 9", splits=2),
+    "threads": scan(columns=["name"], batch_size=50, threads=3),
+}
+
+
+@pytest.fixture(params=["allocations", "reads"])
+def sweep(request):
+    def run(path, **options):
+        place = {"uri": str(path)} if path else {}
+        report = stress("faults", request.param, place | options)
+        assert report["faults"] > 0 and report["errors"] > 0
+        return report["rows"]
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def items(tmp_path_factory):
+    path = tmp_path_factory.mktemp("faults") / "bucket/items"
+    table = write_items(path, 300, 2)
+    table.tags.create("sold", table.version)
+    table.create_branch("side", 1)
+    return path
+
+
+@pytest.mark.parametrize("name", REQUESTS)
+def test_a_request(sweep, items, name):
+    assert sweep(items, **REQUESTS[name]) > 0
+
+
+@pytest.mark.parametrize("listing", ["versions", "tags", "branches", "indexes", "verify"])
+def test_a_listing(sweep, items, listing):
+    tolerant = int(listing in ("versions", "indexes", "verify"))
+    rows = sweep(items, kind="listing", of=listing, tolerant=tolerant)
+    assert (rows == 0) == (listing == "verify")
+
+
+def test_a_branch_in_a_declared_shape(sweep, items, cli):
+    schema = cli("schema", items, "--format", "json").stdout.replace('"string"', '"large_string"')
+    assert sweep(items, **take([7, 1], branch="side", schema=schema)) == 2
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_vector_index(sweep, tmp_path, kind):
+    table = write_table(tmp_path, item_rows(range(300)).select(["id", "v"]))
+    add_index(table, kind, 2, **({"num_sub_vectors": 2} if "pq" in kind else {}))
+    assert sweep(tmp_path, **nearest()) == 5
+
+
+@pytest.mark.parametrize("stable", [False, True], ids=["addresses", "stable-ids"])
+def test_indexes_after_a_compaction(sweep, tmp_path, stable):
+    table = write_items(tmp_path, 300, 3, "flat", enable_stable_row_ids=stable)
+    table.optimize.compact_files(defer_index_remap=not stable)
+    columns = ["_rowid", "_row_last_updated_at_version"] if stable else ["_rowid"]
+    assert sweep(tmp_path, **nearest(prefilter="id > 9", columns=columns)) == 5
+    row_ids = pennon.open(tmp_path).take([200, 4], ["_rowid"]).to_arrow()[0].to_pylist()
+    assert sweep(tmp_path, **take(row_ids, by_row_id=1, columns=["id"])) == 2
+
+
+@pytest.mark.parametrize("file_format", random_schemas.FORMATS)
+def test_types_and_encodings(sweep, tmp_path, file_format):
+    rng = np.random.default_rng(2)
+    rows = random_schemas.random_table(rng, file_format, 8, 40)
+    texts = pa.array([f"text {i} " * 40 for i in range(40)])
+    for codec in "zstd", "lz4":
+        field = random_schemas.encoded(pa.field(codec, pa.string()), {"compression": codec})
+        rows = rows.append_column(field, texts)
+    write_table(tmp_path, rows, file_format=file_format)
+    assert sweep(tmp_path, **scan()) == 40
+    assert sweep(tmp_path, **take([30, 2])) == 2
+
+
+@pytest.mark.parametrize("name", ["0.16.1-history-0.1", "0.3.19-types-0.1", "15.0.0-row-ids-2.2"])
+def test_a_table_of_another_release(sweep, name):
+    assert sweep(ROOT / f"tests/data/pylance-{name}.lance", **take([3, 0])) == 2
+
+
+def test_a_bitmap_of_deletions_and_an_added_column(sweep, tmp_path):
+    table = write_table(tmp_path, {"id": range(6000)})
+    table.delete("id > 9")
+    table.add_columns({"twice": "id * 2"})
+    assert list(tmp_path.glob("_deletions/*.bin"))
+    assert sweep(tmp_path, **scan()) == 10
+
+
+def test_a_blob(sweep, tmp_path):
+    schema = pa.schema([lance.blob_field("blob", inline_size_threshold=10)])
+    write_table(tmp_path, pa.table([lance.blob_array([b"x" * 99])], schema), file_format="2.2")
+    assert sweep(tmp_path, kind="blob", column="blob") == 1
+
+
+def test_a_table_in_a_catalog(sweep, tmp_path):
+    write_catalog(tmp_path)
+    assert sweep(None, **scan(catalog=str(tmp_path), table=["shop", "items"])) == 6
+
+
+@pytest.fixture
+def store(items):
+    with Server(buckets_in(items.parents[1])) as server:
+        server.options = {
+            "aws_endpoint": server.url,
+            "allow_http": "true",
+        }
+        server.options |= {"aws_access_key_id": "reader", "aws_secret_access_key": "hush"}
+        yield server
+
+
+def test_allocations_of_a_remote_read(store):
+    request = take([300, 2], columns=["name"], threads=2)
+    place = {"uri": "s3://bucket/items", "storage_options": store.options}
+    assert stress("faults", "allocations", place | request)["rows"] == 2
+
+
+REMOTE_READS = {
+    "scan": lambda ds: ds.scan(["name", "labels"], filter="id > 100"),
+    "take": lambda ds: ds.take([300, 2], ["name"]),
+    "nearest": lambda ds: ds.nearest("v", QUERY, 5, columns=["id"]),
+}
+
+
+@pytest.mark.parametrize("name", REMOTE_READS)
+def test_requests_of_a_remote_read(store, items, name):
+    store.options["client_max_retries"] = "0"
+    expected, honest, errors = REMOTE_READS[name](pennon.open(items)).to_arrow(), store.respond, 0
+    for spared in itertools.count():
+        uncached = items.with_name(f"{name}-{spared}")
+        uncached.symlink_to(items)
+        numbers = itertools.count(-spared)
+        store.respond = lambda request, numbers=numbers: (
+            honest(request) if next(numbers) else refusal(500, "InternalError")
+        )
+        try:
+            ds = pennon.open(f"s3://bucket/{uncached.name}", storage_options=store.options)
+            assert_tables_equal(REMOTE_READS[name](ds).to_arrow(), expected)
+        except pennon.StorageError as error:
+            assert "InternalError" in str(error)
+            errors += 1
+        if next(numbers) <= 0:
+            break
+    assert errors > 1
