@@ -87,13 +87,17 @@ pennon_status pennon_plan_execute(pennon_plan *plan, const pennon_execute_option
     return hand_over(stream, status, out);
 }
 
-/* A value can break the contract too, and the message then names the version as well. */
-static pennon_status name_version(const pennon_stream *stream, pennon_status status,
-                                  pennon_error *error) {
+/* A value can break the contract, and a file can go after the open. Both concern the version. */
+static void name_version(pennon_stream *stream, pennon_status status) {
+    pennon_error *error = &stream->failure;
     if (status == PENNON_SCHEMA_MISMATCH && stream->share.query)
         pn_error_prefix(error, "version %" PRIu64 " does not meet the declared schema",
                         stream->query->pin.version);
-    return status;
+    if (status == PENNON_NOT_FOUND && stream->share.query)
+        pn_error_set(error, status, PENNON_REASON_NONE,
+                     "%s; version %" PRIu64 " needs it, and may have been cleaned up: open the "
+                     "table again, and tag a version that has to last",
+                     error->message, stream->query->pin.version);
 }
 
 pennon_status pennon_plan_count(pennon_plan *plan, const pennon_execute_options *options,
@@ -104,8 +108,8 @@ pennon_status pennon_plan_count(pennon_plan *plan, const pennon_execute_options 
     const pn_watch *former = pn_watch_swap(&stream->run.watch);
     pennon_status status = pn_share_count(&stream->share, &stream->run, out, &stream->failure);
     pn_watch_swap(former);
-    if (name_version(stream, status, &stream->failure) != PENNON_OK && error)
-        *error = stream->failure;
+    name_version(stream, status);
+    if (status != PENNON_OK && error) *error = stream->failure;
     pennon_stream_close(stream);
     return status;
 }
@@ -154,7 +158,7 @@ static pennon_status read_batch(pennon_stream *stream, struct ArrowArray *out,
     pennon_status status = stream->producer->next(stream->producer, &batch, error);
     if (status == PENNON_OK && batch.length) status = pn_export_array(&batch, out, error);
     pn_array_release(&batch);
-    return name_version(stream, status, error);
+    return status;
 }
 
 pennon_status pennon_stream_next(pennon_stream *stream, struct ArrowArray *out,
@@ -164,6 +168,7 @@ pennon_status pennon_stream_next(pennon_stream *stream, struct ArrowArray *out,
         const pn_watch *former = pn_watch_swap(&stream->run.watch);
         pennon_status status = read_batch(stream, out, &stream->failure);
         pn_watch_swap(former);
+        name_version(stream, status);
         if (out->release) {
             stream->run.rows_returned += (uint64_t)out->length;
         } else {

@@ -103,12 +103,11 @@ pennon_status pn_location_absolute(pn_arena *arena, const char *given, const cha
 
 bool pn_path_stays_below(pn_bytes path) {
     if (path.size == 0 || path.data[0] == '/' || memchr(path.data, 0, path.size)) return false;
-    for (size_t at = 0; at < path.size;) {
-        const uint8_t *part = path.data + at;
-        const uint8_t *slash = memchr(part, '/', path.size - at);
-        size_t length = slash ? (size_t)(slash - part) : path.size - at;
-        if (length == 2 && part[0] == '.' && part[1] == '.') return false;
-        at += length + 1;
+    for (size_t start = 0, end = 0; end <= path.size; end++) {
+        /* Azure and some web servers take a backslash for a slash. */
+        if (end < path.size && path.data[end] != '/' && path.data[end] != '\\') continue;
+        if (end - start == 2 && memcmp(path.data + start, "..", 2) == 0) return false;
+        start = end + 1;
     }
     return true;
 }

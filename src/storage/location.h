@@ -18,7 +18,7 @@ PN_STATUS pn_location_absolute(pn_arena *arena, const char *given, const char **
 PN_STATUS pn_location_join(pn_arena *arena, const char *root, pn_bytes relative, const char **out,
                            pennon_error *error);
 
-/* Whether a path is relative, not empty, and free of ".." parts and of NULs. */
+/* Whether a path is relative, not empty, and free of NULs and of ".." parts. */
 bool pn_path_stays_below(pn_bytes path);
 
 /* Decodes %XX in place. Anything else, and %00, stays as it is. */

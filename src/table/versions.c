@@ -288,5 +288,13 @@ pennon_status pn_history_read_as_of(const pn_history *history, int64_t time_ns, 
                             "%" PRIu64 ", of %s",
                             name_time(time_ns).text, out->version,
                             name_time(out->committed_ns).text);
-    return pn_history_read(history, list.versions[low - 1], file, out, error);
+    uint64_t found = list.versions[low - 1];
+    PN_TRY(pn_history_read(history, found, file, out, error));
+    bool is_before_gap = low < list.count && list.versions[low] != found + 1;
+    if (is_before_gap && out->committed_ns / 1000 < time_ns / 1000)
+        return pn_not_found(error,
+                            "the versions between %" PRIu64 " and %" PRIu64 " have been cleaned "
+                            "up, so the latest at %s is unknown; pin one of those two by number",
+                            found, list.versions[low], name_time(time_ns).text);
+    return PENNON_OK;
 }
