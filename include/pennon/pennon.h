@@ -9,8 +9,8 @@
  *          failure no output needs freeing.
  * Handles  Each has a close function that accepts NULL. They may be closed in any order: a plan
  *          keeps its dataset alive, a stream its plan, and a batch needs nothing.
- * Threads  Contexts, catalogs, datasets, plans and expressions may be shared. One thread at a time
- *          reads a stream.
+ * Threads  Contexts, catalogs, datasets, plans, joins and expressions may be shared. One thread at
+ *          a time reads a stream.
  * Options  An options pointer may be NULL. Start a struct from its _INIT macro; zero is every
  *          field's default. Nothing that it points to is kept after the call.
  * Text     UTF-8, ended by a NUL. A `char **` result is freed with pennon_free(). */
@@ -23,6 +23,7 @@
 #include "pennon/dataset.h"
 #include "pennon/expr.h"
 #include "pennon/ipc.h"
+#include "pennon/join.h"
 #include "pennon/plan.h"
 #include "pennon/status.h"
 #include "pennon/stream.h"

@@ -95,3 +95,18 @@ PyObject *py_adopt_text(char *text) {
     pennon_free(text);
     return result;
 }
+
+bool py_read_request(PyObject *tuple, py_request *out) {
+    PyObject *capsule, *columns, *schema, *batch_size;
+    if (!PyArg_UnpackTuple(tuple, "request", 4, 4, &capsule, &columns, &schema, &batch_size))
+        return false;
+    out->dataset = PyCapsule_GetPointer(capsule, DATASET_CAPSULE);
+    return out->dataset && py_read_names(columns, "columns", &out->columns) &&
+           py_read_schema(schema, &out->schema) &&
+           py_read_count(batch_size, "batch_size", 1, &out->batch_size);
+}
+
+void py_request_release(py_request *request) {
+    py_names_release(&request->columns);
+    py_schema_release(&request->schema);
+}

@@ -14,6 +14,7 @@
 
 #define CATALOG_CAPSULE "pennon.catalog"
 #define DATASET_CAPSULE "pennon.dataset"
+#define JOIN_CAPSULE "pennon.join"
 #define PLAN_CAPSULE "pennon.plan"
 
 /* The next three are named by the Arrow PyCapsule interface. */
@@ -33,6 +34,7 @@
 extern PyMethodDef py_blob_functions[];
 extern PyMethodDef py_catalog_functions[];
 extern PyMethodDef py_dataset_functions[];
+extern PyMethodDef py_join_functions[];
 extern PyMethodDef py_listing_functions[];
 extern PyMethodDef py_plan_functions[];
 extern PyMethodDef py_run_functions[];
@@ -101,5 +103,21 @@ bool py_read_schema(PyObject *object, py_schema *out);
 void py_schema_release(py_schema *schema);
 /* Moves `schema` into a capsule; releases it on failure. */
 PyObject *py_adopt_schema(struct ArrowSchema *schema);
+
+/* arguments.c again. What every request has. Python passes it as the tuple (dataset, columns,
+ * schema, batch_size). */
+typedef struct py_request {
+    pennon_dataset *dataset;
+    py_names columns;
+    py_schema schema;
+    uint64_t batch_size;
+} py_request;
+
+bool py_read_request(PyObject *tuple, py_request *out);
+void py_request_release(py_request *request);
+
+#define SET_REQUEST(options, common)                                                              \
+    ((options).columns = (common).columns.items, (options).column_count = (common).columns.count, \
+     (options).schema = (common).schema.arrow, (options).batch_size = (common).batch_size)
 
 #endif

@@ -19,33 +19,6 @@ static PyObject *adopt_plan(const planned *made) {
     return capsule;
 }
 
-/* What every request has. Python passes it as the tuple (dataset, columns, schema, batch_size). */
-typedef struct request {
-    pennon_dataset *dataset;
-    py_names columns;
-    py_schema schema;
-    uint64_t batch_size;
-} request;
-
-static bool read_request(PyObject *tuple, request *out) {
-    PyObject *capsule, *columns, *schema, *batch_size;
-    if (!PyArg_UnpackTuple(tuple, "request", 4, 4, &capsule, &columns, &schema, &batch_size))
-        return false;
-    out->dataset = PyCapsule_GetPointer(capsule, DATASET_CAPSULE);
-    return out->dataset && py_read_names(columns, "columns", &out->columns) &&
-           py_read_schema(schema, &out->schema) &&
-           py_read_count(batch_size, "batch_size", 1, &out->batch_size);
-}
-
-static void release_request(request *common) {
-    py_names_release(&common->columns);
-    py_schema_release(&common->schema);
-}
-
-#define SET_REQUEST(options, common)                                                              \
-    ((options).columns = (common).columns.items, (options).column_count = (common).columns.count, \
-     (options).schema = (common).schema.arrow, (options).batch_size = (common).batch_size)
-
 static PyObject *plan_scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *tuple, *filter, *limit, *offset, *full_text, *use_index;
     if (!PyArg_UnpackTuple(arguments, "scan", 6, 6, &tuple, &filter, &limit, &offset, &full_text,
@@ -54,9 +27,9 @@ static PyObject *plan_scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
     pennon_scan_options options = PENNON_SCAN_OPTIONS_INIT;
     options.has_limit = limit != Py_None;
     options.no_index = use_index == Py_False;
-    request common = {0};
+    py_request common = {0};
     PyObject *result = NULL;
-    if (read_request(tuple, &common) && py_read_text(filter, "filter", &options.filter) &&
+    if (py_read_request(tuple, &common) && py_read_text(filter, "filter", &options.filter) &&
         py_read_count(limit, "limit", 0, &options.limit) &&
         py_read_count(offset, "offset", 0, &options.offset) &&
         py_read_text(full_text, "full_text_query", &options.full_text_query)) {
@@ -66,7 +39,7 @@ static PyObject *plan_scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
                         pennon_plan_scan(common.dataset, &options, &made.plan, &made.error));
         result = adopt_plan(&made);
     }
-    release_request(&common);
+    py_request_release(&common);
     return result;
 }
 
@@ -75,10 +48,10 @@ static PyObject *plan_take(PyObject *Py_UNUSED(module), PyObject *arguments) {
     if (!PyArg_UnpackTuple(arguments, "take", 3, 3, &tuple, &wanted, &by_row_id)) return NULL;
     pennon_take_options options = PENNON_TAKE_OPTIONS_INIT;
     options.by_row_id = by_row_id == Py_True;
-    request common = {0};
+    py_request common = {0};
     py_numbers rows = {0};
     PyObject *result = NULL;
-    if (read_request(tuple, &common) &&
+    if (py_read_request(tuple, &common) &&
         py_read_rows(wanted, options.by_row_id ? "row_ids" : "positions", &rows)) {
         SET_REQUEST(options, common);
         options.rows = rows.items;
@@ -89,7 +62,7 @@ static PyObject *plan_take(PyObject *Py_UNUSED(module), PyObject *arguments) {
         result = adopt_plan(&made);
     }
     py_numbers_release(&rows);
-    release_request(&common);
+    py_request_release(&common);
     return result;
 }
 
@@ -120,10 +93,10 @@ static PyObject *plan_nearest(PyObject *Py_UNUSED(module), PyObject *arguments) 
                            &prefilter, &postfilter, &full_text, &tuning))
         return NULL;
     pennon_nearest_options options = PENNON_NEAREST_OPTIONS_INIT;
-    request common = {0};
+    py_request common = {0};
     py_numbers vectors = {0};
     PyObject *result = NULL;
-    if (read_request(tuple, &common) &&
+    if (py_read_request(tuple, &common) &&
         py_read_text(column, "vector_column", &options.vector_column) &&
         py_read_vectors(query, "query", &vectors) && py_read_count(k, "k", 1, &options.k) &&
         read_tuning(tuning, &options) && py_read_text(metric, "metric", &options.metric) &&
@@ -140,7 +113,7 @@ static PyObject *plan_nearest(PyObject *Py_UNUSED(module), PyObject *arguments) 
         result = adopt_plan(&made);
     }
     py_numbers_release(&vectors);
-    release_request(&common);
+    py_request_release(&common);
     return result;
 }
 

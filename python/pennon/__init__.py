@@ -20,6 +20,7 @@ from pennon._errors import (
     StorageError,
     UnsupportedError,
 )
+from pennon._join import Join
 from pennon._query import Plan, Query, Split
 from pennon._schema import Schema
 
@@ -31,6 +32,7 @@ __all__ = [
     "Dataset",
     "Error",
     "InvalidArgumentError",
+    "Join",
     "NotFoundError",
     "Plan",
     "Query",

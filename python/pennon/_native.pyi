@@ -7,11 +7,16 @@ from pennon._types import ArrowSchema, Counters, Index, Problem, Rows, Vectors
 CatalogHandle = NewType("CatalogHandle", object)
 DatasetHandle = NewType("DatasetHandle", object)
 PlanHandle = NewType("PlanHandle", object)
+JoinHandle = NewType("JoinHandle", object)
 RunHandle = NewType("RunHandle", object)
 BlobHandle = NewType("BlobHandle", object)
 
 # The dataset, the columns, the output schema and the batch size.
 _Request: TypeAlias = tuple[DatasetHandle, Iterable[str] | None, ArrowSchema | None, int | None]
+# The request, the filter, whether to use indexes, the keys, the time and the created time.
+_Rule: TypeAlias = tuple[_Request, str | None, bool, Iterable[str], str, str | None]
+# Seconds and nanoseconds.
+_Time: TypeAlias = tuple[int, int] | None
 
 VERSION: str
 
@@ -89,6 +94,20 @@ def plan_to_json(plan: PlanHandle, include_secrets: bool, /) -> str: ...
 def explain(plan: PlanHandle, /) -> str: ...
 def plan_schema(plan: PlanHandle, /) -> object: ...
 
+# join.c
+def join_point_in_time(
+    rule: _Rule,
+    entities: object,
+    entity_keys: list[str] | None,
+    entity_time: str | None,
+    ttl: _Time,
+    created_by_entity_time: bool,
+    /,
+) -> JoinHandle: ...
+def join_latest(rule: _Rule, start: _Time, end: _Time, /) -> JoinHandle: ...
+def join_schema(join: JoinHandle, /) -> object: ...
+def explain_join(join: JoinHandle, /) -> str: ...
+
 # run.c
 def execute(
     plan: PlanHandle,
@@ -97,6 +116,7 @@ def execute(
     catalog: CatalogHandle | None,
     /,
 ) -> RunHandle: ...
+def execute_join(join: JoinHandle, /) -> RunHandle: ...
 def finish(plan: PlanHandle, streams: list[object], /) -> RunHandle: ...
 def count_rows(plan: PlanHandle, /) -> int: ...
 def run_schema(run: RunHandle, /) -> object: ...

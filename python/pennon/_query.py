@@ -5,23 +5,19 @@ from __future__ import annotations
 from pennon import _native
 from pennon._catalog import Catalog, handle_of
 from pennon._errors import InvalidArgumentError
-from pennon._optional import require
+from pennon._result import Result
 from pennon._schema import Schema
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Mapping
+    from collections.abc import Iterable, Mapping
     from typing import Any
 
-    import pandas as pd
-    import polars as pl
-    import pyarrow as pa
-
     from pennon._dataset import Dataset
-    from pennon._types import ArrowStream, Counters
+    from pennon._types import ArrowStream
 
 
-class Query:
+class Query(Result):
     """A checked request whose rows are read when they are asked for, as often as they are.
 
     Whatever takes an Arrow stream takes a query: pa.table(query), pl.DataFrame(query), DuckDB.
@@ -38,14 +34,13 @@ class Query:
         outputs: list[ArrowStream] | None = None,
         catalog: Catalog | None = None,
     ) -> None:
+        super().__init__()
         self._plan = plan
         self._split = split
         self._storage_options = storage_options
         self._catalog = catalog
         self._outputs = outputs  # of the splits, if this is the plan's final step
         self._origin: tuple[Dataset, dict[str, Any]] | None = None
-        self._latest_run: _native.RunHandle | None = None
-        self._runs: set[_native.RunHandle] = set()  # all that may still be under way
 
     def _asked_of(self, dataset: Dataset, **tuning: Any) -> Query:
         """Lets a host engine ask for less of the same rows; `tuning` is what the plan settles."""
@@ -58,62 +53,10 @@ class Query:
             return _native.execute(self._plan, self._split, self._storage_options, catalog)
         return _native.finish(self._plan, [rows.__arrow_c_stream__() for rows in self._outputs])
 
-    def _start(self) -> _native.RunHandle:
-        if self._runs:
-            # Each step is atomic, so threads that start runs together lose none.
-            self._runs.difference_update([*filter(_native.has_ended, [*self._runs])])
-        run = self._latest_run = self._prepare()
-        self._runs.add(run)
-        return run
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        # The protocol leaves it to the consumer to cast, if it asked for another schema.
-        return _native.export(self._start())
-
     def __arrow_c_schema__(self) -> object:
         if self._split is None:
             return _native.plan_schema(self._plan)
         return _native.run_schema(self._prepare())  # with the columns that the final step needs
-
-    @property
-    def schema(self) -> Schema:
-        """The columns of the result."""
-        return Schema(self.__arrow_c_schema__)
-
-    def to_arrow(self) -> pa.Table:
-        """Reads the whole result into a pyarrow table."""
-        reader = require("pyarrow", "to_arrow()").RecordBatchReader
-        return reader.from_stream(_Stream(_native.collect(self._start()))).read_all()
-
-    def to_polars(self) -> pl.DataFrame:
-        """Reads the whole result into a Polars frame. pyarrow is not needed."""
-        frame: type[pl.DataFrame] = require("polars", "to_polars()").DataFrame
-        return frame(_Stream(_native.collect(self._start())))
-
-    def to_pandas(self, **options: Any) -> pd.DataFrame:
-        """Reads the whole result into a pandas frame. `options` go to pyarrow.Table.to_pandas()."""
-        require("pandas", "to_pandas()")
-        require("pyarrow", "to_pandas()")
-        return self.to_arrow().to_pandas(**options)
-
-    def to_batches(self) -> Iterator[pa.RecordBatch]:
-        """Reads the result batch by batch, in bounded memory."""
-        reader = require("pyarrow", "to_batches()").RecordBatchReader
-        run = self._start()
-        return _read_batches(reader.from_stream(_Stream(_native.export(run))), run)
-
-    def cancel(self) -> None:
-        """Ends, with CancelledError, the reads of this query that are under way on any thread.
-
-        A read that starts later is not affected.
-        """
-        for run in [*self._runs]:
-            _native.cancel(run)
-
-    @property
-    def counters(self) -> Counters | None:
-        """What the latest read has done so far; None before the first."""
-        return None if self._latest_run is None else _native.counters(self._latest_run)
 
     def explain(self) -> str:
         """The pin, the pushed work and the splits, for people to read."""
@@ -244,30 +187,6 @@ class Plan:
 
     def __repr__(self) -> str:
         return f"<pennon.Plan {self.schema.names}, splits: {len(self.splits)}>"
-
-
-class _Stream:
-    """Offers a capsule in the way that other libraries take one."""
-
-    __slots__ = ("_capsule",)
-
-    def __init__(self, capsule: object) -> None:
-        self._capsule = capsule
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._capsule
-
-
-def _read_batches(reader: pa.RecordBatchReader, run: _native.RunHandle) -> Iterator[pa.RecordBatch]:
-    with reader:
-        try:
-            yield from reader
-            return
-        except Exception as error:
-            failure = error
-    # Outside the handler, so that pyarrow's copy of the message is not shown above ours.
-    _native.raise_failure(run)
-    raise failure
 
 
 def _restore_plan(text: str, is_trusted: bool) -> Plan:

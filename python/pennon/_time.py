@@ -35,6 +35,26 @@ def as_of_nanoseconds(time: datetime | str) -> int:
     return max(-(2**63), min(nanoseconds, 2**63 - 1))
 
 
+def duration_parts(duration: timedelta | None, name: str) -> tuple[int, int] | None:
+    """Seconds and nanoseconds, of which pandas' subclass has more than a timedelta."""
+    if duration is None:
+        return None
+    if not isinstance(duration, timedelta):
+        raise TypeError(f"{name} must be a timedelta, not {type(duration).__name__}")
+    nanoseconds = duration.microseconds * 1000 + getattr(duration, "nanoseconds", 0)
+    return duration.days * 86_400 + duration.seconds, nanoseconds
+
+
+def instant_parts(time: datetime | None, name: str) -> tuple[int, int] | None:
+    """The same since 1970. Without a zone it counts as UTC, as the columns of a join do."""
+    if time is None:
+        return None
+    if not isinstance(time, datetime) or time != time:
+        raise TypeError(f"{name} must be a datetime, not {type(time).__name__}")
+    zoned = time.replace(tzinfo=timezone.utc) if time.utcoffset() is None else time
+    return duration_parts(zoned - _EPOCH, name)
+
+
 def _to_microseconds(time: datetime) -> int:
     if time.utcoffset() is None:
         # Local time, as everywhere in Python. astimezone() fails at the ends of datetime's range,

@@ -2,6 +2,7 @@
 
 #include "arrow/export.h"
 #include "plan/descriptor.h"
+#include "plan/explain.h"
 
 /* Takes the query and the splits, also when it fails. */
 static pennon_status create(pn_query *query, pn_splits *splits, pennon_plan **out,

@@ -4,6 +4,7 @@
 #include "api/plan.h"
 #include "arrow/export.h"
 #include "exec/final_step.h"
+#include "exec/join/join.h"
 #include "exec/share.h"
 
 /* The handle and the exported Arrow stream each hold a reference. Only the reading thread touches
@@ -15,6 +16,7 @@ struct pennon_stream {
     const pn_field *schema;
     pn_run run;
     pn_share share;
+    pennon_join *join;     /* if this is not NULL, it is read instead of the share */
     pn_producer *producer; /* NULL before the first batch and after the last */
     bool has_ended;
     atomic_bool has_failed;
@@ -50,6 +52,7 @@ void pennon_stream_close(pennon_stream *stream) {
     if (!stream || !pn_refs_drop(&stream->refs)) return;
     end_work(stream);
     pn_arena_release(&stream->share.arena);
+    pennon_join_close(stream->join);
     pn_query_release(stream->query);
     pennon_context_close(stream->context);
     pn_free(stream);
@@ -87,13 +90,35 @@ pennon_status pennon_plan_execute(pennon_plan *plan, const pennon_execute_option
     return hand_over(stream, status, out);
 }
 
+static pennon_status open_join(pennon_join *join, const pennon_execute_options *given,
+                               pennon_stream **out, pennon_error *error) {
+    pennon_execute_options options;
+    PN_TRY(pn_options_read(given, &options, sizeof options, error));
+    if (options.split || options.has_split) return pn_invalid(error, "a join has no splits");
+    if (options.context || options.storage_option_count || options.catalog)
+        return pn_invalid(error, "a join reads the dataset that it was made from, and opens none");
+    PN_TRY(create(pn_query_retain(join->output), &options, out, error));
+    pn_refs_add(&join->refs);
+    (*out)->join = join;
+    (*out)->schema = &join->schema;
+    return pn_run_begin(&(*out)->run, join->output->dataset->snapshot, error);
+}
+
+pennon_status pennon_join_execute(pennon_join *join, const pennon_execute_options *options,
+                                  pennon_stream **out, pennon_error *error) {
+    pennon_stream *stream = NULL;
+    pennon_status status = open_join(join, options, &stream, error);
+    return hand_over(stream, status, out);
+}
+
 /* A value can break the contract, and a file can go after the open. Both concern the version. */
 static void name_version(pennon_stream *stream, pennon_status status) {
     pennon_error *error = &stream->failure;
-    if (status == PENNON_SCHEMA_MISMATCH && stream->share.query)
+    bool reads_table = stream->share.query || stream->join;
+    if (status == PENNON_SCHEMA_MISMATCH && reads_table)
         pn_error_prefix(error, "version %" PRIu64 " does not meet the declared schema",
                         stream->query->pin.version);
-    if (status == PENNON_NOT_FOUND && stream->share.query)
+    if (status == PENNON_NOT_FOUND && reads_table)
         pn_error_set(error, status, PENNON_REASON_NONE,
                      "%s; version %" PRIu64 " needs it, and may have been cleaned up: open the "
                      "table again, and tag a version that has to last",
@@ -152,6 +177,8 @@ pennon_status pennon_stream_schema(const pennon_stream *stream, struct ArrowSche
 static pennon_status read_batch(pennon_stream *stream, struct ArrowArray *out,
                                 pennon_error *error) {
     PN_TRY(pn_run_check(&stream->run, error));
+    if (!stream->producer && stream->join)
+        PN_TRY(pn_join_start(&stream->run, stream->join, &stream->producer, error));
     if (!stream->producer)
         PN_TRY(pn_share_start(&stream->share, &stream->run, &stream->producer, error));
     pn_array batch = {0};

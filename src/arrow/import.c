@@ -1,5 +1,7 @@
 #include "arrow/import.h"
 
+#include <errno.h>
+
 #include "arrow/format.h"
 #include "arrow/select.h"
 #include "base/utf8.h"
@@ -258,4 +260,13 @@ pennon_status pn_import_array(const struct ArrowSchema *schema, const struct Arr
         PN_TRY(pn_array_mark_nulls(out, array->buffers[0], rows, error));
     return out->dictionary ? import_dictionary(schema->dictionary, array->dictionary, out, error)
                            : PENNON_OK;
+}
+
+pennon_status pn_import_check(struct ArrowArrayStream *stream, int code, pennon_error *error) {
+    if (code == 0) return PENNON_OK;
+    const char *message = stream->get_last_error(stream);
+    pennon_status status = code == ENOMEM      ? PENNON_OUT_OF_MEMORY
+                           : code == ECANCELED ? PENNON_CANCELLED
+                                               : PENNON_STORAGE;
+    return pn_fail(error, status, "reading it failed: %s", message ? message : strerror(code));
 }

@@ -24,4 +24,7 @@ PN_STATUS pn_type_validate(const pn_type *type, pennon_error *error);
 PN_STATUS pn_import_array(const struct ArrowSchema *schema, const struct ArrowArray *array,
                           uint64_t first, size_t count, pn_array *out, pennon_error *error);
 
+/* What a call of one of the stream's functions returned, as a status with the stream's message. */
+PN_STATUS pn_import_check(struct ArrowArrayStream *stream, int code, pennon_error *error);
+
 #endif

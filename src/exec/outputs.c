@@ -1,7 +1,5 @@
 /* Reading the outputs of splits back in. They have been through the host, so they may be sliced,
  * joined into large batches, or spelled with other types. */
-#include <errno.h>
-
 #include "arrow/convert.h"
 #include "arrow/import.h"
 #include "exec/final_step.h"
@@ -19,20 +17,11 @@ typedef struct outputs {
     struct ArrowArrayStream inputs[];
 } outputs;
 
-static pennon_status check_call(struct ArrowArrayStream *input, int code, pennon_error *error) {
-    if (code == 0) return PENNON_OK;
-    const char *message = input->get_last_error(input);
-    pennon_status status = code == ENOMEM      ? PENNON_OUT_OF_MEMORY
-                           : code == ECANCELED ? PENNON_CANCELLED
-                                               : PENNON_STORAGE;
-    return pn_fail(error, status, "reading it failed: %s", message ? message : strerror(code));
-}
-
 static pennon_status read_schema(outputs *self, struct ArrowArrayStream *input,
                                  pennon_error *error) {
     if (!input->release) return pn_invalid(error, "the stream has been released");
     struct ArrowSchema given = {0};
-    PN_TRY(check_call(input, input->get_schema(input, &given), error));
+    PN_TRY(pn_import_check(input, input->get_schema(input, &given), error));
     self->given = given;
     pn_arena_release(&self->arena);
     PN_TRY(pn_import_plain_schema(&self->arena, &self->given, &self->schema, error));
@@ -50,7 +39,7 @@ static pennon_status advance(outputs *self, pennon_error *error) {
     self->taken = 0;
     if (!self->given.release) PN_TRY(read_schema(self, input, error));
     struct ArrowArray next = {0};
-    PN_TRY(check_call(input, input->get_next(input, &next), error));
+    PN_TRY(pn_import_check(input, input->get_next(input, &next), error));
     if (next.release) {
         self->batch = next;
     } else {

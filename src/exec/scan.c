@@ -114,7 +114,10 @@ static pennon_status read_span(scan_state *state, pn_scanner *scanner, pn_span s
         PN_TRY(pn_scout_follow(state->scout, range, rows, error));
         PN_TRY(pn_scanner_read_batch(scanner, range.fragment, columns, rows, batch, error));
     }
-    return batch->length ? pn_projection_apply(state->scan.projection, batch, error) : PENNON_OK;
+    if (batch->length == 0) return PENNON_OK;
+    PN_TRY(pn_projection_apply(state->scan.projection, batch, error));
+    const pn_refiner *refiner = &state->scan.refiner;
+    return refiner->run ? refiner->run(refiner->user, batch, error) : PENNON_OK;
 }
 
 /* Makes the task's next batch. That is all of it, unless its rows prove too large. */

@@ -4,7 +4,6 @@
 
 #include "exec/final_step.h"
 #include "exec/nearest.h"
-#include "exec/scan.h"
 #include "exec/take.h"
 #include "table/deletions.h"
 #include "table/row_ids.h"
@@ -136,7 +135,8 @@ static pn_scan scan_of(const pn_share *share) {
                      .ranges = share->ranges,
                      .offset = share->offset,
                      .limit = share->limit,
-                     .batch_rows = query->request.batch_rows};
+                     .batch_rows = query->request.batch_rows,
+                     .refiner = share->refiner};
 }
 
 static pennon_status take_of(pn_share *share, pn_run *run, pn_take *out, pennon_error *error) {

@@ -2,7 +2,7 @@
 #ifndef PN_EXEC_SHARE_H
 #define PN_EXEC_SHARE_H
 
-#include "exec/run.h"
+#include "exec/scan.h"
 #include "plan/splits.h"
 
 #define PN_ALL_SPLITS SIZE_MAX
@@ -15,6 +15,7 @@ typedef struct pn_share {
     pn_range *ranges;
     const uint64_t *rows;
     uint64_t offset, limit;
+    pn_refiner refiner; /* for a scan; its maker may set one before it starts */
 } pn_share;
 
 /* `splits` is NULL for a direct read. Otherwise their fragments and rows are checked against the

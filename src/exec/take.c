@@ -2,9 +2,8 @@
  * puts them back in the order given. */
 #include "exec/take.h"
 
-#include <stdlib.h>
-
 #include "arrow/select.h"
+#include "base/sort.h"
 #include "exec/ahead.h"
 #include "exec/batch.h"
 #include "exec/pipeline.h"
@@ -34,31 +33,28 @@ typedef struct take_state {
     take_task *task;
 } take_state;
 
-typedef struct wanted_row {
-    uint64_t key; /* the fragment's position in the table << 32 | the row */
-    uint32_t place;
-} wanted_row;
-
-static int by_key(const void *a, const void *b) {
-    uint64_t first = ((const wanted_row *)a)->key, second = ((const wanted_row *)b)->key;
-    return (first > second) - (first < second);
+/* Lists the rows that exist, by the fragment's position in the table << 32 | the row, and returns
+ * how many. */
+static size_t list_rows(const pn_snapshot *snapshot, const pn_address *rows, size_t count,
+                        pn_keyed *out) {
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!rows[i].fragment) continue;
+        uint64_t position = (uint64_t)(rows[i].fragment - snapshot->fragments);
+        out[found++] = (pn_keyed){position << 32 | rows[i].row, (uint32_t)i};
+    }
+    return found;
 }
 
-/* Returns whether the rows ascended strictly as they were. */
-static bool sort_rows(const pn_snapshot *snapshot, const pn_address *rows, size_t count,
-                      wanted_row *out) {
-    bool ascends = true;
-    for (size_t i = 0; i < count; i++) {
-        out[i].key = (uint64_t)(rows[i].fragment - snapshot->fragments) << 32 | rows[i].row;
-        out[i].place = (uint32_t)i;
-        ascends &= i == 0 || out[i - 1].key < out[i].key;
+static bool ascend_strictly(const pn_keyed *rows, size_t count) {
+    for (size_t i = 1; i < count; i++) {
+        if (rows[i - 1].key >= rows[i].key) return false;
     }
-    if (!ascends) qsort(out, count, sizeof *out, by_key);
-    return ascends;
+    return true;
 }
 
 /* Groups sorted rows by fragment, each row once. order[i] becomes where row i is among them all. */
-static size_t group_rows(const pn_snapshot *snapshot, const wanted_row *wanted, size_t count,
+static size_t group_rows(const pn_snapshot *snapshot, const pn_keyed *wanted, size_t count,
                          pn_piece *pieces, uint32_t *picks, uint32_t *order) {
     size_t piece_count = 0, distinct = 0;
     for (size_t i = 0; i < count; i++) {
@@ -69,7 +65,7 @@ static size_t group_rows(const pn_snapshot *snapshot, const wanted_row *wanted, 
             picks[distinct++] = (uint32_t)wanted[i].key;
             pieces[piece_count - 1].rows.count++;
         }
-        order[wanted[i].place] = (uint32_t)(distinct - 1);
+        order[wanted[i].item] = (uint32_t)(distinct - 1);
     }
     return piece_count;
 }
@@ -91,25 +87,39 @@ static pennon_status read_pieces(const take_state *state, take_worker *worker,
     return PENNON_OK;
 }
 
+/* Gives a batch one more row, of nulls, and points the rows without a fragment at it. */
+static pennon_status add_null_row(const pn_address *rows, size_t count, uint32_t *order,
+                                  pn_array *batch, pennon_error *error) {
+    for (size_t i = 0; i < count; i++) {
+        if (!rows[i].fragment) order[i] = (uint32_t)batch->length;
+    }
+    for (size_t i = 0; i < batch->child_count; i++)
+        PN_TRY(pn_array_append_nulls(&batch->children[i], 1, error));
+    return pn_array_grow(batch, 1, error);
+}
+
 static pennon_status read_rows(const take_state *state, take_worker *worker, const pn_address *rows,
                                size_t count, pn_array *batch, pennon_error *error) {
     const pn_snapshot *snapshot = state->take.snapshot;
-    const pn_type *columns = &state->take.projection->stored.type;
+    const pn_projection *projection = state->take.projection;
     size_t most_pieces = pn_min(count, snapshot->fragment_count);
-    PN_TRY(pn_batch_init(batch, columns, count, state->run->context->memory, error));
-    PN_TRY(pn_buffer_reset(&worker->scratch,
-                           most_pieces * sizeof(pn_piece) +
-                               count * (sizeof(wanted_row) + 2 * sizeof(uint32_t)),
-                           error));
+    PN_TRY(pn_buffer_reset(
+        &worker->scratch,
+        most_pieces * sizeof(pn_piece) + count * 2 * (sizeof(pn_keyed) + sizeof(uint32_t)), error));
     pn_piece *pieces = (pn_piece *)worker->scratch.data;
-    wanted_row *wanted = (wanted_row *)(pieces + most_pieces);
-    uint32_t *picks = (uint32_t *)(wanted + count), *order = picks + count;
+    pn_keyed *wanted = (pn_keyed *)(pieces + most_pieces), *spare = wanted + count;
+    uint32_t *picks = (uint32_t *)(spare + count), *order = picks + count;
 
-    bool ascends = sort_rows(snapshot, rows, count, wanted);
-    size_t piece_count = group_rows(snapshot, wanted, count, pieces, picks, order);
+    size_t found = list_rows(snapshot, rows, count, wanted);
+    bool is_in_order = found == count && ascend_strictly(wanted, count);
+    pn_sort_keyed(wanted, spare, found);
+    size_t piece_count = group_rows(snapshot, wanted, found, pieces, picks, order);
+    const pn_field *schema = found ? &projection->stored : &projection->output;
+    PN_TRY(pn_batch_init(batch, &schema->type, count, state->run->context->memory, error));
     PN_TRY(read_pieces(state, worker, pieces, piece_count, batch, error));
-    if (!ascends) PN_TRY(pn_array_keep(batch, (pn_rows){0, count, order}, error));
-    return pn_projection_apply(state->take.projection, batch, error);
+    if (found) PN_TRY(pn_projection_apply(projection, batch, error));
+    if (found < count) PN_TRY(add_null_row(rows, count, order, batch, error));
+    return is_in_order ? PENNON_OK : pn_array_keep(batch, (pn_rows){0, count, order}, error);
 }
 
 /* Makes the task's next batch. That is all of it, unless its rows prove too large. */
@@ -185,7 +195,10 @@ static void close_take(pn_producer *producer) {
 static void size_tasks(take_state *state) {
     const pn_take *take = &state->take;
     const pn_type *columns = &take->projection->stored.type;
-    state->row_bytes = pn_row_bytes(columns, take->snapshot, take->rows[0].fragment);
+    size_t first = 0;
+    while (first + 1 < take->row_count && !take->rows[first].fragment) first++;
+    const pn_fragment *typical = take->rows[first].fragment;
+    state->row_bytes = pn_row_bytes(columns, take->snapshot, typical ? typical : &(pn_fragment){0});
     size_t fewest = pn_div_up(FEWEST_SHARED_VALUES, pn_max(columns->child_count, 1));
     size_t rows =
         pn_max(pn_div_up(take->row_count, state->run->stage ? 1 : state->run->threads), fewest);

@@ -11,8 +11,8 @@ typedef struct pn_take {
     const pn_snapshot *snapshot;
     const pn_projection *projection;
     size_t row_count;
-    const pn_address *rows;
-    uint64_t batch_rows; /* 0: chosen from the width of a row */
+    const pn_address *rows; /* one without a fragment yields a row of nulls */
+    uint64_t batch_rows;    /* 0: chosen from the width of a row */
 } pn_take;
 
 /* The batches follow the order of `rows`. */

@@ -19,8 +19,4 @@ PN_STATUS pn_descriptor_read(const char *text, size_t size, pn_query **query, pn
 /* The member "final_step"; NULL when memory runs out. */
 json_t *pn_descriptor_final_step(const pn_request *request, uint64_t offset);
 
-/* For people to read. */
-PN_STATUS pn_explain(const pn_query *query, const pn_splits *splits, char **out,
-                     pennon_error *error);
-
 #endif

@@ -1,18 +1,16 @@
-/* A plan as text for people. */
+#include "plan/explain.h"
+
 #include "index/scalar/shortlist.h"
-#include "plan/descriptor.h"
 #include "storage/location.h"
 
 enum { MOST_LISTED = 12 };
 
-static void start_line(pn_text *out, const char *label) {
-    pn_text_format(out, "\n  %-11s ", label);
-}
+void pn_explain_line(pn_text *out, const char *label) { pn_text_format(out, "\n  %-11s ", label); }
 
 /* Each of the lines has a line end. */
 static void explain_lines(const char *label, const char *lines, pn_text *out) {
     for (const char *end; (end = strchr(lines, '\n')); lines = end + 1, label = "") {
-        start_line(out, label);
+        pn_explain_line(out, label);
         pn_text_add_bytes(out, lines, (size_t)(end - lines));
     }
 }
@@ -26,26 +24,31 @@ static void add_size(pn_text *out, uint64_t bytes) {
     pn_text_format(out, "%" PRIu64 " %s", bytes, UNITS[unit]);
 }
 
-static void explain_pin(const pn_query *query, pn_text *out) {
+static void explain_pin(const char *title, const pn_query *query, pn_text *out) {
     const pn_pin *pin = &query->pin;
-    pn_text_format(out, "%s of ", pn_kind_name(query->request.kind));
+    pn_text_format(out, "%s of ", title);
     pn_text_add(out, pn_location_name(pin->uri).text);
     if (pin->catalog) {
-        start_line(out, "catalog");
+        pn_explain_line(out, "catalog");
         pn_text_format(out, "table '%s' of %s:%s", pn_id_print(pin->table_id).text,
                        pin->catalog->kind->name, pennon_catalog_location(pin->catalog));
     }
-    start_line(out, "pin");
+    pn_explain_line(out, "pin");
     pn_text_format(out, "version %" PRIu64 "%s%s, manifest %016" PRIx64, pin->version,
                    pin->branch ? " of branch " : "", pin->branch ? pin->branch : "", pin->digest);
 }
 
 static void explain_columns(const pn_projection *projection, pn_text *out) {
     const pn_type *output = &projection->output.type;
-    start_line(out, "columns");
+    pn_explain_line(out, "columns");
     if (output->child_count == 0) pn_text_add(out, "none");
     for (size_t i = 0; i < output->child_count; i++)
         pn_text_format(out, "%s%s", i ? ", " : "", output->children[i].name);
+}
+
+void pn_explain_source(const char *title, const pn_query *query, pn_text *out) {
+    explain_pin(title, query, out);
+    explain_columns(&query->projection, out);
 }
 
 static pennon_status explain_filter(const char *label, const pennon_expr *filter, pn_text *out,
@@ -53,7 +56,7 @@ static pennon_status explain_filter(const char *label, const pennon_expr *filter
     if (!filter) return PENNON_OK;
     char *sql;
     PN_TRY(pennon_expr_to_sql(filter, &sql, error));
-    start_line(out, label);
+    pn_explain_line(out, label);
     pn_text_add(out, sql);
     pn_free(sql);
     return PENNON_OK;
@@ -64,14 +67,14 @@ static void explain_search(const pn_query *query, pn_text *out) {
     pn_text column = {0};
     pn_query_print_vectors(query, &column);
     out->failed |= column.failed;
-    start_line(out, "search");
+    pn_explain_line(out, "search");
     pn_text_format(out, "%s, the %" PRIu64 " nearest in %s by %s, for %zu quer%s of %zu numbers",
                    request->index_name ? "indexed" : "exact", request->k, pn_text_view(&column),
                    pn_metric_name(query->metric), request->query_count,
                    request->query_count == 1 ? "y" : "ies", request->dimension);
     pn_text_release(&column);
     const pn_distance_range *range = &request->range;
-    if (range->has_lower || range->has_upper) start_line(out, "distance");
+    if (range->has_lower || range->has_upper) pn_explain_line(out, "distance");
     if (range->has_lower)
         pn_text_format(out, "from %g%s", range->lower, range->has_upper ? ", " : "");
     if (range->has_upper) pn_text_format(out, "below %g", range->upper);
@@ -88,7 +91,7 @@ static void explain_vector_index(const pn_query *query, pn_text *out) {
     if (query->dataset)
         pn_text_format(out, " for %" PRIu64 " of %" PRIu64 " rows",
                        pn_vector_choice_rows(&query->index), query->dataset->snapshot->live_rows);
-    start_line(out, "tuning");
+    pn_explain_line(out, "tuning");
     explain_number("nprobes", request->tuning.nprobes, out);
     if (strstr(request->index_type, "HNSW")) explain_number(", ef", request->tuning.ef, out);
     if (request->tuning.keeps_estimates) pn_text_add(out, ", no rescoring");
@@ -114,7 +117,7 @@ static pennon_status explain_indexes(const pn_query *query, pn_text *out, pennon
     if (!lines.size && !vector_index) pn_text_add(&lines, "none\n");
     explain_lines("indexes", pn_text_view(&lines), out);
     if (vector_index) {
-        start_line(out, lines.size ? "" : "indexes");
+        pn_explain_line(out, lines.size ? "" : "indexes");
         explain_vector_index(query, out);
     }
     explain_lines("skipped", pn_text_view(&query->index.skipped), out);
@@ -124,10 +127,10 @@ static pennon_status explain_indexes(const pn_query *query, pn_text *out, pennon
     return status;
 }
 
-static pennon_status explain_work(const pn_query *query, pn_text *out, pennon_error *error) {
+pennon_status pn_explain_work(const pn_query *query, pn_text *out, pennon_error *error) {
     const pn_request *request = &query->request;
     if (request->kind == PN_TAKE) {
-        start_line(out, "rows");
+        pn_explain_line(out, "rows");
         pn_text_format(out, "%zu, by %s", request->row_count,
                        request->by_row_id ? "row id" : "position");
     }
@@ -154,7 +157,7 @@ static void explain_split(const pn_splits *splits, const pn_split *split, pn_tex
 }
 
 static void explain_splits(const pn_query *query, const pn_splits *splits, pn_text *out) {
-    start_line(out, "splits");
+    pn_explain_line(out, "splits");
     pn_text_format(out, "%zu%s", splits->count,
                    splits->whole_fragments ? ", of whole fragments" : "");
     for (size_t i = 0; i < pn_min(splits->count, MOST_LISTED); i++) {
@@ -169,7 +172,7 @@ static void explain_splits(const pn_query *query, const pn_splits *splits, pn_te
 }
 
 static void explain_final_step(const pn_request *request, const pn_splits *splits, pn_text *out) {
-    start_line(out, "final step");
+    pn_explain_line(out, "final step");
     if (request->kind == PN_NEAREST) {
         pn_text_format(out, "merge the top %" PRIu64 "%s%s", request->k,
                        request->has_query_index ? " of each query" : "",
@@ -184,9 +187,8 @@ static void explain_final_step(const pn_request *request, const pn_splits *split
 pennon_status pn_explain(const pn_query *query, const pn_splits *splits, char **out,
                          pennon_error *error) {
     pn_text text = {0};
-    explain_pin(query, &text);
-    explain_columns(&query->projection, &text);
-    pennon_status status = explain_work(query, &text, error);
+    pn_explain_source(pn_kind_name(query->request.kind), query, &text);
+    pennon_status status = pn_explain_work(query, &text, error);
     explain_splits(query, splits, &text);
     explain_final_step(&query->request, splits, &text);
     if (status == PENNON_OK) status = pn_text_finish(&text, out, error);

@@ -1,0 +1,141 @@
+/* Making joins, and what can be asked of one without running it. */
+#include "native.h"
+
+static void destroy_join(PyObject *capsule) {
+    pennon_join_close(PyCapsule_GetPointer(capsule, JOIN_CAPSULE));
+}
+
+/* The outcome of a call that makes a join. */
+typedef struct joined {
+    pennon_status status;
+    pennon_join *join;
+    pennon_error error;
+} joined;
+
+static PyObject *adopt_join(const joined *made) {
+    if (made->status != PENNON_OK) return py_raise(&made->error);
+    PyObject *capsule = PyCapsule_New(made->join, JOIN_CAPSULE, destroy_join);
+    if (!capsule) pennon_join_close(made->join);
+    return capsule;
+}
+
+/* What both joins have. Python passes it as (request, filter, use_index, keys, time, created). */
+typedef struct rule {
+    py_request request;
+    const char *filter, *time, *created;
+    int use_index;
+    py_names keys;
+} rule;
+
+static bool read_rule(PyObject *tuple, rule *out) {
+    PyObject *request, *filter, *keys, *time, *created;
+    return PyArg_ParseTuple(tuple, "OOpOOO", &request, &filter, &out->use_index, &keys, &time,
+                            &created) &&
+           py_read_request(request, &out->request) &&
+           py_read_text(filter, "filter", &out->filter) &&
+           py_read_names(keys, "keys", &out->keys) && py_read_text(time, "time", &out->time) &&
+           py_read_text(created, "created", &out->created);
+}
+
+static void release_rule(rule *common) {
+    py_request_release(&common->request);
+    py_names_release(&common->keys);
+}
+
+#define SET_RULE(options, common)                                                    \
+    (SET_REQUEST(options, (common).request), (options).filter = (common).filter,     \
+     (options).no_index = !(common).use_index, (options).keys = (common).keys.items, \
+     (options).key_count = (common).keys.count, (options).time = (common).time,      \
+     (options).created = (common).created)
+
+/* None, or (seconds, nanoseconds). */
+static bool read_time(PyObject *pair, pennon_time *out, uint64_t *is_given) {
+    long long seconds = 0, nanoseconds = 0;
+    *is_given = pair != Py_None;
+    if (*is_given && !PyArg_ParseTuple(pair, "LL", &seconds, &nanoseconds)) return false;
+    *out = (pennon_time){seconds, nanoseconds};
+    return true;
+}
+
+/* Moves the stream out of its capsule. */
+static bool take_stream(PyObject *capsule, struct ArrowArrayStream *out) {
+    struct ArrowArrayStream *stream = PyCapsule_GetPointer(capsule, STREAM_CAPSULE);
+    if (!stream) return false;
+    *out = *stream;
+    stream->release = NULL;
+    return true;
+}
+
+static PyObject *join_point_in_time(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *tuple, *capsule, *keys, *time, *ttl;
+    int created_by_entity_time = 0;
+    if (!PyArg_ParseTuple(arguments, "O!OOOOp", &PyTuple_Type, &tuple, &capsule, &keys, &time, &ttl,
+                          &created_by_entity_time))
+        return NULL;
+    pennon_point_in_time_options options = PENNON_POINT_IN_TIME_OPTIONS_INIT;
+    options.created_by_entity_time = (uint64_t)created_by_entity_time;
+    rule common = {0};
+    py_names entity_keys = {0};
+    struct ArrowArrayStream entities;
+    PyObject *result = NULL;
+    if (read_rule(tuple, &common) && py_read_names(keys, "keys", &entity_keys) &&
+        (!entity_keys.items || entity_keys.count == common.keys.count ||
+         py_invalid("the table and the entities need as many keys")) &&
+        py_read_text(time, "entity_time", &options.entity_time) &&
+        read_time(ttl, &options.ttl, &options.has_ttl) && take_stream(capsule, &entities)) {
+        SET_RULE(options, common);
+        options.entity_keys = entity_keys.items;
+        joined made;
+        WITHOUT_GIL(made.status = pennon_join_point_in_time(common.request.dataset, &entities,
+                                                            &options, &made.join, &made.error));
+        result = adopt_join(&made);
+    }
+    py_names_release(&entity_keys);
+    release_rule(&common);
+    return result;
+}
+
+static PyObject *join_latest(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *tuple, *start, *end;
+    if (!PyArg_ParseTuple(arguments, "O!OO", &PyTuple_Type, &tuple, &start, &end)) return NULL;
+    pennon_latest_options options = PENNON_LATEST_OPTIONS_INIT;
+    rule common = {0};
+    PyObject *result = NULL;
+    if (read_rule(tuple, &common) && read_time(start, &options.start, &options.has_start) &&
+        read_time(end, &options.end, &options.has_end)) {
+        SET_RULE(options, common);
+        joined made;
+        WITHOUT_GIL(made.status = pennon_join_latest(common.request.dataset, &options, &made.join,
+                                                     &made.error));
+        result = adopt_join(&made);
+    }
+    release_rule(&common);
+    return result;
+}
+
+static PyObject *join_schema(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    const pennon_join *join = PyCapsule_GetPointer(capsule, JOIN_CAPSULE);
+    if (!join) return NULL;
+    struct ArrowSchema schema;
+    pennon_error error;
+    if (pennon_join_schema(join, &schema, &error) != PENNON_OK) return py_raise(&error);
+    return py_adopt_schema(&schema);
+}
+
+static PyObject *explain_join(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    const pennon_join *join = PyCapsule_GetPointer(capsule, JOIN_CAPSULE);
+    if (!join) return NULL;
+    char *text = NULL;
+    pennon_status status;
+    pennon_error error;
+    WITHOUT_GIL(status = pennon_join_explain(join, &text, &error));
+    return status == PENNON_OK ? py_adopt_text(text) : py_raise(&error);
+}
+
+PyMethodDef py_join_functions[] = {
+    {"join_point_in_time", join_point_in_time, METH_VARARGS, NULL},
+    {"join_latest", join_latest, METH_VARARGS, NULL},
+    {"join_schema", join_schema, METH_O, NULL},
+    {"explain_join", explain_join, METH_O, NULL},
+    {0},
+};

@@ -1,0 +1,69 @@
+#include "exec/join/contest.h"
+
+#include "exec/share.h"
+
+/* Fragments need not be in the order of their ids. */
+static void turn_into_places(const pn_snapshot *snapshot, uint64_t *addresses, size_t count) {
+    uint64_t id = UINT64_MAX, first_place = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (addresses[i] >> 32 != id) {
+            id = addresses[i] >> 32;
+            first_place =
+                1 + ((uint64_t)(pn_snapshot_fragment(snapshot, id) - snapshot->fragments) << 32);
+        }
+        addresses[i] = first_place + (uint32_t)addresses[i];
+    }
+}
+
+pennon_status pn_contenders_prepare(const void *untyped, pn_array *batch, pennon_error *error) {
+    const pennon_join *join = untyped;
+    const size_t keys_end = PN_SEARCH_KEYS + join->key_count;
+    pn_array *arrays = batch->children;
+    for (size_t i = PN_SEARCH_KEYS; i < keys_end; i++)
+        PN_TRY(pn_keys_normalize(&arrays[i], &join->columns[i], &join->columns[i].type, error));
+    PN_TRY(pn_ticks_normalize(&arrays[PN_SEARCH_TIME], &join->columns[PN_SEARCH_TIME], error));
+    if (join->has_created)
+        PN_TRY(pn_ticks_normalize(&arrays[keys_end], &join->columns[keys_end], error));
+    turn_into_places(join->search->dataset->snapshot,
+                     (uint64_t *)arrays[PN_SEARCH_ADDRESS].values.data, batch->length);
+    return PENNON_OK;
+}
+
+pn_contenders pn_contenders_in(const pennon_join *join, const pn_array *batch) {
+    const size_t keys_end = PN_SEARCH_KEYS + join->key_count;
+    return (pn_contenders){
+        .keys = batch->children + PN_SEARCH_KEYS,
+        .times = &batch->children[PN_SEARCH_TIME],
+        .created = join->has_created ? &batch->children[keys_end] : NULL,
+        .places = (const uint64_t *)batch->children[PN_SEARCH_ADDRESS].values.data,
+        .time_nanos = pn_tick_nanos(&join->columns[PN_SEARCH_TIME].type),
+        .created_nanos = join->has_created ? pn_tick_nanos(&join->columns[keys_end].type) : 0,
+    };
+}
+
+static pennon_status judge_all(pn_producer *scan, pn_judge_fn judge, void *user,
+                               pennon_error *error) {
+    for (;;) {
+        pn_array batch = {0};
+        pennon_status status = scan->next(scan, &batch, error);
+        bool has_ended = batch.length == 0;
+        if (status == PENNON_OK && !has_ended) status = judge(user, &batch, error);
+        pn_array_release(&batch);
+        if (status != PENNON_OK || has_ended) return status;
+    }
+}
+
+pennon_status pn_contest_run(pn_run *run, const pennon_join *join, pn_refine_fn refine,
+                             pn_judge_fn judge, void *user, pennon_error *error) {
+    if (join->start > join->end) return PENNON_OK;
+    pn_share share;
+    pn_producer *scan = NULL;
+    pennon_status status = pn_share_init(&share, join->search, NULL, PN_ALL_SPLITS, error);
+    share.refiner = (pn_refiner){refine, join};
+    if (status == PENNON_OK) status = pn_share_start(&share, run, &scan, error);
+    if (status == PENNON_OK) status = judge_all(scan, judge, user, error);
+    if (status != PENNON_OK) run->cancelled = true; /* or closing would wait for retries */
+    if (scan) scan->close(scan);
+    pn_arena_release(&share.arena);
+    return status;
+}
