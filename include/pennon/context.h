@@ -36,6 +36,10 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_context_create(
     const pennon_context_options *options, pennon_context **out, pennon_error *error);
 PENNON_API void pennon_context_close(pennon_context *context);
 
+/* Frees what a context of your own keeps for reuse: released buffers and both caches. Reads may go
+ * on meanwhile. */
+PENNON_API void pennon_context_trim(pennon_context *context);
+
 /* Changes the default context. A zero field keeps its present value; an allocator cannot be set.
  * Datasets that are already open follow the change from their next read. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_configure(const pennon_context_options *options,

@@ -14,7 +14,7 @@ typedef struct pennon_plan pennon_plan;
 /* Every request begins with the same fields:
  *
  *   columns      Names, nested fields ("a.b") and metadata columns ("_rowid", "_rowaddr",
- *                "_row_created_at_version", "_row_last_updated_at_version"). NULL: all columns.
+ *                "_fragid", "_row_created_at_version", "_row_last_updated_at_version"). NULL: all.
  *                Not NULL with a count of 0: none, and batches carry only their length.
  *   schema       The shape to return, reached by lossless conversion. It names the columns, so
  *                `columns` may stay NULL; a struct in it may leave fields out.

@@ -58,7 +58,11 @@ static pennon_status replace_array(pn_array *array, pn_array *other, pennon_stat
 
 static pennon_status convert_fixed(const level *at, const pn_type *from, const pn_type *to,
                                    pennon_error *error) {
+    static const pn_type NANOSECONDS = {.id = PN_TIME64, .unit = PN_NANO};
     pn_array *array = at->array;
+    bool coerces = pn_coerces(&at->trail);
+    if (coerces && from->id == PN_UINT64 && to->id == PN_INT64) return PENNON_OK; /* it wraps */
+    if (pn_is_time(from->id) && to->id == PN_INT64) to = &NANOSECONDS;
     size_t width = pn_type_width(to);
     bool same_bits = from->id == to->id && from->unit == to->unit && from->scale == to->scale;
     if (same_bits) return PENNON_OK;
@@ -67,7 +71,7 @@ static pennon_status convert_fixed(const level *at, const pn_type *from, const p
     for (size_t row = 0; row < array->length; row++) {
         row +=
             pn_convert_values(out.data + row * width, to, array->values.data + row * array->width,
-                              from, array->length - row);
+                              from, array->length - row, coerces);
         if (row == array->length) break;
         memset(out.data + row * width, 0, width);
         if (!holds_value(at, row)) continue;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "arrow/convert.h"
+#include "arrow/convert_values.h"
 
 void pn_trail_print(const pn_trail *trail, pn_text *out) {
     const pn_trail *parent = trail->parent;
@@ -81,13 +82,22 @@ static bool value_converts(const pn_field *field, const pn_type *to) {
     }
 }
 
+/* The pairs that only a coercion allows. */
+static bool value_coerces(const pn_type *from, const pn_type *to) {
+    if (from->id == PN_UINT64) return to->id == PN_INT32;
+    if (pn_is_time(from->id)) return to->id == PN_INT64;
+    return pn_is_decimal(from->id) && to->id == PN_DECIMAL128 &&
+           to->precision == PN_DECIMAL128_DIGITS && to->scale >= from->scale;
+}
+
 /* This level alone. */
-static bool level_converts(const pn_field *from, const pn_type *to) {
+static bool level_converts(const pn_field *from, const pn_trail *declared) {
+    const pn_type *to = &declared->field->type;
     pn_type_id id = from->type.id;
     if (pn_is_list(id)) return pn_is_list(to->id);
     if (id == PN_DICTIONARY) return to->id == id && integer_fits(from->type.key, to->key);
     if (id == PN_MAP || id == PN_STRUCT) return to->id == id;
-    return value_converts(from, to);
+    return value_converts(from, to) || (pn_coerces(declared) && value_coerces(&from->type, to));
 }
 
 /* An extension's parameters are usually JSON, whose spaces and outer braces say nothing. */
@@ -150,7 +160,7 @@ static void check_field(const pn_field *from, const pn_trail *to, pn_mismatches 
         check_field(&from->type.children[0], to, found);
         return;
     }
-    if (!level_converts(from, type)) {
+    if (!level_converts(from, to)) {
         pn_mismatches_add(found, to, "is %s, but is declared as %s", pn_type_name(&from->type).text,
                           pn_type_name(type).text);
         return;

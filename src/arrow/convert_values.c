@@ -26,11 +26,14 @@ static void widen(uint8_t *out, size_t to, const uint8_t *values, size_t from, b
     }
 }
 
-static size_t to_signed(uint8_t *out, const uint8_t *values, size_t count) {
-    size_t fitting = 0;
-    while (fitting < count && pn_uint_at(values, 8, fitting) <= INT64_MAX) fitting++;
-    pn_copy(out, values, fitting * 8);
-    return fitting;
+static size_t to_signed(uint8_t *out, size_t width, const uint8_t *values, size_t count) {
+    uint64_t largest = width == 4 ? INT32_MAX : INT64_MAX;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t value = pn_uint_at(values, 8, i);
+        if (value > largest) return i;
+        pn_uint_put(out, width, i, value);
+    }
+    return count;
 }
 
 PN_INLINE float float_from_bits(uint32_t bits) {
@@ -79,15 +82,19 @@ static int64_t ticks_per_day(const pn_type *type) {
 }
 
 static size_t change_unit(uint8_t *out, const pn_type *to, const uint8_t *values,
-                          const pn_type *from, size_t count) {
+                          const pn_type *from, size_t count, bool rounds_down) {
     int64_t old_ticks = ticks_per_day(from), new_ticks = ticks_per_day(to);
     int64_t factor = new_ticks / old_ticks, divisor = old_ticks / new_ticks;
     size_t from_width = pn_type_width(from), to_width = pn_type_width(to);
     for (size_t i = 0; i < count; i++) {
         int64_t value =
             from_width == 4 ? integer_at(values, 4, true, i) : integer_at(values, 8, true, i);
-        if (factor ? __builtin_mul_overflow(value, factor, &value) : value % divisor != 0) return i;
-        if (!factor) value /= divisor;
+        if (factor && __builtin_mul_overflow(value, factor, &value)) return i;
+        if (!factor) {
+            int64_t fraction = value % divisor;
+            if (fraction && !rounds_down) return i;
+            value = value / divisor - (fraction < 0);
+        }
         if (to_width == 4 && value != (int32_t)value) return i;
         pn_uint_put(out, to_width, i, (uint64_t)value);
     }
@@ -117,8 +124,14 @@ static bool add_digits(uint64_t *words, int32_t digits) {
     return true;
 }
 
+static bool fits_decimal128(const uint64_t *words) {
+    const pn_uint128 root = 10000000000000000000ULL, bound = root * root; /* 38 digits */
+    pn_uint128 value = (pn_uint128)words[1] << 64 | words[0];
+    return (words[1] >> 63 ? 0 - value : value) < bound;
+}
+
 static size_t to_decimal(uint8_t *out, const pn_type *to, const uint8_t *values,
-                         const pn_type *from, size_t count) {
+                         const pn_type *from, size_t count, bool may_narrow) {
     size_t from_width = pn_type_width(from), to_width = pn_type_width(to);
     for (size_t i = 0; i < count; i++, values += from_width) {
         uint64_t words[WORDS];
@@ -127,21 +140,22 @@ static size_t to_decimal(uint8_t *out, const pn_type *to, const uint8_t *values,
         memcpy(words, values, from_width);
         if (!add_digits(words, to->scale - from->scale) || !fits_words(words, to_width / 8))
             return i;
+        if (may_narrow && to->id == PN_DECIMAL128 && !fits_decimal128(words)) return i;
         memcpy(out + i * to_width, words, to_width);
     }
     return count;
 }
 
 size_t pn_convert_values(uint8_t *out, const pn_type *to, const uint8_t *values,
-                         const pn_type *from, size_t count) {
-    if (pn_is_decimal(to->id)) return to_decimal(out, to, values, from, count);
-    if (from->id == PN_UINT64) return to_signed(out, values, count);
+                         const pn_type *from, size_t count, bool coerces) {
+    if (pn_is_decimal(to->id)) return to_decimal(out, to, values, from, count, coerces);
+    if (from->id == PN_UINT64) return to_signed(out, pn_type_width(to), values, count);
     if (pn_is_integer(to->id)) {
         widen(out, pn_type_width(to), values, pn_type_width(from), pn_is_signed(from->id), count);
     } else if (pn_is_float(to->id)) {
         widen_floats(out, to->id, values, from->id, count);
     } else {
-        return change_unit(out, to, values, from, count);
+        return change_unit(out, to, values, from, count, coerces);
     }
     return count;
 }

@@ -57,9 +57,9 @@ static void spread(pn_cache *cache) {
 }
 
 /* Items are destroyed after the lock is dropped. */
-static void evict_and_unlock(pn_cache *cache) {
+static void evict_and_unlock(pn_cache *cache, size_t kept) {
     pn_cached *evicted = NULL;
-    while (cache->charged > cache->limit && cache->oldest) {
+    while (cache->charged > kept && cache->oldest) {
         pn_cached *item = cache->oldest;
         *link_to(cache, &item->key) = item->next_in_bucket;
         unlist(cache, item);
@@ -107,7 +107,12 @@ void pn_cache_destroy(pn_cache *cache) {
 void pn_cache_set_limit(pn_cache *cache, size_t bytes) {
     pn_cache_lock(cache);
     cache->limit = bytes;
-    evict_and_unlock(cache);
+    evict_and_unlock(cache, cache->limit);
+}
+
+void pn_cache_clear(pn_cache *cache) {
+    pn_cache_lock(cache);
+    evict_and_unlock(cache, 0);
 }
 
 pn_cached *pn_cache_find(pn_cache *cache, pn_cache_key key) {
@@ -133,13 +138,13 @@ void pn_cache_add(pn_cache *cache, pn_cache_key key, pn_cached *item) {
         charge(cache, item);
         if (++cache->count > cache->bucket_count) spread(cache);
     }
-    evict_and_unlock(cache);
+    evict_and_unlock(cache, cache->limit);
 }
 
 void pn_cache_update(pn_cache *cache, pn_cached *item) {
     pn_cache_lock(cache);
     if (item->charged) charge(cache, item);
-    evict_and_unlock(cache);
+    evict_and_unlock(cache, cache->limit);
 }
 
 void pn_cache_lock(pn_cache *cache) { pthread_mutex_lock(&cache->lock); }

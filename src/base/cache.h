@@ -44,6 +44,7 @@ void pn_cached_release(pn_cached *item);
 pn_cache *pn_cache_create(void);
 void pn_cache_destroy(pn_cache *cache);
 void pn_cache_set_limit(pn_cache *cache, size_t bytes);
+void pn_cache_clear(pn_cache *cache);
 
 /* A new reference, or NULL. */
 pn_cached *pn_cache_find(pn_cache *cache, pn_cache_key key);

@@ -145,6 +145,14 @@ void pennon_context_close(pennon_context *context) {
     destroy(context);
 }
 
+void pennon_context_trim(pennon_context *context) {
+    if (!context) return;
+    pn_cache_clear(context->cache);
+    pn_cache_clear(context->index_cache);
+    pn_memory_set_limit(context->memory, 0);
+    pn_memory_set_limit(context->memory, context->memory_bytes);
+}
+
 pennon_status pn_context_acquire(pennon_context *given, pennon_context **out, pennon_error *error) {
     *out = given;
     if (!given) {

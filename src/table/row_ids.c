@@ -14,6 +14,7 @@ static const pn_field META_COLUMNS[] = {
     META_COLUMN("_rowoffset", PN_ROW_OFFSET),
     META_COLUMN("_row_created_at_version", PN_ROW_CREATED_AT),
     META_COLUMN("_row_last_updated_at_version", PN_ROW_UPDATED_AT),
+    META_COLUMN("_fragid", PN_FRAGMENT_ID),
 };
 
 const pn_field *pn_meta_column(const char *name) {
@@ -53,6 +54,10 @@ static pennon_status fill_column(const pn_snapshot *snapshot, const pn_fragment 
                                  pennon_error *error) {
     if (field_id == PN_ROW_OFFSET)
         return fill_offsets(snapshot, fragment, rows, traffic, out, error);
+    if (field_id == PN_FRAGMENT_ID) {
+        for (size_t i = 0; i < rows.count; i++) out[i] = fragment->id;
+        return PENNON_OK;
+    }
     if (field_id == PN_ROW_ADDRESS || !snapshot->has_stable_row_ids) {
         uint64_t first = (uint64_t)fragment->id << 32;
         for (size_t i = 0; i < rows.count; i++) out[i] = first + pn_rows_at(rows, i);
