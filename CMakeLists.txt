@@ -58,6 +58,7 @@ add_library(pennon::pennon ALIAS pennon)
 add_library(pennon::static ALIAS pennon_static)
 
 add_subdirectory(cli)
+add_subdirectory(spark/native EXCLUDE_FROM_ALL)
 include(cmake/install.cmake)
 
 if(PENNON_PYTHON)

@@ -1,0 +1,92 @@
+package org.pennon.spark;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import org.apache.spark.sql.internal.SQLConf;
+
+import scala.collection.Iterator;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+import java.util.regex.Pattern;
+
+/** One of the engine's catalogs, set up with the keys that lance-spark's catalog takes. */
+final class CatalogConnection {
+    final String name;
+    final String kind;
+    final Map<String, String> options;
+    final Handle handle;
+
+    /** The levels that come before every namespace. */
+    private final List<String> parent;
+
+    /** Whether the root is shown as the namespace "default". */
+    final boolean isSingleLevel;
+
+    CatalogConnection(String name, Map<String, String> given) {
+        Options rest = new Options(given);
+        this.name = name;
+        kind = rest.take("impl");
+        if (kind == null) {
+            throw PennonException.invalid(
+                    "set spark.sql.catalog." + name + ".impl to dir, rest or polaris");
+        }
+        String delimiter = Objects.requireNonNullElse(rest.take("parent_delimiter"), ".");
+        String levels = rest.take("parent");
+        parent = levels == null ? List.of() : List.of(levels.split(Pattern.quote(delimiter)));
+        isSingleLevel = rest.takeFlag("single_level_ns", false);
+        options = rest.takeAll("");
+        handle =
+                new Handle(
+                        Native.openCatalog(Native.text(kind), Native.options(options)),
+                        Native::closeCatalog);
+    }
+
+    /** From the session's settings alone, so the catalog's class may as well be lance-spark's. */
+    static CatalogConnection configuredAs(String name) {
+        SQLConf conf = SQLConf.get();
+        String key = "spark.sql.catalog." + name;
+        if (!conf.contains(key)) {
+            throw PennonException.invalid(
+                    "there is no catalog '" + name + "': " + key + " is not set");
+        }
+        Map<String, String> options = new TreeMap<>();
+        for (Iterator<String> keys = conf.getAllConfs().keysIterator(); keys.hasNext(); ) {
+            String setting = keys.next();
+            if (setting.startsWith(key + ".")) {
+                options.put(setting.substring(key.length() + 1), conf.getConfString(setting));
+            }
+        }
+        return new CatalogConnection(name, options);
+    }
+
+    List<String> tableId(List<String> namespace, String table) {
+        List<String> id = levelsOf(namespace);
+        id.add(table);
+        return id;
+    }
+
+    /** The names of one kind, "table" or "namespace", right in a namespace. */
+    List<String> list(List<String> namespace, String wanted) {
+        List<byte[]> namesAndKinds = new ArrayList<>();
+        Native.listCatalog(handle, Native.texts(levelsOf(namespace)), namesAndKinds);
+        List<String> names = new ArrayList<>();
+        for (int i = 0; i < namesAndKinds.size(); i += 2) {
+            if (new String(namesAndKinds.get(i + 1), UTF_8).equals(wanted)) {
+                names.add(new String(namesAndKinds.get(i), UTF_8));
+            }
+        }
+        return names;
+    }
+
+    private List<String> levelsOf(List<String> namespace) {
+        List<String> levels = new ArrayList<>(parent);
+        if (!isSingleLevel || !namespace.equals(List.of("default"))) {
+            levels.addAll(namespace);
+        }
+        return levels;
+    }
+}

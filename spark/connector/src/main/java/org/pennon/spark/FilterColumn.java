@@ -1,0 +1,59 @@
+package org.pennon.spark;
+
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.DecimalType;
+import org.apache.spark.sql.types.StringType;
+
+import java.util.List;
+
+/** A column or a nested field in a predicate, and how Spark's values relate to the stored ones. */
+final class FilterColumn {
+    enum View {
+        /** The values are the same. */
+        EXACT,
+        /** A uint64 as a long: from 2^63 on, it is negative. */
+        WRAPPED,
+        /** Nanoseconds as microseconds, or milliseconds as days: rounded down. */
+        FLOORED,
+        /** Only whether it is null is known to be the same. */
+        OPAQUE
+    }
+
+    final Expr expr;
+    final DataType type;
+    final View view;
+
+    FilterColumn(List<String> path, StoredField stored, DataType type) {
+        this.expr = Expr.column(path);
+        this.type = type;
+        this.view = viewOf(stored, type);
+    }
+
+    private static View viewOf(StoredField stored, DataType type) {
+        if (type instanceof StringType && !type.equals(DataTypes.StringType)) {
+            return View.OPAQUE; // it has a collation
+        }
+        switch (stored.kind) {
+            case "uint64":
+                return type instanceof DecimalType ? View.EXACT : View.WRAPPED;
+            case "date64":
+                return View.FLOORED;
+            case "timestamp":
+            case "duration":
+                return stored.type.startsWith(stored.kind + "[ns") ? View.FLOORED : View.EXACT;
+            case "halffloat":
+            case "float":
+                // The engine would round a double's literal to a float.
+                return type.equals(DataTypes.FloatType) ? View.EXACT : View.OPAQUE;
+            case "bfloat16":
+            case "time32":
+            case "time64":
+            case "null":
+            case "struct":
+                return View.OPAQUE;
+            default:
+                return stored.children.isEmpty() ? View.EXACT : View.OPAQUE;
+        }
+    }
+}

@@ -1,0 +1,115 @@
+package org.pennon.spark;
+
+import org.apache.spark.sql.connector.catalog.MetadataColumn;
+import org.apache.spark.sql.connector.catalog.SupportsMetadataColumns;
+import org.apache.spark.sql.connector.catalog.SupportsRead;
+import org.apache.spark.sql.connector.catalog.TableCapability;
+import org.apache.spark.sql.connector.read.ScanBuilder;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.util.CaseInsensitiveStringMap;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.concurrent.ConcurrentHashMap;
+
+/** A table at the version that was pinned when Spark resolved it. */
+final class PennonTable implements SupportsRead, SupportsMetadataColumns {
+    private final Pin pin;
+    private final Columns columns;
+
+    /** What the options of a read pin instead, by those options. */
+    private final Map<List<Object>, Columns> repinned = new ConcurrentHashMap<>();
+
+    private PennonTable(Pin pin, Columns columns) {
+        this.pin = pin;
+        this.columns = columns;
+    }
+
+    static PennonTable open(Source source, Pin pin) {
+        Snapshot snapshot = new Snapshot(source, pin, Map.of());
+        return new PennonTable(pin, new Columns(snapshot, SparkTypes.structOf(snapshot.schema)));
+    }
+
+    static PennonTable open(Source source, ReadOptions options) {
+        Snapshot snapshot = new Snapshot(source, options.pin, options.storage);
+        options.checkFor(snapshot.uri);
+        StructType schema = SparkTypes.structOf(snapshot.schema);
+        if (options.search != null) {
+            schema = schema.add(NearestSearch.DISTANCE, DataTypes.FloatType);
+            options.search.plan(snapshot, DeclaredSchema.of(new StructType())).close();
+        }
+        return new PennonTable(options.pin, new Columns(snapshot, schema));
+    }
+
+    /** A schema of the user's is a contract, which is checked now. */
+    PennonTable declaredAs(StructType schema) {
+        if (schema.equals(columns.visible)) {
+            return this;
+        }
+        Columns declared = new Columns(columns.snapshot, schema);
+        columns.snapshot.planScan(declared.declare(schema), null, 0, 0, false).close();
+        return new PennonTable(pin, declared);
+    }
+
+    StructType columnsAsStruct() {
+        return columns.visible;
+    }
+
+    @Override
+    public String name() {
+        Source source = columns.snapshot.source;
+        return source.catalog == null
+                ? columns.snapshot.uri
+                : source.catalog.name + "." + String.join(".", source.tableId);
+    }
+
+    @Override
+    @SuppressWarnings("deprecation") // Spark 3.5 still requires it.
+    public StructType schema() {
+        return columns.visible;
+    }
+
+    @Override
+    public Map<String, String> properties() {
+        Snapshot snapshot = columns.snapshot;
+        return Map.of("location", snapshot.uri, "version", Long.toString(snapshot.version));
+    }
+
+    @Override
+    public Set<TableCapability> capabilities() {
+        return Set.of(TableCapability.BATCH_READ);
+    }
+
+    @Override
+    public MetadataColumn[] metadataColumns() {
+        return columns.hidden.toArray(new MetadataColumn[0]);
+    }
+
+    @Override
+    public ScanBuilder newScanBuilder(CaseInsensitiveStringMap given) {
+        ReadOptions options = new ReadOptions(given.asCaseSensitiveMap());
+        options.checkFor(columns.snapshot.uri);
+        return new PennonScanBuilder(columnsFor(options), options);
+    }
+
+    /**
+     * A catalog's table is resolved before Spark shows it the options of the read. A pin among them
+     * selects other data, which has to fit the schema that Spark has already seen.
+     */
+    private Columns columnsFor(ReadOptions options) {
+        Snapshot own = columns.snapshot;
+        Pin wanted = pin.and(options.pin);
+        Map<String, String> storage = new TreeMap<>(own.storageOptions);
+        storage.putAll(options.storage);
+        if (wanted.equals(pin) && storage.equals(own.storageOptions)) {
+            return columns;
+        }
+        Pin next = wanted.equals(pin) ? own.resolvedPin() : wanted;
+        return repinned.computeIfAbsent(
+                List.of(next, storage),
+                key -> new Columns(new Snapshot(own.source, next, storage), columns.visible));
+    }
+}

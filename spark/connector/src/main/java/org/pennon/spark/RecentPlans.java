@@ -1,0 +1,29 @@
+package org.pennon.spark;
+
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.function.Supplier;
+
+/**
+ * The plans that this executor ran last. A plan keeps its table open, so the tasks of a scan share
+ * one reading of the manifest and one set of a catalog's credentials.
+ */
+final class RecentPlans {
+    private static final int KEPT = 16;
+    private static final Map<String, Handle> PLANS = new LinkedHashMap<>(KEPT, 0.75f, true);
+
+    private RecentPlans() {}
+
+    /** A plan that is dropped may still be in use, so it is left for the collector to close. */
+    static synchronized Handle get(String key, Supplier<byte[]> json) {
+        Handle plan = PLANS.get(key);
+        if (plan == null) {
+            plan = new Handle(Native.readPlan(json.get()), Native::closePlan);
+            PLANS.put(key, plan);
+        }
+        if (PLANS.size() > KEPT) {
+            PLANS.remove(PLANS.keySet().iterator().next());
+        }
+        return plan;
+    }
+}

@@ -1,0 +1,68 @@
+package org.pennon.spark;
+
+import com.fasterxml.jackson.databind.JsonNode;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+
+/** A field with its Arrow type, as a plan's JSON gives it. docs/plans.md has that form. */
+final class StoredField {
+    final String name;
+    final boolean isNullable;
+    final Map<String, String> metadata;
+
+    /** Such as "timestamp[ns, tz=UTC]". A dictionary has the type of its values. */
+    final String type;
+
+    /** The type without its parameters, such as "timestamp"; or "bfloat16". */
+    final String kind;
+
+    /** Of a fixed-size list. */
+    final int size;
+
+    /** A struct's fields, a list's item, or a map's key and value. */
+    final List<StoredField> children = new ArrayList<>();
+
+    private StoredField(JsonNode json) {
+        name = json.path("name").asText();
+        isNullable = json.path("nullable").asBoolean(true);
+        metadata = Json.texts(json.path("metadata"));
+        JsonNode values = json.has("values") ? json.get("values") : json;
+        type = values.isTextual() ? values.asText() : values.path("type").asText("struct");
+        boolean isBfloat16 =
+                type.equals("fixed_size_binary[2]")
+                        && "lance.bfloat16".equals(metadata.get("ARROW:extension:name"));
+        kind = isBfloat16 ? "bfloat16" : type.split("[(\\[]")[0];
+        size = values.path("size").asInt();
+        if (values.has("item")) {
+            children.add(new StoredField(values.get("item")));
+        }
+        for (JsonNode child :
+                (values.has("entries") ? values.get("entries") : values).path("fields")) {
+            children.add(new StoredField(child));
+        }
+    }
+
+    /** A struct of the columns. */
+    static StoredField ofSchema(JsonNode schema) {
+        return new StoredField(schema);
+    }
+
+    static StoredField uint64() {
+        return new StoredField(Json.object().put("type", "uint64"));
+    }
+
+    /** The field of this struct with exactly this name, or null. */
+    StoredField child(String wanted) {
+        if (!kind.equals("struct")) {
+            return null;
+        }
+        return children.stream().filter(c -> c.name.equals(wanted)).findFirst().orElse(null);
+    }
+
+    /** It is read as a struct that says where the bytes are. */
+    boolean isBlob() {
+        return kind.equals("struct") && metadata.containsKey("lance-encoding:blob");
+    }
+}

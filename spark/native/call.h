@@ -1,0 +1,74 @@
+/* What the native methods of org.pennon.spark.Native share.
+ *
+ * Text crosses as arrays of UTF-8 bytes, since JNI's own strings mangle NUL and characters beyond
+ * the basic plane. An object crosses as its Handle, which the reference keeps from being cleaned up
+ * during the call. */
+#ifndef PENNON_JNI_CALL_H
+#define PENNON_JNI_CALL_H
+
+#include <jni.h>
+#include <pennon/pennon.h>
+
+/* One native call. After a failure the helpers do nothing and return zero, so that one check can
+ * follow a run of them. */
+typedef struct jni_call {
+    JNIEnv *env;
+    struct scratch *scratch; /* freed by call_end() */
+    pennon_error error;
+} jni_call;
+
+/* Until call_end(), interrupting the thread or killing its task ends any wait for a server. */
+void call_begin(jni_call *call, JNIEnv *env);
+/* Throws the failure, if there was one. */
+void call_end(jni_call *call);
+
+static inline bool call_is_ok(const jni_call *call) { return call->error.status == PENNON_OK; }
+
+/* Runs a function of the library, unless the call has failed. Its last argument is the error. */
+#define CALL(call, function, ...) \
+    (call_is_ok(call) && function(__VA_ARGS__, &(call)->error) == PENNON_OK)
+
+void call_fail(jni_call *call, pennon_status status, const char *message);
+
+/* Zeroed memory that lasts as long as the call. */
+void *call_allocate(jni_call *call, size_t count, size_t size);
+
+/* Copies, with a NUL after the bytes. Null gives NULL. */
+const char *call_bytes(jni_call *call, jbyteArray bytes, size_t *size);
+const char *call_text(jni_call *call, jbyteArray bytes);
+const char **call_texts(jni_call *call, jobjectArray texts, uint64_t *count);
+/* From keys and values in turn. */
+const pennon_option *call_options(jni_call *call, jobjectArray texts, uint64_t *count);
+
+/* What a Handle stands for; NULL for null. */
+void *call_object(jni_call *call, jobject handle);
+
+jbyteArray call_new_bytes(jni_call *call, const void *bytes, size_t size);
+
+static inline jlong address_of(const void *pointer) { return (jlong)(intptr_t)pointer; }
+static inline void *pointer_to(jlong address) {
+    return (void *)(intptr_t)address; /* NOLINT(performance-no-int-to-ptr): Java has no pointers */
+}
+
+/* Looks up the Java classes, once. False leaves an exception pending. */
+bool call_prepare(JNIEnv *env, jclass owner);
+
+/* Each file's share of the native methods. */
+typedef struct method_list {
+    const JNINativeMethod *methods;
+    jint count;
+} method_list;
+#define METHOD_LIST(array) \
+    { (array), sizeof(array) / sizeof *(array) }
+extern const method_list context_methods, table_methods, filter_methods, plan_methods,
+    stream_methods;
+
+/* Parts of their signatures. */
+#define HANDLE "Lorg/pennon/spark/Handle;"
+#define TEXT "[B"
+#define TEXTS "[[B"
+
+/* The one context of all tables in this library. */
+pennon_context *shared_context(void);
+
+#endif
