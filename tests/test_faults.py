@@ -14,7 +14,7 @@ from support.catalogs import write_catalog
 from support.folder_store import buckets_in, refusal
 from support.indexed import KINDS, add_index
 from support.loopback import Server
-from support.stress import QUERY, item_rows, nearest, scan, stress, take, write_items
+from support.stress import QUERY, item_rows, join, nearest, scan, stress, take, write_items
 
 EVERYTHING = (
     "name LIKE 'item 1%' AND regexp_like(upper(owner.name), '[0-8]$') AND kind IN ('kind 0', 'x') "
@@ -33,6 +33,9 @@ REQUESTS = {
     "like-row": nearest(query=[], like_row=5),
     "scan-splits": scan(columns=["kind", "labels"], filter="id > 9", offset=3, splits=2),
     "search-splits": nearest(postfilter="id > 9", splits=2),
+    "join": join(["group", "name"], entities=take([300, 11, 170, 2, 2]), ttl=90, filter="id != 2"),
+    "join-threads": join(["kind"], entities=scan(batch_size=200), columns=["name"], threads=3),
+    "latest": join(["owner.name", "price"], end=600, columns=["id", "kind"]),
     "threads": scan(columns=["name"], batch_size=50, threads=3),
 }
 
@@ -148,6 +151,7 @@ def test_allocations_of_a_remote_read(store):
 REMOTE_READS = {
     "scan": lambda ds: ds.scan(["name", "labels"], filter="id > 100"),
     "take": lambda ds: ds.take([300, 2], ["name"]),
+    "latest": lambda ds: ds.latest(["name"], keys=["group"], time="at"),
     "nearest": lambda ds: ds.nearest("v", QUERY, 5, columns=["id"]),
 }
 

@@ -6,7 +6,7 @@ import pytest
 from support import rounds
 from support.folder_store import buckets_in
 from support.loopback import Server
-from support.stress import QUERY, nearest, scan, stress, take, write_items
+from support.stress import QUERY, join, nearest, scan, stress, take, write_items
 
 ROWS = 6000
 REQUESTS = [
@@ -18,6 +18,8 @@ REQUESTS = [
     nearest(exact=1, prefilter="owner.rank > 1"),
     nearest(query=QUERY * 4, query_count=4, columns=["name"], batch_size=5),
     nearest(prefilter="id > 999", postfilter="id > 9", splits=2),
+    join(["group", "kind"], entities=scan(filter="id % 9 = 0"), filter="id % 2 = 1", batch_size=90),
+    join(["name"], columns=["id", "labels"], end=9000, batch_size=300),
 ]
 
 

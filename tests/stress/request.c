@@ -95,8 +95,8 @@ pennon_status request_open(const json_t *request, pennon_context *context, penno
              .batch_size = number_of(request, "batch_size"),                        \
              __VA_ARGS__})
 
-pennon_status request_plan(const json_t *request, pennon_dataset *dataset, pennon_plan **out,
-                           pennon_error *error) {
+static pennon_status request_plan(const json_t *request, pennon_dataset *dataset, pennon_plan **out,
+                                  pennon_error *error) {
     list columns, rows, query;
     read_list(request, "columns", &columns);
     read_list(request, "rows", &rows);
@@ -124,6 +124,61 @@ pennon_status request_plan(const json_t *request, pennon_dataset *dataset, penno
                 .k = number_of(request, "k"), .prefilter = text_of(request, "prefilter"),
                 .postfilter = text_of(request, "postfilter"), .exact = number_of(request, "exact")),
         out, error);
+}
+
+/* The entities are the rows of another request of the same table. */
+static pennon_status open_entities(const json_t *request, pennon_dataset *dataset,
+                                   struct ArrowArrayStream *out, pennon_error *error) {
+    prepared source;
+    pennon_stream *stream;
+    PN_TRY(request_prepare(json_object_get(request, "entities"), dataset, &source, error));
+    pennon_status status = prepared_execute(source, NULL, &stream, error);
+    prepared_close(source);
+    PN_TRY(status);
+    pennon_stream_export(stream, out);
+    pennon_stream_close(stream);
+    return PENNON_OK;
+}
+
+#define JOIN_OPTIONS(type, ...)                                             \
+    OPTIONS(type, .filter = text_of(request, "filter"), .keys = keys.texts, \
+            .key_count = keys.count, .time = text_of(request, "time"),      \
+            .created = text_of(request, "created"), __VA_ARGS__)
+
+static pennon_status request_join(const json_t *request, pennon_dataset *dataset, pennon_join **out,
+                                  pennon_error *error) {
+    list columns, keys;
+    read_list(request, "columns", &columns);
+    read_list(request, "keys", &keys);
+    int64_t end = (int64_t)number_of(request, "end"), ttl = (int64_t)number_of(request, "ttl");
+    if (!json_object_get(request, "entities"))
+        return pennon_join_latest(
+            dataset, JOIN_OPTIONS(pennon_latest_options, .end.seconds = end, .has_end = end != 0),
+            out, error);
+    struct ArrowArrayStream entities;
+    PN_TRY(open_entities(request, dataset, &entities, error));
+    return pennon_join_point_in_time(
+        dataset, &entities,
+        JOIN_OPTIONS(pennon_point_in_time_options, .ttl.seconds = ttl, .has_ttl = ttl != 0), out,
+        error);
+}
+
+pennon_status request_prepare(const json_t *request, pennon_dataset *dataset, prepared *out,
+                              pennon_error *error) {
+    *out = (prepared){0};
+    return is_kind(request, "join") ? request_join(request, dataset, &out->join, error)
+                                    : request_plan(request, dataset, &out->plan, error);
+}
+
+pennon_status prepared_execute(prepared read, const pennon_execute_options *options,
+                               pennon_stream **out, pennon_error *error) {
+    return read.join ? pennon_join_execute(read.join, options, out, error)
+                     : pennon_plan_execute(read.plan, options, out, error);
+}
+
+void prepared_close(prepared read) {
+    pennon_join_close(read.join);
+    pennon_plan_close(read.plan);
 }
 
 pennon_status drain(pennon_stream *stream, answer *to, pennon_error *error) {
@@ -191,6 +246,15 @@ static pennon_status run_plan(const json_t *request, pennon_context *context, pe
     return drain(stream, out, error);
 }
 
+static pennon_status run_join(pennon_join *join, answer *out, pennon_error *error) {
+    char *explanation;
+    PN_TRY(pennon_join_explain(join, &explanation, error));
+    pennon_free(explanation);
+    pennon_stream *stream;
+    PN_TRY(pennon_join_execute(join, NULL, &stream, error));
+    return drain(stream, out, error);
+}
+
 static pennon_status drain_listing(struct ArrowArrayStream *listing, answer *to,
                                    pennon_error *error) {
     struct ArrowSchema schema = {0};
@@ -249,9 +313,10 @@ pennon_status request_answer(const json_t *request, pennon_context *context,
     *out = (answer){0};
     if (is_kind(request, "listing")) return read_listing(request, dataset, out, error);
     if (is_kind(request, "blob")) return read_blob(request, dataset, out, error);
-    pennon_plan *plan;
-    PN_TRY(request_plan(request, dataset, &plan, error));
-    pennon_status status = run_plan(request, context, plan, out, error);
-    pennon_plan_close(plan);
+    prepared read;
+    PN_TRY(request_prepare(request, dataset, &read, error));
+    pennon_status status = read.join ? run_join(read.join, out, error)
+                                     : run_plan(request, context, read.plan, out, error);
+    prepared_close(read);
     return status;
 }

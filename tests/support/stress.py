@@ -40,6 +40,8 @@ def item_rows(ids):
             "id": ids,
             "group": ids % 7,
             "price": ids / 4,
+            "at": pa.array(ids // 20 * 60, pa.timestamp("s")),
+            "day": pa.array(ids.astype("int32") % 4, pa.date32()),
             "name": names,
             "kind": pa.array([f"kind {i % 3}" for i in ids]).dictionary_encode(),
             "labels": [[f"l{i % 5}", f"l{i % 3}"][: i % 3] for i in ids],
@@ -70,6 +72,11 @@ def scan(**options):
 
 def take(rows, **options):
     return {"kind": "take", "rows": list(rows)} | options
+
+
+def join(keys, **options):
+    """A point-in-time join if it has `entities`, and else each key's latest row."""
+    return {"kind": "join", "keys": keys, "time": "at", "created": "day"} | options
 
 
 def nearest(**options):
