@@ -95,16 +95,37 @@ def test_the_filters_in_sql_and_json():
     assert plan["filter"]["tree"] == json.loads(tree)
 
 
-def test_the_filter_in_c(tmp_path):
-    ((_, text),) = examples("docs/filters.md", "c")
-    (tmp_path / "filter.c").write_text(
-        f"#include <pennon/pennon.h>\nint main(void) {{\npennon_error error;\n{text}"
-        "pennon_expr_close(filter);\nreturn status != PENNON_OK;\n}\n"
-    )
+def run_c(folder, text):
+    (folder / "example.c").write_text(f"#include <pennon/pennon.h>\n{text}")
     flags = [f"-I{ROOT}/include", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lpennon"]
     compiler = cmake_setting("CMAKE_C_COMPILER")
-    subprocess.run([compiler, "-Wall", "-Werror", "filter.c", *flags], cwd=tmp_path, check=True)
-    assert subprocess.run([tmp_path / "a.out"], check=False).returncode == 0
+    subprocess.run([compiler, "-Wall", "-Werror", "example.c", *flags], cwd=folder, check=True)
+    return subprocess.run([folder / "a.out"], cwd=ROOT, check=False).returncode
+
+
+def test_the_filter_in_c(tmp_path):
+    ((_, text),) = examples("docs/filters.md", "c")
+    main = f"pennon_error error;\n{text}pennon_expr_close(filter);\nreturn status != PENNON_OK;"
+    assert run_c(tmp_path, f"int main(void) {{\n{main}\n}}\n") == 0
+
+
+def test_the_join_in_c(tmp_path):
+    ((_, text),) = examples("docs/joins.md", "c")
+    main = """int main(void) {
+        pennon_dataset *items;
+        pennon_plan *all;
+        pennon_stream *rows, *prices;
+        struct ArrowArrayStream visits;
+        struct ArrowArray batch;
+        if (pennon_dataset_open("examples/items.lance", NULL, &items, NULL) ||
+            pennon_plan_scan(items, NULL, &all, NULL) ||
+            pennon_plan_execute(all, NULL, &rows, NULL)) return 1;
+        pennon_stream_export(rows, &visits);
+        if (join_prices(items, &visits, &prices, NULL) ||
+            pennon_stream_next(prices, &batch, NULL)) return 2;
+        return ((const double *)batch.children[0]->buffers[1])[1] == 39.25 ? 0 : 3;
+    }"""
+    assert run_c(tmp_path, text + main) == 0
 
 
 def test_the_parts_of_a_plan():
