@@ -55,6 +55,18 @@ static size_t common_row_length(const list *numbers) {
     return length;
 }
 
+/* pandas names columns 0, 1, 2 and so on, and writes those names unless it is told not to. */
+static void refuse_numbered_heading(const list *numbers, const query *read) {
+    if (numbers->depth > 0 || read->dimension < 3) return;
+    for (size_t i = 0; i < read->dimension; i++) {
+        span word = numbers->items[i].word;
+        if (read->values[i] != (double)i || memchr(word.data, '.', word.size)) return;
+    }
+    list_refuse(numbers, numbers->items[0].word.data,
+                "this line looks like a heading of column numbers; leave it out, as "
+                "to_csv(header=False) does, or put each vector in brackets");
+}
+
 query parse_query(span source, const char *label, size_t dimension) {
     list numbers = list_parse(source, label);
     if (numbers.count == 0) wrong_call("%s holds no numbers; a query looks like 0.5,-1,2", label);
@@ -65,6 +77,7 @@ query parse_query(span source, const char *label, size_t dimension) {
     if (!is_one_vector(&numbers, dimension)) {
         out.dimension = common_row_length(&numbers);
         out.count = numbers.count / out.dimension;
+        refuse_numbered_heading(&numbers, &out);
     }
     text_release(&scratch);
     list_release(&numbers);
