@@ -80,7 +80,12 @@ static bool add_option(arguments *given, char *word, char *next) {
     return takes_next;
 }
 
-static void add_operand(arguments *given, const char *word) {
+static void add_operand(arguments *given, char *word) {
+    if (given->operand && given->command->groups & GROUP_OUTPUTS) {
+        given->files = reallocate(given->files, given->file_count + 1, sizeof *given->files);
+        given->files[given->file_count++] = word;
+        return;
+    }
     /* What follows a ? or an = may be a secret. */
     if (given->operand)
         wrong_call("%s takes one %s, so '%.*s' is a word too many; put quotes around a value that "
@@ -110,6 +115,7 @@ arguments arguments_parse(const command *chosen, char **words, size_t count) {
 }
 
 void arguments_release(arguments *given) {
+    free(given->files);
     free(given->storage_options.items);
     free(given->catalog_options.items);
 }

@@ -25,6 +25,8 @@ typedef struct option_list {
 struct arguments {
     const command *command;
     const char *operand;
+    char **files; /* with GROUP_OUTPUTS */
+    size_t file_count;
     const char *values[OPTION_COUNT]; /* NULL if not given; "" for a switch */
     option_list storage_options, catalog_options;
     bool wants_help; /* then nothing else is set */

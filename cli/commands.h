@@ -23,5 +23,6 @@ int run_read(const arguments *given); /* scan, take and nearest */
 int run_count(const arguments *given);
 int run_plan(const arguments *given);
 int run_stored_plan(const arguments *given);
+int run_finish(const arguments *given);
 
 #endif

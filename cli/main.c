@@ -32,6 +32,7 @@ const command all_commands[] = {
     {"verify", run_verify, OPENS | PRINTS | GROUP_WORK, "TABLE", "", "Decode a whole version and name each damaged or missing file", "items.lance --version 3"},
     {"plan", run_plan, REQUESTS | SCANS | GROUP_TAKE | GROUP_NEAREST | GROUP_PLAN | GROUP_EXPLAIN, "TABLE", "", "Print the plan of a scan, a take or a search as JSON", "items.lance --filter \"price > 5\" --splits 4 > plan.json"},
     {"run", run_stored_plan, GROUP_RUN | REACHES | EXECUTES, "PLAN.json", "", "Run a plan, or one of its splits", "plan.json --split 0 --format arrow > part-0.arrows"},
+    {"finish", run_finish, GROUP_OUTPUTS | PRINTS, "PLAN.json", "OUTPUT...", "Make a plan's result from the outputs of its splits", "plan.json part-*.arrows"},
 };
 // clang-format on
 const size_t command_count = COUNT(all_commands);

@@ -22,7 +22,8 @@ enum {
     GROUP_EXPLAIN = 1 << 13,
     GROUP_STATS = 1 << 14,
     GROUP_WORK = 1 << 15,
-    GROUP_CATALOG = 1 << 16
+    GROUP_CATALOG = 1 << 16,
+    GROUP_OUTPUTS = 1 << 17 /* no options, but any number of files after the operand */
 };
 
 /* In the order of the help: the id, the group, the name, the value (NULL for a switch), what other

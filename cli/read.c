@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "commands.h"
+#include "outputs.h"
 #include "parse/file.h"
 #include "parse/number.h"
 #include "print/output.h"
@@ -67,7 +68,32 @@ static bool read_batch(reading *r, pennon_stream *stream) {
     return true;
 }
 
-/* Prints the rows unless `how` is NULL, and returns their number. */
+/* Prints the rows unless `how` is NULL. */
+static void read_stream(reading *r, const pennon_plan *plan, pennon_stream *stream,
+                        const print_options *how) {
+    pennon_error error;
+    struct ArrowSchema schema;
+    require(pennon_stream_schema(stream, &schema, &error), &error);
+    struct ArrowSchema printed = schema;
+    text labelled = {0};
+    if (r->options.has_split && how && how->format == FORMAT_ARROW) {
+        labelled = label_output(&schema, plan, r->options.split);
+        printed.metadata = labelled.data;
+    }
+
+    printer rows;
+    r->printer = how ? &rows : NULL;
+    if (how) printer_begin(&rows, &printed, *how);
+    while (!output_is_closed() && read_batch(r, stream)) {
+    }
+    progress_erase();
+    if (how) printer_end(&rows);
+    r->printer = NULL;
+    text_release(&labelled);
+    schema.release(&schema);
+}
+
+/* Returns the number of rows. */
 static uint64_t read_plan(reading *r, pennon_plan *plan, const print_options *how) {
     double started_at = monotonic_seconds();
     r->flush_at = started_at + longest_wait;
@@ -75,22 +101,10 @@ static uint64_t read_plan(reading *r, pennon_plan *plan, const print_options *ho
     r->options.poll_user = r;
     pennon_error error;
     pennon_stream *stream;
-    struct ArrowSchema schema;
     require(pennon_plan_execute(plan, &r->options, &stream, &error), &error);
-    require(pennon_stream_schema(stream, &schema, &error), &error);
-
-    printer rows;
-    r->printer = how ? &rows : NULL;
-    if (how) printer_begin(&rows, &schema, *how);
-    while (!output_is_closed() && read_batch(r, stream)) {
-    }
-    progress_erase();
-    if (how) printer_end(&rows);
-    r->printer = NULL;
-
+    read_stream(r, plan, stream, how);
     pennon_counters counters = counters_of(stream);
     if (r->given->values[OPTION_STATS]) print_stats(counters, monotonic_seconds() - started_at);
-    schema.release(&schema);
     pennon_stream_close(stream);
     return counters.rows_returned;
 }
@@ -181,7 +195,9 @@ static pennon_plan *read_plan_file(const char *path) {
     pennon_error error;
     pennon_plan *plan;
     pennon_status status = pennon_plan_from_json(text_string(&json), json.size, &plan, &error);
-    if (status == PENNON_INVALID_ARGUMENT) wrong_call("%s: %s", file_label(path), error.message);
+    if (status == PENNON_INVALID_ARGUMENT)
+        wrong_call("%s: %s; 'pennon plan TABLE > plan.json' writes a plan", file_label(path),
+                   error.message);
     require(status, &error);
     text_release(&json);
     return plan;
@@ -198,4 +214,18 @@ int run_stored_plan(const arguments *given) {
     int exit_status = answer(&r, read_plan_file(given->operand), how);
     pennon_catalog_close(catalog);
     return exit_status;
+}
+
+int run_finish(const arguments *given) {
+    print_options how = choose_row_format(given);
+    pennon_plan *plan = read_plan_file(given->operand);
+    outputs parts = outputs_open(plan, given->files, given->file_count);
+    pennon_error error;
+    pennon_stream *stream;
+    require(pennon_plan_finish(plan, parts.streams, parts.count, &stream, &error), &error);
+    read_stream(&(reading){.given = given}, plan, stream, &how);
+    pennon_stream_close(stream);
+    outputs_close(&parts);
+    pennon_plan_close(plan);
+    return 0;
 }

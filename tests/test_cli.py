@@ -17,7 +17,8 @@ from support.compare import assert_tables_equal
 from support.tables import write_table
 
 COMMANDS = (
-    "scan take nearest count info schema versions tags branches indexes ls check verify plan run"
+    "scan take nearest count info schema versions tags branches indexes ls check verify plan run "
+    "finish"
 )
 DOCS = "category = 'docs'"
 LIKE_7 = ("--column", "embedding", "--like-row", 7)
@@ -200,7 +201,7 @@ def test_the_splits_of_a_plan_make_up_the_scan(cli, tmp_path):
     count = len(json.loads(plan.read_text())["splits"])
     assert count > 1
     parts = [arrow_table(cli, "run", plan, "--split", i) for i in range(count)]
-    assert_tables_equal(pa.concat_tables(parts), items())
+    assert_tables_equal(pa.concat_tables(parts).replace_schema_metadata(), items())
     assert str(count) in message_of(cli("run", plan, "--split", count, status=2))
 
 

@@ -105,6 +105,7 @@ def test_a_query_may_start_with_a_minus_or_be_a_list_of_one(cli, axes):
         ),
         ("[]", "holds no numbers"),
         ("", "holds no numbers"),
+        ("0,1,2,3\n0.5,-1,2,0.25\n", "line 1, column 1: this line looks like a heading"),
     ],
     ids=lambda text: text[:20],
 )
@@ -280,4 +281,4 @@ def test_standard_input_is_read_once(cli, axes):
     schema = cli("schema", axes, "--format", "json").stdout
     cli("check", axes, "--schema", "-", input=schema)
     result = cli("take", axes, "--schema", "-", "--rows", "-", input=schema, status=2)
-    assert "only one option can read standard input" in message_of(result)
+    assert "standard input can be read only once" in message_of(result)

@@ -36,6 +36,7 @@ REQUESTS = {
     "join": join(["group", "name"], entities=take([300, 11, 170, 2, 2]), ttl=90, filter="id != 2"),
     "join-threads": join(["kind"], entities=scan(batch_size=200), columns=["name"], threads=3),
     "latest": join(["owner.name", "price"], end=600, columns=["id", "kind"]),
+    "ipc": scan(columns=["kind", "owner"], limit=9, batch_size=5, ipc=1),
     "threads": scan(columns=["name"], batch_size=50, threads=3),
 }
 

@@ -1,8 +1,10 @@
-"""The Arrow IPC writer, called through the C API and read back by pyarrow."""
+"""The Arrow IPC writer and reader, called through the C API, each against pyarrow's other half."""
 
 import ctypes
 import datetime
 import errno
+import io
+import itertools
 from decimal import Decimal
 
 import pyarrow as pa
@@ -11,8 +13,10 @@ import pytest
 from support import build
 from support.compare import assert_tables_equal
 
-INVALID_ARGUMENT, STORAGE, UNSUPPORTED = 1, 4, 6
+INVALID_ARGUMENT, CORRUPT, STORAGE, UNSUPPORTED = 1, 3, 4, 6
 WRITE = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
+SIZE = ctypes.c_size_t
+READ = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, SIZE, ctypes.POINTER(SIZE))
 
 
 class Error(ctypes.Structure):
@@ -23,7 +27,7 @@ class Error(ctypes.Structure):
     )
 
 
-class WriterError(Exception):
+class IpcError(Exception):
     def __init__(self, error):
         super().__init__(error.message.decode())
         self.status = error.status
@@ -48,7 +52,7 @@ def write_stream(schema, batches, room=None):
 
     def call(function, *arguments):
         if function(*arguments, ctypes.byref(error)):
-            raise WriterError(error)
+            raise IpcError(error)
 
     exported = schema.__arrow_c_schema__()
     arguments = (pointer(exported, b"arrow_schema"), write, None, ctypes.byref(writer))
@@ -63,6 +67,34 @@ def write_stream(schema, batches, room=None):
     return bytes(written)
 
 
+def read_stream(content):
+    """The table in a stream, whose bytes come a few at a time."""
+    library = ctypes.CDLL(str(build.BUILD / "libpennon.so"))
+    source, stream, error = io.BytesIO(content), (ctypes.c_void_p * 5)(), Error()
+
+    @READ
+    def read(_, into, size, got):
+        piece = source.read(min(size, 500))
+        ctypes.memmove(into, piece, len(piece))
+        got[0] = len(piece)
+        return 0
+
+    if library.pennon_ipc_read(read, None, stream, ctypes.byref(error)):
+        raise IpcError(error)
+    with pa.RecordBatchReader._import_from_c(ctypes.addressof(stream)) as reader:
+        return reader.read_all()
+
+
+def written_by_pyarrow(*batches, **options):
+    sink = io.BytesIO()
+    with pa.ipc.new_stream(
+        sink, batches[0].schema, options=pa.ipc.IpcWriteOptions(**options)
+    ) as to:
+        for batch in batches:
+            to.write_batch(batch)
+    return sink.getvalue()
+
+
 def round_trip(*batches):
     """Returns the reader's counts of messages."""
     stream = write_stream(batches[0].schema, batches)
@@ -71,6 +103,8 @@ def round_trip(*batches):
     reader = pa.ipc.open_stream(stream)
     for got, wanted in zip(reader, batches, strict=True):
         assert_tables_equal(pa.Table.from_batches([got]), pa.Table.from_batches([wanted]))
+    for content in stream, written_by_pyarrow(*batches):
+        assert_tables_equal(read_stream(content), pa.ipc.open_stream(content).read_all())
     return reader.stats
 
 
@@ -170,13 +204,13 @@ def test_children_longer_than_their_parents_are_cut():
     ],
 )
 def test_a_batch_of_another_layout_is_refused(batch, problem):
-    with pytest.raises(WriterError, match=problem) as caught:
+    with pytest.raises(IpcError, match=problem) as caught:
         write_stream(pa.schema({"a": pa.string()}), [batch])
     assert caught.value.status == INVALID_ARGUMENT
 
 
 def test_a_dictionary_of_a_dictionary_is_refused():
-    with pytest.raises(WriterError, match="cannot express") as caught:
+    with pytest.raises(IpcError, match="cannot express") as caught:
         write_stream(pa.schema({"d": pa.dictionary(pa.int8(), words().type)}), [])
     assert caught.value.status == UNSUPPORTED
 
@@ -184,6 +218,42 @@ def test_a_dictionary_of_a_dictionary_is_refused():
 def test_a_failed_write_is_reported_wherever_it_happens():
     batch = pa.record_batch({"d": words("a", None), "n": [1, 2]})
     for room in range(0, len(write_stream(batch.schema, [batch])), 8):
-        with pytest.raises(WriterError, match="No space left") as caught:
+        with pytest.raises(IpcError, match="No space left") as caught:
             write_stream(batch.schema, [batch], room)
         assert caught.value.status == STORAGE
+
+
+def test_a_stream_that_is_cut_anywhere_is_an_error():
+    stream = written_by_pyarrow(*[pa.record_batch({"d": words("a", None), "n": [1, 2]})] * 2)
+    for size in range(0, len(stream), 4):
+        with pytest.raises((IpcError, OSError), match="cut short"):
+            read_stream(stream[:size])
+
+
+def test_a_stream_with_any_byte_changed_is_an_error_or_valid():
+    columns = {"d": words("a", None), "l": [["größe", None], []], "s": [{"b": True}, None]}
+    columns["m"] = pa.array([[(1, None)], None], pa.map_(pa.int8(), pa.int8()))
+    stream, outcomes = written_by_pyarrow(pa.record_batch(columns)), set()
+    for at, change in itertools.product(range(len(stream)), (1, 8, 128)):
+        try:
+            table = read_stream(stream[:at] + bytes([stream[at] ^ change]) + stream[at + 1 :])
+        except (IpcError, OSError, pa.ArrowNotImplementedError):
+            outcomes.add("error")
+        else:
+            table.validate(full=True)
+            outcomes.add("valid")
+    assert outcomes == {"error", "valid"}
+
+
+def test_what_the_reader_lacks_is_refused_by_name():
+    growing = [pa.record_batch({"d": words(*letters)}) for letters in ("a", "ab")]
+    with pytest.raises(pa.ArrowNotImplementedError, match="without compression"):
+        read_stream(written_by_pyarrow(pa.record_batch({"n": [1]}), compression="zstd"))
+    with pytest.raises(pa.ArrowNotImplementedError, match="dictionary deltas"):
+        read_stream(written_by_pyarrow(*growing, emit_dictionary_deltas=True))
+    with pytest.raises(IpcError, match="such as a view") as caught:
+        read_stream(written_by_pyarrow(pa.record_batch({"v": pa.array(["a"], pa.string_view())})))
+    assert caught.value.status == UNSUPPORTED
+    with pytest.raises(IpcError, match="not in the Arrow IPC stream format") as caught:
+        read_stream(b"id,title\n1,a\n")
+    assert caught.value.status == CORRUPT

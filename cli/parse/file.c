@@ -16,13 +16,18 @@ static _Noreturn void cannot_read(const char *path) {
     fail(EXIT_FAILED, "cannot read %s: %s", file_label(path), strerror(errno));
 }
 
-text read_file(const char *path) {
+int open_input(const char *path) {
     static bool stdin_is_spent;
-    if (is_stdin(path) && stdin_is_spent) wrong_call("only one option can read standard input");
+    if (is_stdin(path) && stdin_is_spent)
+        wrong_call("standard input can be read only once; name a file for the other -");
     stdin_is_spent |= is_stdin(path);
     int descriptor = is_stdin(path) ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) cannot_read(path);
+    return descriptor;
+}
 
+text read_file(const char *path) {
+    int descriptor = open_input(path);
     text content = {0};
     for (ssize_t got; (got = read(descriptor, text_room(&content, READ_SIZE), READ_SIZE)) != 0;) {
         if (got < 0 && errno != EINTR) cannot_read(path);

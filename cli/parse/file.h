@@ -7,6 +7,9 @@
 /* What messages call the file. */
 const char *file_label(const char *path);
 
+/* A descriptor to read from. */
+int open_input(const char *path);
+
 text read_file(const char *path);
 
 /* Drops a byte-order mark, and converts the UTF-16 that PowerShell and Notepad write. */

@@ -1,4 +1,4 @@
-/* Writes batches in the Arrow IPC stream format, for programs that link no Arrow library. */
+/* Writes and reads the Arrow IPC stream format, for programs that link no Arrow library. */
 #ifndef PENNON_IPC_H
 #define PENNON_IPC_H
 
@@ -27,6 +27,18 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_ipc_writer_write(pennon_ipc_wri
 PENNON_API PENNON_NODISCARD pennon_status pennon_ipc_writer_finish(pennon_ipc_writer *writer,
                                                                    pennon_error *error);
 PENNON_API void pennon_ipc_writer_close(pennon_ipc_writer *writer);
+
+/* Reads at most `size` bytes, sets *got, which is 0 only at the end, and returns 0; or returns an
+ * errno value. */
+typedef int (*pennon_read_fn)(void *user, void *into, size_t size, size_t *got);
+
+/* Reads the schema at once, and each batch when *out is asked for it; `read` and `user` are kept
+ * until *out is released. Batches are checked, and own their memory. A stream that lacks its
+ * end-of-stream marker fails there. Compression, dictionary deltas and types that no table has are
+ * PENNON_UNSUPPORTED. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_ipc_read(pennon_read_fn read, void *user,
+                                                          struct ArrowArrayStream *out,
+                                                          pennon_error *error);
 
 PENNON_END_DECLS
 

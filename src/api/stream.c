@@ -1,6 +1,4 @@
 /* Executing a plan as a stream, which is read here or through Arrow's stream interface. */
-#include <errno.h>
-
 #include "api/plan.h"
 #include "arrow/export.h"
 #include "exec/final_step.h"
@@ -219,26 +217,12 @@ pennon_status pennon_stream_status(const pennon_stream *stream, pennon_error *er
     return stream->failure.status;
 }
 
-/* The values that Arrow libraries turn into their own kinds of error. */
-static int errno_of(pennon_status status) {
-    switch (status) {
-    case PENNON_OK: return 0;
-    case PENNON_INVALID_ARGUMENT:
-    case PENNON_SCHEMA_MISMATCH: return EINVAL;
-    case PENNON_NOT_FOUND: return ENOENT;
-    case PENNON_UNSUPPORTED: return ENOSYS;
-    case PENNON_CANCELLED: return ECANCELED;
-    case PENNON_OUT_OF_MEMORY: return ENOMEM;
-    default: return EIO;
-    }
-}
-
 static int exported_schema(struct ArrowArrayStream *exported, struct ArrowSchema *out) {
-    return errno_of(pennon_stream_schema(exported->private_data, out, NULL));
+    return pn_status_errno(pennon_stream_schema(exported->private_data, out, NULL));
 }
 
 static int exported_next(struct ArrowArrayStream *exported, struct ArrowArray *out) {
-    return errno_of(pennon_stream_next(exported->private_data, out, NULL));
+    return pn_status_errno(pennon_stream_next(exported->private_data, out, NULL));
 }
 
 static const char *exported_error(struct ArrowArrayStream *exported) {

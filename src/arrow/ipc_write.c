@@ -10,11 +10,13 @@
  * The buffers go from the batch to the callback without a copy. */
 #include "pennon/ipc.h"
 
+#include <errno.h>
+
 #include "arrow/import.h"
+#include "arrow/ipc_message.h"
 #include "arrow/ipc_schema.h"
 
 enum { METADATA_V5 = 4, ALIGNMENT = 8 };
-typedef enum header_tag { TAG_SCHEMA = 1, TAG_DICTIONARY_BATCH, TAG_RECORD_BATCH } header_tag;
 
 static const uint64_t zeros[1];
 
@@ -124,6 +126,7 @@ static pennon_status emit(pennon_ipc_writer *writer, const void *bytes, size_t s
                           pennon_error *error) {
     int cause = size ? writer->write(writer->user, bytes, size) : 0;
     if (cause == 0) return PENNON_OK;
+    if (cause == ENOMEM) return pn_out_of_memory(error);
     return pn_fail(error, PENNON_STORAGE, "cannot write the Arrow stream: %s", strerror(cause));
 }
 
@@ -134,7 +137,7 @@ static pennon_status emit_prefix(pennon_ipc_writer *writer, size_t metadata_size
 }
 
 /* Starts the metadata for the present body, and returns the link to its header. */
-static size_t start_message(pennon_ipc_writer *writer, header_tag tag) {
+static size_t start_message(pennon_ipc_writer *writer, pn_ipc_tag tag) {
     pn_flat_slot slots[] = {pn_flat_scalar(2, METADATA_V5), pn_flat_scalar(1, tag), pn_flat_link(),
                             pn_flat_scalar(8, writer->body.size)};
     pn_flat_start(&writer->metadata);
@@ -217,7 +220,7 @@ static pennon_status emit_dictionaries(pennon_ipc_writer *writer, const pn_type 
     walk->written++;
     writer->sent[id].size = 0;
     pn_flat_slot slots[] = {pn_flat_scalar(8, id), pn_flat_link()};
-    pn_flat_add_table(&writer->metadata, start_message(writer, TAG_DICTIONARY_BATCH), slots,
+    pn_flat_add_table(&writer->metadata, start_message(writer, PN_IPC_DICTIONARY), slots,
                       PN_COUNT(slots));
     PN_TRY(emit_record_batch(writer, slots[1].at, values->length, error));
     return copy_body(&writer->body, &writer->sent[id], error);
@@ -241,7 +244,7 @@ static pennon_status start_stream(pennon_ipc_writer *writer, const struct ArrowS
     writer->sent = PN_NEW(&writer->arena, pn_buffer, count);
     if (!writer->sent) return pn_out_of_memory(error);
     writer->dictionary_count = count;
-    pn_ipc_add_schema(&writer->metadata, start_message(writer, TAG_SCHEMA), &writer->schema);
+    pn_ipc_add_schema(&writer->metadata, start_message(writer, PN_IPC_SCHEMA), &writer->schema);
     return emit_message(writer, error);
 }
 
@@ -275,7 +278,7 @@ static pennon_status emit_batch(pennon_ipc_writer *writer, const struct ArrowArr
     for (size_t i = 0; i < columns->child_count; i++)
         PN_TRY(add_array(&writer->body, &columns->children[i].type, batch->children[i],
                          (uint64_t)batch->length, error));
-    return emit_record_batch(writer, start_message(writer, TAG_RECORD_BATCH), batch->length, error);
+    return emit_record_batch(writer, start_message(writer, PN_IPC_RECORDS), batch->length, error);
 }
 
 pennon_status pennon_ipc_writer_write(pennon_ipc_writer *writer, const struct ArrowArray *batch,

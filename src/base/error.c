@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -69,6 +70,19 @@ void pn_results_write(void *theirs, const void *ours, size_t size) {
     const size_t lead = sizeof(uint64_t);
     size_t shared = pn_min(size, pn_load(theirs, lead));
     if (shared > lead) memcpy((char *)theirs + lead, (const char *)ours + lead, shared - lead);
+}
+
+int pn_status_errno(pennon_status status) {
+    switch (status) {
+    case PENNON_OK: return 0;
+    case PENNON_INVALID_ARGUMENT:
+    case PENNON_SCHEMA_MISMATCH: return EINVAL;
+    case PENNON_NOT_FOUND: return ENOENT;
+    case PENNON_UNSUPPORTED: return ENOSYS;
+    case PENNON_CANCELLED: return ECANCELED;
+    case PENNON_OUT_OF_MEMORY: return ENOMEM;
+    default: return EIO;
+    }
 }
 
 const char *pennon_version(void) { return PENNON_VERSION; }

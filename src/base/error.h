@@ -37,6 +37,9 @@ PN_PRINTF(2, 3) void pn_error_prefix(pennon_error *error, const char *format, ..
 #define pn_error_add_context(error, status, ...) \
     ((status) == PENNON_OK ? PENNON_OK : (pn_error_prefix(error, __VA_ARGS__), (status)))
 
+/* For an ArrowArrayStream: the values that Arrow libraries turn into their own kinds of error. */
+int pn_status_errno(pennon_status status);
+
 /* Copies a caller's size-led options struct, or NULL, into our own of `size` bytes. Fields that an
  * older caller lacks become zero; fields of a newer caller must be zero. */
 PN_STATUS pn_options_read(const void *given, void *ours, size_t size, pennon_error *error);

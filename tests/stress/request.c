@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/error.h"
+#include "base/buffer.h"
+#include "base/cursor.h"
 
 enum { MOST_ITEMS = 256, MOST_SPLITS = 16 };
 
@@ -230,6 +231,61 @@ static pennon_status run_splits(pennon_plan *plan, pennon_context *context, penn
     return pennon_plan_finish(plan, outputs, count, out, error);
 }
 
+static pennon_status drain_arrow(struct ArrowArrayStream *stream, answer *to, pennon_error *error) {
+    struct ArrowSchema schema = {0};
+    int code = stream->get_schema(stream, &schema);
+    for (struct ArrowArray batch; code == 0; batch.release(&batch)) {
+        code = stream->get_next(stream, &batch);
+        if (code != 0 || !batch.release) break;
+        answer_add_batch(to, &schema, &batch);
+    }
+    const char *message = code ? stream->get_last_error(stream) : NULL;
+    pennon_status status = code == ENOMEM ? PENNON_OUT_OF_MEMORY : PENNON_STORAGE;
+    if (code) pn_error_set(error, status, 0, "%s", message ? message : strerror(code));
+    if (schema.release) schema.release(&schema);
+    stream->release(stream);
+    return code ? status : PENNON_OK;
+}
+
+static int write_to_buffer(void *user, const void *bytes, size_t size) {
+    return pn_status_errno(pn_buffer_append(user, bytes, size, NULL));
+}
+
+static int read_from_cursor(void *user, void *into, size_t size, size_t *got) {
+    pn_cursor *in = user;
+    *got = pn_min(size, in->left);
+    pn_copy(into, pn_cursor_bytes(in, *got).data, *got);
+    return 0;
+}
+
+static pennon_status write_ipc(pennon_stream *stream, pn_buffer *out, pennon_error *error) {
+    struct ArrowSchema schema;
+    pennon_ipc_writer *writer;
+    PN_TRY(pennon_stream_schema(stream, &schema, error));
+    pennon_status status = pennon_ipc_writer_open(&schema, write_to_buffer, out, &writer, error);
+    schema.release(&schema);
+    for (struct ArrowArray batch; status == PENNON_OK; batch.release(&batch)) {
+        status = pennon_stream_next(stream, &batch, error);
+        if (!batch.release) break;
+        status = pennon_ipc_writer_write(writer, &batch, error);
+    }
+    if (status == PENNON_OK) status = pennon_ipc_writer_finish(writer, error);
+    pennon_ipc_writer_close(writer);
+    return status;
+}
+
+static pennon_status drain_through_ipc(pennon_stream *stream, answer *to, pennon_error *error) {
+    pn_buffer written = {0};
+    pennon_status status = write_ipc(stream, &written, error);
+    pennon_stream_close(stream);
+    pn_cursor in = pn_cursor_over(pn_buffer_bytes(&written));
+    struct ArrowArrayStream read;
+    if (status == PENNON_OK) status = pennon_ipc_read(read_from_cursor, &in, &read, error);
+    if (status == PENNON_OK) status = drain_arrow(&read, to, error);
+    pn_buffer_release(&written);
+    return status;
+}
+
 static pennon_status run_plan(const json_t *request, pennon_context *context, pennon_plan *plan,
                               answer *out, pennon_error *error) {
     if (is_kind(request, "count")) return pennon_plan_count(plan, NULL, &out->rows, error);
@@ -243,7 +299,7 @@ static pennon_status run_plan(const json_t *request, pennon_context *context, pe
     } else {
         PN_TRY(pennon_plan_execute(plan, NULL, &stream, error));
     }
-    return drain(stream, out, error);
+    return (number_of(request, "ipc") ? drain_through_ipc : drain)(stream, out, error);
 }
 
 static pennon_status run_join(pennon_join *join, answer *out, pennon_error *error) {
@@ -253,23 +309,6 @@ static pennon_status run_join(pennon_join *join, answer *out, pennon_error *erro
     pennon_stream *stream;
     PN_TRY(pennon_join_execute(join, NULL, &stream, error));
     return drain(stream, out, error);
-}
-
-static pennon_status drain_listing(struct ArrowArrayStream *listing, answer *to,
-                                   pennon_error *error) {
-    struct ArrowSchema schema = {0};
-    int code = listing->get_schema(listing, &schema);
-    for (struct ArrowArray batch; code == 0; batch.release(&batch)) {
-        code = listing->get_next(listing, &batch);
-        if (code != 0 || !batch.release) break;
-        answer_add_batch(to, &schema, &batch);
-    }
-    const char *message = code ? listing->get_last_error(listing) : NULL;
-    pennon_status status = code == ENOMEM ? PENNON_OUT_OF_MEMORY : PENNON_STORAGE;
-    if (code) pn_error_set(error, status, 0, "%s", message ? message : strerror(code));
-    if (schema.release) schema.release(&schema);
-    listing->release(listing);
-    return code ? status : PENNON_OK;
 }
 
 static pennon_status verify(const pennon_dataset *dataset, struct ArrowArrayStream *out,
@@ -291,7 +330,7 @@ static pennon_status read_listing(const json_t *request, pennon_dataset *dataset
     while (strcmp(listings[i].name, text_of(request, "of")) != 0) i++;
     struct ArrowArrayStream listing;
     PN_TRY(listings[i].list(dataset, &listing, error));
-    return drain_listing(&listing, out, error);
+    return drain_arrow(&listing, out, error);
 }
 
 static pennon_status read_blob(const json_t *request, pennon_dataset *dataset, answer *out,

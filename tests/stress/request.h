@@ -7,6 +7,7 @@
  *   column, query or like_row, query_count, k, prefilter, postfilter, exact
  *   keys, time, created; and entities (another request) and ttl, or else end; both in seconds
  *   splits    if given, the plan goes through its JSON form, these splits and the final step
+ *   ipc       if 1, the result goes through the IPC stream format
  *
  * Threads may share a request. */
 #ifndef PN_STRESS_REQUEST_H
