@@ -25,6 +25,7 @@
   <modules>
     <module>connector</module>
     <module>alias</module>
+    <module>comet</module>
   </modules>
 
   <properties>
