@@ -53,7 +53,7 @@ typedef enum pennon_reason {
 
 #define PENNON_MESSAGE_SIZE 2040
 
-/* The caller owns it, usually on the stack. It is written only when a call fails. */
+/* The caller owns it, usually on the stack. It means something only after a call has failed. */
 typedef struct pennon_error {
     pennon_status status;
     pennon_reason reason; /* set with PENNON_UNSUPPORTED */

@@ -24,9 +24,14 @@ void call_end(jni_call *call);
 
 static inline bool call_is_ok(const jni_call *call) { return call->error.status == PENNON_OK; }
 
+static inline bool call_record(jni_call *call, pennon_status status) {
+    call->error.status = status; /* a function that succeeds may have written to the error too */
+    return call_is_ok(call);
+}
+
 /* Runs a function of the library, unless the call has failed. Its last argument is the error. */
 #define CALL(call, function, ...) \
-    (call_is_ok(call) && function(__VA_ARGS__, &(call)->error) == PENNON_OK)
+    (call_is_ok(call) && call_record(call, function(__VA_ARGS__, &(call)->error)))
 
 void call_fail(jni_call *call, pennon_status status, const char *message);
 
