@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/alloc.h"
+#include "base/cpu.h"
 
 #if defined(__SANITIZE_ADDRESS__)
 #include <sanitizer/asan_interface.h>
@@ -14,6 +15,7 @@
 /* Capacities come in four steps per power of two, so at most a fifth of one is wasted. */
 enum { ALIGNMENT = 64, SMALLEST_LOG2 = 8, LARGEST_LOG2 = 38, STEPS = 4 };
 enum { CLASS_COUNT = (LARGEST_LOG2 - SMALLEST_LOG2) * STEPS + 1 };
+enum { SHELVES = 64 }; /* one for each core, which more cores than this share */
 
 typedef struct idle_block {
     struct idle_block *next;
@@ -25,7 +27,8 @@ struct pn_memory {
     pthread_mutex_t lock;
     size_t limit;
     size_t idle_bytes;
-    idle_block *idle[CLASS_COUNT]; /* the latest first: it is the likeliest to be in cache */
+    idle_block *idle[SHELVES][CLASS_COUNT]; /* the latest first: it is likeliest to be in cache */
+    uint64_t stocked[CLASS_COUNT];          /* a bit for each shelf that has a block */
     uint64_t last_use[CLASS_COUNT];
     uint64_t clock;
 };
@@ -54,11 +57,15 @@ static void free_block(pn_memory *memory, void *block, size_t capacity) {
     }
 }
 
-static void *pop_idle(pn_memory *memory, size_t class) {
-    idle_block *block = memory->idle[class];
-    if (!block) return NULL;
+/* From that shelf, or else from another, which still beats fresh pages. */
+static void *pop_idle(pn_memory *memory, size_t shelf, size_t class) {
+    if (!memory->stocked[class]) return NULL;
+    if (!(memory->stocked[class] >> shelf & 1))
+        shelf = (size_t)__builtin_ctzll(memory->stocked[class]);
+    idle_block *block = memory->idle[shelf][class];
     ASAN_UNPOISON_MEMORY_REGION(block, class_capacity(class) + PN_SLACK);
-    memory->idle[class] = block->next;
+    memory->idle[shelf][class] = block->next;
+    if (!block->next) memory->stocked[class] &= ~(1ULL << shelf);
     memory->idle_bytes -= class_capacity(class);
     return block;
 }
@@ -69,47 +76,49 @@ static void trim(pn_memory *memory) {
     while (memory->idle_bytes > memory->limit) {
         size_t stalest = CLASS_COUNT;
         for (size_t class = 0; class < CLASS_COUNT; class ++) {
-            if (!memory->idle[class]) continue;
+            if (!memory->stocked[class]) continue;
             if (stalest == CLASS_COUNT || memory->last_use[class] < memory->last_use[stalest])
                 stalest = class;
         }
         if (stalest == CLASS_COUNT) return;
-        void *block = pop_idle(memory, stalest);
+        void *block = pop_idle(memory, 0, stalest);
         pn_memory_unlock(memory);
         free_block(memory, block, class_capacity(stalest));
         pn_memory_lock(memory);
     }
 }
 
-static void *take_block(pn_memory *memory, size_t class) {
+static void *take_block(pn_memory *memory, size_t shelf, size_t class) {
     void *block = NULL;
     if (memory) {
         pn_memory_lock(memory);
         memory->last_use[class] = ++memory->clock;
-        block = pop_idle(memory, class);
+        block = pop_idle(memory, shelf, class);
         pn_memory_unlock(memory);
     }
     return block ? block : new_block(memory, class_capacity(class));
 }
 
-static void give_back(pn_memory *memory, void *data, size_t capacity) {
+static void give_back(const pn_buffer *buffer) {
+    pn_memory *memory = buffer->memory;
     if (!memory) {
-        pn_free(data);
+        pn_free(buffer->data);
         return;
     }
-    size_t class = class_of(capacity);
-    idle_block *block = data;
+    const size_t capacity = buffer->capacity, class = class_of(capacity);
+    idle_block *block = (idle_block *)buffer->data;
     pn_memory_lock(memory);
     bool keep = capacity <= memory->limit;
     if (keep) {
-        block->next = memory->idle[class];
-        memory->idle[class] = block;
+        block->next = memory->idle[buffer->shelf][class];
+        memory->idle[buffer->shelf][class] = block;
+        memory->stocked[class] |= 1ULL << buffer->shelf;
         memory->idle_bytes += capacity;
         ASAN_POISON_MEMORY_REGION(block + 1, capacity + PN_SLACK - sizeof *block);
         trim(memory);
     }
     pn_memory_unlock(memory);
-    if (!keep) free_block(memory, data, capacity);
+    if (!keep) free_block(memory, block, capacity);
 }
 
 pn_memory *pn_memory_create(const pennon_allocator *allocator) {
@@ -148,14 +157,16 @@ pennon_status pn_buffer_expand(pn_buffer *buffer, size_t more, pennon_error *err
     const size_t largest = (size_t)1 << LARGEST_LOG2;
     if (!pn_within(buffer->size, more, largest)) return pn_out_of_memory(error);
     size_t class = class_of(pn_max(buffer->size + more, pn_min(buffer->size * 2, largest)));
-    uint8_t *data = take_block(buffer->memory, class);
+    size_t shelf = buffer->memory ? pn_cpu_current() % SHELVES : 0;
+    uint8_t *data = take_block(buffer->memory, shelf, class);
     if (!data) return pn_out_of_memory(error);
     if (buffer->data) {
         memcpy(data, buffer->data, buffer->size);
-        give_back(buffer->memory, buffer->data, buffer->capacity);
+        give_back(buffer);
     }
     buffer->data = data;
     buffer->capacity = class_capacity(class);
+    buffer->shelf = (uint8_t)shelf;
     return PENNON_OK;
 }
 
@@ -167,6 +178,6 @@ pennon_status pn_buffer_append_zeros(pn_buffer *buffer, size_t size, pennon_erro
 }
 
 void pn_buffer_release(pn_buffer *buffer) {
-    if (buffer->data) give_back(buffer->memory, buffer->data, buffer->capacity);
+    if (buffer->data) give_back(buffer);
     *buffer = (pn_buffer){.memory = buffer->memory};
 }

@@ -1,7 +1,9 @@
 /* Growable buffers for column data, and the memory that recycles them.
  *
  * Touching fresh pages costs more than decoding into them, so a released buffer waits in a free
- * list of its size class for the next batch. */
+ * list of its size class for the next batch. Each core has lists of its own, to which its buffers
+ * return whoever releases them: overwriting lines that another core's cache holds is slow, above
+ * all where the two share no cache. */
 #ifndef PN_BASE_BUFFER_H
 #define PN_BASE_BUFFER_H
 
@@ -30,6 +32,7 @@ typedef struct pn_buffer {
     size_t size;
     size_t capacity;
     pn_memory *memory;
+    uint8_t shelf; /* the lists that `data` returns to */
 } pn_buffer;
 
 PN_STATUS pn_buffer_expand(pn_buffer *buffer, size_t more, pennon_error *error);

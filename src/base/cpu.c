@@ -52,6 +52,14 @@ size_t pn_cpu_count(void) {
     return cores > 0 ? pn_min((size_t)cores, container_quota()) : 1;
 }
 
+size_t pn_cpu_current(void) {
+#ifdef __linux__
+    int core = sched_getcpu();
+    if (core > 0) return (size_t)core;
+#endif
+    return 0;
+}
+
 uint64_t pn_clock_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
