@@ -82,6 +82,25 @@ TEST(utf8_is_strict) {
         assert_false(pn_is_utf8(pn_bytes_of(invalid[i])));
 }
 
+/* Short text is judged sequence by sequence, and long text in blocks of 128 bytes. */
+TEST(utf8_is_judged_alike_anywhere_in_long_text) {
+    static const uint8_t edges[] = {0x7f, 0x80, 0x8f, 0x90, 0x9f, 0xa0, 0xbf, 0xc0, 0xc1, 0xc2,
+                                    0xdf, 0xe0, 0xe1, 0xed, 0xef, 0xf0, 0xf1, 0xf4, 0xf5};
+    static const size_t places[] = {0, 60, 124, 125, 126, 127, 252, 253, 254, 255};
+    const size_t n = PN_COUNT(edges);
+    uint8_t text[300];
+    for (size_t i = 0; i < n * n * n * n; i++) {
+        const uint8_t four[] = {edges[i % n], edges[i / n % n], edges[i / n / n % n],
+                                edges[i / n / n / n]};
+        const bool is_valid = pn_is_utf8((pn_bytes){four, 4});
+        for (size_t p = i % 3; p < PN_COUNT(places); p += is_valid ? 1 : 3) {
+            memcpy((uint8_t *)memset(text, 'a', sizeof text) + places[p], four, 4);
+            assert_int_equal(pn_is_utf8((pn_bytes){text, sizeof text}), is_valid);
+            assert_int_equal(pn_is_utf8((pn_bytes){text, places[p] + 4}), is_valid);
+        }
+    }
+}
+
 TEST(the_hash_is_xxh64) {
     const char *sentence = "Nobody inspects the spammish repetition";
     assert_int_equal(pn_hash("", 0, 0), 0xef46db3751d8e999);
@@ -154,6 +173,28 @@ TEST(released_buffers_are_reused_within_the_limit) {
     assert_int_equal(held, 0);
 }
 
+TEST(a_buffer_is_reused_on_the_core_that_took_it_before_any_other) {
+    pennon_error error;
+    pn_memory *memory = pn_memory_create(NULL);
+    pn_memory_set_limit(memory, 1 << 20);
+    pn_buffer near = {.memory = memory}, far = {.memory = memory};
+    assert_ok(pn_buffer_resize(&near, 1000, &error));
+    assert_ok(pn_buffer_resize(&far, 1000, &error));
+    const pn_buffer was_near = near, was_far = far;
+    far.shelf = near.shelf ^ 1;
+    pn_buffer_release(&near);
+    pn_buffer_release(&far);
+    assert_ok(pn_buffer_resize(&near, 1000, &error));
+    assert_ok(pn_buffer_resize(&far, 1000, &error));
+    if (near.shelf == was_near.shelf) { /* or the thread has moved */
+        assert_ptr_equal(near.data, was_near.data);
+        assert_ptr_equal(far.data, was_far.data);
+    }
+    pn_buffer_release(&near);
+    pn_buffer_release(&far);
+    pn_memory_release(memory);
+}
+
 static size_t destroyed;
 
 static void destroy_item(pn_cached *item) {
@@ -198,11 +239,13 @@ int main(void) {
         cmocka_unit_test(positions_are_those_of_the_set_bits),
         cmocka_unit_test(rows_without_gaps_are_cut_as_a_range),
         cmocka_unit_test(utf8_is_strict),
+        cmocka_unit_test(utf8_is_judged_alike_anywhere_in_long_text),
         cmocka_unit_test(the_hash_is_xxh64),
         cmocka_unit_test(a_message_that_is_cut_short_is_malformed),
         cmocka_unit_test(messages_hold_no_terminal_escapes),
         cmocka_unit_test(options_of_older_and_newer_callers),
         cmocka_unit_test(released_buffers_are_reused_within_the_limit),
+        cmocka_unit_test(a_buffer_is_reused_on_the_core_that_took_it_before_any_other),
         cmocka_unit_test(the_cache_drops_what_was_used_least_recently),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
