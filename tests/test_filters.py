@@ -8,6 +8,7 @@ from datetime import datetime, timedelta, timezone
 
 import lance
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import pennon
@@ -251,3 +252,20 @@ def test_two_columns_of_one_type(tmp_path, kind):
         holds = getattr(operator, name)
         expected = [i for i, pair in enumerate(pairs) if None not in pair and holds(*pair)]
         assert dataset.scan(["id"], filter=f"a {sign} b").to_arrow()["id"].to_pylist() == expected
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
+def test_a_pattern_matches_the_same_whichever_part_is_rarest(tmp_path, kind):
+    rng = random.Random(0)
+    words = {"commonest": 50, "often": 20, "é%": 5, "rare": 2, "z": 1, "": 20}
+    texts = ["".join(rng.choices([*words], words.values(), k=i % 7)) for i in range(30_000)]
+    write_table(tmp_path, {"s": pa.array([f"{i}{text}" for i, text in enumerate(texts)], kind)})
+    table = pennon.open(tmp_path)
+    rows = pa.table(table.scan())["s"]
+    for _ in range(40):
+        parts = [
+            word.replace("%", "\\%") for word in rng.choices([*words, "_"], k=rng.randint(2, 6))
+        ]
+        pattern = rng.choice(["%", "1%"]) + "%".join(parts) + rng.choice(["%", ""])
+        found = pa.table(table.scan(filter=f"s LIKE '{pattern}'"))["s"]
+        assert found.equals(rows.filter(pc.match_like(rows, pattern))), pattern

@@ -151,16 +151,19 @@ PN_TARGET_AVX2 static void exceeds(const void *a, const void *b, size_t width, s
     scalar()->exceeds(left, right, width, count - i, or_unequal, bits + i / 8);
 }
 
-/* Only places where the first and the last byte both agree are compared in full. */
+/* Only places where the first, the middle and the last byte agree are compared in full. */
 PN_TARGET_AVX2 static size_t find(pn_bytes text, pn_bytes needle) {
-    const size_t last = needle.size - 1;
+    const size_t last = needle.size - 1, middle = needle.size / 2;
     const __m256i firsts = _mm256_set1_epi8((char)needle.data[0]);
+    const __m256i middles = _mm256_set1_epi8((char)needle.data[middle]);
     const __m256i lasts = _mm256_set1_epi8((char)needle.data[last]);
     size_t at = 0;
     for (; needle.size <= PN_LONGEST_NEEDLE && text.size - at >= last + GROUP; at += GROUP) {
-        __m256i both = _mm256_and_si256(_mm256_cmpeq_epi8(load(text.data + at, 0), firsts),
+        __m256i ends = _mm256_and_si256(_mm256_cmpeq_epi8(load(text.data + at, 0), firsts),
                                         _mm256_cmpeq_epi8(load(text.data + at + last, 0), lasts));
-        for (uint32_t mask = (uint32_t)_mm256_movemask_epi8(both); mask; mask &= mask - 1) {
+        __m256i all =
+            _mm256_and_si256(ends, _mm256_cmpeq_epi8(load(text.data + at + middle, 0), middles));
+        for (uint32_t mask = (uint32_t)_mm256_movemask_epi8(all); mask; mask &= mask - 1) {
             size_t place = at + (size_t)__builtin_ctz(mask);
             if (pn_has_middle_of(text.data + place, needle)) return place;
         }

@@ -118,19 +118,21 @@ static void exceeds(const void *a, const void *b, size_t width, size_t count, bo
                       count - done, or_unequal, bits + done / 8);
 }
 
-/* Only places where the first and the last byte both agree are compared in full. */
+/* Only places where the first, the middle and the last byte agree are compared in full. */
 static size_t find(pn_bytes text, pn_bytes needle) {
-    const size_t last = needle.size - 1;
+    const size_t last = needle.size - 1, middle = needle.size / 2;
+    const uint8x16_t middles = vdupq_n_u8(needle.data[middle]);
     const uint8x16_t firsts = vdupq_n_u8(needle.data[0]), lasts = vdupq_n_u8(needle.data[last]);
     size_t at = 0;
     for (; needle.size <= PN_LONGEST_NEEDLE && text.size - at >= last + GROUP; at += GROUP) {
-        uint8x16_t both[4];
+        uint8x16_t all[4];
         for (size_t i = 0; i < 4; i++) {
             const uint8_t *from = text.data + at + i * 16;
-            both[i] =
+            uint8x16_t ends =
                 vandq_u8(vceqq_u8(vld1q_u8(from), firsts), vceqq_u8(vld1q_u8(from + last), lasts));
+            all[i] = vandq_u8(ends, vceqq_u8(vld1q_u8(from + middle), middles));
         }
-        for (uint64_t mask = pn_neon_bits(both); mask; mask &= mask - 1) {
+        for (uint64_t mask = pn_neon_bits(all); mask; mask &= mask - 1) {
             size_t place = at + (size_t)__builtin_ctzll(mask);
             if (pn_has_middle_of(text.data + place, needle)) return place;
         }

@@ -3,13 +3,14 @@
 #include "expr/function.h"
 #include "expr/kernels.h"
 
-enum { AFFIX_COST = 4, SEARCH_COST = 10 };
+enum { AFFIX_COST = 4, SEARCH_COST = 10, MOST_OTHERS = 3 };
 
 typedef struct pattern {
     pn_bytes literal; /* what every match equals, starts with, ends with or contains */
     uint64_t head;    /* its first 8 bytes, and a mask of those that it has */
     uint64_t head_mask;
-    pn_bytes like; /* a pattern that must match too, unless its data is NULL */
+    pn_bytes like;                /* a pattern that must match too, unless its data is NULL */
+    pn_bytes others[MOST_OTHERS]; /* more that every match contains, until an empty one */
 } pattern;
 
 static size_t next_character(pn_bytes text, size_t at) {
@@ -94,18 +95,59 @@ static void test_suffix(const pn_term *term, const pn_array *values, uint8_t *bi
     test_affix(term, PN_OP_ENDS_WITH, values, bits);
 }
 
+static size_t count_finds(const pn_filter_kernels *kernels, pn_bytes text, pn_bytes needle,
+                          size_t most) {
+    size_t count = 0;
+    for (size_t at = 0; count < most; count++, at += needle.size) {
+        at += kernels->find((pn_bytes){text.data + at, text.size - at}, needle);
+        if (at == text.size) break;
+    }
+    return count;
+}
+
+/* Each find costs a full match of its row, so a sample decides which literal to look for. */
+static pn_bytes rarest_literal(const pattern *p, const pn_filter_kernels *kernels, pn_bytes text) {
+    enum { SAMPLED_SHARE = 128 };
+    if (p->others[0].size == 0) return p->literal;
+    text.size /= SAMPLED_SHARE;
+    pn_bytes rarest = p->literal;
+    size_t fewest = count_finds(kernels, text, rarest, SIZE_MAX);
+    for (size_t i = 0; i < MOST_OTHERS && p->others[i].size; i++) {
+        size_t count = count_finds(kernels, text, p->others[i], fewest);
+        if (count < fewest) rarest = p->others[i];
+        fewest = count;
+    }
+    return rarest;
+}
+
+/* The row that holds byte `at`, which is `row` or a later one. */
+PN_INLINE size_t row_holding(const pn_array *values, size_t width, size_t row, size_t at) {
+    enum { STRIDE = 16 };
+    const uint8_t *offsets = values->offsets.data;
+    for (; values->length - row > STRIDE; row += STRIDE) {
+        if (pn_uint_at(offsets, width, row + STRIDE) <= at) continue;
+        for (size_t step = STRIDE / 2; step; step /= 2)
+            row += pn_uint_at(offsets, width, row + step) <= at ? step : 0;
+        return row;
+    }
+    while (pn_uint_at(offsets, width, row + 1) <= at) row++;
+    return row;
+}
+
 /* One search runs through the bytes of all rows, so rows without a match cost almost nothing. */
 static void test_substring(const pn_term *term, const pn_array *values, uint8_t *bits) {
     const pattern *p = term->data;
     const pn_filter_kernels *kernels = pn_filter_kernels_for(pn_cpu_isa());
     const size_t end = pn_array_offset(values, values->length);
+    const pn_bytes literal = rarest_literal(p, kernels, (pn_bytes){values->values.data, end});
     memset(bits, 0, pn_bitmap_size(values->length));
     for (size_t row = 0; row < values->length; row++) {
         size_t at = pn_array_offset(values, row);
-        at += kernels->find((pn_bytes){values->values.data + at, end - at}, p->literal);
+        at += kernels->find((pn_bytes){values->values.data + at, end - at}, literal);
         if (at == end) return;
-        while (pn_array_offset(values, row + 1) <= at) row++;
-        if (at + p->literal.size <= pn_array_offset(values, row + 1))
+        row =
+            values->width == 4 ? row_holding(values, 4, row, at) : row_holding(values, 8, row, at);
+        if (at + literal.size <= pn_array_offset(values, row + 1))
             pn_bit_put(bits, row, !p->like.data || matches(pn_array_value(values, row), p->like));
     }
 }
@@ -117,20 +159,21 @@ static void test_order(const pn_term *term, const pn_array *values, uint8_t *bit
         pn_order_passes(term->op, pn_bytes_compare(pn_array_value(values, row), p->literal)))
 }
 
-static pennon_status make_test(pn_binder *b, pn_op op, pn_term *subject, pn_bytes literal,
-                               pn_bytes like, pn_term **out) {
+static pennon_status make_test(pn_binder *b, pn_op op, pn_term *subject, pattern wanted,
+                               pn_term **out) {
     pattern *p = PN_NEW(b->arena, pattern, 1);
     if (!p) return pn_out_of_memory(b->error);
-    size_t head_size = pn_min(literal.size, 8);
-    *p = (pattern){literal, pn_load(literal.data, head_size), 0, like};
+    size_t head_size = pn_min(wanted.literal.size, 8);
+    *p = wanted;
+    p->head = pn_load(p->literal.data, head_size);
     memset(&p->head_mask, 0xff, head_size);
-    if (op == PN_OP_CONTAINS && literal.size == 0) op = PN_OP_STARTS_WITH;
+    if (op == PN_OP_CONTAINS && p->literal.size == 0) op = PN_OP_STARTS_WITH;
     pn_test *test = op == PN_OP_EQUAL         ? test_equal
                     : op == PN_OP_STARTS_WITH ? test_prefix
                     : op == PN_OP_ENDS_WITH   ? test_suffix
                     : op == PN_OP_CONTAINS    ? test_substring
                                               : test_order;
-    size_t cost = op == PN_OP_CONTAINS || like.data ? SEARCH_COST : AFFIX_COST;
+    size_t cost = op == PN_OP_CONTAINS || p->like.data ? SEARCH_COST : AFFIX_COST;
     PN_TRY(pn_term_test(b, subject, test, p, cost, out));
     (*out)->op = op;
     return PENNON_OK;
@@ -138,7 +181,7 @@ static pennon_status make_test(pn_binder *b, pn_op op, pn_term *subject, pn_byte
 
 pennon_status pn_bind_bytes_comparison(pn_binder *b, pn_op op, pn_term *subject,
                                        const pn_term *bound, pn_term **out) {
-    return make_test(b, op, subject, bound->value.bytes, (pn_bytes){0}, out);
+    return make_test(b, op, subject, (pattern){.literal = bound->value.bytes}, out);
 }
 
 pn_op pn_pattern_outline(const pn_term *test, pn_bytes *literal, bool *is_loose) {
@@ -160,7 +203,7 @@ pn_op pn_pattern_outline(const pn_term *test, pn_bytes *literal, bool *is_loose)
 static pennon_status bind_pattern(pn_binder *b, pn_term *subject, pn_bytes like, pn_term **out) {
     uint8_t *unescaped = pn_arena_alloc(b->arena, like.size, 1);
     if (!unescaped) return pn_out_of_memory(b->error);
-    pn_bytes longest = {unescaped, 0};
+    pattern p = {.literal = {unescaped, 0}};
     bool at_start = false, at_end = false;
     size_t stretches = 0, underscores = 0;
     for (size_t at = 0; at < like.size;) {
@@ -171,9 +214,13 @@ static pennon_status bind_pattern(pn_binder *b, pn_term *subject, pn_bytes like,
         size_t start = at, size = 0;
         while (at < like.size && !is_wildcard(like.data[at]))
             unescaped[start + size++] = take_literal(like, &at);
+        const pn_bytes stretch = {unescaped + start, size};
+        const bool is_longest = size > p.literal.size;
+        if (stretches && stretches <= MOST_OTHERS)
+            p.others[stretches - 1] = is_longest ? p.literal : stretch;
         stretches++;
-        if (size <= longest.size) continue;
-        longest = (pn_bytes){unescaped + start, size};
+        if (!is_longest) continue;
+        p.literal = stretch;
         at_start = start == 0;
         at_end = at == like.size;
     }
@@ -181,8 +228,8 @@ static pennon_status bind_pattern(pn_binder *b, pn_term *subject, pn_bytes like,
                : at_start                             ? PN_OP_STARTS_WITH
                : at_end                               ? PN_OP_ENDS_WITH
                                                       : PN_OP_CONTAINS;
-    return make_test(b, op, subject, longest, stretches > 1 || underscores ? like : (pn_bytes){0},
-                     out);
+    if (stretches > 1 || underscores) p.like = like;
+    return make_test(b, op, subject, p, out);
 }
 
 static pennon_status prepare_match(pn_binder *b, pn_term **call) {
