@@ -1,5 +1,7 @@
 #include "base/bitmap.h"
 
+#include "base/cpu.h"
+
 /* x86-64 has no population count in its baseline, and the compiler's fallback is a call. */
 static inline size_t count_ones(uint64_t word) {
     word -= (word >> 1) & 0x5555555555555555;
@@ -50,11 +52,30 @@ void pn_bitmap_gather(uint8_t *to, size_t to_first, const uint8_t *from, pn_rows
     for (; i < rows.count; i++) pn_bit_put(to, to_first + i, pn_bit(from, pn_rows_at(rows, i)));
 }
 
+#if PN_X86_64
+PN_TARGET_AVX2 static size_t count_in_words_avx2(const uint8_t *words, size_t count) {
+    size_t ones = 0;
+    for (size_t i = 0; i < count; i++)
+        ones += (size_t)__builtin_popcountll(pn_load(words + i * 8, 8));
+    return ones;
+}
+#endif
+
+static size_t count_in_words(const uint8_t *words, size_t count) {
+#if PN_X86_64
+    if (pn_cpu_isa() == PN_ISA_AVX2) return count_in_words_avx2(words, count);
+#endif
+    size_t ones = 0;
+    for (size_t i = 0; i < count; i++) ones += count_ones(pn_load(words + i * 8, 8));
+    return ones;
+}
+
 size_t pn_bitmap_count(const uint8_t *bitmap, size_t first, size_t count) {
     size_t at = first, end = first + count, ones = 0;
     for (; at < end && at % 8 != 0; at++) ones += pn_bit(bitmap, at);
-    for (; end - at >= 64; at += 64) ones += count_ones(pn_load(bitmap + at / 8, 8));
-    for (; at < end; at++) ones += pn_bit(bitmap, at);
+    const size_t words = (end - at) / 64;
+    if (words) ones += count_in_words(bitmap + at / 8, words);
+    for (at += words * 64; at < end; at++) ones += pn_bit(bitmap, at);
     return ones;
 }
 

@@ -3,8 +3,8 @@
 
 PN_INLINE void unpack_words(const uint8_t *restrict packed, unsigned word_bits, unsigned width,
                             uint8_t *restrict out) {
-    for (unsigned r = 0; r < word_bits; r++) {
-        pn_unpack_step step = pn_unpack_step_at(packed, word_bits, width, r);
+    for (unsigned i = 0; i < word_bits; i++) {
+        pn_unpack_step step = pn_unpack_step_at(packed, word_bits, width, i);
         for (size_t at = 0; at < PN_LANE_BYTES; at += 8) {
             uint64_t low = pn_load(step.low + at, 8) >> step.right & step.low_mask;
             uint64_t high = pn_load(step.high + at, 8) << step.left & step.high_mask;

@@ -8,8 +8,8 @@ PN_TARGET_AVX2 PN_INLINE __m256i load(const void *from) { return _mm256_loadu_si
 
 PN_TARGET_AVX2 PN_INLINE void unpack_words(const uint8_t *packed, unsigned word_bits,
                                            unsigned width, uint8_t *out) {
-    for (unsigned r = 0; r < word_bits; r++) {
-        pn_unpack_step step = pn_unpack_step_at(packed, word_bits, width, r);
+    for (unsigned i = 0; i < word_bits; i++) {
+        pn_unpack_step step = pn_unpack_step_at(packed, word_bits, width, i);
         const __m256i right = _mm256_set1_epi64x(step.right), left = _mm256_set1_epi64x(step.left);
         const __m256i low_mask = _mm256_set1_epi64x((int64_t)step.low_mask);
         const __m256i high_mask = _mm256_set1_epi64x((int64_t)step.high_mask);

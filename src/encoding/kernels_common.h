@@ -9,7 +9,8 @@ extern const pn_decode_kernels pn_scalar_decoders;
 extern const pn_decode_kernels pn_avx2_decoders;
 extern const pn_decode_kernels pn_neon_decoders;
 
-/* How to get value r of all lanes at once. Masks keep the lanes apart, so that one routine with
+/* How to get one value of all lanes at once, in the order in which they are stored in the output.
+ * Masks keep the lanes apart, so that one routine with
  * 64-bit shifts serves every word size:  (low >> right) & low_mask | (high << left) & high_mask */
 typedef struct pn_unpack_step {
     const uint8_t *low, *high;
@@ -19,7 +20,9 @@ typedef struct pn_unpack_step {
 } pn_unpack_step;
 
 PN_INLINE pn_unpack_step pn_unpack_step_at(const uint8_t *packed, unsigned word_bits,
-                                           unsigned width, unsigned r) {
+                                           unsigned width, unsigned step) {
+    const unsigned groups = word_bits / 8;
+    const unsigned r = (unsigned)pn_lane_order(step % groups * (8 / groups)) * 8 + step / groups;
     const uint64_t each_lane = UINT64_MAX / (UINT64_MAX >> (64 - word_bits));
     unsigned word = r * width / word_bits, shift = r * width % word_bits;
     unsigned low_bits = (unsigned)pn_min(width, word_bits - shift);
@@ -32,7 +35,7 @@ PN_INLINE pn_unpack_step pn_unpack_step_at(const uint8_t *packed, unsigned word_
         .left = low_bits % 64,
         .low_mask = low_mask,
         .high_mask = (UINT64_MAX >> (64 - width)) * each_lane & ~low_mask,
-        .out_offset = (pn_lane_order(r / 8) * 16 + (size_t)(r % 8) * 128) * (word_bits / 8),
+        .out_offset = (size_t)step * PN_LANE_BYTES,
     };
 }
 

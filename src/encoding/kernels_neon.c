@@ -6,8 +6,8 @@
 
 PN_INLINE void unpack_words(const uint8_t *restrict packed, unsigned word_bits, unsigned width,
                             uint8_t *restrict out) {
-    for (unsigned r = 0; r < word_bits; r++) {
-        pn_unpack_step step = pn_unpack_step_at(packed, word_bits, width, r);
+    for (unsigned i = 0; i < word_bits; i++) {
+        pn_unpack_step step = pn_unpack_step_at(packed, word_bits, width, i);
         const int64x2_t right = vdupq_n_s64(-(int64_t)step.right), left = vdupq_n_s64(step.left);
         const uint64x2_t low_mask = vdupq_n_u64(step.low_mask);
         const uint64x2_t high_mask = vdupq_n_u64(step.high_mask);

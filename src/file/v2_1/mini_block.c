@@ -178,9 +178,13 @@ static pennon_status parse(const pn_file_reader *reader, pn_bytes message, const
                            error);
 }
 
-/* The chunk in which `row` starts, which is `from` or a later one. */
+/* The chunk in which `row` starts, which is `from` or a later one. Most pages have chunks of one
+ * size, and then a guess saves the cache misses of a search. */
 static const chunk *find_chunk(const mini_block *page, const chunk *from, uint64_t row) {
     if (row < from[1].first_row) return from;
+    const chunk *guess =
+        page->chunks + pn_min(row / pn_max(page->chunks[1].first_row, 1), page->chunk_count - 1);
+    if (guess > from && guess->first_row <= row && row < guess[1].first_row) return guess;
     for (size_t count = (size_t)(page->chunks + page->chunk_count - from); count > 1;) {
         size_t half = count / 2;
         from = from[half].first_row <= row ? from + half : from;
@@ -348,6 +352,13 @@ static pennon_status reserve_rest(pn_array *to, size_t added_rows, size_t added_
     return pn_buffer_reserve(&to->offsets, pn_min(pn_times(rows, to->width), to->limit), error);
 }
 
+/* Without lists a row is one slot, so the room for its value or its offset is known ahead. */
+static pennon_status reserve_rows(pn_array *to, size_t rows, pennon_error *error) {
+    if (to->layout != PN_LAYOUT_FIXED && to->layout != PN_LAYOUT_BYTES) return PENNON_OK;
+    return pn_buffer_reserve(to->layout == PN_LAYOUT_FIXED ? &to->values : &to->offsets,
+                             pn_min(pn_times(rows, to->width), to->limit), error);
+}
+
 static pennon_status visit_chunks(const pn_file_reader *reader, const mini_block *page,
                                   pn_rows rows, visitor decode, pn_array *to, pennon_error *error) {
     pn_workspace *work = reader->work;
@@ -355,6 +366,8 @@ static pennon_status visit_chunks(const pn_file_reader *reader, const mini_block
     const visit *visits = (const visit *)work->visits.data;
     const size_t count = work->visits.size / sizeof *visits, gap = pn_object_gap(reader->object);
     PN_TRY(stage_visits(reader, page, visits, count, error));
+    const bool is_row_a_slot = !page->rep && decode == visit_values;
+    if (is_row_a_slot) PN_TRY(reserve_rows(to, rows.count, error));
     uint64_t start = 0;
     for (size_t i = 0, fetched = 0; i < count; i++) {
         const chunk *here = visits[i].chunk;
@@ -371,7 +384,8 @@ static pennon_status visit_chunks(const pn_file_reader *reader, const mini_block
         if (!split_chunk(page, bytes, &parts)) return pn_corrupt(error, "a chunk is cut short");
         size_t length = to->length, size = to->values.size;
         PN_TRY(decode(work, page, &visits[i], &parts, to, error));
-        if (i == 1) /* the first visit is often to part of a chunk */
+        /* The first visit is often to part of a chunk. */
+        if (i == 1 && !(is_row_a_slot && to->layout == PN_LAYOUT_FIXED))
             PN_TRY(reserve_rest(to, to->length - length, to->values.size - size, count - 2, error));
     }
     return PENNON_OK;
