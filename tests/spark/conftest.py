@@ -11,6 +11,12 @@ from support.spark import QUICK_JVM, running_spark
 MASTER = os.environ.get("PENNON_SPARK_MASTER", "local[2]")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "on_executors: is also run in a cluster")
+    # PySpark forks only to start the JVM.
+    config.addinivalue_line("filterwarnings", "ignore:lance is not fork-safe")
+
+
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     folder = tmp_path_factory.mktemp("spark")

@@ -205,6 +205,7 @@ def test_the_settings_of_lance_sparks_catalog(spark, lake):
     assert spark.table("flat.default.top").count() == 6
 
 
+@pytest.mark.on_executors
 def test_executors_reach_a_rest_catalog_and_a_store_and_no_plan_shows_a_secret(spark, history):
     keys = {"aws_access_key_id": "id", "aws_secret_access_key": "hush-key", "allow_http": "true"}
     uri = f"s3://{history.parent.name}/history.lance"

@@ -1,0 +1,127 @@
+"""Every stored type arrives as lance-spark's type, with the right values."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from lance.arrow import bfloat16_array
+from pyspark.sql.functions import col
+
+from support import rounds, write_table
+from support.random_schemas import FORMATS, random_table
+from support.random_writes import write_what_pylance_can
+from support.spark import SERIES, configured, load, plan_text
+from support.spark_values import TYPES, assert_seen, seen_values
+
+
+@pytest.mark.on_executors
+def test_each_type(spark, tmp_path):
+    columns = {
+        f"c{i}": pa.array([*values, None], kind) for i, (kind, _, values) in enumerate(TYPES)
+    }
+    columns["brain"] = bfloat16_array([1.5, -2.0, None])
+    write_table(tmp_path / "t", columns, file_format="2.2")
+    frame = load(spark, tmp_path / "t")
+    assert [kind for _, kind in frame.dtypes] == [name for _, name, _ in TYPES] + ["float"]
+    assert_seen(frame, {name: seen_values(array) for name, array in columns.items()}, tmp_path)
+
+
+@pytest.mark.parametrize("file_format", FORMATS)
+@pytest.mark.parametrize("seed", range(rounds(1)))
+def test_random_schemas(spark, tmp_path, file_format, seed):
+    rng = np.random.default_rng([seed, FORMATS.index(file_format)])
+    table = random_table(rng, file_format, 40, 90)
+    path, table = write_what_pylance_can(tmp_path, table, file_format, seed)
+    frame = load(spark, path, batch_size=25, splits=2)
+    expected = {}
+    for name, kind in frame.dtypes:
+        try:
+            if "void" not in kind:  # which Parquet lacks
+                expected[name] = seen_values(table[name])
+        except OverflowError:
+            continue
+    assert len(expected) > 20
+    assert_seen(frame.select(*expected), expected, tmp_path)
+
+
+def test_rows_without_generated_code_and_columns_of_nulls(spark, tmp_path):
+    rows = [
+        {"none": None, "text": "a", "vector": [1.0, 2.0], "items": [None], "pair": {"a": 1}},
+        {"none": None, "text": None, "vector": None, "items": None, "pair": None},
+    ]
+    table = pa.Table.from_pylist(rows)
+    write_table(tmp_path, table.set_column(2, "vector", table[2].cast(pa.list_(pa.float32(), 2))))
+    for is_generated in ("true", "false"):
+        with configured(spark, {"spark.sql.codegen.wholeStage": is_generated}):
+            assert [row.asDict(True) for row in load(spark, tmp_path).collect()] == rows
+            doubled = load(spark, tmp_path).selectExpr("concat(vector, vector)").first()[0]
+            assert doubled == [1.0, 2.0, 1.0, 2.0]
+
+
+def test_a_value_that_spark_cannot_hold_fails_only_the_reads_of_its_column(spark, tmp_path):
+    columns = {
+        "id": [1],
+        "far": pa.array([2**62], pa.timestamp("s")),
+        "huge": pa.array([10**38], pa.decimal256(60, 0)),
+        "fine": pa.array([0], pa.decimal256(60, 50)),
+    }
+    write_table(tmp_path, columns)
+    frame = load(spark, tmp_path)
+    assert frame.select("id").first().id == 1
+    for name in ("far", "huge", "fine"):
+        with pytest.raises(Exception, match=f"'{name}' is"):
+            frame.select(name).collect()
+
+
+def test_names_with_dots_backticks_and_other_cases(spark, tmp_path):
+    row = {"a": {"b": 1, "c.d": 2, "e`": 3}, "a`b": 4, "Mixed": 5, "two words": 6}
+    write_table(tmp_path, pa.Table.from_pylist([row]))
+    frame = load(spark, tmp_path)
+    assert frame.first().asDict(True) == row
+    names = ["A.B", "a.`c.d`", "a.`e```", "`a``b`", "mixed", "`two words`"]
+    matching = frame.where(" AND ".join(f"{name} = {i + 1}" for i, name in enumerate(names)))
+    assert "Filter " not in plan_text(matching)
+    assert tuple(matching.select(*map(col, names)).first()) == (1, 2, 3, 4, 5, 6)
+
+
+def test_nullability_and_the_metadata_that_lance_spark_writes_by(spark, tmp_path):
+    fields = [
+        pa.field("id", pa.int64(), nullable=False, metadata={"unit": "kg"}),
+        pa.field("vector", pa.list_(pa.float16(), 3)),
+        pa.field("text", pa.large_string()),
+    ]
+    write_table(tmp_path, pa.schema(fields).empty_table())
+    frame = load(spark, tmp_path)
+    assert [(field.nullable, field.metadata) for field in frame.schema] == [
+        (False, {"unit": "kg"}),
+        (True, {"arrow.fixed-size-list.size": 3, "arrow.float16": "true"}),
+        (True, {"arrow:large-var-char": "true"}),
+    ]
+    assert frame.collect() == []
+
+
+def test_a_blob_is_described(spark, tmp_path):
+    field = pa.field("video", pa.large_binary(), metadata={"lance-encoding:blob": "true"})
+    write_table(tmp_path, pa.table([[b"ab", b"abcde"]], pa.schema([field])), file_format="2.1")
+    frame = load(spark, tmp_path)
+    assert frame.dtypes == [("video", "struct<position:bigint,size:bigint>")]
+    large = frame.where("video__blob_size > 2")
+    row = large.select("video", "video__blob_pos", "video__blob_size").first()
+    assert (row.video.position, row.video.size, row[2]) == (row[1], 5, 5)
+    assert tuple(large.select("video.size", "video__blob_pos").first()) == (5, row[1])
+
+
+def test_a_schema_of_the_users_is_a_contract(spark, tmp_path):
+    columns = {"big": pa.array([2**64 - 1], pa.uint64()), "x": pa.array([0.1], pa.float32())}
+    write_table(tmp_path, columns | {"text": ["a"], "other": [1]})
+
+    def declared(schema):
+        return spark.read.format("pennon").schema(schema).load(str(tmp_path))
+
+    frame = declared("x double, big decimal(20,0)")
+    assert tuple(frame.where("big > 1 AND x > 0.1D").first()) == (np.float32(0.1), 2**64 - 1)
+    with pytest.raises(Exception, match="'text' is string, but is declared as int32; 'y' is miss"):
+        declared("text int, y int")
+    with pytest.raises(Exception, match="cannot be read as interval year"):
+        declared("other interval year")
+    if SERIES >= (4, 0):
+        assert declared("text string collate utf8_lcase").where("text = 'A'").count() == 1
