@@ -13,53 +13,83 @@ typedef struct offer {
     size_t moment;
 } offer;
 
-/* The first of some moments that is not before `time`, or their end. There is at least one. */
-static size_t first_moment_from(const pn_timeline *entities, size_t first, size_t end,
-                                pn_nanos time) {
-    for (size_t count = end - first; count > 1; count -= count / 2)
-        first += pn_timeline_time(entities, first + count / 2 - 1) < time ? count / 2 : 0;
-    return first + (pn_timeline_time(entities, first) < time);
-}
-
-/* A row whose key some entities have, and their moments. */
+/* A row whose key some entities have. Of their moments, which stop at `end`, the first that may see
+ * it is among `count` from `first`, or just after those. */
 typedef struct match {
-    uint32_t row, first, end;
+    uint64_t seen_from; /* as a moment's key */
+    uint32_t row, first, count, end;
 } match;
 
-/* In steps over the whole block, so that the cache misses of its rows overlap. */
-static size_t find_matches(const pn_timeline *entities, const pn_contenders *rows, pn_rows block,
-                           match *matches) {
-    const uint32_t *starts = (const uint32_t *)entities->starts.data;
-    uint32_t numbers[PN_KEY_BLOCK];
-    pn_key_set_find(&entities->keys, rows->keys, block, numbers);
-    size_t count = 0;
-    for (size_t i = 0; i < block.count; i++) {
-        matches[count] = (match){.row = (uint32_t)(block.first + i), .first = numbers[i]};
-        count += numbers[i] != PN_NO_KEY;
+/* Raises *key to that of the first tick of the entities that is not before a time of the table.
+ * False if there is none. Of two lengths of ticks, one always divides the other. */
+PN_INLINE bool wait_for(int64_t ticks, int64_t tick_nanos, int64_t their_nanos, uint64_t *key) {
+    int64_t theirs = ticks;
+    if (tick_nanos < their_nanos) {
+        const int64_t ratio = their_nanos / tick_nanos;
+        theirs = ticks / ratio + (ticks % ratio > 0);
+    } else if (tick_nanos > their_nanos &&
+               __builtin_mul_overflow(ticks, tick_nanos / their_nanos, &theirs)) {
+        return ticks < 0;
     }
-    for (match *next = matches; next < matches + count; next++) {
-        *next = (match){next->row, starts[next->first], starts[next->first + 1]};
-        __builtin_prefetch((const pn_keyed *)entities->moments.data + next->first +
-                           (next->end - next->first) / 2);
+    *key = pn_max(*key, pn_key_of_signed(theirs));
+    return true;
+}
+
+/* False if no entity may see the row. */
+static bool find_seen_from(const pennon_join *join, const pn_contenders *rows, match *found) {
+    const int64_t their_nanos = join->entities.tick_nanos;
+    if (!pn_array_is_valid(rows->times, found->row) ||
+        !wait_for(pn_ticks_at(rows->times, found->row), rows->time_nanos, their_nanos,
+                  &found->seen_from))
+        return false;
+    if (!join->created_by_entity_time) return true;
+    return pn_has_created(rows, found->row) &&
+           wait_for(pn_ticks_at(rows->created, found->row), rows->created_nanos, their_nanos,
+                    &found->seen_from);
+}
+
+static size_t find_matches(const pennon_join *join, const pn_contenders *rows, pn_rows block,
+                           match *matches) {
+    const uint32_t *starts = (const uint32_t *)join->entities.starts.data;
+    uint32_t numbers[PN_KEY_BLOCK], known[PN_KEY_BLOCK];
+    pn_key_set_find(&join->entities.keys, rows->keys, block, numbers);
+    size_t known_count = 0, count = 0;
+    for (size_t i = 0; i < block.count; i++) {
+        known[known_count] = (uint32_t)i;
+        known_count += numbers[i] != PN_NO_KEY;
+    }
+    for (size_t i = 0; i < known_count; i++) {
+        const uint32_t first = starts[numbers[known[i]]], end = starts[numbers[known[i]] + 1];
+        matches[count] = (match){0, (uint32_t)block.first + known[i], first, end - first, end};
+        count += first != end && find_seen_from(join, rows, &matches[count]);
     }
     return count;
 }
 
-/* False if no entity may use the row. */
+/* A binary search for each match. They go in step and without branches, so that their cache misses
+ * overlap. Afterwards `first` is the moment. */
+static void find_moments(const pn_keyed *moments, match *matches, size_t count) {
+    for (uint32_t halves = 1; halves;) {
+        halves = 0;
+        for (match *next = matches; next < matches + count; next++) {
+            const uint32_t half = next->count / 2;
+            next->first += half & -(uint32_t)(moments[next->first + half].key < next->seen_from);
+            next->count -= half;
+            halves |= next->count / 2;
+        }
+    }
+    for (match *next = matches; next < matches + count; next++)
+        next->first += moments[next->first].key < next->seen_from;
+}
+
+/* False if the row comes after the last entity, or has expired for the first that may see it. */
 static bool make_offer(const pennon_join *join, const pn_contenders *rows, match found,
                        offer *out) {
-    if (found.first == found.end || !pn_array_is_valid(rows->times, found.row)) return false;
     const pn_nanos time = (pn_nanos)pn_ticks_at(rows->times, found.row) * rows->time_nanos;
-    pn_nanos seen_from = time;
-    if (join->created_by_entity_time) {
-        if (!pn_has_created(rows, found.row)) return false;
-        pn_nanos created = (pn_nanos)pn_ticks_at(rows->created, found.row) * rows->created_nanos;
-        if (created > seen_from) seen_from = created;
-    }
-    size_t moment = first_moment_from(&join->entities, found.first, found.end, seen_from);
-    *out = (offer){pn_contender_at(rows, found.row), moment};
-    size_t nearest = pn_min(moment, found.end - 1);
-    return (moment < found.end) & (pn_timeline_time(&join->entities, nearest) - time <= join->ttl);
+    const pn_nanos age =
+        pn_timeline_time(&join->entities, pn_min(found.first, found.end - 1)) - time;
+    *out = (offer){pn_contender_at(rows, found.row), found.first};
+    return (found.first < found.end) & (age <= join->ttl);
 }
 
 static pennon_status add_offers(const pennon_join *join, const pn_array *batch, pn_array *offers,
@@ -68,7 +98,8 @@ static pennon_status add_offers(const pennon_join *join, const pn_array *batch, 
     for (size_t first = 0; first < batch->length; first += PN_KEY_BLOCK) {
         const pn_rows block = pn_rows_range(first, pn_min(batch->length - first, PN_KEY_BLOCK));
         match matches[PN_KEY_BLOCK];
-        size_t count = find_matches(&join->entities, &rows, block, matches), made = 0;
+        size_t count = find_matches(join, &rows, block, matches), made = 0;
+        find_moments((const pn_keyed *)join->entities.moments.data, matches, count);
         PN_TRY(pn_array_reserve_values(offers, count * sizeof(offer), error));
         offer *out = (offer *)pn_buffer_end(&offers->values);
         for (size_t i = 0; i < count; i++) made += make_offer(join, &rows, matches[i], &out[made]);
