@@ -143,8 +143,9 @@ def store(items):
         yield server
 
 
-def test_allocations_of_a_remote_read(store):
-    request = take([300, 2], columns=["name"], threads=2)
+@pytest.mark.parametrize("batch_size", [0, 1], ids=["one-batch", "sweep"])
+def test_allocations_of_a_remote_read(store, batch_size):
+    request = take([300, 2], columns=["name"], threads=2, batch_size=batch_size)
     place = {"uri": "s3://bucket/items", "storage_options": store.options}
     assert stress("faults", "allocations", place | request)["rows"] == 2
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import pennon
@@ -202,7 +203,7 @@ def test_large_values_come_in_bounded_batches(table_of):
     sizes = []
     for batch in join.to_batches():
         assert batch.nbytes < 33 << 20
-        sizes += pa.compute.binary_length(batch["text"]).to_pylist()
+        sizes += pc.binary_length(batch["text"]).to_pylist()
     assert sizes == [3_000_000, None, 1] * 15
 
 
@@ -274,14 +275,40 @@ def many_entities(count):
     return pa.table({"k": row % 5000, "at": pa.array(row * 3600, pa.timestamp("s")), "row": row})
 
 
-def test_a_remote_table(history):
-    entities = many_entities(3000)
+@pytest.fixture
+def remote(history):
+    """Opens a table of the bucket through a server."""
     with Server(buckets_in(history.parent)) as server:
         options = {"aws_endpoint": server.url, "allow_http": "true", "aws_skip_signature": "true"}
-        ds = pennon.open("s3://bucket/plain", storage_options=options)
-        join = ds.point_in_time_join(entities, ["row"], keys=["k"], time="at")
-        assert join.to_arrow()["row"].equals(entities["row"])
-        assert join.counters["requests"] < 40
+        yield lambda name: pennon.open(f"s3://bucket/{name}", storage_options=options)
+
+
+def test_the_batches_of_a_remote_join_share_what_is_fetched(history, remote):
+    entities = many_entities(3000)
+    entities = entities.set_column(
+        0, "k", pc.if_else(pc.less(entities["k"], 50), -1, entities["k"])
+    )
+    options = {"keys": ["k"], "time": "at", "batch_size": 100}
+    join = remote("plain").point_in_time_join(entities, **options)
+    rows = join.to_arrow()
+    assert_tables_equal(
+        rows, pennon.open(history / "plain").point_in_time_join(entities, **options)
+    )
+    assert rows["row"].null_count and max(map(len, rows.to_batches())) == 100
+    stored = sum(file.stat().st_size for file in (history / "plain/data").iterdir())
+    assert join.counters["bytes_read"] < 1.2 * stored
+    assert join.counters["requests"] < 80
+
+
+def test_remote_rows_that_are_too_many_to_hold_at_once(history, remote):
+    """Their dictionaries overflow the keys of one, as large values overflow the budget."""
+    for part in range(3):
+        words = pa.array([f"{part} {i}" for i in range(100)])
+        column = pa.DictionaryArray.from_arrays(pa.array(range(100), pa.int8()), words)
+        write_table(history / "words", {"word": column}, mode="append" if part else "create")
+    order = np.random.default_rng(0).integers(0, 300, 900)
+    rows = remote("words").take(order, batch_size=50).to_arrow()
+    assert rows["word"].to_pylist() == [f"{row // 100} {row % 100}" for row in order]
 
 
 def test_the_columns_are_read_no_further_ahead_than_the_budget(history):

@@ -82,3 +82,19 @@ pennon_counters pn_run_counters(const pn_run *run) {
         .codes_scored = run->codes_scored,
     };
 }
+
+pennon_status pn_producer_drain(pn_run *run, pn_producer *producer, pn_batch_fn use, void *user,
+                                pennon_error *error) {
+    pennon_status status = PENNON_OK;
+    for (size_t length = 1; status == PENNON_OK && length;) {
+        pn_array batch = {0};
+        status = producer->next(producer, &batch, error);
+        length = batch.length;
+        if (status == PENNON_OK && length) status = use(user, &batch, error);
+        pn_array_release(&batch);
+    }
+    /* Or closing would wait for requests that are being retried. */
+    if (status != PENNON_OK && !pn_is_batch_full(status, error)) run->cancelled = true;
+    producer->close(producer);
+    return status;
+}

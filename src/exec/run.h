@@ -62,4 +62,11 @@ typedef struct pn_producer {
     void (*close)(struct pn_producer *producer);
 } pn_producer;
 
+typedef pennon_status (*pn_batch_fn)(void *user, const pn_array *batch, pennon_error *error);
+
+/* Shows each batch to `use`, and closes the producer. Any failure but pn_batch_full ends the run.
+ */
+PN_STATUS pn_producer_drain(pn_run *run, pn_producer *producer, pn_batch_fn use, void *user,
+                            pennon_error *error);
+
 #endif

@@ -8,6 +8,7 @@
 #include "exec/batch.h"
 #include "exec/pipeline.h"
 #include "exec/scanner.h"
+#include "exec/sweep.h"
 
 /* Fewer values than this are read sooner than another thread wakes. */
 enum { FEWEST_SHARED_VALUES = 128 };
@@ -33,15 +34,13 @@ typedef struct take_state {
     take_task *task;
 } take_state;
 
-/* Lists the rows that exist, by the fragment's position in the table << 32 | the row, and returns
- * how many. */
+/* Lists the rows that exist, by pn_address_key(), and returns how many. */
 static size_t list_rows(const pn_snapshot *snapshot, const pn_address *rows, size_t count,
                         pn_keyed *out) {
     size_t found = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!rows[i].fragment) continue;
-        uint64_t position = (uint64_t)(rows[i].fragment - snapshot->fragments);
-        out[found++] = (pn_keyed){position << 32 | rows[i].row, (uint32_t)i};
+        if (rows[i].fragment)
+            out[found++] = (pn_keyed){pn_address_key(snapshot, rows[i]), (uint32_t)i};
     }
     return found;
 }
@@ -206,15 +205,30 @@ static void size_tasks(take_state *state) {
     state->task_rows = pn_min(rows, pn_div_up(PN_MOST_BUFFER_BYTES / 2, state->row_bytes));
 }
 
+static bool follows_the_table(const pn_take *take) {
+    uint64_t last = 0;
+    for (size_t i = 0; i < take->row_count; i++) {
+        if (!take->rows[i].fragment) continue;
+        uint64_t key = pn_address_key(take->snapshot, take->rows[i]);
+        if (key < last) return false;
+        last = key;
+    }
+    return true;
+}
+
 pennon_status pn_take_start(pn_run *run, const pn_take *take, pn_producer **out,
                             pennon_error *error) {
     static const pn_pipeline_ops ops = {sizeof(take_task), sizeof(take_worker), cut_take, run_take,
                                         release_task,      release_worker,      weigh};
     *out = NULL;
+    take_state sized = {.producer = {next_batch, close_take}, .run = run, .take = *take};
+    if (take->row_count) size_tasks(&sized);
+    if (run->stage && take->row_count > sized.task_rows && !follows_the_table(take))
+        return pn_sweep_start(run, take, sized.row_bytes, sized.task_rows, out, error);
+
     take_state *state = pn_malloc(sizeof *state);
     if (!state) return pn_out_of_memory(error);
-    *state = (take_state){.producer = {next_batch, close_take}, .run = run, .take = *take};
-    if (take->row_count) size_tasks(state);
+    *state = sized;
     run->rows_to_scan += take->row_count;
     pennon_status status = pn_pipeline_create(run, &ops, state, &state->pipeline, error);
     if (status == PENNON_OK) *out = &state->producer;

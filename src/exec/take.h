@@ -15,6 +15,12 @@ typedef struct pn_take {
     uint64_t batch_rows;    /* 0: chosen from the width of a row */
 } pn_take;
 
+/* Ascends in table order; the rows of nulls come last. */
+static inline uint64_t pn_address_key(const pn_snapshot *snapshot, pn_address address) {
+    if (!address.fragment) return UINT64_MAX;
+    return (uint64_t)(address.fragment - snapshot->fragments) << 32 | address.row;
+}
+
 /* The batches follow the order of `rows`. */
 PN_STATUS pn_take_start(pn_run *run, const pn_take *take, pn_producer **out, pennon_error *error);
 

@@ -41,29 +41,15 @@ pn_contenders pn_contenders_in(const pennon_join *join, const pn_array *batch) {
     };
 }
 
-static pennon_status judge_all(pn_producer *scan, pn_judge_fn judge, void *user,
-                               pennon_error *error) {
-    for (;;) {
-        pn_array batch = {0};
-        pennon_status status = scan->next(scan, &batch, error);
-        bool has_ended = batch.length == 0;
-        if (status == PENNON_OK && !has_ended) status = judge(user, &batch, error);
-        pn_array_release(&batch);
-        if (status != PENNON_OK || has_ended) return status;
-    }
-}
-
 pennon_status pn_contest_run(pn_run *run, const pennon_join *join, pn_refine_fn refine,
-                             pn_judge_fn judge, void *user, pennon_error *error) {
+                             pn_batch_fn judge, void *user, pennon_error *error) {
     if (join->start > join->end) return PENNON_OK;
     pn_share share;
     pn_producer *scan = NULL;
     pennon_status status = pn_share_init(&share, join->search, NULL, PN_ALL_SPLITS, error);
     share.refiner = (pn_refiner){refine, join};
     if (status == PENNON_OK) status = pn_share_start(&share, run, &scan, error);
-    if (status == PENNON_OK) status = judge_all(scan, judge, user, error);
-    if (status != PENNON_OK) run->cancelled = true; /* or closing would wait for retries */
-    if (scan) scan->close(scan);
+    if (status == PENNON_OK) status = pn_producer_drain(run, scan, judge, user, error);
     pn_arena_release(&share.arena);
     return status;
 }

@@ -48,11 +48,9 @@ static inline pn_contender pn_contender_at(const pn_contenders *rows, size_t row
         rows->places[row]};
 }
 
-typedef pennon_status (*pn_judge_fn)(void *user, const pn_array *batch, pennon_error *error);
-
 /* Scans. `refine` is given the join and a batch, on any thread; `judge` what it made of each, on
  * this one. */
 PN_STATUS pn_contest_run(pn_run *run, const pennon_join *join, pn_refine_fn refine,
-                         pn_judge_fn judge, void *user, pennon_error *error);
+                         pn_batch_fn judge, void *user, pennon_error *error);
 
 #endif
