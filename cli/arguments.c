@@ -43,7 +43,8 @@ static void add_pair(option_list *list, const char *name, char *pair) {
     if (!equals || equals == pair) wrong_call("%s takes KEY=VALUE", name);
     *equals = '\0';
     for (size_t i = 0; i < list->count; i++)
-        if (strcmp(list->items[i].key, pair) == 0) wrong_call("%s %s is given twice", name, pair);
+        if (strcmp(list->items[i].key, pair) == 0)
+            wrong_call("%s %s is given twice; give it once", name, pair);
     list->items = reallocate(list->items, list->count + 1, sizeof *list->items);
     list->items[list->count++] = (pennon_option){pair, equals + 1};
 }
@@ -63,9 +64,9 @@ static bool add_option(arguments *given, char *word, char *next) {
         refuse_option(given->command, typed.name, id);
     const option *known = &all_options[id];
     option_list *pairs = pairs_of(given, id);
-    if (given->values[id] && !pairs) wrong_call("%s is given twice", known->name);
+    if (given->values[id] && !pairs) wrong_call("%s is given twice; give it once", known->name);
     if (!known->value) {
-        if (typed.value) wrong_call("%s takes no value", known->name);
+        if (typed.value) wrong_call("%s takes no value; give it alone", known->name);
         given->values[id] = "";
         return false;
     }
@@ -86,12 +87,13 @@ static void add_operand(arguments *given, char *word) {
         given->files[given->file_count++] = word;
         return;
     }
+    bool is_row = is_digit(word[0]) && strcmp(given->command->name, "take") == 0;
     /* What follows a ? or an = may be a secret. */
     if (given->operand)
-        wrong_call("%s takes one %s, so '%.*s' is a word too many; put quotes around a value that "
-                   "holds spaces",
-                   given->command->name, given->command->operand,
-                   (int)larger(strcspn(word, "?="), 1), word);
+        wrong_call("%s expects one %s, so '%.*s' is a word too many; %s", given->command->name,
+                   given->command->operand, (int)larger(strcspn(word, "?="), 1), word,
+                   is_row ? "list the rows with commas, as in --rows 3,1,4"
+                          : "put quotes around a value that holds spaces");
     given->operand = word;
 }
 
@@ -143,7 +145,12 @@ void need_one_of(const arguments *given, option_id first, option_id last) {
         put_joint(&choices, id - first, last - first + 1, " or ");
         put_format(&choices, "%s %s", all_options[id].name, all_options[id].value);
     }
-    wrong_call("%s needs %s", given->command->name, text_string(&choices));
+    const command *chosen = given->command;
+    if (!chosen->needs[0])
+        wrong_call("%s needs %s; see 'pennon %s --help'", chosen->name, text_string(&choices),
+                   chosen->name);
+    wrong_call("%s needs %s, as in: pennon %s %s", chosen->name, text_string(&choices),
+               chosen->name, chosen->example);
 }
 
 /* A command that prints no rows, and so takes no options for csv, has only the first three. */

@@ -38,12 +38,24 @@ void fail(int exit_status, const char *format, ...) {
     _exit(exit_status); /* not exit(): the library's threads may be at work */
 }
 
+/* What the library cannot advise, since it does not know who calls it. */
+static const char *advice_for(pennon_status status, pennon_reason reason) {
+    if (status == PENNON_OUT_OF_MEMORY) return "; try fewer --threads, or fewer --columns";
+    bool is_about_format = reason == PENNON_REASON_FILE_VERSION ||
+                           reason == PENNON_REASON_FEATURE_FLAG || reason == PENNON_REASON_ENCODING;
+    if (status == PENNON_UNSUPPORTED && is_about_format)
+        return "; read it with pylance, or write it again in a stable format";
+    return "";
+}
+
 void require(pennon_status status, const pennon_error *error) {
     if (status == PENNON_OK) return;
+    const char *advice = advice_for(status, error->reason);
     if (status == PENNON_UNSUPPORTED)
-        fail(EXIT_UNSUPPORTED, "unsupported (%s): %s", pennon_reason_name(error->reason),
-             error->message);
-    fail(status == PENNON_INVALID_ARGUMENT ? EXIT_WRONG_CALL : EXIT_FAILED, "%s", error->message);
+        fail(EXIT_UNSUPPORTED, "unsupported (%s): %s%s", pennon_reason_name(error->reason),
+             error->message, advice);
+    fail(status == PENNON_INVALID_ARGUMENT ? EXIT_WRONG_CALL : EXIT_FAILED, "%s%s", error->message,
+         advice);
 }
 
 static _Noreturn void out_of_memory(void) {

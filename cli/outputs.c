@@ -103,7 +103,9 @@ static struct ArrowArrayStream open_output(output_file *file) {
     if (status == PENNON_CORRUPT)
         fail(EXIT_FAILED, "%s: %s; write it with 'pennon run PLAN.json --split I --format arrow'",
              file_label(file->path), error.message);
-    require(status, &error);
+    if (status != PENNON_OK)
+        fail(status == PENNON_UNSUPPORTED ? EXIT_UNSUPPORTED : EXIT_FAILED, "%s: %s",
+             file_label(file->path), error.message);
     return stream;
 }
 

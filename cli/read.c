@@ -59,6 +59,11 @@ static bool read_batch(reading *r, pennon_stream *stream) {
     pennon_status status = pennon_stream_next(stream, &batch, &error);
     if (status == PENNON_CANCELLED && output_is_closed()) return false;
     if (status != PENNON_OK && r->printer && r->printer->rows > 0) printer_flush(r->printer);
+    if (status == PENNON_CORRUPT)
+        fail(EXIT_FAILED,
+             "%s; 'pennon verify TABLE' names every damaged file, and an earlier --version may be "
+             "intact",
+             error.message);
     require(status, &error);
     if (!batch.release) return false;
     if (r->printer) printer_print(r->printer, &batch);

@@ -1,6 +1,8 @@
 #include "request.h"
 
+#include <ctype.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "parse/columns.h"
 #include "parse/file.h"
@@ -37,6 +39,11 @@ pennon_catalog *open_catalog(const arguments *given) {
 pennon_dataset *open_table(const arguments *given, const struct ArrowSchema *declared) {
     allow_one_of(given, OPTION_VERSION, OPTION_AS_OF);
     const char *as_of = given->values[OPTION_AS_OF];
+    const char *version = given->values[OPTION_VERSION];
+    if (version && isalpha((unsigned char)version[0]))
+        wrong_call("--version takes a whole number, not '%s'; --tag takes a name, and without "
+                   "either the latest version is read",
+                   version);
     pennon_open_options options = PENNON_OPEN_OPTIONS_INIT;
     options.version = number_option(given, OPTION_VERSION, 1);
     options.tag = given->values[OPTION_TAG];
@@ -146,6 +153,8 @@ static size_t vector_length(pennon_dataset *table, const char *name) {
 static query read_query(const request *r) {
     const char *typed = r->given->values[OPTION_QUERY], *path = r->given->values[OPTION_QUERY_FILE];
     if (!typed && !path) return (query){0};
+    if (typed && typed[strspn(typed, "0123456789+-.,eE")] && access(typed, F_OK) == 0)
+        wrong_call("--query takes the numbers themselves; use --query-file %s", typed);
     size_t length = vector_length(r->table, r->given->values[OPTION_COLUMN]);
     return typed ? parse_query(span_of(typed), "--query", length) : read_query_file(path, length);
 }

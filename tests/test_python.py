@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 
 import pennon
-from support import assert_tables_equal, write_table
+from support import ROOT, assert_tables_equal, write_table
 
 
 def items(start, stop):
@@ -314,3 +314,8 @@ def test_a_null_blob_is_none_and_a_missing_one_an_error(blobs):
     assert blobs.blob("file", 1) is None
     with pytest.raises(pennon.InvalidArgumentError, match="3"):
         blobs.blob("file", 3)
+
+
+def test_a_dataset_is_a_stream_of_all_its_rows():
+    ds = pennon.open(ROOT / "examples/items.lance", version=2)
+    assert_tables_equal(pa.table(ds), ds.scan().to_arrow())

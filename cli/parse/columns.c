@@ -38,7 +38,7 @@ static const char *read_quoted(const char *at, text *name) {
         if (*c == quote && *++c != quote) return c;
         put_char(name, *c);
     }
-    wrong_call("--columns: the quote is never closed in %s", at);
+    wrong_call("--columns: the quote is never closed in %s; add one after the name", at);
 }
 
 /* Where the item at `at` ends. A quote counts only at the start of a name or of a nested field. */

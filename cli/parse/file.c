@@ -13,7 +13,10 @@ static bool is_stdin(const char *path) { return strcmp(path, "-") == 0; }
 const char *file_label(const char *path) { return is_stdin(path) ? "standard input" : path; }
 
 static _Noreturn void cannot_read(const char *path) {
-    fail(EXIT_FAILED, "cannot read %s: %s", file_label(path), strerror(errno));
+    const char *advice = errno == EISDIR   ? "; a file is wanted here, not a table"
+                         : errno == ENOENT ? "; check the path, or give - for standard input"
+                                           : "";
+    fail(EXIT_FAILED, "cannot read %s: %s%s", file_label(path), strerror(errno), advice);
 }
 
 int open_input(const char *path) {
@@ -33,7 +36,8 @@ text read_file(const char *path) {
         if (got < 0 && errno != EINTR) cannot_read(path);
         if (got > 0) content.size += (size_t)got;
         if (content.size > (size_t)MAX_FILE_GIB << 30)
-            wrong_call("%s is larger than %d GiB", file_label(path), MAX_FILE_GIB);
+            wrong_call("%s is larger than %d GiB; check that it is the right file",
+                       file_label(path), MAX_FILE_GIB);
     }
     if (!is_stdin(path)) (void)close(descriptor);
     return content;

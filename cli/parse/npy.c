@@ -18,7 +18,9 @@ typedef struct npy_header {
 } npy_header;
 
 static _Noreturn void damaged(const char *label) {
-    wrong_call("%s is a damaged .npy file: its header cannot be read", label);
+    wrong_call(
+        "%s is a damaged .npy file: its header cannot be read; save it again with numpy.save()",
+        label);
 }
 
 static const char *after_key(const char *header, const char *key, const char *label) {
@@ -102,16 +104,18 @@ query parse_npy(span file, const char *label) {
     size_t count, size;
     if (__builtin_mul_overflow(rows, length, &count) ||
         __builtin_mul_overflow(count, header.width, &size) || size != file.size)
-        wrong_call("%s is a damaged .npy file: %zu bytes of values do not make its shape", label,
-                   file.size);
+        wrong_call("%s is a damaged .npy file: %zu bytes of values do not make its shape; save it "
+                   "again with numpy.save()",
+                   label, file.size);
 
     query out = {allocate(count, sizeof(double)), length, header.rank == 2 ? rows : 0};
     for (size_t i = 0; i < count; i++) {
         size_t stored = header.is_by_column ? i % length * rows + i / length : i;
         out.values[i] = read_value(&header, file.data + stored * header.width);
         if (!isfinite(out.values[i]))
-            wrong_call("%s: number %zu of vector %zu is not finite", label, i % length + 1,
-                       i / length + 1);
+            wrong_call(
+                "%s: number %zu of vector %zu is not finite; a query holds no NaN or infinity",
+                label, i % length + 1, i / length + 1);
     }
     return out;
 }

@@ -54,7 +54,9 @@ static uint64_t read_row(const list *rows, size_t i) {
     span word = rows->items[i].word;
     uint64_t row;
     if (!read_whole(word, &row))
-        list_refuse(rows, word.data, "'%.*s' is not a row; write whole numbers from 0, as in 3,1,4",
+        list_refuse(rows, word.data,
+                    "'%.*s' is not a row; write whole numbers from 0, as in 3,1,4, or for a range "
+                    "use scan with --offset and --limit",
                     quoted_size(word), word.data);
     if (word.size == 3 && word.data[0] == '0' && i > 0 && word.data[-1] == ',')
         list_refuse(rows, word.data,

@@ -133,6 +133,10 @@ class Dataset:
         """The table's schema, or the declared one if it was opened with one."""
         return Schema(lambda: _native.dataset_schema(self._handle))
 
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Every row, so that pa.table(ds) and pl.DataFrame(ds) work as they do for ds.scan()."""
+        return self.scan().__arrow_c_stream__(requested_schema)
+
     def versions(self) -> list[Version]:
         """The versions that the branch has now, oldest first."""
         from pennon._time import from_microseconds

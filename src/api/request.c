@@ -287,7 +287,8 @@ static pennon_status read_tuning(pn_request *request, const pennon_nearest_optio
     PN_TRY(read_bound("max_distance", options->max_distance, options->has_max_distance, INFINITY,
                       &range->has_upper, &range->upper, error));
     if (range->has_lower && range->has_upper && range->lower > range->upper)
-        return pn_invalid(error, "the distance range starts at %g, after its end at %g",
+        return pn_invalid(error,
+                          "the distance range starts at %g, after its end at %g; swap the two",
                           options->min_distance, options->max_distance);
     return PENNON_OK;
 }

@@ -35,6 +35,8 @@ static const pn_field *find_column(pn_binder *b, const pennon_expr *column) {
                          "\"%.100s\" in double quotes is a name; text goes in single quotes, as in "
                          "'%.100s': %s",
                          name, name, b->error->message);
+    if (strcmp(name, "_distance") == 0)
+        pn_error_prefix(b->error, "only a search's postfilter can test the distance");
     return NULL;
 }
 
@@ -203,7 +205,8 @@ pennon_status pn_bind_condition(pn_binder *b, const pennon_expr *expr, pn_term *
     if ((*out)->type.id == PN_BOOL) return PENNON_OK;
     if ((*out)->type.id == PN_NULL)
         return pn_term_constant(b, PN_TYPE(PN_BOOL), pn_value_null(), out);
-    (void)pn_invalid(b->error, "a condition must be true or false, but this is %s",
+    (void)pn_invalid(b->error,
+                     "a condition must be true or false, but this is %s; compare it with a value",
                      pn_type_name(&(*out)->type).text);
     return in_context(b, expr, PENNON_INVALID_ARGUMENT);
 }

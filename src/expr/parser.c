@@ -15,10 +15,10 @@ typedef struct parser {
 
 static pennon_status parse(parser *p, pn_level level, pennon_expr **tree);
 
-static pennon_status refuse(parser *p, const char *what) {
-    return pn_lexer_at(
-        &p->in, p->in.token,
-        pn_unsupported(p->in.error, PENNON_REASON_FILTER, "%s is not supported in a filter", what));
+static pennon_status refuse(parser *p, const char *what, const char *instead) {
+    return pn_lexer_at(&p->in, p->in.token,
+                       pn_unsupported(p->in.error, PENNON_REASON_FILTER,
+                                      "%s is not supported in a filter; %s", what, instead));
 }
 
 static pennon_status parse_into(parser *p, pn_level level, pn_expr_list *list) {
@@ -92,7 +92,9 @@ static pennon_status parse_typed_literal(parser *p, pennon_expr **tree) {
     bool has_precision = pn_token_is(pn_token_after(p->in.token), "(");
     pn_sql_type type;
     PN_TRY(pn_lexer_take_type(&p->in, &type));
-    if (pn_token_is(p->in.token, "with")) return refuse(p, "WITH TIME ZONE");
+    if (pn_token_is(p->in.token, "with"))
+        return refuse(p, "WITH TIME ZONE",
+                      "put the offset in the text, as in '2025-03-01T12:00:00+01:00'");
     if (p->in.token.kind != PN_TOKEN_STRING)
         return pn_lexer_expected(&p->in, "a value in single quotes");
     PN_TRY(take_text(p, PN_OP_STRING, tree));
@@ -197,8 +199,9 @@ static pennon_status parse_word(parser *p, pennon_expr **tree) {
         return pn_expr_call(PN_OP_CURRENT_DATE, NULL, 0, tree, p->in.error);
     if (pn_token_is(word, "interval") &&
         (next.kind == PN_TOKEN_STRING || next.kind == PN_TOKEN_NUMBER))
-        return refuse(p, "INTERVAL");
-    if (starts_subquery(word, next)) return refuse(p, "a subquery");
+        return refuse(p, "INTERVAL", "write the time itself, as in '2025-03-01'");
+    if (starts_subquery(word, next))
+        return refuse(p, "a subquery", "run it first, and list its values");
     return take_text(p, PN_OP_COLUMN, tree);
 }
 
@@ -218,7 +221,8 @@ static pennon_status parse_atom(parser *p, pennon_expr **tree) {
     }
     if (!pn_lexer_take(&p->in, "(")) return pn_lexer_expected(&p->in, "a value");
     PN_TRY(parse(p, PN_LEVEL_OR, tree));
-    if (pn_token_is(p->in.token, ",")) return refuse(p, "a tuple");
+    if (pn_token_is(p->in.token, ","))
+        return refuse(p, "a tuple", "compare its parts one by one, joined by AND");
     return pn_lexer_expect(&p->in, ")");
 }
 
@@ -296,7 +300,7 @@ static pennon_status parse_escape(parser *p) {
     if (!pn_lexer_take(&p->in, "escape")) return PENNON_OK;
     if (p->in.token.kind != PN_TOKEN_STRING) return pn_lexer_expected(&p->in, "'\\'");
     if (!pn_bytes_equal(p->in.token.text, pn_bytes_of("'\\'")))
-        return refuse(p, "an escape other than the backslash");
+        return refuse(p, "an escape other than the backslash", "write \\% and \\_ in the pattern");
     (void)pn_lexer_next(&p->in);
     return PENNON_OK;
 }
@@ -334,15 +338,26 @@ static pn_op infix_operator(pn_token token) {
 
 /* Other dialects' operators are refused by name, so that they are not taken for typing errors. */
 static pennon_status refuse_foreign_operator(parser *p) {
-    static const char *const foreign[][2] = {
-        {"xor", "XOR"}, {"rlike", "RLIKE"}, {"regexp", "REGEXP"}, {"similar", "SIMILAR TO"},
-        {"<=>", "<=>"}, {"&&", "&&"},       {"&", "&"},           {"|", "|"},
-        {"^", "^"},     {"<<", "<<"},       {">>", ">>"},         {"~", "~"},
-        {"!~", "!~"},   {"->", "->"}};
+    static const char REGEX[] = "use regexp_like(text, pattern)";
+    static const char BITS[] = "use AND, OR or arithmetic";
+    static const char *const foreign[][3] = {{"xor", "XOR", "use (a) <> (b)"},
+                                             {"rlike", "RLIKE", REGEX},
+                                             {"regexp", "REGEXP", REGEX},
+                                             {"similar", "SIMILAR TO", REGEX},
+                                             {"<=>", "<=>", "use IS NOT DISTINCT FROM"},
+                                             {"&&", "&&", "use AND"},
+                                             {"&", "&", BITS},
+                                             {"|", "|", BITS},
+                                             {"^", "^", "use power(x, y) for a power"},
+                                             {"<<", "<<", "multiply instead"},
+                                             {">>", ">>", "divide instead"},
+                                             {"~", "~", REGEX},
+                                             {"!~", "!~", REGEX},
+                                             {"->", "->", "write a struct's field as a.b"}};
     pn_token token = p->in.token;
     if (pn_token_is(token, "not")) token = pn_token_after(token);
     for (size_t i = 0; i < PN_COUNT(foreign); i++) {
-        if (pn_token_is(token, foreign[i][0])) return refuse(p, foreign[i][1]);
+        if (pn_token_is(token, foreign[i][0])) return refuse(p, foreign[i][1], foreign[i][2]);
     }
     return PENNON_OK;
 }

@@ -45,7 +45,7 @@ static pennon_status refuse_repeats(pn_arena *arena, const pn_type *output, penn
     qsort(names, output->child_count, sizeof *names, compare_names);
     for (size_t i = 1; i < output->child_count; i++) {
         if (strcmp(names[i - 1], names[i]) == 0)
-            return pn_invalid(error, "the column '%s' is asked for twice", names[i]);
+            return pn_invalid(error, "the column '%s' is asked for twice; name it once", names[i]);
     }
     return PENNON_OK;
 }

@@ -153,7 +153,7 @@ pennon_status pn_locate_positions(const pn_snapshot *snapshot, const uint64_t *p
         if (positions[i] >= snapshot->live_rows)
             return pn_invalid(error,
                               "position %" PRIu64 " is out of range: version %" PRIu64
-                              " has %" PRIu64 " rows",
+                              " has %" PRIu64 " rows; give positions below that, counting from 0",
                               positions[i], snapshot->version, snapshot->live_rows);
     }
     pn_deletions *deletions = NULL;

@@ -219,8 +219,11 @@ pennon_status pn_locate_row_ids(const pn_snapshot *snapshot, const uint64_t *ids
     PN_TRY(pn_find_row_ids(snapshot, ids, count, traffic, out, error));
     for (size_t i = 0; i < count; i++) {
         if (!out[i].fragment)
-            return pn_invalid(error, "version %" PRIu64 " has no row with the id %" PRIu64,
-                              snapshot->version, ids[i]);
+            return pn_invalid(
+                error,
+                "version %" PRIu64 " has no row with the id %" PRIu64
+                "; take ids from this version's _rowid, since rows may have been deleted or moved",
+                snapshot->version, ids[i]);
     }
     return PENNON_OK;
 }

@@ -38,13 +38,16 @@ static pennon_status resolve_names(pn_snapshot *snapshot, const pennon_open_opti
     return pn_branch_directory(&table, pin.branch, &snapshot->directory, error);
 }
 
-/* Names the tables in the directory, or else those beside it. */
+/* Names the table around the directory, or the tables in it, or else those beside it. */
 static pennon_status explain_missing_table(pn_snapshot *snapshot, pennon_error *error) {
     pn_table table = table_of(snapshot);
     const char *uri = snapshot->uri;
     const char *places[] = {uri,
                             pn_arena_copy(table.arena, uri, (size_t)(strrchr(uri, '/') - uri))};
     pn_text hint = {0};
+    const char *inside = strstr(uri, ".lance/");
+    if (inside && !pn_location_is_remote(uri))
+        pn_text_format(&hint, "; did you mean %.*s.lance?", (int)(inside - uri), uri);
     for (size_t i = 0; i < PN_COUNT(places) && places[i] && !hint.size; i++) {
         pn_names tables;
         if (pn_names_list(&table, places[i], ".lance", &tables, NULL) != PENNON_OK) continue;

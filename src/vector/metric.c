@@ -24,7 +24,9 @@ pennon_status pn_metric_for(const pn_field *column, const char *name, size_t dim
     pn_vector_column vectors;
     PN_TRY(pn_vector_column_of(column, &vectors, error));
     if (dimension && vectors.dimension && dimension != vectors.dimension)
-        return pn_invalid(error, "the query has %zu number%s, but column '%s' holds vectors of %zu",
+        return pn_invalid(error,
+                          "the query has %zu number%s, but column '%s' holds vectors of %zu; give "
+                          "a query of that length",
                           dimension, dimension == 1 ? "" : "s", vectors.name, vectors.dimension);
 
     bool holds_bytes = vectors.element == PN_ELEMENT_UINT8;
