@@ -25,7 +25,7 @@ struct pn_memory {
     pn_refs refs;
     pennon_allocator allocator;
     pthread_mutex_t lock;
-    size_t limit;
+    atomic_size_t limit;
     size_t idle_bytes;
     idle_block *idle[SHELVES][CLASS_COUNT]; /* the latest first: it is likeliest to be in cache */
     uint64_t stocked[CLASS_COUNT];          /* a bit for each shelf that has a block */
@@ -99,26 +99,24 @@ static void *take_block(pn_memory *memory, size_t shelf, size_t class) {
     return block ? block : new_block(memory, class_capacity(class));
 }
 
+/* A block beyond the limit takes no lock. Batches that outlive their context rely on that in a
+ * forked child, since only the locks of open contexts are taken around fork(). */
 static void give_back(const pn_buffer *buffer) {
     pn_memory *memory = buffer->memory;
-    if (!memory) {
-        pn_free(buffer->data);
+    if (!memory || buffer->capacity > memory->limit) {
+        free_block(memory, buffer->data, buffer->capacity);
         return;
     }
     const size_t capacity = buffer->capacity, class = class_of(capacity);
     idle_block *block = (idle_block *)buffer->data;
     pn_memory_lock(memory);
-    bool keep = capacity <= memory->limit;
-    if (keep) {
-        block->next = memory->idle[buffer->shelf][class];
-        memory->idle[buffer->shelf][class] = block;
-        memory->stocked[class] |= 1ULL << buffer->shelf;
-        memory->idle_bytes += capacity;
-        ASAN_POISON_MEMORY_REGION(block + 1, capacity + PN_SLACK - sizeof *block);
-        trim(memory);
-    }
+    block->next = memory->idle[buffer->shelf][class];
+    memory->idle[buffer->shelf][class] = block;
+    memory->stocked[class] |= 1ULL << buffer->shelf;
+    memory->idle_bytes += capacity;
+    ASAN_POISON_MEMORY_REGION(block + 1, capacity + PN_SLACK - sizeof *block);
+    trim(memory);
     pn_memory_unlock(memory);
-    if (!keep) free_block(memory, block, capacity);
 }
 
 pn_memory *pn_memory_create(const pennon_allocator *allocator) {

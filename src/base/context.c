@@ -137,6 +137,7 @@ pennon_status pennon_context_create(const pennon_context_options *options, penno
 
 void pennon_context_close(pennon_context *context) {
     if (!context || !pn_refs_drop(&context->refs)) return;
+    pn_memory_set_limit(context->memory, 0); /* batches may keep it, but nothing will reuse them */
     lock_registry();
     pennon_context **link = &all_contexts;
     while (*link != context) link = &(*link)->next;

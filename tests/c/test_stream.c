@@ -242,6 +242,31 @@ TEST(a_search_fails_cleanly_wherever_buffers_run_out) {
     assert_int_equal(status, PENNON_OK);
 }
 
+TEST(a_batch_that_outlives_its_context_keeps_only_its_own_buffers) {
+    pennon_error error;
+    budget limits = {.allowed = 1000};
+    pennon_context_options options = PENNON_CONTEXT_OPTIONS_INIT;
+    options.allocator = &(pennon_allocator){allocate_within, release_within, &limits};
+    pennon_context *context;
+    assert_ok(pennon_context_create(&options, &context, &error));
+    pennon_dataset *dataset = open_table(context);
+    pennon_scan_options scan = PENNON_SCAN_OPTIONS_INIT;
+    scan.columns = (const char *[]){"_rowid"};
+    scan.column_count = 1;
+    scan.filter = "owner.rank > 4";
+    pennon_plan *plan;
+    assert_ok(pennon_plan_scan(dataset, &scan, &plan, &error));
+    pennon_stream *stream = start(plan);
+    struct ArrowArray batch;
+    assert_ok(pennon_stream_next(stream, &batch, &error));
+    pennon_stream_close(stream);
+    pennon_dataset_close(dataset);
+    pennon_context_close(context);
+    assert_int_equal(limits.held, 1);
+    batch.release(&batch);
+    assert_int_equal(limits.held, 0);
+}
+
 /* The first buffer is taken within the first task. */
 static void *cancel_and_allocate(void *user, size_t size) {
     pennon_stream *stream = *(pennon_stream **)user;
@@ -295,6 +320,7 @@ int main(void) {
         cmocka_unit_test(the_final_step_takes_its_inputs_also_when_it_fails),
         cmocka_unit_test(options_that_would_be_dropped_are_refused),
         cmocka_unit_test(a_search_fails_cleanly_wherever_buffers_run_out),
+        cmocka_unit_test(a_batch_that_outlives_its_context_keeps_only_its_own_buffers),
         cmocka_unit_test(cancelling_does_not_wait_for_a_filter_or_a_search_to_finish_its_task),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
