@@ -8,11 +8,11 @@ TOOLCHAIN = $(abspath $(TOOLS))/toolchain
 .PHONY: dist test-dist
 
 dist: $(TOOLCHAIN)/.installed
-	@$(NEED) build
+	@$(NEED) build java
 	scripts/dist $(TOOLCHAIN) $(abspath build/dist) $(abspath dist)
 
-test-dist: dist dev
-	PENNON_TOOLCHAIN=$(TOOLCHAIN) $(VENV_PYTHON) -m pytest -q tests/installing $(ARGS)
+test-dist: dist dev pyspark-4
+	PENNON_TOOLCHAIN=$(TOOLCHAIN) PENNON_PYSPARK=$(PYSPARK_4) $(PYTEST) tests/installing $(ARGS)
 
 $(TOOLCHAIN)/.installed: scripts/toolchain
 	scripts/toolchain $(@D)

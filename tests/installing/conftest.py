@@ -61,3 +61,11 @@ def on_old_glibc(toolchain):
     """The start of a command line that runs a program on glibc 2.28, blind to our libraries."""
     (libraries,) = toolchain.glob("*-conda-linux-gnu/sysroot/lib64")
     return [libraries / "ld-2.28.so", "--inhibit-cache", "--library-path", libraries]
+
+
+@pytest.fixture(scope="session")
+def oldest(new_environment, toolchain, wheel):
+    """The wheel alone, on the oldest Python."""
+    environment = new_environment(toolchain / "bin/python")
+    environment.install(wheel)
+    return environment

@@ -14,7 +14,7 @@ from support import ROOT
 from support.manual import TOOLING, examples
 
 ITEMS = ROOT / "examples/items.lance"
-# With the table of the `oldest` fixture, this uses four of the five libraries; plans use the fifth.
+# On the compressed table, this uses four of the five libraries; plans use the fifth.
 FILTER = "regexp_like(upper(zstd), '^É+$') AND lz4 LIKE 'b%'"
 
 
@@ -56,31 +56,29 @@ def test_from_git(new_environment, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def oldest(new_environment, toolchain, wheel):
-    """The wheel alone, on the oldest Python, beside a table of compressed text."""
-    environment = new_environment(toolchain / "bin/python")
-    environment.install(wheel)
+def compressed(tmp_path_factory):
+    path = tmp_path_factory.mktemp("compressed")
     columns = {"zstd": ["é" * 40, "a" * 40] * 500, "lz4": [f"b{i:040}" for i in range(1000)]}
     fields = [pa.field(n, pa.string(), metadata={"lance-encoding:compression": n}) for n in columns]
-    lance.write_dataset(pa.table(columns, pa.schema(fields)), environment.home / "t.lance")
-    return environment
+    lance.write_dataset(pa.table(columns, pa.schema(fields)), path)
+    return path
 
 
-def test_the_package_on_the_oldest_glibc_and_python(oldest, on_old_glibc):
+def test_the_package_on_the_oldest_glibc_and_python(oldest, on_old_glibc, compressed):
     program = f"""if True:
         import os, sys, pennon
         print(os.confstr("CS_GNU_LIBC_VERSION"), *sys.version_info[:2])
-        ds = pennon.open("t.lance")
+        ds = pennon.open(sys.argv[1])
         plan = pennon.Plan.from_json(ds.scan().plan().to_json())
         print(ds.count_rows({FILTER!r}), len(plan.splits))
     """
-    printed = oldest.run(*on_old_glibc, oldest.python, "-c", program)
+    printed = oldest.run(*on_old_glibc, oldest.python, "-c", program, compressed)
     assert printed.splitlines() == ["glibc 2.28 3 10", "500 1"]
 
 
-def test_the_command_on_the_oldest_glibc(oldest, on_old_glibc):
+def test_the_command_on_the_oldest_glibc(oldest, on_old_glibc, compressed):
     (command,) = oldest.prefix.rglob("pennon.scripts/pennon")
-    assert oldest.run(*on_old_glibc, command, "count", "t.lance", "--filter", FILTER) == "500\n"
+    assert oldest.run(*on_old_glibc, command, "count", compressed, "--filter", FILTER) == "500\n"
 
 
 def test_the_wheel_has_a_licence_for_each_library_that_it_carries(wheel):
