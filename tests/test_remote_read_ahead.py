@@ -61,3 +61,20 @@ def test_a_table_larger_than_the_memory_budget(table, threads):
     with Server(site_in(table.parent)) as server:
         printed = run_python(code, table, f"{server.url}/{table.name}", threads)
     assert printed.split() == ["True"] * 4
+
+
+def test_a_take_from_fragments_larger_than_the_memory_budget_fetches_each_byte_once(tmp_path):
+    code = """
+        import sys, pennon
+        pennon.configure(memory=8 << 20)
+        rows = range(29_999, 0, -10)
+        take = pennon.open(sys.argv[1], storage_options={"allow_http": "true"}).take(rows)
+        assert take.to_arrow()["v"].combine_chunks().values.to_numpy()[::256].tolist() == [*rows]
+        print(take.counters["bytes_read"])
+    """
+    values = np.repeat(np.arange(30_000, dtype="float32"), 256)
+    lance.write_dataset(
+        pa.table({"v": pa.FixedSizeListArray.from_arrays(values, 256)}), tmp_path / "t"
+    )
+    with Server(site_in(tmp_path)) as server:
+        assert int(run_python(code, f"{server.url}/t")) < 1.05 * values.nbytes

@@ -30,10 +30,10 @@ typedef struct pn_piece {
     pn_rows rows;
 } pn_piece;
 
-/* Cuts *piece_count to the pieces that it rehearsed: one at least, and as many as the stage holds.
- */
+/* Cuts *piece_count to the pieces that it rehearsed: one at least, and as many as `room` bytes of
+ * the stage hold. */
 PN_STATUS pn_rehearse(pn_run *run, const pn_snapshot *snapshot, const pn_piece *pieces,
-                      size_t *piece_count, const pn_field *fields, size_t field_count,
+                      size_t *piece_count, const pn_field *fields, size_t field_count, size_t room,
                       pennon_error *error);
 
 #endif

@@ -87,8 +87,8 @@ static pennon_status add_parts(rehearsal *all, pn_piece piece, const pn_field *f
     return PENNON_OK;
 }
 
-/* Cuts *count to the pieces that the stage has room for. */
-static pennon_status plan_parts(rehearsal *all, size_t *count, pennon_error *error) {
+/* Cuts *count to the pieces that there is room for. */
+static pennon_status plan_parts(rehearsal *all, size_t *count, size_t room, pennon_error *error) {
     double bytes = 0;
     for (size_t i = 0; i < *count; i++) {
         size_t before = all->parts.size;
@@ -97,7 +97,7 @@ static pennon_status plan_parts(rehearsal *all, size_t *count, pennon_error *err
                 PN_TRY(add_parts(all, all->pieces[i], &all->fields[f],
                                  all->stored[i * all->field_count + f], &bytes, error));
         }
-        if (i && bytes > (double)pn_run_stage_bytes(all->run)) {
+        if (i && bytes > (double)room) {
             all->parts.size = before;
             *count = i;
         }
@@ -107,7 +107,7 @@ static pennon_status plan_parts(rehearsal *all, size_t *count, pennon_error *err
 
 pennon_status pn_rehearse(pn_run *run, const pn_snapshot *snapshot, const pn_piece *pieces,
                           size_t *piece_count, const pn_field *fields, size_t field_count,
-                          pennon_error *error) {
+                          size_t room, pennon_error *error) {
     if (!run->stage) return PENNON_OK;
     pennon_error unwanted;
     if (!error) error = &unwanted;
@@ -118,7 +118,7 @@ pennon_status pn_rehearse(pn_run *run, const pn_snapshot *snapshot, const pn_pie
     if (!all.stored) return pn_out_of_memory(error);
     pn_pool *pool = run->context->waiting_pool;
     pennon_status status = pn_parallel_for(pool, *piece_count, measure_piece, &all, error);
-    if (status == PENNON_OK) status = plan_parts(&all, piece_count, error);
+    if (status == PENNON_OK) status = plan_parts(&all, piece_count, room, error);
     size_t count = all.parts.size / sizeof(part);
     if (status == PENNON_OK && count > 1)
         status = pn_parallel_for(pool, count, read_part, &all, error);

@@ -158,7 +158,7 @@ static pennon_status rehearse(const pn_rescorer *rescorer, const pn_neighbour *c
         pieces[piece_count - 1].rows.count++;
     }
     pennon_status status = pn_rehearse(rescorer->run, search->snapshot, pieces, &piece_count,
-                                       search->column, 1, error);
+                                       search->column, 1, pn_run_stage_bytes(rescorer->run), error);
     pn_free(pieces);
     return status;
 }

@@ -291,7 +291,8 @@ pennon_status pn_scout_follow(pn_scout *scout, pn_range range, pn_rows passed,
     scout->rows_seen += range.count;
     if (!scout->has_left_out || passed.count == 0) return PENNON_OK;
     return pn_rehearse(scout->run, scout->snapshot, &(pn_piece){range.fragment, passed},
-                       &(size_t){1}, scout->columns->children, scout->columns->child_count, error);
+                       &(size_t){1}, scout->columns->children, scout->columns->child_count,
+                       pn_run_stage_bytes(scout->run), error);
 }
 
 pennon_status pn_scout_start(pn_run *run, const pn_snapshot *snapshot, pn_span span,

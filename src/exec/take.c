@@ -31,6 +31,7 @@ typedef struct take_state {
     pn_take take;
     pn_pipeline *pipeline;
     size_t row_bytes, task_rows, cut_rows;
+    size_t stage_room; /* one task's share, so that none pushes out what another is to read */
     take_task *task;
 } take_state;
 
@@ -52,16 +53,24 @@ static bool ascend_strictly(const pn_keyed *rows, size_t count) {
     return true;
 }
 
-/* Groups sorted rows by fragment, each row once. order[i] becomes where row i is among them all. */
-static size_t group_rows(const pn_snapshot *snapshot, const pn_keyed *wanted, size_t count,
+/* Groups sorted rows by fragment, each row once. order[i] becomes where row i is among them all.
+ * A remote piece also ends before its bytes, with the gaps that requests bridge, outgrow the stage.
+ */
+static size_t group_rows(const take_state *state, const pn_keyed *wanted, size_t count,
                          pn_piece *pieces, uint32_t *picks, uint32_t *order) {
-    size_t piece_count = 0, distinct = 0;
+    size_t piece_count = 0, distinct = 0, fetched = 0;
     for (size_t i = 0; i < count; i++) {
-        if (i == 0 || wanted[i].key >> 32 != wanted[i - 1].key >> 32)
-            pieces[piece_count++] =
-                (pn_piece){&snapshot->fragments[wanted[i].key >> 32], {.picks = picks + distinct}};
-        if (i == 0 || wanted[i].key != wanted[i - 1].key) {
-            picks[distinct++] = (uint32_t)wanted[i].key;
+        const uint64_t key = wanted[i].key, last = i ? wanted[i - 1].key : ~key;
+        if (key != last) {
+            if (state->run->stage)
+                fetched += pn_min(pn_times(key - last, state->row_bytes),
+                                  PN_REMOTE_GAP + state->row_bytes);
+            if (key >> 32 != last >> 32 || fetched > state->stage_room / 2) {
+                pieces[piece_count++] = (pn_piece){&state->take.snapshot->fragments[key >> 32],
+                                                   {.picks = picks + distinct}};
+                fetched = 0;
+            }
+            picks[distinct++] = (uint32_t)key;
             pieces[piece_count - 1].rows.count++;
         }
         order[wanted[i].item] = (uint32_t)(distinct - 1);
@@ -77,7 +86,7 @@ static pennon_status read_pieces(const take_state *state, take_worker *worker,
         if (i == rehearsed) {
             size_t ready = count - i;
             PN_TRY(pn_rehearse(state->run, state->take.snapshot, pieces + i, &ready,
-                               columns->children, columns->child_count, error));
+                               columns->children, columns->child_count, state->stage_room, error));
             rehearsed += ready;
         }
         PN_TRY(pn_scanner_read_batch(worker->scanner, pieces[i].fragment, columns, pieces[i].rows,
@@ -101,7 +110,7 @@ static pennon_status read_rows(const take_state *state, take_worker *worker, con
                                size_t count, pn_array *batch, pennon_error *error) {
     const pn_snapshot *snapshot = state->take.snapshot;
     const pn_projection *projection = state->take.projection;
-    size_t most_pieces = pn_min(count, snapshot->fragment_count);
+    size_t most_pieces = state->run->stage ? count : pn_min(count, snapshot->fragment_count);
     PN_TRY(pn_buffer_reset(
         &worker->scratch,
         most_pieces * sizeof(pn_piece) + count * 2 * (sizeof(pn_keyed) + sizeof(uint32_t)), error));
@@ -112,7 +121,7 @@ static pennon_status read_rows(const take_state *state, take_worker *worker, con
     size_t found = list_rows(snapshot, rows, count, wanted);
     bool is_in_order = found == count && ascend_strictly(wanted, count);
     pn_sort_keyed(wanted, spare, found);
-    size_t piece_count = group_rows(snapshot, wanted, found, pieces, picks, order);
+    size_t piece_count = group_rows(state, wanted, found, pieces, picks, order);
     const pn_field *schema = found ? &projection->stored : &projection->output;
     PN_TRY(pn_batch_init(batch, &schema->type, count, state->run->context->memory, error));
     PN_TRY(read_pieces(state, worker, pieces, piece_count, batch, error));
@@ -203,6 +212,8 @@ static void size_tasks(take_state *state) {
         pn_max(pn_div_up(take->row_count, state->run->stage ? 1 : state->run->threads), fewest);
     rows = pn_min(take->batch_rows ? take->batch_rows : rows, PN_MOST_BATCH_ROWS * 16ULL);
     state->task_rows = pn_min(rows, pn_div_up(PN_MOST_BUFFER_BYTES / 2, state->row_bytes));
+    size_t at_once = pn_min(state->run->threads, pn_div_up(take->row_count, state->task_rows));
+    state->stage_room = pn_run_stage_bytes(state->run) / (2 * at_once - 1);
 }
 
 static bool follows_the_table(const pn_take *take) {
