@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/poison.h"
 #include "pennon/status.h"
 
 /* More than any machine has: a size computed from damaged bytes fails here, and cannot wrap. */
@@ -56,6 +57,10 @@ static uint8_t *add_block(pn_arena *arena, size_t size) {
 void *pn_arena_alloc(pn_arena *arena, size_t count, size_t size) {
     size_t wanted = pn_times(count, size);
     if (wanted > LARGEST_BLOCK) return NULL;
+    if (PN_HAS_ASAN) { /* in a block of its own, an overrun is seen */
+        uint8_t *bytes = add_block(arena, wanted);
+        return bytes ? memset(bytes, 0, wanted) : NULL;
+    }
     wanted = pn_round_up(pn_max(wanted, 1), ARENA_ALIGNMENT);
     if (wanted > arena->room) {
         size_t block_size = pn_min(pn_max(arena->size, FIRST_BLOCK_SIZE), LAST_BLOCK_SIZE);

@@ -4,13 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/cpu.h"
-
-#if defined(__SANITIZE_ADDRESS__)
-#include <sanitizer/asan_interface.h>
-#else
-#define ASAN_POISON_MEMORY_REGION(block, size) ((void)0)
-#define ASAN_UNPOISON_MEMORY_REGION(block, size) ((void)0)
-#endif
+#include "base/poison.h"
 
 /* Capacities come in four steps per power of two, so at most a fifth of one is wasted. */
 enum { ALIGNMENT = 64, SMALLEST_LOG2 = 8, LARGEST_LOG2 = 38, STEPS = 4 };
@@ -63,7 +57,7 @@ static void *pop_idle(pn_memory *memory, size_t shelf, size_t class) {
     if (!(memory->stocked[class] >> shelf & 1))
         shelf = (size_t)__builtin_ctzll(memory->stocked[class]);
     idle_block *block = memory->idle[shelf][class];
-    ASAN_UNPOISON_MEMORY_REGION(block, class_capacity(class) + PN_SLACK);
+    pn_unpoison(block, class_capacity(class) + PN_SLACK);
     memory->idle[shelf][class] = block->next;
     if (!block->next) memory->stocked[class] &= ~(1ULL << shelf);
     memory->idle_bytes -= class_capacity(class);
@@ -107,14 +101,15 @@ static void give_back(const pn_buffer *buffer) {
         free_block(memory, buffer->data, buffer->capacity);
         return;
     }
-    const size_t capacity = buffer->capacity, class = class_of(capacity);
+    const size_t class = class_of(buffer->capacity), capacity = class_capacity(class);
+    pn_unpoison(buffer->data, capacity + PN_SLACK);
     idle_block *block = (idle_block *)buffer->data;
     pn_memory_lock(memory);
     block->next = memory->idle[buffer->shelf][class];
     memory->idle[buffer->shelf][class] = block;
     memory->stocked[class] |= 1ULL << buffer->shelf;
     memory->idle_bytes += capacity;
-    ASAN_POISON_MEMORY_REGION(block + 1, capacity + PN_SLACK - sizeof *block);
+    pn_poison(block + 1, capacity + PN_SLACK - sizeof *block);
     trim(memory);
     pn_memory_unlock(memory);
 }
@@ -154,7 +149,8 @@ void pn_memory_unlock(pn_memory *memory) { pthread_mutex_unlock(&memory->lock); 
 pennon_status pn_buffer_expand(pn_buffer *buffer, size_t more, pennon_error *error) {
     const size_t largest = (size_t)1 << LARGEST_LOG2;
     if (!pn_within(buffer->size, more, largest)) return pn_out_of_memory(error);
-    size_t class = class_of(pn_max(buffer->size + more, pn_min(buffer->size * 2, largest)));
+    size_t wanted = pn_max(buffer->size + more, pn_min(buffer->size * 2, largest));
+    size_t class = class_of(wanted);
     size_t shelf = buffer->memory ? pn_cpu_current() % SHELVES : 0;
     uint8_t *data = take_block(buffer->memory, shelf, class);
     if (!data) return pn_out_of_memory(error);
@@ -163,7 +159,8 @@ pennon_status pn_buffer_expand(pn_buffer *buffer, size_t more, pennon_error *err
         give_back(buffer);
     }
     buffer->data = data;
-    buffer->capacity = class_capacity(class);
+    buffer->capacity = PN_HAS_ASAN ? wanted : class_capacity(class);
+    pn_poison(data + buffer->capacity + PN_SLACK, class_capacity(class) - buffer->capacity);
     buffer->shelf = (uint8_t)shelf;
     return PENNON_OK;
 }
