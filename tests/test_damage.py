@@ -19,6 +19,7 @@ from data import old_tables
 from support import random_schemas as schemas
 from support import rounds, run_python, write_table
 from support.encoding_tables import every_leaf, every_pattern, every_setting, long_values
+from support.manifests import manifest_path
 
 SEEDS = range(rounds(1))
 COLUMNS, DAMAGES = 8, 30  # for each seed: tables of one column, and faults in each
@@ -138,6 +139,42 @@ def test_a_file_of_another_format_than_the_manifest_says(tmp_path):
         pennon.open(tmp_path).scan().to_arrow()
 
 
+def test_a_column_that_the_manifest_gives_to_no_file(tmp_path):
+    schema = pa.schema([("a", pa.int8()), pa.field("b", pa.int8(), False), ("c", pa.int8())])
+    write_table(tmp_path, pa.table([[1], [2], [3]], schema), file_format="2.2")
+    manifest = manifest_path(tmp_path, 1)
+    content, listed = manifest.read_bytes(), b"\x12\x03\0\1\2\x1a\x03\0\1\2"
+
+    def open_with(fields, columns=b"\0\1\2"):
+        manifest.write_bytes(content.replace(listed, b"\x12\x03%s\x1a\x03%s" % (fields, columns)))
+        return pennon.open(tmp_path)
+
+    with pytest.raises(pennon.CorruptError, match="lists field 0 twice"):
+        open_with(b"\0\1\0")
+    with pytest.raises(pennon.CorruptError, match="lists column 1 twice"):
+        open_with(b"\0\1\2", b"\0\1\1")
+    with pytest.raises(pennon.CorruptError, match="no data file holds the column 'b'"):
+        open_with(b"\0\7\2").scan().to_arrow()
+    (finding,) = open_with(b"\0\1\7").verify()
+    assert finding["file"] == str(manifest)
+    assert "column 'c' of fragment 0 to no file" in finding["problem"]
+
+
+def test_a_column_that_was_dropped_and_added_again_is_not_lost(tmp_path):
+    table = write_table(tmp_path, {"a": [1], "b": [2]})
+    table.drop_columns(["b"])
+    table.add_columns(pa.field("b", pa.int64()))
+    assert pennon.open(tmp_path).verify() == []
+
+
+def test_two_columns_of_one_name(tmp_path):
+    write_table(tmp_path, {"first": [1], "other": [2]})
+    manifest = manifest_path(tmp_path, 1)
+    manifest.write_bytes(manifest.read_bytes().replace(b"other", b"first"))
+    with pytest.raises(pennon.CorruptError, match="two columns have the name 'first'"):
+        pennon.open(tmp_path)
+
+
 def test_a_map_whose_keys_are_in_no_file(tmp_path):
     """Arrow's C++ library ends the process when it is handed a null key."""
     column = pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int32()))
@@ -149,3 +186,5 @@ def test_a_map_whose_keys_are_in_no_file(tmp_path):
     lance.LanceDataset.commit(str(tmp_path), operation, read_version=1)
     with pytest.raises(pennon.CorruptError, match="a key of the map 'pairs' is null"):
         pennon.open(tmp_path).scan().to_arrow()
+    (finding,) = pennon.open(tmp_path).verify()
+    assert finding["problem"] == "a key of the map 'pairs' is null"

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import pennon
-from support import assert_tables_equal, write_table
+from support import assert_tables_equal, run_python, write_table
 
 
 def replace_in_file(path, old, new):
@@ -54,6 +54,21 @@ def test_a_filter_on_a_dictionary_page_knows_its_nulls(tmp_path):
     ]:
         expected = rows.take([i for i in range(2000) if i % 4 in kept])
         assert_tables_equal(ds.scan(filter=condition), expected)
+
+
+def test_the_threads_of_a_read_inflate_a_page_once(tmp_path):
+    field = pa.field("text", pa.string(), metadata={"lance-encoding:compression": "zstd"})
+    rows = pa.table([pa.array(np.arange(1_000_000)).cast(pa.string())], pa.schema([field]))
+    write_table(tmp_path, rows, file_format="2.0")
+    (file,) = (tmp_path / "data").iterdir()
+    script = """
+        import sys, pennon
+        pennon.configure(threads=8)
+        query = pennon.open(sys.argv[1]).scan()
+        assert query.to_arrow()["text"].cast("int64").to_pylist() == list(range(1_000_000))
+        print(query.counters["bytes_read"])
+    """
+    assert int(run_python(script, tmp_path)) < file.stat().st_size + 20_000
 
 
 def test_a_take_reads_only_its_rows(tmp_path):

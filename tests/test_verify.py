@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import pennon
-from support import write_table
+from support import indexed, write_table
 from support.manifests import manifest_path
 
 
@@ -125,3 +125,24 @@ def test_the_files_of_blobs(tmp_path, in_lists):
 def test_values_too_large_to_decode_at_once(tmp_path):
     values = [bytes([i]) * (17 << 20 if i == 2 else 6 << 20) for i in range(5)]
     assert pennon.open(write_table(tmp_path, {"value": values}).uri).verify() == []
+
+
+def test_the_files_of_indexes(tmp_path):
+    table = indexed.indexed(tmp_path, indexed.points(300, 0), "hnsw-sq", 2)
+    for name, kind in [("tree", "BTREE"), ("bits", "BITMAP"), ("zones", "ZONEMAP")]:
+        table.create_scalar_index("group", kind, name=name)
+    table.create_scalar_index("id", "BLOOMFILTER")  # a kind that is not read
+    dataset = pennon.open(tmp_path)
+    assert problems(dataset) == {}
+
+    for name in ["page_lookup", "page_data", "bitmap_page_lookup", "zonemap", "index", "auxiliary"]:
+        (file,) = tmp_path.glob(f"_indices/*/{name}.*")
+        content = file.read_bytes()
+        file.write_bytes(content[:-4] + b"DAMN")
+        assert list(problems(dataset)) == [str(file)]
+        file.unlink()
+        assert problems(dataset) == {str(file): "no such file"}
+        file.write_bytes(content)
+
+    file.write_bytes(content.replace(b'"dim\\":64', b'"dim\\":65'))  # which still decodes
+    assert list(problems(dataset)) == [str(file.parent)]

@@ -4,6 +4,8 @@
 
 #define NO_LIMIT ((size_t)1 << 36)
 
+enum { MOST_BLANK_BYTES = 256 << 20 };
+
 static pn_array layout_of(const pn_type *type) {
     switch (type->id) {
     case PN_NULL: return (pn_array){.layout = PN_LAYOUT_NULL};
@@ -95,7 +97,7 @@ void pn_array_set_limit(pn_array *array, size_t bytes) {
 }
 
 void pn_array_clear(pn_array *array) {
-    array->length = array->validity.size = array->values.size = 0;
+    array->length = array->blank_bytes = array->validity.size = array->values.size = 0;
     array->offsets.size = has_offsets(array) ? array->width : 0;
     for (size_t i = 0; i < array->child_count; i++) pn_array_clear(&array->children[i]);
 }
@@ -175,8 +177,16 @@ pennon_status pn_array_inherit_nulls(pn_array *array, const pn_array *other, pen
     return PENNON_OK;
 }
 
+pennon_status pn_array_count_blanks(pn_array *array, uint64_t bytes, pennon_error *error) {
+    if (!pn_within(array->blank_bytes, bytes, MOST_BLANK_BYTES)) return pn_batch_full(error);
+    array->blank_bytes += bytes;
+    return PENNON_OK;
+}
+
 /* The slots of null rows: zeros, empty lists, and nulls below. */
 static pennon_status append_blanks(pn_array *array, size_t rows, pennon_error *error) {
+    size_t width = array->layout == PN_LAYOUT_FIXED_LIST ? 0 : array->width;
+    PN_TRY(pn_array_count_blanks(array, width ? pn_times(rows, width) : rows / 8, error));
     switch (array->layout) {
     case PN_LAYOUT_NULL: break;
     case PN_LAYOUT_BITS:
@@ -240,6 +250,15 @@ pennon_status pn_array_check_text(const pn_array *array, size_t first, pennon_er
         valid = at == array->values.size || !pn_utf8_continues(array->values.data[at]);
     }
     return valid ? PENNON_OK : pn_corrupt(error, "a text value is not valid UTF-8");
+}
+
+pennon_status pn_array_check_map(const pn_array *array, const pn_field *field,
+                                 pennon_error *error) {
+    const pn_array *entries = array->children;
+    if (field->type.id == PN_MAP && entries->child_count == 2 &&
+        (pn_array_null_count(entries) || pn_array_null_count(&entries->children[0])))
+        return pn_corrupt(error, "a key of the map '%s' is null", field->name);
+    return PENNON_OK;
 }
 
 pennon_status pn_dictionary_create(const pn_array *model, pn_dictionary **out,

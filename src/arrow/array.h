@@ -40,6 +40,7 @@ typedef struct pn_array {
     bool has_signed_keys;
     size_t limit; /* on the size of `values` and of `offsets`; see pn_batch_full */
     size_t length;
+    size_t blank_bytes; /* see pn_array_count_blanks() */
     pn_buffer validity; /* empty while no row is null */
     pn_buffer offsets;
     pn_buffer values;
@@ -60,6 +61,9 @@ struct pn_dictionary {
  * The caller tries again with fewer rows; with a single row it is the final answer. */
 #define pn_batch_full(error) \
     pn_unsupported(error, PENNON_REASON_ROW_SIZE, "a row is too large for one Arrow batch")
+
+/* The limit for an array that is to hold a single row. */
+#define PN_MOST_ROW_BYTES ((size_t)4 << 30)
 
 static inline bool pn_is_batch_full(pennon_status status, const pennon_error *error) {
     return status == PENNON_UNSUPPORTED && error->reason == PENNON_REASON_ROW_SIZE;
@@ -115,6 +119,9 @@ PN_STATUS pn_array_mark_nulls(pn_array *array, const uint8_t *validity, pn_rows 
 /* Makes the rows null that are null in `other`, an array of the same length. */
 PN_STATUS pn_array_inherit_nulls(pn_array *array, const pn_array *other, pennon_error *error);
 
+/* For values that no stored bytes stand for, such as the slots of nulls. A few bytes can claim any
+ * number of them, so an array is full at 256 MiB of these. */
+PN_STATUS pn_array_count_blanks(pn_array *array, uint64_t bytes, pennon_error *error);
 PN_STATUS pn_array_append_nulls(pn_array *array, size_t rows, pennon_error *error);
 /* One row of a FIXED or BYTES array. The caller vouches for its size and its text. */
 PN_STATUS pn_array_append_value(pn_array *array, const void *bytes, size_t size,
@@ -122,6 +129,10 @@ PN_STATUS pn_array_append_value(pn_array *array, const void *bytes, size_t size,
 
 /* Checks that the rows from `first` on are UTF-8, if the array is text. Null rows count too. */
 PN_STATUS pn_array_check_text(const pn_array *array, size_t first, pennon_error *error);
+
+/* If `field` is a map: Arrow forbids null entries and keys, and its C++ library ends the process
+ * when it meets one. */
+PN_STATUS pn_array_check_map(const pn_array *array, const pn_field *field, pennon_error *error);
 
 static inline bool pn_array_has_nulls(const pn_array *array) { return array->validity.size != 0; }
 

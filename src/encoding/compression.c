@@ -26,18 +26,16 @@ static pennon_status zstd_damaged(size_t result, pennon_error *error) {
                       ZSTD_isError(result) ? ZSTD_getErrorName(result) : "wrong size");
 }
 
-static pennon_status zstd_too_large(pennon_error *error) {
-    return pn_unsupported(error, PENNON_REASON_LIMIT, "a zstd frame expands to 4 GiB or more");
-}
-
-/* A bare frame need not record its size. */
+/* A bare frame need not record its size, so its limit is met only by inflating that much. */
 static pennon_status inflate_zstd_stream(ZSTD_DCtx *zstd, pn_bytes frame, pn_buffer *out,
                                          pennon_error *error) {
+    enum { LARGEST = 1 << 30 };
     ZSTD_DCtx_reset(zstd, ZSTD_reset_session_only);
     ZSTD_inBuffer input = {frame.data, frame.size, 0};
-    for (size_t start = out->size; out->size - start <= UINT32_MAX;) {
+    for (size_t start = out->size; out->size - start < LARGEST;) {
         PN_TRY(pn_buffer_reserve(out, ZSTD_BLOCKSIZE_MAX, error));
-        ZSTD_outBuffer output = {pn_buffer_end(out), out->capacity - out->size, 0};
+        size_t room = pn_min(out->capacity, start + LARGEST) - out->size;
+        ZSTD_outBuffer output = {pn_buffer_end(out), room, 0};
         size_t result = ZSTD_decompressStream(zstd, &output, &input);
         if (ZSTD_isError(result)) return zstd_damaged(result, error);
         out->size += output.pos;
@@ -45,7 +43,7 @@ static pennon_status inflate_zstd_stream(ZSTD_DCtx *zstd, pn_bytes frame, pn_buf
         if (result == 0) return PENNON_OK;
         if (output.pos < output.size) return zstd_damaged(result, error);
     }
-    return zstd_too_large(error);
+    return pn_unsupported(error, PENNON_REASON_LIMIT, "a bare zstd frame expands to over 1 GiB");
 }
 
 static pennon_status inflate_zstd(pn_inflater *inflater, pn_bytes framed, pn_buffer *out,
@@ -57,9 +55,12 @@ static pennon_status inflate_zstd(pn_inflater *inflater, pn_bytes framed, pn_buf
 
     pn_cursor in = pn_cursor_over(framed);
     uint64_t size = pn_cursor_u64le(&in);
-    if (in.overrun || size > pn_times(in.left, ZSTD_MOST_GROWTH))
+    uint64_t own_size = ZSTD_getFrameContentSize(in.next, in.left);
+    if (in.overrun || size > pn_times(in.left, ZSTD_MOST_GROWTH) ||
+        (own_size != size && own_size != ZSTD_CONTENTSIZE_UNKNOWN))
         return pn_corrupt(error, "a zstd frame has an impossible size");
-    if (size > UINT32_MAX) return zstd_too_large(error);
+    if (size > UINT32_MAX)
+        return pn_unsupported(error, PENNON_REASON_LIMIT, "a zstd frame expands to 4 GiB or more");
     PN_TRY(pn_buffer_reserve(out, size, error));
     size_t result = ZSTD_decompressDCtx(inflater->zstd, pn_buffer_end(out), size, in.next, in.left);
     if (result != size) return zstd_damaged(result, error);

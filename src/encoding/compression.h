@@ -15,7 +15,7 @@ typedef struct pn_inflater {
 } pn_inflater;
 
 /* Appends the plain bytes to `out`. A size that the input could not expand to is refused before any
- * memory is taken, and so is one of 4 GiB or more. */
+ * memory is taken, and so is one of 4 GiB or more. A bare frame may expand to 1 GiB. */
 PN_STATUS pn_inflate(pn_inflater *inflater, pn_codec codec, pn_bytes framed, pn_buffer *out,
                      pennon_error *error);
 void pn_inflater_release(pn_inflater *inflater);

@@ -89,10 +89,21 @@ static pennon_status write_words(const pn_encoding *encoding, pn_chunk_values ch
     }
 }
 
+/* Refuses a count that the bytes cannot stand for, before any memory is taken for it. */
+static pennon_status check_count(const pn_encoding *encoding, pn_chunk_values chunk, pn_rows rows,
+                                 pn_array *leaf, pennon_error *error) {
+    const size_t width = encoding->bits / 8, size = chunk.buffers[0].size;
+    if (encoding->kind == PN_ENCODING_OUT_OF_LINE_BITPACKING && encoding->packed_bits == 0)
+        return pn_array_count_blanks(leaf, pn_times(rows.count, width), error);
+    /* Nothing is denser than a block of zeros, which is one word. */
+    return rows.count <= size / width * PN_BLOCK_VALUES ? PENNON_OK : too_short(encoding, error);
+}
+
 static pennon_status decode_words(const pn_encoding *encoding, pn_chunk_values chunk, pn_rows rows,
                                   pn_array *to, pennon_error *error) {
     pn_array *leaf = pn_plain_leaf(to);
     if (!leaf || pn_plain_width(to) * 8 != encoding->bits) return pn_misfit(encoding, error);
+    PN_TRY(check_count(encoding, chunk, rows, leaf, error));
     PN_TRY(pn_array_reserve_values(leaf, pn_times(rows.count, encoding->bits / 8), error));
     PN_TRY(write_words(encoding, chunk, rows, pn_buffer_end(&leaf->values), error));
     return pn_plain_grow(to, rows.count, error);

@@ -3,7 +3,7 @@
 pennon_status pn_batch_init(pn_array *batch, const pn_type *type, size_t rows, pn_memory *memory,
                             pennon_error *error) {
     PN_TRY(pn_array_init(batch, type, memory, error));
-    if (rows > 1) pn_array_set_limit(batch, PN_MOST_BUFFER_BYTES);
+    pn_array_set_limit(batch, rows > 1 ? PN_MOST_BUFFER_BYTES : PN_MOST_ROW_BYTES);
     return PENNON_OK;
 }
 

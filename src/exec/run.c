@@ -21,6 +21,7 @@ void pn_run_init(pn_run *run, pennon_context *context, const pennon_execute_opti
     *run = (pn_run){
         .context = context,
         .threads = options->threads ? pn_min(options->threads, threads) : threads,
+        .inflated = PN_INFLATED_SET_INIT,
         .watch = {&run->cancelled, options->poll ? poll_host : NULL, run},
         .poll = options->poll,
         .poll_user = options->poll_user,
@@ -53,6 +54,7 @@ void pn_run_end(pn_run *run) {
 void pn_run_workspace(pn_run *run, pn_workspace *work) {
     pn_workspace_init(work, run->context->memory);
     work->traffic.stage = run->stage;
+    work->inflated.set = &run->inflated;
 }
 
 pennon_status pn_run_check(pn_run *run, pennon_error *error) {

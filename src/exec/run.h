@@ -15,6 +15,7 @@ typedef struct pn_run {
     pn_stage *stage; /* only while a remote table is being read */
     uint64_t fork_generation;
     pn_shortlist *shortlist; /* what indexes leave for the filter or prefilter; may be NULL */
+    pn_inflated_set inflated;
     atomic_bool cancelled;
     pn_watch watch; /* the reading thread's, while it works for the run */
     atomic_uint_fast64_t bytes_read, requests, rows_decoded;

@@ -193,12 +193,8 @@ pennon_status pn_scanner_read(pn_scanner *scanner, const pn_fragment *fragment,
     return status;
 }
 
-/* Arrow forbids null entries and keys, and its C++ library ends the process when it meets one. */
 static pennon_status check_maps(const pn_field *field, const pn_array *array, pennon_error *error) {
-    const pn_array *entries = array->children;
-    if (field->type.id == PN_MAP && entries->child_count == 2 &&
-        (pn_array_null_count(entries) || pn_array_null_count(&entries->children[0])))
-        return pn_corrupt(error, "a key of the map '%s' is null", field->name);
+    PN_TRY(pn_array_check_map(array, field, error));
     for (size_t i = 0; i < array->child_count; i++)
         PN_TRY(check_maps(&field->type.children[i], &array->children[i], error));
     return PENNON_OK;

@@ -6,9 +6,11 @@
 
 #include "base/hash.h"
 #include "exec/pipeline.h"
+#include "index/audit.h"
 #include "storage/location.h"
 #include "table/blob_audit.h"
 #include "table/deletions.h"
+#include "table/field_audit.h"
 #include "table/fragment.h"
 #include "table/lineage.h"
 #include "table/schema.h"
@@ -60,20 +62,13 @@ static pennon_status check_deletions(const pn_snapshot *snapshot, const pn_fragm
     return PENNON_OK;
 }
 
-static bool file_holds(const pn_data_file *file, int32_t field_id) {
-    for (size_t i = 0; i < file->field_count; i++) {
-        if (file->field_ids[i] == field_id) return true;
-    }
-    return false;
-}
-
 /* What `file` holds of a fragment's lineage; with NULL, what the manifest holds. */
 static pennon_status check_lineage(const pn_snapshot *snapshot, const pn_fragment *fragment,
                                    const pn_data_file *file, pn_traffic *traffic,
                                    pennon_error *error) {
     for (pn_lineage_kind kind = 0; fragment->lineage && kind < PN_LINEAGE_KINDS; kind++) {
         if (fragment->lineage[kind].is_column != (file != NULL)) continue;
-        if (file && !file_holds(file, pn_lineage_field_id(kind))) continue;
+        if (file && !pn_file_holds(file, pn_lineage_field_id(kind))) continue;
         pn_lineage *lineage = NULL;
         PN_TRY(pn_lineage_load(snapshot, fragment, kind, traffic, &lineage, error));
         pn_cached_release(&lineage->cached);
@@ -97,41 +92,48 @@ static pennon_status check_manifest(const pn_snapshot *snapshot, pennon_error *e
     return status;
 }
 
-/* A read takes the manifest's word for a file's size, and skips a file of dropped columns. */
-static pennon_status check_outline(pn_store *store, const pn_fragment *alone, pn_traffic *traffic,
-                                   pennon_error *error) {
-    const pn_data_file *stored = alone->files;
-    pn_object *object = NULL;
-    pn_file *file = NULL;
-    PN_TRY(pn_store_open(store, stored->location, 0, traffic, &object, error));
-    uint64_t size = pn_object_size(object);
-    pennon_status status =
-        stored->size && size != stored->size
-            ? pn_corrupt(error, "it has %" PRIu64 " bytes, but the manifest says %" PRIu64, size,
-                         stored->size)
-            : pn_file_open(object, &file, error);
-    pn_object_close(object);
-    PN_TRY(status);
-    uint64_t rows = file->rows;
-    pn_cached_release(&file->cached);
-    if (rows == alone->rows) return PENNON_OK;
-    return pn_corrupt(error, "it has %" PRIu64 " rows, but the manifest says %" PRIu64, rows,
-                      alone->rows);
-}
-
-static bool file_holds_any_of(const pn_data_file *file, const pn_field *field) {
-    if (field->id == PN_NO_FIELD_ID) return false;
-    for (size_t i = 0; i < field->type.child_count; i++) {
-        if (file_holds_any_of(file, &field->type.children[i])) return true;
-    }
-    return file_holds(file, field->id);
-}
-
 static pennon_status note(void *own_task, const char *location, const char *problem,
                           pennon_error *error) {
     verify_task *task = own_task;
     PN_TRY(pn_buffer_append(&task->findings, location, strlen(location) + 1, error));
     return pn_buffer_append(&task->findings, problem, strlen(problem) + 1, error);
+}
+
+/* A read takes the manifest's word for a file's size, and skips a file of dropped columns. */
+static pennon_status check_outline(const pn_snapshot *snapshot, const part *own, pn_object *object,
+                                   const pn_field **lost, pennon_error *error) {
+    uint64_t size = pn_object_size(object), listed = own->alone.files->size;
+    if (listed && size != listed)
+        return pn_corrupt(error, "it has %" PRIu64 " bytes, but the manifest says %" PRIu64, size,
+                          listed);
+    pn_file *file = NULL;
+    PN_TRY(pn_file_open(object, &file, error));
+    pennon_status status =
+        file->rows == own->alone.rows
+            ? pn_find_lost_column(snapshot, own->fragment, file, object, lost, error)
+            : pn_corrupt(error, "it has %" PRIu64 " rows, but the manifest says %" PRIu64,
+                         file->rows, own->alone.rows);
+    pn_cached_release(&file->cached);
+    return status;
+}
+
+static pennon_status check_file(const pn_snapshot *snapshot, verify_task *task, pn_traffic *traffic,
+                                pennon_error *error) {
+    const part *own = task->part;
+    const pn_field *lost = NULL;
+    pn_object *object = NULL;
+    PN_TRY(pn_store_open(snapshot->store, location_of(own), 0, traffic, &object, error));
+    pennon_status status = check_outline(snapshot, own, object, &lost, error);
+    pn_object_close(object);
+    PN_TRY(status);
+    if (lost) {
+        pennon_error finding;
+        pn_error_set(&finding, PENNON_CORRUPT, PENNON_REASON_NONE,
+                     "it gives the column '%s' of fragment %" PRIu32 " to no file, but one has it",
+                     lost->name, own->fragment->id);
+        PN_TRY(note(task, snapshot->manifest_location, finding.message, error));
+    }
+    return check_lineage(snapshot, own->fragment, own->alone.files, traffic, error);
 }
 
 /* The blob of a deleted row may be gone. Damaged deletions are another task's finding. */
@@ -156,9 +158,12 @@ static pennon_status decode_rows(const verifier *self, verify_worker *worker, ve
     pn_array values;
     pennon_status status = pn_array_init(&values, &field->type, worker->work.memory, error);
     if (status == PENNON_OK) {
-        if (rows.count > 1) pn_array_set_limit(&values, BYTES_PER_READ);
+        pn_array_set_limit(&values, rows.count > 1 ? BYTES_PER_READ : PN_MOST_ROW_BYTES);
         status = pn_fragment_read(worker->reader, &task->part->alone, field, rows, &values, error);
     }
+    if (status == PENNON_OK)
+        status =
+            pn_audit_maps(task->part->fragment, task->part->alone.files, field, &values, error);
     if (status == PENNON_OK && pn_holds_blobs(field))
         status = check_blobs(&self->snapshot, task, field, rows, &values, error);
     pn_array_release(&values);
@@ -186,13 +191,10 @@ static pennon_status check_part(const verifier *self, verify_worker *worker, ver
     const pn_fragment *fragment = task->part->fragment, *alone = &task->part->alone;
     pn_traffic *traffic = &worker->work.traffic;
     if (!alone->files) return check_deletions(snapshot, fragment, traffic, error);
-    if (task->rows.first == 0) {
-        PN_TRY(check_outline(snapshot->store, alone, traffic, error));
-        PN_TRY(check_lineage(snapshot, fragment, alone->files, traffic, error));
-    }
+    if (task->rows.first == 0) PN_TRY(check_file(snapshot, task, traffic, error));
     for (size_t i = 0; i < snapshot->schema.type.child_count; i++) {
         const pn_field *column = &snapshot->schema.type.children[i];
-        if (file_holds_any_of(alone->files, column))
+        if (pn_file_holds_any_of(alone->files, column))
             PN_TRY(decode_field(self, worker, task, column, error));
     }
     return PENNON_OK;
@@ -234,8 +236,9 @@ static void release_worker(void *own_worker) {
     pn_workspace_release(&worker->work);
 }
 
-static pennon_status report(verifier *self, const char *location, const char *message,
+static pennon_status report(void *owner, const char *location, const char *message,
                             pennon_error *error) {
+    verifier *self = owner;
     if (json_object_get(self->reported, location)) return PENNON_OK;
     if (json_object_set_new_nocheck(self->reported, location, json_true()) != 0)
         return pn_out_of_memory(error);
@@ -267,6 +270,24 @@ static pennon_status gather_findings(verifier *self, pn_pipeline *pipeline, penn
             at += strlen(location) + strlen(problem) + 2;
         }
     }
+}
+
+static pennon_status count_index_rows(void *owner, uint64_t rows, pennon_error *error) {
+    pn_run *run = ((verifier *)owner)->run;
+    atomic_fetch_add(&run->rows_to_scan, rows);
+    atomic_fetch_add(&run->rows_scanned, rows);
+    return pn_run_check(run, error);
+}
+
+static pennon_status check_indexes(verifier *self, pennon_error *error) {
+    pn_workspace work;
+    pn_run_workspace(self->run, &work);
+    pn_cache_set_limit(self->snapshot.context->index_cache, 1); /* each part is read once */
+    const pn_index_audit audit = {&self->snapshot, &work, report, count_index_rows, self};
+    pennon_status status = pn_index_audit_all(&audit, error);
+    pn_run_collect(self->run, &work);
+    pn_workspace_release(&work);
+    return status;
 }
 
 static pennon_status list_parts(verifier *self, pennon_error *error) {
@@ -316,7 +337,7 @@ static pennon_status check_all(verifier *self, pennon_error *error) {
     PN_TRY(pn_pipeline_create(self->run, &ops, self, &pipeline, error));
     status = gather_findings(self, pipeline, error);
     pn_pipeline_close(pipeline);
-    return status;
+    return status == PENNON_OK ? check_indexes(self, error) : status;
 }
 
 pennon_status pn_verify(pn_run *run, const pn_snapshot *snapshot, pn_array *problems,

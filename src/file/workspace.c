@@ -12,6 +12,7 @@ void pn_workspace_init(pn_workspace *work, pn_memory *memory) {
         .levels = empty_levels(memory),
         .chunk_levels = empty_levels(memory),
         .codes = pn_array_of_width(4, memory),
+        .inflated.held = empty,
         .zipped = empty,
         .visits = empty,
         .masks = empty,
@@ -25,20 +26,9 @@ void pn_workspace_release(pn_workspace *work) {
     pn_array *arrays[] = {&work->levels.rep,       &work->levels.def, &work->chunk_levels.rep,
                           &work->chunk_levels.def, &work->codes,      &work->run_values};
     for (size_t i = 0; i < PN_COUNT(arrays); i++) pn_array_release(arrays[i]);
-    pn_kept *kept = (pn_kept *)work->kept.data;
-    for (size_t i = 0; i < work->kept.size / sizeof *kept; i++) pn_buffer_release(&kept[i].bytes);
-    pn_buffer *buffers[] = {&work->stored, &work->kept,       &work->zipped, &work->visits,
+    pn_inflated_release(&work->inflated);
+    pn_buffer *buffers[] = {&work->stored, &work->zipped,     &work->visits,
                             &work->masks,  &work->row_starts, &work->picks};
     for (size_t i = 0; i < PN_COUNT(buffers); i++) pn_buffer_release(buffers[i]);
     pn_decoder_release(&work->decoder);
-}
-
-pennon_status pn_workspace_kept(pn_workspace *work, uint64_t slot, pn_kept **out,
-                                pennon_error *error) {
-    size_t count = work->kept.size / sizeof **out, i = 0;
-    while (i < count && ((pn_kept *)work->kept.data)[i].slot != slot) i++;
-    const pn_kept added = {.slot = slot, .bytes.memory = work->memory};
-    if (i == count) PN_TRY(pn_buffer_append(&work->kept, &added, sizeof added, error));
-    *out = (pn_kept *)work->kept.data + i;
-    return PENNON_OK;
 }

@@ -4,6 +4,7 @@
 
 #include "arrow/array.h"
 #include "encoding/decode.h"
+#include "file/inflated.h"
 #include "storage/store.h"
 
 /* Repetition and definition levels, as arrays of u16. One that a page lacks stays empty. */
@@ -19,13 +20,6 @@ static inline void pn_levels_clear(pn_levels *levels) {
     pn_array_clear(&levels->def);
 }
 
-/* Bytes that stay from one read to the next. */
-typedef struct pn_kept {
-    uint64_t slot;
-    uint64_t owner; /* says whose bytes they are; 0 at first */
-    pn_buffer bytes;
-} pn_kept;
-
 typedef struct pn_workspace {
     pn_memory *memory; /* for any other buffer that a read needs */
     pn_traffic traffic;
@@ -33,7 +27,7 @@ typedef struct pn_workspace {
     pn_buffer stored; /* bytes as the file has them */
     pn_decoder decoder;
     pn_array codes; /* into the page's dictionary; or the ends of runs */
-    pn_buffer kept; /* of pn_kept */
+    pn_inflated_holder inflated;
 
     /* For formats 2.1 and 2.2. */
     pn_levels levels;       /* of the rows read from the current page */
@@ -45,8 +39,5 @@ typedef struct pn_workspace {
 void pn_workspace_init(pn_workspace *work, pn_memory *memory);
 /* Accepts {0}. */
 void pn_workspace_release(pn_workspace *work);
-
-/* Finds or adds the entry of `slot`. The next call may move the entry, but not its bytes. */
-PN_STATUS pn_workspace_kept(pn_workspace *work, uint64_t slot, pn_kept **out, pennon_error *error);
 
 #endif

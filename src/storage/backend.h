@@ -38,4 +38,7 @@ struct pn_backend {
 
 extern const pn_backend pn_local_backend, pn_remote_backend;
 
+/* Manifests, refs and deletion files are read whole. */
+enum { PN_LARGEST_WHOLE_FILE = 1 << 30 };
+
 #endif

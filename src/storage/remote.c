@@ -4,7 +4,6 @@
 #include "storage/service.h"
 
 enum {
-    LARGEST_WHOLE_FILE = 1 << 30,
     /* A short first page answers sooner, and is all that finding the latest version needs. */
     FIRST_PAGE_SIZE = 100,
     PAGE_SIZE = 1000,
@@ -168,7 +167,7 @@ static pennon_status read_ranges(pn_object *object, const pn_read *reads, size_t
 static pennon_status read_all(pn_store *store, const char *location, pn_traffic *traffic,
                               pn_buffer *into, pennon_error *error) {
     pn_storage_call call = call_for(store, location);
-    call.request.reply_limit = LARGEST_WHOLE_FILE;
+    call.request.reply_limit = PN_LARGEST_WHOLE_FILE;
     call.reply.body = *into;
     pennon_status status = send_call(&call, error);
     *into = call.reply.body;

@@ -166,7 +166,10 @@ pennon_status pn_store_read_all(pn_store *store, const char *location, pn_traffi
         return at(location, backend->read_all(store, location, traffic, into, error), error);
     pn_object *object = NULL;
     PN_TRY(pn_store_open(store, location, 0, traffic, &object, error));
-    pennon_status status = pn_object_read(object, 0, object->size, into, error);
+    pennon_status status =
+        object->size > PN_LARGEST_WHOLE_FILE
+            ? pn_unsupported(error, PENNON_REASON_LIMIT, "it is larger than 1 GiB")
+            : pn_object_read(object, 0, object->size, into, error);
     pn_object_close(object);
     return at(location, status, error);
 }

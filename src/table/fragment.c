@@ -142,12 +142,21 @@ static pennon_status read_and_merge(pn_fragment_reader *reader, const pn_field *
     return pn_array_append(out, merged, pn_rows_range(0, rows.count), error);
 }
 
+/* A column that was added later is null in earlier fragments, and so it must be nullable. */
+static pennon_status append_absent(const pn_fragment_reader *reader, const pn_field *field,
+                                   size_t count, pn_array *out, pennon_error *error) {
+    const pn_field *column = pn_child_by_id(&reader->snapshot->schema, field->id, 0);
+    if (!column || column->nullable) return pn_array_append_nulls(out, count, error);
+    return pn_corrupt(error, "no data file holds the column '%s', which cannot be null",
+                      column->name);
+}
+
 static pennon_status read_stored(pn_fragment_reader *reader, const pn_field *field, pn_rows rows,
                                  pn_array *out, pennon_error *error) {
     pn_file_shares shares;
     PN_TRY(
         pn_shares_find(reader->snapshot, reader->fragment, field, &reader->arena, &shares, error));
-    if (shares.count == 0) return pn_array_append_nulls(out, rows.count, error);
+    if (shares.count == 0) return append_absent(reader, field, rows.count, out, error);
     reader->work->rows_decoded += rows.count;
     if (shares.is_whole) return read_share(reader, shares.share, rows, out, error);
 

@@ -85,6 +85,27 @@ static void infer_columns(const pn_data_file *file, int32_t *columns) {
     }
 }
 
+static int compare_integers(const void *a, const void *b) {
+    int32_t left = *(const int32_t *)a, right = *(const int32_t *)b;
+    return (left > right) - (left < right);
+}
+
+/* Else one field would be read from another's column. Negative numbers stand for none. */
+static pennon_status check_distinct(const int32_t *numbers, size_t count, const char *noun,
+                                    pennon_error *error) {
+    size_t at = 1;
+    while (at < count && numbers[at - 1] < numbers[at]) at++;
+    if (at >= count) return PENNON_OK;
+    int32_t *sorted = pn_malloc(count * sizeof *sorted);
+    if (!sorted) return pn_out_of_memory(error);
+    qsort(memcpy(sorted, numbers, count * sizeof *sorted), count, sizeof *sorted, compare_integers);
+    for (at = 1; at < count && (sorted[at] < 0 || sorted[at - 1] != sorted[at]);) at++;
+    int32_t repeated = at < count ? sorted[at] : -1;
+    pn_free(sorted);
+    if (repeated < 0) return PENNON_OK;
+    return pn_corrupt(error, "a data file lists %s %" PRId32 " twice", noun, repeated);
+}
+
 static pennon_status read_layout(pn_arena *arena, pn_bytes message, pn_data_file *file,
                                  pennon_error *error) {
     size_t count = pn_proto_count_varints(message, FILE_FIELDS);
@@ -103,7 +124,9 @@ static pennon_status read_layout(pn_arena *arena, pn_bytes message, pn_data_file
     for (size_t i = 0; i < count; i++) {
         if (columns[i] < PN_NO_COLUMN) return malformed(error);
     }
-    return PENNON_OK;
+    if (pn_data_file_is_legacy(file)) return PENNON_OK;
+    PN_TRY(check_distinct(ids, count, "field", error));
+    return check_distinct(columns, count, "column", error);
 }
 
 static bool same_layout(const layout *a, const layout *b) {

@@ -172,6 +172,25 @@ static pennon_status link_fields(pn_bytes manifest, stored_field *fields, stored
     return PENNON_OK;
 }
 
+static int compare_names(const void *a, const void *b) {
+    return strcmp((*(stored_field *const *)a)->built->name,
+                  (*(stored_field *const *)b)->built->name);
+}
+
+/* Columns are asked for by name. This leaves `fields` in no order. */
+static pennon_status check_names(stored_field **fields, size_t count, pennon_error *error) {
+    size_t columns = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (fields[i]->depth == 1) fields[columns++] = fields[i];
+    }
+    qsort(fields, columns, sizeof(stored_field *), compare_names);
+    for (size_t i = 1; i < columns; i++) {
+        if (compare_names(&fields[i - 1], &fields[i]) == 0)
+            return pn_corrupt(error, "two columns have the name '%.100s'", fields[i]->built->name);
+    }
+    return PENNON_OK;
+}
+
 static pennon_status build_schema(pn_snapshot *snapshot, stored_field *fields, stored_field **by_id,
                                   size_t count, pennon_error *error) {
     pn_field *unplaced = PN_NEW(&snapshot->arena, pn_field, count);
@@ -239,6 +258,7 @@ pennon_status pn_schema_parse(pn_snapshot *snapshot, pn_bytes manifest, pennon_e
     if (status == PENNON_OK) status = build_schema(snapshot, fields, by_id, count, error);
     bool is_legacy = has_legacy_files(snapshot);
     if (status == PENNON_OK && is_legacy) status = load_dictionaries(snapshot, by_id, error);
+    if (status == PENNON_OK) status = check_names(by_id, count, error);
     pn_free(fields);
     pn_free(by_id);
     PN_TRY(status);

@@ -45,7 +45,8 @@ static pn_bytes text(uint64_t field, const char *content) {
 }
 
 static pn_bytes column(int id, int parent, const char *type) {
-    return MESSAGE(1, text(2, "c"), number(3, id), number(4, parent), text(5, type));
+    const char *name = pn_arena_format(&arena, "c%d", id);
+    return MESSAGE(1, text(2, name), number(3, id), number(4, parent), text(5, type));
 }
 
 static pn_bytes fragment(int id, int rows, pn_bytes more) {

@@ -9,25 +9,34 @@ static pennon_status mismatch(const pn_v2_0_source *source, const pn_v2_0_encodi
                       pn_type_name(&source->selector->field->type).text);
 }
 
-/* A compressed buffer can only be inflated whole, so the thread keeps it for the next rows. */
+typedef struct compressed {
+    const pn_file_reader *reader;
+    const pn_v2_0_encoding *flat;
+} compressed;
+
+static pennon_status inflate(const void *user, pn_buffer *into, pennon_error *error) {
+    const compressed *from = user;
+    pn_workspace *work = from->reader->work;
+    pn_buffer stored = {.memory = work->memory};
+    pennon_status status = pn_object_read(from->reader->object, from->flat->buffer.offset,
+                                          from->flat->buffer.size, &stored, error);
+    if (status == PENNON_OK)
+        status = pn_inflate(&work->decoder.inflater, from->flat->codec, pn_buffer_bytes(&stored),
+                            into, error);
+    pn_buffer_release(&stored);
+    return status;
+}
+
 static pennon_status flat_of(const pn_v2_0_source *source, const pn_v2_0_encoding *flat,
                              pn_flat *out, pennon_error *error) {
     *out = (pn_flat){.extent = flat->buffer};
     if (!flat->codec || flat->buffer.size == 0) return PENNON_OK;
-    pn_workspace *work = source->reader->work;
-    pn_kept *kept;
-    uint64_t slot = (uint64_t)source->selector->field->id << 32 | flat->buffer_index;
-    PN_TRY(pn_workspace_kept(work, slot, &kept, error));
-    if (kept->owner != source->page->serial) {
-        kept->owner = 0;
-        PN_TRY(pn_buffer_reset(&kept->bytes, 0, error));
-        PN_TRY(pn_object_read(source->reader->object, flat->buffer.offset, flat->buffer.size,
-                              &work->stored, error));
-        PN_TRY(pn_inflate(&work->decoder.inflater, flat->codec, pn_buffer_bytes(&work->stored),
-                          &kept->bytes, error));
-        kept->owner = source->page->serial;
-    }
-    *out = (pn_flat){{0, kept->bytes.size}, kept->bytes.data};
+    const pn_inflated_key key = {(uint64_t)source->selector->field->id << 32 | flat->buffer_index,
+                                 source->page->serial};
+    pn_bytes bytes;
+    PN_TRY(pn_inflated_get(&source->reader->work->inflated, key, inflate,
+                           &(compressed){source->reader, flat}, &bytes, error));
+    *out = (pn_flat){{0, bytes.size}, bytes.data};
     return PENNON_OK;
 }
 

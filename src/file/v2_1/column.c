@@ -12,7 +12,7 @@ static pennon_status read_leaf(const pn_file_reader *reader, const pn_selector *
     pn_column *column;
     PN_TRY(pn_container_column_with(reader, selector->column, rows, &column, error));
     pn_array *values = leaf->parent ? NULL : pn_plain_leaf(leaf->array);
-    if (values)
+    if (values && rows.count > 1) /* only a page can bear out the size of one huge row */
         PN_TRY(pn_array_reserve_values(values, pn_times(rows.count, pn_plain_width(leaf->array)),
                                        error));
     while (rows.count) {

@@ -127,7 +127,7 @@ static pennon_status read_spaced(const pn_file_reader *reader, const full_zip *p
     if (stride == 0) return pn_misfit(page->values, error);
 
     pn_array *leaf = pn_plain_leaf(to);
-    if (leaf)
+    if (leaf && pn_plain_width(to) <= stride)
         PN_TRY(pn_array_reserve_values(leaf, pn_times(rows.count, pn_plain_width(to)), error));
     if (leaf && pn_is_plain(page->values, to) && stride == pn_plain_width(to) &&
         page->control_size == 0) {

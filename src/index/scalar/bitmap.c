@@ -16,8 +16,6 @@ enum {
     MATCHES_PER_COST = 2 /* rows are marked in order, which is cheaper than a btree's way */
 };
 
-static const char FILE_NAME[] = "bitmap_page_lookup.lance";
-
 typedef struct group {
     pn_probe *probe;
     uint64_t high;
@@ -31,7 +29,7 @@ static pennon_status read_keys(pn_probe *probe, pn_rows all, pn_part *out) {
 static pennon_status read_bitmaps(pn_probe *probe, pn_entries keys, const pn_part *summary,
                                   pn_part *out) {
     (void)summary;
-    PN_TRY(pn_probe_open(probe, FILE_NAME));
+    PN_TRY(pn_probe_open(probe, PN_BITMAP_FILE));
     return pn_probe_read(probe, "bitmaps", &(pn_type){.id = PN_BINARY},
                          pn_rows_range(keys.first, keys.count), out->columns);
 }
@@ -103,4 +101,4 @@ static pennon_status search(pn_probe *probe, const pn_part *summary) {
     return pn_probe_each_run(probe, summary, LONGEST_RUN, read_bitmaps, add_bitmaps);
 }
 
-const pn_scalar_kind pn_bitmap_kind = {FILE_NAME, read_keys, search};
+const pn_scalar_kind pn_bitmap_kind = {PN_BITMAP_FILE, read_keys, search};

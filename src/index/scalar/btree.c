@@ -35,11 +35,15 @@ static pn_value key_at(const pn_probe *probe, const pn_part *part, size_t column
     return pn_value_at(&part->columns[column], probe->question->type, row);
 }
 
+pennon_status pn_btree_check_layout(const pn_index_file *summary, pennon_error *error) {
+    pn_bytes is_spread = pn_field_metadata(summary->schema, "range_partitioned");
+    if (!pn_bytes_equal(is_spread, pn_bytes_of("true"))) return PENNON_OK;
+    return pn_unsupported(error, PENNON_REASON_ENCODING, "its pages are spread over several files");
+}
+
 static pennon_status read_page_rows(pn_probe *probe, uint64_t *out) {
     const pn_field *schema = probe->file.schema;
-    if (pn_bytes_equal(pn_field_metadata(schema, "range_partitioned"), pn_bytes_of("true")))
-        return pn_unsupported(probe->error, PENNON_REASON_ENCODING,
-                              "its pages are spread over several files");
+    PN_TRY(pn_btree_check_layout(&probe->file, probe->error));
     pn_bytes digits = pn_field_metadata(schema, "batch_size");
     if (!digits.data) digits = pn_bytes_of("4096");
     for (size_t i = 0; i < digits.size && *out <= MOST_PAGE_ROWS; i++) {
@@ -71,7 +75,7 @@ static pennon_status read_summary(pn_probe *probe, pn_rows pages, pn_part *out) 
  * earlier pages. A run is therefore read with the row before it, which must end its own page. */
 static pennon_status read_pages(pn_probe *probe, pn_entries pages, const pn_part *summary,
                                 pn_part *out) {
-    PN_TRY(pn_probe_open(probe, "page_data.lance"));
+    PN_TRY(pn_probe_open(probe, PN_BTREE_PAGE_FILE));
     if (pn_div_up(probe->file.rows, summary->page_rows) == summary->columns[MIN].length) {
         uint64_t first = pages.first * summary->page_rows - (pages.first != 0);
         uint64_t end = pn_min((pages.first + pages.count) * summary->page_rows, probe->file.rows);
@@ -134,4 +138,4 @@ static pennon_status search(pn_probe *probe, const pn_part *summary) {
     return pn_probe_each_run(probe, summary, longest, read_pages, add_matches);
 }
 
-const pn_scalar_kind pn_btree_kind = {"page_lookup.lance", read_summary, search};
+const pn_scalar_kind pn_btree_kind = {PN_BTREE_SUMMARY_FILE, read_summary, search};

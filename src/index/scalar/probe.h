@@ -10,6 +10,11 @@
 #include "index/file.h"
 #include "index/scalar/marks.h"
 
+#define PN_BTREE_SUMMARY_FILE "page_lookup.lance"
+#define PN_BTREE_PAGE_FILE "page_data.lance"
+#define PN_BITMAP_FILE "bitmap_page_lookup.lance"
+#define PN_ZONEMAP_FILE "zonemap.lance"
+
 /* For which rows is `condition` true, or with `negated` false? Or, if there are `labels`: which
  * rows' lists hold one of them? */
 typedef struct pn_question {
@@ -67,6 +72,9 @@ typedef struct pn_scalar_kind {
 } pn_scalar_kind;
 
 extern const pn_scalar_kind pn_btree_kind, pn_bitmap_kind, pn_zonemap_kind;
+
+/* Refuses a B-tree whose pages are not in PN_BTREE_PAGE_FILE. Any other file passes. */
+PN_STATUS pn_btree_check_layout(const pn_index_file *summary, pennon_error *error);
 
 PN_STATUS pn_probe_run(pn_probe *probe, const pn_scalar_kind *kind);
 

@@ -91,4 +91,4 @@ static pennon_status search(pn_probe *probe, const pn_part *zones) {
     return PENNON_OK;
 }
 
-const pn_scalar_kind pn_zonemap_kind = {"zonemap.lance", read_zones, search};
+const pn_scalar_kind pn_zonemap_kind = {PN_ZONEMAP_FILE, read_zones, search};
