@@ -6,6 +6,7 @@ project(pennon VERSION ${version} LANGUAGES C)
 
 option(PENNON_TESTS "Build the C tests (needs cmocka)" OFF)
 option(PENNON_PYTHON "Build the Python package, if Python's headers are found" ON)
+option(PENNON_FUZZ "Build the fuzzers (needs clang); see make/fuzz.mk" OFF)
 option(PENNON_WERROR "Treat warnings as errors" OFF)
 set(PENNON_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -68,6 +69,10 @@ if(PENNON_PYTHON)
   elseif(SKBUILD)
     message(FATAL_ERROR "Python's headers are missing; on Debian, install python3-dev")
   endif()
+endif()
+
+if(PENNON_TESTS OR PENNON_FUZZ)
+  add_subdirectory(fuzz)
 endif()
 
 if(PENNON_TESTS)

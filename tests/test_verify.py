@@ -144,5 +144,5 @@ def test_the_files_of_indexes(tmp_path):
         assert problems(dataset) == {str(file): "no such file"}
         file.write_bytes(content)
 
-    file.write_bytes(content.replace(b'"dim\\":64', b'"dim\\":65'))  # which still decodes
+    file.write_bytes(content.replace(b'"bounds\\":{', b'"bounds\\":['))  # which still decodes
     assert list(problems(dataset)) == [str(file.parent)]

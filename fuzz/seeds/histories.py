@@ -1,0 +1,78 @@
+"""Tables whose manifests have much to say: refs, other bases, deletions and row ids."""
+
+from pathlib import Path
+
+import lance
+import pyarrow as pa
+
+from seeds.bundle import ROOT, Seeds, new_table, pack, table_files
+from seeds.pages import blobs, of_old_releases
+from support.filter_table import columns
+
+
+def ids(count: int, first: int = 0) -> pa.Table:
+    return pa.table({"id": pa.array(range(first, first + count), pa.int32())})
+
+
+def with_refs(path: Path) -> None:
+    table = lance.write_dataset(ids(5), path)
+    table.tags.create("first", 1)
+    lance.write_dataset(ids(3, 5), table.create_branch("side", 1), mode="append")
+    table.tags.create("aside", ("side", 2))
+    table.delete("id = 1")
+
+
+def with_bases(path: Path) -> None:
+    bases = [lance.DatasetBasePath(str(path / "base"), name="base", id=1)]
+    lance.write_dataset(ids(5), path, initial_bases=bases, target_bases=["base"]).delete("id = 1")
+
+
+def evolved(path: Path) -> None:
+    rows = ids(6).append_column("s", pa.array([{"a": i, "b": str(i)} for i in range(6)]))
+    table = lance.write_dataset(rows, path, max_rows_per_file=3)
+    table.add_columns({"twice": "id * 2"})
+    table.add_columns(pa.field("later", pa.list_(pa.string())))
+    table.drop_columns(["s.a"])
+    table.alter_columns({"path": "id", "data_type": pa.int64()})  # type: ignore[arg-type]
+
+
+def of_every_type(path: Path) -> None:
+    lance.write_dataset(pa.table(columns()).replace_schema_metadata({"a": "b"}), path)
+
+
+def manifest() -> Seeds:
+    for write in (with_refs, with_bases, evolved, of_every_type):
+        with new_table() as table:
+            write(table)
+            yield write.__name__, pack(table_files(table, history=write is with_refs))
+    yield from blobs()
+    yield from of_old_releases()
+
+
+def row_lists() -> Seeds:
+    """Compaction leaves row ids as ranges with holes or bitmaps, and an update as arrays."""
+    for name, count, deleted in [
+        ("few", 60, "id = 7 OR id = 41"),
+        ("half", 200, "id % 2 = 0"),
+        ("most", 3000, "id % 300 != 0"),
+        ("bitmap", 11_000, "id % 2 = 0 OR id < 3000"),
+    ]:
+        for is_stable in (False, True):
+            with new_table() as path:
+                table = lance.write_dataset(ids(count), path, enable_stable_row_ids=is_stable)
+                table.delete(deleted)
+                if is_stable:
+                    table.insert(ids(5, count))
+                    table.optimize.compact_files()
+                    table.update({"id": "-id"}, f"id IN (3, 11, 900, {count - 1})")
+                yield f"{name}-{'ids' if is_stable else 'addresses'}", pack(table_files(path))
+    with new_table() as path:
+        table = lance.write_dataset(ids(40), path, enable_stable_row_ids=True)
+        for row in (30, 10, 20):
+            table.update({"id": "-id"}, f"id = {row}")
+        table.optimize.compact_files()
+        table.delete("id = 5")
+        yield "unsorted", pack(table_files(path))
+    for pattern in ("*history-0.1.lance", "*row-ids*.lance"):
+        for path in sorted(ROOT.glob(f"tests/data/{pattern}")):
+            yield path.stem, pack(table_files(path))

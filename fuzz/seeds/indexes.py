@@ -1,0 +1,97 @@
+"""A small table for each kind of index, and for what compaction does to one."""
+
+from typing import Any
+
+import lance
+import numpy as np
+import pyarrow as pa
+from lance.indices import IndexConfig
+
+from seeds.bundle import Seeds, new_table, pack, table_files
+from support import indexed
+
+ROWS, DIMENSION = 120, 8
+NUMBERS = ["c = 7", "c BETWEEN 3 AND 9 OR c IS NULL", "NOT c IN (1, 30)"]
+WORDS = ["c = 'w7'", "c LIKE 'w1%'", "c IS NULL"]
+
+
+def scalar() -> Seeds:
+    numbers = [None if i % 11 == 5 else i % 40 for i in range(ROWS)]
+    words = [None if number is None else f"w{number}" for number in numbers]
+    columns = {
+        "int": (pa.array(numbers, pa.int32()), NUMBERS),
+        "float": (pa.array(numbers, pa.float64()), NUMBERS),
+        "text": (pa.array(words), WORDS),
+    }
+    kinds = [
+        (IndexConfig(kind, settings), name, *columns[name])
+        for kind, settings in [
+            ("btree", {"zone_size": 32}),
+            ("bitmap", {}),
+            ("zonemap", {"rows_per_zone": 16}),
+        ]
+        for name in columns
+    ]
+    labels = pa.array([[number % 5, number % 3] if number else None for number in numbers])
+    asked = ["array_has(c, 1)", "array_has_all(c, [1, 2])"]
+    kinds.append((IndexConfig("labellist", {}), "int", labels, asked))
+    for kind, name, column, filters in kinds:
+        with new_table() as path:
+            table = lance.write_dataset(
+                pa.table({"c": column}),
+                path,
+                max_rows_per_file=ROWS // 2,
+                enable_stable_row_ids=name == "text",
+            )
+            table.create_scalar_index("c", kind)
+            reads = [f"filter {sql}" for sql in filters]
+            yield f"{kind.index_type}-{name}", pack(table_files(path), *reads)
+
+
+def vectors(count: int = ROWS) -> pa.Table:
+    return indexed.rows_of(indexed.points(count, 0, DIMENSION)).select(["v"])
+
+
+def vector() -> Seeds:
+    graph, pq = {"m": 4, "ef_construction": 8}, {"num_sub_vectors": 2}
+    kinds: list[tuple[str, str, dict[str, Any]]] = [
+        ("flat", "l2", {}),
+        ("pq", "l2", pq),
+        ("pq4", "dot", pq),
+        ("sq", "cosine", {}),
+        ("rq", "l2", {"num_bits": 1}),
+        ("rq", "dot", {"num_bits": 5, "rotation_type": "matrix"}),
+        ("hnsw-flat", "cosine", graph),
+        ("hnsw-pq", "l2", graph | pq | {"num_bits": 4}),
+        ("hnsw-sq", "dot", graph),
+    ]
+    for kind, metric, options in kinds:
+        with new_table() as path:
+            table = lance.write_dataset(vectors(300 if kind == "pq" else ROWS), path)
+            indexed.add_index(table, kind, 2, metric, **options)
+            yield f"{kind}-{metric}", pack(table_files(path), f"nearest {DIMENSION} v")
+    with new_table() as path:
+        bits = np.random.default_rng(0).integers(256, size=ROWS * DIMENSION, dtype=np.uint8)
+        rows = pa.table({"v": pa.FixedSizeListArray.from_arrays(bits, DIMENSION)})
+        indexed.add_index(lance.write_dataset(rows, path), "flat", 2, "hamming")
+        yield "flat-hamming", pack(table_files(path), f"nearest {DIMENSION} v")
+
+
+def moved_on() -> Seeds:
+    rows = vectors().append_column("c", pa.array(range(ROWS)))
+    for name in ("deferred", "stable"):
+        with new_table() as path:
+            table = lance.write_dataset(
+                rows, path, max_rows_per_file=ROWS // 2, enable_stable_row_ids=name == "stable"
+            )
+            indexed.add_index(table, "sq", 2).create_scalar_index("c", "BTREE")
+            table.delete("c % 9 = 0")
+            table.optimize.compact_files(defer_index_remap=name == "deferred")
+            table.insert(rows.slice(0, 5))
+            yield name, pack(table_files(path), f"nearest {DIMENSION} v", "filter c = 70")
+
+
+def indexes() -> Seeds:
+    yield from scalar()
+    yield from vector()
+    yield from moved_on()

@@ -1,0 +1,108 @@
+"""Filters, plans, schemas, and the inputs of the parsers that need no table."""
+
+import ast
+import io
+import json
+import struct
+
+import lance
+import numpy as np
+import pyarrow as pa
+from lance.file import LanceFileReader
+
+from seeds.bundle import ROOT, Seeds, new_table, pack, table_files
+from support.filter_table import columns
+
+GOLDEN = ROOT / "tests/golden"
+
+
+def filter_table() -> bytes:
+    with new_table() as path:
+        lance.write_dataset(pa.table(columns()), path, data_storage_version="2.2")
+        return pack(table_files(path))
+
+
+def filters() -> Seeds:
+    """The tests write their filters as lines of `filter -> answer`."""
+    for name in ("test_filter_answers", "test_filters"):
+        nodes = ast.walk(ast.parse((ROOT / f"tests/{name}.py").read_text()))
+        text = "\n".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
+        for number, line in enumerate(text.splitlines()):
+            if " ->" in line:
+                yield f"{name}-{number}", line.rsplit(" ->", 1)[0].encode()
+
+
+def plans() -> Seeds:
+    for file in sorted(GOLDEN.glob("*.json")):
+        plan = json.loads(file.read_text()) | {"uri": "/table"}
+        yield file.stem, json.dumps(plan).encode()
+    yield "schema", json.dumps(plan["table_schema"]).encode()
+    catalog = {"kind": "dir", "options": {"root": "/table"}}
+    yield "catalog", json.dumps(plan | {"catalog": catalog, "table_id": ["t"]}).encode()
+    remote = {"uri": "s3://b/table", "storage_options": {"skip_signature": "true"}}
+    yield "remote", json.dumps(plan | remote).encode()
+    fields = [
+        {"name": "id", "type": "int64", "nullable": False, "metadata": {"a": "b"}},
+        {"name": "day", "type": "timestamp[us, tz=UTC]"},
+        {"name": "vector", "type": "large_list<item: double>"},
+        {"name": "a", "type": "map<string, struct<x: decimal128(9, 2), y: time32[s] not null>>"},
+        {"name": "b", "type": "dictionary<values=string, indices=int8, ordered=0>"},
+        {"name": "c", "type": "fixed_size_list<item: fixed_size_binary[3]>[2]"},
+    ]
+    yield "types", json.dumps({"fields": fields}).encode()
+    yield "wider", json.dumps({"fields": fields[:1] + fields[2:3]}).encode()
+
+
+def streams() -> Seeds:
+    rows = pa.table(columns()).replace_schema_metadata({"a": "b"})
+    for number in range(rows.num_columns):
+        column, file = rows.select([number]), io.BytesIO()
+        with pa.ipc.new_stream(file, column.schema) as writer:
+            writer.write_table(column, max_chunksize=4)
+        yield str(number), file.getvalue()
+
+
+def jsonb() -> list[bytes]:
+    documents = ['{"a": [1, -70000, 2.5, 1e30], "é\\n": {"b": null, "c": true}}', '"x"', "[[[]]]"]
+    with new_table() as path:
+        lance.write_dataset(pa.table({"c": pa.array(documents, pa.json_())}), path)
+        (file,) = path.glob("data/*")
+        stored: list[bytes] = LanceFileReader(str(file)).read_all().to_table()[0].to_pylist()
+        return stored
+
+
+def npy(array: np.typing.NDArray[np.generic]) -> bytes:
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def small() -> Seeds:
+    """By the letter that targets/small.c knows the parser by."""
+    inputs = {
+        "J": jsonb(),
+        "R": [
+            struct.pack("<IIHHI3H", 12346, 1, 0, 2, 16, 1, 5, 9),  # an array
+            struct.pack("<IBHH3H", 12347, 1, 1, 9, 1, 20, 9),  # a run
+            struct.pack("<IIHHI", 12346, 1, 0, 32767, 16) + b"\x55" * 8192,  # a bitmap
+        ],
+        "A": [file.read_bytes() for file in sorted(ROOT.glob("tests/data/row_lists/*.arrow"))],
+        "X": [b'<?xml version="1.0"?><!-- c --><a b="c"><d>&amp;&#xe9;&#65;</d><e/></a>'],
+        "q": [
+            b"[[1, 2.5e-3, -3, 4], [5, 6, 7, 8]]",
+            b"\xef\xbb\xbf1,2\r\n3,4\r\n",
+            "1 2 3 4".encode("utf-16"),
+            npy(np.ones((2, 4), "<f4")),
+            npy(np.ones(4, ">f2")),
+            npy(np.ones((2, 4), "i8", order="F")),
+        ],
+        "r": [b"3,1,4", b"[1 2]"],
+        "n": [b"1_000"],
+        "b": [b"1.5GiB"],
+        "t": [b"2024-02-29T13:45:30.25+09:00", b"2024-03-01"],
+        "i": [b"shop.`items.v2`"],
+        "c": [b'id, `a,b`."c"'],
+    }
+    for letter, contents in inputs.items():
+        for number, content in enumerate(contents):
+            yield f"{ord(letter)}-{number}", letter.encode() + content
