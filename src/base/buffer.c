@@ -97,12 +97,12 @@ static void *take_block(pn_memory *memory, size_t shelf, size_t class) {
  * forked child, since only the locks of open contexts are taken around fork(). */
 static void give_back(const pn_buffer *buffer) {
     pn_memory *memory = buffer->memory;
-    if (!memory || buffer->capacity > memory->limit) {
-        free_block(memory, buffer->data, buffer->capacity);
-        return;
-    }
     const size_t class = class_of(buffer->capacity), capacity = class_capacity(class);
     pn_unpoison(buffer->data, capacity + PN_SLACK);
+    if (!memory || capacity > memory->limit) {
+        free_block(memory, buffer->data, capacity);
+        return;
+    }
     idle_block *block = (idle_block *)buffer->data;
     pn_memory_lock(memory);
     block->next = memory->idle[buffer->shelf][class];
