@@ -1,9 +1,17 @@
+# make test-feast  runs the Feast store's tests, on both engines; ARGS go to pytest
 # make feast-venv  installs Feast, which needs an older pandas than the other tests use, into TOOLS
+
+TESTS += test-feast
 
 FEAST_VENV = $(abspath $(TOOLS))/feast
 FEAST_PYTHON = $(FEAST_VENV)/bin/python
 
-.PHONY: feast-venv
+.PHONY: test-feast feast-venv
+
+# Each feast command imports for ten seconds unless Python may keep what it compiled.
+test-feast: jars pyspark-4 feast-venv
+	PENNON_BUILD=build/dev PYTHONPATH=$(PYSPARK_4) PYTHONDONTWRITEBYTECODE= \
+	    $(FEAST_PYTHON) -m pytest -q tests/feast_store $(ARGS)
 
 feast-venv: $(FEAST_VENV)/.installed
 

@@ -51,13 +51,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pennon import datafusion as datafusion
     from pennon import duckdb as duckdb
+    from pennon import feast as feast
     from pennon import polars as polars
     from pennon import spark as spark
 else:
 
     def __getattr__(name: str) -> object:
         """Imports the module for a host engine on its first use."""
-        if name not in ("datafusion", "duckdb", "polars", "spark"):
+        if name not in ("datafusion", "duckdb", "feast", "polars", "spark"):
             raise AttributeError(f"module 'pennon' has no attribute {name!r}")
         return __import__(f"pennon.{name}", fromlist=["*"])
 

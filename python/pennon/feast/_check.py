@@ -1,0 +1,120 @@
+"""Compares a feature repository's definitions with its registry, its tables and their indexes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from feast import FeatureStore, FeatureView, Field
+from feast.data_source import DataSource
+from feast.table_format import LanceFormat
+
+from pennon._errors import Error
+from pennon.feast import _contract, _validation
+from pennon.feast._address import FORMAT_PARTS
+from pennon.feast._search import metric_of, vector_fields
+from pennon.feast._tables import Table, Tables, address_in, is_lance
+
+
+class Finding(NamedTuple):
+    """An error gives wrong or failing reads. A warning gives slow ones."""
+
+    view: str
+    level: Literal["error", "warning"]
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.level}: {self.view}: {self.message}"
+
+
+def check(store: FeatureStore, views: Iterable[FeatureView] | None = None) -> list[Finding]:
+    """Checks the views on Lance tables. `views` are all the definitions; None: the registry's."""
+    listed = store.registry.list_all_feature_views(store.project, allow_cache=False)
+    registered = {view.name: view for view in listed if isinstance(view, FeatureView)}
+    defined = registered if views is None else {view.name: view for view in views}
+    tables = Tables(store.config)
+    findings = []
+    for name in sorted(defined.keys() | registered.keys()):
+        view, applied = defined.get(name), registered.get(name)
+        if _is_on_lance(view) or _is_on_lance(applied):
+            findings += [Finding(name, "error", text) for text in _differences(view, applied)]
+        if view is not None and is_lance(view.batch_source):
+            findings += _against_table(tables, view)
+        elif view is not None and any(key.startswith("pennon.") for key in view.tags):
+            findings.append(Finding(name, "error", "its pennon tags need a LanceSource"))
+    return findings
+
+
+def _is_on_lance(view: FeatureView | None) -> bool:
+    """By a Lance source or a SparkSource."""
+    source = None if view is None else view.batch_source
+    return isinstance(getattr(source, "table_format", None), LanceFormat)
+
+
+def _differences(view: FeatureView | None, applied: FeatureView | None) -> Iterator[str]:
+    if view is None or applied is None:
+        yield "it is not in the registry" if applied is None else "it is only in the registry"
+        return
+    defined, registered = _settings(view), _settings(applied)
+    for name in defined | registered:
+        is_inferred = name not in defined and (not view.features or name.startswith("the key "))
+        if not is_inferred and defined.get(name) != registered.get(name):
+            yield (
+                f"{name} is {defined.get(name, 'absent')} in the definition, but "
+                f"{registered.get(name, 'absent')} in the registry"
+            )
+
+
+def _settings(view: FeatureView) -> dict[str, object]:
+    source = view.batch_source
+    settings = {
+        "the source": _describe(source),
+        "the timestamp_field": source.timestamp_field,
+        "the created_timestamp_column": source.created_timestamp_column or "absent",
+        "the field_mapping": dict(source.field_mapping),
+        "the ttl": view.ttl or "absent",
+        "the list of entities": sorted(view.entities),
+    }
+    for tag in (_contract.ENGINE_TAG, _contract.MATERIALIZE_ENGINE_TAG):
+        settings[f"the tag {tag}"] = view.tags.get(tag, "absent")
+    settings |= {f"the key {field.name!r}": str(field.dtype) for field in view.entity_columns}
+    for field in view.features:
+        settings[f"the feature {field.name!r}"] = str(field.dtype)
+        for name in ("vector_index", "vector_length", "vector_search_metric"):
+            if value := getattr(field, name):
+                settings[f"the {name} of {field.name!r}"] = value
+    return settings
+
+
+def _describe(source: DataSource) -> str:
+    if is_lance(source):
+        address = address_in(source)
+        return f"{address.label} at {address.pin}"
+    table_format = getattr(source, "table_format", None)
+    parts = ((part, getattr(table_format, part, None)) for part in FORMAT_PARTS)
+    pin = ", ".join(f"{part} {value}" for part, value in parts if value)
+    return f"the {type(source).__name__} {source.name!r}" + (f" ({pin})" if pin else "")
+
+
+def _against_table(tables: Tables, view: FeatureView) -> Iterator[Finding]:
+    try:
+        table = tables.open(view.batch_source)
+        _validation.check_source(table, view.batch_source)
+        _validation.check_view(table, view)
+        for field in vector_fields(view):
+            yield from _against_index(table, view, field)
+    except Error as error:
+        yield Finding(view.name, "error", str(error))
+
+
+def _against_index(table: Table, view: FeatureView, field: Field) -> Iterator[Finding]:
+    column, metric = _contract.stored_name(view.batch_source, field.name), metric_of(view, field)
+    indexes = [i for i in table.dataset.indexes() if i["columns"] == column and i["metric"]]
+    fitting = [index for index in indexes if metric in (None, index["metric"])]
+    if indexes and not fitting:
+        has = f"the index {indexes[0]['name']!r} of {table} has {indexes[0]['metric']}"
+        yield Finding(view.name, "error", f"{field.name!r} has the metric {metric}, but {has}")
+    elif field.vector_index and not any(index["usable"] for index in fitting):
+        why = f" that can be used ({fitting[0]['problem']})" if fitting else ""
+        text = f"{table} has no vector index on {column!r}{why}, so searches read every row"
+        yield Finding(view.name, "warning", text)

@@ -1,0 +1,112 @@
+"""What a feature view asks of its table: which columns, in which types, on which engine."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+from feast import FeatureView, StreamFeatureView
+from feast.data_source import DataSource
+from feast.feature_view import DUMMY_ENTITY_ID
+
+from pennon._errors import InvalidArgumentError, SchemaMismatchError
+from pennon.feast import _types
+from pennon.feast._tables import Table
+
+ENGINE_TAG = "pennon.engine"
+MATERIALIZE_ENGINE_TAG = "pennon.materialize_engine"
+_ENGINES = ("native", "spark")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What an engine is to read. All names are those in the table."""
+
+    table: Table
+    keys: Sequence[str]
+    time: str
+    created: str | None
+    schema: pa.Schema  # of the rows that it returns
+
+
+def engine_name(view: FeatureView | None, *, materializing: bool = False) -> str:
+    if view is None:
+        return "native"
+    tags: dict[str, str] = {k: v for k, v in view.tags.items() if k.startswith("pennon.")}
+    for key, value in tags.items():
+        if key not in (ENGINE_TAG, MATERIALIZE_ENGINE_TAG) or value not in _ENGINES:
+            raise InvalidArgumentError(
+                f"the feature view {view.name!r} has the tag {key}={value!r}; {ENGINE_TAG} and "
+                f"{MATERIALIZE_ENGINE_TAG} can each be 'native' or 'spark'"
+            )
+    engine = tags.get(ENGINE_TAG, "native")
+    return tags.get(MATERIALIZE_ENGINE_TAG, engine) if materializing else engine
+
+
+def stored_name(source: DataSource, name: str) -> str:
+    """The column that Feast's `field_mapping` turns into `name`."""
+    return next((str(column) for column, to in source.field_mapping.items() if to == name), name)
+
+
+def time_columns(source: DataSource) -> tuple[str, str | None]:
+    """The event time, and the time of creation if there is one."""
+    if not source.timestamp_field:
+        raise InvalidArgumentError(f"the source {source.name!r} needs a timestamp_field")
+    created = source.created_timestamp_column
+    return stored_name(source, source.timestamp_field), stored_name(source, created) or None
+
+
+def is_computed(view: FeatureView) -> bool:
+    """Whether the features are made from the table's columns, and so are not among them."""
+    steps = getattr(view, "feature_transformation", None) or getattr(view, "aggregations", None)
+    return bool(steps)
+
+
+def holds_its_features(view: FeatureView) -> bool:
+    """A stream's batch source has the features as they were computed."""
+    return not is_computed(view) or isinstance(view, StreamFeatureView)
+
+
+class Contract:
+    """The types that a view declares, checked against a pinned version. No data is read.
+
+    Without a view there is only the demand that `times` be timestamps or dates.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        times: Iterable[str | None],
+        view: FeatureView | None = None,
+        *,
+        with_features: bool = True,
+    ) -> None:
+        self._table = table
+        self._stored = {field.name: field.type for field in table.schema}
+        self._declared = {} if view is None else self._types_in(view, with_features)
+        for name in filter(None, times):
+            stored = self._stored.get(name, pa.null())
+            self._declared[name] = stored if _types.is_time(stored) else pa.timestamp("us", "UTC")
+        self._subject = "its source" if view is None else f"the feature view {view.name!r}"
+        self.schema(self._declared)
+
+    def _types_in(self, view: FeatureView, with_features: bool) -> dict[str, pa.DataType]:
+        declared = {}
+        for field in [*view.entity_columns, *(view.features if with_features else [])]:
+            if field.name != DUMMY_ENTITY_ID:
+                name = stored_name(view.batch_source, field.name)
+                declared[name] = _types.declared_type(field, self._stored.get(name, pa.null()))
+        return declared
+
+    def schema(self, columns: Iterable[str]) -> pa.Schema:
+        """Each of the columns once: as it is declared, or else as it is stored."""
+        types = self._stored | self._declared
+        schema = pa.schema((name, types.get(name, pa.null())) for name in dict.fromkeys(columns))
+        try:
+            self._table.dataset.check(schema)
+        except SchemaMismatchError as error:
+            raise SchemaMismatchError(
+                f"{self._table} does not fit {self._subject}: {error}"
+            ) from None
+        return schema

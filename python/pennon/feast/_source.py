@@ -1,0 +1,193 @@
+"""The data source, and what it stores in Feast's registry.
+
+The registry holds the class's path and, in custom_options, a JSON object: `format_version`, and
+those parts of the Address that are set. Every release must go on reading both.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, fields
+from typing import Any
+
+from feast import RepoConfig, ValueType
+from feast.credentials import TAG_PREFIX, ConnectionRef
+from feast.data_source import DataSource
+from feast.protos.feast.core.DataSource_pb2 import DataSource as DataSourceProto
+from feast.table_format import LanceFormat
+
+from pennon._dataset import _without_secrets
+from pennon._errors import InvalidArgumentError, UnsupportedError
+from pennon.feast import _types
+from pennon.feast._address import Address, address_of
+
+FORMAT_VERSION = 1
+
+
+class LanceSource(DataSource):
+    """A Lance table, at a `uri` or as the `table` of a `catalog` that feature_store.yaml names.
+
+    `version` or `tag` pins it, and with neither each request reads the latest version. `branch`
+    may go with `version`. A `table_format` can give the catalog, the namespace and the pin instead.
+    A relative `uri` starts at the feature repository. The other arguments are those of every Feast
+    source; what a `connection_ref` resolves to is used as storage options.
+    """
+
+    __module__ = "pennon.feast"
+
+    def __init__(
+        self,
+        *,
+        uri: str | os.PathLike[str] | None = None,
+        catalog: str | None = None,
+        namespace: str | None = None,
+        table: str | None = None,
+        version: int | None = None,
+        tag: str | None = None,
+        branch: str | None = None,
+        table_format: LanceFormat | None = None,
+        name: str | None = None,
+        timestamp_field: str | None = None,
+        created_timestamp_column: str | None = None,
+        field_mapping: Mapping[str, str] | None = None,
+        description: str | None = "",
+        tags: Mapping[str, str] | None = None,
+        owner: str | None = "",
+        connection_ref: ConnectionRef | None = None,
+    ) -> None:
+        self.address = address_of(
+            table_format,
+            uri=None if uri is None else os.fspath(uri),
+            catalog=catalog,
+            namespace=namespace,
+            table=table,
+            version=version,
+            tag=tag,
+            branch=branch,
+        )
+        _check_location(self.address)
+        super().__init__(
+            name=name or self.address.label,
+            timestamp_field=timestamp_field,
+            created_timestamp_column=created_timestamp_column,
+            field_mapping=dict(field_mapping or {}),
+            description=description,
+            tags=dict(tags or {}),
+            owner=owner,
+            connection_ref=connection_ref,
+        )
+
+    uri = property(lambda self: self.address.uri)
+    catalog = property(lambda self: self.address.catalog)
+    namespace = property(lambda self: self.address.namespace)
+    table = property(lambda self: self.address.table)
+    version = property(lambda self: self.address.version)
+    tag = property(lambda self: self.address.tag)
+    branch = property(lambda self: self.address.branch)
+
+    @property
+    def table_format(self) -> LanceFormat:
+        """A copy of the catalog, the namespace and the pin, in Feast's form."""
+        table_format = self.address.to_format()
+        if self.address.branch is not None:
+            table_format.set_property("lance.branch", self.address.branch)
+        return table_format
+
+    def __eq__(self, other: object) -> bool:
+        """`feast plan` and `feast apply` see a change only if this does."""
+        is_same_table = isinstance(other, LanceSource) and self.address == other.address
+        return is_same_table and bool(super().__eq__(other))
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return f"<pennon.feast.LanceSource {self.address.label!r} at {self.address.pin}>"
+
+    def source_type(self) -> int:
+        return int(DataSourceProto.CUSTOM_SOURCE)
+
+    def _to_proto_impl(self) -> DataSourceProto:
+        parts = {part: value for part, value in asdict(self.address).items() if value is not None}
+        stored = json.dumps({"format_version": FORMAT_VERSION, **parts})
+        return DataSourceProto(
+            name=self.name,
+            type=DataSourceProto.CUSTOM_SOURCE,
+            data_source_class_type="pennon.feast.LanceSource",
+            custom_options=DataSourceProto.CustomSourceOptions(configuration=stored.encode()),
+            timestamp_field=self.timestamp_field,
+            created_timestamp_column=self.created_timestamp_column,
+            field_mapping=self.field_mapping,
+            description=self.description,
+            tags=self.tags,
+            owner=self.owner,
+        )
+
+    @staticmethod
+    def from_proto(data_source: DataSourceProto) -> LanceSource:
+        tags = dict(data_source.tags)
+        return LanceSource(
+            **_read_stored(data_source.name, data_source.custom_options.configuration),
+            name=data_source.name,
+            timestamp_field=data_source.timestamp_field,
+            created_timestamp_column=data_source.created_timestamp_column,
+            field_mapping=data_source.field_mapping,
+            description=data_source.description,
+            tags={key: value for key, value in tags.items() if not key.startswith(TAG_PREFIX)},
+            owner=data_source.owner,
+            connection_ref=ConnectionRef.from_tags(tags),
+        )
+
+    def validate(self, config: RepoConfig) -> None:
+        """Opens the pinned version, and checks it against the views that are being applied."""
+        from pennon.feast._validation import validate  # which needs this class
+
+        validate(config, self)
+
+    def get_table_column_names_and_types(self, config: RepoConfig) -> list[tuple[str, str]]:
+        """The columns of the pinned version, with their Arrow types."""
+        from pennon.feast._tables import Tables  # which needs this class
+
+        return [(field.name, str(field.type)) for field in Tables(config).open(self).schema]
+
+    @staticmethod
+    def source_datatype_to_feast_value_type() -> Callable[[str], ValueType]:
+        return _types.value_type_of
+
+    def get_table_query_string(self) -> str:
+        """How the SQL of an `entity_df` refers to this source."""
+        name: str = self.name
+        return '"' + name.replace('"', '""') + '"'
+
+
+def _check_location(address: Address) -> None:
+    if address.uri is None:
+        if address.catalog is None:
+            raise InvalidArgumentError("a table needs a catalog, as feature_store.yaml names it")
+    elif address.catalog is not None or address.namespace is not None:
+        raise InvalidArgumentError("a uri goes with no catalog and no namespace")
+    elif _without_secrets(address.uri) != address.uri:
+        raise InvalidArgumentError(
+            f"the uri {address.label} has a user or a query, which would be stored in the "
+            "registry; give credentials in feature_store.yaml or in the environment"
+        )
+
+
+def _read_stored(name: str, configuration: bytes) -> dict[str, Any]:
+    try:
+        stored = json.loads(configuration)
+    except ValueError:
+        stored = None
+    if not isinstance(stored, dict) or "format_version" not in stored:
+        raise InvalidArgumentError(f"the registry's entry for the source {name!r} is damaged")
+    version = stored.pop("format_version")
+    unknown = sorted(stored.keys() - {field.name for field in fields(Address)})
+    if version != FORMAT_VERSION or unknown:
+        what = f"format version {version}" if version != FORMAT_VERSION else repr(unknown[0])
+        raise UnsupportedError(
+            f"the registry's entry for the source {name!r} has {what}, which needs a newer Pennon",
+            "option",
+        )
+    return stored

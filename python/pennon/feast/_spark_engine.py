@@ -1,0 +1,205 @@
+"""The engine that reads through the connector and joins in Spark.
+
+Only the entities' keys and times go to Spark, and only the winning rows come back. No name of the
+user's reaches Spark's parser: columns are renamed by position as soon as they are loaded.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+import uuid
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as sql
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from pennon import _sql
+from pennon._dataset import Dataset
+from pennon._errors import SchemaMismatchError, UnsupportedError
+from pennon.feast._contract import Reading
+from pennon.feast._engine import Rows
+from pennon.feast._types import is_list
+
+
+class SparkEngine:
+    def __init__(self, session: SparkSession, reading: Reading) -> None:
+        self._session = session
+        self._reading = reading
+        times = [reading.time, *filter(None, [reading.created])]
+        _refuse_losses(reading, [*reading.keys, *times, *reading.schema.names])
+
+        loaded = _load(session, reading.table.dataset)
+        column = {name: sql.col(f"c{at}") for at, name in enumerate(loaded.columns)}
+        renamed = [f"c{at}" for at in range(len(column))]
+        self._table = loaded.select("*", loaded.metadataColumn("_rowaddr")).toDF(*renamed, "place")
+        self._keys = [column[name] for name in reading.keys]
+        self._times = [column[name] for name in times]
+        self._outputs = [
+            column[name].alias(f"o{at}") for at, name in enumerate(reading.schema.names)
+        ]
+
+    def join(self, entities: pa.Table, ttl: timedelta | None, created_by_then: bool) -> Rows:
+        *keys, times = entities.columns
+        bounds = {"newest": self._bound(times, self._reading.time)}
+        if ttl is not None:
+            bounds["oldest"] = self._bound(times, self._reading.time, earlier_by=ttl)
+        if created_by_then and self._reading.created:
+            bounds["created_by"] = self._bound(times, self._reading.created)
+        named_keys = {f"k{at}": _as_spark_key(key) for at, key in enumerate(keys)}
+        numbers = pa.arange(0, len(entities))
+        asked = pa.table({"entity": numbers, **named_keys, **bounds})
+
+        conditions = [
+            key == sql.col(name) for key, name in zip(self._keys, named_keys, strict=True)
+        ]
+        conditions.append(self._times[0] <= sql.col("newest"))
+        if "oldest" in bounds:
+            conditions.append(self._times[0] >= sql.col("oldest"))
+        if "created_by" in bounds:
+            conditions.append(self._times[1] <= sql.col("created_by"))
+        oldest = pc.min(bounds["oldest"]) if "oldest" in bounds else None
+        pairs = self._between(oldest, pc.max(bounds["newest"])).join(
+            self._session.createDataFrame(asked, from_arrow_schema(asked.schema, True)),
+            functools.reduce(operator.and_, conditions),
+        )
+        winners = pairs.groupBy("entity").agg(self._winner()).select("entity", "winner.*")
+
+        def to_arrow() -> pa.Table:
+            found = winners.toArrow()
+            return self._conform(found).take(pc.index_in(numbers, found["entity"].combine_chunks()))
+
+        return Rows(to_arrow, lambda: _plan(winners))
+
+    def latest(self, start: datetime | None, end: datetime | None) -> Rows:
+        rows = self._during(start, end)
+        for column in [*self._keys, self._times[0]]:
+            rows = rows.where(column.isNotNull())
+        # Without a constant among the groups, no rows would give one row of nulls.
+        groups = rows.withColumn("any", sql.lit(True)).groupBy("any", *self._keys)
+        return self._in_table_order(groups.agg(self._winner()).select("winner.*"))
+
+    def all(self, start: datetime | None, end: datetime | None) -> Rows:
+        return self._in_table_order(self._during(start, end).select(*self._outputs, "place"))
+
+    def _winner(self) -> Column:
+        """Spark orders structs field by field, with null first."""
+        rank = sql.struct(*self._times, "place")
+        return sql.max_by(sql.struct(*self._outputs, "place"), rank).alias("winner")
+
+    def _bound(
+        self, times: pa.ChunkedArray, column: str, earlier_by: timedelta | None = None
+    ) -> pa.ChunkedArray:
+        """Instants in the type that Spark has for a column, so that no zone enters a comparison.
+
+        They are upper bounds and round down; with `earlier_by` they are lower and round up.
+        """
+        stored = self._reading.table.schema.field(column).type
+        to_whole = pc.floor_temporal if earlier_by is None else pc.ceil_temporal
+        if times.type.unit == "ns":
+            times = to_whole(times.cast(pa.timestamp("ns")), unit="microsecond")
+        times = times.cast(pa.timestamp("us"))
+        if earlier_by:
+            times = pc.subtract_checked(times, earlier_by)
+        if pa.types.is_date(stored):
+            return to_whole(times, unit="day").cast(pa.date32())
+        return times.cast(pa.timestamp("us", stored.tz and "UTC"))
+
+    def _during(self, start: datetime | None, end: datetime | None) -> DataFrame:
+        first, last = (pa.chunked_array([[at]], pa.timestamp("us", "UTC")) for at in (start, end))
+        time = self._reading.time
+        return self._between(self._bound(first, time, timedelta(0))[0], self._bound(last, time)[0])
+
+    def _between(self, oldest: pa.Scalar | None, newest: pa.Scalar) -> DataFrame:
+        """Conditions on constants, which the connector runs in the scan."""
+        rows, time = self._table, self._times[0]
+        kind = rows.select(time).schema[0].dataType
+        for compare, bound in ((operator.ge, oldest), (operator.le, newest)):
+            if bound is not None and bound.is_valid:
+                rows = rows.where(
+                    compare(time, sql.lit(bound.cast(pa.string()).as_py()).cast(kind))
+                )
+        return rows
+
+    def _in_table_order(self, rows: DataFrame) -> Rows:
+        return Rows(lambda: self._conform(rows.toArrow().sort_by("place")), lambda: _plan(rows))
+
+    def _conform(self, rows: pa.Table) -> pa.Table:
+        """From Spark's types to those that the native engine gives."""
+        columns = []
+        for at, field in enumerate(self._reading.schema):
+            try:
+                columns.append(rows[f"o{at}"].cast(field.type))
+            except pa.ArrowInvalid as error:
+                raise SchemaMismatchError(
+                    f"{self._reading.table}: {field.name!r} is not {field.type}: {error}"
+                ) from None
+        return pa.table(columns, schema=self._reading.schema)
+
+
+def _load(session: SparkSession, dataset: Dataset) -> DataFrame:
+    """The version that the request resolved, so Spark never sees a tag."""
+    reader = session.read.format("pennon").option("version", dataset.version)
+    if dataset.branch is not None:
+        reader = reader.option("branch", dataset.branch)
+    for key, value in (dataset._storage_options or {}).items():
+        reader = reader.option(f"storage.{key}", value)
+    if dataset.catalog is None:
+        return reader.load(dataset.uri)
+
+    # The connector reads a catalog's settings in load(), so its secrets need not stay in Spark's.
+    name = f"pennon_{uuid.uuid4().hex}"
+    options = {"impl": dataset.catalog.kind, **dataset.catalog._options}
+    settings = {f"spark.sql.catalog.{name}": "org.pennon.spark.PennonCatalog"}
+    settings |= {f"spark.sql.catalog.{name}.{key}": value for key, value in options.items()}
+    try:
+        for key, value in settings.items():
+            session.conf.set(key, value)
+        return reader.option("catalog", name).load(_sql.column(dataset.table_id))
+    finally:
+        for key in settings:
+            session.conf.unset(key)
+
+
+def _plan(rows: DataFrame) -> str:
+    return str(rows._jdf.queryExecution().executedPlan().toString())
+
+
+def _as_spark_key(keys: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_integer(keys.type):
+        return keys.cast(pa.int64())
+    return keys.cast(pa.string() if keys.type == pa.large_string() else _in_spark(keys.type))
+
+
+def _in_spark(stored: pa.DataType) -> pa.DataType:
+    """Spark has no nanoseconds and no unsigned integers; the connector floors and wraps them."""
+    if pa.types.is_timestamp(stored) and stored.unit == "ns":
+        return pa.timestamp("us", stored.tz)
+    if pa.types.is_struct(stored):
+        return pa.struct(field.with_type(_in_spark(field.type)) for field in stored)
+    if pa.types.is_map(stored):
+        return pa.map_(_in_spark(stored.key_type), _in_spark(stored.item_type))
+    if is_list(stored) and (item := _in_spark(stored.value_type)) != stored.value_type:
+        return pa.large_list(item)
+    return pa.int64() if stored == pa.uint64() else stored
+
+
+def _refuse_losses(reading: Reading, columns: Sequence[str]) -> None:
+    """The native engine's conversions check each value, so reading the columns is the test."""
+    stored = {name: reading.table.schema.field(name).type for name in columns}
+    at_risk = {name: _in_spark(kind) for name, kind in stored.items() if _in_spark(kind) != kind}
+    if not at_risk:
+        return
+    try:
+        for _ in reading.table.dataset.scan(schema=pa.schema(at_risk)).to_batches():
+            pass
+    except SchemaMismatchError as error:
+        raise UnsupportedError(
+            f"{reading.table} has a value that Spark would change, so it needs the native engine: "
+            f"{error}",
+            "type",
+        ) from None

@@ -1,0 +1,124 @@
+"""From a source to a pinned version of its table."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import re
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+from feast import RepoConfig
+from feast.data_source import DataSource
+from feast.infra.data_sources.contrib.lance import LanceSource as FeastLanceSource
+
+from pennon import _dataset
+from pennon._catalog import Catalog
+from pennon._dataset import Dataset
+from pennon._errors import Error, NotFoundError
+from pennon.feast._address import Address, address_of
+from pennon.feast._config import settings_of
+from pennon.feast._source import LanceSource
+
+
+def is_lance(source: DataSource | None) -> bool:
+    return isinstance(source, LanceSource | FeastLanceSource)
+
+
+def address_in(source: DataSource) -> Address:
+    if isinstance(source, LanceSource):
+        return source.address
+    return address_of(source.table_format, uri=source.uri, table=source.lance_table)
+
+
+@dataclass(frozen=True)
+class Table:
+    address: Address
+    dataset: Dataset
+    schema: pa.Schema
+
+    def __str__(self) -> str:
+        pin = "" if self.address.tag is None else f" ({self.address.pin})"
+        return f"{self.address.label} at version {self.dataset.version}{pin}"
+
+
+class Tables:
+    """The tables of one request. Each pin is resolved once, however many sources have it."""
+
+    def __init__(self, config: RepoConfig) -> None:
+        self._settings = settings_of(config)
+        self._repository = os.path.abspath(config.repo_path or ".")
+        self._opened: dict[object, Dataset] = {}
+        self.versions: dict[str, int] = {}  # by the name of the source
+
+    def open(self, source: DataSource) -> Table:
+        address = address_in(source)
+        try:
+            dataset = self._open(source, address)
+        except Error as error:
+            error.args = (f"the source {source.name!r}: {error}",)
+            raise
+        self.versions[source.name] = dataset.version
+        return Table(address, dataset, pa.schema(dataset.schema))
+
+    def _open(self, source: DataSource, address: Address) -> Dataset:
+        catalog = None if address.table is None else self._catalog(source, address)
+        options = self._storage_options(source, catalog)
+        if address.uri is not None:
+            address = replace(address, uri=self._absolute(address.uri), namespace=None)
+        key = (address, catalog, frozenset(options.items()))
+        if key not in self._opened:
+            self._opened[key] = self._resolve(address, catalog, options)
+        return self._opened[key]
+
+    def _resolve(
+        self, address: Address, catalog: Catalog | None, options: dict[str, str]
+    ) -> Dataset:
+        """A name and a URI may lead to one table, whose tag may move between their two opens."""
+        open_at = functools.partial(
+            _dataset.open,
+            address.uri,
+            catalog=catalog,
+            namespace=address.namespace,
+            table=address.table,
+            storage_options=options or None,
+        )
+        dataset = open_at(version=address.version, tag=address.tag, branch=address.branch)
+        pin = (dataset.uri.rstrip("/"), address.version, address.tag, address.branch)
+        first = self._opened.setdefault(pin, dataset)
+        if first._digest != dataset._digest:
+            # Or one URI means two tables, on two servers. The manifests tell.
+            with contextlib.suppress(NotFoundError):
+                again = open_at(version=first.version, branch=first.branch)
+                return again if again._digest == first._digest else dataset
+        return dataset
+
+    def _storage_options(self, source: DataSource, catalog: Catalog | None) -> dict[str, str]:
+        own = source.resolve_credentials() or getattr(source, "storage_options", {})
+        return {**({} if catalog else self._settings.storage_options), **own}
+
+    def _catalog(self, source: DataSource, address: Address) -> Catalog:
+        catalogs = self._settings.catalogs
+        if address.catalog in catalogs:
+            kind, options = catalogs[address.catalog].type, catalogs[address.catalog].options()
+        elif getattr(source, "namespace_impl", None) in ("dir", "rest"):
+            kind, options = source.namespace_impl, dict(source.namespace_properties)
+        else:
+            raise NotFoundError(
+                f"offline_store.catalogs in feature_store.yaml has no {address.catalog!r}; it has "
+                f"{', '.join(map(repr, catalogs)) or 'none'}"
+            )
+        if "root" in options:
+            options["root"] = self._absolute(options["root"])
+        return _connect(kind, tuple(sorted(options.items())))
+
+    def _absolute(self, location: str) -> str:
+        is_uri = re.match(r"[A-Za-z][\w+.-]*://|file:/", location)
+        return location if is_uri else os.path.join(self._repository, location)
+
+
+@functools.lru_cache(maxsize=32)
+def _connect(kind: str, options: tuple[tuple[str, str], ...]) -> Catalog:
+    """Requests share a connection, and so its OAuth token."""
+    return Catalog(kind, storage_options=None, headers=None, **dict(options))

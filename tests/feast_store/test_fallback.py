@@ -1,0 +1,68 @@
+"""Views on other sources, alone and in one request with Lance views."""
+
+from datetime import timedelta
+
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+from feast import FileSource
+from feast.infra.offline_stores.file_source import SavedDatasetFileStorage
+from projects import entities, hour, hours, values, view_of
+
+from pennon.feast import LanceRetrievalJob
+
+BOTH = ["old:clicks", "stats:value"]
+
+
+@pytest.fixture(params=["file", "duckdb"])
+def store(request, project):
+    project.configure(fallback={"type": request.param})
+    path = project.folder / "old.parquet"
+    clicks = {"user": [1, 2, 4, 1], "ts": hours(1, 30, 2, 3), "clicks": [100, 200, 400, 101]}
+    pa.parquet.write_table(pa.table(clicks), path)
+    parquet = FileSource(name="old", path=str(path), timestamp_field="ts")
+    return project.apply(
+        view_of(parquet, "old", schema=[], ttl=timedelta(hours=10)),
+        view_of(project.source({"user": [1, 2], "ts": hours(1, 1), "value": [10, 20]})),
+    )
+
+
+def test_a_mixed_request_keeps_every_row_in_order(store):
+    asked = entities(5, 2, 2, 20, 5, 5, 5, user=[2, 1, 1, 1, 9, 1, None], label=list("abcdefg"))
+    job = store.get_historical_features(asked, BOTH)
+    rows = job.to_arrow()
+    assert rows.column_names == ["user", "label", "event_timestamp", "clicks", "value"]
+    assert rows["label"].to_pylist() == list("abcdefg")
+    assert rows["clicks"].to_pylist() == [None, 100, 100, None, None, 101, None]
+    assert rows["value"].to_pylist() == [20, 10, 10, 10, None, 10, None]
+    assert job.versions == {"stats": 1}
+    assert store.get_historical_features(asked[:0], BOTH).to_arrow().num_rows == 0
+
+
+def test_a_mixed_request_without_a_frame(store):
+    rows = store.get_historical_features(None, BOTH, end_date=hour(5)).to_arrow()
+    assert rows.drop_columns("event_timestamp").to_pydict() == {
+        "user": [1, 2, 4],
+        "clicks": [101, None, 400],
+        "value": [10, 20, None],
+    }
+    sql = "SELECT user, ts AS event_timestamp FROM stats ORDER BY user"
+    assert store.get_historical_features(sql, BOTH).to_arrow()["clicks"].to_pylist() == [100, None]
+
+
+def test_what_needs_no_lance_view_is_left_to_the_other_store(store):
+    asked = entities(5, user=[1])
+    assert not isinstance(store.get_historical_features(asked, BOTH[:1]), LanceRetrievalJob)
+    pushed = entities(4, user=[1], clicks=[102]).rename(columns={"event_timestamp": "ts"})
+    store.write_to_offline_store("old", pushed)
+    assert values(store, asked, "old:clicks") == [102]
+    store.materialize(hour(0), hour(5))
+    online = store.get_online_features(BOTH, [{"user": 1}]).to_dict()
+    assert online == {"user": [1], "clicks": [102], "value": [10]}
+
+
+def test_a_mixed_request_is_saved(project, store):
+    job = store.get_historical_features(entities(5, user=[1]), BOTH)
+    storage = SavedDatasetFileStorage(str(project.folder / "saved.parquet"))
+    saved = store.create_saved_dataset(job, "saved", storage)
+    assert saved.to_df().loc[0, ["clicks", "value"]].tolist() == [101, 10]

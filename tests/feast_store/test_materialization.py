@@ -1,0 +1,111 @@
+"""The pull methods, and materialization into Feast's SQLite store."""
+
+import pyarrow as pa
+import pytest
+from feast import BatchFeatureView, Field, PushSource
+from feast.types import Array, Float32, Int64, String
+from projects import USER, entities, hour, hours, view_of
+
+import pennon
+from pennon.feast import LanceOfflineStore
+
+DATA = {
+    "id": [1, 2, 1, 2, 3, 1],
+    "at": hours(1, 2, 3, 2, 0, 4).cast(pa.timestamp("ns")),
+    "created": hours(0, 9, 0, 8, 0, 0),
+    "value": [10, 21, 30, 20, 0, 40],
+    "vector": pa.array([[n, -n] for n in range(6)], pa.list_(pa.float32(), 2)),
+}
+SCHEMA = [
+    Field(name="value", dtype=Int64),
+    Field(name="vector", dtype=Array(Float32), vector_length=2),
+]
+
+
+def source_in(project):
+    mapping = {"id": "user", "at": "ts"}
+    return project.source(DATA, field_mapping=mapping, created_timestamp_column="created")
+
+
+def online(store, *features, users=(1, 2, 3)):
+    rows = [{"user": user} for user in users]
+    return store.get_online_features(list(features), rows, full_feature_names=True).to_dict()
+
+
+def test_the_pull_methods_include_both_bounds(project):
+    request = (project.store.config, source_in(project), ["id"], ["value"], "at", "created")
+    every = LanceOfflineStore.pull_all_from_table_or_query
+    job = every(*request, hour(1), hour(3).replace(tzinfo=None))
+    assert job.versions == {"stats": 1}
+    assert job.to_arrow().column_names == ["id", "value", "at", "created"]
+    assert job.to_arrow()["at"].to_pylist() == [hour(1), hour(2), hour(3), hour(2)]
+    assert every(*request).to_df()["value"].tolist() == DATA["value"]
+    assert set(every(*request[:3], [], "at", "").to_df()) == set(DATA)
+    latest = LanceOfflineStore.pull_latest_from_table_or_query(*request, hour(1), hour(3))
+    assert latest.to_df()["value"].tolist() == [21, 30]
+
+
+@pytest.mark.parametrize("pull_latest", [False, True])
+def test_materializing(project, engine, pull_latest):
+    project.configure(more={"materialization": {"pull_latest_features": pull_latest}})
+    store = project.apply(view_of(source_in(project), schema=SCHEMA, tags=engine))
+    store.materialize(hour(1), hour(3))
+    assert online(store, "stats:value", "stats:vector") == {
+        "user": [1, 2, 3],
+        "stats__value": [30, 21, None],
+        "stats__vector": [[2, -2], [1, -1], None],
+    }
+    store.materialize_incremental(hour(4))
+    assert online(store, "stats:value")["stats__value"] == [40, 21, None]
+
+
+def test_a_view_without_entities(project, engine):
+    project.configure(more={"materialization": {"pull_latest_features": True}})
+    source = project.source({"ts": hours(3, 1), "value": [30, 10]})
+    store = project.apply(view_of(source, entities=[], tags=engine))
+    store.materialize(hour(0), hour(5))
+    assert online(store, "stats:value", users=[1])["stats__value"] == [30]
+
+
+def test_views_that_share_a_source_keep_their_own_contracts(project):
+    source = source_in(project)
+    store = project.apply(view_of(source, "good"), view_of(source, "bad", schema={"value": String}))
+    store.materialize(hour(0), hour(5), ["good"])
+    assert online(store, "good:value")["good__value"] == [40, 21, 0]
+    with pytest.raises(pennon.SchemaMismatchError, match="view 'bad'"):
+        store.materialize(hour(0), hour(5), ["bad"])
+
+
+def test_the_contract_holds_behind_a_push_source(project):
+    pushed = PushSource(name="pushed", batch_source=source_in(project))
+    store = project.apply(view_of(pushed, schema={"value": String}))
+    with pytest.raises(pennon.SchemaMismatchError, match="view 'stats'"):
+        store.materialize(hour(0), hour(5))
+
+
+def test_a_transformed_view_is_materialized_but_not_joined(project):
+    def double(rows):
+        return rows.assign(twice=rows["value"] * 2)
+
+    view = BatchFeatureView(
+        name="doubled",
+        entities=[USER],
+        schema=[Field(name="twice", dtype=Int64)],
+        source=source_in(project),
+        mode="pandas",
+        udf=double,
+        udf_string='def double(rows):\n    return rows.assign(twice=rows["value"] * 2)',
+        online=True,
+    )
+    store = project.apply(view)
+    store.materialize(hour(0), hour(5))
+    assert online(store, "doubled:twice")["doubled__twice"] == [80, 42, 0]
+    with pytest.raises(pennon.UnsupportedError, match="transforms or aggregates"):
+        store.get_historical_features(entities(1, user=[1]), ["doubled:twice"])
+
+
+def test_writing_to_a_lance_table_is_refused(project):
+    source = project.source({"user": [1], "ts": hours(1), "value": [1]})
+    rows = entities(2, user=[1], value=[2]).rename(columns={"event_timestamp": "ts"})
+    with pytest.raises(pennon.UnsupportedError, match="does not write"):
+        project.apply(view_of(source)).write_to_offline_store("stats", rows)

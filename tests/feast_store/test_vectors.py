@@ -1,0 +1,133 @@
+"""Nearest search on views, and the check of definitions against the registry and the indexes."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from feast import Field, FileSource
+from feast.types import Array, Float32, Int64, String
+from projects import hours, view_of
+
+import pennon
+from pennon.feast import check, nearest
+
+COUNT = 300
+DISTANCES = {
+    "L2": lambda vectors, query: ((vectors - query) ** 2).sum(1),
+    "COSINE": lambda vectors, query: (
+        1 - vectors @ query / np.linalg.norm(vectors, axis=1) / np.linalg.norm(query)
+    ),
+    "IP": lambda vectors, query: 1 - vectors @ query,
+}
+
+
+def write_vectors(project, name, length, index=None):
+    vectors = np.random.default_rng(length).normal(size=(COUNT, length)).astype("float32")
+    column = pa.FixedSizeListArray.from_arrays(vectors.ravel(), length)
+    data = {"user": range(COUNT), "ts": hours(*[1] * COUNT), "value": range(COUNT), "v": column}
+    table = project.write(data, name)
+    if index:
+        table.create_index("v", "IVF_FLAT", metric=index, num_partitions=1)
+    return vectors
+
+
+def vector_view(project, name, length, metric, *, tags=None, **pin):
+    vector = Field(
+        name="vector",
+        dtype=Array(Float32),
+        vector_index=True,
+        vector_length=length,
+        vector_search_metric=metric,
+    )
+    source = project.source(None, name, field_mapping={"v": "vector"}, **pin)
+    return view_of(source, name, schema=[Field(name="value", dtype=Int64), vector], tags=tags)
+
+
+def test_each_view_is_searched_with_its_own_length_and_metric(project):
+    cases = {"small": (4, "COSINE"), "large": (160, "L2"), "dots": (8, "IP")}
+    vectors = {name: write_vectors(project, name, cases[name][0], "cosine") for name in cases}
+    store = project.apply(*(vector_view(project, name, *cases[name]) for name in cases))
+    for name, (_, metric) in cases.items():
+        query = vectors[name][7] + 0.5
+        job = nearest(store, name, query, 5)
+        distances = DISTANCES[metric](vectors[name], query)
+        hits = job.to_df()
+        assert list(hits) == ["user", "ts", "value", "vector", "_distance"]
+        assert hits["user"].tolist() == distances.argsort()[:5].tolist()
+        np.testing.assert_allclose(hits["_distance"], np.sort(distances)[:5], atol=1e-4)
+        assert job.versions == {name: 2}
+    with pytest.raises(ValueError, match=r"4.*160|160.*4"):
+        nearest(store, "large", vectors["small"][0])
+
+
+def test_a_search_reads_the_pinned_version_and_takes_options(project):
+    vectors = write_vectors(project, "items", 4)
+    pinned = project.apply(vector_view(project, "items", 4, "euclidean", version=1))
+    project.write({"other": [1]}, "items", mode="overwrite")
+    job = nearest(pinned, "items", vectors[8:10], 1, features=[], prefilter="value >= 8")
+    assert job.to_arrow().drop_columns("ts").to_pydict() == {
+        "user": [8, 9],
+        "_distance": [0, 0],
+        "query_index": [0, 1],
+    }
+
+
+def test_wrong_searches(project):
+    query = write_vectors(project, "items", 4)[0]
+    store = project.apply(
+        vector_view(project, "items", 4, "manhattan"),
+        view_of(project.source(None, "items", name="plain"), "plain"),
+        view_of(FileSource(name="old", path="old.parquet", timestamp_field="ts"), "old"),
+    )
+    for view, options, message in (
+        ("items", {}, "'manhattan', which is none of"),
+        ("items", {"metric": "l2"}, "comes from the feature view"),
+        ("items", {"field": "v"}, "has no feature 'v'"),
+        ("plain", {}, "declares 0 vectors"),
+        ("old", {}, "not on a Lance source"),
+    ):
+        with pytest.raises(pennon.InvalidArgumentError, match=message):
+            nearest(store, view, query, **options)
+
+
+def test_the_check_compares_with_the_registry_the_schema_and_the_index(project):
+    write_vectors(project, "items", 4, "cosine")
+
+    def findings(*views):
+        return "\n".join(map(str, check(project.store, views)))
+
+    def items(length=4, metric="COSINE", **options):
+        return vector_view(project, "items", length, metric, **options)
+
+    assert findings(items()) == "error: items: it is not in the registry"
+    project.apply(items())
+    assert check(project.store) == check(project.store, [items()]) == []
+    assert findings() == "error: items: it is only in the registry"
+    assert findings(items(metric="L2")).splitlines() == [
+        "error: items: the vector_search_metric of 'vector' is L2 in the definition, but COSINE "
+        "in the registry",
+        "error: items: 'vector' has the metric l2, but the index 'v_idx' of items.lance at "
+        "version 2 has cosine",
+    ]
+    assert findings(items(version=1)).splitlines() == [
+        "error: items: the source is items.lance at version 1 in the definition, but items.lance "
+        "at the latest version in the registry",
+        "warning: items: items.lance at version 1 has no vector index on 'v', so searches read "
+        "every row",
+    ]
+    assert "is 8 in the definition, but 4 in" in findings(items(8))
+    assert "does not fit the feature view 'items'" in findings(items(8))
+    assert "pennon.engine is spark in the" in findings(items(tags={"pennon.engine": "spark"}))
+    assert "error: items: the source 'items': " in findings(items(tag="gone"))
+
+
+def test_the_check_accepts_what_feast_inferred(project):
+    source = project.source({"user": [1], "ts": hours(1), "value": ["a"]})
+    store = project.apply(view_of(source, schema=[]))
+    assert check(store, [view_of(source, schema=[])]) == []
+    assert check(store, [view_of(source, schema={"value": String})]) == []
+
+
+def test_the_check_notices_an_engine_on_another_source(project):
+    parquet = FileSource(name="old", path="old.parquet", timestamp_field="ts")
+    store = project.apply(view_of(parquet, tags={"pennon.engine": "spark"}))
+    assert [finding.message for finding in check(store)] == ["its pennon tags need a LanceSource"]
