@@ -51,6 +51,8 @@ def test_what_has_no_exact_translation_stays_with_spark(spark):
         "hour(tokyo) = 17",
         "text > CAST(X'ff' AS string)",
         "items = array(1L)",
+        "bytes IN (X'61', NULL)",
+        f"bytes IN ({', '.join(f'unhex({i})' for i in range(50, 70))}, NULL)",
         "instant <= timestamp_micros(9223372036854775807)",
     ]
     assert check(spark, predicates) == len(predicates)

@@ -227,6 +227,8 @@ final class Predicates {
         Object value = literal.value();
         DataType type = literal.dataType();
         if (value == null) {
+            // Spark 4.1 prints what is pushed, and fails an assertion on a null binary.
+            require(!type.equals(DataTypes.BinaryType));
             return literal(Kind.NULL, 0);
         } else if (value instanceof Boolean) {
             return literal(Kind.BOOLEAN, (Boolean) value ? 1 : 0);
