@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from support.hosts import AWKWARD, FIELDS, NOON, awkward_table
-from support.spark import load, plan_text
+from support.spark import configured, load, plan_text
 from support.spark_values import seen_values
 from support.tables import write_table
 
@@ -136,9 +136,10 @@ def create_views(spark, folder):
     spark.read.schema(schema).parquet(str(folder / "twin.parquet")).createTempView("parquet")
 
 
-def check(spark, predicates, view="lance"):
-    """Returns how many predicates left work to Spark. Two queries serve for them all."""
-    answers = spark.sql(f"SELECT id, array({', '.join(predicates)}) FROM parquet").collect()
+def checked_query(spark, predicates, view, parquet_settings=None):
+    """One query that runs all the predicates on the view, once it has kept the right rows."""
+    with configured(spark, parquet_settings or {}):
+        answers = spark.sql(f"SELECT id, array({', '.join(predicates)}) FROM parquet").collect()
     scans = (f"SELECT {i}, id FROM {view} WHERE {sql}" for i, sql in enumerate(predicates))
     kept = spark.sql(" UNION ALL ".join(scans))
     found = [[] for _ in predicates]
@@ -146,4 +147,9 @@ def check(spark, predicates, view="lance"):
         found[i].append(row_id)
     for i, sql in enumerate(predicates):
         assert sorted(found[i]) == sorted(row[0] for row in answers if row[1][i]), sql
-    return plan_text(kept).count(") Filter ")
+    return kept
+
+
+def check(spark, predicates, view="lance"):
+    """Returns how many predicates left work to Spark."""
+    return plan_text(checked_query(spark, predicates, view)).count(") Filter ")
