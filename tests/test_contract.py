@@ -261,6 +261,46 @@ def test_a_value_that_breaks_the_contract_fails_the_read(tmp_path, column, decla
     assert table.scan(limit=1).to_arrow().num_rows == table.take([0]).to_arrow().num_rows == 1
 
 
+def coerced(kind):
+    return pa.field("x", kind, metadata={"pennon:coerce": "true"})
+
+
+@pytest.mark.parametrize(
+    ("stored", "values", "declared", "expected"),
+    [
+        (pa.uint64(), [2**64 - 1, 1], pa.int64(), [-1, 1]),
+        (pa.uint64(), [2**31 - 1], pa.int32(), [2**31 - 1]),
+        (pa.timestamp("ns"), [-1001, -1000, 1999], pa.timestamp("us"), [-2, -1, 1]),
+        (pa.duration("ms"), [-1, 999], pa.duration("s"), [-1, 0]),
+        (pa.time32("s"), [86_399], pa.int64(), [86_399 * 10**9]),
+        (pa.time64("ns"), [7], pa.int64(), [7]),
+        (pa.decimal256(60, 0), [1 - 10**36], pa.decimal128(38, 2), [1 - 10**36]),
+        (pa.list_(pa.uint64()), [[2**63]], pa.list_(pa.int64()), [[-(2**63)]]),
+    ],
+    ids=str,
+)
+def test_a_column_can_ask_for_a_loss(tmp_path, stored, values, declared, expected):
+    read = read_as(tmp_path, pa.array([*values, None], stored), coerced(declared))
+    assert read.to_arrow()["x"].combine_chunks() == pa.array([*expected, None], declared)
+    with pytest.raises(pennon.SchemaMismatchError):
+        pennon.open(tmp_path, schema=pa.schema({"x": declared})).scan().to_arrow()
+
+
+@pytest.mark.parametrize(
+    ("column", "declared"),
+    [
+        (pa.array([2**31], pa.uint64()), pa.int32()),
+        (pa.array([-(10**38)], pa.decimal256(60, 0)), pa.decimal128(38, 0)),
+        (pa.array([10**37], pa.decimal128(38, 0)), pa.decimal128(38, 1)),
+        (pa.array([2**62], pa.timestamp("s")), pa.timestamp("us")),
+    ],
+    ids=["integer", "decimal256", "decimal128", "timestamp"],
+)
+def test_a_coercion_does_not_overflow(tmp_path, column, declared):
+    with pytest.raises(pennon.SchemaMismatchError, match="cannot hold"):
+        read_as(tmp_path, column, coerced(declared)).to_arrow()
+
+
 def test_dictionary_values_that_outgrow_a_batch_come_in_several(tmp_path):
     column = pa.DictionaryArray.from_arrays(np.zeros(3000, np.int8), ["x" * 30_000])
     write_table(tmp_path, {"x": column, "v": vectors(2, 3000)})

@@ -48,6 +48,8 @@ def assert_metadata_columns(path, columns):
         dataset.scan(columns, filter="id % 7 = 3"),
         expected.filter(pa.array([i % 7 == 3 for i in expected["id"].to_pylist()])),
     )
+    fragments = [address >> 32 for address in expected["_rowaddr"].to_pylist()]
+    assert dataset.scan(["_fragid"]).to_arrow()["_fragid"].to_pylist() == fragments
     backwards = expected[::-1]
     row_ids = backwards["_rowid"].to_pylist()
     assert_tables_equal(dataset.take(row_ids=row_ids, columns=columns), backwards)

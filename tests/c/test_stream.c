@@ -1,5 +1,6 @@
 /* Plans and streams through the public header: lifetimes, failures and threads. */
 #include <errno.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -267,6 +268,25 @@ TEST(a_batch_that_outlives_its_context_keeps_only_its_own_buffers) {
     assert_int_equal(limits.held, 0);
 }
 
+TEST(trimming_frees_what_a_context_keeps_and_leaves_it_usable) {
+    pennon_error error;
+    budget limits = {.allowed = LONG_MAX};
+    pennon_context_options options = PENNON_CONTEXT_OPTIONS_INIT;
+    options.threads = 1;
+    options.allocator = &(pennon_allocator){allocate_within, release_within, &limits};
+    pennon_context *context;
+    assert_ok(pennon_context_create(&options, &context, &error));
+    for (int round = 0; round < 2; round++) {
+        int64_t rows = 0;
+        assert_ok(search_in(context, &rows, &error));
+        assert_int_equal(rows, 5);
+        assert_int_not_equal(limits.held, 0);
+        pennon_context_trim(context);
+        assert_int_equal(limits.held, 0);
+    }
+    pennon_context_close(context);
+}
+
 /* The first buffer is taken within the first task. */
 static void *cancel_and_allocate(void *user, size_t size) {
     pennon_stream *stream = *(pennon_stream **)user;
@@ -320,6 +340,7 @@ int main(void) {
         cmocka_unit_test(the_final_step_takes_its_inputs_also_when_it_fails),
         cmocka_unit_test(options_that_would_be_dropped_are_refused),
         cmocka_unit_test(a_search_fails_cleanly_wherever_buffers_run_out),
+        cmocka_unit_test(trimming_frees_what_a_context_keeps_and_leaves_it_usable),
         cmocka_unit_test(a_batch_that_outlives_its_context_keeps_only_its_own_buffers),
         cmocka_unit_test(cancelling_does_not_wait_for_a_filter_or_a_search_to_finish_its_task),
     };
