@@ -1,5 +1,6 @@
 # make jars        builds the Spark connector's jars in build/dev/python/pennon/jars
-# make test-spark  runs them in Spark 4.1 and 3.5; ARGS go to pytest
+# make test-spark  runs them in Spark 4.1 and 3.5, and with executors in JVMs of their own;
+#                  ARGS go to pytest
 
 TESTS += test-spark
 LINTS += lint-java
@@ -24,8 +25,10 @@ jni: dev
 
 SPARK_TESTS = PENNON_BUILD=build/dev $(VENV_PYTHON) -m pytest -q tests/spark $(ARGS)
 
-test-spark: jars pyspark-4
+test-spark: jars pyspark-4 pyspark-3
 	PYTHONPATH=$(PYSPARK_4) $(SPARK_TESTS)
+	PYTHONPATH=$(PYSPARK_3) $(SPARK_TESTS)
+	PYTHONPATH=$(PYSPARK_4) PENNON_SPARK_MASTER='local-cluster[2,1,1024]' $(SPARK_TESTS) -m on_executors
 
 # The linter of C needs to know how the JNI library is compiled.
 lint-java: jni

@@ -27,6 +27,7 @@ def spark(tmp_path_factory):
         "spark.executor.extraJavaOptions": options,
         "spark.sql.session.timeZone": "America/New_York",
         "spark.sql.adaptive.enabled": "false",
+        "spark.pennon.memory": "64m",
     }
     with running_spark(folder, pennon.spark.jars(alias=True), settings, MASTER) as session:
         yield session

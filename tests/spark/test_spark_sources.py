@@ -12,7 +12,7 @@ from support import write_table
 from support.catalogs import CREDENTIAL, MockRest, write_catalog
 from support.folder_store import buckets_in
 from support.loopback import Server
-from support.spark import configured, load, plan_text, scan_node
+from support.spark import SERIES, configured, load, plan_text, scan_node
 
 CATALOG = "org.pennon.spark.PennonCatalog"
 
@@ -130,6 +130,12 @@ def test_the_alias_and_a_view(spark, history):
     assert ids(spark.read.format("lance").option("lance.version", 1).load(str(history))) == [0]
     spark.sql(f"CREATE TEMPORARY VIEW second USING pennon OPTIONS (path '{history}', version 2)")
     assert ids(spark.table("second")) == [0, 1]
+    if SERIES >= (4, 0):
+        spark.sql(f"CREATE TABLE kept USING pennon OPTIONS (tag 'second') LOCATION '{history}'")
+        assert ids(spark.table("kept")) == [0, 1]
+        spark.sql(f"CREATE TABLE latest USING pennon COMMENT 'all' LOCATION '{history}'")
+        assert ids(spark.table("latest")) == [0, 1, 2]
+        assert ids(spark.read.option("version", 1).table("latest")) == [0]
 
 
 def test_a_frame_keeps_its_version_while_the_table_and_its_tag_move(spark, tmp_path):
@@ -140,6 +146,25 @@ def test_a_frame_keeps_its_version_while_the_table_and_its_tag_move(spark, tmp_p
     assert ids(latest) == ids(tagged) == [1, 2]
     assert "Version: 1" in plan_text(tagged)
     assert load(spark, path, tag="live").columns == ["other"]
+
+
+def test_a_cached_result_serves_only_its_own_version_of_its_own_table(spark, tmp_path):
+    path = tmp_path / "t.lance"
+    write_table(path, {"id": [1]})
+    add_catalog(spark, "cached", impl="dir", root=tmp_path)
+    named = spark.table("cached.t")
+    assert load(spark, path).cache().count() == 1
+    assert "InMemoryTableScan" in plan_text(load(spark, path))
+    write_table(path, {"id": [2]}, mode="append")
+    assert (ids(named), ids(spark.table("cached.t")), ids(load(spark, path))) == (
+        [1],
+        [1, 2],
+        [1, 2],
+    )
+    path.rename(tmp_path / "old")
+    write_table(path, {"id": [3]})
+    assert ids(load(spark, path)) == [3]
+    spark.catalog.clearCache()
 
 
 def test_listing_a_catalog(spark, lake):
@@ -172,6 +197,8 @@ def test_a_pin_among_the_options_of_a_catalogs_table(spark, lake):
         assert ids(spark.read.options(**option).table("lake.shop.items")) == [0, 1, 2]
     with pytest.raises(Exception, match="unknown option 'verison'"):
         spark.read.option("verison", 1).table("lake.shop.items").collect()
+    with pytest.raises(Exception, match="go with load"):
+        spark.read.option("namespace", "unused").table("lake.shop.items").collect()
 
 
 @pytest.mark.parametrize(

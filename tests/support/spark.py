@@ -21,6 +21,7 @@ def running_spark(folder, jars, settings=None, master="local[2]"):
     """
     os.environ |= {
         "SPARK_HOME": os.path.dirname(pyspark.__file__),
+        "SPARK_SCALA_VERSION": "2.13" if SERIES >= (4, 0) else "2.12",  # a cluster's worker asks
         "SPARK_LOCAL_IP": "127.0.0.1",
         "PYSPARK_PYTHON": sys.executable,
     }

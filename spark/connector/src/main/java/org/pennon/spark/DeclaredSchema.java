@@ -36,11 +36,9 @@ final class DeclaredSchema {
                     Map.entry(DataTypes.TimestampType, "timestamp[us, tz=UTC]"),
                     Map.entry(DataTypes.TimestampNTZType, "timestamp[us]"));
 
-    private DeclaredSchema() {}
+    static final byte[] NO_COLUMNS = of(new StructType(), name -> name);
 
-    static byte[] of(StructType columns) {
-        return of(columns, DeclaredSchema::quote);
-    }
+    private DeclaredSchema() {}
 
     /** {@code pathOf} says where a column comes from, in the engine's notation. */
     static byte[] of(StructType columns, UnaryOperator<String> pathOf) {

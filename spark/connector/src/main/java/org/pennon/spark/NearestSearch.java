@@ -3,6 +3,7 @@ package org.pennon.spark;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
@@ -114,8 +115,10 @@ public final class NearestSearch {
                         options.takeCount("ef"),
                         options.takeFlag("rescore", true));
         Handle plan = new Handle(address, Native::closePlan);
-        for (String key : options.takeAll("").keySet()) {
-            throw PennonException.invalid("a search has no setting '" + key + "'");
+        Set<String> unknown = options.takeAll("").keySet();
+        if (!unknown.isEmpty()) {
+            plan.close();
+            throw PennonException.invalid("a search has no such settings as " + unknown);
         }
         return plan;
     }

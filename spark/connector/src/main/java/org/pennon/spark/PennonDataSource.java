@@ -31,20 +31,16 @@ public class PennonDataSource implements TableProvider, DataSourceRegister {
 
     @Override
     public StructType inferSchema(CaseInsensitiveStringMap options) {
-        inferred = open(options.asCaseSensitiveMap());
+        inferred = PennonTable.load(new ReadOptions(options.asCaseSensitiveMap()));
         return inferred.columnsAsStruct();
     }
 
     @Override
     public Table getTable(
             StructType schema, Transform[] partitioning, Map<String, String> options) {
-        PennonTable table = inferred != null ? inferred : open(options);
+        PennonTable table =
+                inferred != null ? inferred : PennonTable.load(new ReadOptions(options));
         inferred = null;
         return table.declaredAs(schema);
-    }
-
-    private static PennonTable open(Map<String, String> given) {
-        ReadOptions options = new ReadOptions(given);
-        return PennonTable.open(Source.of(options), options);
     }
 }

@@ -57,11 +57,10 @@ final class PennonScanBuilder
 
     /** The engine has limits of its own, such as on depth, and takes no text that is not UTF-8. */
     private boolean isAccepted(Expr filter) {
-        byte[] noColumns = DeclaredSchema.of(new StructType());
         // Within an AND, as it will be.
         Expr joined = Expr.call("and", filter, Expr.literal(Expr.Kind.BOOLEAN, 1));
         try {
-            columns.snapshot.planScan(noColumns, joined, 0, 0, false).close();
+            columns.snapshot.planScan(DeclaredSchema.NO_COLUMNS, joined, 0, 0, false).close();
             return true;
         } catch (PennonException refusal) {
             return false;

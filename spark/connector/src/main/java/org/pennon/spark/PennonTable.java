@@ -20,28 +20,35 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
     private final Pin pin;
     private final Columns columns;
 
+    /** Whether load() opened it, so that the options of its scans name it again. */
+    private final boolean isLoaded;
+
     /** What the options of a read pin instead, by those options. */
     private final Map<List<Object>, Columns> repinned = new ConcurrentHashMap<>();
 
-    private PennonTable(Pin pin, Columns columns) {
+    private PennonTable(Pin pin, Columns columns, boolean isLoaded) {
         this.pin = pin;
         this.columns = columns;
+        this.isLoaded = isLoaded;
     }
 
+    /** For a name in a query. */
     static PennonTable open(Source source, Pin pin) {
         Snapshot snapshot = new Snapshot(source, pin, Map.of());
-        return new PennonTable(pin, new Columns(snapshot, SparkTypes.structOf(snapshot.schema)));
+        StructType schema = SparkTypes.structOf(snapshot.schema);
+        return new PennonTable(pin, new Columns(snapshot, schema), false);
     }
 
-    static PennonTable open(Source source, ReadOptions options) {
-        Snapshot snapshot = new Snapshot(source, options.pin, options.storage);
+    /** For a call of load(). */
+    static PennonTable load(ReadOptions options) {
+        Snapshot snapshot = new Snapshot(Source.of(options), options.pin, options.storage);
         options.checkFor(snapshot.uri);
         StructType schema = SparkTypes.structOf(snapshot.schema);
         if (options.search != null) {
             schema = schema.add(NearestSearch.DISTANCE, DataTypes.FloatType);
-            options.search.plan(snapshot, DeclaredSchema.of(new StructType())).close();
+            options.search.plan(snapshot, DeclaredSchema.NO_COLUMNS).close(); // to fail early
         }
-        return new PennonTable(options.pin, new Columns(snapshot, schema));
+        return new PennonTable(options.pin, new Columns(snapshot, schema), true);
     }
 
     /** A schema of the user's is a contract, which is checked now. */
@@ -51,7 +58,7 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
         }
         Columns declared = new Columns(columns.snapshot, schema);
         columns.snapshot.planScan(declared.declare(schema), null, 0, 0, false).close();
-        return new PennonTable(pin, declared);
+        return new PennonTable(pin, declared, isLoaded);
     }
 
     StructType columnsAsStruct() {
@@ -91,7 +98,6 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
     @Override
     public ScanBuilder newScanBuilder(CaseInsensitiveStringMap given) {
         ReadOptions options = new ReadOptions(given.asCaseSensitiveMap());
-        options.checkFor(columns.snapshot.uri);
         return new PennonScanBuilder(columnsFor(options), options);
     }
 
@@ -101,6 +107,11 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
      */
     private Columns columnsFor(ReadOptions options) {
         Snapshot own = columns.snapshot;
+        options.checkFor(own.uri);
+        if (!isLoaded && options.choosesSource()) {
+            throw PennonException.invalid(
+                    "the options path, catalog and namespace go with load(), not with table()");
+        }
         Pin wanted = pin.and(options.pin);
         Map<String, String> storage = new TreeMap<>(own.storageOptions);
         storage.putAll(options.storage);
@@ -111,5 +122,21 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
         return repinned.computeIfAbsent(
                 List.of(next, storage),
                 key -> new Columns(new Snapshot(own.source, next, storage), columns.visible));
+    }
+
+    /** Spark finds a cached result by its table. */
+    @Override
+    public boolean equals(Object other) {
+        return other instanceof PennonTable && identity().equals(((PennonTable) other).identity());
+    }
+
+    @Override
+    public int hashCode() {
+        return identity().hashCode();
+    }
+
+    private List<Object> identity() {
+        Snapshot snapshot = columns.snapshot;
+        return List.of(snapshot.uri, snapshot.resolvedPin(), snapshot.digest, columns.visible);
     }
 }

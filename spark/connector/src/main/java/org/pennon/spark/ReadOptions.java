@@ -79,11 +79,16 @@ final class ReadOptions {
         search = NearestSearch.takeFrom(options);
         WITHOUT_EFFECT.forEach(options::take);
         refuseOtherReads(options);
+        dropTableProperties(options);
 
         Map<String, String> prefixed = options.takeAll("storage.");
         storage = new TreeMap<>(options.takeAll(""));
         unknownKeys = List.copyOf(storage.keySet());
         storage.putAll(prefixed);
+    }
+
+    boolean choosesSource() {
+        return path != null || catalog != null || namespace != null || search != null;
     }
 
     /** Remote storage refuses the keys that it does not know, but a local table asks nobody. */
@@ -109,6 +114,14 @@ final class ReadOptions {
                     "option",
                     "in place of the option nearest, call Pennon.nearest() or"
                             + " pennon.spark.nearest()");
+        }
+    }
+
+    /** CREATE TABLE adds what Spark keeps about a table, and each option again with a prefix. */
+    private static void dropTableProperties(Options options) {
+        if (options.take("provider") != null) {
+            List.of("comment", "external", "location", "owner").forEach(options::take);
+            options.takeAll("option.");
         }
     }
 

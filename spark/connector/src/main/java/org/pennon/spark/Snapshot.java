@@ -2,8 +2,6 @@ package org.pennon.spark;
 
 import com.fasterxml.jackson.databind.JsonNode;
 
-import org.apache.spark.sql.types.StructType;
-
 import java.util.Map;
 
 /** One version of a table, pinned and open on the driver. */
@@ -19,6 +17,9 @@ final class Snapshot {
 
     /** Null on the main branch. */
     final String branch;
+
+    /** Of the manifest. It tells a table from another that was written in its place. */
+    final String digest;
 
     final StoredField schema;
 
@@ -39,11 +40,12 @@ final class Snapshot {
         dataset = new Handle(address, Native::closeDataset);
 
         // The plan of a scan that reads nothing is a description of the version.
-        try (Handle plan = planScan(DeclaredSchema.of(new StructType()), null, 0, 0, false)) {
+        try (Handle plan = planScan(DeclaredSchema.NO_COLUMNS, null, 0, 0, false)) {
             JsonNode json = Json.read(Native.writePlan(plan, false));
             uri = json.get("uri").textValue();
             version = json.get("version").longValue();
             branch = json.get("branch").textValue();
+            digest = json.get("manifest_digest").textValue();
             schema = StoredField.ofSchema(json.get("table_schema"));
         }
     }

@@ -114,6 +114,9 @@ public final class SplitStream implements AutoCloseable {
     long nextBatch() {
         synchronized (reading) {
             borrower = null;
+            if (isClosed()) {
+                stream.close(); // the batch that close() had to spare is no longer needed
+            }
             long batch = Native.nextBatch(stream);
             borrower = batch == 0 ? null : Thread.currentThread();
             return batch;
@@ -143,23 +146,27 @@ public final class SplitStream implements AutoCloseable {
         }
     }
 
+    private synchronized boolean isClosed() {
+        return finalCounters != null;
+    }
+
     /** Makes the read fail soon. Any thread may call this. */
     public synchronized void cancel() {
-        if (finalCounters == null) {
+        if (!isClosed()) {
             Native.cancelStream(stream);
         }
     }
 
     /** Throws what ended the read, of which an Arrow stream's consumer gets only the text. */
     public synchronized void checkFailure() {
-        if (finalCounters == null) {
+        if (!isClosed()) {
             Native.checkStream(stream);
         }
     }
 
     /** Any thread may call this, also after the stream is closed. */
     public synchronized Counters counters() {
-        if (finalCounters != null) {
+        if (isClosed()) {
             return finalCounters;
         }
         Counters counters = new Counters();
@@ -174,7 +181,8 @@ public final class SplitStream implements AutoCloseable {
 
     /**
      * Spark may end a task while another of its threads, such as the one that feeds a Python UDF in
-     * 3.5, still reads the current batch. That memory is then left for the collector to free.
+     * 3.5, still reads the current batch. That memory then stays until the thread asks for the next
+     * batch, or this object is collected.
      */
     @Override
     public void close() {

@@ -1,0 +1,31 @@
+"""The examples of docs/spark.md."""
+
+import subprocess
+from pathlib import Path
+
+import pyspark
+
+import pennon
+from support import ROOT
+from support.manual import examples, run_examples
+
+
+def test_the_examples_in_python(spark, tmp_path):
+    # The JVM stays in the folder that it was started in.
+    names = run_examples("docs/spark.md", tmp_path, replacing={'"examples': f'"{ROOT}/examples'})
+    assert names["spark"] is spark
+    assert names["hits"].count() == 5
+    assert (
+        names["first"].count() == pennon.open(ROOT / "examples/items.lance", version=1).count_rows()
+    )
+
+
+def test_the_example_in_java_compiles(tmp_path):
+    ((_, text),) = examples("docs/spark.md", "java")
+    imports = ("java.util.Map", "org.apache.spark.sql.*", "org.pennon.spark.*")
+    (tmp_path / "Example.java").write_text(
+        "".join(f"import {name};\n" for name in imports)
+        + f"class Example {{ void run(SparkSession spark, float[] vector) {{\n{text}}} }}\n"
+    )
+    path = ":".join([*pennon.spark.jars(), f"{Path(pyspark.__file__).parent}/jars/*"])
+    subprocess.run(["javac", "-proc:none", "-cp", path, "Example.java"], cwd=tmp_path, check=True)
