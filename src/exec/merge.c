@@ -1,9 +1,9 @@
 /* The top-k merge. Splits output at most k rows a query, so all of them are held and sorted. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "arrow/convert.h"
 #include "arrow/select.h"
+#include "base/sort.h"
 #include "exec/final_step.h"
 
 typedef struct candidate {
@@ -23,11 +23,11 @@ typedef struct merge {
     size_t delivered;
 } merge;
 
-static int compare_candidates(const void *left, const void *right) {
-    const candidate *a = left, *b = right;
-    if (a->query != b->query) return a->query < b->query ? -1 : 1;
-    if (a->distance != b->distance) return a->distance < b->distance ? -1 : 1;
-    return (a->row_id > b->row_id) - (a->row_id < b->row_id);
+/* Sorts as the query and then the distance do. */
+static uint64_t key_of(const candidate *row) {
+    const float distance = row->distance + 0.0F; /* which turns -0.0 into 0.0 */
+    const uint32_t bits = (uint32_t)pn_load((const uint8_t *)&distance, sizeof distance);
+    return (uint64_t)row->query << 32 | (bits >> 31 ? ~bits : bits | 1U << 31);
 }
 
 static const pn_array *column_named(const merge *self, const pn_array *batch, const char *name) {
@@ -67,24 +67,53 @@ static pennon_status gather(merge *self, pennon_error *error) {
     }
 }
 
-static pennon_status keep_best(merge *self, pennon_error *error) {
-    candidate *all = (candidate *)self->candidates.data;
-    size_t count = self->candidates.size / sizeof *all, kept = 0;
-    if (count) qsort(all, count, sizeof *all, compare_candidates);
+/* Orders rows of one query and distance by their ids. */
+static pennon_status break_tie(const candidate *all, pn_keyed *tied, pn_keyed *spare, size_t count,
+                               pennon_error *error) {
+    for (size_t i = 0; i < count; i++) tied[i].key = all[tied[i].item].row_id;
+    pn_sort_keyed(tied, spare, count);
     for (size_t i = 1; i < count; i++) {
-        if (compare_candidates(&all[i - 1], &all[i]) == 0)
+        if (tied[i - 1].key == tied[i].key)
             return pn_invalid(error,
                               "the row with id %" PRIu64 " is in the inputs twice; give each "
                               "split's output once",
-                              all[i].row_id);
+                              tied[i].key);
     }
-    for (size_t i = 0, rank = 0; i < count; i++) {
-        rank = kept && all[kept - 1].query == all[i].query ? rank + 1 : 0;
-        if (rank < self->query->request.k) all[kept++] = all[i];
-    }
-    self->candidates.size = kept * sizeof *all;
-    self->is_sorted = true;
     return PENNON_OK;
+}
+
+static pennon_status list_best(const merge *self, pn_buffer *scratch, pn_buffer *best,
+                               pennon_error *error) {
+    const candidate *all = (const candidate *)self->candidates.data;
+    const size_t count = self->candidates.size / sizeof *all;
+    if (count > UINT32_MAX) return pn_out_of_memory(error);
+    PN_TRY(pn_buffer_reset(scratch, 2 * count * sizeof(pn_keyed), error));
+    pn_keyed *order = (pn_keyed *)scratch->data, *spare = order + count;
+    for (size_t i = 0; i < count; i++) order[i] = (pn_keyed){key_of(&all[i]), (uint32_t)i};
+    pn_sort_keyed(order, spare, count);
+
+    uint64_t query = 0, rank = 0;
+    for (size_t at = 0, end = 0; at < count;) {
+        const uint64_t key = order[at].key;
+        while (end < count && order[end].key == key) end++;
+        if (end - at > 1) PN_TRY(break_tie(all, order + at, spare, end - at, error));
+        if (key >> 32 != query) rank = 0;
+        for (query = key >> 32; at < end; at++, rank++) {
+            if (rank < self->query->request.k)
+                PN_TRY(pn_buffer_append(best, &all[order[at].item], sizeof *all, error));
+        }
+    }
+    return PENNON_OK;
+}
+
+static pennon_status keep_best(merge *self, pennon_error *error) {
+    pn_buffer scratch = {.memory = self->memory}, best = {.memory = self->memory};
+    pennon_status status = list_best(self, &scratch, &best, error);
+    pn_buffer_release(&scratch);
+    pn_buffer_release(&self->candidates);
+    self->candidates = best;
+    self->is_sorted = true;
+    return status;
 }
 
 static pennon_status copy_best(void *stage, size_t count, pn_array *batch, pennon_error *error) {
@@ -126,6 +155,6 @@ pennon_status pn_merge_add(pn_run *run, const pn_query *query, pn_producer **cha
     merge *self = pn_relay_add(sizeof *self, (pn_producer){merge_next, merge_close}, chain);
     if (!self) return pn_out_of_memory(error);
     self->query = query;
-    self->memory = run->context->memory;
+    self->memory = self->candidates.memory = run->context->memory;
     return PENNON_OK;
 }
