@@ -46,6 +46,10 @@ def take(table: Any) -> pa.Table:
     return pa.table(table.take(TAKE.positions(table.count_rows())))
 
 
+def some_keys(table: Any) -> str:
+    return f"key IN ({', '.join(map(str, Take(20).positions(table.count_rows())))})"
+
+
 REMOTE_ROWS = [
     RemoteRow("remote-open", "Open", "lineitem"),
     RemoteRow(
@@ -58,6 +62,15 @@ REMOTE_ROWS = [
         },
     ),
     RemoteRow("remote-take", "Take 100 scattered rows", "lineitem", {OURS: take, BASELINE: take}),
+    RemoteRow(
+        "remote-lookup",
+        "20 scattered keys through a btree",
+        "keyed",
+        {
+            OURS: lambda table: pa.table(table.scan(filter=some_keys(table))),
+            BASELINE: lambda table: table.to_table(filter=some_keys(table)),
+        },
+    ),
     RemoteRow(
         "remote-nearest",
         "IVF_PQ nearest, nprobes 20, refine 5",

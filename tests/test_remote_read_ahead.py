@@ -1,5 +1,8 @@
 """Reading ahead changes how a remote table is fetched, never its rows."""
 
+import contextlib
+import threading
+
 import lance
 import numpy as np
 import pyarrow as pa
@@ -78,3 +81,32 @@ def test_a_take_from_fragments_larger_than_the_memory_budget_fetches_each_byte_o
     )
     with Server(site_in(tmp_path)) as server:
         assert int(run_python(code, f"{server.url}/t")) < 1.05 * values.nbytes
+
+
+def test_keys_looked_up_in_a_btree_come_in_few_rounds_and_bytes(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = pa.table({"key": rng.permutation(2_000_000), "a": rng.random(2_000_000)})
+    lance.write_dataset(rows, tmp_path / "t.lance").create_scalar_index("key", "BTREE")
+    wanted = f"key IN ({', '.join(map(str, range(7, 2_000_000, 250_000)))})"
+    site, together = site_in(tmp_path), threading.Barrier(8)
+
+    def respond(request):
+        """The pages, which lie far apart, are answered only once eight are being asked for."""
+        if request.path.endswith("page_data.lance") and is_holding.is_set():
+            with contextlib.suppress(threading.BrokenBarrierError):
+                together.wait(30)
+                met.set()
+                together.abort()
+        return site(request)
+
+    is_holding, met = threading.Event(), threading.Event()
+    with Server(respond) as server:
+        remote = pennon.open(f"{server.url}/t.lance", storage_options=OPTIONS)
+        assert remote.count_rows("key = 100000") == 1  # which reads the footers
+        is_holding.set()
+        expected = pennon.open(tmp_path / "t.lance").scan(filter=wanted).to_arrow()
+        for _ in range(2):
+            scan = remote.scan(filter=wanted)
+            assert_tables_equal(scan.to_arrow(), expected)
+    assert met.is_set() and expected.num_rows == 8
+    assert scan.counters["bytes_read"] < 8 * 2 * (16 << 10)

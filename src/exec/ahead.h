@@ -1,9 +1,9 @@
 /* Hiding the latency of remote storage, by filling the run's stage (storage/stage.h) before the
  * rows are read. For local files these calls do nothing.
  *
- *   a scout       goes ahead of a scan's tasks and stages whole stretches of columns, in legs that
- * may span many fragments a rehearsal   reads scattered rows on many threads at once and throws the
- * values away, so that the real read finds every byte in place. It works for any layout. */
+ * A scout goes ahead of a scan's tasks and stages whole stretches of columns, in legs that may span
+ * many fragments. A rehearsal reads scattered rows on many threads at once and throws the values
+ * away, so that the real read finds every byte in place. It works for any layout. */
 #ifndef PN_EXEC_AHEAD_H
 #define PN_EXEC_AHEAD_H
 

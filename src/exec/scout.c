@@ -79,10 +79,62 @@ static pennon_status measure_range(leg *part, size_t index, pn_fragment_reader *
     return PENNON_OK;
 }
 
+/* Staging guesses where rows are, with margins that would dwarf the few rows that an index has
+ * found. Those are rehearsed instead. */
+static bool has_few_found(const leg *part, size_t index) {
+    const pn_shortlist *shortlist = pn_run_shortlist(part->scout->run, part->scout->filter);
+    const pn_range range = part->ranges[index];
+    return shortlist && pn_shortlist_marks(shortlist, range.fragment)->bits &&
+           range.count < range.fragment->rows / 2 &&
+           (double)range.count * part->row_bytes[index] < DENSE_BYTES;
+}
+
+/* Makes a piece of each fragment's few rows, which follow each other in `picks`. */
+static pennon_status list_found(const leg *part, pn_buffer *picks, pn_piece *pieces, size_t *count,
+                                pennon_error *error) {
+    const pn_shortlist *shortlist = pn_run_shortlist(part->scout->run, part->scout->filter);
+    uint64_t last_end = 0;
+    for (size_t i = 0; i < part->range_count; i++) {
+        if (!has_few_found(part, i)) continue;
+        const pn_range range = part->ranges[i];
+        if (*count == 0 || pieces[*count - 1].fragment != range.fragment || range.first < last_end)
+            pieces[(*count)++] = (pn_piece){.fragment = range.fragment};
+        last_end = range.first + range.count;
+        const uint8_t *found = pn_shortlist_marks(shortlist, range.fragment)->bits;
+        for (uint64_t row = range.first; row < last_end; row++) {
+            if (!pn_bit(found, row)) continue;
+            PN_TRY(pn_buffer_append(picks, &(uint32_t){(uint32_t)row}, sizeof(uint32_t), error));
+            pieces[*count - 1].rows.count++;
+        }
+    }
+    for (size_t i = 0, at = 0; picks->data && i < *count; at += pieces[i++].rows.count)
+        pieces[i].rows.picks = (const uint32_t *)picks->data + at;
+    return PENNON_OK;
+}
+
+static pennon_status rehearse_found(const leg *part, pennon_error *error) {
+    pn_piece pieces[MOST_LEG_RANGES];
+    size_t count = 0;
+    pn_buffer picks = {0}, fields = {0};
+    pennon_status status = list_found(part, &picks, pieces, &count, error);
+    for (size_t f = 0; status == PENNON_OK && count && f < field_count_of(part); f++)
+        status = pn_buffer_append(&fields, fields_of(part)[f], sizeof(pn_field), error);
+    if (status == PENNON_OK && fields.size)
+        status = pn_rehearse(part->scout->run, part->scout->snapshot, pieces, &count,
+                             (const pn_field *)fields.data, field_count_of(part),
+                             window_bytes(part->scout->run) / 4, error);
+    pn_buffer_release(&picks);
+    pn_buffer_release(&fields);
+    return status;
+}
+
+/* The first range's errand sees to the few rows of all. */
 static pennon_status stage_range(leg *part, size_t index, pn_fragment_reader *reader,
                                  pennon_error *error) {
-    return pn_fragment_stage(reader, part->ranges[index], fields_of(part), field_count_of(part),
-                             error);
+    if (!has_few_found(part, index))
+        PN_TRY(pn_fragment_stage(reader, part->ranges[index], fields_of(part), field_count_of(part),
+                                 error));
+    return index == 0 ? rehearse_found(part, error) : PENNON_OK;
 }
 
 typedef struct errand {

@@ -56,6 +56,7 @@ static pennon_status read_page_rows(pn_probe *probe, uint64_t *out) {
 
 static pennon_status read_summary(pn_probe *probe, pn_rows pages, pn_part *out) {
     PN_TRY(read_page_rows(probe, &out->page_rows));
+    PN_TRY(pn_index_file_stage(&probe->file, &pages, 1, probe->error));
     PN_TRY(pn_probe_read(probe, "min", probe->question->type, pages, &out->columns[MIN]));
     PN_TRY(pn_probe_read(probe, "max", probe->question->type, pages, &out->columns[MAX]));
     PN_TRY(pn_probe_read(probe, "page_idx", &(pn_type){.id = PN_UINT32}, pages,
@@ -71,15 +72,40 @@ static pennon_status read_summary(pn_probe *probe, pn_rows pages, pn_part *out) 
     return PENNON_OK;
 }
 
+static size_t longest_run(const pn_part *summary) {
+    return pn_min(pn_div_up(RUN_ROWS, summary->page_rows), LONGEST_RUN);
+}
+
 /* Some writers take deleted rows out of the pages and keep the summary, so that keys slide into
  * earlier pages. A run is therefore read with the row before it, which must end its own page. */
+static pn_rows rows_of(const pn_probe *probe, const pn_part *summary, pn_entries pages) {
+    uint64_t first = pages.first * summary->page_rows - (pages.first != 0);
+    uint64_t end = pn_min((pages.first + pages.count) * summary->page_rows, probe->file.rows);
+    return pn_rows_range(first, end - first);
+}
+
+/* A remote file gives these pages and the next ones that will be read in one round of requests. */
+static pennon_status stage_from(pn_probe *probe, const pn_part *summary, pn_entries pages) {
+    enum { MOST_RUNS = 64, ENOUGH_ROWS = 4 * RUN_ROWS };
+    if (pages.first < probe->staged_end || !pn_object_can_stage(probe->file.reader.object))
+        return PENNON_OK;
+    pn_rows ranges[MOST_RUNS];
+    size_t count = 0, rows = 0;
+    do {
+        ranges[count] = rows_of(probe, summary, pages);
+        rows += ranges[count++].count;
+        probe->staged_end = pages.first + pages.count;
+    } while (count < MOST_RUNS && rows < ENOUGH_ROWS &&
+             pn_probe_next_unread(probe, summary, longest_run(summary), &pages));
+    return pn_index_file_stage(&probe->file, ranges, count, probe->error);
+}
+
 static pennon_status read_pages(pn_probe *probe, pn_entries pages, const pn_part *summary,
                                 pn_part *out) {
     PN_TRY(pn_probe_open(probe, PN_BTREE_PAGE_FILE));
     if (pn_div_up(probe->file.rows, summary->page_rows) == summary->columns[MIN].length) {
-        uint64_t first = pages.first * summary->page_rows - (pages.first != 0);
-        uint64_t end = pn_min((pages.first + pages.count) * summary->page_rows, probe->file.rows);
-        const pn_rows rows = pn_rows_range(first, end - first);
+        const pn_rows rows = rows_of(probe, summary, pages);
+        PN_TRY(stage_from(probe, summary, pages));
         PN_TRY(pn_probe_read(probe, "values", probe->question->type, rows, &out->columns[KEYS]));
         PN_TRY(pn_probe_read(probe, "ids", &(pn_type){.id = PN_UINT64}, rows, &out->columns[ROWS]));
         if (pages.first == 0 || compare_keys(key_at(probe, out, KEYS, 0),
@@ -128,14 +154,13 @@ static pennon_status add_matches(pn_probe *probe, const pn_part *run) {
 
 static pennon_status search(pn_probe *probe, const pn_part *summary) {
     const size_t total = summary->columns[MIN].length;
-    const size_t longest = pn_min(pn_div_up(RUN_ROWS, summary->page_rows), LONGEST_RUN);
     uint64_t cost = 0;
     probe->chosen.size = 0;
     PN_TRY(pn_buffer_append_zeros(&probe->chosen, pn_bitmap_size(total), probe->error));
     choose_pages(probe, summary, (pn_entries){0, total}, &cost);
     probe->has_declined = cost > probe->budget;
     if (probe->has_declined) return PENNON_OK;
-    return pn_probe_each_run(probe, summary, longest, read_pages, add_matches);
+    return pn_probe_each_run(probe, summary, longest_run(summary), read_pages, add_matches);
 }
 
 const pn_scalar_kind pn_btree_kind = {PN_BTREE_SUMMARY_FILE, read_summary, search};

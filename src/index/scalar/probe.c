@@ -63,15 +63,29 @@ pennon_status pn_probe_run(pn_probe *probe, const pn_scalar_kind *kind) {
     return status;
 }
 
+static bool next_run(const pn_probe *probe, const pn_part *summary, size_t longest,
+                     pn_entries *run) {
+    const size_t total = summary->columns->length;
+    run->first = pn_bitmap_find(probe->chosen.data, run->first + run->count, total, true);
+    size_t end = pn_min(pn_round_up(run->first + 1, longest), total);
+    run->count = pn_bitmap_find(probe->chosen.data, run->first, end, false) - run->first;
+    return run->count != 0;
+}
+
+bool pn_probe_next_unread(const pn_probe *probe, const pn_part *summary, size_t longest,
+                          pn_entries *run) {
+    while (next_run(probe, summary, longest, run)) {
+        pn_cached *part = pn_cache_find(probe->snapshot->context->index_cache, key_of(probe, *run));
+        if (!part) return true;
+        pn_cached_release(part);
+    }
+    return false;
+}
+
 pennon_status pn_probe_each_run(pn_probe *probe, const pn_part *summary, size_t longest,
                                 pn_run_reader *read, pn_run_visitor *visit) {
-    const size_t total = summary->columns->length;
-    for (pn_entries at = {0};;) {
-        at.first = pn_bitmap_find(probe->chosen.data, at.first + at.count, total, true);
-        if (at.first == total) return PENNON_OK;
-        size_t end = pn_min(pn_round_up(at.first + 1, longest), total);
-        at.count = pn_bitmap_find(probe->chosen.data, at.first, end, false) - at.first;
-
+    probe->staged_end = 0;
+    for (pn_entries at = {0}; next_run(probe, summary, longest, &at);) {
         bool is_new;
         pn_part *run = find_part(probe, at, &is_new);
         if (!run) return pn_out_of_memory(probe->error);
@@ -81,6 +95,7 @@ pennon_status pn_probe_each_run(pn_probe *probe, const pn_part *summary, size_t 
         pn_cached_release(&run->cached);
         PN_TRY(status);
     }
+    return PENNON_OK;
 }
 
 pennon_status pn_probe_open(pn_probe *probe, const char *name) {

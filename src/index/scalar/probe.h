@@ -46,6 +46,7 @@ typedef struct pn_probe {
 
     pn_index_file file;
     const char *file_name;
+    size_t staged_end; /* the chosen entries before this one have been fetched ahead */
     pn_buffer chosen, passed, positions; /* scratch */
 } pn_probe;
 
@@ -86,6 +87,11 @@ typedef pennon_status pn_run_visitor(pn_probe *probe, const pn_part *run);
  * crosses a multiple of `longest`, which is below 2^16, so that questions meet the same parts. */
 PN_STATUS pn_probe_each_run(pn_probe *probe, const pn_part *summary, size_t longest,
                             pn_run_reader *read, pn_run_visitor *visit);
+
+/* Moves *run, which starts as {0}, on to the next such run that the cache lacks, if there is one.
+ */
+bool pn_probe_next_unread(const pn_probe *probe, const pn_part *summary, size_t longest,
+                          pn_entries *run);
 
 /* Makes it probe->file, unless it is already. */
 PN_STATUS pn_probe_open(pn_probe *probe, const char *name);
