@@ -29,6 +29,9 @@ void *pn_arena_alloc(pn_arena *arena, size_t count, size_t size);
 char *pn_arena_copy(pn_arena *arena, const void *bytes, size_t size);
 char *pn_arena_strdup(pn_arena *arena, const char *text);
 PN_PRINTF(2, 3) char *pn_arena_format(pn_arena *arena, const char *format, ...);
+/* An arena whose first block has `room` bytes rather than about a thousand, for one of very many
+ * that mostly stay small. Without memory for that, it is an empty one. */
+pn_arena pn_arena_small(size_t room);
 /* Leaves the arena empty and usable. */
 void pn_arena_release(pn_arena *arena);
 

@@ -16,8 +16,10 @@ typedef struct container {
     _Atomic(pn_parsed *) published; /* everything parsed so far, chained through `next` */
 } container;
 
+/* A table of many small files has one for each column and page, and they should fit the cache. What
+ * those of a small file add is at most about twice their own size. */
 void *pn_parsed_create(size_t size) {
-    pn_arena arena = {0};
+    pn_arena arena = pn_arena_small(3 * size);
     pn_parsed *parsed = pn_arena_alloc(&arena, 1, size);
     if (parsed) parsed->arena = arena;
     return parsed;
