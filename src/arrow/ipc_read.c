@@ -8,11 +8,10 @@
  * Message and Footer are FlatBuffers. */
 #include "arrow/ipc_read.h"
 
-#include <zstd.h>
-
 #include "arrow/flat_reader.h"
 #include "arrow/ipc_message.h"
 #include "base/cursor.h"
+#include "base/zstd_spares.h"
 
 #define MAGIC "ARROW1"
 
@@ -49,8 +48,11 @@ static pennon_status append_buffer(pn_bytes stored, bool is_compressed, size_t s
         return pn_corrupt(error, "an Arrow buffer does not hold its %zu values", size / 4);
 
     PN_TRY(pn_buffer_reserve(out, plain_size, error));
-    if (ZSTD_decompress(pn_buffer_end(out), plain_size, in.next, in.left) != plain_size)
-        return pn_corrupt(error, "an Arrow buffer does not decompress");
+    ZSTD_DCtx *zstd = pn_zstd_take();
+    if (!zstd) return pn_out_of_memory(error);
+    size_t result = ZSTD_decompressDCtx(zstd, pn_buffer_end(out), plain_size, in.next, in.left);
+    pn_zstd_give_back(zstd);
+    if (result != plain_size) return pn_corrupt(error, "an Arrow buffer does not decompress");
     out->size += size;
     return PENNON_OK;
 }

@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include "base/cursor.h"
+#include "base/zstd_spares.h"
 
 /* The most that a byte can stand for: in LZ4 255 bytes of a match, in zstd a quarter of a block. */
 enum { LZ4_MOST_GROWTH = 255, ZSTD_MOST_GROWTH = ZSTD_BLOCKSIZE_MAX / 4 };
@@ -48,7 +49,7 @@ static pennon_status inflate_zstd_stream(ZSTD_DCtx *zstd, pn_bytes frame, pn_buf
 
 static pennon_status inflate_zstd(pn_inflater *inflater, pn_bytes framed, pn_buffer *out,
                                   pennon_error *error) {
-    if (!inflater->zstd) inflater->zstd = ZSTD_createDCtx();
+    if (!inflater->zstd) inflater->zstd = pn_zstd_take();
     if (!inflater->zstd) return pn_out_of_memory(error);
     if (framed.size >= 4 && pn_load(framed.data, 4) == ZSTD_MAGICNUMBER)
         return inflate_zstd_stream(inflater->zstd, framed, out, error);
@@ -76,6 +77,6 @@ pennon_status pn_inflate(pn_inflater *inflater, pn_codec codec, pn_bytes framed,
 }
 
 void pn_inflater_release(pn_inflater *inflater) {
-    ZSTD_freeDCtx(inflater->zstd);
+    pn_zstd_give_back(inflater->zstd);
     inflater->zstd = NULL;
 }
