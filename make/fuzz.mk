@@ -1,5 +1,5 @@
 # make fuzz           runs each of FUZZERS for FUZZ_SECONDS, under ASan and UBSan
-# make fuzz-coverage  lists the functions of the parsers that the inputs kept so far do not reach
+# make fuzz-coverage  lists the functions that the inputs kept so far do not reach
 # make damage         reads DAMAGE_TRIALS seeded truncations and byte changes
 # make test-fuzz      does a little of the first and the last, after the regression inputs
 

@@ -137,6 +137,7 @@ static void search(pennon_dataset *dataset, const char *request) {
         {.k = 3},
         {.k = 40, .query_count = QUERIES, .no_rescore = 1, .nprobes = 8},
         {.k = 2, .ef = 4, .nprobes = 1, .prefilter = "_rowaddr % 4 != 1"},
+        {.k = 1, .ef = 2, .nprobes = 1, .no_rescore = 1}, /* narrow enough to walk a graph */
     };
     for (pennon_nearest_options *way = ways; way < ways + PN_COUNT(ways); way++) {
         way->struct_size = sizeof *way;

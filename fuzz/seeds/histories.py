@@ -33,7 +33,7 @@ def evolved(path: Path) -> None:
     table.add_columns({"twice": "id * 2"})
     table.add_columns(pa.field("later", pa.list_(pa.string())))
     table.drop_columns(["s.a"])
-    table.alter_columns({"path": "id", "data_type": pa.int64()})  # type: ignore[arg-type]
+    table.alter_columns({"path": "id", "data_type": pa.int64()})  # type: ignore[dict-item]
 
 
 def of_every_type(path: Path) -> None:
@@ -66,13 +66,18 @@ def row_lists() -> Seeds:
                     table.optimize.compact_files()
                     table.update({"id": "-id"}, f"id IN (3, 11, 900, {count - 1})")
                 yield f"{name}-{'ids' if is_stable else 'addresses'}", pack(table_files(path))
-    with new_table() as path:
-        table = lance.write_dataset(ids(40), path, enable_stable_row_ids=True)
-        for row in (30, 10, 20):
-            table.update({"id": "-id"}, f"id = {row}")
-        table.optimize.compact_files()
-        table.delete("id = 5")
-        yield "unsorted", pack(table_files(path))
+    for name, config in [
+        ("unsorted", {"lance.deletions.inline_max_bytes": "1000"}),
+        ("hidden", {"lance.row_lineage.spill": "true", "lance.row_lineage.inline_max_bytes": "0"}),
+    ]:
+        with new_table() as path:
+            table = lance.write_dataset(ids(40), path, enable_stable_row_ids=True)
+            table.update_config({**config})
+            for row in (30, 10, 20):
+                table.update({"id": "-id"}, f"id = {row}")
+            table.optimize.compact_files()
+            table.delete("id = 5")
+            yield name, pack(table_files(path))
     for pattern in ("*history-0.1.lance", "*row-ids*.lance"):
         for path in sorted(ROOT.glob(f"tests/data/{pattern}")):
             yield path.stem, pack(table_files(path))

@@ -11,7 +11,7 @@ from seeds.bundle import Seeds, new_table, pack, table_files
 from support import indexed
 
 ROWS, DIMENSION = 120, 8
-NUMBERS = ["c = 7", "c BETWEEN 3 AND 9 OR c IS NULL", "NOT c IN (1, 30)"]
+NUMBERS = ["c = 7", "c BETWEEN 3 AND 9 OR c IS NULL", "NOT c IN (1, 30)", "c = 1 OR c % 9 = 2"]
 WORDS = ["c = 'w7'", "c LIKE 'w1%'", "c IS NULL"]
 
 

@@ -2,10 +2,12 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
 import lance
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from seeds.bundle import ROOT, Seeds, new_table, pack, table_files
 from support import random_schemas as schemas
@@ -65,6 +67,8 @@ def texts() -> Iterator[Column]:
             yield sentences(200, 2).cast(kind), {"compression": codec}
             yield sentences(8, 30).cast(kind), {"compression": codec}
             yield few.take(np.arange(300) % 5), {"dict-values-compression": codec}
+    for count in (5, 900):
+        yield sentences(count, 3), {"compression": "fsst"}
     yield pa.array(['{"a": [1, -2.5, "é", null, true]}', "7", "{}"], pa.json_()), {}
 
 
@@ -74,6 +78,8 @@ def composites(rng: np.random.Generator) -> Iterator[Column]:
         items = pa.array(rng.random(12 * size), pa.float32())
         for values in (items, with_nulls(items), pa.array(rng.random(12 * size) < 0.5)):
             yield pa.FixedSizeListArray.from_arrays(values, size), {}
+    for kind in (pa.float16(), pa.float64()):
+        yield pa.FixedSizeListArray.from_arrays(pa.array(rng.random(240)).cast(kind), 20), {}
     pairs = pa.FixedSizeListArray.from_arrays(pa.array(range(24), pa.int16()), 2)
     yield pa.FixedSizeListArray.from_arrays(pairs, 2), {}
     for other, settings in itertools.product([ids.cast("f8"), words, pairs], [{}, PACKED]):
@@ -126,30 +132,45 @@ def written() -> Seeds:
 
 
 def several_pages() -> Seeds:
-    rows = pa.table({"c": in_lists(with_nulls(sentences(90, 0)))})
-    for file_format in schemas.FORMATS:
+    words = with_nulls(sentences(90, 0))
+    for name, file_format in itertools.product(["lists", "dictionaries"], schemas.FORMATS):
+        parts = [words[first : first + 30].take(list(range(30))) for first in (0, 20, 60)]
+        shape = in_lists if name == "lists" else pc.dictionary_encode
+        batches = [pa.record_batch({"c": shape(part)}) for part in parts]
         with new_table() as table:
-            batches = pa.RecordBatchReader.from_batches(rows.schema, rows.to_batches(20))
-            lance.write_dataset(
-                batches, table, data_storage_version=file_format, data_cache_bytes=1
-            )
-            yield f"{file_format}-pages", pack(table_files(table))
+            reader = pa.RecordBatchReader.from_batches(batches[0].schema, batches)
+            lance.write_dataset(reader, table, data_storage_version=file_format, data_cache_bytes=1)
+            yield f"{file_format}-{name}", pack(table_files(table))
 
 
 def blobs() -> Seeds:
     values = [b"inline", None, b"", bytes(200), bytes(1100)]
     first = pa.field("c", pa.large_binary(), metadata={"lance-encoding:blob": "true"})
     second = lance.blob_field("c", inline_size_threshold=100, dedicated_size_threshold=1000)
-    for name, file_format, field, column, metadata in [
+    kinds: list[tuple[str, Any, pa.Field, Any, dict[str, str]]] = [
         ("2.0", "2.0", first, values, {}),
         ("2.1", "2.1", first, values, {}),
         ("2.2", "2.2", second, lance.blob_array(values), {}),
         ("managed", "2.2", second, lance.blob_array(values), {"lance.blob.managed": "true"}),
-    ]:
+    ]
+    for name, file_format, field, column, metadata in kinds:
         with new_table() as table:
             rows = pa.table([column], pa.schema([field], metadata))
             lance.write_dataset(rows, table, data_storage_version=file_format)
             yield f"{name}-blobs", pack(table_files(table), "blob c")
+    with new_table() as table:
+        files = [table / "base/a b", table / "loose"]
+        files[0].parent.mkdir(parents=True)
+        for file in files:
+            file.write_bytes(b"0123456789")
+        column = lance.blob_array([files[0].as_uri(), lance.Blob.from_uri(files[1].as_uri(), 2, 7)])
+        lance.write_dataset(
+            pa.table([column], pa.schema([second])),
+            table,
+            initial_bases=[lance.DatasetBasePath(str(table / "base"), name="base", id=1)],
+            allow_external_blob_outside_bases=True,
+        )
+        yield "external-blobs", pack(table_files(table), "blob c")
 
 
 def of_old_releases() -> Seeds:

@@ -85,6 +85,7 @@ def stores() -> dict[str, tuple[list[str], list[File]]]:
     user = {"type": "authorized_user", "token_uri": f"{HOST}/token", "refresh_token": "a"}
     google = ["gs://b/table", f"base_url={HOST}", "service_account=/table/secrets/key"]
     azure = ["az://c/table", "account_name=a", f"endpoint={HOST}"]
+    identity = f"msi_endpoint={HOST}/token"
     token = reply("/token", TOKEN)
     s3 = {
         f"s3-{name}": (["s3://b/table", *options], [*files, S3_LISTING])
@@ -94,6 +95,15 @@ def stores() -> dict[str, tuple[list[str], list[File]]]:
         "gcs-account": (google, [("secrets/key", json.dumps(account).encode()), S3_LISTING]),
         "gcs-user": (google, [("secrets/key", json.dumps(user).encode()), token, S3_LISTING]),
         "azure-key": ([*azure, "account_key=a2V5"], [AZURE_LISTING]),
+        "azure-identity": (
+            [
+                "abfss://c@a.dfs.core.windows.net/table",
+                f"endpoint={HOST}",
+                "timeout=1.5s",
+                identity,
+            ],
+            [token, AZURE_LISTING],
+        ),
         "azure-client": (
             [*azure, "client_id=a", "tenant_id=b", "client_secret=c", f"authority_host={HOST}"],
             [token, AZURE_LISTING],
@@ -165,7 +175,7 @@ def catalogs() -> dict[str, tuple[list[str], list[File]]]:
 
 def directory() -> bytes:
     with new_table() as root:
-        client = lance.namespace.DirectoryNamespace(root=str(root))
+        client = lance.namespace.DirectoryNamespace(root=str(root))  # type: ignore[no-untyped-call]
         client.create_namespace(CreateNamespaceRequest(id=["ns"]))
         lance.write_dataset(ROWS, namespace_client=client, table_id=["ns", "t"])
         files = {
@@ -183,3 +193,5 @@ def replies() -> Seeds:
     for name, (source, files) in (stores() | catalogs()).items():
         yield name, pack([("source", lines(*source)), *files, *table.items()])
     yield "directory", directory()
+    listed = {f"t.lance/{name}": content for name, content in table.items()}
+    yield "listing", pack(listed | {"source": lines("dir", "root=/table")})

@@ -30,6 +30,7 @@ def filters() -> Seeds:
         for number, line in enumerate(text.splitlines()):
             if " ->" in line:
                 yield f"{name}-{number}", line.rsplit(" ->", 1)[0].encode()
+    yield "computed", b"md5(s) = 'a' OR length(s || s) = 2 OR f16 + 1 > 2"
 
 
 def plans() -> Seeds:
@@ -50,6 +51,8 @@ def plans() -> Seeds:
         {"name": "c", "type": "fixed_size_list<item: fixed_size_binary[3]>[2]"},
     ]
     yield "types", json.dumps({"fields": fields}).encode()
+    owner = {"name": "owner", "type": "struct<rank: decimal128(30, 2), name: large_string>"}
+    yield "reshaped", json.dumps({"fields": [owner]}).encode()
     yield "wider", json.dumps({"fields": fields[:1] + fields[2:3]}).encode()
 
 
