@@ -218,14 +218,15 @@ static pennon_status run_splits(pennon_plan *plan, pennon_context *context, penn
     struct ArrowArrayStream outputs[MOST_SPLITS];
     pennon_execute_options options = {
         .struct_size = sizeof options, .has_split = 1, .context = context};
-    for (; options.split < count; options.split++) {
+    for (size_t split = 0; split < count; split++) {
+        options.split = split;
         pennon_stream *stream;
         pennon_status status = pennon_plan_execute(plan, &options, &stream, error);
         if (status != PENNON_OK) {
-            for (size_t i = 0; i < options.split; i++) outputs[i].release(&outputs[i]);
+            for (size_t i = 0; i < split; i++) outputs[i].release(&outputs[i]);
             return status;
         }
-        pennon_stream_export(stream, &outputs[options.split]);
+        pennon_stream_export(stream, &outputs[split]);
         pennon_stream_close(stream);
     }
     return pennon_plan_finish(plan, outputs, count, out, error);
