@@ -57,6 +57,15 @@ def test_tasks_that_stop_reading_early(spark, items, query):
     assert_nothing_is_left(spark)
 
 
+@pytest.mark.parametrize("columns", ["*", "*, id + 1"])
+def test_a_task_keeps_no_buffers_of_the_splits_that_it_has_finished(spark, tmp_path, columns):
+    write_table(tmp_path, plain_table(200), max_rows_per_file=10)
+    frame = load(spark, tmp_path, splits=20).selectExpr(*columns.split(", ")).coalesce(1)
+    in_use = "bigint(java_method('org.pennon.spark.Pennon', 'nativeBytesInUse'))"
+    used = [row[0] for row in frame.selectExpr(in_use, "*").collect()]
+    assert 0 < used[-1] <= 2 * used[0]
+
+
 def test_tasks_that_fail_in_comet(spark, items):
     frame = spark.sql("SELECT *, 1 DIV (id - 500) FROM items")
     assert consumers(frame) == ["CometProject"]

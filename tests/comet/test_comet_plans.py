@@ -3,6 +3,7 @@
 import datetime
 
 import pytest
+from pyspark.sql.functions import udf
 
 import pennon.spark
 from support.comet import SCAN, SWITCH, WITHOUT_COMET, consumers, final_plan, operators_above_scans
@@ -76,6 +77,20 @@ def test_a_subquery_beside_a_parquet_scan(spark):
     frame = spark.sql(query.format(t="items"))
     assert rows(frame) == on_parquet(spark, query) != []
     assert consumers(frame) == ["CometHashAggregate"]
+
+
+def test_a_cached_scan_and_a_python_function(spark):
+    query = "SELECT id, vector FROM {t} WHERE id < 1200"
+    cached = spark.sql(query.format(t="items")).cache()
+    try:
+        assert rows(cached) == rows(cached.select("*")) == on_parquet(spark, query)
+        assert SCAN in final_plan(cached)
+    finally:
+        cached.unpersist()
+    sums = spark.table("items").select(udf(sum, "float")("vector"))
+    expected = on_parquet(spark, "SELECT vector[0] + vector[1] FROM {t}")
+    assert sorted(sums.collect()) == sorted(expected)
+    assert SCAN in final_plan(sums)
 
 
 def test_an_empty_table(spark, tmp_path):

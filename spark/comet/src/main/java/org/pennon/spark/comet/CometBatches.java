@@ -39,6 +39,9 @@ final class CometBatches implements Iterator<ColumnarBatch>, TaskCompletionListe
             releaseBatch();
             batch = importer.getNextBatch(columns, stream::moveNextColumns);
             isDelivered = false;
+            if (batch.isEmpty()) {
+                stream.close(); // a task that coalesces partitions goes on to other splits
+            }
         }
         return batch.isDefined();
     }
