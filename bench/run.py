@@ -12,7 +12,7 @@ import lance
 import pyarrow as pa
 
 import pennon
-from bench import footprint, local, recall, remote, scaling, training_sets
+from bench import footprint, local, recall, remote, scaling, spark, training_sets
 from bench.data import Data
 from bench.machine import cores, hardware
 from bench.measure import WrongAnswerError, loop
@@ -25,6 +25,7 @@ SUITES: list[Suite] = [
     *local.SUITES,
     *scaling.SUITES,
     *footprint.SUITES,
+    spark.SUITE,
     training_sets.SUITE,
     remote.SUITE,
     recall.SUITE,

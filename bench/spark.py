@@ -1,0 +1,72 @@
+"""TPC-H's Q6 and Q1 in Spark, with and without Comet, through Pennon and on Parquet."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from bench.hosts import SQL, parquet_copy
+from bench.machine import cores
+from bench.measure import OURS, WrongAnswerError
+from bench.report import figure, milliseconds, verdict
+from bench.suite import Block, Line, Setup, Suite
+
+PYSPARK = "PENNON_BENCH_SPARK"  # the folder that PySpark is installed in
+PEER = "Parquet"
+WARM_UP = 4  # seconds for each side of a row
+MOST_REPEATS = 3  # Q1 takes Spark many seconds
+
+# Each row's query, and whether Comet runs it.
+QUERIES = {
+    "spark-q6": (6, False),
+    "spark-q1": (1, False),
+    "spark-comet-q6": (6, True),
+    "spark-comet-q1": (1, True),
+}
+ROWS = {
+    name: f"TPC-H Q{number} in Spark{' with Comet' * in_comet}"
+    for name, (number, in_comet) in QUERIES.items()
+}
+
+
+def line(name: str, times: dict[str, float]) -> Line:
+    ratio = times[PEER] / times[OURS]
+    return {
+        "Row": name,
+        "Workload": ROWS[name],
+        **{f"{side} ms": milliseconds(times[side]) for side in (OURS, PEER)},
+        "Ratio": figure(ratio),
+        "Target": "1",
+        "Verdict": verdict(ratio >= 1),
+    }
+
+
+def measure(setup: Setup, names: list[str]) -> Block:
+    table = setup.data.table("lineitem")
+    job = {
+        "sources": {OURS: ["pennon", str(table)], PEER: ["parquet", str(parquet_copy(table))]},
+        "queries": {name: [SQL[QUERIES[name][0]], QUERIES[name][1]] for name in names},
+        "cores": cores(),
+        "warm_up": WARM_UP * min(setup.data.scale, 1),
+        "repeats": min(setup.repeats, MOST_REPEATS),
+    }
+    search_path = os.pathsep.join([os.environ[PYSPARK], os.environ["PYTHONPATH"]])
+    output = subprocess.check_output(
+        [sys.executable, "-m", "bench.spark_worker", json.dumps(job)],
+        cwd=Path(__file__).parents[1],
+        env=os.environ | {"PYTHONPATH": search_path},
+    )
+    result = json.loads(output.splitlines()[-1])
+    if "problem" in result:
+        raise WrongAnswerError(result["problem"])
+    return Block(
+        [line(name, result["times"][name]) for name in names],
+        f"{result['versions']}; medians of {job['repeats']} runs. "
+        f"A ratio is {PEER}'s time over Pennon's.",
+    )
+
+
+SUITE = Suite("spark", ROWS, measure, needs=PYSPARK)
