@@ -41,6 +41,21 @@ def test_values_that_spark_sees_changed_are_compared_as_it_sees_them(spark):
     assert check(spark, predicates) == 0
 
 
+def test_literals_at_the_ends_of_their_types(spark):
+    most = 2**63 - 1
+    bounds = {
+        "tokyo": [f"timestamp_micros({most})", f"timestamp_micros({-most})"],
+        "instant": [f"timestamp_micros({most - 1})", f"timestamp_micros({-most})"],
+        "day": [f"date_from_unix_date({2**31 - 1})", f"date_from_unix_date({-(2**31)})"],
+        "day64": [f"date_from_unix_date({2**31 - 1})"],
+        "lag": ["INTERVAL '106751991' DAY", "INTERVAL '-106751991' DAY"],
+        "wide": [f"{'9' * 28}.{'9' * 10}"],
+        "f32": ["float('1.4E-45')", "float('3.4028235E38')"],
+        "f64": ["double('4.9E-324')"],
+    }
+    check(spark, [f"{column} < {bound}" for column, values in bounds.items() for bound in values])
+
+
 def test_what_has_no_exact_translation_stays_with_spark(spark):
     predicates = [
         "i8 % 2 = 1 OR flag",

@@ -122,6 +122,14 @@ def test_splits_follow_the_options_or_else_sparks_settings(spark, path):
     assert [row.id for row in load(spark, path, splits=7).select("id").collect()] == LIVE
 
 
+def test_batches_keep_to_their_size(spark, path):
+    scan = scan_node(load(spark, path, batch_size=700).select("id")).scan()
+    reader = scan.createReaderFactory().createColumnarReader(scan.planInputPartitions()[0])
+    sizes = [reader.get().numRows() for _ in iter(reader.next, False)]
+    reader.close()
+    assert (sum(sizes), max(sizes) <= 700) == (len(LIVE), True)
+
+
 def test_statistics_choose_the_join(spark, path):
     frame = load(spark, path)
     statistics = scan_node(frame.select("id")).scan().estimateStatistics()
