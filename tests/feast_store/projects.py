@@ -23,11 +23,11 @@ SPARK_CONF = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.extraJavaOptions": QUICK_JVM,
-    "spark.ui.enabled": False,
+    "spark.ui.enabled": "false",
     "spark.sql.warehouse.dir": os.path.join(tempfile.gettempdir(), "pennon-no-warehouse"),
-    "spark.ui.showConsoleProgress": False,
-    "spark.sql.shuffle.partitions": 2,
-    "spark.sql.codegen.wholeStage": False,  # compiling takes longer than these queries
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.shuffle.partitions": "2",
+    "spark.sql.codegen.wholeStage": "false",  # compiling takes longer than these queries
 }
 START = datetime(2025, 3, 1, tzinfo=timezone.utc)
 USER = Entity(name="user", join_keys=["user"], value_type=ValueType.INT64)

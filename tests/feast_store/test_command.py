@@ -32,7 +32,7 @@ def edit(repository, old, new):
 
 def test_the_manual_and_then_a_change_of_the_example(tmp_path, monkeypatch, capfd):
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
-    session_for({key: str(value) for key, value in SPARK_CONF.items()})
+    session_for(SPARK_CONF)
     monkeypatch.setenv("PYTHONPATH", path_without_spark())
     names = run_examples("docs/feast.md", tmp_path)
     printed = "".join(capfd.readouterr())

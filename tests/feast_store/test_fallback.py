@@ -5,11 +5,13 @@ from datetime import timedelta
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
-from feast import FileSource
-from feast.infra.offline_stores.file_source import SavedDatasetFileStorage
+from feast import FeatureService, FileSource
+from feast.data_format import ParquetFormat
+from feast.feature_logging import FeatureServiceLoggingSource, LoggingConfig
+from feast.infra.offline_stores.file_source import FileLoggingDestination, SavedDatasetFileStorage
 from projects import entities, hour, hours, values, view_of
 
-from pennon.feast import LanceRetrievalJob
+from pennon.feast import LanceOfflineStore, LanceRetrievalJob
 
 BOTH = ["old:clicks", "stats:value"]
 
@@ -20,7 +22,9 @@ def store(request, project):
     path = project.folder / "old.parquet"
     clicks = {"user": [1, 2, 4, 1], "ts": hours(1, 30, 2, 3), "clicks": [100, 200, 400, 101]}
     pa.parquet.write_table(pa.table(clicks), path)
-    parquet = FileSource(name="old", path=str(path), timestamp_field="ts")
+    parquet = FileSource(
+        name="old", path=str(path), file_format=ParquetFormat(), timestamp_field="ts"
+    )
     return project.apply(
         view_of(parquet, "old", schema=[], ttl=timedelta(hours=10)),
         view_of(project.source({"user": [1, 2], "ts": hours(1, 1), "value": [10, 20]})),
@@ -66,3 +70,22 @@ def test_a_mixed_request_is_saved(project, store):
     storage = SavedDatasetFileStorage(str(project.folder / "saved.parquet"))
     saved = store.create_saved_dataset(job, "saved", storage)
     assert saved.to_df().loc[0, ["clicks", "value"]].tolist() == [101, 10]
+
+
+def test_monitoring_is_the_other_stores_work(store):
+    newest = LanceOfflineStore.get_monitoring_max_timestamp
+    assert newest(store.config, store.get_feature_view("old").batch_source, "ts") == hour(30)
+    with pytest.raises(NotImplementedError):  # upon which Feast pulls the rows
+        newest(store.config, store.get_feature_view("stats").batch_source, "ts")
+
+
+def test_logged_features_are_written_by_the_other_store(project, store):
+    (project.folder / "logs").mkdir()
+    logs = LoggingConfig(FileLoggingDestination(path=str(project.folder / "logs")))
+    service = FeatureService(
+        name="s", features=[store.get_feature_view("stats")], logging_config=logs
+    )
+    store.apply(service)
+    schema = FeatureServiceLoggingSource(service, store.project).get_schema(store.registry)
+    store.write_logged_features(pa.Table.from_pylist([{"stats__value": 7}], schema), service)
+    assert pa.parquet.read_table(project.folder / "logs")["stats__value"].to_pylist() == [7]

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 import pytest
-from feast import BatchFeatureView, Field, PushSource
+from feast import BatchFeatureView, Field, FileSource, PushSource
 from feast.types import Array, Float32, Int64, String
 from projects import USER, entities, hour, hours, view_of
 
@@ -59,9 +59,10 @@ def test_materializing(project, engine, pull_latest):
     assert online(store, "stats:value")["stats__value"] == [40, 21, None]
 
 
-def test_a_view_without_entities(project, engine):
-    project.configure(more={"materialization": {"pull_latest_features": True}})
-    source = project.source({"ts": hours(3, 1), "value": [30, 10]})
+@pytest.mark.parametrize("pull_latest", [False, True])
+def test_a_view_without_entities(project, engine, pull_latest):
+    project.configure(more={"materialization": {"pull_latest_features": pull_latest}})
+    source = project.source({"ts": hours(3, 3, 1), "value": [29, 30, 10]})
     store = project.apply(view_of(source, entities=[], tags=engine))
     store.materialize(hour(0), hour(5))
     assert online(store, "stats:value", users=[1])["stats__value"] == [30]
@@ -81,6 +82,14 @@ def test_the_contract_holds_behind_a_push_source(project):
     store = project.apply(view_of(pushed, schema={"value": String}))
     with pytest.raises(pennon.SchemaMismatchError, match="view 'stats'"):
         store.materialize(hour(0), hour(5))
+
+
+def test_the_contract_holds_for_the_input_of_a_derived_view(project):
+    inner = view_of(source_in(project), "inner", schema={"value": String})
+    sink = FileSource(name="sink", path="sink.parquet", timestamp_field="ts")
+    store = project.apply(inner, view_of(inner, "outer", sink_source=sink))
+    with pytest.raises(pennon.SchemaMismatchError, match="view 'inner'"):
+        store.materialize(hour(0), hour(5), ["outer"])
 
 
 def test_a_transformed_view_is_materialized_but_not_joined(project):

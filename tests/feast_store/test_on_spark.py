@@ -1,6 +1,5 @@
 """What is particular to Spark: its plan, its lack of nanoseconds, and Feast's SparkSource."""
 
-import logging
 import re
 from datetime import timedelta
 
@@ -15,6 +14,7 @@ from pyspark.sql import SparkSession
 
 import pennon
 from pennon.feast import LanceFormat, check
+from pennon.feast._spark_session import session_for
 from support.catalogs import MockPolaris, generic_table
 
 SPARK = {"pennon.engine": "spark"}
@@ -33,7 +33,8 @@ def test_one_request_mixes_the_engines_and_spark_does_its_own_join(project):
     assert "unused" not in far
 
 
-def test_a_view_may_materialize_on_another_engine_than_it_joins_on(project, caplog):
+def test_a_view_may_materialize_on_another_engine_than_it_joins_on(project):
+    context = session_for(SPARK_CONF).sparkContext
     source = project.source(DATA)
     store = project.apply(
         view_of(source, "a", tags={"pennon.materialize_engine": "spark"}),
@@ -42,9 +43,9 @@ def test_a_view_may_materialize_on_another_engine_than_it_joins_on(project, capl
     for name, joins_on, pulls_on in ("a", "native", "spark"), ("b", "spark", "native"):
         job = store.get_historical_features(entities(1, user=[2]), [f"{name}:value"])
         assert f"on the {joins_on} engine" in job.explain()
-        with caplog.at_level(logging.INFO, "pennon.feast"):
-            store.materialize(hour(0), hour(2), [name])
-        assert f"Reading {name} from stats.lance at version 1, on the {pulls_on} " in caplog.text
+        context.setJobGroup(name, "materializing")
+        store.materialize(hour(0), hour(2), [name])
+        assert bool(context.statusTracker().getJobIdsForGroup(name)) == (pulls_on == "spark")
         online = store.get_online_features([f"{name}:value"], [{"user": 2}])
         assert online.to_dict()["value"] == [20]
 
@@ -99,8 +100,7 @@ def spark_view(project, **pin):
 def test_feasts_own_spark_source_reads_the_pinned_version(spark_store, pin):
     store = spark_store.apply(spark_view(spark_store, **pin))
     store._get_provider().validate_data_source(store.config, store.get_feature_view("stats").source)
-    conf = {key: str(value) for key, value in SPARK_CONF.items()}
-    spark_store.configure(more={"offline_store": {"type": "spark", "spark_conf": conf}})
+    spark_store.configure(more={"offline_store": {"type": "spark", "spark_conf": SPARK_CONF}})
     assert values(spark_store.store, entities(5, user=[2])) == [20]
 
 

@@ -4,6 +4,7 @@ import datetime
 import decimal
 import uuid
 
+import lance.arrow
 import pyarrow as pa
 import pytest
 from feast import Field, types
@@ -12,6 +13,7 @@ from feast.types import Array, Float32, Float64, Int32, Int64, String, Struct
 from projects import entities, hour, hours, values, view_of
 
 import pennon
+from pennon.feast._types import spelling
 
 VECTOR = pa.list_(pa.float32(), 2)
 DAY = datetime.date(2025, 3, 1)
@@ -61,6 +63,17 @@ def test_every_type_is_inferred_and_read_alike_by_both_engines(project):
     expected = {name: [case[3 if len(case) > 3 else 1], None] for name, case in TYPES.items()}
     assert native.select(list(TYPES)).to_pydict() == expected
     assert spark == native
+
+
+def test_vectors_of_bfloat16(project, engine):
+    items = lance.arrow.bfloat16_array([0.5, 2])
+    vectors = pa.FixedSizeListArray.from_arrays(items, 2)
+    source = project.source({"user": [1], "ts": hours(1), "value": vectors})
+    store = project.apply(view_of(source, schema=[], tags=engine))
+    assert store.get_feature_view("stats").features[0].dtype == Array(Float32)
+    assert values(store, entities(1, user=[1])) == [[0.5, 2]]
+    tagged = pa.field("item", pa.binary(2), metadata={"ARROW:extension:name": "lance.bfloat16"})
+    assert spelling(pa.field("v", pa.list_(tagged, 2))) == "fixed_size_list<item: bfloat16>[2]"
 
 
 def test_feasts_own_source_infers_text_and_vectors_too(project):

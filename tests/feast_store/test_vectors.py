@@ -71,6 +71,15 @@ def test_a_search_reads_the_pinned_version_and_takes_options(project):
     }
 
 
+def test_vectors_in_plain_lists(project):
+    lists = pa.array([[0, 0], [1, 1], None], pa.list_(pa.float32()))
+    project.write(
+        {"user": [1, 2, 3], "ts": hours(1, 1, 1), "value": [1, 2, 3], "v": lists}, "items"
+    )
+    store = project.apply(vector_view(project, "items", 2, "L2"))
+    assert nearest(store, "items", [2, 2]).to_df()["user"].tolist() == [2, 1]
+
+
 def test_wrong_searches(project):
     query = write_vectors(project, "items", 4)[0]
     store = project.apply(

@@ -150,7 +150,7 @@ class LanceSource(DataSource):
         """The columns of the pinned version, with their Arrow types."""
         from pennon.feast._tables import Tables  # which needs this class
 
-        return [(field.name, str(field.type)) for field in Tables(config).open(self).schema]
+        return [(field.name, _types.spelling(field)) for field in Tables(config).open(self).schema]
 
     @staticmethod
     def source_datatype_to_feast_value_type() -> Callable[[str], ValueType]:

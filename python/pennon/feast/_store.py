@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from feast import FeatureView, RepoConfig
 from feast.data_source import DataSource
 from feast.feature_view import DUMMY_ENTITY_ID, DUMMY_ENTITY_VAL
@@ -130,7 +131,7 @@ class LanceOfflineStore(OfflineStore):
             return data_source.get_table_column_names_and_types(config)
         if is_lance(data_source):
             schema = Tables(config).open(data_source).schema
-            return [(field.name, _types.plain_spelling(field.type)) for field in schema]
+            return [(field.name, _types.plain_spelling(field)) for field in schema]
         fallback = Fallback(config, data_source)
         infer = fallback.store.get_table_column_names_and_types_from_data_source
         return list(infer(fallback.config, data_source))
@@ -189,11 +190,17 @@ def _pull(
 
     def to_arrow() -> pa.Table:
         pulled = _engines.read(rows)
-        if keys:
-            return pulled
-        return pulled.append_column(DUMMY_ENTITY_ID, pa.repeat(DUMMY_ENTITY_VAL, len(pulled)))
+        return pulled if keys else _with_dummy_key(pulled, times)
 
     subject = source.name if view is None else view.name
     _log.info("Reading %s from %s, on the %s engine", subject, table, name)
     result = Rows(to_arrow, lambda: _engines.describe(subject, name, reading, rows))
     return LanceRetrievalJob(config, result, tables.versions)
+
+
+def _with_dummy_key(rows: pa.Table, times: Sequence[str]) -> pa.Table:
+    """Without keys Feast writes every row to the online store, so the winner must come last."""
+    ranks = [rank for time in times for rank in (rows[time].is_valid(), rows[time])]
+    names = [str(position) for position in range(len(ranks))]
+    order = pc.sort_indices(pa.table(ranks, names), [(name, "ascending") for name in names])
+    return rows.take(order).append_column(DUMMY_ENTITY_ID, pa.repeat(DUMMY_ENTITY_VAL, len(rows)))

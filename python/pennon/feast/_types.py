@@ -15,7 +15,7 @@ _INFERRED = {
     r"bool": ValueType.BOOL,
     r"int(8|16|32)|uint(8|16)": ValueType.INT32,
     r"int64|uint(32|64)": ValueType.INT64,
-    r"halffloat|float": ValueType.FLOAT,
+    r"bfloat16|halffloat|float": ValueType.FLOAT,
     r"double": ValueType.DOUBLE,
     r"(large_)?string|string_view": ValueType.STRING,
     r"(large_)?binary|binary_view|fixed_size_binary\[\d+\]": ValueType.BYTES,
@@ -56,12 +56,21 @@ def value_type_of(arrow_type: str) -> ValueType:
     )
 
 
-def plain_spelling(arrow_type: pa.DataType) -> str:
-    """The type as text from which Feast's own mapper infers what value_type_of() does."""
+def spelling(field: pa.Field) -> str:
+    """A column's type as text. To pyarrow without pylance, a bfloat16 is just two bytes."""
+    if is_list(field.type) and spelling(field.type.value_field) == "bfloat16":
+        return str(field.type).replace(str(field.type.value_type), "bfloat16")
+    tagged = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode(errors="replace")
+    is_bfloat16 = getattr(field.type, "extension_name", tagged) == "lance.bfloat16"
+    return "bfloat16" if is_bfloat16 else str(field.type)
+
+
+def plain_spelling(field: pa.Field) -> str:
+    """Text from which Feast's own mapper infers what value_type_of() does from spelling()."""
     try:
-        return str(feast_value_type_to_pa(value_type_of(str(arrow_type))))
+        return str(feast_value_type_to_pa(value_type_of(spelling(field))))
     except (UnsupportedError, KeyError):
-        return str(arrow_type)
+        return spelling(field)
 
 
 def is_list(stored: pa.DataType) -> bool:
