@@ -1,6 +1,8 @@
 # make tsan      runs the test of threads under ThreadSanitizer
 
 TESTS += tsan
+# It counts descriptors, and pylance takes long to index its table under ASan.
+UNSANITIZED_TESTS += tests/test_open_files.py
 .PHONY: tsan
 
 WITH_TSAN = -DPENNON_SANITIZE=thread -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1

@@ -33,7 +33,7 @@ static atomic_uint_fast64_t completed, dropped, cancelled;
 
 static size_t pick(uint64_t *seed, size_t count) {
     *seed = pn_hash(seed, sizeof *seed, 0);
-    return *seed % count;
+    return count ? *seed % count : 0;
 }
 
 static void check(size_t request, answer got) {
