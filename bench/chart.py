@@ -47,7 +47,7 @@ def ratio_chart(tables: list[list[Line]]) -> str:
             y += PITCH
         y += GAP
     frame = [
-        text(LEFT, 18, "How many times as fast as the peer Pennon is", "start", BOLD),
+        text(LEFT, 18, "Pennon's speed, as a multiple of its peer's", "start", BOLD),
         text(LEFT, 36, "A black line is the row's target. Orange is a miss or a loss.", "start"),
     ]
     for tick in ticks:

@@ -56,7 +56,11 @@ def pylance_reads(path: Path, request: Request) -> dict[str, Read]:
             return lambda: finish(table.scanner(batch_size=size, **options))
 
         # Large batches suit its scans; its searches do better with ones that stay in cache.
-        sizes = (None, 2048, 512) if "nearest" in options else (None, 32768, 131072)
+        sizes: tuple[int | None, ...] = (
+            (None, 2048, 512) if "nearest" in options else (None, 32768, 131072)
+        )
+        if "image" in table.schema.names:  # the default would be the whole table
+            sizes = (64, 8, 2)
         return {str(size or "default"): read(size) for size in sizes}
 
     to_reader, count_rows = lance.LanceScanner.to_reader, lance.LanceScanner.count_rows
