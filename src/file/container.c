@@ -22,6 +22,7 @@ void *pn_parsed_create(size_t size) {
     pn_arena arena = pn_arena_small(3 * size);
     pn_parsed *parsed = pn_arena_alloc(&arena, 1, size);
     if (parsed) parsed->arena = arena;
+    if (!parsed) pn_arena_release(&arena);
     return parsed;
 }
 
