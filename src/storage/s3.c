@@ -49,7 +49,7 @@ static bool learn_region(pn_storage_call *call) {
     int status = call->reply.status;
     if ((status != 301 && status != 307 && status != 400) || !is_region(region)) return false;
     struct bucket_region learned = {.bucket = bucket_hash(call)};
-    (void)snprintf(learned.region, sizeof learned.region, "%s", region);
+    memcpy(learned.region, region, strlen(region) + 1); /* is_region() has bounded it */
     pn_network_lock();
     regions[learned.bucket % REMEMBERED_BUCKETS] = learned;
     pn_network_unlock();
