@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 __all__ = ["jars", "nearest"]
 
 
-def jars(alias: bool = False, comet: bool = False) -> list[str]:
+def jars(*, alias: bool = False, comet: bool = False) -> list[str]:
     """The paths to give Spark, as in `config("spark.jars", ",".join(jars()))`.
 
     `alias` adds the format name "lance", which cannot be had beside lance-spark. `comet` adds the

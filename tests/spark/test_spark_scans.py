@@ -86,11 +86,24 @@ def test_counts(spark, path):
     rows, metrics = run(whole)
     assert (tuple(rows[0]), metrics["bytesRead"]) == ((len(LIVE), len(LIVE) + 1), 0)
     rows, metrics = run(frame.where("id >= 15000").selectExpr("count(*)"))
-    assert (rows[0][0], metrics["numOutputRows"]) == (13_500, 3)
+    assert rows[0][0] == 13_500
+    assert metrics["numOutputRows"] <= 12
     assert frame.where("id < 0").count() == 0
     assert frame.where("id % 2 = 0").count() == 12_000
     assert tuple(frame.selectExpr("count(*)", "max(id)").first()) == (len(LIVE), ROWS - 1)
     assert frame.groupBy("owner.rank").count().count() == 7
+
+
+def test_the_distinct_values_of_a_constant_are_not_counted_as_rows(spark, path):
+    """Spark hands both down as COUNT(*)."""
+    frame = load(spark, path, splits=3).selectExpr("id", "'web' AS source")
+    filters = {"true": len(LIVE), "id < 0": 0, "id = 1": 1, "id < 3": 2, "id < 4": 3}
+    filters |= {"id IN (1, 2, 10001, 10002, 10003, 20001)": 6, "id > 5": len(LIVE) - 5}
+    for condition, rows in filters.items():
+        counts = frame.where(condition).selectExpr("count(*)", "count(DISTINCT source)")
+        assert "PushedAggregates" in plan_text(counts)
+        assert tuple(counts.first()) == (rows, min(rows, 1)), condition
+    assert frame.selectExpr("count(DISTINCT 1)").first()[0] == 1
 
 
 def test_a_count_over_no_splits_is_zero(spark, tmp_path):

@@ -138,6 +138,28 @@ def test_the_alias_and_a_view(spark, history):
         assert ids(spark.read.option("version", 1).table("latest")) == [0]
 
 
+if SERIES >= (4, 0):  # Spark 3.5 keeps no table of such a source
+
+    def test_the_options_of_create_table_hold_for_its_scans(spark, history):
+        options = "pushDownFilters false, batch_size 2, version 2"
+        spark.sql(f"CREATE TABLE tuned USING pennon OPTIONS ({options}) LOCATION '{history}'")
+        for reader, batch_size in [(spark.read, 2), (spark.read.option("BATCH_SIZE", 5), 5)]:
+            frame = reader.table("tuned").where("id > 0")
+            plan = scan_node(frame).scan().nativeScanPlan().get()
+            assert (plan.getBatchSize(), plan.hasPushedFilterSql()) == (batch_size, False)
+            assert ids(frame) == [1]
+        with pytest.raises(Exception, match="given both as 2 and as 1"):
+            spark.read.option("version", 1).table("tuned").collect()
+        with pytest.raises(Exception, match="go with load"):
+            spark.read.option("namespace", "other").table("tuned").collect()
+
+
+def test_a_frame_keeps_its_time_when_the_sessions_zone_changes(spark, history):
+    frame = load(spark, history, as_of="2200-01-01")
+    with configured(spark, {"spark.sql.session.timeZone": "+09:00"}):
+        assert ids(frame) == [0, 1, 2]
+
+
 def test_a_frame_keeps_its_version_while_the_table_and_its_tag_move(spark, tmp_path):
     path = tmp_path / "moving.lance"
     write_table(path, {"id": [1, 2]}).tags.create("live", 1)
@@ -190,6 +212,13 @@ def test_time_travel_in_sql(spark, lake):
     assert spark.table("lake.shop.items").count() == 6
     with pytest.raises(Exception, match="its versions are"):
         spark.sql("SELECT * FROM lake.shop.items VERSION AS OF 7")
+
+
+def test_one_query_reads_two_versions(spark, lake):
+    old, new = "lake.shop.items VERSION AS OF 1", "lake.shop.items"
+    answers = [f"(SELECT {f} FROM {t})" for f in ("count(*)", "count(id + 1)") for t in (old, new)]
+    assert tuple(spark.sql(f"SELECT {', '.join(answers)}").first()) == (3, 6, 3, 6)
+    assert spark.sql(f"SELECT id FROM {old} UNION ALL SELECT id FROM {new}").count() == 9
 
 
 def test_a_pin_among_the_options_of_a_catalogs_table(spark, lake):

@@ -113,6 +113,12 @@ def test_finished_stopped_and_failed_tasks_leave_nothing(spark, path):
     wait_until(lambda: in_use(spark) == {(0, 0)})
 
 
+def test_a_task_that_reads_many_splits_holds_one_at_a_time(spark, path):
+    streams = "java_method('org.pennon.spark.Pennon', 'openStreams')"
+    frame = load(spark, path, splits=8).where("id % 10000 = 0").coalesce(1).selectExpr(streams)
+    assert {row[0] for row in frame.collect()} == {"1"}
+
+
 def test_a_task_that_is_killed_inside_the_engine_stops(spark, tmp_path):
     def any_of(words):
         half = len(words) // 2

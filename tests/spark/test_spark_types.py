@@ -1,10 +1,15 @@
 """Every stored type arrives as lance-spark's type, with the right values."""
 
+import datetime
+
+import lance
 import numpy as np
 import pyarrow as pa
 import pytest
 from lance.arrow import bfloat16_array
+from pyspark.ml.linalg import Vectors, VectorUDT
 from pyspark.sql.functions import col
+from pyspark.sql.types import StructType
 
 from support import rounds, write_table
 from support.random_schemas import FORMATS, random_table
@@ -88,13 +93,28 @@ def test_nullability_and_the_metadata_that_lance_spark_writes_by(spark, tmp_path
         pa.field("id", pa.int64(), nullable=False, metadata={"unit": "kg"}),
         pa.field("vector", pa.list_(pa.float16(), 3)),
         pa.field("text", pa.large_string()),
+        pa.field("bytes", pa.large_binary()),
+        pa.field("hash", pa.binary(16)),
+        pa.field("days", pa.large_list(pa.field("element", pa.date64()))),
+        pa.field("names", pa.map_(pa.int32(), pa.large_string())),
     ]
-    write_table(tmp_path, pa.schema(fields).empty_table())
+    write_table(tmp_path, pa.schema(fields).empty_table(), file_format="2.2")
     frame = load(spark, tmp_path)
     assert [(field.nullable, field.metadata) for field in frame.schema] == [
         (False, {"unit": "kg"}),
         (True, {"arrow.fixed-size-list.size": 3, "arrow.float16": "true"}),
         (True, {"arrow:large-var-char": "true"}),
+        (True, {"arrow:large-var-binary": "true"}),
+        (True, {"arrow.fixed-size-binary.byte-width": 16}),
+        (
+            True,
+            {
+                "arrow.large_list": "true",
+                "_lance.list.child.name": "element",
+                "_lance.element": '{"arrow.date-millisecond":"true"}',
+            },
+        ),
+        (True, {"_lance.value": '{"arrow:large-var-char":"true"}'}),
     ]
     assert frame.collect() == []
 
@@ -108,6 +128,48 @@ def test_a_blob_is_described(spark, tmp_path):
     row = large.select("video", "video__blob_pos", "video__blob_size").first()
     assert (row.video.position, row.video.size, row[2]) == (row[1], 5, 5)
     assert tuple(large.select("video.size", "video__blob_pos").first()) == (5, row[1])
+
+
+def test_a_blob_of_the_second_generation_is_lance_sparks_struct(spark, tmp_path):
+    write_table(tmp_path, {"video": lance.blob_array([b"abc", None])}, file_format="2.2")
+    frame = load(spark, tmp_path)
+    fields = "kind:smallint,position:bigint,size:bigint,blob_id:bigint,blob_uri:string"
+    assert frame.dtypes == [("video", f"struct<{fields}>")]
+    sizes = frame.select("video.size", "video__blob_size").collect()
+    assert [tuple(row) for row in sizes] == [(3, 3), (None, None)]
+
+
+def test_a_time_of_day_is_a_time_where_spark_allows_it(spark, tmp_path):
+    times = [datetime.time(0, 0, 1), datetime.time(23, 59, 59), None]
+    kinds = {"s": pa.time32("s"), "us": pa.time64("us"), "ns": pa.time64("ns")}
+    write_table(tmp_path, {name: pa.array(times, kind) for name, kind in kinds.items()})
+    with configured(spark, {"spark.sql.timeType.enabled": "true"}):
+        frame = load(spark, tmp_path)
+        assert {kind for _, kind in frame.dtypes} == {"time(6)" if SERIES >= (4, 1) else "bigint"}
+        if SERIES >= (4, 1):
+            assert [tuple(row) for row in frame.collect()] == [(time,) * 3 for time in times]
+            assert [row.ns for row in frame.where("s > TIME '12:00:00'").collect()] == [times[1]]
+
+
+def test_mllibs_vectors_as_lance_spark_writes_them(spark, tmp_path):
+    vectors = [Vectors.dense(1, 2), None, Vectors.sparse(9, {4: 0.5})]
+    parts = {"type": pa.int8(), "size": pa.int32()}
+    parts |= {"indices": pa.list_(pa.int32()), "values": pa.list_(pa.float64())}
+    values = [None if vector is None else VectorUDT().serialize(vector) for vector in vectors]
+    classes = {"features": "org.apache.spark.ml.linalg.VectorUDT", "other": "com.example.Mine"}
+    fields = [
+        pa.field(name, pa.struct(parts), metadata={"__udt": c}) for name, c in classes.items()
+    ]
+    write_table(tmp_path, pa.table([values, values], pa.schema(fields)), file_format="2.2")
+    frame = load(spark, tmp_path)
+    assert frame.schema["features"].dataType == VectorUDT()
+    assert isinstance(frame.schema["other"].dataType, StructType)
+    for is_generated in ("true", "false"):
+        with configured(spark, {"spark.sql.codegen.wholeStage": is_generated}):
+            assert [row.features for row in load(spark, tmp_path).collect()] == vectors
+    assert frame.where("features IS NOT NULL").count() == 2
+    reader = spark.read.format("pennon").schema(StructType().add("other", VectorUDT()))
+    assert [row.other for row in reader.load(str(tmp_path)).collect()] == vectors
 
 
 def test_a_schema_of_the_users_is_a_contract(spark, tmp_path):

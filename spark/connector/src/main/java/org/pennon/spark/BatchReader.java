@@ -16,7 +16,7 @@ final class BatchReader extends SplitReader<ColumnarBatch> {
 
     @Override
     public boolean next() {
-        long array = stream.nextBatch();
+        long array = nextBatch();
         if (array != 0) {
             columns.pointAt(array);
             batch.setNumRows(NativeVector.lengthOf(array));

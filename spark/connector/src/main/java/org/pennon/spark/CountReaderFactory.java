@@ -6,9 +6,16 @@ import org.apache.spark.sql.connector.read.InputPartition;
 import org.apache.spark.sql.connector.read.PartitionReader;
 import org.apache.spark.sql.connector.read.PartitionReaderFactory;
 
+import java.io.IOException;
 import java.util.Collections;
+import java.util.Iterator;
+import java.util.List;
 
-/** A pushed COUNT(*): one row for each partition, with the count in each of its columns. */
+/**
+ * A pushed COUNT(*), as rows that Spark sums. Spark also hands down COUNT(DISTINCT constant) as a
+ * COUNT(*), which cannot be told from a real one, and then sums the distinct rows. So each
+ * partition gives its count as terms that make both sums right.
+ */
 final class CountReaderFactory implements PartitionReaderFactory {
     private static final long serialVersionUID = 1;
 
@@ -42,22 +49,36 @@ final class CountReaderFactory implements PartitionReaderFactory {
                 : counting(splits.open(partition));
     }
 
-    private InternalRow rowOf(long count) {
-        return new GenericInternalRow(Collections.nCopies(columns, count).toArray());
+    /** Their sum is the count. The distinct terms of any partitions cancel out, but for the 1. */
+    private static List<Long> termsOf(long count) {
+        if (count == 0) {
+            return List.of(0L);
+        }
+        long rest = count - 1;
+        return rest == 1 ? List.of(1L, 1L) : List.of(1L, rest, rest, -rest);
+    }
+
+    private Iterator<InternalRow> rowsOf(long count) {
+        return termsOf(count).stream()
+                .map(term -> Collections.nCopies(columns, term).toArray())
+                .<InternalRow>map(GenericInternalRow::new)
+                .iterator();
     }
 
     private PartitionReader<InternalRow> known(long count) {
         return new PartitionReader<>() {
-            private int calls;
+            private final Iterator<InternalRow> rows = rowsOf(count);
+            private InternalRow row;
 
             @Override
             public boolean next() {
-                return calls++ == 0;
+                row = rows.hasNext() ? rows.next() : null;
+                return row != null;
             }
 
             @Override
             public InternalRow get() {
-                return rowOf(count);
+                return row;
             }
 
             @Override
@@ -68,20 +89,23 @@ final class CountReaderFactory implements PartitionReaderFactory {
     /** The batches have no columns, only their lengths. */
     private PartitionReader<InternalRow> counting(SplitStream split) {
         return new SplitReader<>(split) {
-            private int calls;
-            private long count;
+            private PartitionReader<InternalRow> terms;
 
             @Override
-            public boolean next() {
-                for (long batch = stream.nextBatch(); batch != 0; batch = stream.nextBatch()) {
-                    count += NativeVector.lengthOf(batch);
+            public boolean next() throws IOException {
+                if (terms == null) {
+                    long count = 0;
+                    for (long batch = nextBatch(); batch != 0; batch = nextBatch()) {
+                        count += NativeVector.lengthOf(batch);
+                    }
+                    terms = known(count);
                 }
-                return calls++ == 0;
+                return terms.next();
             }
 
             @Override
             public InternalRow get() {
-                return rowOf(count);
+                return terms.get();
             }
         };
     }

@@ -60,7 +60,8 @@ final class DeclaredSchema {
     }
 
     /** Items and a map's values are always nullable, because Comet takes no others. */
-    private static ObjectNode field(String name, DataType type) {
+    private static ObjectNode field(String name, DataType declared) {
+        DataType type = SparkTypes.layoutOf(declared);
         ObjectNode field = Json.object().put("name", name);
         if (type instanceof StructType) {
             ArrayNode children = field.put("type", "struct").putArray("fields");
@@ -87,6 +88,9 @@ final class DeclaredSchema {
     private static String leafType(String name, DataType type) {
         if (type instanceof StringType) {
             return "string";
+        }
+        if (SparkTypes.isTime(type)) {
+            return "time64[ns]";
         }
         if (type instanceof DayTimeIntervalType) {
             return "duration[us]";

@@ -45,8 +45,8 @@ final class NativeVector extends ColumnVector {
     private long bytes;
 
     NativeVector(DataType type) {
-        super(type);
-        children = childTypes(type).map(NativeVector::new).toArray(NativeVector[]::new);
+        super(SparkTypes.layoutOf(type));
+        children = childTypes(dataType()).map(NativeVector::new).toArray(NativeVector[]::new);
     }
 
     private static Stream<DataType> childTypes(DataType type) {

@@ -34,14 +34,15 @@ public final class Pennon {
                 .drop("_rowid");
     }
 
-    /** How many splits are being read in this JVM. */
+    /** How many splits are being read in this JVM. For finding leaks, and not a stable API. */
     public static int openStreams() {
         return SplitStream.openCount();
     }
 
     /**
      * Empties the engine's caches in this JVM, and returns the bytes of the buffers that are left.
-     * Those belong to reads under way, and to batches that a consumer holds.
+     * Those belong to reads under way, and to batches that a consumer holds. For finding leaks, and
+     * not a stable API.
      */
     public static long nativeBytesInUse() {
         return Native.trim();

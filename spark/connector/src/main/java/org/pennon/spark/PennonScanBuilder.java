@@ -82,12 +82,7 @@ final class PennonScanBuilder
         return true;
     }
 
-    /** Without a filter, the manifest has the answer. */
-    @Override
-    public boolean supportCompletePushDown(Aggregation aggregation) {
-        return filters.isEmpty() && canCount(aggregation);
-    }
-
+    /** Never completely, even where the manifest has the answer: see {@link CountReaderFactory}. */
     @Override
     public boolean pushAggregation(Aggregation aggregation) {
         counts = canCount(aggregation) ? aggregation.aggregateExpressions().length : 0;

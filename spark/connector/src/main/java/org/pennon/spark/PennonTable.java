@@ -20,23 +20,23 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
     private final Pin pin;
     private final Columns columns;
 
-    /** Whether load() opened it, so that the options of its scans name it again. */
-    private final boolean isLoaded;
+    /** Those of load() or of CREATE TABLE, which hold for every scan. */
+    private final ReadOptions ownOptions;
 
     /** What the options of a read pin instead, by those options. */
     private final Map<List<Object>, Columns> repinned = new ConcurrentHashMap<>();
 
-    private PennonTable(Pin pin, Columns columns, boolean isLoaded) {
+    private PennonTable(Pin pin, Columns columns, ReadOptions ownOptions) {
         this.pin = pin;
         this.columns = columns;
-        this.isLoaded = isLoaded;
+        this.ownOptions = ownOptions;
     }
 
     /** For a name in a query. */
     static PennonTable open(Source source, Pin pin) {
         Snapshot snapshot = new Snapshot(source, pin, Map.of());
         StructType schema = SparkTypes.structOf(snapshot.schema);
-        return new PennonTable(pin, new Columns(snapshot, schema), false);
+        return new PennonTable(pin, new Columns(snapshot, schema), new ReadOptions(Map.of()));
     }
 
     /** For a call of load(). */
@@ -48,7 +48,7 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
             schema = schema.add(NearestSearch.DISTANCE, DataTypes.FloatType);
             options.search.plan(snapshot, DeclaredSchema.NO_COLUMNS).close(); // to fail early
         }
-        return new PennonTable(options.pin, new Columns(snapshot, schema), true);
+        return new PennonTable(options.pin, new Columns(snapshot, schema), options);
     }
 
     /** A schema of the user's is a contract, which is checked now. */
@@ -58,7 +58,7 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
         }
         Columns declared = new Columns(columns.snapshot, schema);
         columns.snapshot.planScan(declared.declare(schema), null, 0, 0, false).close();
-        return new PennonTable(pin, declared, isLoaded);
+        return new PennonTable(pin, declared, ownOptions);
     }
 
     StructType columnsAsStruct() {
@@ -97,7 +97,7 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
 
     @Override
     public ScanBuilder newScanBuilder(CaseInsensitiveStringMap given) {
-        ReadOptions options = new ReadOptions(given.asCaseSensitiveMap());
+        ReadOptions options = ownOptions.with(given.asCaseSensitiveMap());
         return new PennonScanBuilder(columnsFor(options), options);
     }
 
@@ -108,10 +108,6 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
     private Columns columnsFor(ReadOptions options) {
         Snapshot own = columns.snapshot;
         options.checkFor(own.uri);
-        if (!isLoaded && options.choosesSource()) {
-            throw PennonException.invalid(
-                    "the options path, catalog and namespace go with load(), not with table()");
-        }
         Pin wanted = pin.and(options.pin);
         Map<String, String> storage = new TreeMap<>(own.storageOptions);
         storage.putAll(options.storage);

@@ -62,8 +62,10 @@ final class ReadOptions {
     final Map<String, String> storage;
 
     private final List<String> unknownKeys;
+    private final Map<String, String> spelled = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
 
     ReadOptions(Map<String, String> given) {
+        spelled.putAll(given);
         Options options = new Options(given);
         path = options.take("path");
         catalog = options.take("catalog", "lance.catalog");
@@ -87,7 +89,24 @@ final class ReadOptions {
         storage.putAll(prefixed);
     }
 
-    boolean choosesSource() {
+    /** These options of a table, and over them those of a read, which may just repeat them. */
+    ReadOptions with(Map<String, String> ofRead) {
+        Map<String, String> added = new TreeMap<>(ofRead);
+        added.entrySet().removeIf(o -> Objects.equals(o.getValue(), spelled.get(o.getKey())));
+        if (added.isEmpty()) {
+            return this;
+        }
+        if (new ReadOptions(added).choosesSource()) {
+            throw PennonException.invalid(
+                    "the options path, catalog and namespace go with load(), not with table()");
+        }
+        Map<String, String> all = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
+        all.putAll(spelled);
+        all.putAll(added);
+        return new ReadOptions(all);
+    }
+
+    private boolean choosesSource() {
         return path != null || catalog != null || namespace != null || search != null;
     }
 

@@ -1,15 +1,25 @@
 package org.pennon.spark;
 
+import org.apache.spark.sql.internal.SQLConf;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
-import org.apache.spark.sql.types.MetadataBuilder;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.types.UserDefinedType;
 
 import java.util.List;
+import java.util.NoSuchElementException;
 
 /** From stored types to Spark's, as lance-spark maps them. */
 final class SparkTypes {
+    /** Under this key lance-spark names the class of a struct's user-defined type. */
+    static final String UDT_KEY = "__udt";
+
+    /** A table may name any class, so only these are loaded. */
+    private static final String MLLIB_TYPES =
+            "org\\.apache\\.spark\\.(ml|mllib)\\.linalg\\.(Vector|Matrix)UDT";
+
+    private static final String TIME_CLASS = "org.apache.spark.sql.types.TimeType";
     private static final int MOST_DIGITS = 38;
 
     private SparkTypes() {}
@@ -19,26 +29,19 @@ final class SparkTypes {
                 struct.children.stream().map(SparkTypes::fieldOf).toArray(StructField[]::new));
     }
 
-    /** The metadata holds what lance-spark needs in order to write the same type again. */
+    /** The type in which the values of this one lie. */
+    static DataType layoutOf(DataType type) {
+        return type instanceof UserDefinedType ? ((UserDefinedType<?>) type).sqlType() : type;
+    }
+
+    /** By its name, since Spark has the class only from 4.1 on. */
+    static boolean isTime(DataType type) {
+        return type.getClass().getName().equals(TIME_CLASS);
+    }
+
     private static StructField fieldOf(StoredField field) {
-        MetadataBuilder metadata = new MetadataBuilder();
-        if (!field.isBlob()) {
-            field.metadata.forEach(
-                    (key, value) -> {
-                        if (!key.startsWith("ARROW:extension:")) {
-                            metadata.putString(key, value);
-                        }
-                    });
-        }
-        if (field.kind.equals("fixed_size_list")) {
-            metadata.putLong("arrow.fixed-size-list.size", field.size);
-            if (field.children.get(0).kind.equals("halffloat")) {
-                metadata.putString("arrow.float16", "true");
-            }
-        } else if (field.kind.equals("large_string")) {
-            metadata.putString("arrow:large-var-char", "true");
-        }
-        return new StructField(field.name, typeOf(field), isNullable(field), metadata.build());
+        return new StructField(
+                field.name, typeOf(field), isNullable(field), FieldMetadata.of(field));
     }
 
     private static boolean isNullable(StoredField field) {
@@ -62,9 +65,10 @@ final class SparkTypes {
             case "int64":
             case "uint32":
             case "uint64":
+                return DataTypes.LongType;
             case "time32":
             case "time64":
-                return DataTypes.LongType;
+                return timeOfDay();
             case "bfloat16":
             case "halffloat":
             case "float":
@@ -101,10 +105,35 @@ final class SparkTypes {
                         typeOf(children.get(1)),
                         isNullable(children.get(1)));
             case "struct":
-                return structOf(field);
+                String udt = field.metadata.getOrDefault(UDT_KEY, "");
+                return udt.matches(MLLIB_TYPES) ? userDefined(udt) : structOf(field);
             default:
                 return DataTypes.NullType;
         }
+    }
+
+    /** Both hold nanoseconds. Spark 4.1 has the type TIME, but by default refuses to return it. */
+    private static DataType timeOfDay() {
+        try {
+            Class.forName(TIME_CLASS);
+            String setting = SQLConf.get().getConfString("spark.sql.timeType.enabled");
+            return Boolean.parseBoolean(setting.trim())
+                    ? DataType.fromDDL("time")
+                    : DataTypes.LongType;
+        } catch (ClassNotFoundException | NoSuchElementException olderSpark) {
+            return DataTypes.LongType;
+        }
+    }
+
+    /** Through JSON, in which Spark looks only at the class. */
+    private static DataType userDefined(String className) {
+        return DataType.fromJson(
+                Json.object()
+                        .put("type", "udt")
+                        .put("class", className)
+                        .put("pyClass", "")
+                        .put("sqlType", "")
+                        .toString());
     }
 
     /** Spark's scale lies between 0 and the precision, and that is at most 38. */
