@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "base/poison.h"
 #include "check.h"
 #include "expr/calendar.h"
 #include "expr/filter.h"
@@ -237,7 +238,7 @@ static void *run_deepest(void *unused) {
 }
 
 /* ASan puts a guard zone around every local variable, so its frames say nothing about ours. */
-#ifdef __SANITIZE_ADDRESS__
+#if PN_HAS_ASAN
 enum { STACK_SIZE = 8 << 20 };
 #else
 enum { STACK_SIZE = 1 << 20 };
