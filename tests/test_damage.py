@@ -167,6 +167,14 @@ def test_a_column_that_was_dropped_and_added_again_is_not_lost(tmp_path):
     assert pennon.open(tmp_path).verify() == []
 
 
+def test_deletions_take_no_memory_for_rows_that_no_file_has(tmp_path):
+    write_table(tmp_path, {"id": np.arange(2**21) == 1}, max_rows_per_file=2**21).delete("id")
+    manifest, field = manifest_path(tmp_path, 2), b"\x20\x80\x80\x80"  # the fragment's rows
+    manifest.write_bytes(manifest.read_bytes().replace(field + b"\x01", field + b"\x40"))
+    with pytest.raises(pennon.CorruptError, match=f"{2**21} rows, but the manifest says {2**27}"):
+        pennon.open(tmp_path).take([0], ["_rowaddr"]).to_arrow()
+
+
 def test_two_columns_of_one_name(tmp_path):
     write_table(tmp_path, {"first": [1], "other": [2]})
     manifest = manifest_path(tmp_path, 1)

@@ -4,6 +4,7 @@
 #include "base/bitmap.h"
 #include "base/roaring.h"
 #include "storage/location.h"
+#include "table/fragment_list.h"
 
 enum { BLOCK_ROWS = 512, BLOCK_BYTES = BLOCK_ROWS / 8 };
 
@@ -55,11 +56,23 @@ static pennon_status mark_deleted(pn_store *store, const pn_fragment *fragment, 
     return status;
 }
 
+/* A bitmap for the most rows that a manifest can claim takes 512 MiB, so a file has to agree. */
+static pennon_status confirm_rows(pn_store *store, const pn_fragment *fragment,
+                                  pennon_error *error) {
+    enum { MOST_UNCONFIRMED = 1 << 24 };
+    if (fragment->rows <= MOST_UNCONFIRMED || fragment->file_count == 0) return PENNON_OK;
+    uint64_t rows = 0;
+    PN_TRY(pn_data_file_count_rows(store, fragment->files, &rows, error));
+    if (rows == fragment->rows) return PENNON_OK;
+    return pn_corrupt(error, "%s: it has %" PRIu64 " rows, but the manifest says %" PRIu64,
+                      pn_location_name(fragment->files->location).text, rows, fragment->rows);
+}
+
 pennon_status pn_deletions_read(const pn_snapshot *snapshot, const pn_fragment *fragment,
                                 pn_traffic *traffic, pn_deletions **out, pennon_error *error) {
-    /* One allocation: the struct, the bitmap in whole blocks with room to read past it, the ranks.
-     */
     *out = NULL;
+    PN_TRY(confirm_rows(snapshot->store, fragment, error));
+    /* One allocation: the struct, the bitmap in whole blocks and with slack, the ranks. */
     size_t blocks = fragment->rows / BLOCK_ROWS + 1;
     size_t bitmap_size = blocks * BLOCK_BYTES + PN_SLACK;
     size_t size = sizeof(pn_deletions) + bitmap_size + blocks * sizeof(uint32_t);

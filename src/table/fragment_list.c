@@ -252,8 +252,8 @@ static pennon_status read_data_files(parser *state, pn_bytes message, pn_fragmen
     return PENNON_OK;
 }
 
-static pennon_status count_file_rows(pn_store *store, const pn_data_file *stored, uint64_t *out,
-                                     pennon_error *error) {
+pennon_status pn_data_file_count_rows(pn_store *store, const pn_data_file *stored, uint64_t *out,
+                                      pennon_error *error) {
     pn_object *object = NULL;
     pn_file *file = NULL;
     PN_TRY(pn_store_open(store, stored->location, stored->size, NULL, &object, error));
@@ -271,7 +271,8 @@ static pennon_status count_file_rows(pn_store *store, const pn_data_file *stored
 static pennon_status complete_counts(const pn_snapshot *snapshot, pn_fragment *fragment,
                                      pennon_error *error) {
     if (fragment->file_count && (fragment->rows == 0 || !snapshot->writer[0]))
-        PN_TRY(count_file_rows(snapshot->store, &fragment->files[0], &fragment->rows, error));
+        PN_TRY(
+            pn_data_file_count_rows(snapshot->store, &fragment->files[0], &fragment->rows, error));
     if (fragment->rows > UINT32_MAX)
         return pn_corrupt(error, "no fragment can have %" PRIu64 " rows", fragment->rows);
     if (fragment->deletions && fragment->deleted_rows == 0) {

@@ -8,4 +8,8 @@
 PN_STATUS pn_fragment_list_parse(pn_snapshot *snapshot, const pn_manifest *manifest,
                                  pennon_error *error);
 
+/* By the file's own footer. */
+PN_STATUS pn_data_file_count_rows(pn_store *store, const pn_data_file *stored, uint64_t *out,
+                                  pennon_error *error);
+
 #endif

@@ -177,6 +177,8 @@ TEST(positions_count_live_rows) {
     assert_fails(pn_deletions_load(snapshot, snapshot->fragments, NULL, &deletions, &error),
                  PENNON_CORRUPT, "3 rows are deleted, but the manifest says 4");
     assert_fails(open_with(fragment(0, 10, deleting(3, 11))), PENNON_CORRUPT, "11 of its 10 rows");
+    assert_fails(open_with(MESSAGE(2, number(4, INT64_C(1) << 32))), PENNON_CORRUPT,
+                 "no fragment can have");
     assert_fails(open_with(JOIN(fragment(3, 1, NOTHING), fragment(3, 1, NOTHING))), PENNON_CORRUPT,
                  "two fragments have the id 3");
 }
