@@ -11,5 +11,3 @@ offline_store:
     lake:
       type: dir
       root: ..
-materialization:
-  pull_latest_features: true

@@ -71,7 +71,13 @@ def test_the_manual_and_then_a_change_of_the_example(tmp_path, monkeypatch, capf
 
 def test_apply_refuses_a_view_that_the_pinned_version_does_not_fit(repository):
     edit(repository, "vector_length=8", "vector_length=160")
+    edit(
+        repository,
+        '"added",\n        field_mapping={"id": "item_id"},\n    ),\n)\n\nb',
+        '"added"))\nb',
+    )
     printed = run_in(repository, "feast", "apply", status=1)
     assert "at version 4 does not fit the feature view 'embeddings'" in printed
     assert "length 8, but is declared with 160" in printed
+    assert "'item_id' is missing" in printed
     assert FeatureStore(str(repository)).list_feature_views() == []

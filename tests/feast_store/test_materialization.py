@@ -1,13 +1,15 @@
 """The pull methods, and materialization into Feast's SQLite store."""
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 from feast import BatchFeatureView, Field, FileSource, PushSource
+from feast.on_demand_feature_view import on_demand_feature_view
 from feast.types import Array, Float32, Int64, String
-from projects import USER, entities, hour, hours, view_of
+from projects import USER, entities, hour, hours, values, view_of
 
 import pennon
-from pennon.feast import LanceOfflineStore
+from pennon.feast import LanceOfflineStore, _callers
 
 DATA = {
     "id": [1, 2, 1, 2, 3, 1],
@@ -66,6 +68,48 @@ def test_a_view_without_entities(project, engine, pull_latest):
     store = project.apply(view_of(source, entities=[], tags=engine))
     store.materialize(hour(0), hour(5))
     assert online(store, "stats:value", users=[1])["stats__value"] == [30]
+
+
+def test_the_online_store_gets_the_row_that_training_sets_have(project):
+    data = {"user": [1, 1, None, 2**53 + 1], "ts": hours(1, 1, 1, 1), "value": [10, 11, 0, 20]}
+    store, users = project.apply(view_of(project.source(data))), [1, 2**53 + 1]
+    store.materialize(hour(0), hour(5))
+    assert online(store, "stats:value", users=users)["stats__value"] == [11, 20]
+    assert values(store, entities(5, 5, user=users)) == [11, 20]
+
+
+def test_large_integers_beside_nulls_are_not_rounded(project):
+    large = 2**53 + 1
+    source = project.source({"user": [1, 2], "ts": hours(1, 2), "value": [large, None]})
+    store = project.apply(view_of(source))
+    asked = entities(5, 5, user=[1, 2], label=pd.array([-large, None], "Int64"))
+    rows = store.get_historical_features(asked, ["stats:value"]).to_df()
+    assert (int(rows["label"][0]), int(rows["value"][0])) == (-large, large)
+    with pytest.raises(pennon.UnsupportedError, match=r"'value' .* which Feast would round"):
+        store.materialize(hour(0), hour(5))
+    store.materialize(hour(0), hour(1))
+    assert online(store, "stats:value")["stats__value"] == [large, None, None]
+
+
+def test_a_stored_on_demand_view_reads_a_source_with_mapped_names(project):
+    view, schema = view_of(source_in(project)), [Field(name="twice", dtype=Int64)]
+
+    @on_demand_feature_view(
+        entities=[USER], sources=[view], schema=schema, write_to_online_store=True
+    )
+    def doubled(rows):
+        return rows.assign(twice=rows["value"] * 2)[["twice"]]
+
+    store = project.apply(view, doubled)
+    store.materialize(hour(0), hour(5), ["doubled"])
+    assert online(store, "doubled:twice")["doubled__twice"] == [80, 42, 0]
+
+
+def test_a_materialization_whose_view_is_not_found_is_refused(project, monkeypatch):
+    store = project.apply(view_of(source_in(project), schema={"value": String}))
+    monkeypatch.setattr(_callers, "MaterializationTask", type("AnotherTask", (), {}))
+    with pytest.raises(pennon.UnsupportedError, match="cannot tell which feature view"):
+        store.materialize(hour(0), hour(5))
 
 
 def test_views_that_share_a_source_keep_their_own_contracts(project):

@@ -159,6 +159,8 @@ def test_no_entity_rows(project, engine):
         (pd.DataFrame({"user": [1]}), EntityTimestampInferenceException, "event_timestamp"),
         (entities(1, user=["1"]), ValueError, "user must hold int64, not string"),
         (entities(1, user=[1.5]), ValueError, "user must hold int64"),
+        (entities(1, 1, user=[2**53 + 1, None]), ValueError, "too large for a double"),
+        (entities(1, user=[-(2**24)]).astype({"user": "float32"}), ValueError, "too large"),
         (entities(1, user=[1], value=[0]), ValueError, "two columns named 'value'"),
         (pd.DataFrame({"user": [1], "event_timestamp": [5]}), ValueError, "must hold times"),
         (pd.DataFrame({"user": [1], "event_timestamp": ["1/2/25"]}), ValueError, "must hold times"),
@@ -219,13 +221,53 @@ def test_names_are_mapped_and_aliased(project, engine):
     assert rows.iloc[0, 3:].to_dict() == {"buyer__value": 20, "seller__value": 10}
 
 
-def test_a_mapped_key_that_feast_does_not_infer_is_still_joined_on(project):
+def test_a_mapped_key_without_a_type_is_joined_on_and_served(project):
     with pytest.deprecated_call():
         untyped = Entity(name="driver")
     source = project.source({"id": [1, 2], "ts": hours(1, 1), "value": [10, 20]})
     source.field_mapping = {"id": "driver"}
     store = project.apply(untyped, view_of(source, entities=[untyped]))
     assert values(store, entities(1, 1, driver=[1, 2])) == [10, 20]
+    store.materialize(hour(0), hour(1))
+    assert store.get_online_features(["stats:value"], [{"driver": 2}]).to_dict()["value"] == [20]
+
+
+def test_a_mapped_key_is_not_inferred_as_a_feature(project):
+    data = {"user": ["hidden", "too"], "id": [1, 2], "at": hours(1, 1), "v": [10, 20]}
+    mapping = {"id": "user", "at": "ts", "v": "value"}
+    view = view_of(project.source(data, field_mapping=mapping), schema=[])
+    store = project.apply(view, FeatureService(name="all", features=[view]))
+    job = store.get_historical_features(entities(1, user=[2]), store.get_feature_service("all"))
+    assert job.to_arrow().drop_columns("event_timestamp").to_pylist() == [{"user": 2, "value": 20}]
+
+
+def test_the_event_time_may_be_a_key_too(project):
+    moment = Entity(name="moment", join_keys=["ts"], value_type=ValueType.UNIX_TIMESTAMP)
+    source = project.source({"ts": hours(1, 2), "value": [10, 20]})
+    store = project.apply(moment, view_of(source, entities=[moment]))
+    assert values(store, entities(5, 1, ts=[hour(1), hour(2)])) == [10, None]
+
+
+def test_a_ttl_that_reaches_back_before_the_calendar(project):
+    source = project.source({"user": [1], "ts": hours(1), "value": [10]})
+    store = project.apply(view_of(source, ttl=timedelta(days=999_999)))
+    assert values(store, entities(5, user=[1])) == values(store, None, end_date=hour(5)) == [10]
+
+
+def test_sources_of_one_name_and_two_pins_are_told_apart(project):
+    project.write({"user": [1], "ts": hours(1), "value": [10]})
+    project.write({"user": [1], "ts": hours(2), "value": [20]}, mode="append")
+    project.apply(view_of(project.source(version=1), "old"))
+    store = project.apply(view_of(project.source(version=2), "new"))
+    features = ["old:value", "new:value"]
+    job = store.get_historical_features(entities(5, user=[1]), features, True)
+    assert job.to_df().iloc[0, 2:].tolist() == [10, 20]
+    assert job.versions == {
+        "stats (stats.lance at version 1)": 1,
+        "stats (stats.lance at version 2)": 2,
+    }
+    with pytest.raises(ValueError, match="'stats' is the name of several"):
+        store.get_historical_features("SELECT user, ts FROM stats", features, True)
 
 
 def test_on_demand_views(project, store):
@@ -282,6 +324,13 @@ def test_saved_datasets(project, path):
     with pytest.raises(SavedDatasetLocationAlreadyExists):
         save([1, 1, 1])
     assert save([1, 1, 1], allow_overwrite=True) == [[1, 2]] * 3
+
+
+def test_a_dataset_is_saved_whatever_the_entities_call_their_time(store):
+    asked = entities(5, user=[1]).rename(columns={"event_timestamp": "seen"})
+    job = store.get_historical_features(asked, ["stats:value"])
+    saved = store.create_saved_dataset(job, "seen", SavedDatasetFileStorage("seen.parquet"))
+    assert saved.to_df().loc[0, ["event_timestamp", "value"]].tolist() == [hour(5), 30]
 
 
 def test_saving_leaves_a_folder_of_other_files_alone(project, store):

@@ -16,7 +16,7 @@ from google.protobuf import text_format
 from projects import entities, hours, values, view_of
 
 import pennon
-from pennon.feast import LanceFormat, LanceSource
+from pennon.feast import LanceFormat, LanceOfflineStore, LanceSource
 from support import ROOT
 from support.catalogs import CREDENTIAL, MockPolaris, MockRest, generic_table
 from support.folder_store import buckets_in
@@ -126,6 +126,13 @@ def test_wrong_arguments(arguments, message):
     assert "hush" not in str(raised.value)
 
 
+def test_an_error_leaves_out_the_credentials_in_a_default_name(project):
+    source = FeastLanceSource(uri="unknown://me:hush@lake/stats", timestamp_field="ts")
+    with pytest.raises(pennon.Error, match="the source 'unknown://lake/stats'") as raised:
+        LanceOfflineStore().validate_data_source(project.store.config, source)
+    assert "hush" not in str(raised.value)
+
+
 def test_the_format_refuses_wrong_pins():
     with pytest.raises(ValueError, match=">= 1"):
         LanceFormat(version=0)
@@ -199,7 +206,11 @@ def test_an_unknown_catalog_lists_the_known(project):
         {"catalog": {}},
         {"catalogs": {"lake": {"type": "glue"}}},
         {"fallback": {"type": "pennon.feast.LanceOfflineStore"}},
-        {"fallback": {"type": "duckdb", "stage": "x"}},
+        {"fallback": {"type": "duckdb", "stage": "hush"}},
+        {"fallback": {"password": "hush"}},
+        {"catalogs": {"lake": {"credential": "hush"}}},
+        {"catalogs": {"lake": {"type": "rest", "credential": ["hush"]}}},
+        {"storage_option": {"secret": "hush"}},
     ],
 )
 def test_wrong_settings(project, settings):
@@ -207,6 +218,7 @@ def test_wrong_settings(project, settings):
     with pytest.raises(FeastConfigError) as raised:
         _ = project.store
     assert "hush" not in str(raised.value)
+    assert next(iter(settings)) in str(raised.value)
 
 
 @pytest.mark.parametrize("given_in", ["settings", "connection_ref"])

@@ -140,3 +140,10 @@ def test_the_check_notices_an_engine_on_another_source(project):
     parquet = FileSource(name="old", path="old.parquet", timestamp_field="ts")
     store = project.apply(view_of(parquet, tags={"pennon.engine": "spark"}))
     assert [finding.message for finding in check(store)] == ["its pennon tags need a LanceSource"]
+
+
+@pytest.mark.parametrize(("key", "problem"), [("id", "'user' is missing"), ("user", "'user' is")])
+def test_the_check_knows_the_keys_of_a_definition(project, key, problem):
+    source = project.source({key: ["text"], "ts": hours(1), "value": [1]})
+    (finding,) = check(project.apply(view_of(source)), [view_of(source)])
+    assert problem in finding.message

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
-from feast import FeatureStore, FeatureView, Field
+from feast import Entity, FeatureStore, FeatureView, Field
 from feast.data_source import DataSource
 from feast.table_format import LanceFormat
 
@@ -16,8 +17,11 @@ from pennon.feast._search import metric_of, vector_fields
 from pennon.feast._tables import Table, Tables, address_in, is_lance
 
 
-class Finding(NamedTuple):
+@dataclass(frozen=True)
+class Finding:
     """An error gives wrong or failing reads. A warning gives slow ones."""
+
+    __module__ = "pennon.feast"
 
     view: str
     level: Literal["error", "warning"]
@@ -32,14 +36,14 @@ def check(store: FeatureStore, views: Iterable[FeatureView] | None = None) -> li
     listed = store.registry.list_all_feature_views(store.project, allow_cache=False)
     registered = {view.name: view for view in listed if isinstance(view, FeatureView)}
     defined = registered if views is None else {view.name: view for view in views}
-    tables = Tables(store.config)
+    tables, entities = Tables(store.config), store.registry.list_entities(store.project)
     findings = []
     for name in sorted(defined.keys() | registered.keys()):
         view, applied = defined.get(name), registered.get(name)
         if _is_on_lance(view) or _is_on_lance(applied):
             findings += [Finding(name, "error", text) for text in _differences(view, applied)]
         if view is not None and is_lance(view.batch_source):
-            findings += _against_table(tables, view)
+            findings += _against_table(tables, view, entities)
         elif view is not None and any(key.startswith("pennon.") for key in view.tags):
             findings.append(Finding(name, "error", "its pennon tags need a LanceSource"))
     return findings
@@ -96,11 +100,11 @@ def _describe(source: DataSource) -> str:
     return f"the {type(source).__name__} {source.name!r}" + (f" ({pin})" if pin else "")
 
 
-def _against_table(tables: Tables, view: FeatureView) -> Iterator[Finding]:
+def _against_table(tables: Tables, view: FeatureView, entities: list[Entity]) -> Iterator[Finding]:
     try:
         table = tables.open(view.batch_source)
         _validation.check_source(table, view.batch_source)
-        _validation.check_view(table, view)
+        _validation.check_view(table, view, entities)
         for field in vector_fields(view):
             yield from _against_index(table, view, field)
     except Error as error:

@@ -1,9 +1,18 @@
 """The `offline_store` section of feature_store.yaml."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from feast.repo_config import FeastConfigBaseModel, RepoConfig, get_offline_config_from_type
-from pydantic import BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from pennon._errors import InvalidArgumentError
 
@@ -21,7 +30,7 @@ _Text = Annotated[str, BeforeValidator(_as_text)]
 class CatalogConfig(FeastConfigBaseModel):
     """The arguments of pennon.Catalog. Those that are not named here are its options."""
 
-    model_config = ConfigDict(extra="allow", hide_input_in_errors=True)
+    model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, _Text]
 
     type: Literal["dir", "rest", "polaris"]
@@ -38,7 +47,6 @@ class LanceOfflineStoreConfig(FeastConfigBaseModel):
     """Holds all that may be secret, since nothing of it is stored in the registry."""
 
     __module__ = "pennon.feast"  # where Feast looks for the store
-    model_config = ConfigDict(hide_input_in_errors=True)
 
     type: Literal["pennon.feast.LanceOfflineStore"] = "pennon.feast.LanceOfflineStore"
     catalogs: dict[str, CatalogConfig] = Field(default_factory=dict, repr=False)
@@ -54,6 +62,23 @@ class LanceOfflineStoreConfig(FeastConfigBaseModel):
             raise ValueError("fallback needs the type of another offline store")
         get_offline_config_from_type(section["type"])(**section)
         return section
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _hide_values(cls, section: Any, validate: Callable[[Any], Any]) -> Any:
+        """Feast's own model prints the value of each error, whatever hide_input_in_errors says."""
+        try:
+            return validate(section)
+        except ValidationError as error:
+            problems = [
+                InitErrorDetails(
+                    type=PydanticCustomError(problem["type"], problem["msg"]),
+                    loc=problem["loc"],
+                    input="hidden",
+                )
+                for problem in error.errors()
+            ]
+        raise ValidationError.from_exception_data(cls.__name__, problems)
 
 
 def settings_of(config: RepoConfig) -> LanceOfflineStoreConfig:

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
-from feast import FeatureView, StreamFeatureView
+from feast import Entity, FeatureView, Field, StreamFeatureView, ValueType
 from feast.data_source import DataSource
 from feast.feature_view import DUMMY_ENTITY_ID
+from feast.types import Invalid, from_value_type
 
 from pennon._errors import InvalidArgumentError, SchemaMismatchError
 from pennon.feast import _types
-from pennon.feast._tables import Table
+from pennon.feast._tables import Table, name_of
 
 ENGINE_TAG = "pennon.engine"
 MATERIALIZE_ENGINE_TAG = "pennon.materialize_engine"
@@ -52,7 +53,7 @@ def stored_name(source: DataSource, name: str) -> str:
 def time_columns(source: DataSource) -> tuple[str, str | None]:
     """The event time, and the time of creation if there is one."""
     if not source.timestamp_field:
-        raise InvalidArgumentError(f"the source {source.name!r} needs a timestamp_field")
+        raise InvalidArgumentError(f"the source {name_of(source)!r} needs a timestamp_field")
     created = source.created_timestamp_column
     return stored_name(source, source.timestamp_field), stored_name(source, created) or None
 
@@ -68,10 +69,18 @@ def holds_its_features(view: FeatureView) -> bool:
     return not is_computed(view) or isinstance(view, StreamFeatureView)
 
 
+def _key_of(entity: Entity) -> Field:
+    is_typed = entity.value_type != ValueType.UNKNOWN
+    return Field(
+        name=entity.join_key, dtype=from_value_type(entity.value_type) if is_typed else Invalid
+    )
+
+
 class Contract:
     """The types that a view declares, checked against a pinned version. No data is read.
 
-    Without a view there is only the demand that `times` be timestamps or dates.
+    Without a view there is only the demand that `times` be timestamps or dates. Until a view is
+    applied, only the `entities` know its keys.
     """
 
     def __init__(
@@ -81,19 +90,23 @@ class Contract:
         view: FeatureView | None = None,
         *,
         with_features: bool = True,
+        entities: Iterable[Entity] = (),
     ) -> None:
         self._table = table
         self._stored = {field.name: field.type for field in table.schema}
-        self._declared = {} if view is None else self._types_in(view, with_features)
+        self._declared = {} if view is None else self._types_in(view, with_features, entities)
         for name in filter(None, times):
             stored = self._stored.get(name, pa.null())
             self._declared[name] = stored if _types.is_time(stored) else pa.timestamp("us", "UTC")
         self._subject = "its source" if view is None else f"the feature view {view.name!r}"
         self.schema(self._declared)
 
-    def _types_in(self, view: FeatureView, with_features: bool) -> dict[str, pa.DataType]:
+    def _types_in(
+        self, view: FeatureView, with_features: bool, entities: Iterable[Entity]
+    ) -> dict[str, pa.DataType]:
+        keys = [_key_of(entity) for entity in entities if entity.name in view.entities]
         declared = {}
-        for field in [*view.entity_columns, *(view.features if with_features else [])]:
+        for field in [*keys, *view.entity_columns, *(view.features if with_features else [])]:
             if field.name != DUMMY_ENTITY_ID:
                 name = stored_name(view.batch_source, field.name)
                 declared[name] = _types.declared_type(field, self._stored.get(name, pa.null()))

@@ -17,7 +17,7 @@ from feast.errors import EntityTimestampInferenceException, FeastEntityDFMissing
 
 from pennon._errors import InvalidArgumentError
 from pennon._optional import require
-from pennon.feast._tables import Tables, is_lance
+from pennon.feast._tables import Tables, is_lance, name_of
 from pennon.feast._types import in_utc
 
 EVENT_TIME = "event_timestamp"
@@ -111,6 +111,7 @@ def as_keys(name: str, keys: pa.ChunkedArray, stored: pa.DataType) -> pa.Chunked
         return keys
     try:
         if pa.types.is_integer(stored) and pa.types.is_floating(keys.type):
+            _refuse_rounded(name, keys)
             return keys.cast(pa.int64())
         if _kind(keys.type) == _kind(stored):
             return keys.cast(stored)
@@ -119,12 +120,26 @@ def as_keys(name: str, keys: pa.ChunkedArray, stored: pa.DataType) -> pa.Chunked
     raise InvalidArgumentError(f"entity_df's {name} must hold {stored}, not {keys.type}")
 
 
+def _refuse_rounded(name: str, keys: pa.ChunkedArray) -> None:
+    """A float beyond its precision stands for several integers, and would match the wrong one."""
+    first_inexact = 2.0 ** {16: 11, 32: 24, 64: 53}[keys.type.bit_width]
+    largest = pc.max(pc.abs(keys.cast(pa.float64()))).as_py()
+    if largest >= first_inexact:
+        raise InvalidArgumentError(
+            f"entity_df's {name} has a key that is too large for a {keys.type} to tell which "
+            "integer it is; give the column an integer type, such as pandas' Int64"
+        )
+
+
 def _kind(arrow_type: pa.DataType) -> str:
     return re.sub(r"large_|fixed_size_|_view|[\[(].*", "", str(arrow_type))
 
 
 def from_sql(sql: str, sources: Iterable[DataSource], tables: Tables) -> Entities:
-    """Runs the query in DuckDB, where each Lance source that it names is a view."""
+    """Runs the query in DuckDB, where each Lance source that it names is a view.
+
+    Of the sources of one name, the last is meant.
+    """
     from pennon.duckdb import register
 
     with require("duckdb", "an entity_df of SQL text").connect() as connection:
@@ -132,7 +147,13 @@ def from_sql(sql: str, sources: Iterable[DataSource], tables: Tables) -> Entitie
         for name, source in {source.name: source for source in sources}.items():
             spelling = re.escape(name.replace('"', '""'))
             if is_lance(source) and re.search(rf"(?<!\w){spelling}(?!\w)", sql, re.IGNORECASE):
-                register(connection, name, tables.open(source).dataset)
+                dataset = tables.open(source).dataset
+                if name_of(source) not in tables.versions:
+                    raise InvalidArgumentError(
+                        f"{name_of(source)!r} is the name of several tables or pins in this "
+                        "request, so SQL cannot refer to it; give the sources different names"
+                    )
+                register(connection, name, dataset)
         return from_frame(connection.execute(sql).to_arrow_table())
 
 

@@ -19,6 +19,8 @@ from feast.saved_dataset import SavedDatasetStorage
 
 from pennon._errors import UnsupportedError
 from pennon.feast._engine import Rows
+from pennon.feast._entities import EVENT_TIME
+from pennon.feast._types import exact_in_pandas
 
 _PART = "part-0.parquet"
 
@@ -37,11 +39,13 @@ class LanceRetrievalJob(RetrievalJob):
         metadata: RetrievalMetadata | None = None,
         full_feature_names: bool = False,
         on_demand_feature_views: Sequence[OnDemandFeatureView] = (),
+        entity_time: str | None = None,
     ) -> None:
         self._repository = os.path.abspath(config.repo_path or ".")
         self._rows = rows
         self._versions = dict(versions)
         self._metadata = metadata
+        self._entity_time = entity_time
         self._full_feature_names = full_feature_names
         self._on_demand_feature_views = list(on_demand_feature_views)
 
@@ -67,10 +71,10 @@ class LanceRetrievalJob(RetrievalJob):
         return self._on_demand_feature_views
 
     def _to_arrow_internal(self, timeout: int | None = None) -> pa.Table:
-        return self._rows.to_arrow()
+        return exact_in_pandas(self._rows.to_arrow())
 
     def _to_df_internal(self, timeout: int | None = None) -> pd.DataFrame:
-        return self._rows.to_arrow().to_pandas()
+        return self._to_arrow_internal().to_pandas()
 
     def persist(
         self,
@@ -89,6 +93,8 @@ class LanceRetrievalJob(RetrievalJob):
         if not allow_overwrite and files.get_file_info(path).type != pa.fs.FileType.NotFound:
             raise SavedDatasetLocationAlreadyExists(location=storage.file_options.uri)
         rows = self.to_arrow(timeout=timeout)
+        if self._entity_time and EVENT_TIME not in rows.column_names:  # Feast reads it back by that
+            rows = rows.append_column(EVENT_TIME, rows[self._entity_time])
         if not path.endswith(".parquet"):
             path = f"{path.rstrip('/')}/{_PART}"
             _refuse_other_files(files, path)

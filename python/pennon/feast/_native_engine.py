@@ -19,10 +19,12 @@ class NativeEngine:
 
     def join(self, entities: pa.Table, ttl: timedelta | None, created_by_then: bool) -> Rows:
         reading = self._reading
+        *keys, time = [f"c{at}" for at in range(entities.num_columns)]  # the time may be a key too
         join = self._dataset.point_in_time_join(
-            entities.rename_columns([*reading.keys, reading.time]),
-            keys=reading.keys,
+            entities.rename_columns([*keys, time]),
+            keys=dict(zip(reading.keys, keys, strict=True)),
             time=reading.time,
+            entity_time=time,
             ttl=ttl,
             created=reading.created,
             created_by_entity_time=created_by_then,

@@ -19,6 +19,8 @@ from pennon.feast._job import LanceRetrievalJob
 from pennon.feast._tables import is_lance
 from pennon.feast._views import LanceView, OtherView, Request, View
 
+_FIRST_DAY = datetime(1, 1, 2, tzinfo=timezone.utc)  # that a datetime can hold in every zone
+
 
 def retrieve(
     request: Request,
@@ -62,6 +64,7 @@ def retrieve(
         Rows(read, lambda: "\n".join(join.explain() for join in joins)),
         request.tables.versions,
         metadata=RetrievalMetadata(refs, keys, *entities.time_range()),
+        entity_time=entities.time,
         full_feature_names=full_feature_names,
         on_demand_feature_views=OnDemandFeatureView.get_requested_odfvs(
             refs, request.project, request.registry
@@ -94,7 +97,9 @@ def _entities_of_views(
     key_sets = []
     for view in views:
         if view.keys:
-            bounds = [start and make_tzaware(start), end - view.view.ttl if view.view.ttl else None]
+            ttl = view.view.ttl
+            expiry = end - ttl if ttl and ttl < end - _FIRST_DAY else None
+            bounds = [start and make_tzaware(start), expiry]
             earliest = max(filter(None, bounds), default=None)
             key_sets.append(view.keys_between(earliest, end).rename_columns(view.entity_keys))
     return _entities.from_keys(key_sets, end)

@@ -57,7 +57,7 @@ class LanceSource(DataSource):
         owner: str | None = "",
         connection_ref: ConnectionRef | None = None,
     ) -> None:
-        self.address = address_of(
+        self._address = address_of(
             table_format,
             uri=None if uri is None else os.fspath(uri),
             catalog=catalog,
@@ -67,9 +67,9 @@ class LanceSource(DataSource):
             tag=tag,
             branch=branch,
         )
-        _check_location(self.address)
+        _check_location(self._address)
         super().__init__(
-            name=name or self.address.label,
+            name=name or self._address.label,
             timestamp_field=timestamp_field,
             created_timestamp_column=created_timestamp_column,
             field_mapping=dict(field_mapping or {}),
@@ -79,38 +79,38 @@ class LanceSource(DataSource):
             connection_ref=connection_ref,
         )
 
-    uri = property(lambda self: self.address.uri)
-    catalog = property(lambda self: self.address.catalog)
-    namespace = property(lambda self: self.address.namespace)
-    table = property(lambda self: self.address.table)
-    version = property(lambda self: self.address.version)
-    tag = property(lambda self: self.address.tag)
-    branch = property(lambda self: self.address.branch)
+    uri = property(lambda self: self._address.uri)
+    catalog = property(lambda self: self._address.catalog)
+    namespace = property(lambda self: self._address.namespace)
+    table = property(lambda self: self._address.table)
+    version = property(lambda self: self._address.version)
+    tag = property(lambda self: self._address.tag)
+    branch = property(lambda self: self._address.branch)
 
     @property
     def table_format(self) -> LanceFormat:
         """A copy of the catalog, the namespace and the pin, in Feast's form."""
-        table_format = self.address.to_format()
-        if self.address.branch is not None:
-            table_format.set_property("lance.branch", self.address.branch)
+        table_format = self._address.to_format()
+        if self._address.branch is not None:
+            table_format.set_property("lance.branch", self._address.branch)
         return table_format
 
     def __eq__(self, other: object) -> bool:
         """`feast plan` and `feast apply` see a change only if this does."""
-        is_same_table = isinstance(other, LanceSource) and self.address == other.address
+        is_same_table = isinstance(other, LanceSource) and self._address == other._address
         return is_same_table and bool(super().__eq__(other))
 
     def __hash__(self) -> int:
         return hash(self.name)
 
     def __repr__(self) -> str:
-        return f"<pennon.feast.LanceSource {self.address.label!r} at {self.address.pin}>"
+        return f"<pennon.feast.LanceSource {self._address.label!r} at {self._address.pin}>"
 
     def source_type(self) -> int:
         return int(DataSourceProto.CUSTOM_SOURCE)
 
     def _to_proto_impl(self) -> DataSourceProto:
-        parts = {part: value for part, value in asdict(self.address).items() if value is not None}
+        parts = {part: value for part, value in asdict(self._address).items() if value is not None}
         stored = json.dumps({"format_version": FORMAT_VERSION, **parts})
         return DataSourceProto(
             name=self.name,

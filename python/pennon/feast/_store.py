@@ -18,13 +18,13 @@ from feast.utils import make_tzaware
 
 from pennon._errors import UnsupportedError
 from pennon.feast import _callers, _engines, _types
-from pennon.feast._contract import Contract, Reading, engine_name, is_computed
+from pennon.feast._contract import Contract, Reading, engine_name, is_computed, stored_name
 from pennon.feast._engine import Rows
 from pennon.feast._fallback import Fallback
 from pennon.feast._job import LanceRetrievalJob
 from pennon.feast._retrieval import retrieve
 from pennon.feast._source import LanceSource
-from pennon.feast._tables import Tables, is_lance
+from pennon.feast._tables import Tables, is_lance, name_of
 from pennon.feast._validation import validate
 from pennon.feast._views import Request
 
@@ -127,11 +127,8 @@ class LanceOfflineStore(OfflineStore):
     def get_table_column_names_and_types_from_data_source(
         self, config: RepoConfig, data_source: DataSource
     ) -> Iterable[tuple[str, str]]:
-        if isinstance(data_source, LanceSource):
-            return data_source.get_table_column_names_and_types(config)
         if is_lance(data_source):
-            schema = Tables(config).open(data_source).schema
-            return [(field.name, _types.plain_spelling(field)) for field in schema]
+            return _columns_to_infer_from(config, data_source)
         fallback = Fallback(config, data_source)
         infer = fallback.store.get_table_column_names_and_types_from_data_source
         return list(infer(fallback.config, data_source))
@@ -161,6 +158,22 @@ class LanceOfflineStore(OfflineStore):
     clear_monitoring_baseline = _left_to_fallback("clear_monitoring_baseline")
 
 
+def _columns_to_infer_from(config: RepoConfig, source: DataSource) -> list[tuple[str, str]]:
+    """Under their mapped names, or Feast would take a mapped key for a feature.
+
+    It does look for the times by their names in the table.
+    """
+    spelling = _types.spelling if isinstance(source, LanceSource) else _types.plain_spelling
+    mapping, times = source.field_mapping, (source.timestamp_field, source.created_timestamp_column)
+    columns = []
+    for field in Tables(config).open(source).schema:
+        name = mapping.get(field.name, field.name)
+        if stored_name(source, name) == field.name:  # or else another column takes its name
+            keeps_name = name in times or name in mapping
+            columns.append((field.name if keeps_name else name, spelling(field)))
+    return columns
+
+
 def _pull(
     which: str,
     config: RepoConfig,
@@ -172,30 +185,54 @@ def _pull(
     start: datetime | None,
     end: datetime | None,
 ) -> RetrievalJob:
-    """`which` is "latest" or "all". Names are those in the source; no features means all."""
+    """`which` is "latest" or "all". No features means all. Columns are named as asked for."""
     if not is_lance(source):
         fallback = Fallback(config, source)
         pull = getattr(fallback.store, f"pull_{which}_from_table_or_query")
         return pull(fallback.config, source, keys, features, time, created, start, end)
 
-    tables, view = Tables(config), _callers.view_being_materialized(source)
+    view, only_latest = _callers.being_materialized(source)
+    is_plain = view is None or not is_computed(view)
+    tables = Tables(config)
     table, times = tables.open(source), [time, created] if created else [time]
-    contract = Contract(table, times, view, with_features=not (view and is_computed(view)))
-    schema = contract.schema([*keys, *(features or table.schema.names), *times])
-    reading = Reading(table, keys, time, created or None, schema)
+    stored = {name: _column_meant(source, name) for name in [*keys, *features, *times]}
+    if not features:
+        stored = {name: name for name in [*keys, *table.schema.names]} | stored
+    contract = Contract(table, map(stored.get, times), view, with_features=is_plain)
+    schema = contract.schema(stored.values())
+    stored_keys = [stored[key] for key in keys]
+    reading = Reading(table, stored_keys, stored[time], stored.get(created or ""), schema)
     name = engine_name(view, materializing=True)
     engine = _engines.engine_for(config, name, reading)
-    read = engine.latest if which == "latest" else engine.all
+    # Feast would pick the same rows in pandas, but settle ties otherwise than training sets do.
+    read = engine.latest if which == "latest" or (only_latest and is_plain and keys) else engine.all
     rows = read(start and make_tzaware(start), end and make_tzaware(end))
 
     def to_arrow() -> pa.Table:
-        pulled = _engines.read(rows)
+        pulled = _engines.read(rows).select(list(stored.values())).rename_columns(list(stored))
+        if view is not None and is_plain:
+            _refuse_rounding(view, pulled)
         return pulled if keys else _with_dummy_key(pulled, times)
 
-    subject = source.name if view is None else view.name
+    subject = name_of(source) if view is None else view.name
     _log.info("Reading %s from %s, on the %s engine", subject, table, name)
     result = Rows(to_arrow, lambda: _engines.describe(subject, name, reading, rows))
     return LanceRetrievalJob(config, result, tables.versions)
+
+
+def _column_meant(source: DataSource, name: str) -> str:
+    """Feast undoes the field mapping to materialize a view, but not for an on-demand view."""
+    return name if name in source.field_mapping else stored_name(source, name)
+
+
+def _refuse_rounding(view: FeatureView, rows: pa.Table) -> None:
+    for name, column in zip(rows.column_names, rows.columns, strict=True):
+        if _types.is_rounded_by_pandas(column):
+            raise UnsupportedError(
+                f"the column {name!r} of the feature view {view.name!r} has both nulls and "
+                "integers beyond 2^53, which Feast would round on their way to the online store",
+                "type",
+            )
 
 
 def _with_dummy_key(rows: pa.Table, times: Sequence[str]) -> pa.Table:

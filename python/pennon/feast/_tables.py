@@ -26,9 +26,14 @@ def is_lance(source: DataSource | None) -> bool:
     return isinstance(source, LanceSource | FeastLanceSource)
 
 
+def name_of(source: DataSource) -> str:
+    """Fit to be shown: Feast's own source takes its URI for a name, with any credentials."""
+    return _dataset._without_secrets(source.name)
+
+
 def address_in(source: DataSource) -> Address:
     if isinstance(source, LanceSource):
-        return source.address
+        return source._address
     return address_of(source.table_format, uri=source.uri, table=source.lance_table)
 
 
@@ -50,16 +55,25 @@ class Tables:
         self._settings = settings_of(config)
         self._repository = os.path.abspath(config.repo_path or ".")
         self._opened: dict[object, Dataset] = {}
-        self.versions: dict[str, int] = {}  # by the name of the source
+        self._versions: dict[str, dict[Address, int]] = {}  # by the name of the source
+
+    @property
+    def versions(self) -> dict[str, int]:
+        """By source. Each view has its own copy of its source, so one name may have two pins."""
+        return {
+            name if len(pins) == 1 else f"{name} ({address.label} at {address.pin})": version
+            for name, pins in self._versions.items()
+            for address, version in pins.items()
+        }
 
     def open(self, source: DataSource) -> Table:
         address = address_in(source)
         try:
             dataset = self._open(source, address)
         except Error as error:
-            error.args = (f"the source {source.name!r}: {error}",)
+            error.args = (f"the source {name_of(source)!r}: {error}",)
             raise
-        self.versions[source.name] = dataset.version
+        self._versions.setdefault(name_of(source), {})[address] = dataset.version
         return Table(address, dataset, pa.schema(dataset.schema))
 
     def _open(self, source: DataSource, address: Address) -> Dataset:

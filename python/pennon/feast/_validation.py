@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from feast import FeatureView, RepoConfig
+from feast import Entity, FeatureView, RepoConfig
 from feast.data_source import DataSource
 
 from pennon._errors import InvalidArgumentError
@@ -18,8 +18,9 @@ from pennon.feast._tables import Table, Tables
 def validate(config: RepoConfig, source: DataSource) -> None:
     table = Tables(config).open(source)
     check_source(table, source)
-    for view in _callers.views_being_applied(source):
-        check_view(table, view)
+    views, entities = _callers.being_applied(source)
+    for view in views:
+        check_view(table, view, entities)
 
 
 def check_source(table: Table, source: DataSource) -> None:
@@ -31,9 +32,10 @@ def check_source(table: Table, source: DataSource) -> None:
     Contract(table, time_columns(source))
 
 
-def check_view(table: Table, view: FeatureView) -> None:
+def check_view(table: Table, view: FeatureView, entities: Iterable[Entity]) -> None:
     engine_name(view)
-    Contract(table, time_columns(view.batch_source), view, with_features=holds_its_features(view))
+    times = time_columns(view.batch_source)
+    Contract(table, times, view, with_features=holds_its_features(view), entities=entities)
 
 
 def _secrets_in(table: Table, source: DataSource) -> Iterator[str]:
