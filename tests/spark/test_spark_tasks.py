@@ -9,13 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 import lance
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pyspark.sql.functions import udf
 
 from support import write_table
 from support.folder_store import site_in
 from support.loopback import Server
-from support.spark import load, pennon_class
+from support.spark import configured, load, pennon_class
 
 ROWS = 200_000
 PLAIN_HTTP = {"allow_http": "true"}
@@ -111,6 +112,27 @@ def test_finished_stopped_and_failed_tasks_leave_nothing(spark, path):
     with pytest.raises(Exception, match=damaged.name):
         frame.selectExpr("max(text)").collect()
     wait_until(lambda: in_use(spark) == {(0, 0)})
+
+
+@pytest.mark.parametrize("is_generated", ["true", "false"])
+def test_values_that_spark_keeps_outlive_their_batches(spark, tmp_path, is_generated):
+    texts = [f"{i * 7919 % 1000:03}" * (1 + i % 5) for i in range(1000)]
+    nested = [{"words": [text, None], "pairs": [{"word": text}]} for text in texts]
+    table = pa.table({"id": range(1000), "text": texts, "nested": nested})
+    write_table(tmp_path / "t", table)
+    pq.write_table(table, tmp_path / "t.parquet")
+    queries = [
+        "SELECT first(text), min(nested), max_by(nested, text), collect_list(nested) FROM {t}",
+        "SELECT id % 3, min(text), last(nested), collect_list(nested.pairs) FROM {t} GROUP BY 1",
+        "SELECT text, nested FROM {t} ORDER BY text LIMIT 20",
+        "SELECT id, lag(nested, 30) OVER (ORDER BY id), explode(nested.words) FROM {t}",
+        "SELECT /*+ BROADCAST(b) */ * FROM {t} a JOIN {t} b ON a.text = b.nested.words[0]",
+    ]
+    frames = load(spark, tmp_path / "t", batch_size=7), spark.read.parquet(f"{tmp_path}/t.parquet")
+    with configured(spark, {"spark.sql.codegen.wholeStage": is_generated}):
+        for query in queries:
+            ours, theirs = (sorted(map(str, spark.sql(query, t=t).collect())) for t in frames)
+            assert ours == theirs, query
 
 
 def test_a_task_that_reads_many_splits_holds_one_at_a_time(spark, path):

@@ -112,7 +112,7 @@ final class SparkTypes {
         }
     }
 
-    /** Both hold nanoseconds. Spark 4.1 has the type TIME, but by default refuses to return it. */
+    /** Both hold nanoseconds. Spark 4.1 has the type TIME, but by default refuses most uses. */
     private static DataType timeOfDay() {
         try {
             Class.forName(TIME_CLASS);
