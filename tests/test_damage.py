@@ -175,11 +175,12 @@ def test_deletions_take_no_memory_for_rows_that_no_file_has(tmp_path):
         pennon.open(tmp_path).take([0], ["_rowaddr"]).to_arrow()
 
 
-def test_two_columns_of_one_name(tmp_path):
-    write_table(tmp_path, {"first": [1], "other": [2]})
+@pytest.mark.parametrize("rows", [{"first": [1], "other": [2]}, {"s": [{"first": 1, "other": 2}]}])
+def test_two_fields_of_one_name(tmp_path, rows):
+    write_table(tmp_path, rows)
     manifest = manifest_path(tmp_path, 1)
     manifest.write_bytes(manifest.read_bytes().replace(b"other", b"first"))
-    with pytest.raises(pennon.CorruptError, match="two columns have the name 'first'"):
+    with pytest.raises(pennon.CorruptError, match="two sibling fields have the name 'first'"):
         pennon.open(tmp_path)
 
 

@@ -173,20 +173,18 @@ static pennon_status link_fields(pn_bytes manifest, stored_field *fields, stored
 }
 
 static int compare_names(const void *a, const void *b) {
-    return strcmp((*(stored_field *const *)a)->built->name,
-                  (*(stored_field *const *)b)->built->name);
+    const stored_field *left = *(stored_field *const *)a, *right = *(stored_field *const *)b;
+    if (left->parent != right->parent) return left->parent < right->parent ? -1 : 1;
+    return strcmp(left->built->name, right->built->name);
 }
 
-/* Columns are asked for by name. This leaves `fields` in no order. */
+/* Fields are asked for by name. This reorders `fields`. */
 static pennon_status check_names(stored_field **fields, size_t count, pennon_error *error) {
-    size_t columns = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (fields[i]->depth == 1) fields[columns++] = fields[i];
-    }
-    qsort(fields, columns, sizeof(stored_field *), compare_names);
-    for (size_t i = 1; i < columns; i++) {
+    qsort(fields, count, sizeof(stored_field *), compare_names);
+    for (size_t i = 1; i < count; i++) {
         if (compare_names(&fields[i - 1], &fields[i]) == 0)
-            return pn_corrupt(error, "two columns have the name '%.100s'", fields[i]->built->name);
+            return pn_corrupt(error, "two sibling fields have the name '%.100s'",
+                              fields[i]->built->name);
     }
     return PENNON_OK;
 }
