@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.machine import cores
 from bench.needs import Extent
 
 BUFFER_SIZE = 256 << 10
@@ -39,12 +38,12 @@ def pieces(file: int, offset: int, size: int) -> Iterator[tuple[int, int, int]]:
         yield file, offset + done, min(BUFFER_SIZE, size - done)
 
 
-def limit_loop(extents: list[Extent], bytes_returned: int) -> Callable[[], None]:
+def limit_loop(extents: list[Extent], bytes_returned: int, threads: int) -> Callable[[], None]:
     numbers = {path: i for i, path in enumerate(dict.fromkeys(extent.path for extent in extents))}
     paths = (ctypes.c_char_p * len(numbers))(*map(os.fsencode, numbers))
     reads = [piece for path, *span in extents for piece in pieces(numbers[path], *span)]
     work = np.array([*reads, *pieces(FILL, 0, bytes_returned)], dtype=np.int64)
-    buffers = np.ones((cores(), BUFFER_SIZE), dtype=np.uint8)
+    buffers = np.ones((threads, BUFFER_SIZE), dtype=np.uint8)
     run_limit = library().run_limit
 
     def run() -> None:

@@ -11,7 +11,7 @@ from bench.answers import answer_of, difference
 from bench.engines import BASELINE, PEERS, Read, pennon_read
 from bench.indexed import PEER_SEARCHES, answers, one_by_one, pennon_search, recall
 from bench.limit import limit_loop
-from bench.machine import drop_from_page_cache
+from bench.machine import cores, drop_from_page_cache
 from bench.needs import needed_extents
 from bench.rows import IndexedNearest, Request, Row
 from bench.timing import Work, medians, seconds
@@ -82,7 +82,7 @@ def checked_sides(result: Result, request: Request, path: Path, repeats: int) ->
         result.settings[peer] = min(trial, key=trial.__getitem__)
         sides[peer] = ways[result.settings[peer]]
     if (extents := needed_extents(path, request)) is not None:
-        sides[LIMIT] = limit_loop(extents, answer.nbytes)
+        sides[LIMIT] = limit_loop(extents, answer.nbytes, cores())
     return sides
 
 

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import pennon
+from bench.answers import answer_of
 from bench.data import GROWTH
 from bench.engines import pennon_read
+from bench.limit import limit_loop
 from bench.machine import cores
 from bench.measure import consuming
+from bench.needs import needed_extents
 from bench.report import figure, milliseconds, verdict
 from bench.rows import Q6, ROWS, Count, Nearest, Request, Scan
 from bench.suite import Block, Line, Setup, Suite
@@ -35,10 +39,22 @@ def use_threads(threads: int, work: Work) -> None:
     work()  # which starts them
 
 
+def gain_of_the_limit(path: Path, request: Request, repeats: int) -> float | None:
+    """What a second thread gives to a loop that only moves the row's bytes."""
+    extents = needed_extents(path, request)
+    if extents is None or cores() < 2:
+        return None
+    returned = answer_of(pennon_read(path, request)).nbytes
+    loops = {str(threads): limit_loop(extents, returned, threads) for threads in (1, 2)}
+    times = medians(loops, repeats, at_least=SAMPLE)
+    return times["1"] / times["2"]
+
+
 def threads_line(setup: Setup, name: str) -> Line:
     row = THREADED[name]
     assert isinstance(row.request, Request)
-    work = consuming(pennon_read(setup.data.table(row.table), row.request))
+    path = setup.data.table(row.table)
+    work = consuming(pennon_read(path, row.request))
     sides = {str(threads): work for threads in thread_counts()}
     try:
         times = medians(sides, setup.repeats, lambda side: use_threads(int(side), work), SAMPLE)
@@ -51,6 +67,7 @@ def threads_line(setup: Setup, name: str) -> Line:
         "Workload": row.title,
         **{f"On {threads}, ms": milliseconds(time) for threads, time in times.items()},
         "Two over one": figure(gain),
+        "The limit's": figure(gain_of_the_limit(path, row.request, setup.repeats)),
         "Target": f"{TWO_THREADS_TARGET:g}" if has_target else "",
         "Verdict": verdict(gain >= TWO_THREADS_TARGET) if gain and has_target else "",
     }
