@@ -47,7 +47,9 @@ static inline char *text_room(text *out, size_t more) {
     return out->data + out->size;
 }
 
-static inline span text_span(const text *in) { return (span){in->data ? in->data : "", in->size}; }
+static inline span text_span(const text *in) {
+    return in->data ? (span){in->data, in->size} : span_of("");
+}
 
 /* The bytes so far, followed by a NUL. */
 static inline char *text_string(text *in) {

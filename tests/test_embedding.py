@@ -38,6 +38,11 @@ def check_example(program, **variables):
     assert "falling back (filter)" in run(program, TABLE, "nope(id)", status=3, **variables).stderr
 
 
+def test_the_command_is_installed_too(prefix):
+    counted = run(prefix / "bin/pennon", "count", TABLE).stdout
+    assert int(counted) == lance.dataset(TABLE).count_rows()
+
+
 def test_through_pkg_config(prefix, tmp_path):
     folder = next(prefix.rglob("pennon.pc")).parent
     found = run("pkg-config", "--cflags", "--libs", "pennon", PKG_CONFIG_PATH=folder).stdout

@@ -114,5 +114,14 @@ def test_a_pattern_cannot_raise_its_own_limit(words):
         words.count_rows(r"regexp_like(s, '(*LIMIT_MATCH=4000000000)^(\w+)+$')")
 
 
+def test_the_memory_of_one_match(tmp_path):
+    """Each repeat of a group keeps a place to go back to, which is far larger than its letter."""
+    write_table(tmp_path, {"id": [0, 1], "s": ["ab" * 10_000, "ab" * 1_000_000]})
+    ds = pennon.open(tmp_path)
+    assert ds.count_rows("id = 0 AND regexp_like(s, '^(a|b)*$')") == 1
+    with pytest.raises(pennon.InvalidArgumentError, match="heap limit"):
+        ds.count_rows("regexp_like(s, '^(a|b)*$')")
+
+
 def test_like_does_not_backtrack(words):
     assert words.count_rows(f"s LIKE '{'%a_' * 200}%c'") == 0

@@ -36,8 +36,8 @@ class Environment:
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
 
-    def install(self, requirement):
-        self.run(self.python, "-m", "pip", "install", "--no-compile", requirement)
+    def install(self, *requirements):
+        self.run(self.python, "-m", "pip", "install", "--no-compile", *requirements)
 
 
 @pytest.fixture(scope="session")

@@ -50,7 +50,7 @@ def test_from_git(new_environment, tmp_path):
         subprocess.run([*git, *step], check=True, capture_output=True)
 
     environment = new_environment(sys.executable)
-    environment.install(f"pennon[arrow] @ git+{repository.as_uri()}")
+    environment.install(f"git+{repository.as_uri()}", "pyarrow")
     shutil.rmtree(repository)
     check_the_readme(environment)
 
