@@ -24,7 +24,7 @@ typedef struct pn_extent {
 typedef struct pn_parsed {
     pn_arena arena;            /* holds the struct itself */
     pn_dictionary *dictionary; /* may be NULL */
-    struct pn_parsed *next;    /* the file's own */
+    struct pn_parsed *next;    /* the file's own; set after publishing, so copy no such struct */
 } pn_parsed;
 
 typedef _Atomic(pn_parsed *) pn_lazy;

@@ -75,15 +75,15 @@ static pennon_status reserve_entries(pn_workspace *work, const full_zip *page, s
 }
 
 /* Takes up to `most` entries: their levels go to work->levels and their values to work->picks. */
-static pennon_status unzip(pn_workspace *work, const full_zip *page, pn_cursor *in, size_t most,
-                           size_t *value_count, pennon_error *error) {
+static pennon_status unzip(pn_workspace *work, const full_zip *page, size_t control_size,
+                           pn_cursor *in, size_t most, size_t *value_count, pennon_error *error) {
     PN_TRY(reserve_entries(work, page, most, error));
     pn_levels *levels = &work->levels;
     pn_bytes *values = (pn_bytes *)work->picks.data;
     const uint16_t visible = page->layout.layers.layer[0].visible;
     size_t count = 0;
     for (*value_count = 0; count < most && in->left; count++) {
-        uint64_t control = page->control_size ? pn_cursor_uint(in, page->control_size) : 0;
+        uint64_t control = control_size ? pn_cursor_uint(in, control_size) : 0;
         uint64_t def = control & ((1U << page->def_bits) - 1);
         if (page->rep_bits)
             pn_uint_put(pn_buffer_end(&levels->rep.values), 2, count, control >> page->def_bits);
@@ -102,13 +102,14 @@ static pennon_status unzip(pn_workspace *work, const full_zip *page, pn_cursor *
     return page->def_bits ? pn_plain_grow(&levels->def, count, error) : PENNON_OK;
 }
 
-/* Decodes the whole rows in work->zipped. */
-static pennon_status decode_block(pn_workspace *work, const full_zip *page, pn_array *to,
-                                  pennon_error *error) {
+/* Decodes the whole rows in work->zipped, whose entries start with `control_size` bytes. */
+static pennon_status decode_block(pn_workspace *work, const full_zip *page, size_t control_size,
+                                  pn_array *to, pennon_error *error) {
     enum { ENTRIES_AT_ONCE = 1024 };
     for (pn_cursor in = pn_cursor_over(pn_buffer_bytes(&work->zipped)); in.left;) {
         size_t count;
-        PN_TRY(unzip(work, page, &in, pn_min(ENTRIES_AT_ONCE, in.left), &count, error));
+        PN_TRY(
+            unzip(work, page, control_size, &in, pn_min(ENTRIES_AT_ONCE, in.left), &count, error));
         PN_TRY(pn_decode_each(&work->decoder, page->values, (pn_bytes *)work->picks.data, count, to,
                               error));
     }
@@ -141,7 +142,7 @@ static pennon_status read_spaced(const pn_file_reader *reader, const full_zip *p
         PN_TRY(pn_buffer_reset(&work->zipped, count * stride, error));
         PN_TRY(pn_read_strided(reader, entries, stride, stride, pn_rows_slice(rows, done, count),
                                work->zipped.data, error));
-        PN_TRY(decode_block(work, page, to, error));
+        PN_TRY(decode_block(work, page, page->control_size, to, error));
     }
     return PENNON_OK;
 }
@@ -192,9 +193,8 @@ static pennon_status read_indexed(const pn_file_reader *reader, const full_zip *
         PN_TRY(pn_buffer_reset(&work->zipped, size, error));
         PN_TRY(pn_read_parts(reader, page->layout.page->buffers[0], extents + done, count,
                              work->zipped.data, error));
-        full_zip actual = *page;
-        actual.control_size += is_padded(page, work->zipped.data, extents[done].size);
-        PN_TRY(decode_block(work, &actual, to, error));
+        size_t padding = is_padded(page, work->zipped.data, extents[done].size);
+        PN_TRY(decode_block(work, page, page->control_size + padding, to, error));
         left -= size;
         if (done == 0 && left) { /* room for the rest, if it expands as this block did */
             uint64_t expected = pn_times(to->values.size - before, left + left / 8) / size;
