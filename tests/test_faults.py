@@ -108,6 +108,12 @@ def test_types_and_encodings(sweep, tmp_path, file_format):
     assert sweep(tmp_path, **take([30, 2])) == 2
 
 
+def test_values_that_are_read_in_place(sweep, tmp_path):
+    noise = np.random.default_rng(3).bytes(300_000)
+    write_table(tmp_path, {"image": [noise, None, noise[1:]]}, file_format="2.2")
+    assert sweep(tmp_path, **scan()) == 3
+
+
 @pytest.mark.parametrize("name", ["0.16.1-history-0.1", "0.3.19-types-0.1", "15.0.0-row-ids-2.2"])
 def test_a_table_of_another_release(sweep, name):
     assert sweep(ROOT / f"tests/data/pylance-{name}.lance", **take([3, 0])) == 2

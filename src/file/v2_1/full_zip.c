@@ -11,6 +11,7 @@
 #include "base/protobuf.h"
 #include "encoding/plain.h"
 #include "file/ranged.h"
+#include "file/stored_frame.h"
 #include "file/v2_1/page.h"
 
 typedef struct full_zip {
@@ -177,26 +178,74 @@ static bool is_padded(const full_zip *page, const uint8_t *row, size_t size) {
            pn_load(row, width) != size - width && pn_load(row + 1, width) == size - width - 1;
 }
 
+/* Whether a row is worth a look at its head, to see if it can be read in place. */
+static bool may_be_stored(const pn_file_reader *reader, const full_zip *page, pn_extent row,
+                          const pn_array *to) {
+    const pn_encoding *values = page->values;
+    return row.size >= block_size(reader) && pn_object_gap(reader->object) < PN_REMOTE_GAP &&
+           page->length_size && !page->rep_bits && to->layout == PN_LAYOUT_BYTES &&
+           values->kind == PN_ENCODING_GENERAL && values->codec == PN_CODEC_ZSTD &&
+           values->inner->kind == PN_ENCODING_VARIABLE;
+}
+
+static pennon_status read_stored(const pn_file_reader *reader, const full_zip *page, pn_extent row,
+                                 pn_array *to, bool *was_read, pennon_error *error) {
+    const pn_extent entries = page->layout.page->buffers[0];
+    uint8_t head[sizeof(uint32_t) + sizeof(uint64_t) + PN_FRAME_HEAD];
+    PN_TRY(pn_read_part(reader, entries, row.offset, sizeof head, head, error));
+    const size_t before = page->control_size + page->length_size;
+    const pn_extent value = {row.offset + before, row.size - before};
+    if ((page->control_size && pn_load(head, page->control_size) != 0) ||
+        pn_load(head + page->control_size, page->length_size) != value.size)
+        return PENNON_OK;
+    PN_TRY(pn_read_stored_frame(reader, entries, value,
+                                (pn_bytes){head + before, sizeof head - before}, to, was_read,
+                                error));
+    if (!*was_read) return PENNON_OK;
+    pn_levels *levels = &reader->work->levels;
+    levels->count++;
+    return page->def_bits ? pn_array_append_value(&levels->def, &(uint16_t){0}, 2, error)
+                          : PENNON_OK;
+}
+
+/* Reads `count` rows that take `size` bytes together. */
+static pennon_status read_block(const pn_file_reader *reader, const full_zip *page,
+                                const pn_extent *rows, size_t count, size_t size, pn_array *to,
+                                pennon_error *error) {
+    bool was_read = false;
+    if (count == 1 && may_be_stored(reader, page, rows[0], to))
+        PN_TRY(read_stored(reader, page, rows[0], to, &was_read, error));
+    if (was_read) return PENNON_OK;
+
+    pn_workspace *work = reader->work;
+    PN_TRY(pn_buffer_reset(&work->zipped, size, error));
+    PN_TRY(pn_read_parts(reader, page->layout.page->buffers[0], rows, count, work->zipped.data,
+                         error));
+    size_t padding = is_padded(page, work->zipped.data, rows[0].size);
+    return decode_block(work, page, page->control_size + padding, to, error);
+}
+
 static pennon_status read_indexed(const pn_file_reader *reader, const full_zip *page, pn_rows rows,
                                   pn_array *to, pennon_error *error) {
-    pn_workspace *work = reader->work;
     PN_TRY(locate_rows(reader, page, rows, error));
-    const pn_extent *extents = (const pn_extent *)work->visits.data;
+    const pn_extent *extents = (const pn_extent *)reader->work->visits.data;
     uint64_t left = 0;
     for (size_t i = 0; i < rows.count; i++) left += extents[i].size;
     if (rows.count > 1 && left > pn_times(to->limit, 2)) return pn_batch_full(error);
+    /* So that a large first value is not moved when room is made for the rest. */
+    if (rows.count > 1 && may_be_stored(reader, page, extents[0], to))
+        PN_TRY(pn_buffer_reserve(&to->values, pn_min(left + left / 8, to->limit), error));
 
     for (size_t done = 0, count; done < rows.count; done += count) {
-        size_t size = 0, before = to->values.size;
-        for (count = 0; done + count < rows.count && size < block_size(reader); count++)
+        size_t size = extents[done].size, before = to->values.size;
+        for (count = 1; done + count < rows.count && size < block_size(reader); count++) {
+            if (may_be_stored(reader, page, extents[done + count], to)) break;
             size += extents[done + count].size;
-        PN_TRY(pn_buffer_reset(&work->zipped, size, error));
-        PN_TRY(pn_read_parts(reader, page->layout.page->buffers[0], extents + done, count,
-                             work->zipped.data, error));
-        size_t padding = is_padded(page, work->zipped.data, extents[done].size);
-        PN_TRY(decode_block(work, page, page->control_size + padding, to, error));
+        }
+        PN_TRY(read_block(reader, page, extents + done, count, size, to, error));
         left -= size;
-        if (done == 0 && left) { /* room for the rest, if it expands as this block did */
+        if (done == 0 && left && size >= block_size(reader)) {
+            /* Room for the rest, if it expands as this block did. */
             uint64_t expected = pn_times(to->values.size - before, left + left / 8) / size;
             PN_TRY(pn_buffer_reserve(&to->values, pn_min(expected, to->limit), error));
         }
