@@ -178,14 +178,15 @@ static bool is_padded(const full_zip *page, const uint8_t *row, size_t size) {
            pn_load(row, width) != size - width && pn_load(row + 1, width) == size - width - 1;
 }
 
-/* Whether a row is worth a look at its head, to see if it can be read in place. */
-static bool may_be_stored(const pn_file_reader *reader, const full_zip *page, pn_extent row,
-                          const pn_array *to) {
+/* The size from which a row is worth a look at its head, to see if it can be read in place. */
+static uint64_t least_stored(const pn_file_reader *reader, const full_zip *page,
+                             const pn_array *to) {
     const pn_encoding *values = page->values;
-    return row.size >= block_size(reader) && pn_object_gap(reader->object) < PN_REMOTE_GAP &&
-           page->length_size && !page->rep_bits && to->layout == PN_LAYOUT_BYTES &&
-           values->kind == PN_ENCODING_GENERAL && values->codec == PN_CODEC_ZSTD &&
-           values->inner->kind == PN_ENCODING_VARIABLE;
+    const bool may_be_stored =
+        pn_object_gap(reader->object) < PN_REMOTE_GAP && page->length_size && !page->rep_bits &&
+        to->layout == PN_LAYOUT_BYTES && values->kind == PN_ENCODING_GENERAL &&
+        values->codec == PN_CODEC_ZSTD && values->inner->kind == PN_ENCODING_VARIABLE;
+    return may_be_stored ? block_size(reader) : UINT64_MAX;
 }
 
 static pennon_status read_stored(const pn_file_reader *reader, const full_zip *page, pn_extent row,
@@ -195,7 +196,7 @@ static pennon_status read_stored(const pn_file_reader *reader, const full_zip *p
     PN_TRY(pn_read_part(reader, entries, row.offset, sizeof head, head, error));
     const size_t before = page->control_size + page->length_size;
     const pn_extent value = {row.offset + before, row.size - before};
-    if ((page->control_size && pn_load(head, page->control_size) != 0) ||
+    if (pn_load(head, page->control_size) != 0 ||
         pn_load(head + page->control_size, page->length_size) != value.size)
         return PENNON_OK;
     PN_TRY(pn_read_stored_frame(reader, entries, value,
@@ -212,11 +213,6 @@ static pennon_status read_stored(const pn_file_reader *reader, const full_zip *p
 static pennon_status read_block(const pn_file_reader *reader, const full_zip *page,
                                 const pn_extent *rows, size_t count, size_t size, pn_array *to,
                                 pennon_error *error) {
-    bool was_read = false;
-    if (count == 1 && may_be_stored(reader, page, rows[0], to))
-        PN_TRY(read_stored(reader, page, rows[0], to, &was_read, error));
-    if (was_read) return PENNON_OK;
-
     pn_workspace *work = reader->work;
     PN_TRY(pn_buffer_reset(&work->zipped, size, error));
     PN_TRY(pn_read_parts(reader, page->layout.page->buffers[0], rows, count, work->zipped.data,
@@ -232,19 +228,23 @@ static pennon_status read_indexed(const pn_file_reader *reader, const full_zip *
     uint64_t left = 0;
     for (size_t i = 0; i < rows.count; i++) left += extents[i].size;
     if (rows.count > 1 && left > pn_times(to->limit, 2)) return pn_batch_full(error);
+    const uint64_t block = block_size(reader), large = least_stored(reader, page, to);
     /* So that a large first value is not moved when room is made for the rest. */
-    if (rows.count > 1 && may_be_stored(reader, page, extents[0], to))
+    if (rows.count > 1 && extents[0].size >= large)
         PN_TRY(pn_buffer_reserve(&to->values, pn_min(left + left / 8, to->limit), error));
 
     for (size_t done = 0, count; done < rows.count; done += count) {
         size_t size = extents[done].size, before = to->values.size;
-        for (count = 1; done + count < rows.count && size < block_size(reader); count++) {
-            if (may_be_stored(reader, page, extents[done + count], to)) break;
+        for (count = 1; done + count < rows.count && size < block; count++) {
+            if (extents[done + count].size >= large) break;
             size += extents[done + count].size;
         }
-        PN_TRY(read_block(reader, page, extents + done, count, size, to, error));
+        bool was_read = false;
+        if (extents[done].size >= large)
+            PN_TRY(read_stored(reader, page, extents[done], to, &was_read, error));
+        if (!was_read) PN_TRY(read_block(reader, page, extents + done, count, size, to, error));
         left -= size;
-        if (done == 0 && left && size >= block_size(reader)) {
+        if (done == 0 && left && size >= block) {
             /* Room for the rest, if it expands as this block did. */
             uint64_t expected = pn_times(to->values.size - before, left + left / 8) / size;
             PN_TRY(pn_buffer_reserve(&to->values, pn_min(expected, to->limit), error));
