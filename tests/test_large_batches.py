@@ -1,12 +1,12 @@
 """More than 2 GiB of text or bytes, in what would be one batch, comes in several."""
 
-import lance
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
 import pennon
 from support import write_table
+from support.tables import commit_as
 
 VALUE = "0123456789abcdef" * 2**14
 ROWS = 2**31 // len(VALUE) + 10
@@ -21,9 +21,7 @@ def repeated(path, kind, file_format):
     keys = pa.array([1] * ROWS, pa.uint8())
     column = pa.DictionaryArray.from_arrays(keys, pa.array([VALUE, VALUE], kind))
     written = write_table(path, {"value": column}, file_format=file_format)
-    fragments = [fragment.metadata for fragment in written.get_fragments()]
-    plain = lance.LanceOperation.Overwrite(pa.schema([("value", kind)]), fragments)
-    lance.LanceDataset.commit(str(path), plain, read_version=1)
+    commit_as(written, pa.schema([("value", kind)]))
     return pennon.open(path)
 
 

@@ -2,7 +2,6 @@
 
 import itertools
 
-import lance
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -10,6 +9,7 @@ import pytest
 import pennon
 from support import assert_tables_equal, write_table
 from support.random_schemas import encoded
+from support.tables import commit_as
 
 BLOCK = 128 << 10
 MAGIC = b"\x28\xb5\x2f\xfd"
@@ -27,9 +27,9 @@ def write_values(path, values, kind=None, file_format="2.1"):
     return rows
 
 
-def with_frame(path, make_frame, size=3 * BLOCK):
+def with_frame(path, make_frame):
     """Writes one value of noise, and puts a frame of the same length in place of the writer's."""
-    write_values(path, [noise(size)])
+    write_values(path, [noise(3 * BLOCK)])
     (file,) = (path / "data").iterdir()
     content = file.read_bytes()
     start = content.index(MAGIC) - 8
@@ -136,8 +136,6 @@ def test_damage_to_a_header_never_gives_another_value(tmp_path):
 
 def test_text_is_checked(tmp_path):
     written = write_table(tmp_path, {"value": [noise(2 * BLOCK)]}, file_format="2.1")
-    fragments = [fragment.metadata for fragment in written.get_fragments()]
-    as_text = lance.LanceOperation.Overwrite(pa.schema([("value", pa.string())]), fragments)
-    lance.LanceDataset.commit(str(tmp_path), as_text, read_version=1)
+    commit_as(written, pa.schema([("value", pa.string())]))
     with pytest.raises(pennon.CorruptError, match="UTF-8"):
         read(tmp_path)

@@ -14,3 +14,10 @@ def write_table(path, data, *, file_format=None, **options):
         options["data_storage_version"] = file_format
     table = pa.table(data) if isinstance(data, dict) else data
     return lance.write_dataset(table, str(path), **options)
+
+
+def commit_as(written, schema):
+    """Commits the files of pylance's dataset `written` again, unchanged, under another schema."""
+    fragments = [fragment.metadata for fragment in written.get_fragments()]
+    operation = lance.LanceOperation.Overwrite(schema, fragments)
+    lance.LanceDataset.commit(written.uri, operation, read_version=written.version)
