@@ -301,6 +301,67 @@ def test_a_coercion_does_not_overflow(tmp_path, column, declared):
         read_as(tmp_path, column, coerced(declared)).to_arrow()
 
 
+def narrowed(kind):
+    return pa.field("x", kind, metadata={"pennon:narrow": "true"})
+
+
+@pytest.mark.parametrize("stored", ["int16", "int64", "uint8", "uint32", "uint64"])
+def test_integers_narrow_up_to_the_bounds_of_the_declared_type(tmp_path, stored):
+    has = np.iinfo(stored)
+    edges = {sign * 2**bits - less for sign in (1, -1) for bits in range(65) for less in (0, 1)}
+    numbers = sorted(number for number in edges if has.min <= number <= has.max)
+    write_table(tmp_path, {"x": pa.array([*numbers, None], stored)})
+    for declared in ("int8", "int16", "int32", "int64"):
+        table, holds = (
+            pennon.open(tmp_path, schema=pa.schema([narrowed(declared)])),
+            np.iinfo(declared),
+        )
+        fitting = [at for at, number in enumerate(numbers) if holds.min <= number <= holds.max]
+        expected = pa.array([*(numbers[at] for at in fitting), None], declared)
+        assert table.take([*fitting, len(numbers)]).to_arrow()["x"].combine_chunks() == expected
+        for at in set(range(len(numbers))) - set(fitting):
+            with pytest.raises(pennon.SchemaMismatchError, match=f"{declared} cannot hold"):
+                table.take([at]).to_arrow()
+
+
+def test_doubles_narrow_to_the_nearest_float_that_is_finite(tmp_path):
+    too_large = 2.0**128 - 2.0**103
+    doubles = np.array([0.1, -0.0, 1e-60, 1e-40, np.nextafter(too_large, 0), -np.inf, np.nan])
+    write_table(tmp_path, {"x": [*doubles, too_large, -too_large, 1e300]})
+    table = pennon.open(tmp_path, schema=pa.schema([narrowed(pa.float32())]))
+    floats = table.scan(limit=len(doubles)).to_arrow()["x"].to_numpy()
+    assert floats.tobytes() == doubles.astype(np.float32).tobytes()
+    for at in range(len(doubles), table.count_rows()):
+        with pytest.raises(pennon.SchemaMismatchError, match="float cannot hold"):
+            table.take([at]).to_arrow()
+
+
+def test_numbers_narrow_at_every_depth_and_in_a_stored_plan(tmp_path):
+    rows = [{"v": [0.5, 2], "n": [[-(2**31), None]]}, None]
+    declared = pa.struct({"v": pa.list_(pa.float32(), 2), "n": pa.list_(pa.list_(pa.int32()))})
+    query = read_as(tmp_path, pa.array(rows), narrowed(declared))
+    for read in (query, pennon.Plan.from_json(query.plan().to_json()).execute()):
+        assert read.to_arrow()["x"].combine_chunks() == pa.array(rows, declared)
+
+
+@pytest.mark.parametrize(
+    ("column", "declared"),
+    [
+        (pa.array([2.75]), pa.int64()),
+        (pa.array([1]), pa.float32()),
+        (pa.array([1]), pa.uint32()),
+        (pa.array([0.5]), pa.float16()),
+        (pa.array([1001], pa.timestamp("ns")), pa.timestamp("us")),
+        (pa.array([[0.5, 2]]), pa.list_(pa.float32(), 3)),
+        (pa.array([[2**31]]), pa.list_(pa.int32())),
+    ],
+    ids=lambda x: str(getattr(x, "type", x)),
+)
+def test_narrowing_allows_no_other_loss(tmp_path, column, declared):
+    with pytest.raises(pennon.SchemaMismatchError):
+        read_as(tmp_path, column, narrowed(declared)).to_arrow()
+
+
 def test_dictionary_values_that_outgrow_a_batch_come_in_several(tmp_path):
     column = pa.DictionaryArray.from_arrays(np.zeros(3000, np.int8), ["x" * 30_000])
     write_table(tmp_path, {"x": column, "v": vectors(2, 3000)})

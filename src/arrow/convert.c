@@ -77,9 +77,9 @@ static pennon_status convert_fixed(const level *at, const pn_type *from, const p
         if (!holds_value(at, row)) continue;
         pn_buffer_release(&out);
         pn_mismatches found = {0};
-        pn_mismatches_add(&found, &at->trail,
-                          "is %s, and has a value that the declared %s cannot hold exactly",
-                          pn_type_name(from).text, pn_type_name(to).text);
+        pn_mismatches_add(
+            &found, &at->trail, "is %s, and has a value that the declared %s cannot hold%s",
+            pn_type_name(from).text, pn_type_name(to).text, pn_is_float(to->id) ? "" : " exactly");
         return pn_mismatches_report(&found, error);
     }
     replace_buffer(&array->values, &out);

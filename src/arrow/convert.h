@@ -1,5 +1,5 @@
-/* Conversion between types: lossless, unless the declared field asks for coercion. docs/plans.md
- * lists the pairs. */
+/* Conversion between types: lossless, unless the declared field asks for coercion or narrowing.
+ * docs/plans.md lists the pairs. */
 #ifndef PN_ARROW_CONVERT_H
 #define PN_ARROW_CONVERT_H
 
@@ -44,11 +44,20 @@ PN_STATUS pn_convert(pn_array *array, const pn_field *from, const pn_field *to,
 /* The position of the child with exactly this name, or SIZE_MAX. `guess` is tried first. */
 size_t pn_child_named(const pn_type *type, const char *name, size_t guess);
 
+static inline bool pn_column_has_flag(const pn_trail *to, const char *key) {
+    while (to->parent) to = to->parent;
+    return pn_bytes_equal(pn_field_metadata(to->field, key), pn_bytes_of("true"));
+}
+
 /* Whether a declared field lies in a column that takes the lossy conversions which hosts with fewer
  * types need. */
 static inline bool pn_coerces(const pn_trail *to) {
-    while (to->parent) to = to->parent;
-    return pn_bytes_equal(pn_field_metadata(to->field, "pennon:coerce"), pn_bytes_of("true"));
+    return pn_column_has_flag(to, "pennon:coerce");
+}
+
+/* Whether it lies in one whose numbers may be declared narrower than they are stored. */
+static inline bool pn_narrows(const pn_trail *to) {
+    return pn_column_has_flag(to, "pennon:narrow");
 }
 
 /* Lance's bfloat16, which is stored as two bytes. */

@@ -90,6 +90,11 @@ static bool value_coerces(const pn_type *from, const pn_type *to) {
            to->precision == PN_DECIMAL128_DIGITS && to->scale >= from->scale;
 }
 
+/* The pairs that only narrowing allows. */
+static bool value_narrows(pn_type_id from, pn_type_id to) {
+    return (pn_is_integer(from) && pn_is_signed(to)) || (from == PN_FLOAT64 && to == PN_FLOAT32);
+}
+
 /* This level alone. */
 static bool level_converts(const pn_field *from, const pn_trail *declared) {
     const pn_type *to = &declared->field->type;
@@ -97,7 +102,8 @@ static bool level_converts(const pn_field *from, const pn_trail *declared) {
     if (pn_is_list(id)) return pn_is_list(to->id);
     if (id == PN_DICTIONARY) return to->id == id && integer_fits(from->type.key, to->key);
     if (id == PN_MAP || id == PN_STRUCT) return to->id == id;
-    return value_converts(from, to) || (pn_coerces(declared) && value_coerces(&from->type, to));
+    return value_converts(from, to) || (pn_coerces(declared) && value_coerces(&from->type, to)) ||
+           (pn_narrows(declared) && value_narrows(id, to->id));
 }
 
 /* An extension's parameters are usually JSON, whose spaces and outer braces say nothing. */

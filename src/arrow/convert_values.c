@@ -1,5 +1,7 @@
 #include "arrow/convert_values.h"
 
+#include <math.h>
+
 #include "arrow/array.h"
 
 PN_INLINE int64_t integer_at(const uint8_t *values, size_t width, bool is_signed, size_t i) {
@@ -26,12 +28,27 @@ static void widen(uint8_t *out, size_t to, const uint8_t *values, size_t from, b
     }
 }
 
-static size_t to_signed(uint8_t *out, size_t width, const uint8_t *values, size_t count) {
-    uint64_t largest = width == 4 ? INT32_MAX : INT64_MAX;
+/* Into a signed type that is no wider. */
+static size_t narrow(uint8_t *out, size_t to, const uint8_t *values, size_t from, bool is_signed,
+                     size_t count) {
+    int64_t largest = INT64_MAX >> (64 - to * 8), smallest = is_signed ? -largest - 1 : 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t value = pn_uint_at(values, 8, i);
-        if (value > largest) return i;
-        pn_uint_put(out, width, i, value);
+        int64_t value =
+            from == 8 ? integer_at(values, 8, true, i) : integer_at(values, from, is_signed, i);
+        if (value < smallest || value > largest) return i;
+        pn_uint_put(out, to, i, (uint64_t)value);
+    }
+    return count;
+}
+
+/* Rounds to the nearest float32, and stops at a finite number that would become infinite. */
+static size_t narrow_floats(uint8_t *out, const uint8_t *values, size_t count) {
+    const double first_infinite = 0x1.ffffffp127; /* halfway from FLT_MAX to 2^128 */
+    for (size_t i = 0; i < count; i++) {
+        double value;
+        memcpy(&value, values + i * sizeof value, sizeof value);
+        if (fabs(value) >= first_infinite && isfinite(value)) return i;
+        memcpy(out + i * sizeof(float), &(float){(float)value}, sizeof(float));
     }
     return count;
 }
@@ -149,9 +166,13 @@ static size_t to_decimal(uint8_t *out, const pn_type *to, const uint8_t *values,
 size_t pn_convert_values(uint8_t *out, const pn_type *to, const uint8_t *values,
                          const pn_type *from, size_t count, bool coerces) {
     if (pn_is_decimal(to->id)) return to_decimal(out, to, values, from, count, coerces);
-    if (from->id == PN_UINT64) return to_signed(out, pn_type_width(to), values, count);
+    if (from->id == PN_FLOAT64) return narrow_floats(out, values, count);
     if (pn_is_integer(to->id)) {
-        widen(out, pn_type_width(to), values, pn_type_width(from), pn_is_signed(from->id), count);
+        size_t to_width = pn_type_width(to), from_width = pn_type_width(from);
+        bool is_signed = pn_is_signed(from->id);
+        if (to_width <= from_width)
+            return narrow(out, to_width, values, from_width, is_signed, count);
+        widen(out, to_width, values, from_width, is_signed, count);
     } else if (pn_is_float(to->id)) {
         widen_floats(out, to->id, values, from->id, count);
     } else {
