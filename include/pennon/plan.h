@@ -141,6 +141,9 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_plan_split_count(const pennon_p
 PENNON_API PENNON_NODISCARD pennon_status pennon_plan_to_json(const pennon_plan *plan,
                                                               int include_secrets, char **out,
                                                               pennon_error *error);
+/* Whether pennon_plan_to_json() leaves this storage option out, or with `is_of_catalog` this option
+ * of a catalog, because it may be a secret. */
+PENNON_API int pennon_option_is_secret(pennon_option option, int is_of_catalog);
 /* Touches no storage: the table is opened when the plan first runs. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_plan_from_json(const char *json, size_t size,
                                                                 pennon_plan **out,

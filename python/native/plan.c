@@ -162,6 +162,14 @@ static PyObject *plan_to_json(PyObject *Py_UNUSED(module), PyObject *arguments) 
     return status == PENNON_OK ? py_adopt_text(json) : py_raise(&error);
 }
 
+static PyObject *option_is_secret(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    pennon_option option;
+    int is_of_catalog = 0;
+    if (!PyArg_ParseTuple(arguments, "ssp", &option.key, &option.value, &is_of_catalog))
+        return NULL;
+    return PyBool_FromLong(pennon_option_is_secret(option, is_of_catalog));
+}
+
 static PyObject *explain(PyObject *Py_UNUSED(module), PyObject *capsule) {
     const pennon_plan *plan = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
     if (!plan) return NULL;
@@ -189,6 +197,7 @@ PyMethodDef py_plan_functions[] = {
     {"plan_from_json", plan_from_json, METH_VARARGS, NULL},
     {"plan_is_trusted", plan_is_trusted, METH_O, NULL},
     {"plan_to_json", plan_to_json, METH_VARARGS, NULL},
+    {"option_is_secret", option_is_secret, METH_VARARGS, NULL},
     {"explain", explain, METH_O, NULL},
     {"plan_schema", plan_schema, METH_O, NULL},
     {0},

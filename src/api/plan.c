@@ -3,6 +3,7 @@
 #include "arrow/export.h"
 #include "plan/descriptor.h"
 #include "plan/explain.h"
+#include "plan/secrets.h"
 
 /* Takes the query and the splits, also when it fails. */
 static pennon_status create(pn_query *query, pn_splits *splits, pennon_plan **out,
@@ -226,6 +227,10 @@ pennon_status pennon_plan_to_json(const pennon_plan *plan, int include_secrets, 
     const pn_splits *splits;
     PN_TRY(pn_plan_splits(plan, &splits, error));
     return pn_descriptor_write(plan->query, splits, include_secrets != 0, out, error);
+}
+
+int pennon_option_is_secret(pennon_option option, int is_of_catalog) {
+    return !(is_of_catalog ? pn_catalog_option_is_public(option) : pn_option_is_public(option));
 }
 
 pennon_status pennon_plan_from_json(const char *json, size_t size, pennon_plan **out,

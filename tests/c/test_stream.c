@@ -170,6 +170,14 @@ TEST(the_final_step_takes_its_inputs_also_when_it_fails) {
     pennon_plan_close(plan);
 }
 
+TEST(only_options_known_to_be_harmless_are_no_secrets) {
+    assert_false(pennon_option_is_secret((pennon_option){"aws_region", "eu-west-1"}, 0));
+    assert_true(pennon_option_is_secret((pennon_option){"session_token", "a"}, 0));
+    assert_true(pennon_option_is_secret((pennon_option){"endpoint", "https://me:a@host"}, 0));
+    assert_false(pennon_option_is_secret((pennon_option){"root", "tables"}, 1));
+    assert_true(pennon_option_is_secret((pennon_option){"storage.session_token", "a"}, 1));
+}
+
 TEST(options_that_would_be_dropped_are_refused) {
     pennon_error error;
     pennon_dataset *dataset = open_table(NULL);
@@ -338,6 +346,7 @@ int main(void) {
         cmocka_unit_test(an_exported_stream_and_its_handle_end_in_either_order),
         cmocka_unit_test(threads_race_to_open_a_plans_table),
         cmocka_unit_test(the_final_step_takes_its_inputs_also_when_it_fails),
+        cmocka_unit_test(only_options_known_to_be_harmless_are_no_secrets),
         cmocka_unit_test(options_that_would_be_dropped_are_refused),
         cmocka_unit_test(a_search_fails_cleanly_wherever_buffers_run_out),
         cmocka_unit_test(trimming_frees_what_a_context_keeps_and_leaves_it_usable),
