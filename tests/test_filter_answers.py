@@ -5,6 +5,7 @@ import hashlib
 import pytest
 
 import pennon
+from support import write_table
 from support.filter_table import ALL, cases, ids, write_filter_table
 
 
@@ -162,7 +163,13 @@ dict = 'ABC' -> 1
 dict IN ('abc', '', 'x') -> 02
 dict = big -> 01234
 length(dict) = 3 -> 01
-digits = id -> 01
+id != 3 AND digits = id -> 012
+id != 3 AND id < digits -> 4
+id != 3 AND id IN (digits, 4) -> 0124
+id != 3 AND btrim(digits) || 'e-50' > id - id -> 124
+id != 3 AND '-' || btrim(digits) || 'e90' < i -> 0124
+id != 3 AND nullif(digits, id) = '4.5' AND nullif(id, digits) = 4 -> 4
+digits = CAST(id AS string) -> 01
 bin = X'00ff' -> 1
 bin = 0x00FF -> 1
 bin = binary 'abc' -> 0
@@ -384,3 +391,13 @@ def test_answers(table, sql, expected):
     query = table.scan(["id"], filter=sql)
     assert ids(query) == expected
     assert ids(pennon.Plan.from_json(query.plan().to_json()).execute()) == expected
+
+
+def test_text_meets_integers_by_number(tmp_path):
+    write_table(tmp_path, {"s": ["9", "10", "007", "x"], "i": [10, 9, 7, None]})
+    table = pennon.open(tmp_path)
+    for sql, expected in [("s < i", "9"), ("s = i", "007"), ("i < s", "10")]:
+        found = table.scan(["s"], filter=f"i IS NOT NULL AND {sql}").to_arrow()
+        assert found["s"].to_pylist() == [expected]
+    with pytest.raises(pennon.InvalidArgumentError, match="'x' is not a number"):
+        table.count_rows("s < coalesce(i, 0)")

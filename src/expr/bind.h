@@ -91,6 +91,10 @@ PN_STATUS pn_bind_arithmetic(pn_binder *b, pn_op op, pn_term *left, pn_term *rig
 
 /* cast.c. `op` is PN_OP_CAST or PN_OP_TRY_CAST. */
 PN_STATUS pn_bind_cast(pn_binder *b, pn_op op, pn_term *value, pn_type type, pn_term **out);
+/* Whether a column of text is compared with one of integers. It is then read as numbers. */
+bool pn_text_meets_integers(const pn_term *text, const pn_term *other);
+/* A number that compares with every integer as the text's does. Other text fails the read. */
+PN_STATUS pn_bind_text_as_number(pn_binder *b, pn_term *text, pn_term **out);
 /* The offset of a type's zone, or a refusal of `what` for want of a time-zone database. */
 PN_STATUS pn_require_offset(pn_binder *b, const pn_type *type, const char *what, int32_t *out);
 

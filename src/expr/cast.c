@@ -249,3 +249,36 @@ pennon_status pn_bind_cast(pn_binder *b, pn_op op, pn_term *value, pn_type type,
     (*out)->can_fail = op == PN_OP_CAST && !always_fits;
     return pn_term_finish(b, *out);
 }
+
+bool pn_text_meets_integers(const pn_term *text, const pn_term *other) {
+    return !pn_term_is_constant(text) && !pn_term_is_constant(other) &&
+           pn_is_string(text->type.id) && pn_type_is_whole(&other->type);
+}
+
+/* In tenths. Any fraction becomes a half, and any number beyond the integers' digits the largest.
+ */
+static pennon_status text_as_number_row(pn_call *call) {
+    const pn_bytes text = call->args[0].bytes;
+    pn_number number;
+    const pn_number_form form = pn_number_parse(without_spaces(text), &number);
+    if (form == PN_NOT_A_NUMBER)
+        return pn_invalid(call->error,
+                          "'%.*s' is not a number, so it cannot be compared with an integer; use "
+                          "TRY_CAST on the text, or CAST the integer to string",
+                          (int)pn_min(text.size, 100), text.data);
+    pn_wide below, above, tenths, least, most;
+    pn_type_bounds(&call->term->type, &least, &most);
+    if (!pn_number_rescale(&number, 0, PN_FLOOR, &below) ||
+        !pn_number_rescale(&number, 0, PN_CEILING, &above) || !pn_wide_add(below, above, &tenths) ||
+        !pn_wide_multiply(tenths, pn_wide_of(5), &tenths) || !pn_wide_fits(tenths, PN_DIGITS_128))
+        tenths = pn_wide_sign(number.digits) < 0 ? least : most;
+    return pn_call_return(call, pn_value_number((pn_number){tenths, 1}));
+}
+
+pennon_status pn_bind_text_as_number(pn_binder *b, pn_term *text, pn_term **out) {
+    PN_TRY(pn_term_start(b, PN_TERM_CALL, pn_decimal_type(PN_DIGITS_128 - 1, 1), &text, 1, out));
+    (*out)->op = PN_OP_CAST;
+    (*out)->function = text_as_number_row;
+    (*out)->can_fail = true;
+    return pn_term_finish(b, *out);
+}

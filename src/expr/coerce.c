@@ -139,13 +139,6 @@ pennon_status pn_check_comparable(pn_binder *b, const pn_type *left, const pn_ty
 }
 
 pennon_status pn_meet(pn_binder *b, pn_term **left, pn_term **right) {
-    if (!pn_term_is_constant(*left) && !pn_term_is_constant(*right)) {
-        /* A column of integers meets a column of text as text. */
-        pn_term **number = pn_is_string((*left)->type.id) ? right : left;
-        pn_term **text = number == left ? right : left;
-        if (pn_type_is_whole(&(*number)->type) && pn_is_string((*text)->type.id))
-            return pn_bind_cast(b, PN_OP_CAST, *number, PN_TYPE(PN_STRING), number);
-    }
     PN_TRY(pn_adapt(b, left, &(*right)->type));
     PN_TRY(pn_adapt(b, right, &(*left)->type));
     PN_TRY(pn_adapt(b, left, &(*right)->type)); /* text on the right may have brought a zone */

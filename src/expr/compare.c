@@ -56,9 +56,15 @@ static pennon_status compare(pn_binder *b, pn_op op, pn_term *left, pn_term *rig
     return pn_term_finish(b, *out);
 }
 
+static pennon_status meet(pn_binder *b, pn_term **left, pn_term **right) {
+    if (pn_text_meets_integers(*left, *right)) return pn_bind_text_as_number(b, *left, left);
+    if (pn_text_meets_integers(*right, *left)) return pn_bind_text_as_number(b, *right, right);
+    return pn_meet(b, left, right);
+}
+
 pennon_status pn_bind_comparison(pn_binder *b, pn_op op, pn_term *left, pn_term *right,
                                  pn_term **out) {
-    PN_TRY(pn_meet(b, &left, &right));
+    PN_TRY(meet(b, &left, &right));
     return compare(b, op, left, right, out);
 }
 
@@ -70,7 +76,7 @@ pennon_status pn_bind_in(pn_binder *b, pn_term *subject, pn_term **items, size_t
     size_t member_count = 0, alternative_count = 0;
     for (size_t i = 0; i < count; i++) {
         pn_term *left = subject, *item = items[i];
-        PN_TRY(pn_meet(b, &left, &item));
+        PN_TRY(meet(b, &left, &item));
         if (left == subject && is_testable(subject, item)) {
             items[member_count++] = item;
         } else {

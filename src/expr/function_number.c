@@ -93,6 +93,12 @@ static pennon_status nullif_row(pn_call *call) {
 
 static pennon_status prepare_nullif(pn_binder *b, pn_term **call) {
     pn_term **args = (*call)->args;
+    if (pn_text_meets_integers(args[0], args[1]) || pn_text_meets_integers(args[1], args[0])) {
+        pn_term *branches[] = {NULL, NULL, args[0]};
+        PN_TRY(pn_bind_comparison(b, PN_OP_EQUAL, args[0], args[1], &branches[0]));
+        PN_TRY(pn_term_constant(b, PN_TYPE(PN_NULL), pn_value_null(), &branches[1]));
+        return pn_bind_choice(b, PN_TERM_CASE, branches, PN_COUNT(branches), call);
+    }
     PN_TRY(pn_meet(b, &args[0], &args[1]));
     (*call)->type = args[0]->type;
     return PENNON_OK;
