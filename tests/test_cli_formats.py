@@ -214,17 +214,18 @@ def test_csv_tells_null_from_empty_text(printed):
 
 
 def test_csv_text_is_not_run_as_a_formula(cli, tmp_path):
-    formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1"]
-    harmless = ["-2.5", "+4912345", "-", "a=1"]
-    write_table(tmp_path, {"=name": formulas + harmless, "n": [-1] * 10})
+    formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "'=1+1", "''=1+1", "' =1"]
+    harmless = ["-2.5", "+4912345", "-", "a=1", "'", "'tis", "'-2.5"]
+    write_table(tmp_path, {"=name": formulas + harmless, "n": [-1] * 16})
 
     def column(result):
         return [record[0] for record in csv.reader(io.StringIO(result.stdout))]
 
     guarded, raw = cli("scan", tmp_path), cli("scan", tmp_path, "--raw")
     assert column(guarded) == [f"'{text}" for text in ("=name", *formulas)] + harmless
-    assert guarded.stdout.count(",-1\n") == 10
-    assert "7 fields" in guarded.stderr
+    assert guarded.stdout.count(",-1\n") == 16
+    assert len(set(column(guarded))) == 17
+    assert "10 fields" in guarded.stderr
     assert "--raw" in guarded.stderr
     assert (column(raw), raw.stderr) == (["=name", *formulas, *harmless], "")
 

@@ -30,7 +30,10 @@ static bool is_signed_number(span field) {
     return true;
 }
 
-static bool looks_like_formula(span field) {
+/* Text that already has apostrophes before a formula gets one more, so that a reader can take
+ * exactly one off every such field and have the text back. */
+static bool needs_guard(span field) {
+    while (field.size > 0 && field.data[0] == '\'') field = span_after(field, 1);
     while (field.size > 0 && (uint8_t)field.data[0] <= ' ') field = span_after(field, 1);
     if (field.size == 0) return false;
     char first = field.data[0];
@@ -57,7 +60,7 @@ static void put_field(span field, bool is_guarded) {
 
 static void put_text_field(printer *to, span field) {
     csv *state = to->state;
-    bool is_guarded = !to->options.is_raw && looks_like_formula(field);
+    bool is_guarded = !to->options.is_raw && needs_guard(field);
     state->guarded += is_guarded;
     if (state->is_for_terminal) {
         state->scratch.size = 0;
