@@ -60,10 +60,10 @@ file_kind kind_of(const bundle_file *file) {
     static const struct {
         const char *mark;
         file_kind kind;
-    } MARKS[] = {
-        {"reply ", FILE_REPLY},    {"secrets/", FILE_CREDENTIALS},  {".manifest", FILE_MANIFEST},
-        {"_indices/", FILE_INDEX}, {"_deletions/", FILE_DELETIONS}, {".json", FILE_REF},
-        {".lance", FILE_DATA}};
+    } MARKS[] = {{"reply ", FILE_REPLY},          {"secrets/", FILE_CREDENTIALS},
+                 {".manifest", FILE_MANIFEST},    {"_indices/", FILE_INDEX},
+                 {"_deletions/", FILE_DELETIONS}, {".json", FILE_REF},
+                 {"_mem_wal/", FILE_MANIFEST},    {".lance", FILE_DATA}};
     for (size_t i = 0; i < PN_COUNT(MARKS); i++) {
         if (strstr(file->name, MARKS[i].mark)) return MARKS[i].kind;
     }

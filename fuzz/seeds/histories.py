@@ -1,5 +1,7 @@
 """Tables whose manifests have much to say: refs, other bases, deletions and row ids."""
 
+import shutil
+import uuid
 from pathlib import Path
 
 import lance
@@ -27,6 +29,16 @@ def with_bases(path: Path) -> None:
     lance.write_dataset(ids(5), path, initial_bases=bases, target_bases=["base"]).delete("id = 1")
 
 
+def with_mem_wal(path: Path) -> None:
+    table = lance.write_dataset(ids(5), path)
+    table.initialize_mem_wal()
+    table.mem_wal_writer(str(uuid.UUID(int=1, version=4))).close()
+    with table.mem_wal_writer(str(uuid.UUID(int=2, version=4))) as writer:
+        writer.put(ids(2, 5))
+    for generation in path.glob("*mem_wal/*/*_gen_*"):
+        shutil.rmtree(generation)
+
+
 def evolved(path: Path) -> None:
     rows = ids(6).append_column("s", pa.array([{"a": i, "b": str(i)} for i in range(6)]))
     table = lance.write_dataset(rows, path, max_rows_per_file=3)
@@ -41,7 +53,7 @@ def of_every_type(path: Path) -> None:
 
 
 def manifest() -> Seeds:
-    for write in (with_refs, with_bases, evolved, of_every_type):
+    for write in (with_refs, with_bases, with_mem_wal, evolved, of_every_type):
         with new_table() as table:
             write(table)
             yield write.__name__, pack(table_files(table, history=write is with_refs))

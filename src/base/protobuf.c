@@ -50,3 +50,12 @@ size_t pn_proto_count_varints(pn_bytes message, uint64_t number) {
     }
     return count;
 }
+
+pn_bytes pn_proto_bytes(pn_bytes message, uint64_t number) {
+    pn_bytes found = {message.data, 0};
+    pn_cursor in = pn_cursor_over(message);
+    for (pn_proto_field field; pn_proto_next(&in, &field);) {
+        if (field.number == number) found = field.bytes;
+    }
+    return found;
+}

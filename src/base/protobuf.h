@@ -27,6 +27,9 @@ bool pn_proto_next(pn_cursor *in, pn_proto_field *field);
  * zero if there is none. False on malformed data. */
 bool pn_proto_fields(pn_bytes message, pn_proto_field *at, size_t count);
 
+/* The last occurrence of one field that is a string or a message; empty if there is none. */
+pn_bytes pn_proto_bytes(pn_bytes message, uint64_t number);
+
 /* How often field `number` occurs, and how many integers its occurrences hold. Both are for sizing
  * an array before the pass that fills it and that reports malformed data. */
 size_t pn_proto_count(pn_bytes message, uint64_t number);

@@ -14,6 +14,8 @@
 #include "base/protobuf.h"
 #include "base/utf8.h"
 #include "index/coverage.h"
+#include "table/manifest.h"
+#include "table/mem_wal.h"
 #include "table/row_ids.h"
 #include "table/selector.h"
 
@@ -82,21 +84,14 @@ static pennon_status read_kind(pn_arena *arena, entry *stored, pn_segment *out,
 
 static pennon_status read_place(const parser *in, const entry *stored, pn_segment *out,
                                 pennon_error *error) {
-    pn_proto_field uuid[2];
-    if (!pn_proto_fields(stored->at[UUID].bytes, uuid, 2) || uuid[1].bytes.size != 16)
-        return malformed(error);
-    char text[PN_UUID_SIZE - 1], *next = text;
-    for (size_t i = 0; i < 16; i++) {
-        if (i == 4 || i == 6 || i == 8 || i == 10) *next++ = '-';
-        *next++ = "0123456789abcdef"[uuid[1].bytes.data[i] >> 4];
-        *next++ = "0123456789abcdef"[uuid[1].bytes.data[i] & 15];
-    }
+    const pn_bytes uuid = pn_proto_bytes(stored->at[UUID].bytes, 1);
+    if (uuid.size != PN_UUID_BYTES) return malformed(error);
     const pn_base own = {.is_table = true, .location = in->snapshot->directory};
     const pn_base *base =
         stored->at[BASE].number ? pn_snapshot_base(in->snapshot, stored->at[BASE].value) : &own;
     if (!base) return pn_corrupt(error, "there is no base path %" PRIu64, stored->at[BASE].value);
     pn_arena *arena = &in->list->arena;
-    out->uuid = pn_arena_copy(arena, text, sizeof text);
+    out->uuid = pn_arena_strdup(arena, pn_uuid_print(uuid.data).text);
     if (out->uuid)
         out->directory = pn_arena_format(arena, "%s/%s%s", base->location,
                                          base->is_table ? "_indices/" : "", out->uuid);
@@ -185,7 +180,7 @@ static pennon_status read_entries(parser *in, pn_bytes section, pn_traffic *traf
             PN_TRY(read_segment(in, stored, &segment, error));
             PN_TRY(pn_reuse_read(in->snapshot, segment.directory, segment.details, traffic,
                                  &in->list->reuse, error));
-        } else if (strcmp(stored->name, "__lance_mem_wal") != 0) {
+        } else if (strcmp(stored->name, PN_MEM_WAL_INDEX) != 0) {
             in->count++;
         }
     }
@@ -202,10 +197,9 @@ static int compare_entries(const void *a, const void *b) {
 
 static pennon_status parse(parser *in, pn_traffic *traffic, pennon_error *error) {
     pn_index_list *list = in->list;
-    pn_cursor file = pn_cursor_over(pn_buffer_bytes(&in->snapshot->manifest));
-    pn_cursor_bytes(&file, in->snapshot->index_section);
-    pn_bytes section = pn_cursor_bytes(&file, pn_cursor_u32le(&file));
-    if (file.overrun) return pn_corrupt(error, "they lie outside the manifest");
+    pn_bytes section;
+    if (!pn_manifest_index_section(in->snapshot, &section))
+        return pn_corrupt(error, "they lie outside the manifest");
     section.data = (const uint8_t *)pn_arena_copy(&list->arena, section.data, section.size);
     if (!section.data) return pn_out_of_memory(error);
     in->entries = pn_calloc(pn_proto_count(section, 1), sizeof *in->entries);

@@ -5,6 +5,7 @@
 #define PN_INDEX_LIST_H
 
 #include "base/bitmap.h"
+#include "base/uuid.h"
 #include "index/reuse.h"
 
 typedef enum pn_index_kind {
@@ -15,8 +16,6 @@ typedef enum pn_index_kind {
     PN_INDEX_LABEL_LIST,
     PN_INDEX_ZONEMAP
 } pn_index_kind;
-
-enum { PN_UUID_SIZE = 37 }; /* as text, with its NUL */
 
 typedef struct pn_segment {
     size_t number; /* among all of the snapshot's; the `owner` in cache keys */

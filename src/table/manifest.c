@@ -218,6 +218,13 @@ pennon_status pn_manifest_describe(const pn_manifest *manifest, pn_snapshot *sna
     return pn_schema_parse(snapshot, manifest->message, error);
 }
 
+bool pn_manifest_index_section(const pn_snapshot *snapshot, pn_bytes *out) {
+    pn_cursor file = pn_cursor_over(pn_buffer_bytes(&snapshot->manifest));
+    pn_cursor_bytes(&file, snapshot->index_section);
+    *out = pn_cursor_bytes(&file, pn_cursor_u32le(&file));
+    return snapshot->has_indexes && !file.overrun;
+}
+
 pennon_status pn_manifest_count_rows(const pn_manifest *manifest, const pn_snapshot *sibling,
                                      uint64_t *out, pennon_error *error) {
     pn_snapshot partial = {.store = sibling->store,

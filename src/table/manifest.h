@@ -26,6 +26,9 @@ PN_STATUS pn_manifest_parse(pn_bytes file, pn_manifest *out, pennon_error *error
 PN_STATUS pn_manifest_describe(const pn_manifest *manifest, pn_snapshot *snapshot,
                                pennon_error *error);
 
+/* The IndexSection message. False if there is none, or if it lies outside the file. */
+bool pn_manifest_index_section(const pn_snapshot *snapshot, pn_bytes *out);
+
 /* The live rows of another version of `sibling`'s branch. */
 PN_STATUS pn_manifest_count_rows(const pn_manifest *manifest, const pn_snapshot *sibling,
                                  uint64_t *out, pennon_error *error);

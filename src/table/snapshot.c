@@ -2,6 +2,7 @@
 #include "table/snapshot.h"
 
 #include "storage/location.h"
+#include "table/mem_wal.h"
 #include "table/refs.h"
 #include "table/schema.h"
 #include "table/versions.h"
@@ -153,6 +154,8 @@ static pennon_status load(pn_snapshot *snapshot, const char *uri,
     snapshot->version = manifest.version;
     PN_TRY(recognise_branch(snapshot, manifest.branch, error));
     status = pn_manifest_describe(&manifest, snapshot, error);
+    if (status == PENNON_OK && !options->version && !options->tag && !options->has_as_of)
+        status = pn_mem_wal_check_merged(snapshot, error);
     return pn_error_add_context(error, status, "version %" PRIu64 " of %s", snapshot->version,
                                 pn_location_name(snapshot->directory).text);
 }
