@@ -23,7 +23,7 @@ enum {
     GROUP_STATS = 1 << 14,
     GROUP_WORK = 1 << 15,
     GROUP_CATALOG = 1 << 16,
-    GROUP_OUTPUTS = 1 << 17 /* no options, but any number of files after the operand */
+    GROUP_OUTPUTS = 1 << 17 /* also any number of files after the operand */
 };
 
 /* In the order of the help: the id, the group, the name, the value (NULL for a switch), what other
@@ -59,6 +59,7 @@ enum {
     X(WHOLE_FRAGMENTS, PLAN, "--whole-fragments", NULL, "", "Cut no fragment") \
     X(INCLUDE_SECRETS, PLAN, "--include-secrets", NULL, "secrets", "Keep storage options that may be secret in the plan") \
     X(SPLIT, RUN, "--split", "I", "", "Run only split I, from 0, without the plan's final step") \
+    X(IN_ORDER, OUTPUTS, "--in-order", NULL, "ordered", "The files are those of splits 0, 1, 2..., if they do not say") \
     X(VERSION, PIN, "--version", "N", "v", "Read version N, not the latest") \
     X(TAG, PIN, "--tag", "NAME", "t", "Read the version that the tag names") \
     X(AS_OF, PIN, "--as-of", "TIME", "timestamp time at", "Read the latest version at TIME (2025-03-01T12:00Z)") \

@@ -1,21 +1,19 @@
-/* The outputs of a plan's splits, as Arrow files. `run --split` labels them, so that `finish` can
- * put them in order, and tell when one is missing or comes from another plan. */
+/* The outputs of a plan's splits, as Arrow files. */
 #ifndef CLI_OUTPUTS_H
 #define CLI_OUTPUTS_H
 
 #include "text.h"
 
-/* The schema's metadata with a label added, in the form of the Arrow C Data interface. */
-text label_output(const struct ArrowSchema *schema, const pennon_plan *plan, uint64_t split);
-
 typedef struct outputs {
     struct output_file *files;
-    struct ArrowArrayStream *streams; /* by split; they read from `files` */
+    struct ArrowArrayStream *streams; /* they read from `files` */
+    const char **names;
     size_t count;
 } outputs;
 
-/* Outputs without labels are taken in the order given. */
-outputs outputs_open(const pennon_plan *plan, char *const *paths, size_t count);
+outputs outputs_open(char *const *paths, size_t count);
+/* Starts the plan's final step, which takes the streams. */
+pennon_stream *outputs_finish(outputs *opened, pennon_plan *plan, bool are_in_order);
 /* Comes after the streams have been released. */
 void outputs_close(outputs *opened);
 

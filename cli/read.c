@@ -74,27 +74,18 @@ static bool read_batch(reading *r, pennon_stream *stream) {
 }
 
 /* Prints the rows unless `how` is NULL. */
-static void read_stream(reading *r, const pennon_plan *plan, pennon_stream *stream,
-                        const print_options *how) {
+static void read_stream(reading *r, pennon_stream *stream, const print_options *how) {
     pennon_error error;
     struct ArrowSchema schema;
     require(pennon_stream_schema(stream, &schema, &error), &error);
-    struct ArrowSchema printed = schema;
-    text labelled = {0};
-    if (r->options.has_split && how && how->format == FORMAT_ARROW) {
-        labelled = label_output(&schema, plan, r->options.split);
-        printed.metadata = labelled.data;
-    }
-
     printer rows;
     r->printer = how ? &rows : NULL;
-    if (how) printer_begin(&rows, &printed, *how);
+    if (how) printer_begin(&rows, &schema, *how);
     while (!output_is_closed() && read_batch(r, stream)) {
     }
     progress_erase();
     if (how) printer_end(&rows);
     r->printer = NULL;
-    text_release(&labelled);
     schema.release(&schema);
 }
 
@@ -107,7 +98,7 @@ static uint64_t read_plan(reading *r, pennon_plan *plan, const print_options *ho
     pennon_error error;
     pennon_stream *stream;
     require(pennon_plan_execute(plan, &r->options, &stream, &error), &error);
-    read_stream(r, plan, stream, how);
+    read_stream(r, stream, how);
     pennon_counters counters = counters_of(stream);
     if (r->given->values[OPTION_STATS]) print_stats(counters, monotonic_seconds() - started_at);
     pennon_stream_close(stream);
@@ -224,11 +215,9 @@ int run_stored_plan(const arguments *given) {
 int run_finish(const arguments *given) {
     print_options how = choose_row_format(given);
     pennon_plan *plan = read_plan_file(given->operand);
-    outputs parts = outputs_open(plan, given->files, given->file_count);
-    pennon_error error;
-    pennon_stream *stream;
-    require(pennon_plan_finish(plan, parts.streams, parts.count, &stream, &error), &error);
-    read_stream(&(reading){.given = given}, plan, stream, &how);
+    outputs parts = outputs_open(given->files, given->file_count);
+    pennon_stream *stream = outputs_finish(&parts, plan, given->values[OPTION_IN_ORDER] != NULL);
+    read_stream(&(reading){.given = given}, stream, &how);
     pennon_stream_close(stream);
     outputs_close(&parts);
     pennon_plan_close(plan);

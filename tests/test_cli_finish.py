@@ -62,18 +62,35 @@ def test_outputs_from_pipes_and_more_files_than_can_be_open(cli, run_splits, tmp
     assert printed == cli("scan", ITEMS).stdout
 
 
-def test_outputs_without_labels_are_taken_in_the_order_given(cli, tmp_path):
-    query = pennon.open(ITEMS).scan(offset=5)
-    plan = query.plan(3)
-    (tmp_path / "plan.json").write_text(plan.to_json())
-    parts = [tmp_path / str(split) for split in range(len(plan.splits))]
+def saved_from_python(plan, folder, change=lambda rows: rows):
+    (folder / "plan.json").write_text(plan.to_json())
+    parts = [folder / f"part-{split.index}.arrows" for split in plan.splits]
     for split, part in enumerate(parts):
-        rows = plan.execute(split).to_arrow()
+        rows = change(plan.execute(split).to_arrow())
         with pa.ipc.new_stream(part, rows.schema) as writer:
             writer.write_table(rows)
-    assert_tables_equal(arrow_table(cli, "finish", tmp_path / "plan.json", *parts), query)
-    refusal = cli("finish", tmp_path / "plan.json", *parts, parts[0], status=2)
-    assert "give one for each split" in message_of(refusal)
+    return folder / "plan.json", parts
+
+
+def test_outputs_that_python_saved_are_known_by_their_labels(cli, tmp_path):
+    query = pennon.open(ITEMS).scan(offset=5)
+    plan, parts = saved_from_python(query.plan(12), tmp_path)
+    assert sorted(parts) != parts
+    for files in (sorted(parts), parts[::-1]):
+        assert_tables_equal(arrow_table(cli, "finish", plan, *files), query)
+    refusal = cli("finish", plan, *parts[:-1], parts[0], status=2)
+    assert "stand for split 0" in message_of(refusal)
+    refusal = cli("finish", plan, *sorted(parts), "--in-order", status=2)
+    assert "is from split 10, but is given as another" in message_of(refusal)
+
+
+def test_outputs_without_labels_need_their_order_stated(cli, tmp_path):
+    query = pennon.open(ITEMS).scan(offset=5)
+    plan, parts = saved_from_python(query.plan(3), tmp_path, pa.Table.replace_schema_metadata)
+    assert "add --in-order" in message_of(cli("finish", plan, *parts, status=2))
+    assert_tables_equal(arrow_table(cli, "finish", plan, *parts, "--in-order"), query)
+    refusal = cli("finish", plan, *parts, parts[0], "--in-order", status=2)
+    assert "there is no split 3" in message_of(refusal)
 
 
 def test_outputs_that_do_not_make_up_the_plan(cli, run_splits):
@@ -81,7 +98,7 @@ def test_outputs_that_do_not_make_up_the_plan(cli, run_splits):
     _, others = run_splits(ITEMS, "--splits", 3, "--filter", "id > 1", name="other")
     for files, problem in [
         ([], "3 of the plan's 3 splits have no output"),
-        ([parts[0], parts[2]], "add that of 'pennon run PLAN.json --split 1 --format arrow'"),
+        ([parts[0], parts[2]], "add that of split 1"),
         ([*parts, parts[1]], "stand for split 1"),
         ([*parts[:2], others[2]], "other-2.arrows is the output of another plan"),
     ]:

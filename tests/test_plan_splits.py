@@ -1,6 +1,7 @@
 """The splits' outputs in order, then the final step, equal the direct read."""
 
 import json
+import pickle
 import random
 import shutil
 
@@ -9,6 +10,7 @@ import lance
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 
 import pennon
@@ -329,14 +331,66 @@ def test_the_final_step_takes_polars_frames(tmp_path):
     )
 
 
+def through_parquet(query):
+    sink = pa.BufferOutputStream()
+    pq.write_table(query.to_arrow(), sink)
+    return pq.read_table(pa.BufferReader(sink.getvalue()))
+
+
+@pytest.mark.parametrize(
+    "carry",
+    [
+        lambda query: query,
+        lambda query: pickle.loads(pickle.dumps(query.to_arrow())),
+        lambda query: pickle.loads(pickle.dumps(query.to_pandas())),
+        pennon.Query.to_polars,
+        through_parquet,
+    ],
+    ids=["query", "table", "pandas", "polars", "parquet"],
+)
+def test_the_final_step_knows_each_output(history, carry):
+    table = pennon.open(history)
+    query = table.scan(["id"], filter="id % 3 > 0", offset=40)
+    plan, other = query.plan(12), table.scan(["id"]).plan(12)
+    outputs = [carry(plan.execute(split)) for split in plan.splits]
+    assert_tables_equal(plan.finish(outputs[::-1]), query)
+    with pytest.raises(
+        pennon.InvalidArgumentError, match="output 3 and output 11 stand for split 3"
+    ):
+        plan.finish([*outputs[:-1], outputs[3]]).to_arrow()
+    with pytest.raises(pennon.InvalidArgumentError, match="output 0 is the output of another plan"):
+        plan.finish([carry(other.execute(0)), *outputs[1:]]).to_arrow()
+
+
+def test_outputs_that_lost_their_labels_are_given_by_split(history):
+    query = pennon.open(history).scan(["id"], offset=40)
+    plan = query.plan(3)
+    bare = [plan.execute(split).to_arrow().replace_schema_metadata() for split in plan.splits]
+    with pytest.raises(pennon.InvalidArgumentError, match="output 0 does not say which split"):
+        plan.finish(bare).to_arrow()
+    assert_tables_equal(plan.finish({2: bare[2], 0: bare[0], plan.splits[1]: bare[1]}), query)
+    assert_tables_equal(query.plan(1).finish([query]), query)
+
+
+def test_a_worker_may_change_the_batch_size(history):
+    query = pennon.open(history).scan(["id"], offset=40)
+    plan = query.plan(3)
+    changed = pennon.Plan.from_json(json.dumps(json.loads(plan.to_json()) | {"batch_size": 7}))
+    outputs = [changed.execute(split) for split in plan.splits]
+    assert_tables_equal(plan.finish(outputs), query)
+    assert_tables_equal(changed.finish(pickle.loads(pickle.dumps(outputs))), query)
+
+
 def test_the_final_step_refuses_the_wrong_outputs(history):
     plan = pennon.open(history).nearest("vector", [1, 1, 1], columns=["id"]).plan(2)
     first, second = (plan.execute(split).to_arrow() for split in plan.splits)
     assert first.column_names == ["id", "_distance", "_rowid"]
     with pytest.raises(pennon.InvalidArgumentError, match=r"each.* 2.* 1"):
         plan.finish([first]).to_arrow()
-    with pytest.raises(pennon.InvalidArgumentError, match="in the inputs twice"):
+    with pytest.raises(pennon.InvalidArgumentError, match="both output 0 and output 1 stand for"):
         plan.finish([first, first]).to_arrow()
+    with pytest.raises(pennon.InvalidArgumentError, match="in the inputs twice"):
+        plan.finish({0: first, 1: first.replace_schema_metadata()}).to_arrow()
     with pytest.raises(pennon.SchemaMismatchError, match=r"split 1: .*'_rowid' is missing"):
         plan.finish([first, second.drop_columns("_rowid")]).to_arrow()
 

@@ -58,13 +58,42 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_plan_count(pennon_plan *plan,
                                                             const pennon_execute_options *options,
                                                             uint64_t *out, pennon_error *error);
 
-/* The plan's final step: turns the outputs of all splits, in order, into the result of the whole
- * plan. The inputs are moved from, also when the call fails. */
+/* A split's output says which it is: its schema's metadata has a label under this key. */
+#define PENNON_SPLIT_KEY "pennon:split"
+
+typedef struct pennon_split_label {
+    char text[40];
+} pennon_split_label;
+
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_split_label(const pennon_plan *plan,
+                                                                  uint64_t split,
+                                                                  pennon_split_label *out,
+                                                                  pennon_error *error);
+
+/* The plan's final step: turns the outputs of all splits, in any order, into the result of the
+ * whole plan. An output that is missing, repeated or from another plan is an error. So is one that
+ * has lost its label, unless the plan has one split. The inputs are moved from, also when the call
+ * fails. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_plan_finish(pennon_plan *plan,
                                                              struct ArrowArrayStream *inputs,
                                                              size_t input_count,
                                                              pennon_stream **out,
                                                              pennon_error *error);
+
+typedef struct pennon_finish_options {
+    uint64_t struct_size;
+    /* For a host that keeps no metadata: the label of each input, or NULL where it has its own. */
+    const char *const *labels;
+    const char *const *names; /* what messages call each input, such as its file */
+    /* Not 0: splits without an output count as empty, for a host that merges the results itself. */
+    uint64_t is_partial;
+} pennon_finish_options;
+#define PENNON_FINISH_OPTIONS_INIT \
+    { .struct_size = sizeof(pennon_finish_options) }
+
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_finish_with(
+    pennon_plan *plan, struct ArrowArrayStream *inputs, size_t input_count,
+    const pennon_finish_options *options, pennon_stream **out, pennon_error *error);
 
 PENNON_API PENNON_NODISCARD pennon_status pennon_stream_schema(const pennon_stream *stream,
                                                                struct ArrowSchema *out,

@@ -133,6 +133,19 @@ static PyObject *split(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return adopt_plan(&made);
 }
 
+static PyObject *split_label(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *capsule, *index;
+    if (!PyArg_ParseTuple(arguments, "OO", &capsule, &index)) return NULL;
+    const pennon_plan *plan = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
+    uint64_t number = 0;
+    if (!plan || !py_read_count(index, "split", 0, &number)) return NULL;
+    pennon_split_label label;
+    pennon_status status;
+    pennon_error error;
+    WITHOUT_GIL(status = pennon_plan_split_label(plan, number, &label, &error));
+    return status == PENNON_OK ? PyUnicode_FromString(label.text) : py_raise(&error);
+}
+
 static PyObject *plan_from_json(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *json = NULL;
     Py_ssize_t size = 0;
@@ -194,6 +207,7 @@ PyMethodDef py_plan_functions[] = {
     {"plan_take", plan_take, METH_VARARGS, NULL},
     {"plan_nearest", plan_nearest, METH_VARARGS, NULL},
     {"split", split, METH_VARARGS, NULL},
+    {"split_label", split_label, METH_VARARGS, NULL},
     {"plan_from_json", plan_from_json, METH_VARARGS, NULL},
     {"plan_is_trusted", plan_is_trusted, METH_O, NULL},
     {"plan_to_json", plan_to_json, METH_VARARGS, NULL},

@@ -133,27 +133,43 @@ static struct ArrowArrayStream *stream_at(PyObject *capsules, Py_ssize_t index) 
     return PyCapsule_GetPointer(PyList_GetItem(capsules, index), STREAM_CAPSULE);
 }
 
-static PyObject *finish(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *capsule, *capsules;
-    if (!PyArg_ParseTuple(arguments, "OO!", &capsule, &PyList_Type, &capsules)) return NULL;
-    pennon_plan *plan = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
-    if (!plan) return NULL;
-    Py_ssize_t count = PyList_Size(capsules);
-    for (Py_ssize_t i = 0; i < count; i++)
-        if (!stream_at(capsules, i)) return NULL;
-    struct ArrowArrayStream *inputs = PyMem_Calloc((size_t)count + 1, sizeof *inputs);
+static PyObject *finish_labelled(pennon_plan *plan, PyObject *capsules, const char *const *labels) {
+    const size_t count = (size_t)PyList_Size(capsules);
+    struct ArrowArrayStream *inputs = PyMem_Calloc(count + 1, sizeof *inputs);
     if (!inputs) return PyErr_NoMemory();
-    for (Py_ssize_t i = 0; i < count; i++) {
-        struct ArrowArrayStream *input = stream_at(capsules, i);
+    for (size_t i = 0; i < count; i++) {
+        struct ArrowArrayStream *input = stream_at(capsules, (Py_ssize_t)i);
         inputs[i] = *input;
         input->release = NULL;
     }
+    pennon_finish_options options = PENNON_FINISH_OPTIONS_INIT;
+    options.labels = labels;
     pennon_stream *handle = NULL;
     pennon_status status;
     pennon_error error;
-    WITHOUT_GIL(status = pennon_plan_finish(plan, inputs, (size_t)count, &handle, &error));
+    WITHOUT_GIL(status = pennon_plan_finish_with(plan, inputs, count, &options, &handle, &error));
     PyMem_Free(inputs);
     return status == PENNON_OK ? adopt_run(handle) : py_raise(&error);
+}
+
+/* `labels` has a text or None for each capsule. */
+static PyObject *finish(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *capsule, *capsules, *labels;
+    if (!PyArg_ParseTuple(arguments, "OO!O!", &capsule, &PyList_Type, &capsules, &PyTuple_Type,
+                          &labels))
+        return NULL;
+    pennon_plan *plan = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
+    if (!plan) return NULL;
+    Py_ssize_t count = PyList_Size(capsules);
+    const char **texts = PyMem_Calloc((size_t)count + 1, sizeof *texts);
+    bool is_read = texts || PyErr_NoMemory();
+    for (Py_ssize_t i = 0; is_read && i < count; i++) {
+        PyObject *label = PyTuple_GetItem(labels, i);
+        is_read = label && stream_at(capsules, i) && py_read_text(label, "label", &texts[i]);
+    }
+    PyObject *result = is_read ? finish_labelled(plan, capsules, texts) : NULL;
+    PyMem_Free(texts);
+    return result;
 }
 
 static PyObject *count_rows(PyObject *Py_UNUSED(module), PyObject *capsule) {

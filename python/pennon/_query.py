@@ -13,8 +13,16 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
     from typing import Any
 
+    import pandas as pd
+    import polars as pl
+
     from pennon._dataset import Dataset
     from pennon._types import ArrowStream
+
+    Outputs = list[tuple[ArrowStream, str | None]]  # each with a label, if its schema may lack one
+
+# Polars and pandas drop a schema's metadata, so the frame of a split holds its label beside it.
+_LABEL = "_pennon_split"
 
 
 class Query(Result):
@@ -31,7 +39,7 @@ class Query(Result):
         plan: _native.PlanHandle,
         split: int | None = None,
         storage_options: dict[str, str] | None = None,
-        outputs: list[ArrowStream] | None = None,
+        outputs: Outputs | None = None,
         catalog: Catalog | None = None,
     ) -> None:
         super().__init__()
@@ -51,7 +59,22 @@ class Query(Result):
         if self._outputs is None:
             catalog = handle_of(self._catalog)
             return _native.execute(self._plan, self._split, self._storage_options, catalog)
-        return _native.finish(self._plan, [rows.__arrow_c_stream__() for rows in self._outputs])
+        streams = [rows.__arrow_c_stream__() for rows, _ in self._outputs]
+        return _native.finish(self._plan, streams, tuple(label for _, label in self._outputs))
+
+    def to_polars(self) -> pl.DataFrame:
+        """Reads the whole result into a Polars frame. pyarrow is not needed."""
+        frame = super().to_polars()
+        if self._split is not None:
+            vars(frame)[_LABEL] = _native.split_label(self._plan, self._split)
+        return frame
+
+    def to_pandas(self, **options: Any) -> pd.DataFrame:
+        """Reads the whole result into a pandas frame. `options` go to pyarrow.Table.to_pandas()."""
+        frame = super().to_pandas(**options)
+        if self._split is not None:
+            frame.attrs[_LABEL] = _native.split_label(self._plan, self._split)
+        return frame
 
     def __arrow_c_schema__(self) -> object:
         if self._split is None:
@@ -129,7 +152,7 @@ class Plan:
 
     @property
     def splits(self) -> list[Split]:
-        """The splits, in the order in which finish() wants their outputs."""
+        """The splits, by their index."""
         if self._splits is None:
             import json
 
@@ -160,22 +183,29 @@ class Plan:
         query._prepare()  # reads no data, and raises here if the plan cannot run
         return query
 
-    def finish(self, outputs: Iterable[ArrowStream]) -> Query:
-        """The final step, which turns the outputs of all splits, in order, into the plan's result.
+    def finish(self, outputs: Iterable[ArrowStream] | Mapping[int, ArrowStream]) -> Query:
+        """The final step, which turns the outputs of all splits, in any order, into the result.
 
-        An output is a query, a table or any other Arrow stream. Each read of the result reads the
-        outputs anew, so with one that runs out, such as a RecordBatchReader, read it only once.
+        An output is a query, a table, a frame or any other Arrow stream. It says which split it is
+        from in its schema's metadata. If that was lost on the way, give a dict by split instead.
+
+        Each read of the result reads the outputs anew, so with one that runs out, such as a
+        RecordBatchReader, read it only once.
         """
         if hasattr(outputs, "__arrow_c_stream__"):
             raise TypeError("outputs must be a list with an output for each split")
-        streams = list(outputs)
-        for stream in streams:
-            if not hasattr(stream, "__arrow_c_stream__"):
-                raise TypeError(f"an output must be an Arrow stream, not {type(stream).__name__}")
-        if len(streams) != len(self.splits):
-            counts = f"{len(self.splits)}, not {len(streams)}"
+        labelled: Outputs
+        if hasattr(outputs, "items"):
+            labelled = [(rows, _native.split_label(self._handle, i)) for i, rows in outputs.items()]
+        else:
+            labelled = [(rows, _label_beside(rows)) for rows in outputs]
+        for rows, _ in labelled:
+            if not hasattr(rows, "__arrow_c_stream__"):
+                raise TypeError(f"an output must be an Arrow stream, not {type(rows).__name__}")
+        if len(labelled) != len(self.splits):
+            counts = f"{len(self.splits)}, not {len(labelled)}"
             raise InvalidArgumentError(f"finish() needs an output for each split: {counts}")
-        return Query(self._handle, outputs=streams)
+        return Query(self._handle, outputs=labelled)
 
     def explain(self) -> str:
         """The pin, the pushed work and the splits, for people to read."""
@@ -189,6 +219,11 @@ class Plan:
         return f"<pennon.Plan {self.schema.names}, splits: {len(self.splits)}>"
 
 
+def _label_beside(rows: object) -> str | None:
+    label: str | None = getattr(rows, "attrs", getattr(rows, "__dict__", {})).get(_LABEL)
+    return label
+
+
 def _restore_plan(text: str, is_trusted: bool) -> Plan:
     return Plan(_native.plan_from_json(text, is_trusted))
 
@@ -197,7 +232,7 @@ def _restore(
     plan: Plan,
     split: int | None,
     storage_options: dict[str, str] | None,
-    outputs: list[ArrowStream] | None,
+    outputs: Outputs | None,
     catalog: Catalog | None,
 ) -> Query:
     return Query(plan._handle, split, storage_options, outputs, catalog)

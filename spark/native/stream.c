@@ -27,36 +27,14 @@ static void destroy(split_stream *split) {
     free(split);
 }
 
-static int empty_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out) {
-    return pennon_stream_schema(stream->private_data, out, NULL) == PENNON_OK ? 0 : ENOMEM;
-}
-
-static int empty_next(struct ArrowArrayStream *stream, struct ArrowArray *out) {
-    (void)stream;
-    out->release = NULL;
-    return 0;
-}
-
-static const char *empty_error(struct ArrowArrayStream *stream) {
-    (void)stream;
-    return NULL;
-}
-
-static void empty_release(struct ArrowArrayStream *stream) { stream->release = NULL; }
-
 /* A search's splits have the stored types, and its final step converts them. So the task runs that
- * step as if the other splits had found nothing. Their stand-ins borrow the source's schema, and
- * come first, while the last input still keeps the source alive. */
+ * step on its own output, and Spark merges the tasks' results. */
 static void add_final_step(jni_call *call, pennon_plan *plan, split_stream *split) {
-    uint64_t count = 0;
-    if (!CALL(call, pennon_plan_split_count, plan, &count)) return;
-    struct ArrowArrayStream *inputs = call_allocate(call, count, sizeof *inputs);
-    if (!inputs) return;
-    for (size_t i = 0; i + 1 < count; i++)
-        inputs[i] = (struct ArrowArrayStream){empty_schema, empty_next, empty_error, empty_release,
-                                              split->source};
-    pennon_stream_export(split->source, &inputs[count - 1]);
-    (void)CALL(call, pennon_plan_finish, plan, inputs, count, &split->final);
+    pennon_finish_options options = PENNON_FINISH_OPTIONS_INIT;
+    options.is_partial = 1;
+    struct ArrowArrayStream output;
+    pennon_stream_export(split->source, &output);
+    (void)CALL(call, pennon_plan_finish_with, plan, &output, 1, &options, &split->final);
 }
 
 static jlong open_stream(JNIEnv *env, jclass owner, jobject handle, jboolean is_search, jint index,

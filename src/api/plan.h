@@ -11,8 +11,9 @@ struct pennon_plan {
     pn_query *query;
     pn_split_rule rule;
     bool is_trusted;
-    _Atomic(pn_splits *) splits; /* NULL until they are needed; a direct read does without */
-    _Atomic(pn_query *) opened;  /* of the first run that had to open the table */
+    _Atomic(pn_splits *) splits;  /* NULL until they are needed; a direct read does without */
+    atomic_uint_fast64_t scan_id; /* 0 until it is needed */
+    _Atomic(pn_query *) opened;   /* of the first run that had to open the table */
 };
 
 /* Makes a plan with the default splits if `status` is good. Takes the query either way. */

@@ -1,5 +1,5 @@
 /* Executing a plan as a stream, which is read here or through Arrow's stream interface. */
-#include "api/plan.h"
+#include "api/labels.h"
 #include "arrow/export.h"
 #include "exec/final_step.h"
 #include "exec/join/join.h"
@@ -11,7 +11,8 @@ struct pennon_stream {
     pn_refs refs;
     pennon_context *context;
     pn_query *query;
-    const pn_field *schema;
+    pn_arena arena;
+    pn_field schema;
     pn_run run;
     pn_share share;
     pennon_join *join;     /* if this is not NULL, it is read instead of the share */
@@ -31,7 +32,7 @@ static pennon_status create(pn_query *query, const pennon_execute_options *optio
     }
     stream->refs = 1;
     stream->query = query;
-    stream->schema = options->has_split ? pn_query_split_schema(query) : &query->projection.output;
+    stream->schema = query->projection.output;
     pennon_context *context = query->dataset ? query->dataset->snapshot->context : NULL;
     PN_TRY(pn_context_acquire(context, &stream->context, error));
     pn_run_init(&stream->run, stream->context, options);
@@ -50,6 +51,7 @@ void pennon_stream_close(pennon_stream *stream) {
     if (!stream || !pn_refs_drop(&stream->refs)) return;
     end_work(stream);
     pn_arena_release(&stream->share.arena);
+    pn_arena_release(&stream->arena);
     pennon_join_close(stream->join);
     pn_query_release(stream->query);
     pennon_context_close(stream->context);
@@ -70,12 +72,13 @@ static pennon_status open_stream(pennon_plan *plan, const pennon_execute_options
         return pn_invalid(error, "split is set, but has_split is not");
     const pn_splits *splits = NULL;
     if (options.has_split || !plan->query->dataset) PN_TRY(pn_plan_splits(plan, &splits, error));
-    if (options.has_split && options.split >= splits->count)
-        return pn_invalid(error, "there is no split %" PRIu64 ": the plan has %zu, numbered from 0",
-                          options.split, splits->count);
+    if (options.has_split) PN_TRY(pn_splits_check_index(splits, options.split, error));
     pn_query *query;
     PN_TRY(pn_plan_open(plan, &options, &query, error));
     PN_TRY(create(query, &options, out, error));
+    if (options.has_split)
+        PN_TRY(pn_label_schema(plan, options.split, pn_query_split_schema(query), &(*out)->arena,
+                               &(*out)->schema, error));
     PN_TRY(pn_run_begin(&(*out)->run, query->dataset->snapshot, error));
     return pn_share_init(&(*out)->share, query, splits,
                          options.has_split ? options.split : PN_ALL_SPLITS, error);
@@ -98,7 +101,7 @@ static pennon_status open_join(pennon_join *join, const pennon_execute_options *
     PN_TRY(create(pn_query_retain(join->output), &options, out, error));
     pn_refs_add(&join->refs);
     (*out)->join = join;
-    (*out)->schema = &join->schema;
+    (*out)->schema = join->schema;
     return pn_run_begin(&(*out)->run, join->output->dataset->snapshot, error);
 }
 
@@ -138,19 +141,19 @@ pennon_status pennon_plan_count(pennon_plan *plan, const pennon_execute_options 
 }
 
 static pennon_status open_final_step(pennon_plan *plan, struct ArrowArrayStream *inputs,
-                                     size_t input_count, pennon_stream **out, pennon_error *error) {
+                                     size_t input_count, const pennon_finish_options *given,
+                                     pennon_stream **out, pennon_error *error) {
+    pennon_finish_options options;
+    PN_TRY(pn_options_read(given, &options, sizeof options, error));
     const pn_splits *splits;
     PN_TRY(pn_plan_splits(plan, &splits, error));
-    if (input_count != splits->count)
-        return pn_invalid(error,
-                          "the final step needs the output of each of the plan's %zu splits, "
-                          "in order, but got %zu",
-                          splits->count, input_count);
     pn_query *query = plan->query;
     PN_TRY(create(pn_query_retain(query), &(pennon_execute_options){0}, out, error));
+    struct ArrowArrayStream **by_split;
+    PN_TRY(pn_match_outputs(plan, inputs, input_count, &options, &(*out)->arena, &by_split, error));
     pn_run *run = &(*out)->run;
     pn_producer **chain = &(*out)->producer;
-    PN_TRY(pn_outputs_start(run, query, inputs, input_count, chain, error));
+    PN_TRY(pn_outputs_start(run, query, by_split, splits->count, chain, error));
     if (query->request.kind != PN_NEAREST)
         return pn_slice_add(splits->offset, query->request.limit, chain, error);
     PN_TRY(pn_merge_add(run, query, chain, error));
@@ -159,8 +162,14 @@ static pennon_status open_final_step(pennon_plan *plan, struct ArrowArrayStream 
 
 pennon_status pennon_plan_finish(pennon_plan *plan, struct ArrowArrayStream *inputs,
                                  size_t input_count, pennon_stream **out, pennon_error *error) {
+    return pennon_plan_finish_with(plan, inputs, input_count, NULL, out, error);
+}
+
+pennon_status pennon_plan_finish_with(pennon_plan *plan, struct ArrowArrayStream *inputs,
+                                      size_t input_count, const pennon_finish_options *options,
+                                      pennon_stream **out, pennon_error *error) {
     pennon_stream *stream = NULL;
-    pennon_status status = open_final_step(plan, inputs, input_count, &stream, error);
+    pennon_status status = open_final_step(plan, inputs, input_count, options, &stream, error);
     for (size_t i = 0; i < input_count; i++) {
         if (inputs[i].release) inputs[i].release(&inputs[i]);
     }
@@ -169,7 +178,7 @@ pennon_status pennon_plan_finish(pennon_plan *plan, struct ArrowArrayStream *inp
 
 pennon_status pennon_stream_schema(const pennon_stream *stream, struct ArrowSchema *out,
                                    pennon_error *error) {
-    return pn_export_field(stream->schema, out, error);
+    return pn_export_field(&stream->schema, out, error);
 }
 
 static pennon_status read_batch(pennon_stream *stream, struct ArrowArray *out,

@@ -13,9 +13,10 @@
 #include "plan/query.h"
 
 /* Starts a chain with the batches of Arrow streams, in order and converted to the schema of a
- * split's output. The streams are moved from, unless it fails. */
-PN_STATUS pn_outputs_start(pn_run *run, const pn_query *query, struct ArrowArrayStream *inputs,
-                           size_t input_count, pn_producer **chain, pennon_error *error);
+ * split's output. There is one for each split, or NULL. They are moved from, unless it fails. */
+PN_STATUS pn_outputs_start(pn_run *run, const pn_query *query,
+                           struct ArrowArrayStream *const *inputs, size_t input_count,
+                           pn_producer **chain, pennon_error *error);
 
 PN_STATUS pn_slice_add(uint64_t offset, uint64_t limit, pn_producer **chain, pennon_error *error);
 

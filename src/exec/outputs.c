@@ -19,7 +19,6 @@ typedef struct outputs {
 
 static pennon_status read_schema(outputs *self, struct ArrowArrayStream *input,
                                  pennon_error *error) {
-    if (!input->release) return pn_invalid(error, "the stream has been released");
     struct ArrowSchema given = {0};
     PN_TRY(pn_import_check(input, input->get_schema(input, &given), error));
     self->given = given;
@@ -61,6 +60,7 @@ static pennon_status import_rows(void *stage, size_t count, pn_array *batch, pen
 
 static pennon_status next_batch(outputs *self, pn_array *batch, pennon_error *error) {
     while (self->taken == (size_t)self->batch.length) {
+        while (self->current < self->count && !self->inputs[self->current].release) self->current++;
         if (self->current == self->count) return PENNON_OK;
         PN_TRY(pn_run_check(self->run, error));
         PN_TRY(advance(self, error));
@@ -89,17 +89,19 @@ static void outputs_close(pn_producer *producer) {
     pn_free(self);
 }
 
-pennon_status pn_outputs_start(pn_run *run, const pn_query *query, struct ArrowArrayStream *inputs,
-                               size_t input_count, pn_producer **chain, pennon_error *error) {
-    outputs *self = pn_calloc(1, sizeof *self + input_count * sizeof *inputs);
+pennon_status pn_outputs_start(pn_run *run, const pn_query *query,
+                               struct ArrowArrayStream *const *inputs, size_t input_count,
+                               pn_producer **chain, pennon_error *error) {
+    outputs *self = pn_calloc(1, sizeof *self + input_count * sizeof **inputs);
     if (!self) return pn_out_of_memory(error);
     self->producer = (pn_producer){outputs_next, outputs_close};
     self->run = run;
     self->query = query;
     self->count = input_count;
     for (size_t i = 0; i < input_count; i++) {
-        self->inputs[i] = inputs[i];
-        inputs[i].release = NULL;
+        if (!inputs[i]) continue;
+        self->inputs[i] = *inputs[i];
+        inputs[i]->release = NULL;
     }
     *chain = &self->producer;
     return PENNON_OK;

@@ -12,6 +12,10 @@ enum { PN_DESCRIPTOR_VERSION = 1 };
 PN_STATUS pn_descriptor_write(const pn_query *query, const pn_splits *splits, bool include_secrets,
                               char **out, pennon_error *error);
 
+/* A hash of what is read, but not of where from. */
+PN_STATUS pn_descriptor_scan_id(const pn_query *query, const pn_splits *splits, uint64_t *out,
+                                pennon_error *error);
+
 /* `text` is not trusted. The query is bound, and has no dataset. */
 PN_STATUS pn_descriptor_read(const char *text, size_t size, pn_query **query, pn_splits **splits,
                              pennon_error *error);

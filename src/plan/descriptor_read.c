@@ -323,6 +323,7 @@ static pennon_status read_plan(const json_t *plan, pn_query *query, pn_splits *s
     PN_JSON_STEP(&in, pn_query_bind(query, error));
     if (query->request.kind == PN_NEAREST) check_split_schema(&in, plan, query);
     in.arena = &splits->arena;
+    splits->stated_scan_id = strtoull(pn_json_text_or(&in, plan, "scan_id", ""), NULL, 16);
     read_splits(&in, plan, &query->request, splits);
     read_final_step(&in, plan, &query->request, splits);
     return in.status;

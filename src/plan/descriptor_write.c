@@ -183,13 +183,24 @@ static pennon_status put_content(json_t **plan, const pn_query *query, const pn_
     return PENNON_OK;
 }
 
-static json_t *scan_id_json(const json_t *content) {
-    if (!content) return NULL;
+/* The caller ends *plan, also after a failure. */
+static pennon_status hash_content(const pn_query *query, const pn_splits *splits, json_t **plan,
+                                  uint64_t *scan_id, pennon_error *error) {
+    PN_TRY(put_content(plan, query, splits, error));
     pn_text text = {0};
-    pn_json_print(content, &text);
-    json_t *id = text.failed ? NULL : hash_json(pn_hash(text.data, text.size, 0));
+    if (*plan) pn_json_print(*plan, &text);
+    const bool has_failed = !*plan || text.failed;
+    if (!has_failed) *scan_id = pn_hash(text.data, text.size, 0);
     pn_text_release(&text);
-    return id;
+    return has_failed ? pn_out_of_memory(error) : PENNON_OK;
+}
+
+pennon_status pn_descriptor_scan_id(const pn_query *query, const pn_splits *splits, uint64_t *out,
+                                    pennon_error *error) {
+    json_t *plan = NULL;
+    pennon_status status = hash_content(query, splits, &plan, out, error);
+    json_decref(plan);
+    return status;
 }
 
 static json_t *uri_json(const char *uri, bool include_secrets) {
@@ -263,12 +274,13 @@ pennon_status pn_descriptor_write(const pn_query *query, const pn_splits *splits
                                   bool include_secrets, char **out, pennon_error *error) {
     PN_TRY(check_writable(query, error));
     json_t *plan = NULL;
-    pennon_status status = put_content(&plan, query, splits, error);
+    uint64_t scan_id = 0;
+    pennon_status status = hash_content(query, splits, &plan, &scan_id, error);
     if (status != PENNON_OK) {
         json_decref(plan);
         return status;
     }
-    plan = pn_json_put(plan, "scan_id", scan_id_json(plan));
+    plan = pn_json_put(plan, "scan_id", hash_json(scan_id));
     plan = pn_json_put(plan, "uri", uri_json(query->pin.uri, include_secrets));
     plan = pn_json_put(
         plan, "storage_options",

@@ -251,3 +251,9 @@ void pn_splits_close(pn_splits *splits) {
     if (splits) pn_arena_release(&splits->arena);
     pn_free(splits);
 }
+
+pennon_status pn_splits_check_index(const pn_splits *splits, uint64_t index, pennon_error *error) {
+    if (index < splits->count) return PENNON_OK;
+    return pn_invalid(error, "there is no split %" PRIu64 ": the plan has %zu, numbered from 0",
+                      index, splits->count);
+}

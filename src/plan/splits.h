@@ -24,6 +24,7 @@ typedef struct pn_splits {
     pn_arena arena;
     bool whole_fragments;
     uint64_t offset; /* the final step's: the request's, less the rows that no split holds */
+    uint64_t stated_scan_id; /* by the JSON that they were read from, or 0 */
     size_t count, piece_count;
     pn_split *splits;
     pn_split_range *pieces;
@@ -42,5 +43,7 @@ PN_STATUS pn_split_rule_init(pn_split_rule *rule, const pn_query *query,
 PN_STATUS pn_splits_create(const pn_query *query, const pn_split_rule *rule, pn_splits **out,
                            pennon_error *error);
 void pn_splits_close(pn_splits *splits);
+
+PN_STATUS pn_splits_check_index(const pn_splits *splits, uint64_t index, pennon_error *error);
 
 #endif

@@ -164,7 +164,7 @@ TEST(the_final_step_takes_its_inputs_also_when_it_fails) {
     pennon_stream_export(stream, &input);
     pennon_stream_close(stream);
     assert_fails(pennon_plan_finish(plan, &input, 1, &result, &error), PENNON_INVALID_ARGUMENT,
-                 "4 splits");
+                 "does not say which split");
     assert_null(input.release);
     assert_null(result);
     pennon_plan_close(plan);
