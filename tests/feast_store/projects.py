@@ -11,6 +11,9 @@ import pandas as pd
 import pyarrow as pa
 import yaml
 from feast import Entity, FeatureStore, FeatureView, Field, ValueType
+from feast.infra.online_stores.sqlite import SqliteOnlineStore
+from feast.infra.passthrough_provider import PassthroughProvider
+from feast.on_demand_feature_view import on_demand_feature_view
 from feast.types import Int64
 
 from pennon.feast import LanceSource
@@ -90,6 +93,15 @@ class Project:
         self.store.apply([USER, SHOP, *objects])
         return self.store
 
+    def apply_unchecked(self, *objects):
+        """As if the table had changed since."""
+        self.store.apply([USER, SHOP, *objects], skip_feature_view_validation=True)
+        return self.store
+
+
+class OwnProvider(PassthroughProvider):
+    """A project's own, which knows nothing of Pennon."""
+
 
 def path_without_spark():
     paths = os.environ["PYTHONPATH"].split(os.pathsep)
@@ -114,3 +126,32 @@ def run_in(folder, program, *arguments, status=0):
 def values(store, entity_df, feature="stats:value", **options):
     job = store.get_historical_features(entity_df, [feature], **options)
     return job.to_arrow()[feature.partition(":")[2]].to_pylist()
+
+
+def online(store, *features, users=(1, 2, 3)):
+    rows = [{"user": user} for user in users]
+    return store.get_online_features(list(features), rows, full_feature_names=True).to_dict()
+
+
+def doubling(view):
+    """An on-demand view that is materialized from `view`."""
+    schema = [Field(name="twice", dtype=Int64)]
+
+    @on_demand_feature_view(
+        entities=[USER], sources=[view], schema=schema, write_to_online_store=True
+    )
+    def doubled(rows):
+        return rows.assign(twice=rows["value"] * 2)[["twice"]]
+
+    return doubled
+
+
+def after_each_write(monkeypatch, action):
+    """Runs `action` whenever Feast has written to the online store, and so between two views."""
+    write = SqliteOnlineStore.online_write_batch
+
+    def write_and_act(*arguments, **keywords):
+        write(*arguments, **keywords)
+        action()
+
+    monkeypatch.setattr(SqliteOnlineStore, "online_write_batch", write_and_act)

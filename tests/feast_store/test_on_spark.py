@@ -1,19 +1,23 @@
 """What is particular to Spark: its plan, its lack of nanoseconds, and Feast's SparkSource."""
 
 import re
+import uuid
 from datetime import timedelta
 
+import lance
 import pandas as pd
 import pyarrow as pa
 import pytest
+from feast import Field
 from feast.diff.registry_diff import diff_registry_objects
 from feast.infra.offline_stores.contrib.spark_offline_store.spark_source import SparkSource
 from feast.infra.registry.registry import FeastObjectType
-from projects import SPARK_CONF, entities, hour, hours, values, view_of
+from feast.types import Array, Float32, Int32, Int64, Struct
+from projects import SPARK_CONF, after_each_write, entities, hour, hours, online, values, view_of
 from pyspark.sql import SparkSession
 
 import pennon
-from pennon.feast import LanceFormat, check
+from pennon.feast import LanceFormat, LanceOfflineStore, check
 from pennon.feast._spark_session import session_for
 from support.catalogs import MockPolaris, generic_table
 
@@ -88,27 +92,126 @@ def spark_store(project):
     return project
 
 
-def spark_view(project, **pin):
-    path = str(project.folder / "stats.lance")
+def spark_view(project, name="stats", *, schema=None, place=None, **table_format):
+    place = place or {"path": str(project.folder / "stats.lance")}
     source = SparkSource(
-        name="spark", path=path, table_format=LanceFormat(**pin), timestamp_field="ts"
+        name=f"{name}_source",
+        table_format=LanceFormat(**table_format),
+        timestamp_field="ts",
+        **place,
     )
-    return view_of(source)
+    return view_of(source, name, schema=schema)
 
 
-@pytest.mark.parametrize("pin", [{"version": 1}, {"tag": "first"}])
-def test_feasts_own_spark_source_reads_the_pinned_version(spark_store, pin):
-    store = spark_store.apply(spark_view(spark_store, **pin))
-    store._get_provider().validate_data_source(store.config, store.get_feature_view("stats").source)
+@pytest.fixture
+def lake(spark_store):
+    """A new catalog of Spark's on the project's folder; Spark keeps each that it has loaded."""
+    name, conf = f"lake_{uuid.uuid4().hex}", session_for(SPARK_CONF).conf
+    settings = {"": "org.pennon.spark.PennonCatalog", ".impl": "dir", ".root": spark_store.folder}
+    for key, value in settings.items():
+        conf.set(f"spark.sql.catalog.{name}{key}", str(value))
+    return name
+
+
+def pulled(store, view):
+    source = store.get_feature_view(view).batch_source
+    job = LanceOfflineStore.pull_all_from_table_or_query(
+        store.config, source, ["user"], ["value"], "ts", None, hour(0), hour(5)
+    )
+    return sorted(job.to_arrow()["value"].to_pylist())
+
+
+def test_feasts_spark_store_on_its_own_reads_a_pinned_path(spark_store):
+    session_for(SPARK_CONF)
     spark_store.configure(more={"offline_store": {"type": "spark", "spark_conf": SPARK_CONF}})
-    assert values(spark_store.store, entities(5, user=[2])) == [20]
+    store = spark_store.apply(spark_view(spark_store, tag="first"))
+    assert values(store, entities(5, user=[2])) == [20]
+
+
+def test_a_spark_source_keeps_to_its_pin_however_it_names_the_table(spark_store, lake):
+    path, session = spark_store.folder / "stats.lance", session_for(SPARK_CONF)
+    session.read.format("pennon").load(str(path)).createTempView(f"{lake}_latest")
+    session.read.format("pennon").option("version", 1).load(str(path)).createTempView(f"{lake}_old")
+    old = {
+        "path": {"tag": "first"},
+        "table": {"place": {"table": f"{lake}.stats"}, "version": 1},
+        "tag": {"place": {"table": f"{lake}.stats"}, "tag": "first"},
+        "parts": {"place": {"table": "stats"}, "catalog": lake, "version": 1},
+        "option": {"place": {"table": f"{lake}.stats"}, "properties": {"versionAsOf": "first"}},
+        "view": {"place": {"table": f"{lake}_latest"}, "version": 1},
+        "pinned_view": {"place": {"table": f"{lake}_old"}},
+    }
+    store = spark_store.apply_unchecked(
+        *(spark_view(spark_store, name, **arguments) for name, arguments in old.items()),
+        spark_view(spark_store, "latest", place={"table": f"{lake}.stats"}),
+    )
+    assert {name: pulled(store, name) for name in old} == {name: [10, 20] for name in old}
+    job = store.get_historical_features(
+        entities(5, user=[2]), ["table:value", "latest:value"], True
+    )
+    assert job.to_df().loc[0, ["table__value", "latest__value"]].tolist() == [20, 21]
+
+
+def test_a_pin_that_spark_cannot_apply_is_refused(spark_store, lake):
+    query = f"SELECT * FROM {lake}.stats WHERE user = 2"
+    session_for(SPARK_CONF).sql(query).createTempView(f"{lake}_some")
+    for place in {"query": query}, {"table": f"{lake}_some"}:
+        store = spark_store.apply_unchecked(spark_view(spark_store, place=place, version=1))
+        with pytest.raises(pennon.UnsupportedError, match="the pin cannot be applied"):
+            values(store, entities(5, user=[2]))
+        assert pulled(spark_store.apply(spark_view(spark_store, place=place)), "stats") == [20, 21]
+
+
+def test_spark_sources_share_the_version_of_a_tag_that_moves(spark_store, lake, monkeypatch):
+    store = spark_store.apply(
+        view_of(spark_store.source(tag="first"), "a"),
+        spark_view(spark_store, "b", tag="first"),
+        spark_view(spark_store, "c", place={"table": f"{lake}.stats"}, tag="first"),
+    )
+    tags = lance.dataset(spark_store.folder / "stats.lance").tags
+    after_each_write(monkeypatch, lambda: tags.update("first", 2))
+    store.materialize(hour(0), hour(5), ["a", "b", "c"])
+    found = online(store, "a:value", "b:value", "c:value", users=[2])
+    assert found == {"user": [2], "a__value": [20], "b__value": [20], "c__value": [20]}
+
+
+def test_a_spark_source_is_held_to_the_contract(spark_store):
+    misfits = {"count": [[2**31]], "ratio": [{"of": 1e39}], "vector": [[0.5, 1, 2]], "real": [2.75]}
+    spark_store.write({"user": [1], "ts": hours(1), **misfits}, mode="overwrite")
+    session_for(SPARK_CONF)
+    with pytest.raises(pennon.SchemaMismatchError, match="'real' is double"):
+        spark_store.apply(spark_view(spark_store, schema={"real": Int64}))
+    for field in (
+        Field(name="count", dtype=Array(Int32)),
+        Field(name="ratio", dtype=Struct({"of": Float32})),
+        Field(name="vector", dtype=Array(Float32), vector_length=2),
+    ):
+        store = spark_store.apply(spark_view(spark_store, schema=[field]))
+        with pytest.raises(Exception, match=f"view 'stats': '{field.name}' has a value that"):
+            store.materialize(hour(0), hour(5))
+    with pytest.raises(Exception, match="'vector' has a value that"):
+        values(store, entities(5, user=[1]), "stats:vector")
+    fitting = Field(name="vector", dtype=Array(Float32), vector_length=3)
+    store = spark_store.apply(
+        spark_view(spark_store, schema=[fitting, Field(name="real", dtype=Float32)])
+    )
+    store.materialize(hour(0), hour(5))
+    assert online(store, "stats:vector", users=[1])["stats__vector"] == [[0.5, 1, 2]]
+
+
+def test_a_spark_source_may_not_store_a_secret(spark_store):
+    properties = {"batch_size": "5", "storage.region": "x", "storage.session_token": "hush"}
+    with pytest.raises(ValueError, match="would store session_token in the registry"):
+        spark_store.apply(spark_view(spark_store, properties=properties))
 
 
 def test_a_changed_pin_of_a_spark_source_is_planned_and_applied(spark_store):
     store = spark_store.apply(spark_view(spark_store, version=1))
     changed = spark_view(spark_store, version=2)
     (finding,) = check(store, [changed])
-    assert "(version 2) in the definition, but the SparkSource 'spark' (version 1)" in str(finding)
+    assert "(version 2) in the definition, but the SparkSource 'stats_source' (version 1)" in str(
+        finding
+    )
     registered = store.get_feature_view("stats").batch_source
     diff = diff_registry_objects(registered, changed.batch_source, FeastObjectType.DATA_SOURCE)
     assert "spark_options" in [part.property_name for part in diff.feast_object_property_diffs]

@@ -1,7 +1,7 @@
 """get_historical_features() on both engines: Feast's rules for the join, and each form of input."""
 
 import random
-from datetime import timedelta, timezone
+from datetime import datetime, timedelta, timezone
 
 import dask.dataframe
 import pandas as pd
@@ -338,3 +338,13 @@ def test_saving_leaves_a_folder_of_other_files_alone(project, store):
     with pytest.raises(FileExistsError, match="which Pennon did not write"):
         job.persist(SavedDatasetFileStorage("stats.lance"), allow_overwrite=True)
     assert not list(project.folder.rglob("*.parquet"))
+
+
+@pytest.mark.parametrize("release", ["0.68.0", "0.69.0"])
+def test_the_default_end_is_the_present_in_any_zone(project, monkeypatch, release):
+    """Feast 0.68 gives the local clock with no zone, and that is hours behind UTC here."""
+    now = datetime.now(timezone.utc)
+    source = project.source({"user": [1], "ts": [now - timedelta(minutes=1)], "value": [1]})
+    monkeypatch.setattr("pennon.feast._retrieval.get_version", lambda: release)
+    end = datetime.now() if release == "0.68.0" else None
+    assert values(project.apply(view_of(source)), None, end_date=end) == [1]

@@ -5,12 +5,14 @@ import decimal
 import uuid
 
 import lance.arrow
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
-from feast import Field, types
+from feast import Entity, Field, ValueType, types
 from feast.infra.data_sources.contrib.lance import LanceSource as FeastLanceSource
 from feast.types import Array, Float32, Float64, Int32, Int64, String, Struct
-from projects import entities, hour, hours, values, view_of
+from projects import entities, hour, hours, online, values, view_of
 
 import pennon
 from pennon.feast._types import spelling
@@ -98,13 +100,15 @@ def vector_field(length):
     return Field(name="vector", dtype=Array(Float32), vector_index=True, vector_length=length)
 
 
-def test_every_mismatch_is_named_at_retrieval_and_materialization(project, engine):
+def test_every_mismatch_is_named_wherever_the_view_is_used(project, engine):
     wide = pa.array([[0] * 64], pa.list_(pa.float32(), 64))
     data = {"user": [1], "ts": hours(1), "value": [1], "ratio": [0.5], "vector": wide}
-    declared = {"value": Int64, "ratio": Float32, "gone": String}
+    declared = {"value": Int64, "ratio": Int64, "gone": String}
     schema = [*(Field(name=n, dtype=t) for n, t in declared.items()), vector_field(160)]
-    store = project.apply(view_of(project.source(data), schema=schema, tags=engine))
+    view = view_of(project.source(data), schema=schema, tags=engine)
+    store = project.apply_unchecked(view)
     for attempt in (
+        lambda: store.apply(view),
         lambda: store.get_historical_features(entities(1, user=[1]), ["stats:value"]),
         lambda: pennon.feast.nearest(store, "stats", [0] * 160),
         lambda: store.materialize(hour(0), hour(2)),
@@ -142,6 +146,84 @@ def test_the_length_of_a_plain_list_is_checked_in_each_row_that_is_read(project,
     assert values(store, entities(1, 1, user=[1, 2]), "stats:vector") == [[1, 2], None]
     with pytest.raises(pennon.SchemaMismatchError, match="vector"):
         values(store, entities(1, user=[3]), "stats:vector")
+
+
+NARROW = {
+    "count": Int32,
+    "ratio": Float32,
+    "counts": Array(Int32),
+    "vector": Array(Float32),
+    "pair": Struct({"ratio": Float32}),
+}
+FITTING = {
+    "count": -(2**31),
+    "ratio": float("inf"),
+    "counts": [2**31 - 1],
+    "vector": [0.1, 3e38],
+    "pair": {"ratio": 0.5},
+}
+
+
+def test_what_pandas_wrote_in_64_bits_may_be_declared_in_32(project, engine):
+    frame = pd.DataFrame([{"user": 1, "ts": hour(1), **FITTING}])
+    user = Entity(name="small", join_keys=["user"], value_type=ValueType.INT32)
+    source = project.source(pa.Table.from_pandas(frame))
+    store = project.apply(user, view_of(source, entities=[user], schema=NARROW, tags=engine))
+    refs = [f"stats:{name}" for name in NARROW]
+    rows = store.get_historical_features(entities(1, 1, user=[1, 2**32 + 1]), refs).to_arrow()
+    expected = FITTING | {"vector": np.float32(FITTING["vector"]).tolist()}
+    assert rows.select(list(NARROW)).to_pylist() == [expected, dict.fromkeys(NARROW)]
+    assert rows.select(["count", "ratio"]).schema.types == [pa.int32(), pa.float32()]
+    store.materialize(hour(0), hour(2))
+    served = online(store, *refs, users=[1])
+    assert {name: served[f"stats__{name}"][0] for name in NARROW} == expected
+
+
+def test_a_number_that_32_bits_cannot_hold_is_an_error(project, engine):
+    misfits = {
+        "count": 2**31,
+        "ratio": -1e39,
+        "counts": [0, -(2**31) - 1],
+        "vector": [float("inf"), 1e39],
+        "pair": {"ratio": 1e39},
+    }
+    rows = [{"user": 0, "ts": hour(1), **FITTING}, {"user": 1, "ts": hour(2), **misfits}]
+    source = project.source(pa.Table.from_pylist(rows))
+    store = project.apply(view_of(source, schema=NARROW, tags=engine))
+    assert values(store, entities(5, user=[0]), "stats:count") == [-(2**31)]
+    for name in NARROW:
+        with pytest.raises(pennon.SchemaMismatchError, match=f"view 'stats': .*'{name}"):
+            values(store, entities(5, user=[1]), f"stats:{name}")
+    with pytest.raises(pennon.SchemaMismatchError, match="view 'stats'"):
+        store.materialize(hour(0), hour(5))
+
+
+def test_a_key_is_not_rounded(project):
+    user = Entity(name="real", join_keys=["user"], value_type=ValueType.FLOAT)
+    source = project.source({"user": [0.1], "ts": hours(1), "value": [1]})
+    with pytest.raises(pennon.SchemaMismatchError, match="'user' is double"):
+        project.apply(user, view_of(source, entities=[user]))
+
+
+@pytest.mark.parametrize("registry", ["file", "sql"])
+def test_a_view_that_does_not_fit_never_reaches_the_registry(project, registry):
+    if registry == "sql":
+        path = f"sqlite:///{project.folder}/registry.sqlite"
+        project.configure(more={"registry": {"registry_type": "sql", "path": path}})
+    source = project.source({"user": [1], "ts": hours(1), "value": [2.75]})
+    store = project.apply()
+    with pytest.raises(pennon.SchemaMismatchError, match="'value' is double"):
+        store.apply(objects=view_of(source))
+    store.apply([])
+    assert project.store.list_feature_views() == project.store.list_data_sources() == []
+
+
+def test_a_view_may_be_applied_before_its_table_is_written(project, caplog):
+    store = project.apply(view_of(project.source()))
+    assert "'stats' is checked when it is read" in caplog.text
+    project.write({"user": [1], "ts": hours(1), "value": [2.75]})
+    with pytest.raises(pennon.SchemaMismatchError, match="'value' is double"):
+        values(store, entities(1, user=[1]))
 
 
 def test_a_declared_struct_has_the_declared_fields(project, engine):

@@ -6,14 +6,14 @@ import pickle
 import lance
 import pyarrow as pa
 import pytest
-from feast import FileSource, table_format
+from feast import FeatureService, FileSource, PushSource, table_format
 from feast.credentials import ConnectionRef
 from feast.data_source import DataSource
 from feast.infra.data_sources.contrib.lance import LanceSource as FeastLanceSource
 from feast.protos.feast.core.DataSource_pb2 import DataSource as DataSourceProto
 from feast.repo_config import FeastConfigError
 from google.protobuf import text_format
-from projects import entities, hours, values, view_of
+from projects import doubling, entities, hours, values, view_of
 
 import pennon
 from pennon.feast import LanceFormat, LanceOfflineStore, LanceSource
@@ -128,8 +128,9 @@ def test_wrong_arguments(arguments, message):
 
 def test_an_error_leaves_out_the_credentials_in_a_default_name(project):
     source = FeastLanceSource(uri="unknown://me:hush@lake/stats", timestamp_field="ts")
+    config = project.store.config
     with pytest.raises(pennon.Error, match="the source 'unknown://lake/stats'") as raised:
-        LanceOfflineStore().validate_data_source(project.store.config, source)
+        LanceOfflineStore().get_table_column_names_and_types_from_data_source(config, source)
     assert "hush" not in str(raised.value)
 
 
@@ -285,14 +286,35 @@ def test_feasts_own_sources_are_read(project):
             },
             "store storage.session_token in",
         ),
+        ({"uri": "unknown://me:hush@lake/stats"}, "store the credentials in its uri in"),
+        (
+            {
+                "table": "stats",
+                "namespace_impl": "unknown",
+                "namespace_properties": {"uri": "unknown://me:hush@lake"},
+            },
+            "store uri in",
+        ),
+        ({"uri": "a", "table_format": LanceFormat(properties={"token": "hush"})}, "'token'"),
     ],
 )
 def test_feasts_own_source_is_refused_if_it_would_store_a_secret(project, arguments, named):
     two_versions(project)
-    store, source = project.store, FeastLanceSource(timestamp_field="ts", **arguments)
-    with pytest.raises(ValueError, match=named) as raised:
-        store._get_provider().validate_data_source(store.config, source)
-    assert "hush" not in str(raised.value)
+    store, source = project.apply(), FeastLanceSource(timestamp_field="ts", **arguments)
+    view = view_of(source)
+    for attempt in (
+        lambda: store._get_provider().validate_data_source(store.config, source),
+        lambda: store.apply(source),
+        lambda: store.apply(PushSource(name="pushed", batch_source=source)),
+        lambda: store.apply([view], skip_feature_view_validation=True),
+        lambda: store.apply(doubling(view)),
+        lambda: store.apply(FeatureService(name="service", features=[view])),
+    ):
+        with pytest.raises(ValueError, match=named) as raised:
+            attempt()
+        assert "hush" not in str(raised.value)
+    store.apply([])
+    assert b"hush" not in (project.folder / "registry.db").read_bytes()
 
 
 def test_one_uri_on_two_servers_is_two_tables(project):

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 from feast import Field, FileSource
 from feast.types import Array, Float32, Int64, String
-from projects import hours, view_of
+from projects import SHOP, USER, hours, view_of
 
 import pennon
 from pennon.feast import check, nearest
@@ -80,6 +80,81 @@ def test_vectors_in_plain_lists(project):
     assert nearest(store, "items", [2, 2]).to_df()["user"].tolist() == [2, 1]
 
 
+def history_store(project, users, times, vectors, *, index=None, **options):
+    """`value` is a row's number."""
+    column = pa.FixedSizeListArray.from_arrays(np.float32(vectors).ravel(), len(vectors[0]))
+    data = {"user": users, "ts": hours(*times), "value": range(len(users)), "v": column}
+    table = project.write(data, "items", max_rows_per_file=700, **options)
+    if index:
+        table.create_index("v", index, num_partitions=4)
+    return table, project.apply(vector_view(project, "items", len(vectors[0]), "L2"))
+
+
+def found(store, query, k=10, **options):
+    return nearest(store, "items", query, k, **options).to_arrow()["value"].to_pylist()
+
+
+def test_only_the_newest_row_of_each_key_is_searched(project):
+    users, times = [1, 1, 2, 2, None, 3], [2, 1, 1, 1, 1, None]
+    _, store = history_store(project, users, times, [[9], [0], [1], [5], [0], [0]])
+    assert found(store, [0]) == found(store, iter([0]), 10**12) == [3, 0]
+    assert found(store, [0], all_rows=True) == [1, 4, 5, 2, 3, 0]
+    assert found(store, [0], prefilter="value IN (1, 2)") == []
+    assert found(store, [0], 1, postfilter="value = 0") == []
+    assert found(store, [0], 2, postfilter="value = 0 AND _distance > 80") == [0]
+    assert found(store, [0], distance_range=(None, 30)) == [3]
+    hits, every = (nearest(store, "items", [[0]], all_rows=each).to_arrow() for each in (0, 1))
+    assert hits.schema == every.schema
+
+
+@pytest.mark.parametrize("keys", [5, 60, 2000])
+@pytest.mark.parametrize("index", [None, "IVF_FLAT"])
+def test_searches_of_random_histories_agree_with_brute_force(project, keys, index):
+    random, count = np.random.default_rng(keys), 4000
+    users, times = random.integers(keys, size=count), random.integers(50, size=count)
+    vectors = np.float32(random.normal(size=(count, 4)) + times[:, None] / 10)
+    table, store = history_store(
+        project, users, times.tolist(), vectors, index=index, enable_stable_row_ids=keys == 60
+    )
+    table.delete("value % 7 = 0")
+    live = (row for row in np.argsort(times, kind="stable") if row % 7)
+    newest = np.array(list({users[row]: row for row in live}.values()))
+    queries = [[0] * 4, [5] * 4, [-9] * 4]  # among old rows, among new ones, and beyond the old
+    for prefilter, rows in (None, newest), ("value % 3 = 0", newest[newest % 3 == 0]):
+        expected = [rows[DISTANCES["L2"](vectors[rows], q).argsort()[:10]] for q in queries]
+        options = {"prefilter": prefilter, "nprobes": 4}
+        assert found(store, queries, **options) == np.concatenate(expected).tolist()
+        for query, rows_of_query in zip(queries, expected, strict=True):
+            assert found(store, query, **options) == rows_of_query.tolist()
+            assert len(found(store, query, prefilter=prefilter, nprobes=1)) == len(rows_of_query)
+    assert ("v_idx" in nearest(store, "items", queries).explain()) == bool(index)
+
+
+def test_a_search_goes_on_where_the_keys_are_too_many_to_list(project, monkeypatch):
+    monkeypatch.setattr("pennon.feast._newest._LONGEST_LIST", 1)
+    vectors = np.arange(1000)[:, None]
+    _, store = history_store(project, [1, 2] * 500, range(1000), vectors)
+    assert found(store, [0], 3) == [998, 999]
+
+
+def test_the_created_time_and_all_keys_tell_the_newest_row(project):
+    data = {"user": [1, 1, 1], "shop": [1, 1, 2], "ts": hours(1, 1, 0), "at": hours(2, 1, 0)}
+    data |= {"value": range(3), "v": [[3.0], [1.0], [2.0]]}
+    source = project.source(data, created_timestamp_column="at")
+    schema = [
+        Field(name="value", dtype=Int64),
+        Field(name="v", dtype=Array(Float32), vector_length=1),
+    ]
+    assert found(
+        project.apply(view_of(source, "items", entities=[USER, SHOP], schema=schema)), [0]
+    ) == [2, 0]
+    assert found(project.apply(view_of(source, "items", entities=[], schema=schema)), [0]) == [
+        1,
+        2,
+        0,
+    ]
+
+
 def test_wrong_searches(project):
     query = write_vectors(project, "items", 4)[0]
     store = project.apply(
@@ -145,5 +220,5 @@ def test_the_check_notices_an_engine_on_another_source(project):
 @pytest.mark.parametrize(("key", "problem"), [("id", "'user' is missing"), ("user", "'user' is")])
 def test_the_check_knows_the_keys_of_a_definition(project, key, problem):
     source = project.source({key: ["text"], "ts": hours(1), "value": [1]})
-    (finding,) = check(project.apply(view_of(source)), [view_of(source)])
+    (finding,) = check(project.apply_unchecked(view_of(source)), [view_of(source)])
     assert problem in finding.message

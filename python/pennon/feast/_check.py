@@ -6,15 +6,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from feast import Entity, FeatureStore, FeatureView, Field
+from feast import Entity, FeatureStore, FeatureView, Field, RepoConfig
 from feast.data_source import DataSource
-from feast.table_format import LanceFormat
 
 from pennon._errors import Error
 from pennon.feast import _contract, _validation
 from pennon.feast._address import FORMAT_PARTS
 from pennon.feast._search import metric_of, vector_fields
-from pennon.feast._tables import Table, Tables, address_in, is_lance
+from pennon.feast._tables import Table, Tables, address_in, has_lance_format, is_lance
 
 
 @dataclass(frozen=True)
@@ -40,19 +39,14 @@ def check(store: FeatureStore, views: Iterable[FeatureView] | None = None) -> li
     findings = []
     for name in sorted(defined.keys() | registered.keys()):
         view, applied = defined.get(name), registered.get(name)
-        if _is_on_lance(view) or _is_on_lance(applied):
+        if any(has_lance_format(each.batch_source) for each in (view, applied) if each):
             findings += [Finding(name, "error", text) for text in _differences(view, applied)]
-        if view is not None and is_lance(view.batch_source):
-            findings += _against_table(tables, view, entities)
-        elif view is not None and any(key.startswith("pennon.") for key in view.tags):
+        if view is None:
+            continue
+        findings += _against_table(store.config, tables, view, entities)
+        if not is_lance(view.batch_source) and any(key.startswith("pennon.") for key in view.tags):
             findings.append(Finding(name, "error", "its pennon tags need a LanceSource"))
     return findings
-
-
-def _is_on_lance(view: FeatureView | None) -> bool:
-    """By a Lance source or a SparkSource."""
-    source = None if view is None else view.batch_source
-    return isinstance(getattr(source, "table_format", None), LanceFormat)
 
 
 def _differences(view: FeatureView | None, applied: FeatureView | None) -> Iterator[str]:
@@ -100,12 +94,16 @@ def _describe(source: DataSource) -> str:
     return f"the {type(source).__name__} {source.name!r}" + (f" ({pin})" if pin else "")
 
 
-def _against_table(tables: Tables, view: FeatureView, entities: list[Entity]) -> Iterator[Finding]:
+def _against_table(
+    config: RepoConfig, tables: Tables, view: FeatureView, entities: list[Entity]
+) -> Iterator[Finding]:
     try:
-        table = tables.open(view.batch_source)
-        _validation.check_source(table, view.batch_source)
+        _validation.refuse_secrets(view.batch_source)
+        table = _validation.table_of(config, tables, view.batch_source)
+        if table is None:
+            return
         _validation.check_view(table, view, entities)
-        for field in vector_fields(view):
+        for field in vector_fields(view) if is_lance(view.batch_source) else []:
             yield from _against_index(table, view, field)
     except Error as error:
         yield Finding(view.name, "error", str(error))

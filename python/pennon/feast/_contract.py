@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -13,11 +14,13 @@ from feast.types import Invalid, from_value_type
 
 from pennon._errors import InvalidArgumentError, SchemaMismatchError
 from pennon.feast import _types
+from pennon.feast._engine import Rows
 from pennon.feast._tables import Table, name_of
 
 ENGINE_TAG = "pennon.engine"
 MATERIALIZE_ENGINE_TAG = "pennon.materialize_engine"
 _ENGINES = ("native", "spark")
+_NARROW = {"pennon:narrow": "true"}  # pandas writes 64 bits, and views commonly declare 32
 
 
 @dataclass(frozen=True)
@@ -94,32 +97,51 @@ class Contract:
     ) -> None:
         self._table = table
         self._stored = {field.name: field.type for field in table.schema}
-        self._declared = {} if view is None else self._types_in(view, with_features, entities)
+        self._exact: set[str] = set()
+        self.declared = {} if view is None else self._types_in(view, with_features, entities)
         for name in filter(None, times):
             stored = self._stored.get(name, pa.null())
-            self._declared[name] = stored if _types.is_time(stored) else pa.timestamp("us", "UTC")
+            self.declared[name] = stored if _types.is_time(stored) else pa.timestamp("us", "UTC")
         self._subject = "its source" if view is None else f"the feature view {view.name!r}"
-        self.schema(self._declared)
+        self.schema(self.declared)
 
     def _types_in(
         self, view: FeatureView, with_features: bool, entities: Iterable[Entity]
     ) -> dict[str, pa.DataType]:
         keys = [_key_of(entity) for entity in entities if entity.name in view.entities]
+        keys += view.entity_columns
         declared = {}
-        for field in [*keys, *view.entity_columns, *(view.features if with_features else [])]:
+        for field in [*keys, *(view.features if with_features else [])]:
             if field.name != DUMMY_ENTITY_ID:
                 name = stored_name(view.batch_source, field.name)
                 declared[name] = _types.declared_type(field, self._stored.get(name, pa.null()))
+                if field in keys and not pa.types.is_integer(declared[name]):
+                    self._exact.add(name)  # rounding would make one key of two
         return declared
 
     def schema(self, columns: Iterable[str]) -> pa.Schema:
         """Each of the columns once: as it is declared, or else as it is stored."""
-        types = self._stored | self._declared
-        schema = pa.schema((name, types.get(name, pa.null())) for name in dict.fromkeys(columns))
-        try:
+        types = self._stored | self.declared
+        schema = pa.schema(
+            pa.field(
+                name, types.get(name, pa.null()), metadata={} if name in self._exact else _NARROW
+            )
+            for name in dict.fromkeys(columns)
+        )
+        with self._naming_errors():
             self._table.dataset.check(schema)
-        except SchemaMismatchError as error:
-            raise SchemaMismatchError(
-                f"{self._table} does not fit {self._subject}: {error}"
-            ) from None
         return schema
+
+    def misfit(self, problem: object) -> str:
+        return f"{self._table} does not fit {self._subject}: {problem}"
+
+    def naming_errors(self, rows: Rows) -> Rows:
+        """For the checks that are made on each value, as it is read."""
+        return rows._replace(to_arrow=self._naming_errors()(rows.to_arrow))
+
+    @contextlib.contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except SchemaMismatchError as error:
+            raise SchemaMismatchError(self.misfit(error)) from None

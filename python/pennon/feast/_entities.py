@@ -154,7 +154,10 @@ def from_sql(sql: str, sources: Iterable[DataSource], tables: Tables) -> Entitie
                         "request, so SQL cannot refer to it; give the sources different names"
                     )
                 register(connection, name, dataset)
-        return from_frame(connection.execute(sql).to_arrow_table())
+        rows = connection.sql(sql)
+        if rows is None:
+            raise InvalidArgumentError("the SQL of entity_df must end in a query")
+        return from_frame(rows.to_arrow_table())
 
 
 def from_keys(key_sets: Sequence[pa.Table], time: datetime) -> Entities:

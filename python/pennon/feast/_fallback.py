@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timezone
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,10 +16,19 @@ from feast.infra.offline_stores.offline_utils import get_offline_store_from_conf
 from feast.repo_config import OFFLINE_STORE_CLASS_FOR_TYPE
 
 from pennon.feast._config import settings_of
-from pennon.feast._contract import stored_name, time_columns
+from pennon.feast._contract import (
+    Contract,
+    holds_its_features,
+    stored_name,
+    time_columns,
+)
 from pennon.feast._entities import EVENT_TIME
 from pennon.feast._spark_session import session_for
+from pennon.feast._tables import Table, Tables, has_lance_format, is_lance
 from pennon.feast._types import declared_type
+
+if TYPE_CHECKING:
+    from pennon.feast._spark_source import SparkTable
 
 _FILE_STORES = {"file", "dask", "duckdb", "ray"}
 _WAREHOUSES = OFFLINE_STORE_CLASS_FOR_TYPE.keys() - _FILE_STORES - {"hybrid", "remote"}
@@ -46,8 +55,47 @@ class Fallback:
         if self.name == "spark":
             # A process has one session, which would lack the connector if Feast started it. If the
             # jars are not built, the views that need none still work.
+            self._spark_conf = (self.config.offline_store.spark_conf or {}) | settings.spark_conf
             with contextlib.suppress(FileNotFoundError):
-                session_for((self.config.offline_store.spark_conf or {}) | settings.spark_conf)
+                session_for(self._spark_conf)
+
+    def table_of(self, source: DataSource, tables: Tables) -> Table | None:
+        """The Lance table that a SparkSource reads, if it reads one."""
+        found = self._on_lance(source, tables)
+        return None if found is None else found.table
+
+    def pinned(
+        self,
+        source: DataSource,
+        tables: Tables,
+        views: Iterable[FeatureView] = (),
+        has_features: Callable[[FeatureView], bool] = holds_its_features,
+    ) -> DataSource:
+        """What to hand the store for a source, so that it keeps to the pin and to the `views`."""
+        found = self._on_lance(source, tables)
+        if found is None:
+            return source
+        return found.as_source(
+            Contract(found.table, time_columns(source), view, with_features=has_features(view))
+            for view in views
+        )
+
+    def pinned_view(self, view: FeatureView, tables: Tables) -> FeatureView:
+        if self.name != "spark" or not isinstance(view, FeatureView):
+            return view
+        pinned = object.__new__(type(view))  # Feast's own copy would lose a transformation
+        vars(pinned).update(vars(view))
+        pinned.batch_source = self.pinned(view.batch_source, tables, [view])
+        pinned.source_views = [self.pinned_view(each, tables) for each in view.source_views]
+        return pinned
+
+    def _on_lance(self, source: DataSource, tables: Tables) -> SparkTable | None:
+        if self.name != "spark" or is_lance(source) or not has_lance_format(source):
+            return None
+        session = session_for(self._spark_conf)
+        from pennon.feast._spark_source import resolve  # imports PySpark
+
+        return resolve(session, source, tables)
 
     def get_historical_features(self, **request: Any) -> RetrievalJob:
         if request.get("filter_by_created_timestamp"):

@@ -20,7 +20,7 @@ from feast.saved_dataset import SavedDatasetStorage
 from pennon._errors import UnsupportedError
 from pennon.feast._engine import Rows
 from pennon.feast._entities import EVENT_TIME
-from pennon.feast._types import exact_in_pandas
+from pennon.feast._pandas import pandas_hints, to_exact_pandas
 
 _PART = "part-0.parquet"
 
@@ -45,6 +45,7 @@ class LanceRetrievalJob(RetrievalJob):
         self._rows = rows
         self._versions = dict(versions)
         self._metadata = metadata
+        self._schema_metadata: Mapping[bytes, str] = {}
         self._entity_time = entity_time
         self._full_feature_names = full_feature_names
         self._on_demand_feature_views = list(on_demand_feature_views)
@@ -70,11 +71,20 @@ class LanceRetrievalJob(RetrievalJob):
     def on_demand_feature_views(self) -> list[OnDemandFeatureView]:
         return self._on_demand_feature_views
 
+    def to_df(self, validation_reference: Any = None, timeout: int | None = None) -> pd.DataFrame:
+        return to_exact_pandas(self.to_arrow(validation_reference, timeout))
+
+    def _with_metadata(self, metadata: Mapping[bytes, str]) -> LanceRetrievalJob:
+        """For the schema of the rows."""
+        self._schema_metadata = metadata
+        return self
+
     def _to_arrow_internal(self, timeout: int | None = None) -> pa.Table:
-        return exact_in_pandas(self._rows.to_arrow())
+        rows = self._rows.to_arrow()
+        return rows.replace_schema_metadata({**self._schema_metadata, **pandas_hints(rows)} or None)
 
     def _to_df_internal(self, timeout: int | None = None) -> pd.DataFrame:
-        return self._to_arrow_internal().to_pandas()
+        return to_exact_pandas(self._to_arrow_internal())
 
     def persist(
         self,

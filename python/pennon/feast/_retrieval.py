@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from typing import Any
 
 import pyarrow as pa
 from feast import FeatureView, OnDemandFeatureView
 from feast.infra.offline_stores.offline_store import RetrievalMetadata
 from feast.utils import make_tzaware
+from feast.version import get_version
 
-from pennon._errors import InvalidArgumentError
+from pennon._errors import InvalidArgumentError, UnsupportedError
 from pennon.feast import _entities
 from pennon.feast._engine import Rows
 from pennon.feast._entities import Entities
@@ -38,6 +39,8 @@ def retrieve(
         for view in views
         for feature in view.features
     }
+    on_demand = OnDemandFeatureView.get_requested_odfvs(refs, request.project, request.registry)
+    _refuse_unserved([ref for ref in refs if ref not in names], on_demand)
     if entity_df is None:
         entities = _entities_of_views(views, start, end)
     elif isinstance(entity_df, str):
@@ -66,9 +69,7 @@ def retrieve(
         metadata=RetrievalMetadata(refs, keys, *entities.time_range()),
         entity_time=entities.time,
         full_feature_names=full_feature_names,
-        on_demand_feature_views=OnDemandFeatureView.get_requested_odfvs(
-            refs, request.project, request.registry
-        ),
+        on_demand_feature_views=on_demand,
     )
 
 
@@ -82,6 +83,19 @@ def _column_name(view: FeatureView, feature: str, is_full: bool) -> str:
     return f"{view.projection.name_alias or view.name}__{feature}" if is_full else feature
 
 
+def _refuse_unserved(refs: Sequence[str], on_demand: Sequence[OnDemandFeatureView]) -> None:
+    """Feast's offline server looks `view@v1` up as `view`, whose pin and schema may be others."""
+    computed = {view.name for view in on_demand}
+    for ref in refs:
+        name, is_versioned, _ = ref.partition(":")[0].partition("@")
+        if is_versioned and name not in computed:
+            raise UnsupportedError(
+                f"{ref!r} asks for a version of a feature view that Feast did not hand over, as "
+                "its offline server does not",
+                "option",
+            )
+
+
 def _refuse_collisions(names: Sequence[str]) -> None:
     if repeated := sorted({name for name in names if names.count(name) > 1}):
         raise InvalidArgumentError(
@@ -93,7 +107,7 @@ def _refuse_collisions(names: Sequence[str]) -> None:
 def _entities_of_views(
     views: Sequence[View], start: datetime | None, end: datetime | None
 ) -> Entities:
-    end = datetime.now(timezone.utc) if end is None else make_tzaware(end)
+    end = datetime.now(timezone.utc) if end is None or _is_local_now(end) else make_tzaware(end)
     key_sets = []
     for view in views:
         if view.keys:
@@ -103,6 +117,12 @@ def _entities_of_views(
             earliest = max(filter(None, bounds), default=None)
             key_sets.append(view.keys_between(earliest, end).rename_columns(view.entity_keys))
     return _entities.from_keys(key_sets, end)
+
+
+def _is_local_now(end: datetime) -> bool:
+    """The default of Feast 0.68 is the local clock without its zone, which would count as UTC."""
+    is_affected = get_version().startswith("0.68.") and end.tzinfo is None
+    return is_affected and timedelta(0) <= datetime.now() - end < timedelta(minutes=5)
 
 
 def _entities_of_sql(request: Request, views: Sequence[View], sql: str) -> Entities:

@@ -10,9 +10,10 @@ from feast import FeatureStore, FeatureView, Field
 
 from pennon._errors import InvalidArgumentError
 from pennon.feast import _engines
-from pennon.feast._contract import Contract, stored_name, time_columns
+from pennon.feast._contract import Contract, Reading, stored_name, time_columns
 from pennon.feast._engine import Rows
 from pennon.feast._job import LanceRetrievalJob
+from pennon.feast._newest import NewestSearch
 from pennon.feast._tables import Tables, is_lance
 from pennon.feast._views import join_keys
 
@@ -36,10 +37,12 @@ def nearest(
     *,
     field: str | None = None,
     features: Iterable[str] | None = None,
+    all_rows: bool = False,
     **options: Any,
 ) -> LanceRetrievalJob:
     """The `k` rows of a view's pinned version that are nearest to `query`, nearest first.
 
+    Only each key's newest row takes part, unless `all_rows` is set or the view has no entities.
     The columns are the join keys, the event time, the `features` (None: all) and `_distance`.
     `field` names the vector if the view has several. `options` are those of Dataset.nearest(), such
     as `prefilter` and `nprobes`, without `metric`; filters use the names in the table.
@@ -56,15 +59,16 @@ def nearest(
     keys = join_keys(found, store.registry, store.project)
     columns = [stored_name(source, name) for name in (*keys, *_features(found, features))]
     columns.insert(len(keys), times[0])
-    search = table.dataset.nearest(
-        stored_name(source, vector.name),
-        query,
-        k,
-        metric=metric_of(found, vector),
-        schema=Contract(table, times, found).schema(columns),
-        **options,
+    contract = Contract(table, times, found)
+    reading = Reading(table, columns[: len(keys)], *times, contract.schema(columns))
+    column = stored_name(source, vector.name)
+    options["metric"] = metric_of(found, vector)
+    search = (
+        NewestSearch(reading, column, query, k, options)
+        if keys and not all_rows
+        else table.dataset.nearest(column, query, k, schema=reading.schema, **options)
     )
-    rows = Rows(search.to_arrow, search.explain)
+    rows = contract.naming_errors(Rows(search.to_arrow, search.explain))
 
     def to_arrow() -> pa.Table:
         hits = _engines.read(rows)

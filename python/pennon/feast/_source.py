@@ -141,7 +141,7 @@ class LanceSource(DataSource):
         )
 
     def validate(self, config: RepoConfig) -> None:
-        """Opens the pinned version, and checks it against the views that are being applied."""
+        """Opens the pinned version, and checks its time columns."""
         from pennon.feast._validation import validate  # which needs this class
 
         validate(config, self)

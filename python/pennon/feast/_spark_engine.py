@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import operator
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 import pyarrow as pa
@@ -23,7 +23,7 @@ from pennon._dataset import Dataset
 from pennon._errors import SchemaMismatchError, UnsupportedError
 from pennon.feast._contract import Reading
 from pennon.feast._engine import Rows
-from pennon.feast._types import is_list
+from pennon.feast._types import is_list, leaves
 
 
 class SparkEngine:
@@ -33,7 +33,7 @@ class SparkEngine:
         times = [reading.time, *filter(None, [reading.created])]
         _refuse_losses(reading, [*reading.keys, *times, *reading.schema.names])
 
-        loaded = _load(session, reading.table.dataset)
+        loaded = load(session, reading.table.dataset, pin_of(reading.table.dataset))
         column = {name: sql.col(f"c{at}") for at, name in enumerate(loaded.columns)}
         renamed = [f"c{at}" for at in range(len(column))]
         self._table = loaded.select("*", loaded.metadataColumn("_rowaddr")).toDF(*renamed, "place")
@@ -133,19 +133,39 @@ class SparkEngine:
         columns = []
         for at, field in enumerate(self._reading.schema):
             try:
-                columns.append(rows[f"o{at}"].cast(field.type))
+                columns.append(_cast(rows[f"o{at}"], field.type))
             except pa.ArrowInvalid as error:
-                raise SchemaMismatchError(
-                    f"{self._reading.table}: {field.name!r} is not {field.type}: {error}"
-                ) from None
+                raise SchemaMismatchError(f"{field.name!r} is not {field.type}: {error}") from None
         return pa.table(columns, schema=self._reading.schema)
 
 
-def _load(session: SparkSession, dataset: Dataset) -> DataFrame:
+def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    """Arrow checks every narrowing but that of floats."""
+    result, wide = column.cast(kind), _with_doubles(kind)
+    may_overflow = wide != kind and any(leaf.type == pa.float64() for leaf in leaves(column))
+    if may_overflow and _count_infinite(result) > _count_infinite(column.cast(wide)):
+        raise pa.ArrowInvalid("it has a value that a float cannot hold")
+    return result
+
+
+def _count_infinite(column: pa.ChunkedArray) -> int:
+    floats = (leaf for leaf in leaves(column) if pa.types.is_floating(leaf.type))
+    return sum(pc.sum(pc.is_inf(leaf), min_count=0).as_py() for leaf in floats)
+
+
+def _with_doubles(kind: pa.DataType) -> pa.DataType:
+    return _map_leaves(kind, lambda leaf: pa.float64() if leaf == pa.float32() else leaf)
+
+
+def pin_of(dataset: Dataset) -> dict[str, str]:
     """The version that the request resolved, so Spark never sees a tag."""
-    reader = session.read.format("pennon").option("version", dataset.version)
-    if dataset.branch is not None:
-        reader = reader.option("branch", dataset.branch)
+    branch = {} if dataset.branch is None else {"branch": dataset.branch}
+    return {"version": str(dataset.version), **branch}
+
+
+def load(session: SparkSession, dataset: Dataset, options: Mapping[str, str]) -> DataFrame:
+    """The dataset's table, at the pin that is among the `options`."""
+    reader = session.read.format("pennon").options(**options)
     for key, value in (dataset._storage_options or {}).items():
         reader = reader.option(f"storage.{key}", value)
     if dataset.catalog is None:
@@ -153,9 +173,9 @@ def _load(session: SparkSession, dataset: Dataset) -> DataFrame:
 
     # The connector reads a catalog's settings in load(), so its secrets need not stay in Spark's.
     name = f"pennon_{uuid.uuid4().hex}"
-    options = {"impl": dataset.catalog.kind, **dataset.catalog._options}
+    own = {"impl": dataset.catalog.kind, **dataset.catalog._options}
     settings = {f"spark.sql.catalog.{name}": "org.pennon.spark.PennonCatalog"}
-    settings |= {f"spark.sql.catalog.{name}.{key}": value for key, value in options.items()}
+    settings |= {f"spark.sql.catalog.{name}.{key}": value for key, value in own.items()}
     try:
         for key, value in settings.items():
             session.conf.set(key, value)
@@ -177,15 +197,25 @@ def _as_spark_key(keys: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _in_spark(stored: pa.DataType) -> pa.DataType:
     """Spark has no nanoseconds and no unsigned integers; the connector floors and wraps them."""
-    if pa.types.is_timestamp(stored) and stored.unit == "ns":
-        return pa.timestamp("us", stored.tz)
-    if pa.types.is_struct(stored):
-        return pa.struct(field.with_type(_in_spark(field.type)) for field in stored)
-    if pa.types.is_map(stored):
-        return pa.map_(_in_spark(stored.key_type), _in_spark(stored.item_type))
-    if is_list(stored) and (item := _in_spark(stored.value_type)) != stored.value_type:
-        return pa.large_list(item)
-    return pa.int64() if stored == pa.uint64() else stored
+
+    def in_spark(leaf: pa.DataType) -> pa.DataType:
+        if pa.types.is_timestamp(leaf) and leaf.unit == "ns":
+            return pa.timestamp("us", leaf.tz)
+        return pa.int64() if leaf == pa.uint64() else leaf
+
+    return _map_leaves(stored, in_spark)
+
+
+def _map_leaves(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
+    """The same type if no leaf changes."""
+    if pa.types.is_struct(kind):
+        return pa.struct(field.with_type(_map_leaves(field.type, change)) for field in kind)
+    if pa.types.is_map(kind):
+        return pa.map_(_map_leaves(kind.key_type, change), _map_leaves(kind.item_type, change))
+    if is_list(kind):
+        item = _map_leaves(kind.value_type, change)
+        return kind if item == kind.value_type else pa.large_list(item)
+    return change(kind)
 
 
 def _refuse_losses(reading: Reading, columns: Sequence[str]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,11 @@ from pennon._optional import require
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
+
+
+def has_session() -> bool:
+    module = sys.modules.get("pyspark.sql")
+    return module is not None and module.SparkSession.getActiveSession() is not None
 
 
 def session_for(conf: Mapping[str, str]) -> SparkSession:

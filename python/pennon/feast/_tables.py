@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
+import hashlib
+import json
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import pyarrow as pa
 from feast import RepoConfig
+from feast.credentials import TAG_PREFIX
 from feast.data_source import DataSource
 from feast.infra.data_sources.contrib.lance import LanceSource as FeastLanceSource
+from feast.table_format import LanceFormat
+from google.protobuf.json_format import MessageToDict
 
 from pennon import _dataset
 from pennon._catalog import Catalog
@@ -19,11 +24,27 @@ from pennon._dataset import Dataset
 from pennon._errors import Error, NotFoundError
 from pennon.feast._address import Address, address_of
 from pennon.feast._config import settings_of
+from pennon.feast._materialization import current_pins
+from pennon.feast._pins import Pins
 from pennon.feast._source import LanceSource
 
 
 def is_lance(source: DataSource | None) -> bool:
     return isinstance(source, LanceSource | FeastLanceSource)
+
+
+def has_lance_format(source: DataSource | None) -> bool:
+    """True of a Lance source, and of a SparkSource on a Lance table."""
+    return isinstance(getattr(source, "table_format", None), LanceFormat)
+
+
+def fingerprint(source: DataSource) -> str:
+    """Equal for sources that give the same rows. Feast's own comparisons may skip the pin."""
+    parts = MessageToDict(source.to_proto())
+    for remark in ("meta", "description", "owner"):
+        parts.pop(remark, None)
+    parts["tags"] = {k: v for k, v in parts.get("tags", {}).items() if k.startswith(TAG_PREFIX)}
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
 def name_of(source: DataSource) -> str:
@@ -49,9 +70,13 @@ class Table:
 
 
 class Tables:
-    """The tables of one request. Each pin is resolved once, however many sources have it."""
+    """The tables of one request. Each pin is resolved once, however many sources have it.
 
-    def __init__(self, config: RepoConfig) -> None:
+    The requests that make up a materialization share their `pins`.
+    """
+
+    def __init__(self, config: RepoConfig, pins: Pins | None = None) -> None:
+        self._pins = pins or current_pins()
         self._settings = settings_of(config)
         self._repository = os.path.abspath(config.repo_path or ".")
         self._opened: dict[object, Dataset] = {}
@@ -73,6 +98,13 @@ class Tables:
         except Error as error:
             error.args = (f"the source {name_of(source)!r}: {error}",)
             raise
+        return self._record(source, address, dataset)
+
+    def adopt(self, source: DataSource, address: Address, opened: Dataset, *more: object) -> Table:
+        """For a table that Spark found. `more` is whatever else chose its version."""
+        return self._record(source, address, self._settle(opened, address, *more))
+
+    def _record(self, source: DataSource, address: Address, dataset: Dataset) -> Table:
         self._versions.setdefault(name_of(source), {})[address] = dataset.version
         return Table(address, dataset, pa.schema(dataset.schema))
 
@@ -83,30 +115,13 @@ class Tables:
             address = replace(address, uri=self._absolute(address.uri), namespace=None)
         key = (address, catalog, frozenset(options.items()))
         if key not in self._opened:
-            self._opened[key] = self._resolve(address, catalog, options)
+            parts: dict[str, Any] = {**asdict(address), "catalog": catalog}
+            opened = _dataset.open(**parts, storage_options=options or None)
+            self._opened[key] = self._settle(opened, address)
         return self._opened[key]
 
-    def _resolve(
-        self, address: Address, catalog: Catalog | None, options: dict[str, str]
-    ) -> Dataset:
-        """A name and a URI may lead to one table, whose tag may move between their two opens."""
-        open_at = functools.partial(
-            _dataset.open,
-            address.uri,
-            catalog=catalog,
-            namespace=address.namespace,
-            table=address.table,
-            storage_options=options or None,
-        )
-        dataset = open_at(version=address.version, tag=address.tag, branch=address.branch)
-        pin = (dataset.uri.rstrip("/"), address.version, address.tag, address.branch)
-        first = self._opened.setdefault(pin, dataset)
-        if first._digest != dataset._digest:
-            # Or one URI means two tables, on two servers. The manifests tell.
-            with contextlib.suppress(NotFoundError):
-                again = open_at(version=first.version, branch=first.branch)
-                return again if again._digest == first._digest else dataset
-        return dataset
+    def _settle(self, opened: Dataset, address: Address, *more: object) -> Dataset:
+        return self._pins.settle(opened, [address.version, address.tag, address.branch, *more])
 
     def _storage_options(self, source: DataSource, catalog: Catalog | None) -> dict[str, str]:
         own = source.resolve_credentials() or getattr(source, "storage_options", {})

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -34,8 +33,6 @@ _DICTIONARY = re.compile(r"dictionary<values=(.*), indices=\w+, ordered=\d>", re
 # Feast's inference says only "a struct" or "a list of lists", and writes those as these.
 _ANY_STRUCT = types.Struct({"_value": types.String})
 _ANY_NESTED_LIST = types.Array(types.Array(types.String))
-
-_NULLABLE = {"int64": "Int64", "uint64": "UInt64"}  # pandas' names
 
 _PLAIN = {
     **types.FEAST_TYPES_TO_PYARROW_TYPES,
@@ -132,18 +129,15 @@ def in_utc(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.cast(pa.timestamp(getattr(column.type, "unit", "us"), "UTC"))
 
 
-def exact_in_pandas(rows: pa.Table) -> pa.Table:
-    """Feast calls to_pandas(), which makes floats of integers among nulls unless told otherwise."""
-    columns = [
-        {"name": name, "pandas_type": str(column.type), "numpy_type": _NULLABLE[str(column.type)]}
-        for name, column in zip(rows.column_names, rows.columns, strict=True)
-        if is_rounded_by_pandas(column)
-    ]
-    hints = json.dumps({"index_columns": [], "columns": columns})
-    return rows.replace_schema_metadata({"pandas": hints}) if columns else rows
-
-
-def is_rounded_by_pandas(column: pa.ChunkedArray) -> bool:
-    if str(column.type) not in _NULLABLE or not column.null_count:
-        return False
-    return any(abs(bound or 0) > 2**53 for bound in pc.min_max(column).as_py().values())
+def leaves(column: pa.ChunkedArray) -> Iterator[pa.ChunkedArray]:
+    """The values inside a column's lists, maps and structs, or else the column itself."""
+    kind = column.type
+    if pa.types.is_map(kind):
+        column = column.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
+    if is_list(column.type):
+        yield from leaves(pc.list_flatten(column))
+    elif pa.types.is_struct(kind):
+        for member in column.flatten():
+            yield from leaves(member)
+    else:
+        yield column

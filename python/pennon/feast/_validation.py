@@ -1,35 +1,49 @@
-"""What `feast plan` and `feast apply` check of a Lance source."""
+"""What is checked of Lance sources and their views before they reach the registry."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable, Iterator
+import functools
+import inspect
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
-from feast import Entity, FeatureView, RepoConfig
+from feast import Entity, FeatureStore, FeatureView, RepoConfig
 from feast.data_source import DataSource
+from feast.repo_contents import RepoContents
 
-from pennon._errors import InvalidArgumentError
-from pennon.feast import _callers
+from pennon import _native
+from pennon._dataset import _without_secrets
+from pennon._errors import Error, InvalidArgumentError
+from pennon.feast._config import LanceOfflineStoreConfig
 from pennon.feast._contract import Contract, engine_name, holds_its_features, time_columns
+from pennon.feast._fallback import Fallback
+from pennon.feast._pulled_views import with_inputs
 from pennon.feast._source import LanceSource
-from pennon.feast._tables import Table, Tables
+from pennon.feast._spark_options import storage_options_of
+from pennon.feast._spark_session import has_session
+from pennon.feast._tables import Table, Tables, address_in, has_lance_format, is_lance, name_of
+
+_log = logging.getLogger("pennon.feast")
+_HOLDERS = (  # the attributes through which Feast's objects hold sources
+    "batch_source",
+    "stream_source",
+    "source_views",
+    "feature_view_projections",
+    "source_feature_view_projections",
+)
 
 
 def validate(config: RepoConfig, source: DataSource) -> None:
-    table = Tables(config).open(source)
-    check_source(table, source)
-    views, entities = _callers.being_applied(source)
-    for view in views:
-        check_view(table, view, entities)
+    refuse_secrets(source)
+    Contract(Tables(config).open(source), time_columns(source))
 
 
-def check_source(table: Table, source: DataSource) -> None:
-    if not isinstance(source, LanceSource) and (names := sorted(_secrets_in(table, source))):
-        raise InvalidArgumentError(
-            f"Feast's own LanceSource for {table.address.label} would store {', '.join(names)} in "
-            "the registry; give that under offline_store in feature_store.yaml"
-        )
-    Contract(table, time_columns(source))
+def table_of(config: RepoConfig, tables: Tables, source: DataSource) -> Table | None:
+    """None if the source is not a Lance table."""
+    if is_lance(source):
+        return tables.open(source)
+    return Fallback(config, source).table_of(source, tables) if has_lance_format(source) else None
 
 
 def check_view(table: Table, view: FeatureView, entities: Iterable[Entity]) -> None:
@@ -38,13 +52,84 @@ def check_view(table: Table, view: FeatureView, entities: Iterable[Entity]) -> N
     Contract(table, times, view, with_features=holds_its_features(view), entities=entities)
 
 
-def _secrets_in(table: Table, source: DataSource) -> Iterator[str]:
-    """The options of Feast's source that a plan's JSON leaves out, as not known to be harmless."""
-    plan = json.loads(table.dataset.scan([], limit=0).plan().to_json())
-    shown = {key.lower() for key in plan["storage_options"]}
-    yield from (key for key in source.storage_options if key.lower() not in shown)
-    if plan["catalog"] is not None:
-        shown = {key.lower() for key in plan["catalog"]["options"]}
-        yield from (key for key in source.namespace_properties if key.lower() not in shown)
-    if source.uri is not None and source.uri != table.address.label:
+def refuse_secrets(source: DataSource) -> None:
+    if isinstance(source, LanceSource) or not has_lance_format(source):
+        return
+    if names := sorted(set(_secrets_in(source))):
+        place = "under offline_store" if is_lance(source) else "to a catalog under spark_conf"
+        raise InvalidArgumentError(
+            f"Feast's own {type(source).__name__} {name_of(source)!r} would store "
+            f"{', '.join(names)} in the registry; give that {place} in feature_store.yaml, or in "
+            "the environment"
+        )
+
+
+def _secrets_in(source: DataSource) -> Iterator[str]:
+    """The options that are not known to be harmless, as a plan's JSON leaves them out."""
+    if is_lance(source):
+        address_in(source)  # whose format may have no options at all
+        location, options = source.uri, [source.storage_options, source.namespace_properties]
+    else:
+        location, options = source.path, [storage_options_of(source.table_format), {}]
+    for is_of_catalog, given in enumerate(options):
+        for key, value in given.items():
+            is_secret = _native.option_is_secret(key, str(value), bool(is_of_catalog))
+            if is_secret or _without_secrets(str(value)) != str(value):
+                yield key
+    if location and _without_secrets(location) != location:
         yield "the credentials in its uri"
+
+
+def check_before_applying() -> None:
+    """Wraps FeatureStore.plan() and apply(), which call no hook until the registry is written."""
+    FeatureStore.plan = _checked(FeatureStore.plan, "desired_repo_contents")
+    FeatureStore.apply = _checked(FeatureStore.apply, "objects")
+
+
+def _checked(method: Callable[..., Any], parameter: str) -> Callable[..., Any]:
+    @functools.wraps(method)
+    def call(store: FeatureStore, *arguments: Any, **keywords: Any) -> Any:
+        if isinstance(store.config.offline_store, LanceOfflineStoreConfig):
+            given = inspect.signature(method).bind(store, *arguments, **keywords).arguments
+            objects = _as_list(given[parameter])
+            for source in _sources_in(objects):
+                refuse_secrets(source)
+            if not given.get("skip_feature_view_validation"):
+                _check_views(store, objects)
+        return method(store, *arguments, **keywords)
+
+    return call
+
+
+def _as_list(objects: Any) -> list[Any]:
+    if isinstance(objects, RepoContents):
+        return [each for kind in objects for each in kind or []]
+    return objects if isinstance(objects, list) else [objects]
+
+
+def _sources_in(objects: Iterable[Any]) -> Iterator[DataSource]:
+    """The registry copies a source into each view, projection and stream source that has it."""
+    for each in objects:
+        if isinstance(each, DataSource):
+            yield each
+        for name in _HOLDERS:
+            held = getattr(each, name, None) or []
+            yield from _sources_in(held.values() if isinstance(held, Mapping) else _as_list(held))
+
+
+def _check_views(store: FeatureStore, objects: Sequence[Any]) -> None:
+    """A table may be written after it is registered, or be read by others than who registers it."""
+    views = with_inputs(each for each in objects if isinstance(each, FeatureView))
+    tables, given = Tables(store.config), [each for each in objects if isinstance(each, Entity)]
+    entities = {entity.name: entity for entity in [*store.list_entities(), *given]}
+    for view in views:
+        source = view.batch_source
+        if not is_lance(source) and not (has_lance_format(source) and has_session()):
+            continue
+        try:
+            table = table_of(store.config, tables, source)
+        except Error as error:
+            _log.warning("The feature view %r is checked when it is read: %s", view.name, error)
+            continue
+        if table is not None and source.timestamp_field:
+            check_view(table, view, entities.values())

@@ -74,7 +74,7 @@ class LanceView(View):
             )
         source = view.batch_source
         table, times = request.tables.open(source), _contract.time_columns(source)
-        contract = Contract(table, times, view)
+        contract = self._contract = Contract(table, times, view)
         self._engine = _contract.engine_name(view)
         self._columns = [stored_name(source, feature) for feature in features]
         self._key_schema = contract.schema(stored_name(source, key) for key in self.keys)
@@ -84,7 +84,7 @@ class LanceView(View):
     def keys_between(self, start: datetime | None, end: datetime) -> pa.Table:
         reading = replace(self._reading, schema=self._key_schema)
         engine = _engines.engine_for(self.request.config, self._engine, reading)
-        return engine.latest(start, end).to_arrow()
+        return self._contract.naming_errors(engine.latest(start, end)).to_arrow()
 
     def join(self, entities: Entities) -> Rows:
         *keys, times = entities.select(self.entity_keys).columns
@@ -96,7 +96,7 @@ class LanceView(View):
             self.request.created_by_then and self._reading.created is not None,
         )
         return Rows(
-            lambda: _engines.read(rows).select(self._columns),
+            lambda: _engines.read(self._contract.naming_errors(rows)).select(self._columns),
             lambda: _engines.describe(self.name, self._engine, self._reading, rows),
         )
 
@@ -105,6 +105,7 @@ class OtherView(View):
     def __init__(self, request: Request, view: FeatureView, features: Sequence[str]) -> None:
         super().__init__(request, view, features)
         self.fallback = Fallback(request.config, view.batch_source)
+        self.view = self.fallback.pinned_view(view, request.tables)
 
     def keys_between(self, start: datetime | None, end: datetime) -> pa.Table:
         return self.fallback.keys(self.view, self.keys, start, end)
