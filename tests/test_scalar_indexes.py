@@ -391,8 +391,19 @@ BITMAPS = "bitmap_page_lookup.lance"
 @pytest.mark.parametrize(
     ("kind", "file", "change", "problem"),
     [
-        (SMALL_PAGES, "page_data.lance", lambda rows: rows.slice(1), "not where its summary"),
-        (SMALL_PAGES, "page_data.lance", lambda rows: rows.slice(4), "not where its summary"),
+        (SMALL_PAGES, "page_data.lance", lambda rows: rows.slice(1), "do not agree with the table"),
+        (
+            SMALL_PAGES,
+            "page_data.lance",
+            lambda rows: rows.take([1, 2, 3, 4, 5, 6, 7, 7]),
+            "not where its summary",
+        ),
+        (
+            SMALL_PAGES,
+            "page_data.lance",
+            lambda rows: rows.take([*range(8), 7]),
+            "not where its summary",
+        ),
         (SMALL_PAGES, "page_data.lance", replacing("ids", [99] * 8), "names row 99"),
         (SMALL_PAGES, "page_lookup.lance", replacing("min", [4, 0]), "out of order"),
         (SMALL_PAGES, "page_lookup.lance", lambda rows: rows.drop_columns("max"), "no column"),

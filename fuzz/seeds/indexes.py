@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 from lance.indices import IndexConfig
 
-from seeds.bundle import Seeds, new_table, pack, table_files
+from seeds.bundle import ROOT, Seeds, new_table, pack, table_files
 from support import indexed
 
 ROWS, DIMENSION = 120, 8
 NUMBERS = ["c = 7", "c BETWEEN 3 AND 9 OR c IS NULL", "NOT c IN (1, 30)", "c = 1 OR c % 9 = 2"]
+OLD_READS = ["filter b = 1 OR m = 1 OR z = 1 OR array_has(l, 1)", "filter b = 2", "nearest 2 v"]
 WORDS = ["c = 'w7'", "c LIKE 'w1%'", "c IS NULL"]
 
 
@@ -91,7 +92,13 @@ def moved_on() -> Seeds:
             yield name, pack(table_files(path), f"nearest {DIMENSION} v", "filter c = 70")
 
 
+def of_old_releases() -> Seeds:
+    for path in sorted(ROOT.glob("tests/data/indexes/*.lance")):
+        yield path.stem, pack(table_files(path), *OLD_READS)
+
+
 def indexes() -> Seeds:
+    yield from of_old_releases()
     yield from scalar()
     yield from vector()
     yield from moved_on()

@@ -140,10 +140,11 @@ static pennon_status add_flag(pn_array *column, bool value, pennon_error *error)
     return pn_array_grow(column, 1, error);
 }
 
-static pennon_status add_index(listing *self, const pn_index *index, pennon_error *error) {
+static pennon_status add_index(listing *self, const pn_index_list *list, const pn_index *index,
+                               pennon_error *error) {
     pn_array *columns = self->rows.children;
     pn_index_summary summary;
-    PN_TRY(pn_index_summarise(self->snapshot, index, &self->scratch, &summary, error));
+    PN_TRY(pn_index_summarise(self->snapshot, list, index, &self->scratch, &summary, error));
     PN_TRY(add_text(&columns[0], index->name, error));
     PN_TRY(add_text(&columns[1], summary.type, error));
     PN_TRY(add_text(&columns[2], summary.columns, error));
@@ -160,7 +161,7 @@ static pennon_status fill_indexes(listing *self, pennon_error *error) {
     pn_index_list *found;
     pennon_status status = pn_index_list_load(self->snapshot, NULL, &found, error);
     for (size_t i = 0; status == PENNON_OK && found && i < found->count; i++)
-        status = add_index(self, &found->indexes[i], error);
+        status = add_index(self, found, &found->indexes[i], error);
     pn_index_list_release(found);
     return status;
 }

@@ -41,3 +41,8 @@ void pn_sort_keyed(pn_keyed *items, pn_keyed *spare, size_t count) {
     for (size_t b = 0, start = 0; shift && b < bucket_count; start = edges[b++])
         pn_sort_keyed(items + start, spare, edges[b] - start);
 }
+
+int pn_compare_u32(const void *a, const void *b) {
+    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+    return (left > right) - (left < right);
+}

@@ -1,6 +1,6 @@
 #include "index/audit.h"
 
-#include "index/scalar/probe.h"
+#include "index/scalar/agreement.h"
 #include "index/vector/partition.h"
 
 enum { ROWS_PER_READ = 4096, BYTES_PER_READ = 16 << 20, MOST_FILES = 2 };
@@ -82,6 +82,19 @@ static pennon_status load_partitions(const pn_index_audit *audit, const pn_index
     return status;
 }
 
+/* Reads test the hits of a segment with entries to spare. A failure to read the column is the
+ * finding of its own file. */
+static pennon_status compare_entries(const pn_index_audit *audit, const pn_index_list *list,
+                                     const pn_index *index, const pn_segment *segment,
+                                     pennon_error *error) {
+    pn_agreement agreement;
+    pennon_status status =
+        pn_segment_compare(audit->snapshot, list, index, segment, audit->work, &agreement, error);
+    if (status == PENNON_CANCELLED || status == PENNON_OUT_OF_MEMORY) return status;
+    if (status != PENNON_OK || agreement != PN_LACKS_ENTRIES) return PENNON_OK;
+    return pn_corrupt(error, PN_DISAGREEMENT);
+}
+
 /* After one bad file the next is not tried: a layout that we do not read may have other files. */
 static pennon_status audit_segment(const pn_index_audit *audit, const pn_index_list *list,
                                    const pn_index *index, const pn_segment *segment,
@@ -93,8 +106,8 @@ static pennon_status audit_segment(const pn_index_audit *audit, const pn_index_l
         if (status != PENNON_OK)
             return judge(audit, segment->directory, names[i], status, &finding, error);
     }
-    if (segment->kind != PN_INDEX_VECTOR) return PENNON_OK;
-    pennon_status status = load_partitions(audit, list, index, segment, &finding);
+    pennon_status status = (segment->kind == PN_INDEX_VECTOR ? load_partitions : compare_entries)(
+        audit, list, index, segment, &finding);
     return judge(audit, segment->directory, NULL, status, &finding, error);
 }
 

@@ -1,4 +1,5 @@
-/* Decoding all of the indexes that reads would use. Whether their entries are true is not known. */
+/* Decoding all of the indexes that reads would use. The entries of scalar ones are also compared
+ * with the table. */
 #ifndef PN_INDEX_AUDIT_H
 #define PN_INDEX_AUDIT_H
 

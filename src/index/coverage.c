@@ -3,11 +3,7 @@
 #include <stdlib.h>
 
 #include "base/roaring.h"
-
-static int compare_ids(const void *a, const void *b) {
-    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-    return (left > right) - (left < right);
-}
+#include "base/sort.h"
 
 pennon_status pn_coverage_init(pn_coverage *coverage, const pn_snapshot *snapshot,
                                const pn_reuse *reuse, pennon_error *error) {
@@ -19,7 +15,7 @@ pennon_status pn_coverage_init(pn_coverage *coverage, const pn_snapshot *snapsho
     if (!coverage->ids || !coverage->is_covered) return pn_out_of_memory(error);
     for (size_t i = 0; i < count; i++)
         coverage->ids[i] = i < present ? snapshot->fragments[i].id : rewritten[i - present].id;
-    qsort(coverage->ids, count, sizeof(uint32_t), compare_ids);
+    qsort(coverage->ids, count, sizeof(uint32_t), pn_compare_u32);
     return PENNON_OK;
 }
 
@@ -89,8 +85,9 @@ void pn_coverage_settle(const pn_coverage *coverage, pn_segment *segments, size_
         for (size_t i = 0; i < count; i++) claims += pn_bit(segments[i].covered, place);
         for (size_t i = 0; i < count; i++) {
             if (claims > 1) pn_bit_put((uint8_t *)segments[i].covered, place, false);
-            if (pn_bit(segments[i].covered, place))
-                segments[i].covered_rows += pn_fragment_live_rows(&snapshot->fragments[place]);
+            if (!pn_bit(segments[i].covered, place)) continue;
+            segments[i].covered_rows += pn_fragment_live_rows(&snapshot->fragments[place]);
+            segments[i].covered_physical_rows += snapshot->fragments[place].rows;
         }
     }
 }

@@ -1,9 +1,9 @@
 /* The index section lies in the manifest's file, as a u32 size and a message.
  *
  *   IndexSection    1 segments
- *   IndexMetadata   1 uuid (1 its 16 bytes), 2 field ids, 3 name, 5 Roaring bitmap of fragment ids,
- *                   6 details (1 type name, 2 message), 7 version, 9 base, 10 files (1 name, 2
- * size)
+ *   IndexMetadata   1 uuid (1 its 16 bytes), 2 field ids, 3 name, 4 the version that it was built
+ *                   from, 5 Roaring bitmap of fragment ids, 6 details (1 type name, 2 message),
+ *                   7 version, 8 time of creation, 9 base, 10 files (1 name, 2 size)
  *
  * Segments with one name make one index. */
 #include "index/list.h"
@@ -14,12 +14,25 @@
 #include "base/protobuf.h"
 #include "base/utf8.h"
 #include "index/coverage.h"
+#include "index/trust.h"
 #include "table/manifest.h"
 #include "table/mem_wal.h"
 #include "table/row_ids.h"
 #include "table/selector.h"
 
-enum { UUID = 1, FIELDS, NAME, FRAGMENTS = 5, DETAILS, VERSION, BASE = 9, FILES, ENTRY_FIELDS };
+enum {
+    UUID = 1,
+    FIELDS,
+    NAME,
+    READ_VERSION,
+    FRAGMENTS,
+    DETAILS,
+    VERSION,
+    CREATED,
+    BASE,
+    FILES,
+    ENTRY_FIELDS
+};
 
 #define NEVER UINT64_MAX
 
@@ -158,6 +171,10 @@ static pennon_status read_index(parser *in, size_t first, pn_index *out, pennon_
         segments[i].obstacle = find_obstacle(in, out, &entries[i], &segments[i]);
         PN_TRY(pn_coverage_read(&in->coverage, entries[i].at[FRAGMENTS].bytes, &in->list->arena,
                                 &segments[i], error));
+        if (!segments[i].obstacle)
+            pn_trust_assess(
+                in->snapshot, &in->list->reuse, pn_snapshot_field(in->snapshot, out->field_ids[0]),
+                entries[i].at[READ_VERSION].value, entries[i].at[CREATED].value, &segments[i]);
     }
     pn_coverage_settle(&in->coverage, segments, count);
     return PENNON_OK;

@@ -17,6 +17,18 @@ typedef enum pn_index_kind {
     PN_INDEX_ZONEMAP
 } pn_index_kind;
 
+/* What the manifest leaves open about a segment; see trust.c. One that has an entry for each row,
+ * and as many entries as its fragments have physical rows, is free of these faults. */
+enum {
+    PN_MAY_LACK_ROWS = 1 << 0,
+    PN_MAY_HIDE_LOSS = 1 << 1, /* the same, but only if it has more entries than that */
+    PN_MAY_HAVE_OLD_KEYS = 1 << 2
+};
+
+#define PN_DISAGREEMENT                                                                          \
+    "its entries do not agree with the table, as older releases of Lance can leave them; build " \
+    "it again"
+
 typedef struct pn_segment {
     size_t number; /* among all of the snapshot's; the `owner` in cache keys */
     const char *uuid;
@@ -31,6 +43,9 @@ typedef struct pn_segment {
      * of it. No two segments of an index share a fragment. */
     const uint8_t *covered;
     uint64_t covered_rows; /* live ones */
+    uint64_t covered_physical_rows;
+    unsigned doubts;
+    uint64_t basis; /* a hash of its entry and of the files that it claims to know */
 } pn_segment;
 
 typedef struct pn_index {

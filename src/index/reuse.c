@@ -1,6 +1,6 @@
 /*   details    1 content, or 2 its place (1 file, 2 offset, 3 size)
  *   content    1 rounds, oldest first; 2 moves of later kinds
- *   round      3 rewrites
+ *   round      1 the version that it was planned on, 3 rewrites
  *   rewrite    1 the old addresses of the rows that were kept, 2 old fragments, 3 new fragments
  *   fragment   1 id, 2 rows
  *
@@ -13,6 +13,7 @@
 #include "base/bitmap.h"
 #include "base/protobuf.h"
 #include "base/roaring.h"
+#include "base/sort.h"
 #include "storage/location.h"
 
 enum { KEPT_ROWS = 1, OLD_FRAGMENTS, NEW_FRAGMENTS };
@@ -84,6 +85,8 @@ static pennon_status add_fragments(pn_bytes message, uint64_t number, pn_reuse *
         /* The addresses are sorted, so they say nothing of rows read in another order. */
         if (count++ && !fragment.is_new && fragment.id <= previous) out->is_opaque = true;
         PN_TRY(pn_buffer_append(&out->fragments, &fragment, sizeof fragment, error));
+        if (fragment.is_new)
+            PN_TRY(pn_buffer_append(&out->made, &fragment.id, sizeof fragment.id, error));
     }
     return count || fragment.is_new ? PENNON_OK : malformed(error);
 }
@@ -117,12 +120,18 @@ static pennon_status read_content(pn_bytes content, pn_reuse *out, pennon_error 
         out->rounds++;
         pn_cursor in = pn_cursor_over(round.bytes);
         for (pn_proto_field field; pn_proto_next(&in, &field);) {
+            if (field.number == 1) out->last_version = pn_max(out->last_version, field.value);
             if (field.number == 3) PN_TRY(read_rewrite(field.bytes, out, error));
         }
         if (in.overrun) return malformed(error);
     }
     if (out->moves.size)
         qsort(out->moves.data, out->moves.size / sizeof(move), sizeof(move), compare_moves);
+    out->first_new_id = UINT32_MAX;
+    if (out->made.size) {
+        qsort(out->made.data, out->made.size / sizeof(uint32_t), sizeof(uint32_t), pn_compare_u32);
+        out->first_new_id = *(const uint32_t *)out->made.data;
+    }
     return rounds.overrun ? malformed(error) : PENNON_OK;
 }
 
@@ -151,7 +160,14 @@ pennon_status pn_reuse_read(const pn_snapshot *snapshot, const char *directory, 
 
 void pn_reuse_release(pn_reuse *reuse) {
     pn_buffer_release(&reuse->fragments);
+    pn_buffer_release(&reuse->made);
     pn_buffer_release(&reuse->moves);
+}
+
+bool pn_reuse_has_made(const pn_reuse *reuse, uint32_t fragment_id) {
+    return reuse->made.size &&
+           bsearch(&fragment_id, reuse->made.data, reuse->made.size / sizeof(uint32_t),
+                   sizeof(uint32_t), pn_compare_u32);
 }
 
 uint64_t pn_reuse_follow_moves(const pn_reuse *reuse, uint64_t address) {

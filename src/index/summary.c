@@ -1,24 +1,16 @@
 #include "index/summary.h"
 
+#include "index/scalar/agreement.h"
+#include "index/scalar/inquiry.h"
 #include "index/vector/choice.h"
 #include "table/column_path.h"
-
-/* Fills in the way from `parent` down to a field. */
-static bool find_path(const pn_field *parent, int32_t id, pn_column_path *path) {
-    for (size_t i = 0; i < parent->type.child_count; i++) {
-        const pn_field *child = path->fields[path->depth++] = &parent->type.children[i];
-        if (child->id == id || find_path(child, id, path)) return true;
-        path->depth--;
-    }
-    return false;
-}
 
 static const char *name_columns(const pn_snapshot *snapshot, const pn_index *index,
                                 pn_arena *arena) {
     pn_text all = {0};
     for (size_t i = 0; i < index->field_count; i++) {
         pn_column_path path = {0};
-        if (!find_path(&snapshot->schema, index->field_ids[i], &path)) continue;
+        if (!pn_column_find_id(&snapshot->schema, index->field_ids[i], &path)) continue;
         pn_text name = {0};
         for (size_t j = 0; j < path.depth; j++) pn_column_print(path.fields[j]->name, &name);
         pn_text_format(&all, "%s%s", all.size ? ", " : "", pn_text_view(&name));
@@ -59,8 +51,21 @@ static pennon_status inspect_model(const pn_snapshot *snapshot, const pn_index *
     return status;
 }
 
-pennon_status pn_index_summarise(const pn_snapshot *snapshot, const pn_index *index,
-                                 pn_arena *arena, pn_index_summary *out, pennon_error *error) {
+static pennon_status inspect_entries(const pn_snapshot *snapshot, const pn_index_list *list,
+                                     const pn_index *index, const pn_segment *segment,
+                                     pn_arena *arena, const char **problem, pennon_error *error) {
+    pn_workspace work;
+    pn_workspace_init(&work, snapshot->context->memory);
+    pennon_error failure;
+    pennon_status status = pn_segment_vet(snapshot, list, index, segment, &work, &failure);
+    pn_workspace_release(&work);
+    if (pn_is_index_trouble(status)) return keep_text(arena, failure.message, problem, error);
+    return status == PENNON_OK ? status : pn_fail(error, status, "%s", failure.message);
+}
+
+pennon_status pn_index_summarise(const pn_snapshot *snapshot, const pn_index_list *list,
+                                 const pn_index *index, pn_arena *arena, pn_index_summary *out,
+                                 pennon_error *error) {
     *out = (pn_index_summary){.type = index->type, .columns = name_columns(snapshot, index, arena)};
     if (!out->columns) return pn_out_of_memory(error);
     for (size_t i = 0; i < index->segment_count; i++) {
@@ -69,8 +74,11 @@ pennon_status pn_index_summarise(const pn_snapshot *snapshot, const pn_index *in
         pn_metric metric;
         if (pn_segment_metric(segment, &metric)) out->metric = pn_metric_name(metric);
         /* An index that was never trained has no files. */
-        if (!problem && segment->kind == PN_INDEX_VECTOR && segment->covered_rows)
+        if (segment->covered_rows && pn_may_be_vector_index(snapshot, index, segment)) {
             PN_TRY(inspect_model(snapshot, index, segment, arena, out, &problem, error));
+        } else if (segment->covered_rows && !problem) {
+            PN_TRY(inspect_entries(snapshot, list, index, segment, arena, &problem, error));
+        }
         out->rows += segment->covered_rows;
         out->is_usable |= !problem;
         if (!out->problem) out->problem = problem;

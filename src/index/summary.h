@@ -15,7 +15,8 @@ typedef struct pn_index_summary {
 
 /* A damaged or missing file is a problem, not a failure. The texts live in `arena`, or in the
  * index's list. */
-PN_STATUS pn_index_summarise(const pn_snapshot *snapshot, const pn_index *index, pn_arena *arena,
-                             pn_index_summary *out, pennon_error *error);
+PN_STATUS pn_index_summarise(const pn_snapshot *snapshot, const pn_index_list *list,
+                             const pn_index *index, pn_arena *arena, pn_index_summary *out,
+                             pennon_error *error);
 
 #endif

@@ -87,3 +87,12 @@ void pn_column_print(const char *name, pn_text *out) {
     for (; *name; name++) pn_text_add_bytes(out, *name == '`' ? "``" : name, 1 + (*name == '`'));
     pn_text_add(out, "`");
 }
+
+bool pn_column_find_id(const pn_field *parent, int32_t id, pn_column_path *path) {
+    for (size_t i = 0; i < parent->type.child_count; i++) {
+        const pn_field *child = path->fields[path->depth++] = &parent->type.children[i];
+        if (child->id == id || pn_column_find_id(child, id, path)) return true;
+        path->depth--;
+    }
+    return false;
+}

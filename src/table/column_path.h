@@ -16,6 +16,9 @@ typedef struct pn_column_path {
 PN_STATUS pn_column_find(const pn_field *schema, const char *name, size_t guess,
                          pn_column_path *out, pennon_error *error);
 
+/* Adds the way from `parent` down to a field to `path`, which starts as {0}. */
+bool pn_column_find_id(const pn_field *parent, int32_t id, pn_column_path *path);
+
 /* The field at the end of a path, as a column of its own: it is null wherever a parent is. */
 pn_field pn_column_field(const pn_column_path *path);
 

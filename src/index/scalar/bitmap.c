@@ -9,7 +9,7 @@
 #include <math.h>
 
 #include "base/roaring.h"
-#include "index/scalar/probe.h"
+#include "index/scalar/agreement.h"
 
 enum {
     LONGEST_RUN = 256,
@@ -48,7 +48,8 @@ static pennon_status add_block(void *user, uint32_t first, const uint8_t *bits,
     return PENNON_OK;
 }
 
-static pennon_status add_group(pn_probe *probe, uint32_t high, pn_bytes lows) {
+static pennon_status add_group(void *user, uint32_t high, pn_bytes lows) {
+    pn_probe *probe = user;
     group in = {probe, high,
                 probe->segment->stores_ids ? NULL : pn_snapshot_fragment(probe->snapshot, high)};
     pn_marks *found = pn_probe_found(probe, in.fragment);
@@ -62,16 +63,21 @@ static pennon_status add_group(pn_probe *probe, uint32_t high, pn_bytes lows) {
     return PENNON_OK;
 }
 
-static pennon_status add_bitmaps(pn_probe *probe, const pn_part *run) {
-    for (size_t i = 0; i < run->columns->length; i++) {
-        pn_cursor in = pn_cursor_over(pn_array_value(run->columns, i));
-        for (uint32_t groups = pn_cursor_u32le(&in); groups && !in.overrun; groups--) {
-            uint32_t high = pn_cursor_u32le(&in);
-            pn_bytes lows = pn_cursor_bytes(&in, pn_cursor_u32le(&in));
-            if (!in.overrun) PN_TRY(add_group(probe, high, lows));
-        }
-        if (in.overrun) return pn_corrupt(probe->error, "a bitmap is cut short");
+typedef pennon_status group_fn(void *user, uint32_t high, pn_bytes lows);
+
+static pennon_status each_group(pn_bytes bitmap, group_fn *visit, void *user, pennon_error *error) {
+    pn_cursor in = pn_cursor_over(bitmap);
+    for (uint32_t groups = pn_cursor_u32le(&in); groups && !in.overrun; groups--) {
+        uint32_t high = pn_cursor_u32le(&in);
+        pn_bytes lows = pn_cursor_bytes(&in, pn_cursor_u32le(&in));
+        if (!in.overrun) PN_TRY(visit(user, high, lows));
     }
+    return in.overrun ? pn_corrupt(error, "a bitmap is cut short") : PENNON_OK;
+}
+
+static pennon_status add_bitmaps(pn_probe *probe, const pn_part *run) {
+    for (size_t i = 0; i < run->columns->length; i++)
+        PN_TRY(each_group(pn_array_value(run->columns, i), add_group, probe, probe->error));
     return PENNON_OK;
 }
 
@@ -101,4 +107,58 @@ static pennon_status search(pn_probe *probe, const pn_part *summary) {
     return pn_probe_each_run(probe, summary, LONGEST_RUN, read_bitmaps, add_bitmaps);
 }
 
-const pn_scalar_kind pn_bitmap_kind = {PN_BITMAP_FILE, read_keys, search};
+typedef struct counter {
+    pn_probe *probe;
+    pn_tally *tally;
+    uint64_t key, high;
+    pn_array keys, bitmaps;
+} counter;
+
+static pennon_status tally_block(void *user, uint32_t first, const uint8_t *bits,
+                                 pennon_error *error) {
+    counter *in = user;
+    pn_buffer *room = &in->probe->positions;
+    PN_TRY(pn_buffer_reset(room, PN_ROARING_BLOCK * sizeof(uint64_t), error));
+    uint64_t *names = (uint64_t *)room->data;
+    size_t count = 0;
+    for (size_t i = 0; (i = pn_bitmap_find(bits, i, PN_ROARING_BLOCK, true)) < PN_ROARING_BLOCK;
+         i++)
+        names[count++] = (in->high << 32 | first) + i;
+    return pn_tally_add(in->probe, &in->key, 0, names, count, in->tally);
+}
+
+static pennon_status tally_group(void *user, uint32_t high, pn_bytes lows) {
+    counter *in = user;
+    if (lows.size == 0)
+        return pn_unsupported(in->probe->error, PENNON_REASON_ENCODING,
+                              "it names a whole fragment, which cannot be checked");
+    in->high = high;
+    pn_cursor roaring = pn_cursor_over(lows);
+    return pn_roaring_walk(&roaring, tally_block, in, in->probe->error);
+}
+
+static pennon_status tally_run(counter *in, pn_rows rows) {
+    pn_probe *probe = in->probe;
+    PN_TRY(pn_probe_read(probe, "keys", NULL, rows, &in->keys));
+    PN_TRY(pn_probe_read(probe, "bitmaps", &(pn_type){.id = PN_BINARY}, rows, &in->bitmaps));
+    for (size_t i = 0; i < rows.count; i++) {
+        in->key = pn_key_hash(&in->keys, i);
+        PN_TRY(each_group(pn_array_value(&in->bitmaps, i), tally_group, in, probe->error));
+    }
+    return PENNON_OK;
+}
+
+static pennon_status tally(pn_probe *probe, pn_tally *out) {
+    PN_TRY(pn_probe_open(probe, PN_BITMAP_FILE));
+    for (uint64_t first = 0; first < probe->file.rows; first += LONGEST_RUN) {
+        counter in = {probe, .tally = out};
+        pennon_status status =
+            tally_run(&in, pn_rows_range(first, pn_min(probe->file.rows - first, LONGEST_RUN)));
+        pn_array_release(&in.keys);
+        pn_array_release(&in.bitmaps);
+        PN_TRY(status);
+    }
+    return PENNON_OK;
+}
+
+const pn_scalar_kind pn_bitmap_kind = {PN_BITMAP_FILE, read_keys, search, PN_BITMAP_FILE, tally};

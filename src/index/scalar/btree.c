@@ -7,7 +7,7 @@
  * The order is nulls, negative NaNs, all other values, positive NaNs. */
 #include <math.h>
 
-#include "index/scalar/probe.h"
+#include "index/scalar/agreement.h"
 
 enum { MIN, MAX, PAGE_NUMBERS }; /* the columns of the summary */
 enum { KEYS, ROWS };             /* and of a run of pages */
@@ -163,4 +163,28 @@ static pennon_status search(pn_probe *probe, const pn_part *summary) {
     return pn_probe_each_run(probe, summary, longest_run(summary), read_pages, add_matches);
 }
 
-const pn_scalar_kind pn_btree_kind = {PN_BTREE_SUMMARY_FILE, read_summary, search};
+static pennon_status tally_rows(pn_probe *probe, pn_rows rows, pn_array *columns, pn_tally *out) {
+    PN_TRY(pn_probe_read(probe, "values", NULL, rows, &columns[KEYS]));
+    PN_TRY(pn_probe_read(probe, "ids", &(pn_type){.id = PN_UINT64}, rows, &columns[ROWS]));
+    PN_TRY(pn_buffer_reset(&probe->positions, rows.count * sizeof(uint64_t), probe->error));
+    uint64_t *keys = (uint64_t *)probe->positions.data;
+    for (size_t i = 0; i < rows.count; i++) keys[i] = pn_key_hash(&columns[KEYS], i);
+    return pn_tally_add(probe, keys, 1, (const uint64_t *)columns[ROWS].values.data, rows.count,
+                        out);
+}
+
+static pennon_status tally(pn_probe *probe, pn_tally *out) {
+    PN_TRY(pn_probe_open(probe, PN_BTREE_PAGE_FILE));
+    for (uint64_t first = 0; first < probe->file.rows; first += RUN_ROWS) {
+        const pn_rows rows = pn_rows_range(first, pn_min(probe->file.rows - first, RUN_ROWS));
+        pn_array columns[2] = {0};
+        pennon_status status = tally_rows(probe, rows, columns, out);
+        pn_array_release(&columns[KEYS]);
+        pn_array_release(&columns[ROWS]);
+        PN_TRY(status);
+    }
+    return PENNON_OK;
+}
+
+const pn_scalar_kind pn_btree_kind = {PN_BTREE_SUMMARY_FILE, read_summary, search,
+                                      PN_BTREE_PAGE_FILE, tally};

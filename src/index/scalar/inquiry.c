@@ -1,6 +1,6 @@
 #include "index/scalar/inquiry.h"
 
-#include "table/selector.h"
+#include "index/trust.h"
 
 /* Finding a row through an index costs about as much as scanning SCANS_PER_MATCH, and testing a
  * lone row as much as scanning SCANS_PER_PICK. A few pages cost little in any table. */
@@ -8,15 +8,8 @@ enum { SCANS_PER_MATCH = 16, SCANS_PER_PICK = 1024, LEAST_BUDGET = 8192, MOST_BU
 
 typedef enum answer { UNANSWERED, NARROWED, EXACT } answer;
 
-static const struct {
-    pn_index_kind kind;
-    const pn_scalar_kind *reader;
-} BY_PREFERENCE[] = {
-    {PN_INDEX_LABEL_LIST, &pn_bitmap_kind},
-    {PN_INDEX_BITMAP, &pn_bitmap_kind},
-    {PN_INDEX_BTREE, &pn_btree_kind},
-    {PN_INDEX_ZONEMAP, &pn_zonemap_kind},
-};
+static const pn_index_kind BY_PREFERENCE[] = {PN_INDEX_LABEL_LIST, PN_INDEX_BITMAP, PN_INDEX_BTREE,
+                                              PN_INDEX_ZONEMAP};
 
 pennon_status pn_inquiry_init(pn_inquiry *inquiry, const pn_snapshot *snapshot,
                               const pn_index_list *list, const pn_filter *filter,
@@ -69,16 +62,11 @@ static uint64_t choose_fragments(pn_inquiry *inquiry, const pn_remainder *rows) 
  * compaction, after which nothing shows where they are; for labels, so do some that cannot be told
  * from today's. */
 static bool may_be_stale(const pn_probe *probe, const pn_fragment *fragment) {
-    if (probe->segment->stores_ids || probe->is_dated ||
+    if (probe->segment->stores_ids || probe->may_have_old_keys ||
         probe->segment->kind == PN_INDEX_LABEL_LIST)
         return true;
-    if (fragment->file_count <= 1) return false;
-    const pn_field *leaf = pn_snapshot_field(probe->snapshot, probe->question->field_id);
-    if (pn_has_stored_children(leaf)) leaf = leaf->type.children;
-    for (size_t i = 0; i < fragment->files->field_count; i++) {
-        if (fragment->files->field_ids[i] == leaf->id) return false;
-    }
-    return true;
+    return pn_column_is_in_later_file(
+        fragment, pn_snapshot_field(probe->snapshot, probe->question->field_id));
 }
 
 static void take_answers(pn_inquiry *inquiry, bool has_answered, pn_remainder *rows) {
@@ -135,12 +123,13 @@ pennon_status pn_inquiry_ask(pn_inquiry *inquiry, pn_question *question, pn_rema
     for (size_t turn = 0; turn < PN_COUNT(BY_PREFERENCE); turn++) {
         for (size_t i = 0; i < probe->list->count; i++) {
             const pn_index *index = &probe->list->indexes[i];
-            if (index->kind != BY_PREFERENCE[turn].kind ||
+            if (index->kind != BY_PREFERENCE[turn] ||
                 !pn_index_serves(index, question->field_id, question->labels != NULL))
                 continue;
             for (size_t j = 0; j < index->segment_count; j++) {
                 probe->segment = &index->segments[j];
-                PN_TRY(ask_segment(inquiry, BY_PREFERENCE[turn].reader, &inquiry->notes[i], rows));
+                PN_TRY(
+                    ask_segment(inquiry, pn_scalar_kind_of(index->kind), &inquiry->notes[i], rows));
             }
         }
     }

@@ -3,8 +3,20 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "index/scalar/agreement.h"
+
 /* A small file can claim any number of constant rows. */
 enum { MOST_ENTRIES = 4 << 20, MOST_COLUMN_BYTES = 256 << 20 };
+
+const pn_scalar_kind *pn_scalar_kind_of(pn_index_kind kind) {
+    switch (kind) {
+    case PN_INDEX_BTREE: return &pn_btree_kind;
+    case PN_INDEX_BITMAP:
+    case PN_INDEX_LABEL_LIST: return &pn_bitmap_kind;
+    case PN_INDEX_ZONEMAP: return &pn_zonemap_kind;
+    default: return NULL;
+    }
+}
 
 static void destroy_part(pn_cached *item) {
     pn_part *part = (pn_part *)item;
@@ -35,7 +47,7 @@ static void keep_part(const pn_probe *probe, pn_entries entries, pn_part *part) 
     pn_cache_add(probe->snapshot->context->index_cache, key_of(probe, entries), &part->cached);
 }
 
-static void close_file(pn_probe *probe) {
+void pn_probe_close(pn_probe *probe) {
     pn_index_file_close(&probe->file);
     probe->file_name = NULL;
 }
@@ -51,15 +63,15 @@ static pennon_status read_summary(pn_probe *probe, const pn_scalar_kind *kind, p
 }
 
 pennon_status pn_probe_run(pn_probe *probe, const pn_scalar_kind *kind) {
-    probe->is_dated = pn_segment_file_size(probe->segment, kind->summary_file) == 0;
     probe->has_declined = false;
     bool is_new;
     pn_part *summary = find_part(probe, (pn_entries){0}, &is_new);
     if (!summary) return pn_out_of_memory(probe->error);
     pennon_status status = is_new ? read_summary(probe, kind, summary) : PENNON_OK;
+    if (status == PENNON_OK) status = pn_probe_vet(probe, kind, probe->question->field_id);
     if (status == PENNON_OK) status = kind->search(probe, summary);
     pn_cached_release(&summary->cached);
-    close_file(probe);
+    pn_probe_close(probe);
     return status;
 }
 
@@ -100,7 +112,7 @@ pennon_status pn_probe_each_run(pn_probe *probe, const pn_part *summary, size_t 
 
 pennon_status pn_probe_open(pn_probe *probe, const char *name) {
     if (probe->file_name && strcmp(probe->file_name, name) == 0) return PENNON_OK;
-    close_file(probe);
+    pn_probe_close(probe);
     PN_TRY(pn_index_file_open(probe->snapshot, probe->segment, name, probe->work, &probe->file,
                               probe->error));
     probe->file_name = name;
@@ -110,6 +122,10 @@ pennon_status pn_probe_open(pn_probe *probe, const char *name) {
 pennon_status pn_probe_read(pn_probe *probe, const char *column, const pn_type *type, pn_rows rows,
                             pn_array *out) {
     const pn_field *field = pn_index_file_column(&probe->file, column);
+    if (!field && !type)
+        return pn_unsupported(probe->error, PENNON_REASON_TYPE, "%s has no column '%s'",
+                              probe->file_name, column);
+    if (!type) type = &field->type;
     if (!field || !pn_type_equal(&field->type, type))
         return pn_unsupported(probe->error, PENNON_REASON_TYPE, "%s has no column '%s' of type %s",
                               probe->file_name, column, pn_type_name(type).text);

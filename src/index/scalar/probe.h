@@ -37,7 +37,7 @@ typedef struct pn_probe {
 
     const pn_question *question;
     const pn_segment *segment;
-    bool is_dated;   /* it is from before writers recorded the sizes of its files */
+    bool may_have_old_keys;
     uint64_t budget; /* with more matches than this, a scan is cheaper */
     /* For each fragment, in table order. */
     bool *is_asked;
@@ -63,6 +63,8 @@ typedef struct pn_entries {
     size_t first, count;
 } pn_entries;
 
+typedef struct pn_tally pn_tally;
+
 /* A summary is the part of a segment that every question needs. Its first column has a row for
  * each entry. `search` adds all rows that match to `found`, or declines. Only a zone map adds
  * others, but any kind may add deleted ones. */
@@ -70,9 +72,15 @@ typedef struct pn_scalar_kind {
     const char *summary_file;
     pennon_status (*read_summary)(pn_probe *probe, pn_rows all, pn_part *out);
     pennon_status (*search)(pn_probe *probe, const pn_part *summary);
+    /* For a kind that names rows: the file in which it does, and the sum of all that it says. */
+    const char *entry_file;
+    pennon_status (*tally)(pn_probe *probe, pn_tally *out);
 } pn_scalar_kind;
 
 extern const pn_scalar_kind pn_btree_kind, pn_bitmap_kind, pn_zonemap_kind;
+
+/* NULL for a kind that is not a scalar one. */
+const pn_scalar_kind *pn_scalar_kind_of(pn_index_kind kind);
 
 /* Refuses a B-tree whose pages are not in PN_BTREE_PAGE_FILE. Any other file passes. */
 PN_STATUS pn_btree_check_layout(const pn_index_file *summary, pennon_error *error);
@@ -95,7 +103,8 @@ bool pn_probe_next_unread(const pn_probe *probe, const pn_part *summary, size_t 
 
 /* Makes it probe->file, unless it is already. */
 PN_STATUS pn_probe_open(pn_probe *probe, const char *name);
-/* From that file. A column of another type is PENNON_UNSUPPORTED. */
+void pn_probe_close(pn_probe *probe);
+/* From that file. A column of another type, if `type` is not NULL, is PENNON_UNSUPPORTED. */
 PN_STATUS pn_probe_read(pn_probe *probe, const char *column, const pn_type *type, pn_rows rows,
                         pn_array *out);
 

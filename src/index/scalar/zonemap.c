@@ -5,10 +5,30 @@
  * A bound that is null, or in version 0 a NaN, is not known. Only what a zone rules out is left
  * out, so a fragment that compaction made after the zones were written keeps all its rows. */
 #include <math.h>
+#include <stdlib.h>
 
+#include "base/sort.h"
 #include "index/scalar/probe.h"
 
 enum { MIN, MAX, NULL_COUNT, NAN_COUNT, FRAGMENT, START, LENGTH };
+
+/* Some writers add the zones of a rewritten fragment after its old ones. */
+static pennon_status check_order(pn_probe *probe, const pn_array *fragment_ids) {
+    PN_TRY(
+        pn_buffer_reset(&probe->positions, fragment_ids->length * sizeof(uint32_t), probe->error));
+    uint32_t *runs = (uint32_t *)probe->positions.data;
+    size_t count = 0;
+    for (size_t zone = 0; zone < fragment_ids->length; zone++) {
+        const uint32_t id = (uint32_t)pn_uint_at(fragment_ids->values.data, 8, zone);
+        if (count == 0 || runs[count - 1] != id) runs[count++] = id;
+    }
+    qsort(runs, count, sizeof *runs, pn_compare_u32);
+    for (size_t i = 1; i < count; i++) {
+        if (runs[i] == runs[i - 1])
+            return pn_unsupported(probe->error, PENNON_REASON_ENCODING, PN_DISAGREEMENT);
+    }
+    return PENNON_OK;
+}
 
 static pennon_status read_zones(pn_probe *probe, pn_rows all, pn_part *out) {
     static const char *const NAMES[PN_PART_COLUMNS] = {
@@ -18,7 +38,7 @@ static pennon_status read_zones(pn_probe *probe, pn_rows all, pn_part *out) {
         PN_TRY(pn_probe_read(probe, NAMES[i], i <= MAX ? probe->question->type : &count, all,
                              &out->columns[i]));
     }
-    return PENNON_OK;
+    return check_order(probe, &out->columns[FRAGMENT]);
 }
 
 static uint64_t number_at(const pn_part *zones, size_t column, size_t zone) {
@@ -53,7 +73,8 @@ static pennon_status check_places(const pn_probe *probe, const pn_part *zones, p
         sum += length;
     }
     *are_in_place = probe->segment->version > 0 || sum == fragment->rows;
-    if (fit && (*are_in_place || !probe->is_dated)) return PENNON_OK;
+    if (fit && (*are_in_place || !(probe->segment->doubts & PN_MAY_HAVE_OLD_KEYS)))
+        return PENNON_OK;
     return pn_corrupt(probe->error, "its zones do not fit fragment %" PRIu32, fragment->id);
 }
 
@@ -91,4 +112,4 @@ static pennon_status search(pn_probe *probe, const pn_part *zones) {
     return PENNON_OK;
 }
 
-const pn_scalar_kind pn_zonemap_kind = {PN_ZONEMAP_FILE, read_zones, search};
+const pn_scalar_kind pn_zonemap_kind = {PN_ZONEMAP_FILE, read_zones, .search = search};

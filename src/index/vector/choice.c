@@ -7,6 +7,7 @@ typedef struct chooser {
     pn_vector_wish wish;
     pn_workspace work;
     pn_vector_choice *out;
+    const pn_index *silent; /* one whose metric could not be found */
 } chooser;
 
 /* The details start with the metric, numbered as ours are. A message that lacks it means l2. */
@@ -17,6 +18,15 @@ bool pn_segment_metric(const pn_segment *segment, pn_metric *out) {
         return false;
     *out = (pn_metric)at[1].value;
     return true;
+}
+
+/* The first releases recorded no kind. */
+bool pn_may_be_vector_index(const pn_snapshot *snapshot, const pn_index *index,
+                            const pn_segment *segment) {
+    const pn_field *column =
+        index->field_count ? pn_snapshot_field(snapshot, index->field_ids[0]) : NULL;
+    return column && (segment->kind == PN_INDEX_VECTOR ||
+                      (column->type.id == PN_FIXED_LIST && strcmp(index->type, "UNKNOWN") == 0));
 }
 
 static void adopt_metric(chooser *self, pn_metric metric) {
@@ -45,16 +55,24 @@ static pennon_status consider(chooser *self, const pn_index *index, const pn_seg
     if (self->wish.is_exact && self->wish.has_metric) return PENNON_OK;
     const char *obstacle = segment->obstacle;
     if (!obstacle && segment->covered_rows == 0) obstacle = "it covers no row of this version";
-    if (obstacle) {
+    if (obstacle &&
+        (self->wish.has_metric || !pn_may_be_vector_index(self->snapshot, index, segment))) {
         note_skipped(self, index, segment, obstacle, "");
         return PENNON_OK;
     }
     pn_vector_model *model;
-    PN_TRY(pn_vector_model_load(self->snapshot, segment, self->wish.column, &self->work, &model,
-                                error));
+    pennon_status status = pn_vector_model_load(self->snapshot, segment, self->wish.column,
+                                                &self->work, &model, error);
+    if (status == PENNON_NOT_FOUND && segment->covered_rows == 0) { /* it was never trained */
+        note_skipped(self, index, segment, obstacle, "");
+        return PENNON_OK;
+    }
+    PN_TRY(status);
     if (model->has_metric) adopt_metric(self, model->metric);
-    if (model->obstacle) {
-        note_skipped(self, index, segment, model->obstacle, "");
+    if (!model->has_metric) self->silent = index;
+    if (model->obstacle) obstacle = model->obstacle;
+    if (obstacle) {
+        note_skipped(self, index, segment, obstacle, "");
     } else if (model->metric != out->metric) {
         note_skipped(self, index, segment, "its metric is ", pn_metric_name(model->metric));
     } else if (!self->wish.is_exact) {
@@ -105,6 +123,11 @@ static pennon_status choose(chooser *self, pennon_error *error) {
             PN_TRY(consider(self, index, &index->segments[j], error));
         keep_better(out, kept, index);
     }
+    if (self->silent && !self->wish.has_metric)
+        return pn_unsupported(error, PENNON_REASON_ENCODING,
+                              "the index '%s' sets the column's metric, but in a way that is not "
+                              "read; name the metric",
+                              self->silent->name);
     return out->skipped.failed ? pn_out_of_memory(error) : PENNON_OK;
 }
 

@@ -38,6 +38,9 @@ uint64_t pn_vector_choice_rows(const pn_vector_choice *choice);
 bool pn_vector_choice_covers(const pn_vector_choice *choice, const pn_snapshot *snapshot,
                              const pn_fragment *fragment);
 
+bool pn_may_be_vector_index(const pn_snapshot *snapshot, const pn_index *index,
+                            const pn_segment *segment);
+
 /* The metric that a segment's entry in the manifest gives, as those of recent writers do. */
 bool pn_segment_metric(const pn_segment *segment, pn_metric *out);
 

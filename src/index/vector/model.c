@@ -11,6 +11,7 @@
 
 #include "base/protobuf.h"
 #include "index/vector/coding.h"
+#include "index/vector/legacy.h"
 #include "storage/location.h"
 #include "vector/column.h"
 
@@ -53,14 +54,26 @@ static pennon_status name_type(pn_vector_model *model, const json_t *json, penno
     return pn_unread(error, "this kind of index is not read");
 }
 
-static pennon_status read_type(loader *self, pennon_error *error) {
-    pn_bytes text = pn_field_metadata(self->graphs.schema, "lance:index");
-    if (!text.data) return pn_unread(error, "it is laid out in an old way");
+pennon_status pn_vector_model_name(pn_vector_model *model, pn_bytes text, pennon_error *error) {
     json_t *json;
     PN_TRY(pn_json_parse((const char *)text.data, text.size, &json, error));
-    pennon_status status = name_type(self->model, json, error);
+    pennon_status status = name_type(model, json, error);
     json_decref(json);
     return status;
+}
+
+static pennon_status read_type(loader *self, pennon_error *error) {
+    pennon_status status = pn_index_file_open(self->snapshot, self->segment, PN_GRAPH_FILE,
+                                              self->work, &self->graphs, error);
+    bool is_legacy = false;
+    if (status == PENNON_CORRUPT || status == PENNON_UNSUPPORTED)
+        PN_TRY(pn_legacy_index_describe(self->snapshot, self->segment, &self->work->traffic,
+                                        self->model, &is_legacy, error));
+    if (!is_legacy) PN_TRY(status);
+    pn_bytes text =
+        is_legacy ? (pn_bytes){0} : pn_field_metadata(self->graphs.schema, PN_INDEX_KEY);
+    if (!text.data) return pn_unread(error, "it is laid out in an old way");
+    return pn_vector_model_name(self->model, text, error);
 }
 
 static pennon_status fetch_ivf(loader *self, pn_index_file *file, pennon_error *error) {
@@ -120,9 +133,8 @@ static pennon_status read_centroids(loader *self, pennon_error *error) {
 
 static pennon_status read_model(loader *self, const pn_field *column, pennon_error *error) {
     pn_vector_model *model = self->model;
-    PN_TRY(pn_index_file_open(self->snapshot, self->segment, PN_GRAPH_FILE, self->work,
-                              &self->graphs, error));
     PN_TRY(read_type(self, error));
+    if (self->segment->obstacle) return pn_unread(error, "%s", self->segment->obstacle);
     if (self->segment->version > (model->coding == PN_CODING_RQ ? 2 : 1))
         return pn_unread(error, "its version is too new");
     pn_vector_column vectors;
@@ -139,6 +151,9 @@ static pennon_status read_model(loader *self, const pn_field *column, pennon_err
                               error));
     PN_TRY(fetch_ivf(self, &self->codes, error));
     PN_TRY(read_partitions(self, &self->codes, &model->code_rows, error));
+    if (self->segment->doubts & PN_MAY_LACK_ROWS &&
+        self->codes.rows != self->segment->covered_physical_rows)
+        return pn_unread(error, PN_DISAGREEMENT);
     return pn_coding_read(model, &self->codes, error);
 }
 

@@ -10,6 +10,7 @@
 
 #define PN_GRAPH_FILE "index.idx"
 #define PN_CODE_FILE "auxiliary.idx"
+#define PN_INDEX_KEY "lance:index"
 
 typedef enum pn_coding { PN_CODING_FLAT, PN_CODING_PQ, PN_CODING_SQ, PN_CODING_RQ } pn_coding;
 
@@ -41,12 +42,16 @@ typedef struct pn_vector_model {
     pn_rotation rotation;       /* RQ */
 } pn_vector_model;
 
-/* Through the cache, for a segment that has no obstacle; `column` is the field that it indexes. A
- * layout that we do not read is no failure, but an obstacle. */
+/* Through the cache; `column` is the field that the segment indexes. A layout that we do not read
+ * is no failure, but an obstacle. Of a segment that has one, only the type and the metric are read.
+ */
 PN_STATUS pn_vector_model_load(const pn_snapshot *snapshot, const pn_segment *segment,
                                const pn_field *column, pn_workspace *work, pn_vector_model **out,
                                pennon_error *error);
 void pn_vector_model_release(pn_vector_model *model);
+
+/* Sets the type and the metric from the JSON under PN_INDEX_KEY. */
+PN_STATUS pn_vector_model_name(pn_vector_model *model, pn_bytes text, pennon_error *error);
 
 /* The column of PN_CODE_FILE that holds the codes. */
 const char *pn_coding_column(pn_coding coding);
