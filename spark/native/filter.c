@@ -8,7 +8,6 @@ typedef enum literal_kind {
     NULL_LITERAL,
     BOOLEAN,
     SIGNED,
-    UNSIGNED,
     DOUBLE,
     DECIMAL,
     STRING,
@@ -26,7 +25,6 @@ static pennon_status make_literal(literal_kind kind, int64_t number, const char 
     switch (kind) {
     case BOOLEAN: return pennon_expr_bool(number != 0, out, error);
     case SIGNED: return pennon_expr_int(number, out, error);
-    case UNSIGNED: return pennon_expr_uint((uint64_t)number, out, error);
     case DOUBLE: return pennon_expr_double(real, out, error);
     case DECIMAL: return pennon_expr_decimal(bytes, out, error);
     case STRING: return pennon_expr_string(bytes, size, out, error);

@@ -6,14 +6,16 @@ import random
 import numpy as np
 import pyarrow as pa
 import pytest
+from pyspark.sql.types import ArrayType, LongType, StructType
 
 from support import rounds, write_table
-from support.comet import WITHOUT_COMET, consumers, operators_above_scans
+from support.comet import SCAN, WITHOUT_COMET, consumers, operators_above_scans
 from support.random_schemas import random_table
 from support.random_writes import write_what_pylance_can
-from support.spark import configured, load
+from support.spark import configured, load, plan_text
+from support.spark_pins import QUERIES, add_catalog, assert_each_mention_has_its_pin, write_history
 from support.spark_predicates import checked_query, create_views, predicate
-from support.spark_values import TYPES, assert_seen, seen_values
+from support.spark_values import ROUNDING, TYPES, assert_seen, seen_values
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +62,39 @@ def test_each_type(spark, tmp_path):
 def test_random_schemas(spark, tmp_path, seed):
     table = random_table(np.random.default_rng([seed, 8]), "2.2", 24, 90)
     path, table = write_what_pylance_can(tmp_path, table, "2.2", seed)
-    assert_seen_in_comet(load(spark, path, batch_size=25, splits=2), table, tmp_path)
+    with configured(spark, ROUNDING):
+        assert_seen_in_comet(load(spark, path, batch_size=25, splits=2), table, tmp_path)
+
+
+def test_a_uint64_keeps_its_value(spark, tmp_path):
+    write_table(tmp_path, {"u": pa.array([1, 2**63, 2**64 - 1], pa.uint64())})
+    for pushes in (True, False):
+        large = load(spark, tmp_path, pushDownFilters=pushes).where("u > 5")
+        frame = large.selectExpr("min(u)", "max(u)", "sum(u)")
+        assert tuple(frame.collect()[0]) == (2**63, 2**64 - 1, 2**63 + 2**64 - 1)
+        assert consumers(frame) == ["CometHashAggregate" if pushes else "CometFilter"]
+
+
+def test_a_value_that_spark_would_change_fails_the_read(spark, tmp_path):
+    columns = {"at": pa.array([0, 1], pa.timestamp("ns")), "items": [[1], [None]]}
+    write_table(tmp_path, columns | {"id": [0, 1]})
+    schema = StructType.fromDDL("id bigint, at timestamp_ntz")
+    reader = spark.read.format("pennon").schema(schema.add("items", ArrayType(LongType(), False)))
+    frame = reader.load(str(tmp_path))
+    for query in ("at", "hour(at)", "items", "concat(items, items)"):
+        assert len(frame.where("id = 0").selectExpr(query).collect()) == 1
+        with pytest.raises(Exception, match="does not meet the declared schema"):
+            frame.selectExpr(query).collect()
+
+
+def test_each_mention_of_a_table_has_its_own_pin(spark, tmp_path):
+    history = write_history(tmp_path / "t.lance")
+    add_catalog(spark, "past", impl="dir", root=tmp_path)
+    assert_each_mention_has_its_pin(spark, "past.t", history)
+    for query, expected in QUERIES.items():
+        frame = spark.sql(query.format(t="past.t", old="past.t WITH (version = 1)"))
+        assert sorted(row.id for row in frame.collect()) == expected, query
+        assert SCAN in plan_text(frame) or "count(*)" in query
 
 
 def test_embeddings_are_filtered_shuffled_and_sorted(spark, tmp_path):

@@ -15,6 +15,7 @@ def test_the_examples_in_python(spark, tmp_path):
     names = run_examples("docs/spark.md", tmp_path, replacing={'"examples': f'"{ROOT}/examples'})
     assert names["spark"] is spark
     assert names["hits"].count() == 5
+    assert names["added"].count() > 0
     assert (
         names["first"].count() == pennon.open(ROOT / "examples/items.lance", version=1).count_rows()
     )

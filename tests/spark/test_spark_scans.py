@@ -10,7 +10,7 @@ import pytest
 
 import pennon
 from support import write_table
-from support.spark import configured, load, plan_text, scan_node
+from support.spark import configured, load, plan_text, run, scan_node
 
 ROWS = 30_000
 LIVE = [i for i in range(ROWS) if i % 10]
@@ -29,14 +29,6 @@ def path(tmp_path_factory):
         "id % 10 = 0"
     )
     return path
-
-
-def run(frame):
-    """The rows, and the metrics of the scan."""
-    rows = frame.collect()
-    metrics = frame._jdf.queryExecution().executedPlan().collectLeaves().head().metrics()
-    names = ("numOutputRows", "bytesRead", "requests", "rowsDecoded")
-    return rows, {name: metrics.apply(name).value() for name in names}
 
 
 def test_the_jar_is_small_and_holds_only_our_own_classes():

@@ -1,7 +1,6 @@
 """Finding a table and a version of it: by path, by options in every spelling, and by catalog."""
 
 import datetime
-import time
 
 import lance
 import pytest
@@ -13,24 +12,12 @@ from support.catalogs import CREDENTIAL, MockRest, write_catalog
 from support.folder_store import buckets_in
 from support.loopback import Server
 from support.spark import SERIES, configured, load, plan_text, scan_node
-
-CATALOG = "org.pennon.spark.PennonCatalog"
-
-
-def ids(frame):
-    return sorted(row.id for row in frame.select("id").collect())
+from support.spark_pins import add_catalog, commit_time, ids, write_history
 
 
 @pytest.fixture(scope="module")
 def history(tmp_path_factory):
-    """Version n has the ids below n. The branch `side` adds 10 to version 1."""
-    path = tmp_path_factory.mktemp("lake") / "history.lance"
-    for version in range(3):
-        table = write_table(path, {"id": [version]}, mode="append" if version else "create")
-        time.sleep(0.01)
-    table.tags.create("second", 2)
-    write_table(table.create_branch("side", 1).uri, {"id": [10]}, mode="append")
-    return path
+    return write_history(tmp_path_factory.mktemp("lake") / "history.lance")
 
 
 @pytest.fixture(scope="module")
@@ -41,17 +28,6 @@ def lake(spark, tmp_path_factory):
     lance.dataset(namespace_client=client, table_id=["shop", "items"]).tags.create("first", 1)
     add_catalog(spark, "lake", impl="dir", root=root)
     return root
-
-
-def add_catalog(spark, name, implementation=CATALOG, **options):
-    spark.conf.set(f"spark.sql.catalog.{name}", implementation)
-    for key, value in options.items():
-        spark.conf.set(f"spark.sql.catalog.{name}.{key}", str(value))
-
-
-def commit_time(table, version):
-    times = {row["version"]: row["timestamp"] for row in table.versions()}
-    return times[version].astimezone(datetime.UTC)
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,22 @@
-"""Every stored type arrives as lance-spark's type, with the right values."""
+"""Every stored type arrives with its values, or the read fails."""
 
 import datetime
 
 import lance
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from lance.arrow import bfloat16_array
 from pyspark.ml.linalg import Vectors, VectorUDT
 from pyspark.sql.functions import col
-from pyspark.sql.types import StructType
+from pyspark.sql.types import ArrayType, LongType, MapType, StructType
 
 from support import rounds, write_table
 from support.random_schemas import FORMATS, random_table
 from support.random_writes import write_what_pylance_can
 from support.spark import SERIES, configured, load, plan_text
-from support.spark_values import TYPES, assert_seen, seen_values
+from support.spark_values import ROUNDING, TYPES, assert_seen, seen_values
 
 
 @pytest.mark.on_executors
@@ -45,7 +46,66 @@ def test_random_schemas(spark, tmp_path, file_format, seed):
         except OverflowError:
             continue
     assert len(expected) > 20
-    assert_seen(frame.select(*expected), expected, tmp_path)
+    with configured(spark, ROUNDING):
+        assert_seen(frame.select(*expected), expected, tmp_path)
+
+
+def test_a_uint64_is_read_as_from_parquet(spark, tmp_path):
+    table = pa.table({"u": pa.array([1, 2**63, 2**64 - 1], pa.uint64())})
+    write_table(tmp_path / "t", table)
+    pq.write_table(table, tmp_path / "t.parquet")
+    frame = load(spark, tmp_path / "t")
+    assert frame.schema == spark.read.parquet(str(tmp_path / "t.parquet")).schema
+    assert tuple(frame.selectExpr("max(u)", "sum(u)").first()) == (2**64 - 1, 2**63 + 2**64)
+    assert frame.where("u > 5").count() == 2
+
+
+def declared(spark, path, schema):
+    return spark.read.format("pennon").schema(schema).load(str(path))
+
+
+def test_a_uint64_declared_as_bigint_does_not_wrap(spark, tmp_path):
+    kind = pa.struct({"u": pa.uint64(), "t": pa.time32("s")})
+    columns = {"u": pa.array([1, 2**63], pa.uint64()), "s": pa.array([(2**63, 1)] * 2, kind)}
+    write_table(tmp_path, columns)
+    frame = declared(spark, tmp_path, "u bigint, s struct<u: bigint, t: bigint>")
+    assert [row.u for row in frame.where("u < 5").select("u").collect()] == [1]
+    for column in ("u", "s.u"):
+        with pytest.raises(Exception, match=f"'{column}' is uint64, and has a value that"):
+            frame.select(column).collect()
+    with pytest.raises(Exception, match="'s' has a uint64 declared as bigint"):
+        frame.select("s").collect()
+
+
+def test_a_time_is_rounded_only_on_request(spark, tmp_path):
+    columns = {
+        "instant": pa.array([-1], pa.timestamp("ns", "UTC")),
+        "lag": pa.array([1999], pa.duration("ns")),
+        "day": pa.array([1], pa.int64()).view(pa.date64()),
+        "deep": pa.array([[{"at": 1}]], pa.list_(pa.struct({"at": pa.timestamp("ns")}))),
+        "mixed": pa.array([(1, 1)], pa.struct({"at": pa.timestamp("ns"), "t": pa.time32("s")})),
+    }
+    write_table(tmp_path / "t", columns)
+    frame = load(spark, tmp_path / "t")
+    for name in columns:
+        with pytest.raises(Exception, match=f"'{name}.*(cannot hold exactly|roundTimesDown)"):
+            frame.select(name).collect()
+    assert frame.select("mixed.t").first()[0] == 10**9
+    assert frame.where("lag > INTERVAL '0.000001' SECOND").count() == 1
+    with configured(spark, ROUNDING):
+        assert frame.where("lag > INTERVAL '0.000001' SECOND").count() == 0
+        assert_seen(frame, {name: seen_values(array) for name, array in columns.items()}, tmp_path)
+
+
+def test_a_null_where_the_schema_allows_none_fails_the_read(spark, tmp_path):
+    pairs = pa.array([[(1, 2)], [(3, None)]], pa.map_(pa.int64(), pa.int64()))
+    write_table(tmp_path, {"id": [0, 1], "items": [[1], [None]], "pairs": pairs}, file_format="2.2")
+    schema = StructType().add("id", LongType()).add("items", ArrayType(LongType(), False))
+    frame = declared(spark, tmp_path, schema.add("pairs", MapType(LongType(), LongType(), False)))
+    assert tuple(frame.where("id = 0").first()) == (0, [1], {1: 2})
+    for name in ("items", "pairs"):
+        with pytest.raises(Exception, match=f"'{name}.*null"):
+            frame.select(name).collect()
 
 
 def test_rows_without_generated_code_and_columns_of_nulls(spark, tmp_path):
@@ -175,15 +235,13 @@ def test_mllibs_vectors_as_lance_spark_writes_them(spark, tmp_path):
 def test_a_schema_of_the_users_is_a_contract(spark, tmp_path):
     columns = {"big": pa.array([2**64 - 1], pa.uint64()), "x": pa.array([0.1], pa.float32())}
     write_table(tmp_path, columns | {"text": ["a"], "other": [1]})
-
-    def declared(schema):
-        return spark.read.format("pennon").schema(schema).load(str(tmp_path))
-
-    frame = declared("x double, big decimal(20,0)")
+    frame = declared(spark, tmp_path, "x double, big decimal(20,0)")
     assert tuple(frame.where("big > 1 AND x > 0.1D").first()) == (np.float32(0.1), 2**64 - 1)
     with pytest.raises(Exception, match="'text' is string, but is declared as int32; 'y' is miss"):
-        declared("text int, y int")
-    with pytest.raises(Exception, match="cannot be read as interval year"):
-        declared("other interval year")
+        declared(spark, tmp_path, "text int, y int")
+    for interval in ("interval year", "interval day"):
+        with pytest.raises(Exception, match=f"cannot be read as {interval}"):
+            declared(spark, tmp_path, f"other {interval}")
     if SERIES >= (4, 0):
-        assert declared("text string collate utf8_lcase").where("text = 'A'").count() == 1
+        collated = declared(spark, tmp_path, "text string collate utf8_lcase")
+        assert collated.where("text = 'A'").count() == 1

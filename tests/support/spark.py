@@ -71,6 +71,14 @@ def scan_node(frame):
     return frame._jdf.queryExecution().sparkPlan().collectLeaves().head()
 
 
+def run(frame):
+    """The rows, and the metrics of the scan."""
+    rows = frame.collect()
+    metrics = frame._jdf.queryExecution().executedPlan().collectLeaves().head().metrics()
+    names = ("numOutputRows", "bytesRead", "requests", "rowsDecoded")
+    return rows, {name: metrics.apply(name).value() for name in names}
+
+
 def pennon_class(spark, name="Pennon"):
     """A class of the connector, for its static methods."""
     return getattr(spark._jvm.org.pennon.spark, name)

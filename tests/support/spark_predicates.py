@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from support.hosts import AWKWARD, FIELDS, NOON, awkward_table
 from support.spark import configured, load, plan_text
-from support.spark_values import seen_values
+from support.spark_values import ROUNDING, seen_values
 from support.tables import write_table
 
 NANOS = [-1001, -1000, -999, -1, 0, 1, 999, 1000, NOON * 10**9, NOON * 10**9 + 999]
@@ -26,6 +26,7 @@ MORE = {
     "vast": (pa.decimal256(50, 2), [*map(Decimal, ["-1.50", "0.10", "1E+20"])]),
 }
 COLUMNS = AWKWARD | MORE
+INDEXED = ("i64", "u64", "f32", "f64", "text", "day", "naive", "instant")
 SQL_FLOATS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
 
@@ -111,23 +112,30 @@ def for_parquet(array):
         return pa.array(seen_values(array), pa.timestamp("us", kind.tz and "UTC"))
     if pa.types.is_date(kind):
         return pa.array(seen_values(array), pa.date32())
-    if pa.types.is_temporal(kind) or kind == pa.uint64():
+    if pa.types.is_temporal(kind):
         return pa.array(seen_values(array), pa.int64())
     wider = {pa.float16(): pa.float32(), pa.decimal256(50, 2): pa.decimal128(38, 2)}
     return array.cast(wider.get(kind, kind))
 
 
+def in_whole_ticks(array):
+    """Without the nanoseconds that Spark lacks."""
+    if getattr(array.type, "unit", None) != "ns" or pa.types.is_time(array.type):
+        return array
+    return pa.array([micros and micros * 1000 for micros in seen_values(array)], array.type)
+
+
 def create_views(spark, folder):
-    """`lance`, `indexed` and `parquet` have the same rows."""
+    """`lance`, `indexed` and `parquet` have the same rows. So has `fine`, once rounded down."""
     table = awkward_table()
     rng = random.Random(1)
     for name, (kind, values) in MORE.items():
         table = table.append_column(name, pa.array(rng.choices([*values, None], k=400), kind))
-    for view in ("lance", "indexed"):
-        written = write_table(folder / view, table, file_format="2.2", max_rows_per_file=150)
-    for name in ("i64", "u64", "f32", "f64", "text", "day", "naive", "instant"):
-        written.create_scalar_index(name, "BTREE")
-    for view in ("lance", "indexed"):
+    whole = pa.table([in_whole_ticks(column) for column in table.columns], table.column_names)
+    for view, rows in {"lance": whole, "indexed": whole, "fine": table}.items():
+        written = write_table(folder / view, rows, file_format="2.2", max_rows_per_file=150)
+        for name in INDEXED if view != "lance" else ():
+            written.create_scalar_index(name, "BTREE")
         load(spark, folder / view).createOrReplaceTempView(view)
 
     twin = pa.table([for_parquet(column) for column in table.columns], table.column_names)
@@ -152,4 +160,5 @@ def checked_query(spark, predicates, view, parquet_settings=None):
 
 def check(spark, predicates, view="lance"):
     """Returns how many predicates left work to Spark."""
-    return plan_text(checked_query(spark, predicates, view)).count(") Filter ")
+    with configured(spark, ROUNDING if view == "fine" else {}):
+        return plan_text(checked_query(spark, predicates, view)).count(") Filter ")

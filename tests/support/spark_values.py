@@ -13,6 +13,7 @@ AS_THEY_ARE = {
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
 }
+ROUNDING = {"spark.pennon.roundTimesDown": "true"}
 INTERVAL = "interval day to second"
 PAIR = pa.struct({"a": pa.uint8(), "b": pa.timestamp("ns")})
 
@@ -26,7 +27,7 @@ TYPES = [
     (pa.uint8(), "smallint", [0, 255]),
     (pa.uint16(), "int", [0, 2**16 - 1]),
     (pa.uint32(), "bigint", [0, 2**32 - 1]),
-    (pa.uint64(), "bigint", [2**63, 2**64 - 1]),
+    (pa.uint64(), "decimal(20,0)", [2**63, 2**64 - 1]),
     (pa.float16(), "float", [np.float16(0.1), np.float16("nan")]),
     (pa.float32(), "float", [-0.0, float("inf")]),
     (pa.float64(), "double", [5e-324, float("nan")]),
@@ -39,7 +40,7 @@ TYPES = [
     (pa.large_string(), "string", ["é", "x" * 70_000]),
     (pa.json_(), "string", ['{"a":[1]}', "null"]),
     (pa.dictionary(pa.int8(), pa.string()), "string", ["a", "b"]),
-    (pa.dictionary(pa.int8(), pa.uint64()), "bigint", [1, 2**63]),
+    (pa.dictionary(pa.int8(), pa.uint64()), "decimal(20,0)", [1, 2**63]),
     (pa.binary(), "binary", [b"", b"\xff"]),
     (pa.large_binary(), "binary", [b"\0", b"ab"]),
     (pa.binary(2), "binary", [b"ab", b"\0\0"]),
@@ -48,16 +49,21 @@ TYPES = [
     (pa.timestamp("s"), "timestamp_ntz", [-1, 253402300799]),
     (pa.timestamp("ms", "+09:00"), "timestamp", [-1, 1]),
     (pa.timestamp("us", "Asia/Tokyo"), "timestamp", [-1, 1]),
-    (pa.timestamp("ns", "UTC"), "timestamp", [-1, 1999]),
+    (pa.timestamp("ns", "UTC"), "timestamp", [-1000, 2000]),
     (pa.duration("s"), INTERVAL, [-1, 10**9]),
-    (pa.duration("ns"), INTERVAL, [-1001, 999]),
+    (pa.duration("ns"), INTERVAL, [-2000, 1000]),
     (pa.time32("s"), "bigint", [0, 86399]),
     (pa.time64("ns"), "bigint", [1, 86400 * 10**9 - 1]),
-    (pa.list_(pa.uint64()), "array<bigint>", [[], [2**63, None]]),
+    (pa.list_(pa.uint64()), "array<decimal(20,0)>", [[], [2**63, None]]),
     (pa.large_list(pa.large_string()), "array<string>", [[None], ["a", ""]]),
     (pa.list_(pa.float32(), 2), "array<float>", [[1, None], [3, 4]]),
-    (PAIR, "struct<a:smallint,b:timestamp_ntz>", [{"a": 255, "b": -1}, {}]),
+    (PAIR, "struct<a:smallint,b:timestamp_ntz>", [{"a": 255, "b": -1000}, {}]),
     (pa.map_(pa.uint8(), pa.list_(pa.date32())), "map<smallint,array<date>>", [[], [(1, [2])]]),
+    (
+        pa.map_(pa.uint64(), pa.struct({"u": pa.list_(pa.uint64(), 1), "t": pa.time32("s")})),
+        "map<decimal(20,0),struct<u:array<decimal(20,0)>,t:bigint>>",
+        [[(2**64 - 1, {"u": [2**63], "t": 1})], [(10**18, None)]],
+    ),
 ]
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -84,7 +90,7 @@ def _within_38_digits(number):
 
 
 def seen_values(array):
-    """As Python's: times as Spark's ticks, and floats as text, in which NaNs are equal."""
+    """As Python's: times in Spark's ticks, rounded down; floats as text, so NaNs are equal."""
     kind = array.type
     if isinstance(array, pa.ChunkedArray):
         return [value for chunk in array.chunks for value in seen_values(chunk)]
@@ -102,8 +108,6 @@ def seen_values(array):
         return _each(array.to_pylist(), lambda number: repr(float(number)))
     if pa.types.is_decimal(kind):
         return _each(array.to_pylist(), _within_38_digits)
-    if kind == pa.uint64():
-        return array.view(pa.int64()).to_pylist()
     if pa.types.is_date(kind):
         return _each(_ticks(array), lambda n: n // (86_400_000 if kind == pa.date64() else 1))
     if pa.types.is_temporal(kind):

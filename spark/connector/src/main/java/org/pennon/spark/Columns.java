@@ -22,8 +22,28 @@ final class Columns {
     }
 
     /** The schema to ask the engine for, in order to read these columns. */
-    byte[] declare(StructType wanted) {
-        return DeclaredSchema.of(wanted, this::pathOf);
+    byte[] declare(StructType wanted, boolean roundsTimes) {
+        return declare(
+                wanted,
+                new DeclaredSchema((name, all) -> Coercion.isWanted(name, all, roundsTimes)));
+    }
+
+    /** Fails unless each visible field can be read in its type, at least on its own. */
+    void check() {
+        byte[] schema = declare(visible, new DeclaredSchema((name, all) -> true));
+        snapshot.planScan(schema, null, 0, 0, false).close();
+    }
+
+    private byte[] declare(StructType wanted, DeclaredSchema schema) {
+        for (StructField column : wanted.fields()) {
+            String name = column.name();
+            StoredField stored =
+                    findHidden(name).isPresent()
+                            ? StoredField.uint64()
+                            : snapshot.schema.childOrAbsent(name);
+            schema.add(column, pathOf(name), stored);
+        }
+        return schema.toJson();
     }
 
     private String pathOf(String name) {
@@ -33,11 +53,14 @@ final class Columns {
     }
 
     /** Spark spells a path as the schema does, so names match exactly. */
-    Optional<FilterColumn> forFilter(List<String> path) {
+    Optional<FilterColumn> forFilter(List<String> path, boolean roundsTimes) {
         Optional<HiddenColumn> metadata = findHidden(path.get(0));
         if (metadata.isPresent()) {
             return metadata.filter(column -> path.size() == 1 && find(visible, path.get(0)) == null)
-                    .map(c -> new FilterColumn(c.path(), StoredField.uint64(), c.dataType()));
+                    .map(
+                            c ->
+                                    new FilterColumn(
+                                            c.path(), StoredField.uint64(), c.dataType(), false));
         }
         StoredField stored = snapshot.schema;
         DataType type = visible;
@@ -48,7 +71,7 @@ final class Columns {
                 return Optional.empty();
             }
         }
-        return Optional.of(new FilterColumn(path, stored, type));
+        return Optional.of(new FilterColumn(path, stored, type, roundsTimes));
     }
 
     private Optional<HiddenColumn> findHidden(String name) {

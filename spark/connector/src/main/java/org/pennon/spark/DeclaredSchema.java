@@ -13,8 +13,10 @@ import org.apache.spark.sql.types.StringType;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
+import java.util.EnumSet;
 import java.util.Map;
-import java.util.function.UnaryOperator;
+import java.util.Set;
+import java.util.function.BiPredicate;
 
 /**
  * From Spark's types to the schema that the engine is asked for. The engine does every conversion,
@@ -36,20 +38,32 @@ final class DeclaredSchema {
                     Map.entry(DataTypes.TimestampType, "timestamp[us, tz=UTC]"),
                     Map.entry(DataTypes.TimestampNTZType, "timestamp[us]"));
 
-    static final byte[] NO_COLUMNS = of(new StructType(), name -> name);
+    static final byte[] NO_COLUMNS = new DeclaredSchema((column, coercions) -> false).toJson();
 
-    private DeclaredSchema() {}
+    private final ObjectNode schema = Json.object();
+    private final ArrayNode columns = schema.putArray("fields");
+    private final BiPredicate<String, Set<Coercion>> coerces;
 
-    /** {@code pathOf} says where a column comes from, in the engine's notation. */
-    static byte[] of(StructType columns, UnaryOperator<String> pathOf) {
-        ObjectNode schema = Json.object();
-        ArrayNode fields = schema.putArray("fields");
-        for (StructField column : columns.fields()) {
-            ObjectNode field = field(pathOf.apply(column.name()), column.dataType());
-            field.put("nullable", column.nullable());
+    /** Of the fields of the column that is being added. */
+    private final Set<Coercion> coercions = EnumSet.noneOf(Coercion.class);
+
+    /** The predicate says whether to coerce a column, given what that would do to its fields. */
+    DeclaredSchema(BiPredicate<String, Set<Coercion>> coerces) {
+        this.coerces = coerces;
+    }
+
+    /** The path says where the column comes from, in the engine's notation. */
+    void add(StructField column, String path, StoredField stored) {
+        coercions.clear();
+        ObjectNode field =
+                field(path, column.dataType(), stored).put("nullable", column.nullable());
+        if (coerces.test(column.name(), coercions)) {
             field.putObject("metadata").put("pennon:coerce", "true");
-            fields.add(field);
         }
+        columns.add(field);
+    }
+
+    byte[] toJson() {
         return Json.write(schema);
     }
 
@@ -59,30 +73,54 @@ final class DeclaredSchema {
         return isPlain ? name : "`" + name.replace("`", "``") + "`";
     }
 
-    /** Items and a map's values are always nullable, because Comet takes no others. */
-    private static ObjectNode field(String name, DataType declared) {
+    private ObjectNode field(String name, DataType declared, StoredField stored) {
         DataType type = SparkTypes.layoutOf(declared);
         ObjectNode field = Json.object().put("name", name);
         if (type instanceof StructType) {
             ArrayNode children = field.put("type", "struct").putArray("fields");
             for (StructField child : ((StructType) type).fields()) {
                 children.add(
-                        field(child.name(), child.dataType()).put("nullable", child.nullable()));
+                        field(child.name(), child.dataType(), stored.childOrAbsent(child.name()))
+                                .put("nullable", child.nullable()));
             }
         } else if (type instanceof ArrayType) {
-            field.put("type", "list").set("item", field("item", ((ArrayType) type).elementType()));
+            ArrayType array = (ArrayType) type;
+            field.put("type", "list")
+                    .set(
+                            "item",
+                            item(
+                                    "item",
+                                    array.elementType(),
+                                    array.containsNull(),
+                                    stored.childOrAbsent(0)));
         } else if (type instanceof MapType) {
             MapType map = (MapType) type;
             field.put("type", "map")
                     .putObject("entries")
                     .put("type", "struct")
                     .putArray("fields")
-                    .add(field("key", map.keyType()).put("nullable", false))
-                    .add(field("value", map.valueType()));
+                    .add(
+                            field("key", map.keyType(), stored.childOrAbsent(0))
+                                    .put("nullable", false))
+                    .add(
+                            item(
+                                    "value",
+                                    map.valueType(),
+                                    map.valueContainsNull(),
+                                    stored.childOrAbsent(1)));
         } else {
             field.put("type", leafType(name, type));
+            coercions.addAll(Coercion.of(stored, type));
         }
         return field;
+    }
+
+    /**
+     * Comet expects items and a map's values to be nullable. They are declared otherwise only where
+     * the engine has to check them, since Spark would read a null that it does not expect as 0.
+     */
+    private ObjectNode item(String name, DataType type, boolean takesNull, StoredField stored) {
+        return field(name, type, stored).put("nullable", takesNull || !stored.isNullable);
     }
 
     private static String leafType(String name, DataType type) {
@@ -92,7 +130,9 @@ final class DeclaredSchema {
         if (SparkTypes.isTime(type)) {
             return "time64[ns]";
         }
-        if (type instanceof DayTimeIntervalType) {
+        // An interval that ends before the seconds would hide the rest of a duration.
+        if (type instanceof DayTimeIntervalType
+                && ((DayTimeIntervalType) type).endField() == DayTimeIntervalType.SECOND()) {
             return "duration[us]";
         }
         if (type instanceof DecimalType) {

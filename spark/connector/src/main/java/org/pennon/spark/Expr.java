@@ -10,7 +10,6 @@ interface Expr {
         NULL,
         BOOLEAN,
         SIGNED,
-        UNSIGNED,
         DOUBLE,
         DECIMAL,
         STRING,

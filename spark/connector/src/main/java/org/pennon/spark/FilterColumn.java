@@ -2,7 +2,6 @@ package org.pennon.spark;
 
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
-import org.apache.spark.sql.types.DecimalType;
 import org.apache.spark.sql.types.StringType;
 
 import java.util.List;
@@ -12,8 +11,6 @@ final class FilterColumn {
     enum View {
         /** The values are the same. */
         EXACT,
-        /** A uint64 as a long: from 2^63 on, it is negative. */
-        WRAPPED,
         /** Nanoseconds as microseconds, or milliseconds as days: rounded down. */
         FLOORED,
         /** Only whether it is null is known to be the same. */
@@ -24,10 +21,10 @@ final class FilterColumn {
     final DataType type;
     final View view;
 
-    FilterColumn(List<String> path, StoredField stored, DataType type) {
+    FilterColumn(List<String> path, StoredField stored, DataType type, boolean roundsTimes) {
         this.expr = Expr.column(path);
         this.type = type;
-        this.view = viewOf(stored, type);
+        this.view = roundsTimes && stored.isFinerThanSparks() ? View.FLOORED : viewOf(stored, type);
     }
 
     private static View viewOf(StoredField stored, DataType type) {
@@ -35,13 +32,6 @@ final class FilterColumn {
             return View.OPAQUE; // it has a collation
         }
         switch (stored.kind) {
-            case "uint64":
-                return type instanceof DecimalType ? View.EXACT : View.WRAPPED;
-            case "date64":
-                return View.FLOORED;
-            case "timestamp":
-            case "duration":
-                return stored.type.startsWith(stored.kind + "[ns") ? View.FLOORED : View.EXACT;
             case "halffloat":
             case "float":
                 // The engine would round a double's literal to a float.

@@ -7,7 +7,10 @@ import org.apache.spark.sql.types.DataTypes;
 import java.util.ArrayList;
 import java.util.List;
 
-/** A metadata column, with lance-spark's name and type. The engine has each as a uint64. */
+/**
+ * A metadata column, with lance-spark's name and type. The engine has each as a uint64, and fails a
+ * read in which one does not fit.
+ */
 final class HiddenColumn implements MetadataColumn {
     private final String name;
     private final DataType type;

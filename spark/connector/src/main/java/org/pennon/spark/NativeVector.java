@@ -163,11 +163,11 @@ final class NativeVector extends ColumnVector {
             return Decimal.createUnsafe(low, precision, scale);
         }
         long high = longAt(values + 16L * row + 8);
+        if (high == low >> 63) {
+            return Decimal.apply(low, precision, scale);
+        }
         BigInteger unscaled =
-                high == low >> 63
-                        ? BigInteger.valueOf(low)
-                        : new BigInteger(
-                                ByteBuffer.allocate(16).putLong(high).putLong(low).array());
+                new BigInteger(ByteBuffer.allocate(16).putLong(high).putLong(low).array());
         return Decimal.apply(new BigDecimal(unscaled, scale), precision, scale);
     }
 

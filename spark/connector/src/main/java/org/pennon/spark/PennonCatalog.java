@@ -27,6 +27,7 @@ public final class PennonCatalog implements TableCatalog, SupportsNamespaces {
 
     @Override
     public void initialize(String name, CaseInsensitiveStringMap options) {
+        Redaction.coverSession();
         connection = new CatalogConnection(name, options.asCaseSensitiveMap());
     }
 

@@ -25,6 +25,10 @@ final class PennonScanBuilder
     private final ReadOptions options;
     private final List<Predicate> pushed = new ArrayList<>();
     private final List<Expr> filters = new ArrayList<>();
+
+    /** Read once, so that the filters and the values agree. */
+    private final boolean roundsTimes = Coercion.sessionRoundsTimes();
+
     private StructType wanted;
     private int limit = ScanRequest.NO_LIMIT;
     private int counts;
@@ -45,7 +49,7 @@ final class PennonScanBuilder
         if (!options.pushesFilters || options.search != null) {
             return predicates;
         }
-        Predicates translator = new Predicates(columns::forFilter);
+        Predicates translator = new Predicates(path -> columns.forFilter(path, roundsTimes));
         List<Predicate> left = new ArrayList<>();
         for (Predicate predicate : predicates) {
             Optional<Expr> filter = translator.translate(predicate).filter(this::isAccepted);
@@ -101,6 +105,7 @@ final class PennonScanBuilder
     public Scan build() {
         StructType read = counts > 0 ? new StructType() : wanted;
         return new PennonScan(
-                new ScanRequest(columns, options, read, pushed, filters, limit), counts);
+                new ScanRequest(columns, options, read, pushed, filters, limit, roundsTimes),
+                counts);
     }
 }

@@ -11,6 +11,7 @@ import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
@@ -23,8 +24,11 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
     /** Those of load() or of CREATE TABLE, which hold for every scan. */
     private final ReadOptions ownOptions;
 
-    /** What the options of a read pin instead, by those options. */
-    private final Map<List<Object>, Columns> repinned = new ConcurrentHashMap<>();
+    /** What the options of its scans have selected instead. */
+    private final Map<Object, Snapshot> repinned = new ConcurrentHashMap<>();
+
+    /** Whether such options may select other data the next time, as a tag does. */
+    private volatile boolean hasMovingPin;
 
     private PennonTable(Pin pin, Columns columns, ReadOptions ownOptions) {
         this.pin = pin;
@@ -41,6 +45,7 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
 
     /** For a call of load(). */
     static PennonTable load(ReadOptions options) {
+        Redaction.coverSession();
         Snapshot snapshot = new Snapshot(Source.of(options), options.pin, options.storage);
         options.checkFor(snapshot.uri);
         StructType schema = SparkTypes.structOf(snapshot.schema);
@@ -57,8 +62,12 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
             return this;
         }
         Columns declared = new Columns(columns.snapshot, schema);
-        columns.snapshot.planScan(declared.declare(schema), null, 0, 0, false).close();
+        declared.check();
         return new PennonTable(pin, declared, ownOptions);
+    }
+
+    long snapshotVersion() {
+        return columns.snapshot.version;
     }
 
     StructType columnsAsStruct() {
@@ -95,35 +104,63 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
         return columns.hidden.toArray(new MetadataColumn[0]);
     }
 
-    @Override
-    public ScanBuilder newScanBuilder(CaseInsensitiveStringMap given) {
-        ReadOptions options = ownOptions.with(given.asCaseSensitiveMap());
-        return new PennonScanBuilder(columnsFor(options), options);
+    /**
+     * This table as a read with these options sees it. As with time travel, it has the columns of
+     * that version, unless CREATE TABLE has fixed them.
+     */
+    PennonTable with(Map<String, String> given, Map<Object, Snapshot> opened) {
+        ReadOptions options = ownOptions.with(given);
+        Snapshot snapshot = snapshotFor(options, opened);
+        StructType schema =
+                ownOptions.path == null ? SparkTypes.structOf(snapshot.schema) : columns.visible;
+        return new PennonTable(pin.and(options.pin), new Columns(snapshot, schema), options);
     }
 
     /**
-     * A catalog's table is resolved before Spark shows it the options of the read. A pin among them
+     * Spark 3.5 resolves a table before it shows it the options of the read. A pin among them
      * selects other data, which has to fit the schema that Spark has already seen.
      */
-    private Columns columnsFor(ReadOptions options) {
+    @Override
+    public ScanBuilder newScanBuilder(CaseInsensitiveStringMap given) {
+        if (!given.containsKey("path")) {
+            ResolveTableOptions.checkOptionsReach(name());
+        }
+        ReadOptions options = ownOptions.with(given.asCaseSensitiveMap());
+        Snapshot snapshot = snapshotFor(options, repinned);
+        if (snapshot != columns.snapshot && !options.pin.equals(snapshot.resolvedPin())) {
+            hasMovingPin = true;
+        }
+        return new PennonScanBuilder(new Columns(snapshot, columns.visible), options);
+    }
+
+    /** Reads that select the same share one snapshot, by way of {@code opened}. */
+    private Snapshot snapshotFor(ReadOptions options, Map<Object, Snapshot> opened) {
         Snapshot own = columns.snapshot;
         options.checkFor(own.uri);
         Pin wanted = pin.and(options.pin);
         Map<String, String> storage = new TreeMap<>(own.storageOptions);
         storage.putAll(options.storage);
         if (wanted.equals(pin) && storage.equals(own.storageOptions)) {
-            return columns;
+            return own;
         }
         Pin next = wanted.equals(pin) ? own.resolvedPin() : wanted;
-        return repinned.computeIfAbsent(
-                List.of(next, storage),
-                key -> new Columns(new Snapshot(own.source, next, storage), columns.visible));
+        return opened.computeIfAbsent(
+                List.of(name(), Objects.toString(ownOptions.path), next, storage),
+                key -> new Snapshot(own.source, next, storage));
     }
 
-    /** Spark finds a cached result by its table. */
+    /**
+     * Spark finds a cached result by its table and the options of the read. Those do not say where
+     * a tag or a branch stood, so a table that was read by one serves only its own DataFrames.
+     */
     @Override
     public boolean equals(Object other) {
-        return other instanceof PennonTable && identity().equals(((PennonTable) other).identity());
+        if (!(other instanceof PennonTable)) {
+            return false;
+        }
+        PennonTable that = (PennonTable) other;
+        return this == that
+                || (!hasMovingPin && !that.hasMovingPin && identity().equals(that.identity()));
     }
 
     @Override

@@ -22,9 +22,9 @@ final class Pin {
         this.asOf = asOf;
     }
 
-    /** As in {@code VERSION AS OF}: a number, or else a tag. */
+    /** As in {@code VERSION AS OF}: a number, or else a tag, such as '0301'. */
     static Pin versionOrTag(String text) {
-        return text.matches("-?[0-9]{1,18}")
+        return text.matches("-?(0|[1-9][0-9]{0,17})")
                 ? new Pin(Long.valueOf(text), null, null, null)
                 : new Pin(null, text, null, null);
     }

@@ -36,7 +36,6 @@ final class Predicates {
                     DataTypes.ShortType,
                     DataTypes.IntegerType,
                     DataTypes.LongType);
-    private static final Expr SIGN_BIT = literal(Kind.UNSIGNED, Long.MIN_VALUE);
 
     private static final class Untranslatable extends RuntimeException {
         private static final long serialVersionUID = 1;
@@ -127,8 +126,6 @@ final class Predicates {
             Literal<?> item = (Literal<?>) operands[i];
             if (item.value() != null && column.view == View.FLOORED) {
                 ranges.add(compareFloored("=", column.expr, item));
-            } else if (item.value() != null && column.view == View.WRAPPED) {
-                items.add(literal(Kind.UNSIGNED, number(item)));
             } else {
                 require(column.view != View.OPAQUE);
                 items.add(constant(item));
@@ -146,13 +143,10 @@ final class Predicates {
             return compare(MIRRORED.getOrDefault(operator, operator), right, left);
         }
         FilterColumn column = column(left);
-        if (right instanceof Literal && ((Literal<?>) right).value() != null) {
-            if (column.view == View.WRAPPED) {
-                return compareWrapped(operator, column.expr, number((Literal<?>) right));
-            }
-            if (column.view == View.FLOORED) {
-                return compareFloored(operator, column.expr, (Literal<?>) right);
-            }
+        if (column.view == View.FLOORED
+                && right instanceof Literal
+                && ((Literal<?>) right).value() != null) {
+            return compareFloored(operator, column.expr, (Literal<?>) right);
         }
         return compareExact(operator, value(left), value(right));
     }
@@ -161,17 +155,6 @@ final class Predicates {
         return operator.equals("<=>")
                 ? call("not", call("is_distinct_from", left, right))
                 : call(operator, left, right);
-    }
-
-    /** Values of one sign keep their order, and all that look negative come before the others. */
-    private static Expr compareWrapped(String operator, Expr column, long bound) {
-        Expr unsigned = compareExact(operator, column, literal(Kind.UNSIGNED, bound));
-        if (!MIRRORED.containsKey(operator)) {
-            return unsigned;
-        }
-        boolean wantsLess = operator.startsWith("<");
-        Expr hasWantedSign = call(wantsLess ? ">=" : "<", column, SIGN_BIT);
-        return call(wantsLess == bound < 0 ? "and" : "or", unsigned, hasWantedSign);
     }
 
     /** The value that Spark sees stands for all from it up to the next. */

@@ -26,13 +26,14 @@ final class ScanRequest {
             StructType read,
             List<Predicate> predicates,
             List<Expr> filters,
-            int limit) {
+            int limit,
+            boolean roundsTimes) {
         this.columns = columns;
         this.options = options;
         this.read = read;
         this.predicates = List.copyOf(predicates);
         this.limit = limit;
-        byte[] schema = columns.declare(read);
+        byte[] schema = columns.declare(read, roundsTimes);
         Expr filter = filters.isEmpty() ? null : Expr.call("and", filters);
         plan =
                 options.search != null

@@ -10,7 +10,7 @@ import org.apache.spark.sql.types.UserDefinedType;
 import java.util.List;
 import java.util.NoSuchElementException;
 
-/** From stored types to Spark's, as lance-spark maps them. */
+/** From stored types to Spark's, as lance-spark maps them where that keeps the values. */
 final class SparkTypes {
     /** Under this key lance-spark names the class of a struct's user-defined type. */
     static final String UDT_KEY = "__udt";
@@ -21,6 +21,9 @@ final class SparkTypes {
 
     private static final String TIME_CLASS = "org.apache.spark.sql.types.TimeType";
     private static final int MOST_DIGITS = 38;
+
+    /** As in Spark's reader of Parquet. */
+    private static final DataType UINT64 = DataTypes.createDecimalType(20, 0);
 
     private SparkTypes() {}
 
@@ -64,8 +67,9 @@ final class SparkTypes {
                 return DataTypes.IntegerType;
             case "int64":
             case "uint32":
-            case "uint64":
                 return DataTypes.LongType;
+            case "uint64":
+                return UINT64;
             case "time32":
             case "time64":
                 return timeOfDay();
@@ -77,7 +81,7 @@ final class SparkTypes {
                 return DataTypes.DoubleType;
             case "decimal128":
             case "decimal256":
-                return decimalOf(field.type);
+                return decimalOf(field);
             case "string":
             case "large_string":
                 return DataTypes.StringType;
@@ -105,11 +109,24 @@ final class SparkTypes {
                         typeOf(children.get(1)),
                         isNullable(children.get(1)));
             case "struct":
+                if (field.isBlob()) {
+                    return blobOf(field);
+                }
                 String udt = field.metadata.getOrDefault(UDT_KEY, "");
                 return udt.matches(MLLIB_TYPES) ? userDefined(udt) : structOf(field);
             default:
                 return DataTypes.NullType;
         }
+    }
+
+    /** Its positions and sizes are those of files, which a bigint holds. */
+    private static StructType blobOf(StoredField blob) {
+        StructType parts = new StructType();
+        for (StructField part : structOf(blob).fields()) {
+            DataType type = part.dataType().equals(UINT64) ? DataTypes.LongType : part.dataType();
+            parts = parts.add(part.name(), type, part.nullable(), part.metadata());
+        }
+        return parts;
     }
 
     /** Both hold nanoseconds. Spark 4.1 has the type TIME, but by default refuses most uses. */
@@ -137,10 +154,9 @@ final class SparkTypes {
     }
 
     /** Spark's scale lies between 0 and the precision, and that is at most 38. */
-    private static DataType decimalOf(String type) {
-        String[] parts = type.split("[(,)] *");
-        int wholeDigits = Integer.parseInt(parts[1]) - Integer.parseInt(parts[2]);
-        int scale = Math.max(Integer.parseInt(parts[2]), 0);
+    private static DataType decimalOf(StoredField field) {
+        int wholeDigits = field.precision() - field.scale();
+        int scale = Math.max(field.scale(), 0);
         int precision = Math.min(Math.max(wholeDigits, 0) + scale, MOST_DIGITS);
         return scale > MOST_DIGITS
                 ? DataTypes.NullType

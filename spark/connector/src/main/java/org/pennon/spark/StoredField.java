@@ -5,9 +5,13 @@ import com.fasterxml.jackson.databind.JsonNode;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 
 /** A field with its Arrow type, as a plan's JSON gives it. docs/plans.md has that form. */
 final class StoredField {
+    /** Stands for a declared field that is not stored, which is for the engine to report. */
+    private static final StoredField ABSENT = new StoredField(Json.object().put("type", "null"));
+
     final String name;
     final boolean isNullable;
     final Map<String, String> metadata;
@@ -59,6 +63,32 @@ final class StoredField {
             return null;
         }
         return children.stream().filter(c -> c.name.equals(wanted)).findFirst().orElse(null);
+    }
+
+    StoredField childOrAbsent(String wanted) {
+        return Objects.requireNonNullElse(child(wanted), ABSENT);
+    }
+
+    StoredField childOrAbsent(int position) {
+        return position < children.size() ? children.get(position) : ABSENT;
+    }
+
+    /** Of a decimal. */
+    int precision() {
+        return parameter(1);
+    }
+
+    int scale() {
+        return parameter(2);
+    }
+
+    private int parameter(int position) {
+        return Integer.parseInt(type.split("[(,)] *")[position]);
+    }
+
+    /** Spark has microseconds for these nanoseconds, and days for these milliseconds. */
+    boolean isFinerThanSparks() {
+        return kind.equals("date64") || type.matches("(?s)(timestamp|duration)\\[ns.*");
     }
 
     /** It is read as a struct that says where the bytes are. */

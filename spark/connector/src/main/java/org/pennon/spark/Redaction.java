@@ -1,0 +1,94 @@
+package org.pennon.spark;
+
+import org.apache.spark.SparkConf;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.internal.config.package$;
+import org.apache.spark.sql.catalyst.plans.logical.CreateTable;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.catalyst.plans.logical.TableSpec;
+import org.apache.spark.sql.execution.datasources.DataSource;
+import org.apache.spark.sql.internal.SQLConf;
+
+import scala.Tuple2;
+import scala.runtime.BoxedUnit;
+
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+
+/**
+ * Spark shows options and settings in plans and in its UI, unless the key or the value matches
+ * {@code spark.redaction.regex}. This adds the secrets that its default misses.
+ */
+final class Redaction {
+    private static final String SETTING = "spark.redaction.regex";
+    private static final String KEYS =
+            "(access|account|master|sas)_key$|(^|\\.)(credential$|headers?\\.)";
+    private static final String URL_WITH_PASSWORD_OR_QUERY = "://([^/\\s]*:[^/\\s]*@|[^,\\s]*\\?)";
+    private static final Pattern ADDED =
+            Pattern.compile("(?i:" + KEYS + "|" + URL_WITH_PASSWORD_OR_QUERY + ")");
+
+    private Redaction() {}
+
+    /** For the UI's page of settings, and for the sessions to come. */
+    static void coverApplication() {
+        SparkConf conf = SparkEnv.get().conf();
+        conf.set(SETTING, extended(conf.get(SETTING, sparksDefault())));
+    }
+
+    /** For a session that began without {@link PennonExtensions}. */
+    static void coverSession() {
+        coverApplication();
+        SQLConf conf = SQLConf.get();
+        conf.setConfString(SETTING, extended(conf.getConfString(SETTING, sparksDefault())));
+    }
+
+    /**
+     * The plan of CREATE TABLE ignores the setting, so it must not run with what that would hide.
+     */
+    static BoxedUnit checkCreateTable(LogicalPlan plan) {
+        if (!(plan instanceof CreateTable
+                && ((CreateTable) plan).tableSpec() instanceof TableSpec)) {
+            return BoxedUnit.UNIT;
+        }
+        TableSpec table = (TableSpec) ((CreateTable) plan).tableSpec();
+        Pattern hidden = Pattern.compile(sparksDefault());
+        for (Object option : SparkInternals.listOf(table.options())) {
+            Tuple2<?, ?> pair = (Tuple2<?, ?>) option;
+            if (matches(ADDED, pair) && !matches(hidden, pair)) {
+                refuseIfOurs(table, "the option " + pair._1());
+            }
+        }
+        if (table.location()
+                .exists(Pattern.compile(URL_WITH_PASSWORD_OR_QUERY).asPredicate()::test)) {
+            refuseIfOurs(table, "the location's password or query");
+        }
+        return BoxedUnit.UNIT;
+    }
+
+    private static boolean matches(Pattern pattern, Tuple2<?, ?> option) {
+        return Stream.of(option._1(), option._2())
+                .anyMatch(text -> pattern.matcher(String.valueOf(text)).find());
+    }
+
+    private static void refuseIfOurs(TableSpec table, String secret) {
+        // The name lance may be lance-spark's.
+        String provider = table.provider().isDefined() ? table.provider().get() : "";
+        if (provider.matches("(?i)pennon|lance")
+                && PennonDataSource.class.isAssignableFrom(
+                        DataSource.lookupDataSource(provider, SQLConf.get()))) {
+            throw PennonException.invalid(
+                    "Spark's UI would show "
+                            + secret
+                            + " in the plan of CREATE TABLE; give it in the"
+                            + " environment, or use a catalog or CREATE TEMPORARY VIEW");
+        }
+    }
+
+    private static String sparksDefault() {
+        return package$.MODULE$.SECRET_REDACTION_PATTERN().defaultValueString();
+    }
+
+    private static String extended(String pattern) {
+        return pattern.contains(ADDED.pattern()) ? pattern : pattern + "|" + ADDED.pattern();
+    }
+}
