@@ -32,7 +32,7 @@ C_FILES = $(sort $(shell find . -name build -prune -o -name '*.[ch]' -print))
 
 # These say nothing more under the sanitizers: they time things, move gigabytes or run other tools.
 UNSANITIZED_TESTS = tests/test_bench.py tests/test_embedding.py tests/test_large_batches.py \
-                    tests/test_python_package.py tests/test_host_processes.py
+                    tests/test_python_package.py $(wildcard tests/test_host_*.py)
 # ASan's allocator can deadlock in a child forked from threads, and the Ctrl-C tests take minutes.
 # The hosts' long tests spend their time in the hosts, and resident memory measures ASan itself.
 SANITIZED_SHARE = --ignore=tests/test_sql_hosts.py --deselect tests/test_polars.py::test_random \

@@ -213,6 +213,26 @@ def test_a_filter_and_a_limit_apply_in_the_order_written(plain, engine, predicat
     assert scan.filter(predicate).head(3).collect(engine=engine)["id"].to_list() == [55, 56, 57]
 
 
+@both_engines
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda rows: rows.sort("f64", "id").head(5),
+        lambda rows: rows.filter(col("i8") > 0).top_k(5, by="id").sort("id"),
+        lambda rows: rows.filter(col("i8") > 0).slice(3, 5),
+        lambda rows: rows.with_row_index().filter(col("i8") > 0).tail(5),
+        lambda rows: rows.join(rows.head(9).select("f64"), on="f64", how="semi").sort("id"),
+        lambda rows: pl.concat([rows.filter(col("flag")), rows.filter(~col("flag")).head(2)]),
+    ],
+)
+def test_the_work_that_polars_derives_from_a_plan(awkward, engine, ask):
+    path, frame = awkward
+    found, expected = (
+        ask(rows).collect(engine=engine) for rows in (scan_lance(path), frame.lazy())
+    )
+    assert_frame_equal(found, expected)
+
+
 def test_a_scan_streams(plain):
     reader = _Reader(source_of(pennon.open(plain).scan(batch_size=10), {}))
     with watching_reads() as reads:
@@ -340,7 +360,10 @@ def test_a_failed_read_fails_the_query(tmp_path):
     scan = scan_lance(tmp_path)
     (file,) = (tmp_path / "data").iterdir()
     file.unlink()
-    with pytest.raises(pennon.NotFoundError, match=file.name):
+    wrapped = pl.__version__.startswith("1.")
+    with pytest.raises(
+        pl.exceptions.ComputeError if wrapped else pennon.NotFoundError, match=file.name
+    ):
         scan.collect()
 
 

@@ -1,11 +1,11 @@
 """pennon.duckdb and pennon.datafusion, against each host on the same rows in its own memory."""
 
+import importlib.util
 import math
 import random
+import re
 from datetime import datetime, timedelta, timezone
 
-import datafusion
-import duckdb
 import lance
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,80 +14,24 @@ import pytest
 import pennon
 from pennon import _source
 from pennon._arrow_dataset import Dataset
+from pennon._arrow_expression import FloatOrder
 from support import rounds, write_table
-from support.hosts import AWKWARD, FIELDS, TEXTS, awkward_table, plain_table, watching_reads
+from support.hosts import AWKWARD, FIELDS, FLOATS, TEXTS, awkward_table, plain_table, watching_reads
+from support.sql_hosts import (
+    OPERATORS,
+    DataFusion,
+    DuckDB,
+    assert_same_rows,
+    ids,
+    literal,
+    quoted,
+    register_twins,
+    text_literal,
+)
 
-# DataFusion fails so, before it calls any pyarrow dataset, if a filter starts with a constant null.
-CANNOT_WRITE_FILTER = "unsupported operand type(s) for &: 'pyarrow.lib.BooleanScalar'"
-
-
-def quoted(name):
-    return '"' + name.replace('"', '""') + '"'
-
-
-def text_literal(text):
-    return " || chr(0) || ".join("'" + part.replace("'", "''") + "'" for part in text.split("\0"))
-
-
-class DuckDB:
-    def __init__(self):
-        self.session = duckdb.connect(config={"threads": 2})
-
-    def register(self, name, source, **options):
-        pennon.duckdb.register(self.session, name, source, **options)
-
-    def load(self, name, table):
-        self.session.from_arrow(table).create(name)
-
-    def run(self, sql):
-        return self.session.sql(sql).to_arrow_table()
-
-    def field(self, name):
-        return f"st.{quoted(name)}"
-
-    def literal(self, type, value):
-        if pa.types.is_binary(type):
-            return f"from_hex('{value.hex()}')"
-        if pa.types.is_duration(type):
-            return f"to_microseconds({value})"
-        if pa.types.is_date(type):
-            return f"(DATE '1970-01-01' + {value})"
-        text = pa.array([value], type).cast(pa.string())[0].as_py()
-        if pa.types.is_timestamp(type):
-            return f"'{text}'::{'TIMESTAMPTZ' if type.tz else 'TIMESTAMP_' + type.unit}"
-        return f"'{text}'::TIME"
-
-
-class DataFusion:
-    def __init__(self):
-        self.session = datafusion.SessionContext()
-
-    def register(self, name, source, **options):
-        pennon.datafusion.register(self.session, name, source, **options)
-
-    def load(self, name, table):
-        self.session.from_arrow(table, name)
-
-    def run(self, sql):
-        return self.session.sql(sql).to_arrow_table()
-
-    def field(self, name):
-        return f"st['{name}']"
-
-    def literal(self, type, value):
-        if pa.types.is_binary(type):
-            return f"X'{value.hex()}'"
-        if pa.types.is_date(type):
-            return f"arrow_cast({value}, 'Date32')"
-        unit = {"s": "Second", "ms": "Millisecond", "us": "Microsecond", "ns": "Nanosecond"}[
-            type.unit
-        ]
-        if pa.types.is_timestamp(type):
-            zone = f'Some("{type.tz}")' if type.tz else "None"
-            return f"arrow_cast({value}, 'Timestamp({unit}, {zone})')"
-        return (
-            f"arrow_cast({value}, '{'Time64' if pa.types.is_time(type) else 'Duration'}({unit})')"
-        )
+# A host fails so before it calls any pyarrow dataset: DataFusion if a filter starts with a constant
+# null, and DuckDB 1.5 if a list has a date past the year 9999.
+CANNOT_WRITE_FILTER = "for &: 'pyarrow.lib.BooleanScalar'|^ArrowTypeError: .*(datetime.date|'str')"
 
 
 @pytest.fixture(params=[DuckDB, DataFusion])
@@ -109,21 +53,20 @@ def plain(tmp_path_factory):
     return path
 
 
-def ids(host, table, condition):
-    return sorted(host.run(f"SELECT id FROM {table} WHERE {condition}")["id"].to_pylist())
+def is_duckdb_1(host):
+    return isinstance(host, DuckDB) and host.release < (2,)
 
 
-def literal(host, type, value):
-    if isinstance(value, str):
-        return f"({text_literal(value)})"
-    if pa.types.is_floating(type):
-        sign = "-" if math.copysign(1, value) < 0 else ""
-        return f"({sign}CAST('{abs(value)}' AS {'FLOAT' if type == pa.float32() else 'DOUBLE'}))"
-    if pa.types.is_decimal(type):
-        return f"CAST('{value:f}' AS DECIMAL({type.precision}, {type.scale}))"
-    if pa.types.is_temporal(type) or pa.types.is_binary(type):
-        return host.literal(type, value)
-    return str(value)
+def keeps_conditions_on(host, type):
+    """The types for which a release of DuckDB 1 hands over nothing."""
+    if not is_duckdb_1(host):
+        return False
+    if pa.types.is_decimal(type) and type.precision <= 18:
+        return True
+    if host.release < (1, 5):
+        return False
+    lacks_pytz = getattr(type, "tz", None) and not importlib.util.find_spec("pytz")
+    return host.release < (1, 5, 3) or type == pa.uint64() or lacks_pytz
 
 
 def random_test(rng, host):
@@ -135,7 +78,7 @@ def random_test(rng, host):
     type, pool = AWKWARD[name]
     a, b, *more = (literal(host, type, item) for item in rng.choices(pool, k=rng.randrange(2, 7)))
     maybe_not = rng.choice(["", "NOT "])
-    operator = rng.choice(["=", "<>", "<", "<=", ">", ">="])
+    operator = rng.choice(OPERATORS)
     return rng.choice(
         [f"{value} {operator} {a}"] * 6
         + [f"{value} {maybe_not}IN ({', '.join([a, b, *more])})"] * 3
@@ -176,73 +119,74 @@ def test_random_conditions_keep_the_rows_that_the_host_keeps(host, awkward, is_p
             with watching_reads() as reads:
                 found = ids(host, "ours", condition)
         except Exception as error:
-            assert CANNOT_WRITE_FILTER in str(error), condition
+            assert re.search(CANNOT_WRITE_FILTER, str(error)), condition
             continue
         assert found == expected, condition
         compared += 1
         narrowed += 0 < reads.total("rows_returned") < 400
-    assert compared > 100 and (narrowed > 30 if is_pushed else narrowed == 0)
-
-
-@pytest.mark.parametrize(
-    "condition",
-    [
-        "id >= 990",
-        "price < 2.6",
-        "name = 'item 7'",
-        "id IN (1, 500, 777, 900, 2000)",
-        "name NOT IN ('item 1', 'item 2', 'item 3', 'item 4', 'item 5')",
-        "id BETWEEN 10 AND 20",
-        "name IS NULL",
-        "name IS NOT NULL",
-        "id < 3 OR name = 'item 501'",
-        "NOT (id > 3 AND name IS NOT NULL)",
-    ],
-)
-def test_only_the_matching_rows_leave_pennon(host, plain, condition):
-    host.register("ours", plain)
-    host.load("theirs", plain_table())
-    with watching_reads() as reads:
-        found = ids(host, "ours", condition)
-    assert found == ids(host, "theirs", condition)
-    assert 0 < reads.total("rows_returned") == len(found) < 1000
-    assert reads.columns <= {"id", "price"}
-
-
-@pytest.mark.parametrize(
-    ("condition", "handed_over_by"),
-    [("st.x = 7", DuckDB), ("name LIKE 'item 12%'", ()), ("contains(name, '99')", ())],
-)
-def test_what_only_some_hosts_hand_over(host, plain, condition, handed_over_by):
-    host.register("ours", plain)
-    host.load("theirs", plain_table())
-    with watching_reads() as reads:
-        found = ids(host, "ours", condition)
-    assert found == ids(host, "theirs", condition)
-    assert reads.total("rows_returned") == (
-        len(found) if isinstance(host, handed_over_by) else 1000
+    assert compared > 100 and (
+        narrowed > (5 if is_duckdb_1(host) else 30) if is_pushed else narrowed == 0
     )
 
 
-@pytest.mark.parametrize("name", [name for name in AWKWARD if name not in ("span", "naive")])
-def test_each_type_is_pushed(host, awkward, name):
-    """DuckDB keeps to itself the conditions on durations and on nanoseconds."""
-    host.register("ours", awkward)
-    type, pool = AWKWARD[name]
+@pytest.mark.parametrize(
+    ("condition", "kept_by"),
+    [
+        ("id >= 990", ""),
+        ("price < 2.6", ""),
+        ("name = 'item 7'", ""),
+        ("id IN (1, 500, 777, 900, 2000)", ""),
+        ("id BETWEEN 10 AND 20", ""),
+        ("name NOT IN ('item 1', 'item 2', 'item 3', 'item 4', 'item 5')", "DuckDB1"),
+        ("name IS NULL", "DuckDB1"),
+        ("name IS NOT NULL", "DuckDB1"),
+        ("id < 3 OR name = 'item 501'", "DuckDB1"),
+        ("NOT (id > 3 AND name IS NOT NULL)", "DuckDB1"),
+        ("st.x = 7", "DataFusion"),
+        ("name LIKE 'item 12%'", "DuckDB2 DataFusion"),
+        ("contains(name, '99')", "DuckDB1 DuckDB2 DataFusion"),
+    ],
+)
+def test_only_the_matching_rows_leave_pennon(host, plain, condition, kept_by):
+    host.register("ours", plain)
+    host.load("theirs", plain_table())
     with watching_reads() as reads:
-        found = ids(host, "ours", f"{quoted(name)} = {literal(host, type, pool[1])}")
-    assert 0 < reads.total("rows_returned") == len(found)
+        found = ids(host, "ours", condition)
+    assert found == ids(host, "theirs", condition)
+    if (f"DuckDB{host.release[0]}" if isinstance(host, DuckDB) else "DataFusion") in kept_by:
+        assert reads.total("rows_returned") == 1000
+    else:
+        assert 0 < reads.total("rows_returned") == len(found) < 1000
+        assert reads.columns <= {"id", "price"} or is_duckdb_1(host)  # which asks for all it tests
 
 
-def test_each_host_keeps_its_own_floats(host, tmp_path):
-    write_table(tmp_path, {"id": range(6), "x": [0.0, -0.0, math.nan, -math.nan, 3.0, None]})
-    host.register("t", tmp_path)
-    is_duckdb = isinstance(host, DuckDB)
-    assert ids(host, "t", "x = 0") == [0, 1]
-    assert ids(host, "t", "x > 2") == ([2, 3, 4] if is_duckdb else [2, 4])
-    assert ids(host, "t", "x < 2") == ([0, 1] if is_duckdb else [0, 1, 3])
-    assert ids(host, "t", "x NOT IN (3, 4, 5, 6, 7)") == [0, 1, 2, 3]
-    assert host.run("SELECT count(*) AS n FROM t WHERE x < 2")["n"][0].as_py() == 3 - is_duckdb
+@pytest.mark.parametrize("name", [name for name in AWKWARD if name not in ("span", "naive")])
+def test_each_type_is_pushed(host, tmp_path, name):
+    """DuckDB keeps to itself the conditions on durations and on nanoseconds."""
+    type, pool = AWKWARD[name]
+    register_twins(host, tmp_path, awkward_table().select(["id", name]))
+    value = 1.0 if pool is FLOATS else pool[1]
+    with watching_reads() as reads:
+        found = ids(host, "ours", f"{quoted(name)} = {literal(host, type, value)}")
+    is_kept = keeps_conditions_on(host, type)
+    assert found and reads.total("rows_returned") == (400 if is_kept else len(found))
+
+
+@pytest.mark.parametrize("is_pushed", [True, False], ids=["pushed", "evaluated"])
+@pytest.mark.parametrize("others", [0, 1], ids=["one", "two"])
+@pytest.mark.parametrize("type", [pa.float32(), pa.float64()], ids=str)
+def test_each_host_keeps_its_own_floats(host, tmp_path, type, others, is_pushed):
+    values = pa.array([*FLOATS, None], type)
+    table = pa.table({"id": range(11), "x": values} | dict.fromkeys("y" * others, values[::-1]))
+    write_table(tmp_path, table)
+    host.register("ours", tmp_path if is_pushed else pennon.open(tmp_path).scan(limit=99))
+    host.load("theirs", table)
+    for bound in (literal(host, type, value) for value in (0.0, -0.0, math.nan, -math.nan)):
+        tests = [f"{operator} {bound}" for operator in OPERATORS]
+        tests += [f"IN ({bound}, 3, 5, 7)", f"NOT IN ({bound}, 3, 5, 7)", f"BETWEEN -2 AND {bound}"]
+        assert_same_rows(host, [f"x {test}" for test in tests])
+    assert_same_rows(host, ["x > 2", "x < 2", "x IN (SELECT x FROM ours)"])
+    assert_same_rows(host, ["x = y", "x < y", "x > 0 OR y >= 0"] * others)
 
 
 @pytest.mark.parametrize("zone", [None, "UTC", "America/New_York"])
@@ -253,22 +197,64 @@ def test_hourly_timestamps(host, tmp_path, zone):
     host.register("hours", tmp_path)
     with watching_reads() as reads:
         found = ids(host, "hours", f"t > '{times[50].as_py().isoformat()}'")
-    assert len(found) == reads.total("rows_returned") == 49
+    assert len(found) == 49
+    assert reads.total("rows_returned") == (100 if keeps_conditions_on(host, times.type) else 49)
 
 
-@pytest.mark.parametrize("unit", ["s", "ms"])
-def test_a_bound_that_is_finer_than_the_column(host, tmp_path, unit):
-    ticks = pa.array([0, 1, 2, 1000, 2000], pa.int32())
-    instants = ticks.cast(pa.int64()).cast(pa.timestamp(unit, "UTC"))
-    table = pa.table({"id": range(5), "t": instants, "c": ticks.cast(pa.time32(unit))})
-    write_table(tmp_path, table)
-    host.register("ours", tmp_path)
-    host.load("theirs", table)
-    for operator in "=", "<>", "<", "<=", ">", ">=":
-        conditions = [f"t {operator} '1970-01-01T00:00:01.0005Z'"]
-        conditions += [f"c {operator} '00:00:01.0005'"] * isinstance(host, DuckDB)
-        for condition in conditions:
-            assert ids(host, "ours", condition) == ids(host, "theirs", condition), condition
+TICKS = [-86_400_001, -1001, -1000, -999, -1, 0, 1, 999, 1000, 1001, 2000, 86_400_001, None]
+INSTANTS = [
+    "1969-12-31 23:59:58.9995",
+    "1969-12-31 23:59:59.999999",
+    "1970-01-01 00:00:00",
+    "1970-01-01 00:00:00.000001",
+    "1970-01-01 00:00:01.0005",
+]
+
+
+@pytest.mark.parametrize(
+    "type",
+    [
+        *(pa.timestamp(unit, "UTC") for unit in ("s", "ms", "ns")),
+        *(pa.timestamp(unit) for unit in ("ms", "ns")),
+        pa.date64(),
+        pa.time32("ms"),
+        pa.time64("ns"),
+    ],
+    ids=str,
+)
+def test_a_bound_that_is_finer_or_coarser_than_the_column(host, tmp_path, type):
+    is_clock = pa.types.is_time(type)
+    ticks = TICKS[5:11] if is_clock else TICKS
+    times = pa.array(ticks, f"int{type.bit_width}").view(type)
+    nested = pa.StructArray.from_arrays([times], ["t"])
+    register_twins(host, tmp_path, pa.table({"id": range(len(ticks)), "t": times, "st": nested}))
+    zone = "Z" * bool(getattr(type, "tz", None))
+    bounds = [f"'{text[11:] if is_clock else text}{zone}'" for text in INSTANTS]
+    if isinstance(host, DuckDB) and zone and (type.unit != "ns" or is_duckdb_1(host)):
+        bounds += ["'9999-12-31'", "'infinity'", "'-infinity'"]
+    conditions = [f"t {operator} {bound}" for operator in OPERATORS for bound in bounds]
+    conditions += [f"t IN ({', '.join(bounds)})", "t IN (SELECT t FROM ours WHERE id % 3 = 0)"]
+    conditions += [f"{host.field('t')} {operator} {bounds[3]}" for operator in OPERATORS]
+    assert_same_rows(host, conditions)
+
+
+@pytest.mark.parametrize("name", ["naive", "u64", "tokyo", "text", "bytes", "dec"])
+def test_the_conditions_that_a_host_adds_for_joins_and_sorts(host, tmp_path, name):
+    register_twins(host, tmp_path, awkward_table(60).select(["id", name]))
+    for sql in (
+        "SELECT a.id FROM {0} a JOIN {0} b USING ({1}) WHERE b.id < 5 ORDER BY a.id",
+        "SELECT id FROM {0} WHERE {1} IN (SELECT {1} FROM {0} WHERE id < 5) ORDER BY id",
+        "SELECT id FROM {0} ORDER BY {1} NULLS FIRST, id LIMIT 20",
+        "SELECT id FROM {0} ORDER BY {1} DESC NULLS LAST, id LIMIT 20",
+    ):
+        ours, theirs = (host.run(sql.format(table, name))["id"] for table in ("ours", "theirs"))
+        assert ours.to_pylist() == theirs.to_pylist() != [], sql
+
+
+def test_text_meets_a_number_by_the_hosts_rule(host, tmp_path):
+    table = pa.table({"id": range(3), "s": ["9", "10", "007"], "i": [10, 9, 7]})
+    register_twins(host, tmp_path, table)
+    assert_same_rows(host, ["s = i", "s = 7", "i = '07'", "s < CAST(i AS VARCHAR)"])
 
 
 def test_a_list_with_a_null_in_it(host, plain):
@@ -286,30 +272,41 @@ def test_a_list_with_a_null_in_it(host, plain):
             ["x = [0.0]", "x > [0.0]", "x <= [0.0]"],
         ),
         (pa.array([{"a": 1}, {"a": None}, None, {"a": 2}]), ["x = {'a': 1}", "x < {'a': 2}"]),
-        (pa.array([1.0, math.nan, None, -0.0, -math.nan]).dictionary_encode(), ["x > 0", "x < 1"]),
+        (
+            pa.array([0.0, 1.0, math.nan, None, -math.nan, -0.0]).dictionary_encode(),
+            ["x > 0", "x < 1", "x = 0", "x < y"],
+        ),
+        (pa.array([b"a", None, b"b"]).dictionary_encode(), ["x IN (SELECT y FROM ours)"]),
+        (pa.array([b"a" * 16, None, b"b" * 16], pa.uuid()), ["x IN (SELECT y FROM ours)"]),
+        (pa.array([0x7FF8 << 48, (0x7FF0 << 48) + 1]).view(pa.float64()), ["x < y", "x = y"]),
         (pa.array([0, 86_400_000, None], pa.date64()), ["x > DATE '1970-01-01'"]),
         (pa.array(["2", "[1]", None], pa.json_()), ["x = '2'"]),
-        (pa.nulls(2), ["x = 1"]),
+        (pa.nulls(2), ["x = 1", "x = y"]),
     ],
-    ids=["list", "struct", "dictionary", "date64", "json", "null"],
+    ids=[
+        "list",
+        "struct",
+        "dictionary",
+        "coded bytes",
+        "uuid",
+        "signalling NaN",
+        "date64",
+        "json",
+        "null",
+    ],
 )
 def test_rarer_types(host, tmp_path, values, conditions):
-    table = pa.table({"id": range(len(values)), "x": values})
-    write_table(tmp_path, table)
-    host.register("ours", tmp_path)
-    host.load("theirs", table)
-    for condition in [*conditions, "x IS NULL"]:
-        assert ids(host, "ours", condition) == ids(host, "theirs", condition), condition
+    table = pa.table({"id": range(len(values)), "x": values, "y": values[::-1]})
+    register_twins(host, tmp_path, table)
+    assert_same_rows(host, [*conditions, "x IS NULL"])
 
 
 def test_names_that_differ_only_in_case(host, tmp_path):
-    table = pa.table({"id": [1, 2], "a": [1, 2], "A": [2, 1]})
-    write_table(tmp_path, table)
-    host.register("ours", tmp_path)
-    host.load("theirs", table)
-    for name in host.run("SELECT * FROM theirs").column_names:
-        condition = f"{quoted(name)} = 1"
-        assert ids(host, "ours", condition) == ids(host, "theirs", condition)
+    table = pa.table({"id": [1, 2], "a": [1.0, 2.0], "A": [2.0, 1.0]})
+    register_twins(host, tmp_path, table)
+    names = host.run("SELECT * FROM theirs").column_names
+    assert host.run("SELECT * FROM ours").column_names == names
+    assert_same_rows(host, [f"{quoted(name)} = 1" for name in names])
 
 
 def test_a_filter_that_is_not_pushed_comes_before_a_limit(host, plain):
@@ -379,7 +376,7 @@ def test_datafusion_gets_a_partition_for_each_split(plain):
 
 
 def test_functions_that_hosts_may_come_to_send_are_evaluated_or_refused(plain):
-    dataset = Dataset(_source.source_of(plain, {}), signed_nans=False)
+    dataset = Dataset(_source.source_of(plain, {}), FloatOrder())
     doubled = pc.multiply(pc.field("id"), 2) < 6
     assert dataset.scanner(["id"], doubled).to_reader().read_all()["id"].to_pylist() == [0, 1, 2]
     with pytest.raises(pennon.UnsupportedError, match="round"):

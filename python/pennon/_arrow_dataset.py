@@ -10,32 +10,36 @@ Neither checks the filter again.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.dataset
 
 from pennon._arrow_evaluate import Evaluator
-from pennon._arrow_expression import Call, Column, Node, conjuncts, walk
+from pennon._arrow_expression import Call, Column, FloatOrder, Node, conjuncts, walk
 from pennon._arrow_filter import translate
 from pennon._query import Query
 from pennon._source import Source, log_read
 
 
+@dataclass
 class Scanner:
-    """Reads `query`, keeps the rows that meet `rest`, and selects the columns."""
+    """Reads `query`, keeps the rows that meet `rest`, and selects the columns.
 
-    def __init__(self, query: Query, rest: list[Node], schema: Any, signed_nans: bool) -> None:
-        self.query = query
-        self.projected_schema = schema
-        self._rest = rest
-        self._signed_nans = signed_nans
+    The columns at `positions` are those of `read`, which begins with those of `projected_schema`.
+    """
 
-    def reading(self, query: Query) -> Scanner:
-        return Scanner(query, self._rest, self.projected_schema, self._signed_nans)
+    query: Query
+    positions: list[int]
+    read: Any
+    rest: list[Node]
+    floats: FloatOrder
+    projected_schema: Any
 
     def to_reader(self) -> Any:
-        if self._rest or self.query.schema.names != self.projected_schema.names:
+        if self.rest or pa.schema(self.query.schema) != self.projected_schema:
             return pa.RecordBatchReader.from_batches(self.projected_schema, self.to_batches())
         log_read(self.query)
         return pa.RecordBatchReader.from_stream(self.query)  # no batch passes through Python
@@ -43,9 +47,10 @@ class Scanner:
     def to_batches(self) -> Iterator[Any]:
         log_read(self.query)
         for batch in self.query.to_batches():
-            selected = batch.select(self.projected_schema.names)
-            if self._rest:
-                mask = Evaluator(batch, self._signed_nans).values(Call("and_kleene", self._rest))
+            batch = _as_shown(batch.select(self.positions), self.read)
+            selected = batch.select(range(len(self.projected_schema)))
+            if self.rest:
+                mask = Evaluator(batch, self.floats).values(Call("and_kleene", self.rest))
                 # Without columns, only a slice has the right number of rows.
                 selected = (
                     selected.filter(mask) if selected.columns else selected[: mask.true_count]
@@ -53,13 +58,24 @@ class Scanner:
             yield selected
 
 
+def _as_shown(batch: Any, schema: Any) -> Any:
+    """Gives the names and the types that the query could not give."""
+    if batch.schema == schema:
+        return batch
+    arrays = [
+        pc.cast(array, options=pc.CastOptions(type, allow_time_truncate=True))
+        for array, type in zip(batch.columns, schema.types, strict=True)
+    ]
+    return pa.record_batch(arrays, schema=schema)
+
+
 class Dataset(pyarrow.dataset.Dataset):  # type: ignore[misc]
     """`splits` is about how many fragments to offer."""
 
-    def __init__(self, source: Source, *, signed_nans: bool, splits: int = 1) -> None:
+    def __init__(self, source: Source, floats: FloatOrder, splits: int = 1) -> None:
         self._source = source
         self._schema = pa.schema(source.schema)
-        self._signed_nans = signed_nans
+        self._floats = floats
         self._splits = splits
 
     @property
@@ -68,18 +84,25 @@ class Dataset(pyarrow.dataset.Dataset):  # type: ignore[misc]
 
     def scanner(self, columns: list[str] | None = None, filter: Any = None) -> Scanner:
         columns = self._schema.names if columns is None else columns
-        pushed, rest = self._push([] if filter is None else conjuncts(filter))
+        pushed, rest = self._push([] if filter is None else self._conditions(filter))
         tested = [node.path[0] for root in rest for node in walk(root) if isinstance(node, Column)]
-        query = self._source.query([*dict.fromkeys(columns + tested)], pushed)
-        schema = pa.schema(map(self._schema.field, columns), self._schema.metadata)
-        return Scanner(query, rest, schema, self._signed_nans)
+        read = [*dict.fromkeys(columns + tested)]
+        query, positions = self._source.query(read, pushed), self._source.positions(read)
+        return Scanner(
+            query, positions, self._select(read), rest, self._floats, self._select(columns)
+        )
+
+    def _select(self, columns: list[str]) -> Any:
+        return pa.schema(map(self._schema.field, columns), self._schema.metadata)
+
+    def _conditions(self, filter: Any) -> list[Node]:
+        """What the host means by `filter`."""
+        return conjuncts(filter)
 
     def _push(self, nodes: list[Node]) -> tuple[list[str], list[Node]]:
         """The conditions for Pennon, and those that are left to evaluate."""
         column_sql = self._source.column_sql
-        translations = [
-            translate(node, self._schema, column_sql, self._signed_nans) for node in nodes
-        ]
+        translations = [translate(node, self._schema, column_sql, self._floats) for node in nodes]
         accepted = self._source.accepted([found.sql for found in translations if found])
         pushed, rest = [], []
         for node, found in zip(nodes, translations, strict=True):
@@ -94,7 +117,7 @@ class Dataset(pyarrow.dataset.Dataset):  # type: ignore[misc]
         if not self._source.is_divisible:
             return [Fragment(_Shared(self, None), 0)]
         # The columns are not known yet. The plan that runs may have fewer splits, but not more.
-        count = max(1, len(self._source.query(self._schema.names, []).plan(self._splits).splits))
+        count = max(1, len(self._source.query([], []).plan(self._splits).splits))
         shared = _Shared(self, count)
         return [Fragment(shared, index) for index in range(count)]
 
@@ -115,8 +138,8 @@ class _Shared:
             self._planned = whole, whole.query.plan(self._splits)
         whole, plan = self._planned
         if index < len(plan.splits):
-            return whole.reading(plan.execute(index))
-        return whole.reading(self._dataset._source.query(whole.query.schema.names, [], limit=0))
+            return replace(whole, query=plan.execute(index))
+        return replace(whole, query=self._dataset._source.query(whole.read.names, [], limit=0))
 
 
 class Fragment:

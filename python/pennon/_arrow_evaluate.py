@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pennon._arrow_expression import CONNECTIVES, Call, Column, Literal, Node
+from pennon._arrow_expression import CONNECTIVES, Call, Column, FloatOrder, Literal, Node
 from pennon._errors import UnsupportedError
 
 _COMPARISONS = {
@@ -25,15 +25,12 @@ _COMPARISONS = {
     "greater": operator.gt,
     "greater_equal": operator.ge,
 }
-_ALL_BUT_SIGN = 2**63 - 1
 
 
 class Evaluator:
-    """With `signed_nans`, the rules are DataFusion's, and otherwise DuckDB's."""
-
-    def __init__(self, batch: Any, signed_nans: bool) -> None:
+    def __init__(self, batch: Any, floats: FloatOrder) -> None:
         self._batch = batch
-        self._signed_nans = signed_nans
+        self._floats = floats
 
     def values(self, node: Node) -> Any:
         """An array with a value for each row."""
@@ -56,27 +53,31 @@ class Evaluator:
         raise UnsupportedError(f"the host's filter has an unknown node, {node}", "filter")
 
     def _compare(self, function: str, left: Any, right: Any) -> Any:
+        if pa.types.is_null(left.type):
+            return pa.nulls(len(left), pa.bool_())
         if pa.types.is_nested(left.type):
             holds = _COMPARISONS[function]
             pairs = zip(_nested_keys(left), _nested_keys(right), strict=True)
             return pa.array([holds(a, b) if a and b else None for a, b in pairs], pa.bool_())
         if pa.types.is_floating(left.type):
-            left, right = self._float_keys(left), self._float_keys(right)
+            type = left.type if left.type == right.type else pa.float64()
+            left, right = self._float_keys(left.cast(type)), self._float_keys(right.cast(type))
         return pc.call_function(function, [left, right])
 
     def _is_in(self, values: Any, items: Any) -> Any:
+        items = items.cast(values.type)
         if pa.types.is_floating(values.type):
-            keys = _bits if self._signed_nans else self._float_keys
+            keys = _total_order if self._floats.signed_nans else self._float_keys
             values, items = keys(values), keys(items)
-        found = pc.is_in(values, items.drop_null().cast(values.type))
+        found = pc.is_in(values, items.drop_null())
         not_found = pa.scalar(None if items.null_count else False, pa.bool_())
         return pc.if_else(pc.is_valid(values), pc.or_kleene(found, not_found), None)
 
     def _float_keys(self, floats: Any) -> Any:
-        floats = pc.add(floats.cast(pa.float64()), 0.0)  # which makes -0.0 0.0
-        if not self._signed_nans:
-            floats = pc.if_else(pc.is_nan(floats), math.nan, floats)
-        return _total_order(floats)
+        if not self._floats.signed_nans:
+            floats = pc.if_else(pc.is_nan(floats), pa.scalar(math.nan, floats.type), floats)
+        keys = _total_order(floats)
+        return keys if self._floats.signed_zeros else pc.if_else(pc.equal(keys, -1), 0, keys)
 
 
 def _nested_keys(array: Any) -> list[tuple[Any, ...]]:
@@ -84,7 +85,8 @@ def _nested_keys(array: Any) -> list[tuple[Any, ...]]:
     DuckDB does not hand over comparisons of nested values."""
     array = _plain(array)
     if pa.types.is_struct(array.type):
-        keys: Any = zip(*map(_nested_keys, array.flatten()), strict=True)
+        fields = array.flatten() or [pa.nulls(len(array))]
+        keys: Any = zip(*map(_nested_keys, fields), strict=True)
     elif pa.types.is_nested(array.type):
         keys = [_nested_keys(items.values) if items.is_valid else None for items in array]
     elif pa.types.is_floating(array.type):
@@ -97,14 +99,12 @@ def _nested_keys(array: Any) -> list[tuple[Any, ...]]:
     return [(key,) if is_valid else () for key, is_valid in zip(keys, valid, strict=True)]
 
 
-def _bits(floats: Any) -> Any:
-    return floats.cast(pa.float64()).view(pa.int64())
-
-
 def _total_order(floats: Any) -> Any:
-    """Integers in IEEE 754's total order, from -NaN to NaN."""
-    bits = _bits(floats)
-    return pc.if_else(pc.less(bits, 0), pc.bit_wise_xor(bits, _ALL_BUT_SIGN), bits)
+    """Integers in IEEE 754's total order, from -NaN to NaN; -0.0 is -1. Arithmetic or a cast on
+    the floats would change the bits of some NaNs."""
+    width = floats.type.bit_width
+    bits = floats.view(f"int{width}")
+    return pc.if_else(pc.less(bits, 0), pc.bit_wise_xor(bits, 2 ** (width - 1) - 1), bits)
 
 
 def _plain(array: Any) -> Any:

@@ -11,13 +11,20 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
 from pennon._errors import UnsupportedError
 
 CONNECTIVES = {"and_kleene": "AND", "or_kleene": "OR"}
+
+
+class FloatOrder(NamedTuple):
+    """What a host means by comparing floats. The default is Pennon's order, and DuckDB's."""
+
+    signed_nans: bool = False  # a NaN with its sign bit set is the least, and IN compares bits
+    signed_zeros: bool = False  # -0.0 is below 0.0
 
 
 @dataclass

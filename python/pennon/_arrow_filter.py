@@ -1,21 +1,21 @@
 """Translates the filters of DuckDB and DataFusion.
 
 Both write a pyarrow Expression and mean their own SQL by it: IN is null for a null, and NaN has a
-place in the order. DuckDB's floats are Pennon's. DataFusion's are not: it puts a NaN with its sign
-bit set below every number, and its IN compares bits. The dialect cannot see those signs, so such
-rows are let through, and are judged afterwards by _arrow_evaluate.
+place in the order. DuckDB's floats are Pennon's. DataFusion's are not: it sees the sign of a NaN,
+and at times that of a zero. The dialect cannot see those signs, so such rows are let through, and
+are judged afterwards by _arrow_evaluate.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from pennon import _sql
-from pennon._arrow_expression import CONNECTIVES, Call, Column, Literal, Node
+from pennon._arrow_expression import CONNECTIVES, Call, Column, FloatOrder, Literal, Node
 from pennon._sql import Kind, Term, UntranslatableError
 
 COMPARISONS = {
@@ -51,9 +51,9 @@ class Translation(NamedTuple):
 
 
 def translate(
-    node: Node, schema: Any, column_sql: Callable[[str], str], signed_nans: bool
+    node: Node, schema: Any, column_sql: Callable[[str], str], floats: FloatOrder
 ) -> Translation | None:
-    translator = _Translator(schema, column_sql, signed_nans)
+    translator = _Translator(schema, column_sql, floats)
     try:
         term = _sql.join("OR", [translator.term(node), *translator.doubts])
     except (UntranslatableError, RecursionError):
@@ -81,10 +81,10 @@ def _literal(scalar: Any) -> Term:
 
 
 class _Translator:
-    def __init__(self, schema: Any, column_sql: Callable[[str], str], signed_nans: bool) -> None:
+    def __init__(self, schema: Any, column_sql: Callable[[str], str], floats: FloatOrder) -> None:
         self._schema = schema
         self._column_sql = column_sql
-        self._signed_nans = signed_nans
+        self._floats = floats
         self.doubts: dict[Term, None] = {}  # true for the rows on which the host may disagree
 
     def term(self, node: Node) -> Term:
@@ -125,19 +125,27 @@ class _Translator:
 
     def _compare(self, left: Node, operator: str, right: Node) -> Term:
         first, second = self.term(left), self.term(right)
-        if self._signed_nans and first.kind is Kind.FLOAT:
+        if first.kind is Kind.FLOAT:
             bounds = [node.value.as_py() for node in (left, right) if isinstance(node, Literal)]
-            nans = [bound for bound in bounds if bound != bound]
+            for function in self._hidden_signs(operator, bounds):
+                for node, term in (left, first), (right, second):
+                    if not isinstance(node, Literal):
+                        self._doubt(function, term)
+        return _sql.compare(first, operator, second)
+
+    def _hidden_signs(self, operator: str, bounds: list[float | None]) -> Iterator[str]:
+        """The tests for the values whose sign may decide a comparison with `bounds`."""
+        nans = [bound for bound in bounds if bound is not None and math.isnan(bound)]
+        if self._floats.signed_nans:
             if any(math.copysign(1, nan) < 0 for nan in nans):
                 raise UntranslatableError("a negative NaN")
             if operator not in ("=", "!=") or nans or not bounds:
-                for node, term in (left, first), (right, second):
-                    if not isinstance(node, Literal):
-                        self._doubt("isnan", term)
-        return _sql.compare(first, operator, second)
+                yield "isnan"
+        if self._floats.signed_zeros and (0 in bounds or not bounds):
+            yield "iszero"
 
     def _is_in(self, term: Term, items: Any) -> Term:
-        if self._signed_nans and term.kind is Kind.FLOAT:
+        if self._floats.signed_nans and term.kind is Kind.FLOAT:
             values = items.to_pylist()
             if 0 in values:
                 self._doubt("iszero", term)

@@ -7,14 +7,15 @@ import logging
 import os
 import re
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 from pennon import _dataset, _pylance, _sql
 from pennon._dataset import Dataset
 from pennon._errors import InvalidArgumentError, UnsupportedError
+from pennon._host_schema import HostSchema, TypeRule, describe, has_unknown_type
 from pennon._query import Plan, Query
-from pennon._schema import Schema
 
 _log = logging.getLogger("pennon.pushdown")
 _PART = r"`((?:[^`]|``)*)`|([^.`][^.]*)"  # of a path
@@ -56,29 +57,36 @@ def _refuse_options(names: Iterable[str], what: str) -> None:
         raise InvalidArgumentError(f"{what} is already open and pinned, so it takes no {listed}")
 
 
-def source_of(source: SourceLike, options: Mapping[str, Any]) -> Source:
+def source_of(source: SourceLike, options: Mapping[str, Any], rule: TypeRule = dict) -> Source:
+    """`rule` gives the types in which the host is shown the columns."""
     if not isinstance(source, Query):
-        return _Table(open_table(source, options))
+        return _Table(open_table(source, options), rule)
     _refuse_options((name for name, value in options.items() if value is not None), "a Query")
-    return Source(source) if source._origin is None else _Request(source, *source._origin)
+    return _Fixed(source, rule) if source._origin is None else _Request(source, rule)
 
 
-class Source:
-    """A query that takes no pushdown. The subclasses take what they can."""
-
+class Source(ABC):
     takes_conditions = False
     is_divisible = False  # its splits' outputs are its rows, with no final step
+    converts = True  # its queries give the types that the host is shown
 
-    def __init__(self, query: Query) -> None:
-        self._query = query
-        self.schema = query.schema
+    def __init__(self, described: dict[str, Any], rule: TypeRule) -> None:
+        self.shown = HostSchema(described, rule)
+        self.schema = self.shown.schema
+        self._positions = {name: position for position, name in enumerate(self.schema.names)}
 
+    @abstractmethod
     def _narrow(self, columns: Sequence[str], condition: str | None, limit: int | None) -> Query:
-        return self._query
+        """A query with no less in it than this."""
+
+    def _path_of(self, name: str) -> list[str]:
+        return [name]
 
     def column_sql(self, name: str) -> str:
         """How a condition refers to a column of the schema."""
-        return _sql.column([name])
+        if name in self.shown.coerced or not self.shown.is_readable(name):
+            raise _sql.UntranslatableError("a column that the host does not see as it is stored")
+        return _sql.column(self._path_of(name))
 
     def accepted(self, conditions: Sequence[str]) -> set[str]:
         """Those that can be pushed. One may pass a limit of the dialect, or not suit the type
@@ -100,8 +108,13 @@ class Source:
         self, columns: Sequence[str], conditions: Sequence[str], limit: int | None = None
     ) -> Query:
         """The rows that meet the accepted `conditions`. More columns and rows than asked for may
-        come, so the caller selects `columns` and applies `limit` too."""
+        come, so the caller picks `columns` by their positions() and applies `limit` too."""
+        self.shown.check_readable(columns)
         return self._narrow(columns, " AND ".join(conditions) or None, limit)
+
+    def positions(self, columns: Sequence[str]) -> list[int]:
+        """Where `columns` lie in their query, which may spell their names otherwise."""
+        return [*range(len(columns))]
 
 
 def log_read(query: Query) -> None:
@@ -110,20 +123,50 @@ def log_read(query: Query) -> None:
         _log.debug("%s", query.explain(), extra={"query": query})
 
 
+class _Fixed(Source):
+    """A query from a plan or a pickle, which takes no pushdown."""
+
+    converts = False
+
+    def __init__(self, query: Query, rule: TypeRule) -> None:
+        super().__init__(describe(query.schema), rule)
+        self._query = query
+
+    def _narrow(self, columns: Sequence[str], condition: str | None, limit: int | None) -> Query:
+        return self._query
+
+    def positions(self, columns: Sequence[str]) -> list[int]:
+        return [self._positions[name] for name in columns]
+
+
 class _Table(Source):
     takes_conditions = is_divisible = True
 
-    def __init__(self, dataset: Dataset) -> None:
-        super().__init__(dataset.scan())
+    def __init__(self, dataset: Dataset, rule: TypeRule) -> None:
         self._dataset = dataset
+        # A scan shows a blob as its descriptor, and refuses a type that is unknown.
+        stored = {field["name"]: field for field in describe(dataset.schema)["fields"]}
+        known = [name for name, field in stored.items() if not has_unknown_type(field)]
+        described = describe(self._scan(known).schema)
+        fields = stored | dict(zip(known, described["fields"], strict=True))
+        super().__init__(described | {"fields": [*fields.values()]}, rule)
+
+    def _scan(self, columns: Sequence[str], **options: Any) -> Query:
+        quoted = [_sql.column([name]) for name in columns]  # or one might be read as a path
+        return self._dataset.scan(quoted, **options)
 
     def _narrow(self, columns: Sequence[str], condition: str | None, limit: int | None) -> Query:
-        quoted = [_sql.column([name]) for name in columns]  # or one might be read as a path
-        return self._dataset.scan(quoted, filter=condition, limit=limit)
+        if self.shown.converted.isdisjoint(columns):
+            return self._scan(columns, filter=condition, limit=limit)
+        paths = [
+            name if name.isidentifier() else _sql.column(self._path_of(name)) for name in columns
+        ]
+        shape = self.shown.shape(columns, paths)
+        return self._dataset.scan(schema=shape, filter=condition, limit=limit)
 
-    def column_sql(self, name: str) -> str:
+    def _path_of(self, name: str) -> list[str]:
         # A declared schema may name a path.
-        return _sql.column(_path(name) if self._dataset._has_declared_schema else [name])
+        return _path(name) if self._dataset._has_declared_schema else [name]
 
 
 class _Request(Source):
@@ -132,31 +175,34 @@ class _Request(Source):
     The request comes from the plan, since the caller's own lists and arrays may have changed.
     """
 
-    def __init__(self, query: Query, dataset: Dataset, tuning: dict[str, Any]) -> None:
-        super().__init__(query)
-        self._dataset = dataset
-        self._tuning = tuning
+    def __init__(self, query: Query, rule: TypeRule) -> None:
+        super().__init__(describe(query.schema), rule)
+        assert query._origin is not None
+        self._dataset, self._tuning = query._origin
         self._plan = plan = json.loads(Plan(query._plan).to_json())
         self.is_divisible = plan["kind"] == "scan" and plan["limit"] is None and not plan["offset"]
         self.takes_conditions = self.is_divisible or plan["kind"] == "nearest"
         names = self.schema.names
-        self._positions = {name: position for position, name in enumerate(names)}
-        self._is_converted = False  # by a schema= of its own, which asking without one shows
-        self._is_converted = self._narrow(names, None, None).schema != self.schema
+        self._paths = dict(zip(names, plan["columns"], strict=True))
+        # A nested field is named as it was asked for, in whatever letter case.
+        self._asked_as = {
+            name: name if len(_path(path)) > 1 else path for name, path in self._paths.items()
+        }
+        plain = self._ask(None, None, columns=[*self._asked_as.values()])
+        self._has_own_schema = plain.schema != query.schema
 
-    def column_sql(self, name: str) -> str:
-        is_stored = any(field["name"] == name for field in self._plan["table_schema"]["fields"])
-        return _sql.column([name] if is_stored else _path(name))
+    def _path_of(self, name: str) -> list[str]:
+        return _path(self._paths[name])
 
     def _narrow(self, columns: Sequence[str], condition: str | None, limit: int | None) -> Query:
+        if columns and (self._has_own_schema or not self.shown.converted.isdisjoint(columns)):
+            shape = self.shown.shape(columns, [self._paths[name] for name in columns])
+            return self._ask(condition, limit, schema=shape)
+        return self._ask(condition, limit, columns=[self._asked_as[name] for name in columns])
+
+    def _ask(self, condition: str | None, limit: int | None, **common: Any) -> Query:
         plan, dataset = self._plan, self._dataset
-        common: dict[str, Any] = {"batch_size": plan["batch_size"], **self._tuning}
-        chosen = [self._positions[name] for name in columns]
-        if self._is_converted and chosen:
-            shape = plan["schema"] | {"fields": [plan["schema"]["fields"][i] for i in chosen]}
-            common["schema"] = Schema.from_json(json.dumps(shape))
-        else:
-            common["columns"] = [plan["columns"][i] for i in chosen]
+        common |= {"batch_size": plan["batch_size"], **self._tuning}
         if take := plan["take"]:
             by = "positions" if take["by"] == "position" else "row_ids"
             return dataset.take(**{by: take["rows"][:limit]}, **common)

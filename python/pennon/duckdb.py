@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from pennon._host_release import release_of
 from pennon._optional import require
-from pennon._source import SourceLike, source_of
+from pennon._source import SourceLike
 
 if TYPE_CHECKING:
     import duckdb
@@ -22,7 +23,8 @@ def register(
     `options` are those of pennon.open(), such as `version`, `tag` and `storage_options`. The pin is
     resolved by this call; register again to see a later version.
     """
+    release = release_of("duckdb", oldest=(1, 4))
     require("pyarrow", "pennon.duckdb")
-    from pennon._arrow_dataset import Dataset
+    from pennon._duckdb_view import create_view
 
-    connection.register(name, Dataset(source_of(source, options), signed_nans=False))
+    create_view(connection, name, source, options, release)

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from pennon import _native, _sql
+from pennon import _host_schema, _native, _sql
 from pennon._errors import InvalidArgumentError, UnsupportedError
-from pennon._optional import require
+from pennon._host_release import release_of
 from pennon._query import Query
 from pennon._source import Source, SourceLike, TableLike, log_read, open_table, source_of
 
-require("polars", "pennon.polars")
+_RELEASE = release_of("polars", oldest=(1, 44))
 
 import polars as pl  # noqa: E402
 from polars.io.plugins import register_io_source  # noqa: E402
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 __all__ = ["scan_lance", "scan_nearest"]
 
+_NEWEST_MAJOR = 2  # in a later one, an expression of the same form may mean something else
 _SEARCH_OPTIONS = ("columns", "distance_range", "nprobes", "refine_factor", "ef", "rescore")
 
 
@@ -35,8 +37,12 @@ def scan_lance(source: SourceLike = None, **options: Any) -> pl.LazyFrame:
     `options` are those of pennon.open(), such as `version`, `tag` and `storage_options`. The pin is
     resolved by this call, so every collect() sees the same version.
     """
-    reader = _Reader(source_of(source, options))
-    return register_io_source(reader, schema=reader.schema, is_pure=True, explain_name="pennon")
+    opened = source_of(source, options, _host_type)
+    reader = _Reader(opened)
+    named: dict[str, Any] = {"explain_name": "pennon"} if _RELEASE >= (2,) else {}
+    frame = register_io_source(reader, schema=reader.schema, is_pure=True, **named)
+    names, offered = opened.schema.names, reader.schema.names()
+    return frame if names == offered else frame.select(pl.nth([*map(offered.index, names)]))
 
 
 def scan_nearest(
@@ -67,12 +73,29 @@ def scan_nearest(
     return scan_lance(dataset.nearest(vector_column, query, k, **search))
 
 
+def _host_type(field: _host_schema.Field) -> _host_schema.Field:
+    if zoned := re.fullmatch(r"timestamp\[(\w+), tz=(.*)\]", field["type"], re.DOTALL):
+        try:
+            pl.Series(dtype=pl.Datetime(time_zone=zoned[2]))
+        except pl.exceptions.ComputeError:  # such as +05:30
+            return field | {"type": f"timestamp[{zoned[1]}, tz=UTC]"}
+    return _host_schema.as_decimal128(field, "Polars")
+
+
 class _Reader:
     """What Polars calls for each run of a plan. It pickles, so the LazyFrame does too."""
 
     def __init__(self, source: Source) -> None:
+        if not source.converts and source.shown.converted:
+            raise UnsupportedError(
+                f"Polars has no type for the column '{min(source.shown.converted)}', and a query "
+                "from a plan or a pickle is not converted; leave the column out of the query, or "
+                "give the query a schema=",
+                "type",
+            )
         self._source = source
-        self.schema = pl.Schema(source.schema)
+        types = pl.Schema(source.schema)
+        self.schema = pl.Schema({name: types[name] for name in source.shown.counting_order()})
 
     def __call__(
         self,
@@ -84,14 +107,17 @@ class _Reader:
         """`limit` applies before `predicate`, and Polars checks neither again."""
         columns = self.schema.names() if columns is None else columns
         pushed: list[str] = []
-        if predicate is not None and limit is None:
+        if predicate is not None and limit is None and _RELEASE[0] <= _NEWEST_MAJOR:
             pushed, predicate = self._push(predicate)
         query = self._source.query(columns, pushed, limit)
         log_read(query)
-        is_empty = True
+        positions, is_empty = self._source.positions(columns), True
         for frame in _frames(query, limit):
-            if frame.columns != columns:
-                frame = pl.DataFrame([*map(frame.get_column, columns)])  # select() takes patterns
+            if not columns:  # a count, in Polars 1
+                frame = pl.DataFrame(height=frame.height)
+            elif frame.columns != columns:
+                picked = map(frame.to_series, positions)  # select() takes patterns
+                frame = pl.DataFrame(dict(zip(columns, picked, strict=True)))
             is_empty = False
             yield frame if predicate is None else frame.filter(predicate)
         if is_empty:
@@ -125,7 +151,13 @@ def _frames(query: Query, limit: int | None) -> Iterator[pl.DataFrame]:
 
 
 def _prefilter_sql(dataset: Dataset, prefilter: pl.Expr) -> str:
-    source = source_of(dataset, {})
+    if _RELEASE[0] > _NEWEST_MAJOR:
+        raise UnsupportedError(
+            f"the expressions of Polars {pl.__version__} are not known to this release of Pennon. "
+            "Write the prefilter in SQL",
+            "filter",
+        )
+    source = source_of(dataset, {}, _host_type)
     schema = pl.Schema(source.schema)
     conjuncts = Translator(schema, source.column_sql).conjuncts(_as_pushed(prefilter, schema))
     for conjunct in conjuncts:
