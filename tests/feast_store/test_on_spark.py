@@ -70,14 +70,27 @@ def test_entity_times_keep_their_nanoseconds(project, engine):
     assert values(store, asked) == [None, 10, 10, None]
 
 
-@pytest.mark.parametrize(
-    "changed",
-    [
-        {"ts": pa.array([1, 1001], pa.timestamp("ns"))},
-        {"value": pa.array([1, 2**63], pa.uint64())},
-    ],
-)
-def test_values_that_spark_would_change_are_refused(project, changed):
+def test_unsigned_integers_keep_their_values(project, engine):
+    def unsigned(*numbers):
+        return pa.array(numbers, pa.uint64())
+
+    lists = pa.array([[2**63 - 1], [], [2**63]], pa.list_(pa.uint64()))
+    data = {"user": unsigned(1, 2**64 - 1, 3), "value": unsigned(2**63 - 1, 7, 2**63), "ids": lists}
+    source = project.source(data | {"ts": hours(1, 2, 3)})
+    schema = {"value": Int64, "ids": Array(Int64)}
+    store = project.apply(view_of(source, schema=schema, tags=engine))
+    assert values(store, entities(5, 5, user=[1, -1])) == [2**63 - 1, None]
+    assert values(store, entities(5, user=unsigned(2**64 - 1).to_numpy())) == [7]
+    assert values(store, entities(5, user=[1]), "stats:ids") == [[2**63 - 1]]
+    for feature in schema:
+        with pytest.raises(pennon.SchemaMismatchError, match=f"view 'stats': .*'{feature}"):
+            values(store, entities(5, user=[3]), f"stats:{feature}")
+    store.materialize(hour(0), hour(1))
+    assert online(store, "stats:value")["stats__value"] == [2**63 - 1, None, None]
+
+
+def test_times_that_spark_would_change_are_refused(project):
+    changed = {"ts": pa.array([1, 1001], pa.timestamp("ns"))}
     store = project.apply(view_of(project.source(DATA | changed), tags=SPARK))
     with pytest.raises(pennon.UnsupportedError, match="needs the native engine"):
         values(store, entities(1, user=[1]))
@@ -197,6 +210,16 @@ def test_a_spark_source_is_held_to_the_contract(spark_store):
     )
     store.materialize(hour(0), hour(5))
     assert online(store, "stats:vector", users=[1])["stats__vector"] == [[0.5, 1, 2]]
+
+
+def test_a_spark_source_materializes_unsigned_integers(spark_store):
+    user, value = (pa.array(numbers, pa.uint64()) for numbers in ([1, 2], [2**63 - 1, 2**63]))
+    spark_store.write({"user": user, "ts": hours(1, 2), "value": value}, mode="overwrite")
+    store = spark_store.apply(spark_view(spark_store))
+    store.materialize(hour(0), hour(1))
+    assert online(store, "stats:value", users=[1])["stats__value"] == [2**63 - 1]
+    with pytest.raises(Exception, match="'value' has a value that is not int64"):
+        store.materialize(hour(0), hour(2))
 
 
 def test_a_spark_source_may_not_store_a_secret(spark_store):

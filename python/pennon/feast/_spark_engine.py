@@ -190,20 +190,21 @@ def _plan(rows: DataFrame) -> str:
 
 
 def _as_spark_key(keys: pa.ChunkedArray) -> pa.ChunkedArray:
+    if keys.type == pa.uint64():
+        return keys.cast(pa.decimal128(20, 0))  # as the connector reads it
     if pa.types.is_integer(keys.type):
         return keys.cast(pa.int64())
     return keys.cast(pa.string() if keys.type == pa.large_string() else _in_spark(keys.type))
 
 
 def _in_spark(stored: pa.DataType) -> pa.DataType:
-    """Spark has no nanoseconds and no unsigned integers; the connector floors and wraps them."""
+    """Spark has no nanoseconds, and the connector floors them."""
 
-    def in_spark(leaf: pa.DataType) -> pa.DataType:
-        if pa.types.is_timestamp(leaf) and leaf.unit == "ns":
-            return pa.timestamp("us", leaf.tz)
-        return pa.int64() if leaf == pa.uint64() else leaf
+    def in_microseconds(leaf: pa.DataType) -> pa.DataType:
+        is_finer = pa.types.is_timestamp(leaf) and leaf.unit == "ns"
+        return pa.timestamp("us", leaf.tz) if is_finer else leaf
 
-    return _map_leaves(stored, in_spark)
+    return _map_leaves(stored, in_microseconds)
 
 
 def _map_leaves(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
