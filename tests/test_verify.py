@@ -6,6 +6,7 @@ import shutil
 import lance
 import pyarrow as pa
 import pytest
+from pyarrow.fs import FileSelector, S3FileSystem
 
 import pennon
 from support import indexed, write_table
@@ -146,3 +147,20 @@ def test_the_files_of_indexes(tmp_path):
 
     file.write_bytes(content.replace(b'"bounds\\":{', b'"bounds\\":['))  # which still decodes
     assert list(problems(dataset)) == [str(file.parent)]
+
+
+def test_blobs_in_an_object_store_are_checked(minio):
+    uri, blobs = "s3://tables/verified-blobs.lance", lance.blob_array([bytes(5 << 20), b"small"])
+    write_table(uri, {"blob": blobs}, storage_options=minio.options)
+    table = pennon.open(uri, storage_options=minio.options)
+    assert table.verify() == []
+    files = S3FileSystem(
+        access_key=minio.options["aws_access_key_id"],
+        secret_key=minio.options["aws_secret_access_key"],
+        endpoint_override=minio.options["aws_endpoint"],
+        region=minio.region,
+    )
+    listed = files.get_file_info(FileSelector(uri.removeprefix("s3://"), recursive=True))
+    (blob,) = (file.path for file in listed if file.path.endswith(".blob"))
+    files.delete_file(blob)
+    assert [finding["file"] for finding in table.verify()] == [f"s3://{blob}"]

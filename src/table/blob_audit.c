@@ -28,7 +28,8 @@ static pennon_status check_place(const pn_blob_audit *audit, pn_blob_place *plac
     pennon_status status = pn_blob_open_file(audit->snapshot, place, &object, &finding);
     pn_object_close(object);
     if (status == PENNON_OK || status == PENNON_UNSUPPORTED) return PENNON_OK;
-    if (status == PENNON_OUT_OF_MEMORY) return pn_out_of_memory(error);
+    if (status == PENNON_OUT_OF_MEMORY || status == PENNON_CANCELLED)
+        return pn_fail(error, status, "%s", finding.message);
     return audit->report(audit->user, place->location, finding.message, error);
 }
 
