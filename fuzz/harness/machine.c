@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "harness/sandbox.h"
-#include "storage/crypto.h"
+#include "storage/cloud/crypto.h"
 
 /* The machine's own credentials and proxies must not be seen. The choice of kernels stays. */
 __attribute__((constructor)) static void replace_environment(void) {

@@ -1,6 +1,6 @@
 #include "harness/mutate.h"
 
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 
 enum { MANIFEST_FOOTER = 16, FILE_FOOTER = 40, TABLE_ENTRY = 16, INDEX_SECTION = 6, GROWTH = 256 };
 

@@ -1,5 +1,5 @@
 /* Changes one field of a protobuf message, at any depth, without knowing its schema. */
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 #include "harness/mutate.h"
 
 enum { WIRE_VARINT = 0, WIRE_BYTES = 2, MOST_FIELDS = 256, SPARE_SIZE = 512, SPARES = 64 };

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 #include "harness/sandbox.h"
-#include "storage/curl.h"
+#include "storage/http/curl.h"
 
 /* After so many requests the server has no more replies, which ends any cycle of pages. */
 enum { MOST_REPLIES = 64, PIECE_SIZE = 1000, CURLE_WRITE_ERROR = 23 };

@@ -2,12 +2,12 @@
  * arguments and input files. An input's first byte says which. */
 #include <stdlib.h>
 
-#include "arrow/ipc_read.h"
-#include "base/roaring.h"
+#include "arrow/ipc/file_read.h"
+#include "base/wire/roaring.h"
 #include "encoding/jsonb.h"
 #include "harness/command.h"
 #include "harness/mutate.h"
-#include "storage/xml.h"
+#include "storage/http/xml.h"
 
 enum { ROWS = 200000 };
 

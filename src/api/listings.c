@@ -2,11 +2,11 @@
  * catalog, as small Arrow tables. */
 #include "arrow/export.h"
 #include "catalog/catalog.h"
-#include "exec/verify.h"
 #include "index/summary.h"
 #include "table/dataset.h"
 #include "table/refs.h"
 #include "table/versions.h"
+#include "verify/verify.h"
 
 #define COLUMN(column_name, is_nullable, ...)                                             \
     {                                                                                     \
@@ -170,9 +170,9 @@ static pennon_status fill_problems(listing *self, pennon_error *error) {
     pn_run run;
     pn_run_init(&run, self->snapshot->context, &self->options);
     PN_TRY(pn_run_begin(&run, self->snapshot, error));
-    const pn_watch *former = pn_watch_swap(&run.watch);
+    const pn_cancel_scope *former = pn_cancel_scope_swap(&run.cancel_scope);
     pennon_status status = pn_verify(&run, self->snapshot, &self->rows, error);
-    pn_watch_swap(former);
+    pn_cancel_scope_swap(former);
     pn_run_end(&run);
     return status;
 }

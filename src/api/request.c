@@ -6,7 +6,7 @@
 #include "arrow/convert.h"
 #include "arrow/import.h"
 #include "base/utf8.h"
-#include "exec/search.h"
+#include "exec/search/exact.h"
 #include "expr/expr.h"
 #include "table/blob.h"
 #include "table/column_path.h"

@@ -3,7 +3,7 @@
 #include "arrow/export.h"
 #include "exec/final_step.h"
 #include "exec/join/join.h"
-#include "exec/share.h"
+#include "plan/plan_part.h"
 
 /* The handle and the exported Arrow stream each hold a reference. Only the reading thread touches
  * the producer, and `failure` until `has_failed` publishes it. */
@@ -14,8 +14,8 @@ struct pennon_stream {
     pn_arena arena;
     pn_field schema;
     pn_run run;
-    pn_share share;
-    pennon_join *join;     /* if this is not NULL, it is read instead of the share */
+    pn_plan_part part;
+    pennon_join *join;     /* if this is not NULL, it is read instead of the part */
     pn_producer *producer; /* NULL before the first batch and after the last */
     bool has_ended;
     atomic_bool has_failed;
@@ -50,7 +50,7 @@ static void end_work(pennon_stream *stream) {
 void pennon_stream_close(pennon_stream *stream) {
     if (!stream || !pn_refs_drop(&stream->refs)) return;
     end_work(stream);
-    pn_arena_release(&stream->share.arena);
+    pn_arena_release(&stream->part.arena);
     pn_arena_release(&stream->arena);
     pennon_join_close(stream->join);
     pn_query_release(stream->query);
@@ -80,8 +80,8 @@ static pennon_status open_stream(pennon_plan *plan, const pennon_execute_options
         PN_TRY(pn_label_schema(plan, options.split, pn_query_split_schema(query), &(*out)->arena,
                                &(*out)->schema, error));
     PN_TRY(pn_run_begin(&(*out)->run, query->dataset->snapshot, error));
-    return pn_share_init(&(*out)->share, query, splits,
-                         options.has_split ? options.split : PN_ALL_SPLITS, error);
+    return pn_plan_part_init(&(*out)->part, query, splits,
+                             options.has_split ? options.split : PN_ALL_SPLITS, error);
 }
 
 pennon_status pennon_plan_execute(pennon_plan *plan, const pennon_execute_options *options,
@@ -115,7 +115,7 @@ pennon_status pennon_join_execute(pennon_join *join, const pennon_execute_option
 /* A value can break the contract, and a file can go after the open. Both concern the version. */
 static void name_version(pennon_stream *stream, pennon_status status) {
     pennon_error *error = &stream->failure;
-    bool reads_table = stream->share.query || stream->join;
+    bool reads_table = stream->part.query || stream->join;
     if (status == PENNON_SCHEMA_MISMATCH && reads_table)
         pn_error_prefix(error, "version %" PRIu64 " does not meet the declared schema",
                         stream->query->pin.version);
@@ -131,9 +131,9 @@ pennon_status pennon_plan_count(pennon_plan *plan, const pennon_execute_options 
     *out = 0;
     pennon_stream *stream;
     PN_TRY(pennon_plan_execute(plan, options, &stream, error));
-    const pn_watch *former = pn_watch_swap(&stream->run.watch);
-    pennon_status status = pn_share_count(&stream->share, &stream->run, out, &stream->failure);
-    pn_watch_swap(former);
+    const pn_cancel_scope *former = pn_cancel_scope_swap(&stream->run.cancel_scope);
+    pennon_status status = pn_plan_part_count(&stream->part, &stream->run, out, &stream->failure);
+    pn_cancel_scope_swap(former);
     name_version(stream, status);
     if (status != PENNON_OK && error) *error = stream->failure;
     pennon_stream_close(stream);
@@ -187,7 +187,7 @@ static pennon_status read_batch(pennon_stream *stream, struct ArrowArray *out,
     if (!stream->producer && stream->join)
         PN_TRY(pn_join_start(&stream->run, stream->join, &stream->producer, error));
     if (!stream->producer)
-        PN_TRY(pn_share_start(&stream->share, &stream->run, &stream->producer, error));
+        PN_TRY(pn_plan_part_start(&stream->part, &stream->run, &stream->producer, error));
     pn_array batch = {0};
     pennon_status status = stream->producer->next(stream->producer, &batch, error);
     if (status == PENNON_OK && batch.length) status = pn_export_array(&batch, out, error);
@@ -199,9 +199,9 @@ pennon_status pennon_stream_next(pennon_stream *stream, struct ArrowArray *out,
                                  pennon_error *error) {
     *out = (struct ArrowArray){0};
     if (!stream->has_ended) {
-        const pn_watch *former = pn_watch_swap(&stream->run.watch);
+        const pn_cancel_scope *former = pn_cancel_scope_swap(&stream->run.cancel_scope);
         pennon_status status = read_batch(stream, out, &stream->failure);
-        pn_watch_swap(former);
+        pn_cancel_scope_swap(former);
         name_version(stream, status);
         if (out->release) {
             stream->run.rows_returned += (uint64_t)out->length;

@@ -3,7 +3,7 @@
 #define PN_ARROW_SCHEMA_JSON_H
 
 #include "arrow/type.h"
-#include "base/json.h"
+#include "base/wire/json.h"
 
 /* NULL when memory runs out. */
 json_t *pn_schema_to_json(const pn_field *schema);

@@ -3,8 +3,8 @@
 
 #include <strings.h>
 
+#include "storage/http/url.h"
 #include "storage/location.h"
-#include "storage/url.h"
 
 static const pn_catalog_kind *const KINDS[] = {&pn_directory_catalog, &pn_rest_catalog,
                                                &pn_polaris_catalog};

@@ -5,7 +5,7 @@
 
 #include "catalog/names.h"
 #include "pennon/catalog.h"
-#include "storage/lease.h"
+#include "storage/cloud/lease.h"
 
 #define PN_STORAGE_PREFIX "storage."
 #define PN_HEADER_PREFIX "headers."

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "base/json.h"
+#include "base/wire/json.h"
 #include "catalog/oauth.h"
-#include "storage/url.h"
+#include "storage/http/url.h"
 
 #define PAGE_SIZE "1000"
 

@@ -5,7 +5,7 @@
 #ifndef PN_CATALOG_CLIENT_H
 #define PN_CATALOG_CLIENT_H
 
-#include "base/json.h"
+#include "base/wire/json.h"
 #include "catalog/catalog.h"
 
 typedef struct pn_api_call {

@@ -9,7 +9,7 @@
 #include "catalog/directory_manifest.h"
 
 #include "arrow/convert.h"
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 #include "storage/location.h"
 #include "table/deletions.h"
 #include "table/fragment.h"

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "catalog/vending.h"
+#include "storage/http/url.h"
 #include "storage/location.h"
-#include "storage/url.h"
 
 static pn_lookup lookup_of(const pn_entry *entry, pn_arena *arena) {
     return (pn_lookup){entry->catalog, arena, entry->id, entry->storage};

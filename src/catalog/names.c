@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/utf8.h"
-#include "storage/url.h"
+#include "storage/http/url.h"
 
 enum { MOST_LEVELS = 64 };
 

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "base/json.h"
-#include "storage/url.h"
+#include "base/wire/json.h"
+#include "storage/http/url.h"
 
 enum { RENEWAL_MARGIN_MS = 60000, LONGEST_LIFE_S = 366 * 24 * 3600, LONGEST_REPLY = 1 << 20 };
 

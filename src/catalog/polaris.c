@@ -9,7 +9,7 @@
 #include <strings.h>
 
 #include "catalog/client.h"
-#include "storage/url.h"
+#include "storage/http/url.h"
 
 #define DELIMITER "\x1f"
 

@@ -7,7 +7,7 @@
  *   POST /v1/table/ID/version/list       versions, each with its version and manifest_path
  *   POST /v1/table/ID/version/describe   version, which is one of those */
 #include "catalog/client.h"
-#include "storage/url.h"
+#include "storage/http/url.h"
 
 static const pn_paging PAGING = {"page_token", "limit", "page_token"};
 

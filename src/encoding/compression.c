@@ -4,7 +4,7 @@
 #include <zstd.h>
 
 #include "base/cursor.h"
-#include "base/zstd_spares.h"
+#include "runtime/zstd_spares.h"
 
 /* The most that a byte can stand for: in LZ4 255 bytes of a match, in zstd a quarter of a block. */
 enum { LZ4_MOST_GROWTH = 255, ZSTD_MOST_GROWTH = ZSTD_BLOCKSIZE_MAX / 4 };

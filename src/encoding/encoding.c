@@ -1,6 +1,6 @@
 #include "encoding/encoding.h"
 
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 
 enum { MOST_DEPTH = 32 };
 

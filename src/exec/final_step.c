@@ -3,38 +3,38 @@
 #include "arrow/convert.h"
 #include "arrow/select.h"
 
-void *pn_relay_add(size_t size, pn_producer methods, pn_producer **chain) {
-    pn_relay *stage = pn_calloc(1, size);
-    if (!stage) return NULL;
-    *stage = (pn_relay){methods, *chain};
-    *chain = &stage->producer;
-    return stage;
+void *pn_operator_add(size_t size, pn_producer methods, pn_producer **chain) {
+    pn_operator *base = pn_calloc(1, size);
+    if (!base) return NULL;
+    *base = (pn_operator){methods, *chain};
+    *chain = &base->producer;
+    return base;
 }
 
-void pn_relay_close(pn_producer *stage) {
-    pn_producer *input = ((pn_relay *)stage)->input;
+void pn_operator_close(pn_producer *base) {
+    pn_producer *input = ((pn_operator *)base)->input;
     input->close(input);
-    pn_free(stage);
+    pn_free(base);
 }
 
-pennon_status pn_relay_build(pn_build_fn build, void *stage, size_t count, pn_array *batch,
-                             pennon_error *error) {
+pennon_status pn_operator_build(pn_build_fn build, void *base, size_t count, pn_array *batch,
+                                pennon_error *error) {
     for (;; count /= 2) {
-        pennon_status status = build(stage, count, batch, error);
+        pennon_status status = build(base, count, batch, error);
         if (count == 1 || !pn_is_batch_full(status, error)) return status;
         pn_array_release(batch);
     }
 }
 
 typedef struct slice {
-    pn_relay stage;
+    pn_operator base;
     uint64_t to_skip, to_keep;
 } slice;
 
 static pennon_status slice_next(pn_producer *producer, pn_array *batch, pennon_error *error) {
     slice *self = (slice *)producer;
     while (self->to_keep) {
-        PN_TRY(self->stage.input->next(self->stage.input, batch, error));
+        PN_TRY(self->base.input->next(self->base.input, batch, error));
         if (batch->length == 0) break;
         size_t skipped = pn_min(self->to_skip, batch->length);
         size_t kept = pn_min(self->to_keep, batch->length - skipped);
@@ -48,7 +48,8 @@ static pennon_status slice_next(pn_producer *producer, pn_array *batch, pennon_e
 
 pennon_status pn_slice_add(uint64_t offset, uint64_t limit, pn_producer **chain,
                            pennon_error *error) {
-    slice *self = pn_relay_add(sizeof *self, (pn_producer){slice_next, pn_relay_close}, chain);
+    slice *self =
+        pn_operator_add(sizeof *self, (pn_producer){slice_next, pn_operator_close}, chain);
     if (!self) return pn_out_of_memory(error);
     self->to_skip = offset;
     self->to_keep = limit;
@@ -56,7 +57,7 @@ pennon_status pn_slice_add(uint64_t offset, uint64_t limit, pn_producer **chain,
 }
 
 typedef struct conclusion {
-    pn_relay stage;
+    pn_operator base;
     const pn_query *query;
     pn_memory *memory;
     pn_evaluator *evaluator;
@@ -105,7 +106,7 @@ static pennon_status refill(conclusion *self, pennon_error *error) {
     self->delivered = 0;
     do {
         pn_array_release(batch);
-        PN_TRY(self->stage.input->next(self->stage.input, batch, error));
+        PN_TRY(self->base.input->next(self->base.input, batch, error));
         if (batch->length == 0) break;
         for (size_t i = 0; postfilter && batch->length && i < postfilter->step_count; i++)
             PN_TRY(run_step(self, i, batch, error));
@@ -113,8 +114,8 @@ static pennon_status refill(conclusion *self, pennon_error *error) {
     return PENNON_OK;
 }
 
-static pennon_status project_copy(void *stage, size_t count, pn_array *batch, pennon_error *error) {
-    conclusion *self = stage;
+static pennon_status project_copy(void *base, size_t count, pn_array *batch, pennon_error *error) {
+    conclusion *self = base;
     const pn_projection *projection = &self->query->projection;
     PN_TRY(pn_batch_init(batch, &projection->stored.type, count, self->memory, error));
     PN_TRY(pn_array_append(batch, &self->pending, pn_rows_range(self->delivered, count), error));
@@ -127,7 +128,7 @@ static pennon_status conclusion_next(pn_producer *producer, pn_array *batch, pen
     size_t left = self->pending.length - self->delivered;
     /* A conversion may make the rows too large for one batch, so it works on copies. */
     if (left && self->query->request.selection.shape) {
-        PN_TRY(pn_relay_build(project_copy, self, left, batch, error));
+        PN_TRY(pn_operator_build(project_copy, self, left, batch, error));
         self->delivered += batch->length;
         return PENNON_OK;
     }
@@ -145,13 +146,13 @@ static void conclusion_close(pn_producer *producer) {
     pn_buffer_release(&self->passed);
     pn_buffer_release(&self->picks);
     pn_evaluator_close(self->evaluator);
-    pn_relay_close(producer);
+    pn_operator_close(producer);
 }
 
 pennon_status pn_conclude_add(pn_run *run, const pn_query *query, pn_producer **chain,
                               pennon_error *error) {
     conclusion *self =
-        pn_relay_add(sizeof *self, (pn_producer){conclusion_next, conclusion_close}, chain);
+        pn_operator_add(sizeof *self, (pn_producer){conclusion_next, conclusion_close}, chain);
     if (!self) return pn_out_of_memory(error);
     self->query = query;
     self->memory = self->passed.memory = self->picks.memory = run->context->memory;

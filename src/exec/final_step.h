@@ -1,5 +1,5 @@
-/* The stages of a plan's final step. Each wraps the producer at *chain and takes its place. After a
- * failure the chain can only be closed. Their other arguments outlive them.
+/* The operators of a plan's final step. Each wraps the producer at *chain and takes its place.
+ * After a failure the chain can only be closed. Their other arguments outlive them.
  *
  *   scan, take   outputs -> slice
  *   search       outputs -> merge -> conclude
@@ -28,26 +28,26 @@ PN_STATUS pn_merge_add(pn_run *run, const pn_query *query, pn_producer **chain,
 PN_STATUS pn_conclude_add(pn_run *run, const pn_query *query, pn_producer **chain,
                           pennon_error *error);
 
-/* The first member of a stage. */
-typedef struct pn_relay {
+/* The first member of a base. */
+typedef struct pn_operator {
     pn_producer producer;
     pn_producer *input;
-} pn_relay;
+} pn_operator;
 
-/* A zeroed stage of `size` bytes, put at the head of the chain; NULL when memory runs out. */
-void *pn_relay_add(size_t size, pn_producer methods, pn_producer **chain);
-/* Closes the input and frees the stage. */
-void pn_relay_close(pn_producer *stage);
+/* A zeroed base of `size` bytes, put at the head of the chain; NULL when memory runs out. */
+void *pn_operator_add(size_t size, pn_producer methods, pn_producer **chain);
+/* Closes the input and frees the base. */
+void pn_operator_close(pn_producer *base);
 
-/* Builds a batch of the stage's next `count` rows, at least one; or of fewer, if that many are too
+/* Builds a batch of the base's next `count` rows, at least one; or of fewer, if that many are too
  * large for one. */
-typedef pennon_status (*pn_build_fn)(void *stage, size_t count, pn_array *batch,
+typedef pennon_status (*pn_build_fn)(void *base, size_t count, pn_array *batch,
                                      pennon_error *error);
-PN_STATUS pn_relay_build(pn_build_fn build, void *stage, size_t count, pn_array *batch,
-                         pennon_error *error);
+PN_STATUS pn_operator_build(pn_build_fn build, void *base, size_t count, pn_array *batch,
+                            pennon_error *error);
 
-/* The most rows in a batch that a stage builds. */
-static inline size_t pn_relay_rows(const pn_query *query) {
+/* The most rows in a batch that a base builds. */
+static inline size_t pn_operator_rows(const pn_query *query) {
     return query->request.batch_rows ? query->request.batch_rows : PN_MOST_BATCH_ROWS;
 }
 

@@ -14,7 +14,7 @@ typedef struct candidate {
 } candidate;
 
 typedef struct merge {
-    pn_relay stage;
+    pn_operator base;
     const pn_query *query;
     pn_memory *memory;
     pn_buffer batches;    /* of pn_array */
@@ -57,7 +57,7 @@ static pennon_status add_candidates(merge *self, const pn_array *batch, pennon_e
 static pennon_status gather(merge *self, pennon_error *error) {
     for (;;) {
         pn_array batch = {0};
-        pennon_status status = self->stage.input->next(self->stage.input, &batch, error);
+        pennon_status status = self->base.input->next(self->base.input, &batch, error);
         if (status == PENNON_OK && batch.length) status = add_candidates(self, &batch, error);
         if (status == PENNON_OK && batch.length)
             status = pn_buffer_append(&self->batches, &batch, sizeof batch, error);
@@ -116,8 +116,8 @@ static pennon_status keep_best(merge *self, pennon_error *error) {
     return status;
 }
 
-static pennon_status copy_best(void *stage, size_t count, pn_array *batch, pennon_error *error) {
-    const merge *self = stage;
+static pennon_status copy_best(void *base, size_t count, pn_array *batch, pennon_error *error) {
+    const merge *self = base;
     const candidate *next = (const candidate *)self->candidates.data + self->delivered;
     const pn_array *batches = (const pn_array *)self->batches.data;
     PN_TRY(pn_batch_init(batch, &pn_query_split_schema(self->query)->type, count, self->memory,
@@ -136,7 +136,8 @@ static pennon_status merge_next(pn_producer *producer, pn_array *batch, pennon_e
     }
     size_t left = self->candidates.size / sizeof(candidate) - self->delivered;
     if (left == 0) return PENNON_OK;
-    PN_TRY(pn_relay_build(copy_best, self, pn_min(left, pn_relay_rows(self->query)), batch, error));
+    PN_TRY(pn_operator_build(copy_best, self, pn_min(left, pn_operator_rows(self->query)), batch,
+                             error));
     self->delivered += batch->length;
     return PENNON_OK;
 }
@@ -147,12 +148,12 @@ static void merge_close(pn_producer *producer) {
     for (size_t i = 0; i < self->batches.size / sizeof *batches; i++) pn_array_release(&batches[i]);
     pn_buffer_release(&self->batches);
     pn_buffer_release(&self->candidates);
-    pn_relay_close(producer);
+    pn_operator_close(producer);
 }
 
 pennon_status pn_merge_add(pn_run *run, const pn_query *query, pn_producer **chain,
                            pennon_error *error) {
-    merge *self = pn_relay_add(sizeof *self, (pn_producer){merge_next, merge_close}, chain);
+    merge *self = pn_operator_add(sizeof *self, (pn_producer){merge_next, merge_close}, chain);
     if (!self) return pn_out_of_memory(error);
     self->query = query;
     self->memory = self->candidates.memory = run->context->memory;

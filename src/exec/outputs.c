@@ -51,8 +51,8 @@ static pennon_status advance(outputs *self, pennon_error *error) {
     return PENNON_OK;
 }
 
-static pennon_status import_rows(void *stage, size_t count, pn_array *batch, pennon_error *error) {
-    const outputs *self = stage;
+static pennon_status import_rows(void *base, size_t count, pn_array *batch, pennon_error *error) {
+    const outputs *self = base;
     PN_TRY(pn_batch_init(batch, &self->schema.type, count, self->run->context->memory, error));
     PN_TRY(pn_import_array(&self->given, &self->batch, self->taken, count, batch, error));
     return pn_convert(batch, &self->schema, pn_query_split_schema(self->query), error);
@@ -65,8 +65,8 @@ static pennon_status next_batch(outputs *self, pn_array *batch, pennon_error *er
         PN_TRY(pn_run_check(self->run, error));
         PN_TRY(advance(self, error));
     }
-    size_t count = pn_min((size_t)self->batch.length - self->taken, pn_relay_rows(self->query));
-    PN_TRY(pn_relay_build(import_rows, self, count, batch, error));
+    size_t count = pn_min((size_t)self->batch.length - self->taken, pn_operator_rows(self->query));
+    PN_TRY(pn_operator_build(import_rows, self, count, batch, error));
     self->taken += batch->length;
     return PENNON_OK;
 }

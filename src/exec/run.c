@@ -1,7 +1,7 @@
 #include "exec/run.h"
 
 #include "base/cpu.h"
-#include "storage/stage.h"
+#include "storage/range_cache.h"
 
 static void poll_host(void *user) {
     pn_run *run = user;
@@ -11,9 +11,10 @@ static void poll_host(void *user) {
     run->next_poll_ns = now + PN_POLL_NS;
     if (is_first) return;
     const pennon_counters counters = pn_run_counters(run);
-    const pn_watch *former = pn_watch_swap(NULL); /* for calls that the host makes in turn */
+    const pn_cancel_scope *former =
+        pn_cancel_scope_swap(NULL); /* for calls that the host makes in turn */
     if (run->poll(run->poll_user, &counters) != 0) run->cancelled = true;
-    pn_watch_swap(former);
+    pn_cancel_scope_swap(former);
 }
 
 void pn_run_init(pn_run *run, pennon_context *context, const pennon_execute_options *options) {
@@ -22,7 +23,7 @@ void pn_run_init(pn_run *run, pennon_context *context, const pennon_execute_opti
         .context = context,
         .threads = options->threads ? pn_min(options->threads, threads) : threads,
         .inflated = PN_INFLATED_SET_INIT,
-        .watch = {&run->cancelled, options->poll ? poll_host : NULL, run},
+        .cancel_scope = {&run->cancelled, options->poll ? poll_host : NULL, run},
         .poll = options->poll,
         .poll_user = options->poll_user,
     };
@@ -37,28 +38,28 @@ static bool is_remote(const pn_snapshot *snapshot) {
 }
 
 pennon_status pn_run_begin(pn_run *run, const pn_snapshot *snapshot, pennon_error *error) {
-    if (run->stage || !is_remote(snapshot)) return PENNON_OK;
+    if (run->range_cache || !is_remote(snapshot)) return PENNON_OK;
     run->fork_generation = pn_fork_generation();
-    run->stage =
-        pn_stage_create(run->context->waiting_pool, run->context->memory, pn_run_stage_bytes(run));
-    return run->stage ? PENNON_OK : pn_out_of_memory(error);
+    run->range_cache = pn_range_cache_create(run->context->waiting_pool, run->context->memory,
+                                             pn_run_prefetch_bytes(run));
+    return run->range_cache ? PENNON_OK : pn_out_of_memory(error);
 }
 
 void pn_run_end(pn_run *run) {
-    if (run->fork_generation == pn_fork_generation()) pn_stage_close(run->stage);
-    run->stage = NULL;
-    pn_shortlist_close(run->shortlist);
-    run->shortlist = NULL;
+    if (run->fork_generation == pn_fork_generation()) pn_range_cache_close(run->range_cache);
+    run->range_cache = NULL;
+    pn_index_matches_close(run->index_matches);
+    run->index_matches = NULL;
 }
 
 void pn_run_workspace(pn_run *run, pn_workspace *work) {
     pn_workspace_init(work, run->context->memory);
-    work->traffic.stage = run->stage;
+    work->traffic.range_cache = run->range_cache;
     work->inflated.set = &run->inflated;
 }
 
 pennon_status pn_run_check(pn_run *run, pennon_error *error) {
-    if (run->stage && run->fork_generation != pn_fork_generation())
+    if (run->range_cache && run->fork_generation != pn_fork_generation())
         return pn_began_before_fork(error);
     if (run->poll && !run->cancelled && !pn_is_pool_thread()) poll_host(run);
     return run->cancelled ? pn_cancelled(error) : PENNON_OK;

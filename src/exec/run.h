@@ -2,22 +2,23 @@
 #ifndef PN_EXEC_RUN_H
 #define PN_EXEC_RUN_H
 
-#include "base/context.h"
-#include "base/watch.h"
 #include "file/workspace.h"
-#include "index/scalar/shortlist.h"
+#include "index/scalar/index_matches.h"
 #include "pennon/stream.h"
+#include "runtime/cancel_scope.h"
+#include "runtime/context.h"
 #include "table/snapshot.h"
 
 typedef struct pn_run {
     pennon_context *context; /* kept alive by the run's owner */
     size_t threads;
-    pn_stage *stage; /* only while a remote table is being read */
+    pn_range_cache *range_cache; /* only while a remote table is being read */
     uint64_t fork_generation;
-    pn_shortlist *shortlist; /* what indexes leave for the filter or prefilter; may be NULL */
+    pn_index_matches
+        *index_matches; /* what indexes leave for the filter or prefilter; may be NULL */
     pn_inflated_set inflated;
     atomic_bool cancelled;
-    pn_watch watch; /* the reading thread's, while it works for the run */
+    pn_cancel_scope cancel_scope; /* the reading thread's, while it works for the run */
     atomic_uint_fast64_t bytes_read, requests, rows_decoded;
     atomic_uint_fast64_t rows_returned, rows_scanned, rows_to_scan;
     atomic_uint_fast64_t partitions_probed, codes_scored;
@@ -32,13 +33,14 @@ void pn_run_init(pn_run *run, pennon_context *context, const pennon_execute_opti
 PN_STATUS pn_run_begin(pn_run *run, const pn_snapshot *snapshot, pennon_error *error);
 void pn_run_end(pn_run *run);
 
-static inline size_t pn_run_stage_bytes(const pn_run *run) {
+static inline size_t pn_run_prefetch_bytes(const pn_run *run) {
     return pn_max(run->context->memory_bytes, 4 << 20);
 }
 
-/* The run's shortlist, if it is for this filter. */
-static inline const pn_shortlist *pn_run_shortlist(const pn_run *run, const pn_filter *filter) {
-    return run->shortlist && run->shortlist->filter == filter ? run->shortlist : NULL;
+/* The run's index_matches, if it is for this filter. */
+static inline const pn_index_matches *pn_run_index_matches(const pn_run *run,
+                                                           const pn_filter *filter) {
+    return run->index_matches && run->index_matches->filter == filter ? run->index_matches : NULL;
 }
 
 /* Makes a workspace whose reads belong to the run. */

@@ -35,7 +35,7 @@ void pn_evaluator_close(pn_evaluator *evaluator);
 
 /* From now on `check` is called between pieces of work, and its failure ends the step. */
 typedef pennon_status (*pn_check_fn)(void *user, pennon_error *error);
-void pn_evaluator_watch(pn_evaluator *evaluator, pn_check_fn check, void *user);
+void pn_evaluator_set_check(pn_evaluator *evaluator, pn_check_fn check, void *user);
 
 /* Runs one step over `length` rows. columns[c] holds them for each c that the step lists. Bit i of
  * `passed`, which has PN_SLACK after it, is set where the step is true, not false or null. */

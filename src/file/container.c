@@ -1,7 +1,7 @@
 #include "file/container.h"
 
 #include "arrow/select.h"
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 
 enum { FOOTER_SIZE = 40, TABLE_ENTRY_SIZE = 16 };
 

@@ -49,8 +49,8 @@ pennon_status pn_file_open(pn_object *object, pn_file **out, pennon_error *error
     /* Where requests are dear, this one brings all the metadata of most files, or the whole file.
      */
     size_t near = pn_min(pn_object_size(object), pn_max(pn_object_gap(object) / 2, size));
-    PN_TRY(
-        pn_object_stage(object, &(pn_read){pn_object_size(object) - near, near, NULL}, 1, error));
+    PN_TRY(pn_object_prefetch(object, &(pn_read){pn_object_size(object) - near, near, NULL}, 1,
+                              error));
     PN_TRY(pn_object_read_ranges(object, &read, 1, error));
     return open_by_tail(object, (pn_bytes){tail, size}, out, error);
 }

@@ -3,8 +3,8 @@
 #define PN_FILE_FILE_H
 
 #include "arrow/array.h"
-#include "base/cache.h"
 #include "file/workspace.h"
+#include "runtime/cache.h"
 #include "storage/store.h"
 
 typedef enum pn_format { PN_FORMAT_0_1, PN_FORMAT_2_0, PN_FORMAT_2_1, PN_FORMAT_2_2 } pn_format;

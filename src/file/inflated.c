@@ -1,7 +1,7 @@
 #include "file/inflated.h"
 
 #include "base/alloc.h"
-#include "base/watch.h"
+#include "runtime/cancel_scope.h"
 
 typedef enum inflated_state { EMPTY, FILLING, READY } inflated_state;
 

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "base/roaring.h"
 #include "base/sort.h"
+#include "base/wire/roaring.h"
 
 pennon_status pn_coverage_init(pn_coverage *coverage, const pn_snapshot *snapshot,
                                const pn_reuse *reuse, pennon_error *error) {

@@ -1,7 +1,7 @@
 #include "index/file.h"
 
 #include "base/hash.h"
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 #include "file/container.h"
 #include "storage/location.h"
 #include "table/schema.h"
@@ -136,9 +136,9 @@ pennon_status pn_index_file_read(pn_index_file *file, const pn_field *column, pn
                                 pn_location_name(file->outline->location).text);
 }
 
-pennon_status pn_index_file_stage(pn_index_file *file, const pn_rows *ranges, size_t count,
-                                  pennon_error *error) {
-    if (!pn_object_can_stage(file->reader.object)) return PENNON_OK;
+pennon_status pn_index_file_prefetch(pn_index_file *file, const pn_rows *ranges, size_t count,
+                                     pennon_error *error) {
+    if (!pn_object_can_prefetch(file->reader.object)) return PENNON_OK;
     const pn_selector *columns = &file->outline->columns;
     pn_buffer *reads = &file->reader.work->visits;
     reads->size = 0;
@@ -146,8 +146,8 @@ pennon_status pn_index_file_stage(pn_index_file *file, const pn_rows *ranges, si
         for (size_t i = 0; i < columns->child_count; i++)
             PN_TRY(pn_file_list_ranges(&file->reader, &columns->children[i], *rows, reads, error));
     }
-    return pn_object_stage(file->reader.object, (const pn_read *)reads->data,
-                           reads->size / sizeof(pn_read), error);
+    return pn_object_prefetch(file->reader.object, (const pn_read *)reads->data,
+                              reads->size / sizeof(pn_read), error);
 }
 
 pennon_status pn_index_file_buffer(pn_index_file *file, uint64_t number, pn_buffer *into,

@@ -33,8 +33,8 @@ PN_STATUS pn_index_file_read(pn_index_file *file, const pn_field *column, pn_row
 
 /* Fetches about all that a remote file has for these ranges of its rows, in one round of requests.
  */
-PN_STATUS pn_index_file_stage(pn_index_file *file, const pn_rows *ranges, size_t count,
-                              pennon_error *error);
+PN_STATUS pn_index_file_prefetch(pn_index_file *file, const pn_rows *ranges, size_t count,
+                                 pennon_error *error);
 
 /* More than any real file of its size decodes to, however well it is compressed. */
 static inline uint64_t pn_index_file_most_bytes(const pn_index_file *file) {

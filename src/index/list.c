@@ -11,8 +11,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "base/protobuf.h"
 #include "base/utf8.h"
+#include "base/wire/protobuf.h"
 #include "index/coverage.h"
 #include "index/trust.h"
 #include "table/manifest.h"

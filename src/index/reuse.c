@@ -11,9 +11,9 @@
 #include <stdlib.h>
 
 #include "base/bitmap.h"
-#include "base/protobuf.h"
-#include "base/roaring.h"
 #include "base/sort.h"
+#include "base/wire/protobuf.h"
+#include "base/wire/roaring.h"
 #include "storage/location.h"
 
 enum { KEPT_ROWS = 1, OLD_FRAGMENTS, NEW_FRAGMENTS };

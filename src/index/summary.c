@@ -1,7 +1,7 @@
 #include "index/summary.h"
 
 #include "index/scalar/agreement.h"
-#include "index/scalar/inquiry.h"
+#include "index/scalar/index_lookup.h"
 #include "index/vector/choice.h"
 #include "table/column_path.h"
 

@@ -2,7 +2,7 @@
 #ifndef PN_PLAN_DESCRIPTOR_H
 #define PN_PLAN_DESCRIPTOR_H
 
-#include "base/json.h"
+#include "base/wire/json.h"
 #include "plan/splits.h"
 
 /* It goes up only if a plan would mean something else to the releases that read this version. A new

@@ -1,6 +1,6 @@
 #include "plan/explain.h"
 
-#include "index/scalar/shortlist.h"
+#include "index/scalar/index_matches.h"
 #include "storage/location.h"
 
 enum { MOST_LISTED = 12 };
@@ -102,12 +102,12 @@ static void explain_vector_index(const pn_query *query, pn_text *out) {
 /* Asks the scalar indexes as a direct read would. */
 static pennon_status explain_indexes(const pn_query *query, pn_text *out, pennon_error *error) {
     pn_text lines = {0};
-    pn_shortlist *shortlist = NULL;
+    pn_index_matches *matches = NULL;
     pennon_status status = PENNON_OK;
-    if (pn_query_wants_shortlist(query)) {
-        const pn_shortlist_request request = {query->dataset->snapshot, query->filter,
-                                              .report = &lines};
-        status = pn_shortlist_create(&request, &shortlist, error);
+    if (pn_query_uses_scalar_indexes(query)) {
+        const pn_index_matches_request request = {query->dataset->snapshot, query->filter,
+                                                  .report = &lines};
+        status = pn_index_matches_create(&request, &matches, error);
     } else if (query->request.no_index) {
         pn_text_add(&lines, "turned off\n");
     } else if (query->filter && !query->dataset) {
@@ -123,7 +123,7 @@ static pennon_status explain_indexes(const pn_query *query, pn_text *out, pennon
     explain_lines("skipped", pn_text_view(&query->index.skipped), out);
     out->failed |= lines.failed;
     pn_text_release(&lines);
-    pn_shortlist_close(shortlist);
+    pn_index_matches_close(matches);
     return status;
 }
 

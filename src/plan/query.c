@@ -1,9 +1,9 @@
 #include "plan/query.h"
 
 #include "arrow/convert.h"
+#include "compute/prune.h"
 #include "expr/expr.h"
 #include "file/file.h"
-#include "plan/prune.h"
 #include "table/deletions.h"
 #include "table/row_ids.h"
 #include "table/schema.h"
@@ -99,8 +99,8 @@ pennon_status pn_query_scope(pn_query *query, const pn_field *schema, pn_field *
 
 static pennon_status bind_index(pn_query *query, const pn_field *column, pennon_error *error) {
     pn_request *request = &query->request;
-    const pn_vector_wish wish = {column, request->metric != NULL, query->metric, request->is_exact,
-                                 request->index_name};
+    const pn_vector_request wish = {column, request->metric != NULL, query->metric,
+                                    request->is_exact, request->index_name};
     pennon_status status = pn_vector_choose(query->dataset->snapshot, &wish, &query->index, error);
     PN_TRY(pn_error_add_context(error, status, "choosing an index (an exact search needs none)"));
     query->metric = query->index.metric;

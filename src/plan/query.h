@@ -4,9 +4,9 @@
 #define PN_PLAN_QUERY_H
 
 #include "catalog/entry.h"
+#include "compute/projection.h"
 #include "expr/filter.h"
 #include "index/vector/choice.h"
-#include "plan/projection.h"
 #include "table/dataset.h"
 #include "vector/tuning.h"
 
@@ -97,7 +97,7 @@ PN_STATUS pn_query_attach(pn_query *query, pennon_dataset *dataset, pn_query **o
                           pennon_error *error);
 
 /* Whether to ask the table's scalar indexes which rows to read. */
-static inline bool pn_query_wants_shortlist(const pn_query *query) {
+static inline bool pn_query_uses_scalar_indexes(const pn_query *query) {
     return query->filter && !query->request.no_index && query->request.limit != 0 &&
            query->dataset && query->dataset->snapshot->has_indexes;
 }

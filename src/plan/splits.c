@@ -5,7 +5,7 @@
  *   splits     |------0------|-----1------|-----2------|                                        */
 #include "plan/splits.h"
 
-#include "index/scalar/shortlist.h"
+#include "index/scalar/index_matches.h"
 #include "table/deletions.h"
 
 enum { DEFAULT_BYTES = 128 << 20, MOST_SPLITS = 1 << 20, NEAR_EDGE = 8 /* an eighth of a split */ };
@@ -16,7 +16,7 @@ enum { DEFAULT_BYTES = 128 << 20, MOST_SPLITS = 1 << 20, NEAR_EDGE = 8 /* an eig
 typedef struct cutter {
     const pn_query *query;
     const pn_split_rule *rule;
-    const pn_shortlist *shortlist;    /* may be NULL */
+    const pn_index_matches *matches;  /* may be NULL */
     uint64_t read_width, table_width; /* guessed bytes of a row: of what is read, and in all */
     const pn_fragment *begin, *end;   /* the fragments to read */
     uint64_t first_row;               /* in the first of them */
@@ -75,8 +75,8 @@ static pn_range range_of(const cutter *cut, const pn_fragment *fragment) {
     if (!cut->rule->whole_fragments)
         end = pn_min(end, pn_min(cut->end_position - fragment->live_before, end) +
                               fragment->deleted_rows);
-    if (!cut->shortlist) return (pn_range){fragment, first, end - first};
-    pn_range hull = pn_marks_hull(pn_shortlist_marks(cut->shortlist, fragment), fragment);
+    if (!cut->matches) return (pn_range){fragment, first, end - first};
+    pn_range hull = pn_row_set_hull(pn_index_matches_rows(cut->matches, fragment), fragment);
     return hull.count && cut->rule->whole_fragments ? (pn_range){fragment, 0, end} : hull;
 }
 
@@ -187,11 +187,11 @@ static void cut_take(cutter *cut) {
 }
 
 static void cut_query(const pn_query *query, const pn_split_rule *rule,
-                      const pn_shortlist *shortlist, pn_splits *out) {
+                      const pn_index_matches *matches, pn_splits *out) {
     const pn_snapshot *snapshot = query->dataset->snapshot;
     cutter cut = {.query = query,
                   .rule = rule,
-                  .shortlist = shortlist,
+                  .matches = matches,
                   .table_width = guess_width(&snapshot->schema.type),
                   .begin = snapshot->fragments,
                   .end = snapshot->fragments + snapshot->fragment_count,
@@ -221,17 +221,17 @@ pennon_status pn_split_rule_init(pn_split_rule *rule, const pn_query *query,
 }
 
 static pennon_status create(const pn_query *query, const pn_split_rule *rule,
-                            const pn_shortlist *shortlist, pn_splits **out, pennon_error *error) {
+                            const pn_index_matches *matches, pn_splits **out, pennon_error *error) {
     pn_splits *splits = pn_calloc(1, sizeof *splits);
     if (!splits) return pn_out_of_memory(error);
-    cut_query(query, rule, shortlist, splits);
+    cut_query(query, rule, matches, splits);
     splits->splits = PN_NEW(&splits->arena, pn_split, splits->count);
     splits->pieces = PN_NEW(&splits->arena, pn_split_range, splits->piece_count);
     if (!splits->splits || !splits->pieces) {
         pn_splits_close(splits);
         return pn_out_of_memory(error);
     }
-    cut_query(query, rule, shortlist, splits);
+    cut_query(query, rule, matches, splits);
     *out = splits;
     return PENNON_OK;
 }
@@ -239,11 +239,12 @@ static pennon_status create(const pn_query *query, const pn_split_rule *rule,
 pennon_status pn_splits_create(const pn_query *query, const pn_split_rule *rule, pn_splits **out,
                                pennon_error *error) {
     *out = NULL;
-    pn_shortlist *shortlist = NULL;
-    const pn_shortlist_request request = {query->dataset->snapshot, .filter = query->filter};
-    if (pn_query_wants_shortlist(query)) PN_TRY(pn_shortlist_create(&request, &shortlist, error));
-    pennon_status status = create(query, rule, shortlist, out, error);
-    pn_shortlist_close(shortlist);
+    pn_index_matches *matches = NULL;
+    const pn_index_matches_request request = {query->dataset->snapshot, .filter = query->filter};
+    if (pn_query_uses_scalar_indexes(query))
+        PN_TRY(pn_index_matches_create(&request, &matches, error));
+    pennon_status status = create(query, rule, matches, out, error);
+    pn_index_matches_close(matches);
     return status;
 }
 

@@ -18,7 +18,7 @@ struct pn_object {
 /* Each function has the contract of its namesake in store.h. */
 struct pn_backend {
     size_t gap;
-    bool is_remote; /* then threads call read_ranges on one object at once; see stage.h */
+    bool is_remote; /* then threads call read_ranges on one object at once; see range_cache.h */
     /* Sets (*out)->size. */
     pennon_status (*open)(pn_store *store, const char *location, uint64_t size, pn_traffic *traffic,
                           pn_object **out, pennon_error *error);

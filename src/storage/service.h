@@ -3,9 +3,9 @@
 #ifndef PN_STORAGE_SERVICE_H
 #define PN_STORAGE_SERVICE_H
 
-#include "storage/access.h"
-#include "storage/url.h"
-#include "storage/xml.h"
+#include "storage/cloud/access.h"
+#include "storage/http/url.h"
+#include "storage/http/xml.h"
 
 enum { PN_MOST_HEADERS = 8 };
 

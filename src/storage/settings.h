@@ -4,7 +4,7 @@
 #define PN_STORAGE_SETTINGS_H
 
 #include "base/alloc.h"
-#include "storage/http.h"
+#include "storage/http/http.h"
 
 typedef enum pn_cloud { PN_WEB, PN_S3, PN_GCS, PN_AZURE, PN_CLOUD_COUNT } pn_cloud;
 

@@ -1,10 +1,10 @@
 #include "storage/store.h"
 
-#include "storage/access.h"
 #include "storage/backend.h"
+#include "storage/cloud/access.h"
 #include "storage/location.h"
+#include "storage/range_cache.h"
 #include "storage/service.h"
-#include "storage/stage.h"
 
 struct pn_store {
     pn_arena arena;
@@ -129,27 +129,28 @@ static pennon_status check_range(const pn_object *object, uint64_t offset, uint6
         size, offset, object->size);
 }
 
-static pn_stage *stage_of(const pn_object *object) {
-    return object->location && object->traffic ? object->traffic->stage : NULL;
+static pn_range_cache *range_cache_of(const pn_object *object) {
+    return object->location && object->traffic ? object->traffic->range_cache : NULL;
 }
 
 pennon_status pn_object_read_ranges(pn_object *object, const pn_read *reads, size_t count,
                                     pennon_error *error) {
     for (size_t i = 0; i < count; i++)
         PN_TRY(check_range(object, reads[i].offset, reads[i].size, error));
-    if (stage_of(object)) return pn_stage_read(stage_of(object), object, reads, count, error);
+    if (range_cache_of(object))
+        return pn_range_cache_read(range_cache_of(object), object, reads, count, error);
     for (size_t i = 0; i < count; i++) pn_traffic_add(object->traffic, reads[i].size);
     return object->backend->read_ranges(object, reads, count, error);
 }
 
-bool pn_object_can_stage(const pn_object *object) { return stage_of(object) != NULL; }
+bool pn_object_can_prefetch(const pn_object *object) { return range_cache_of(object) != NULL; }
 
-pennon_status pn_object_stage(pn_object *object, const pn_read *ranges, size_t count,
-                              pennon_error *error) {
-    if (!stage_of(object) || count == 0) return PENNON_OK;
+pennon_status pn_object_prefetch(pn_object *object, const pn_read *ranges, size_t count,
+                                 pennon_error *error) {
+    if (!range_cache_of(object) || count == 0) return PENNON_OK;
     for (size_t i = 0; i < count; i++)
         PN_TRY(check_range(object, ranges[i].offset, ranges[i].size, error));
-    return pn_stage_load(stage_of(object), object, ranges, count, error);
+    return pn_range_cache_load(range_cache_of(object), object, ranges, count, error);
 }
 
 pennon_status pn_object_read(pn_object *object, uint64_t offset, uint64_t size, pn_buffer *into,

@@ -12,13 +12,13 @@ typedef struct pn_store pn_store;
 /* One open file. It is for one thread at a time, and holds a descriptor until it is closed. */
 typedef struct pn_object pn_object;
 
-typedef struct pn_stage pn_stage;
+typedef struct pn_range_cache pn_range_cache;
 
 /* What one thread has asked of storage, and the read that it belongs to, if any. */
 typedef struct pn_traffic {
     uint64_t bytes;
     uint64_t requests;
-    pn_stage *stage; /* remote ranges pass through it; may be NULL */
+    pn_range_cache *range_cache; /* remote ranges pass through it; may be NULL */
 } pn_traffic;
 
 /* Counts one request. `traffic` may be NULL. */
@@ -92,10 +92,10 @@ PN_STATUS pn_object_read_ranges(pn_object *object, const pn_read *reads, size_t 
                                 pennon_error *error);
 
 /* Whether the next call does anything. */
-bool pn_object_can_stage(const pn_object *object);
+bool pn_object_can_prefetch(const pn_object *object);
 /* Says that these ranges are about to be read, so that a remote object can fetch them together. */
-PN_STATUS pn_object_stage(pn_object *object, const pn_read *ranges, size_t count,
-                          pennon_error *error);
+PN_STATUS pn_object_prefetch(pn_object *object, const pn_read *ranges, size_t count,
+                             pennon_error *error);
 
 /* Replaces the content of `into` by one range, which is checked before any memory is taken. */
 PN_STATUS pn_object_read(pn_object *object, uint64_t offset, uint64_t size, pn_buffer *into,

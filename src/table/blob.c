@@ -14,7 +14,7 @@ enum { KIND, POSITION, SIZE, BLOB_ID, BLOB_URI };
 /* Where a blob of the second generation lies, and what its id and its URI then say:
  *
  *   inline      in the data file
- *   packed      in a file beside it that several blobs share, named by the id
+ *   packed      in a file beside it that several blobs source, named by the id
  *   dedicated   likewise, alone
  *   external    at the URI, which is relative to the base of that id unless that is 0
  *   managed     at the URI, relative to the table or base that holds the data file

@@ -1,8 +1,8 @@
 #include "table/deletions.h"
 
-#include "arrow/ipc_read.h"
+#include "arrow/ipc/file_read.h"
 #include "base/bitmap.h"
-#include "base/roaring.h"
+#include "base/wire/roaring.h"
 #include "storage/location.h"
 #include "table/fragment_list.h"
 

@@ -1,6 +1,6 @@
 #include "table/field_audit.h"
 
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 #include "file/container.h"
 #include "table/schema.h"
 #include "table/selector.h"

@@ -117,28 +117,29 @@ static pennon_status after_read(pn_fragment_reader *reader, size_t index, const 
                                 reader->fragment->files[index].location);
 }
 
-static pennon_status read_share(pn_fragment_reader *reader, const pn_file_share *share,
-                                pn_rows rows, pn_array *out, pennon_error *error) {
+static pennon_status read_source(pn_fragment_reader *reader, const pn_field_source *source,
+                                 pn_rows rows, pn_array *out, pennon_error *error) {
     open_file *file;
-    PN_TRY(open_at(reader, share->file, &file, error));
-    const pn_selector *selector = &share->selector;
+    PN_TRY(open_at(reader, source->file, &file, error));
+    const pn_selector *selector = &source->selector;
     pennon_status status = pn_selects_jsonb(selector)
                                ? pn_file_read_json(&file->reader, selector, rows, out, error)
                                : pn_file_read(&file->reader, selector, rows, out, error);
-    return after_read(reader, share->file, selector->field, status, error);
+    return after_read(reader, source->file, selector->field, status, error);
 }
 
 static pennon_status read_and_merge(pn_fragment_reader *reader, const pn_field *field,
-                                    const pn_file_shares *shares, pn_rows rows, pn_array *parts,
+                                    const pn_field_sources *sources, pn_rows rows, pn_array *parts,
                                     pn_array *out, pennon_error *error) {
-    for (size_t i = 0; i < shares->count; i++) {
-        PN_TRY(pn_array_init(&parts[i], &shares->share[i].held.type, reader->work->memory, error));
+    for (size_t i = 0; i < sources->count; i++) {
+        PN_TRY(
+            pn_array_init(&parts[i], &sources->source[i].held.type, reader->work->memory, error));
         pn_array_set_limit(&parts[i], out->limit);
-        PN_TRY(read_share(reader, &shares->share[i], rows, &parts[i], error));
+        PN_TRY(read_source(reader, &sources->source[i], rows, &parts[i], error));
     }
-    pn_array *merged = &parts[shares->count];
+    pn_array *merged = &parts[sources->count];
     PN_TRY(pn_array_init(merged, &field->type, reader->work->memory, error));
-    PN_TRY(pn_merge_shares(field, shares, parts, &reader->arena, merged, error));
+    PN_TRY(pn_merge_field_sources(field, sources, parts, &reader->arena, merged, error));
     return pn_array_append(out, merged, pn_rows_range(0, rows.count), error);
 }
 
@@ -153,17 +154,17 @@ static pennon_status append_absent(const pn_fragment_reader *reader, const pn_fi
 
 static pennon_status read_stored(pn_fragment_reader *reader, const pn_field *field, pn_rows rows,
                                  pn_array *out, pennon_error *error) {
-    pn_file_shares shares;
-    PN_TRY(
-        pn_shares_find(reader->snapshot, reader->fragment, field, &reader->arena, &shares, error));
-    if (shares.count == 0) return append_absent(reader, field, rows.count, out, error);
+    pn_field_sources sources;
+    PN_TRY(pn_field_sources_find(reader->snapshot, reader->fragment, field, &reader->arena,
+                                 &sources, error));
+    if (sources.count == 0) return append_absent(reader, field, rows.count, out, error);
     reader->work->rows_decoded += rows.count;
-    if (shares.is_whole) return read_share(reader, shares.share, rows, out, error);
+    if (sources.is_whole) return read_source(reader, sources.source, rows, out, error);
 
-    pn_array *parts = PN_NEW(&reader->arena, pn_array, shares.count + 1);
+    pn_array *parts = PN_NEW(&reader->arena, pn_array, sources.count + 1);
     if (!parts) return pn_out_of_memory(error);
-    pennon_status status = read_and_merge(reader, field, &shares, rows, parts, out, error);
-    for (size_t i = 0; i <= shares.count; i++) pn_array_release(&parts[i]);
+    pennon_status status = read_and_merge(reader, field, &sources, rows, parts, out, error);
+    for (size_t i = 0; i <= sources.count; i++) pn_array_release(&parts[i]);
     return status;
 }
 
@@ -185,16 +186,17 @@ pennon_status pn_fragment_read_coded(pn_fragment_reader *reader, const pn_fragme
     *out = (pn_coded){0};
     if (field->type.child_count || model->layout == PN_LAYOUT_STRUCT || pn_is_meta_column(field))
         return PENNON_OK;
-    pn_file_shares shares;
+    pn_field_sources sources;
     open_file *file;
     PN_TRY(move_to(reader, fragment, error));
-    PN_TRY(pn_shares_find(reader->snapshot, fragment, field, &reader->arena, &shares, error));
-    if (!shares.is_whole || pn_selects_jsonb(&shares.share->selector)) return PENNON_OK;
-    PN_TRY(open_at(reader, shares.share->file, &file, error));
+    PN_TRY(
+        pn_field_sources_find(reader->snapshot, fragment, field, &reader->arena, &sources, error));
+    if (!sources.is_whole || pn_selects_jsonb(&sources.source->selector)) return PENNON_OK;
+    PN_TRY(open_at(reader, sources.source->file, &file, error));
     pennon_status status =
-        pn_file_read_coded(&file->reader, &shares.share->selector, rows, model, out, error);
+        pn_file_read_coded(&file->reader, &sources.source->selector, rows, model, out, error);
     if (out->values) reader->work->rows_decoded += rows.count;
-    return after_read(reader, shares.share->file, field, status, error);
+    return after_read(reader, sources.source->file, field, status, error);
 }
 
 /* Appends the ranges that the fields take in one file. */
@@ -203,15 +205,15 @@ static pennon_status list_ranges(pn_fragment_reader *reader, size_t index, pn_ro
                                  pn_buffer *ranges, pennon_error *error) {
     for (size_t f = 0; f < field_count; f++) {
         if (pn_is_meta_column(fields[f])) continue;
-        pn_file_shares shares;
-        PN_TRY(pn_shares_find(reader->snapshot, reader->fragment, fields[f], &reader->arena,
-                              &shares, error));
-        for (size_t i = 0; i < shares.count; i++) {
+        pn_field_sources sources;
+        PN_TRY(pn_field_sources_find(reader->snapshot, reader->fragment, fields[f], &reader->arena,
+                                     &sources, error));
+        for (size_t i = 0; i < sources.count; i++) {
             open_file *file;
-            if (shares.share[i].file != index) continue;
+            if (sources.source[i].file != index) continue;
             PN_TRY(open_at(reader, index, &file, error));
-            PN_TRY(
-                pn_file_list_ranges(&file->reader, &shares.share[i].selector, rows, ranges, error));
+            PN_TRY(pn_file_list_ranges(&file->reader, &sources.source[i].selector, rows, ranges,
+                                       error));
         }
     }
     return PENNON_OK;
@@ -229,9 +231,9 @@ pennon_status pn_fragment_measure(pn_fragment_reader *reader, const pn_fragment 
     return PENNON_OK;
 }
 
-pennon_status pn_fragment_stage(pn_fragment_reader *reader, pn_range range,
-                                const pn_field *const *fields, size_t field_count,
-                                pennon_error *error) {
+pennon_status pn_fragment_prefetch(pn_fragment_reader *reader, pn_range range,
+                                   const pn_field *const *fields, size_t field_count,
+                                   pennon_error *error) {
     PN_TRY(move_to(reader, range.fragment, error));
     pn_buffer *ranges = &reader->work->visits;
     for (size_t i = 0; i < range.fragment->file_count; i++) {
@@ -239,9 +241,9 @@ pennon_status pn_fragment_stage(pn_fragment_reader *reader, pn_range range,
         PN_TRY(list_ranges(reader, i, pn_rows_range(range.first, range.count), fields, field_count,
                            ranges, error));
         if (ranges->size == 0) continue;
-        PN_TRY(pn_object_stage(((open_file *)reader->files.data)[i].reader.object,
-                               (const pn_read *)ranges->data, ranges->size / sizeof(pn_read),
-                               error));
+        PN_TRY(pn_object_prefetch(((open_file *)reader->files.data)[i].reader.object,
+                                  (const pn_read *)ranges->data, ranges->size / sizeof(pn_read),
+                                  error));
     }
     return PENNON_OK;
 }

@@ -25,8 +25,9 @@ PN_STATUS pn_fragment_read_coded(pn_fragment_reader *reader, const pn_fragment *
 
 /* Fetches, in one round of requests to each remote file, what reading a range of fields will take.
  */
-PN_STATUS pn_fragment_stage(pn_fragment_reader *reader, pn_range range,
-                            const pn_field *const *fields, size_t field_count, pennon_error *error);
+PN_STATUS pn_fragment_prefetch(pn_fragment_reader *reader, pn_range range,
+                               const pn_field *const *fields, size_t field_count,
+                               pennon_error *error);
 
 /* The bytes that a field takes in a fragment's files; 0 if their format does not tell. */
 PN_STATUS pn_fragment_measure(pn_fragment_reader *reader, const pn_fragment *fragment,

@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 #include "file/file.h"
 #include "storage/location.h"
 #include "table/deletions.h"

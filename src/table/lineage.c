@@ -10,7 +10,7 @@
  * A long sequence may instead be a hidden uint64 column of a data file. All become runs here. */
 #include "table/lineage.h"
 
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 #include "file/file.h"
 #include "storage/location.h"
 

@@ -13,8 +13,8 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "base/protobuf.h"
 #include "base/utf8.h"
+#include "base/wire/protobuf.h"
 #include "storage/location.h"
 #include "table/fragment_list.h"
 #include "table/schema.h"

@@ -8,8 +8,8 @@
  * Both count from 1, and n is spelled as 64 binary digits, the lowest first. */
 #include "table/mem_wal.h"
 
-#include "base/protobuf.h"
 #include "base/uuid.h"
+#include "base/wire/protobuf.h"
 #include "table/manifest.h"
 #include "table/refs.h"
 

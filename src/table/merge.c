@@ -60,11 +60,12 @@ static pennon_status merge(const pn_field *field, const piece *pieces, size_t co
     return PENNON_OK;
 }
 
-pennon_status pn_merge_shares(const pn_field *field, const pn_file_shares *shares, pn_array *parts,
-                              pn_arena *arena, pn_array *out, pennon_error *error) {
-    piece *pieces = PN_NEW(arena, piece, shares->count);
+pennon_status pn_merge_field_sources(const pn_field *field, const pn_field_sources *sources,
+                                     pn_array *parts, pn_arena *arena, pn_array *out,
+                                     pennon_error *error) {
+    piece *pieces = PN_NEW(arena, piece, sources->count);
     if (!pieces) return pn_out_of_memory(error);
-    for (size_t i = 0; i < shares->count; i++)
-        pieces[i] = (piece){&shares->share[i].held, &parts[i]};
-    return merge(field, pieces, shares->count, arena, out, error);
+    for (size_t i = 0; i < sources->count; i++)
+        pieces[i] = (piece){&sources->source[i].held, &parts[i]};
+    return merge(field, pieces, sources->count, arena, out, error);
 }

@@ -4,10 +4,11 @@
 
 #include "table/selector.h"
 
-/* parts[i] holds the same rows of share i. Their content moves to `out`, an empty array of the
- * field's type. A struct is null only where every share says so, and what no share holds is null.
+/* parts[i] holds the same rows of source i. Their content moves to `out`, an empty array of the
+ * field's type. A struct is null only where every source says so, and what no source holds is null.
  */
-PN_STATUS pn_merge_shares(const pn_field *field, const pn_file_shares *shares, pn_array *parts,
-                          pn_arena *arena, pn_array *out, pennon_error *error);
+PN_STATUS pn_merge_field_sources(const pn_field *field, const pn_field_sources *sources,
+                                 pn_array *parts, pn_arena *arena, pn_array *out,
+                                 pennon_error *error);
 
 #endif

@@ -7,8 +7,8 @@
 
 #include <stdlib.h>
 
-#include "base/json.h"
 #include "base/utf8.h"
+#include "base/wire/json.h"
 #include "storage/location.h"
 
 enum { MOST_NAMES_PRINTED = 30 };

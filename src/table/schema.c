@@ -8,8 +8,8 @@
 
 #include <stdlib.h>
 
-#include "base/protobuf.h"
 #include "base/utf8.h"
+#include "base/wire/protobuf.h"
 #include "file/v0_1/legacy.h"
 #include "table/blob.h"
 #include "table/logical_type.h"

@@ -80,37 +80,37 @@ static pennon_status select_field(search *in, const pn_field *wanted, const pn_f
     return PENNON_OK;
 }
 
-/* Adds a share for each file that holds part of `wanted`, or with `one_leaf` for the first. */
+/* Adds a source for each file that holds part of `wanted`, or with `one_leaf` for the first. */
 static pennon_status gather(const pn_fragment *fragment, const pn_field *wanted,
-                            const pn_field *stored, search in, pn_file_shares *out,
+                            const pn_field *stored, search in, pn_field_sources *out,
                             pennon_error *error) {
     for (size_t n = 0; n < fragment->file_count; n++) {
         /* Some writers of format 0.1 gave a new field the id of a dropped one, which an earlier
          * file still holds. */
         size_t i = pn_data_file_is_legacy(fragment->files) ? fragment->file_count - 1 - n : n;
-        pn_file_share share = {.file = i};
+        pn_field_source source = {.file = i};
         in.file = &fragment->files[i];
         in.misses = false;
-        PN_TRY(select_field(&in, wanted, stored, false, &share.selector, &share.held, error));
-        if (!share.selector.field) continue;
+        PN_TRY(select_field(&in, wanted, stored, false, &source.selector, &source.held, error));
+        if (!source.selector.field) continue;
         if (out->count == 1) {
-            out->share = PN_NEW(in.arena, pn_file_share, fragment->file_count + 1);
-            if (!out->share) return pn_out_of_memory(error);
-            out->share[0] = out->first;
+            out->source = PN_NEW(in.arena, pn_field_source, fragment->file_count + 1);
+            if (!out->source) return pn_out_of_memory(error);
+            out->source[0] = out->first;
         }
-        out->share[out->count++] = share;
+        out->source[out->count++] = source;
         out->is_whole = out->count == 1 && !in.misses && !in.one_leaf;
         if (out->is_whole || in.one_leaf) break;
     }
     return PENNON_OK;
 }
 
-pennon_status pn_shares_find(const pn_snapshot *snapshot, const pn_fragment *fragment,
-                             const pn_field *field, pn_arena *arena, pn_file_shares *out,
-                             pennon_error *error) {
+pennon_status pn_field_sources_find(const pn_snapshot *snapshot, const pn_fragment *fragment,
+                                    const pn_field *field, pn_arena *arena, pn_field_sources *out,
+                                    pennon_error *error) {
     out->count = 0;
     out->is_whole = false;
-    out->share = &out->first;
+    out->source = &out->first;
     const pn_field *stored = pn_snapshot_field(snapshot, field->id);
     assert(stored);
     search in = {.snapshot = snapshot, .arena = arena};

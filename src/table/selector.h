@@ -7,23 +7,23 @@
 #include "table/snapshot.h"
 
 /* What one file holds of a field. */
-typedef struct pn_file_share {
+typedef struct pn_field_source {
     size_t file; /* its position in the fragment */
     pn_selector selector;
     pn_field held; /* the type of what the selector reads */
-} pn_file_share;
+} pn_field_source;
 
-typedef struct pn_file_shares {
+typedef struct pn_field_sources {
     size_t count;  /* 0: the field is null throughout */
-    bool is_whole; /* there is one share, and it has just the type of the field */
-    pn_file_share *share;
-    pn_file_share first; /* where `share` points if one is enough */
-} pn_file_shares;
+    bool is_whole; /* there is one source, and it has just the type of the field */
+    pn_field_source *source;
+    pn_field_source first; /* where `source` points if one is enough */
+} pn_field_sources;
 
 /* `field` is as pn_fragment_read() takes it. */
-PN_STATUS pn_shares_find(const pn_snapshot *snapshot, const pn_fragment *fragment,
-                         const pn_field *field, pn_arena *arena, pn_file_shares *out,
-                         pennon_error *error);
+PN_STATUS pn_field_sources_find(const pn_snapshot *snapshot, const pn_fragment *fragment,
+                                const pn_field *field, pn_arena *arena, pn_field_sources *out,
+                                pennon_error *error);
 
 /* Whether its children are fields with ids and columns of their own. */
 static inline bool pn_has_stored_children(const pn_field *field) {

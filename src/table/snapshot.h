@@ -4,8 +4,8 @@
 #define PN_TABLE_SNAPSHOT_H
 
 #include "arrow/array.h"
-#include "base/context.h"
 #include "pennon/dataset.h"
+#include "runtime/context.h"
 #include "storage/store.h"
 
 typedef struct pn_data_file {

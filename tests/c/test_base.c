@@ -1,10 +1,10 @@
 /* The foundations: bitmaps, memory, the cache, hashes, protobuf and UTF-8. */
 #include "base/bitmap.h"
-#include "base/context.h"
 #include "base/hash.h"
-#include "base/protobuf.h"
 #include "base/utf8.h"
+#include "base/wire/protobuf.h"
 #include "check.h"
+#include "runtime/context.h"
 
 enum { BITS = 300 };
 

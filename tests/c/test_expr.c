@@ -7,7 +7,7 @@
 #include "check.h"
 #include "expr/calendar.h"
 #include "expr/filter.h"
-#include "expr/tree.h"
+#include "expr/syntax/tree.h"
 
 static pennon_error error;
 

@@ -4,8 +4,8 @@
 
 #include "check.h"
 #include "expr/calendar.h"
+#include "expr/eval/kernels.h"
 #include "expr/filter.h"
-#include "expr/kernels.h"
 
 static pennon_error error;
 

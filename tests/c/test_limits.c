@@ -5,7 +5,7 @@
 #include "check.h"
 #include "encoding/decode.h"
 #include "exec/batch.h"
-#include "storage/xml.h"
+#include "storage/http/xml.h"
 
 enum { ZSTD_BLOCK = 128 << 10 };
 

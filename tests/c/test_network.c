@@ -1,12 +1,12 @@
 /* The parts of remote storage that need no server. */
 #include <stdlib.h>
 
-#include "base/watch.h"
 #include "check.h"
-#include "storage/access.h"
+#include "runtime/cancel_scope.h"
+#include "storage/cloud/access.h"
+#include "storage/http/url.h"
+#include "storage/http/xml.h"
 #include "storage/location.h"
-#include "storage/url.h"
-#include "storage/xml.h"
 
 static pennon_error error;
 
@@ -130,10 +130,10 @@ TEST(a_token_is_for_the_tables_own_cloud) {
 
 TEST(a_cancelled_pause_ends) {
     atomic_bool cancelled = true;
-    const pn_watch watch = {.cancelled = &cancelled};
-    pn_watch_swap(&watch);
+    const pn_cancel_scope cancel_scope = {.cancelled = &cancelled};
+    pn_cancel_scope_swap(&cancel_scope);
     assert_fails(pn_sleep(UINT64_MAX, &error), PENNON_CANCELLED, "cancelled");
-    pn_watch_swap(NULL);
+    pn_cancel_scope_swap(NULL);
 }
 
 int main(void) {

@@ -1,10 +1,10 @@
 /* The two forms in which deleted rows are listed: Roaring bitmaps and Arrow files. */
 #include <stdio.h>
 
-#include "arrow/ipc_read.h"
+#include "arrow/ipc/file_read.h"
 #include "base/alloc.h"
 #include "base/bitmap.h"
-#include "base/roaring.h"
+#include "base/wire/roaring.h"
 #include "check.h"
 
 enum { BITS = 3 * 65536 + 70 };

@@ -1,23 +1,23 @@
 #include "exec/join/join.h"
 
 #include "exec/final_step.h"
-#include "exec/take.h"
+#include "exec/scan/take.h"
 #include "plan/explain.h"
 
 /* A take, with the rows that it reads. */
 typedef struct winners {
-    pn_relay relay;
+    pn_operator relay;
     pn_buffer rows;
 } winners;
 
 static pennon_status next_batch(pn_producer *producer, pn_array *batch, pennon_error *error) {
-    pn_producer *take = ((pn_relay *)producer)->input;
+    pn_producer *take = ((pn_operator *)producer)->input;
     return take->next(take, batch, error);
 }
 
 static void close_winners(pn_producer *producer) {
     pn_buffer rows = ((winners *)producer)->rows;
-    pn_relay_close(producer);
+    pn_operator_close(producer);
     pn_buffer_release(&rows);
 }
 
@@ -29,7 +29,7 @@ static pennon_status start_take(pn_run *run, const pennon_join *join, pn_buffer 
                           .rows = (const pn_address *)rows->data,
                           .batch_rows = join->output->request.batch_rows};
     PN_TRY(pn_take_start(run, &take, out, error));
-    winners *stage = pn_relay_add(sizeof *stage, (pn_producer){next_batch, close_winners}, out);
+    winners *stage = pn_operator_add(sizeof *stage, (pn_producer){next_batch, close_winners}, out);
     if (!stage) return pn_out_of_memory(error);
     stage->rows = *rows;
     *rows = (pn_buffer){0};

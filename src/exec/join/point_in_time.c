@@ -4,12 +4,12 @@
  * see it too, so a running maximum along each key's moments then gives every entity its newest row.
  * If that has expired, so have all others. The threads that scan find the entity; the reading
  * thread only keeps the newest offer for each. */
-#include "exec/join/contest.h"
+#include "exec/join/join_scan.h"
 
 enum { PREFETCH_DISTANCE = 16, KEYS_BETWEEN_CHECKS = 4096 };
 
 typedef struct offer {
-    pn_contender row;
+    pn_join_candidate row;
     size_t moment;
 } offer;
 
@@ -36,7 +36,7 @@ PN_INLINE bool wait_for(int64_t ticks, int64_t tick_nanos, int64_t their_nanos, 
 }
 
 /* False if no entity may see the row. */
-static bool find_seen_from(const pennon_join *join, const pn_contenders *rows, match *found) {
+static bool find_seen_from(const pennon_join *join, const pn_join_candidates *rows, match *found) {
     const int64_t their_nanos = join->entities.tick_nanos;
     if (!pn_array_is_valid(rows->times, found->row) ||
         !wait_for(pn_ticks_at(rows->times, found->row), rows->time_nanos, their_nanos,
@@ -48,7 +48,7 @@ static bool find_seen_from(const pennon_join *join, const pn_contenders *rows, m
                     &found->seen_from);
 }
 
-static size_t find_matches(const pennon_join *join, const pn_contenders *rows, pn_rows block,
+static size_t find_matches(const pennon_join *join, const pn_join_candidates *rows, pn_rows block,
                            match *matches) {
     const uint32_t *starts = (const uint32_t *)join->entities.starts.data;
     uint32_t numbers[PN_KEY_BLOCK], known[PN_KEY_BLOCK];
@@ -83,18 +83,18 @@ static void find_moments(const pn_keyed *moments, match *matches, size_t count) 
 }
 
 /* False if the row comes after the last entity, or has expired for the first that may see it. */
-static bool make_offer(const pennon_join *join, const pn_contenders *rows, match found,
+static bool make_offer(const pennon_join *join, const pn_join_candidates *rows, match found,
                        offer *out) {
     const pn_nanos time = (pn_nanos)pn_ticks_at(rows->times, found.row) * rows->time_nanos;
     const pn_nanos age =
         pn_timeline_time(&join->entities, pn_min(found.first, found.end - 1)) - time;
-    *out = (offer){pn_contender_at(rows, found.row), found.first};
+    *out = (offer){pn_join_candidate_at(rows, found.row), found.first};
     return (found.first < found.end) & (age <= join->ttl);
 }
 
 static pennon_status add_offers(const pennon_join *join, const pn_array *batch, pn_array *offers,
                                 pennon_error *error) {
-    const pn_contenders rows = pn_contenders_in(join, batch);
+    const pn_join_candidates rows = pn_join_candidates_in(join, batch);
     for (size_t first = 0; first < batch->length; first += PN_KEY_BLOCK) {
         const pn_rows block = pn_rows_range(first, pn_min(batch->length - first, PN_KEY_BLOCK));
         match matches[PN_KEY_BLOCK];
@@ -110,7 +110,7 @@ static pennon_status add_offers(const pennon_join *join, const pn_array *batch, 
 }
 
 static pennon_status turn_into_offers(const void *join, pn_array *batch, pennon_error *error) {
-    PN_TRY(pn_contenders_prepare(join, batch, error));
+    PN_TRY(pn_join_candidates_prepare(join, batch, error));
     pn_array offers = pn_array_of_width(sizeof(offer), batch->values.memory);
     pennon_status status = add_offers(join, batch, &offers, error);
     pn_array_release(batch);
@@ -120,7 +120,7 @@ static pennon_status turn_into_offers(const void *join, pn_array *batch, pennon_
 
 static pennon_status keep_newest(void *user, const pn_array *batch, pennon_error *error) {
     (void)error;
-    pn_contender *newest = user;
+    pn_join_candidate *newest = user;
     const offer *offers = (const offer *)batch->values.data;
     for (size_t i = 0; i < batch->length; i++) {
         if (i + PREFETCH_DISTANCE < batch->length)
@@ -130,7 +130,7 @@ static pennon_status keep_newest(void *user, const pn_array *batch, pennon_error
     return PENNON_OK;
 }
 
-static pennon_status hand_out(pn_run *run, const pennon_join *join, const pn_contender *newest,
+static pennon_status hand_out(pn_run *run, const pennon_join *join, const pn_join_candidate *newest,
                               pn_buffer *rows, pennon_error *error) {
     const pn_timeline *entities = &join->entities;
     const uint32_t *starts = (const uint32_t *)entities->starts.data;
@@ -139,7 +139,7 @@ static pennon_status hand_out(pn_run *run, const pennon_join *join, const pn_con
     PN_TRY(pn_buffer_append_zeros(rows, entities->entity_count * sizeof(pn_address), error));
     for (size_t key = 0; key < entities->keys.count; key++) {
         if (key % KEYS_BETWEEN_CHECKS == 0) PN_TRY(pn_run_check(run, error));
-        pn_contender best = {0};
+        pn_join_candidate best = {0};
         for (size_t moment = starts[key]; moment < starts[key + 1]; moment++) {
             pn_keep_newer(&best, &newest[moment]);
             pn_nanos time = (pn_nanos)pn_signed_of_key(best.time) * tick_nanos;
@@ -155,11 +155,11 @@ pennon_status pn_search_point_in_time(pn_run *run, const pennon_join *join, pn_b
                                       pennon_error *error) {
     pn_buffer newest = {.memory = run->context->memory};
     PN_TRY(pn_buffer_append_zeros(
-        &newest, pn_timeline_moment_count(&join->entities) * sizeof(pn_contender), error));
+        &newest, pn_timeline_moment_count(&join->entities) * sizeof(pn_join_candidate), error));
     pennon_status status =
-        pn_contest_run(run, join, turn_into_offers, keep_newest, newest.data, error);
+        pn_join_scan(run, join, turn_into_offers, keep_newest, newest.data, error);
     if (status == PENNON_OK)
-        status = hand_out(run, join, (const pn_contender *)newest.data, rows, error);
+        status = hand_out(run, join, (const pn_join_candidate *)newest.data, rows, error);
     pn_buffer_release(&newest);
     return status;
 }

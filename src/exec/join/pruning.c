@@ -1,7 +1,7 @@
 #include "exec/join/pruning.h"
 
-#include "expr/tree.h"
-#include "index/scalar/inquiry.h"
+#include "expr/syntax/tree.h"
+#include "index/scalar/index_lookup.h"
 #include "table/column_path.h"
 
 /* Testing more keys against an index takes longer than to look the table's up in the entities'. */

@@ -1,7 +1,7 @@
 #include "exec/join/timeline.h"
 
 #include "arrow/import.h"
-#include "base/watch.h"
+#include "runtime/cancel_scope.h"
 
 /* A long batch is copied in slices, between which the read can be cancelled. */
 enum { SLICE_ROWS = 256 << 10, KEYS_BETWEEN_CHECKS = 4096 };
@@ -135,7 +135,7 @@ static pennon_status add_batch(entity_reader *reader, const struct ArrowArray *b
     for (int64_t i = 0; i < chosen.n_children; i++)
         chosen.children[i] = batch->children[reader->positions[i]];
     for (size_t first = 0; first < length; first += SLICE_ROWS) {
-        PN_TRY(pn_watch_check(error));
+        PN_TRY(pn_cancel_scope_check(error));
         const pn_rows rows = pn_rows_range(first, pn_min(length - first, SLICE_ROWS));
         PN_TRY(add_slice(reader, &chosen, rows, &timeline->keys, error));
     }
@@ -152,7 +152,7 @@ static pennon_status read_stream(entity_reader *reader, struct ArrowArrayStream 
     PN_TRY(check_types(reader, &timeline->tick_nanos, error));
     for (;;) {
         struct ArrowArray batch = {0};
-        PN_TRY(pn_watch_check(error));
+        PN_TRY(pn_cancel_scope_check(error));
         PN_TRY(pn_import_check(stream, stream->get_next(stream, &batch), error));
         if (!batch.release) return PENNON_OK;
         pennon_status status = add_batch(reader, &batch, timeline, error);
@@ -184,7 +184,7 @@ static pennon_status group_by_key(pn_timeline *timeline, const pn_keyed *arrival
 static pennon_status order_by_time(pn_timeline *timeline, pn_keyed *spare, pennon_error *error) {
     const uint32_t *starts = (const uint32_t *)timeline->starts.data;
     for (size_t k = 0; k < timeline->keys.count; k++) {
-        if (k % KEYS_BETWEEN_CHECKS == 0) PN_TRY(pn_watch_check(error));
+        if (k % KEYS_BETWEEN_CHECKS == 0) PN_TRY(pn_cancel_scope_check(error));
         if (starts[k] == starts[k + 1]) continue;
         pn_sort_keyed((pn_keyed *)timeline->moments.data + starts[k], spare,
                       starts[k + 1] - starts[k]);

@@ -10,8 +10,8 @@
 #define PN_EXEC_JOIN_TIMELINE_H
 
 #include "base/sort.h"
-#include "exec/join/key_set.h"
-#include "exec/join/values.h"
+#include "compute/key_set.h"
+#include "compute/keys.h"
 #include "pennon/arrow_c.h"
 
 typedef struct pn_timeline {

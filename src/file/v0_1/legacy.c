@@ -1,6 +1,6 @@
 #include "file/v0_1/legacy.h"
 
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 #include "file/flat.h"
 
 enum { FOOTER_SIZE = 16, PAGE_ENTRY_SIZE = 16 };

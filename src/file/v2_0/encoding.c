@@ -1,6 +1,6 @@
 #include "file/v2_0/encoding.h"
 
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 
 enum { MOST_FIELDS = 3, MOST_DEPTH = 2 * PN_MAX_TYPE_DEPTH };
 

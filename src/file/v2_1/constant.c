@@ -6,7 +6,7 @@
  *               means none; levels are plain u16 unless the layout names an encoding
  *
  * The value becomes a dictionary of one entry. A page without one has an empty dictionary. */
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 #include "encoding/plain.h"
 #include "file/ranged.h"
 #include "file/v2_1/page.h"

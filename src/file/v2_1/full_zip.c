@@ -8,7 +8,7 @@
  *
  * Given a validity bitmap without nulls, some writers put a zero byte before each value although
  * the layout has no control bits. Only the sizes tell. */
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 #include "encoding/plain.h"
 #include "file/ranged.h"
 #include "file/stored_frame.h"

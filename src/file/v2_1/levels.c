@@ -3,7 +3,7 @@
 #include "file/v2_1/levels.h"
 
 #include "arrow/select.h"
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 #include "encoding/kernels.h"
 
 enum { VALID_ITEM = 1, VALID_LIST, NULLABLE_ITEM, NULLABLE_LIST, EMPTYABLE_LIST, BOTH_LIST };
@@ -87,7 +87,7 @@ static void mark_slots(const masks *m, uint16_t depth, uint16_t visible, uint64_
     for (size_t w = 0; w < m->words; w++) out[w] &= ~m->spare[w];
 }
 
-static size_t count_marks(const masks *m, const uint64_t *marks) {
+static size_t count_rows_in(const masks *m, const uint64_t *marks) {
     return pn_bitmap_count((const uint8_t *)marks, 0, m->words * 64);
 }
 
@@ -113,7 +113,7 @@ pennon_status pn_levels_slots(pn_workspace *work, const pn_layers *layers, const
     masks m;
     PN_TRY(make_masks(work, levels, &m, error));
     mark_slots(&m, 0, layers->layer[0].visible, m.slots);
-    *out = count_marks(&m, m.slots);
+    *out = count_rows_in(&m, m.slots);
     return PENNON_OK;
 }
 
@@ -139,7 +139,7 @@ static pennon_status append_offsets(pn_workspace *work, const masks *m, const pn
     if (pn_bitmap_count((const uint8_t *)m->other, 0, lead)) /* items before any list starts */
         return levels_disagree(error);
     uint64_t base = pn_array_offset(to, to->length);
-    if (!pn_within(base, count_marks(m, m->other), pn_array_max_offset(to)))
+    if (!pn_within(base, count_rows_in(m, m->other), pn_array_max_offset(to)))
         return pn_batch_full(error);
     PN_TRY(pn_array_reserve_offsets(to, lists, error));
     uint8_t *offsets = pn_buffer_end(&to->offsets) - to->width;
@@ -164,7 +164,7 @@ static pennon_status fill_layer(pn_workspace *work, const pn_layer *layer, pn_ar
     if (levels->rep.length || levels->def.length) {
         PN_TRY(make_masks(work, levels, &m, error));
         mark_slots(&m, layer->depth, layer->visible, m.slots);
-        slots = count_marks(&m, m.slots);
+        slots = count_rows_in(&m, m.slots);
     }
     if (appended != SIZE_MAX && appended != slots) return levels_disagree(error);
     if (layer->is_list) {

@@ -12,7 +12,7 @@
  *
  * With lists a row can start in one chunk and go on through many. */
 #include "arrow/select.h"
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 #include "encoding/bitpack.h"
 #include "encoding/rle.h"
 #include "file/ranged.h"
@@ -61,15 +61,15 @@ static pennon_status fetch_buffer(const pn_file_reader *reader, const mini_block
 }
 
 /* Every buffer but the chunks, in one round of requests. */
-static pennon_status stage_metadata(const pn_file_reader *reader, const pn_page *page,
-                                    pennon_error *error) {
+static pennon_status prefetch_metadata(const pn_file_reader *reader, const pn_page *page,
+                                       pennon_error *error) {
     pn_read ranges[3];
     size_t count = 0;
     for (size_t i = 0; i < page->buffer_count && count < PN_COUNT(ranges); i++) {
         if (i != 1)
             ranges[count++] = (pn_read){page->buffers[i].offset, page->buffers[i].size, NULL};
     }
-    return pn_object_stage(reader->object, ranges, count, error);
+    return pn_object_prefetch(reader->object, ranges, count, error);
 }
 
 static pennon_status parse_chunk_table(mini_block *page, pn_bytes table, uint64_t value_count,
@@ -164,7 +164,7 @@ static pennon_status parse(const pn_file_reader *reader, pn_bytes message, const
         return pn_corrupt(error, "a mini-block page lacks a part");
 
     pn_bytes bytes;
-    PN_TRY(stage_metadata(reader, layout->page, error));
+    PN_TRY(prefetch_metadata(reader, layout->page, error));
     PN_TRY(fetch_buffer(reader, page, 0, &bytes, error));
     PN_TRY(parse_chunk_table(page, bytes, at[ITEMS].value, error));
     if (page->rep) {
@@ -325,10 +325,10 @@ static size_t joined_visits(const visit *visits, size_t count, size_t gap) {
 }
 
 /* So that chunks far apart take one round of requests, not one each. */
-static pennon_status stage_visits(const pn_file_reader *reader, const mini_block *page,
-                                  const visit *visits, size_t count, pennon_error *error) {
+static pennon_status prefetch_visits(const pn_file_reader *reader, const mini_block *page,
+                                     const visit *visits, size_t count, pennon_error *error) {
     const pn_extent chunks = page->layout.page->buffers[1];
-    if (!pn_object_can_stage(reader->object) ||
+    if (!pn_object_can_prefetch(reader->object) ||
         page->chunks[page->chunk_count].offset > chunks.size)
         return PENNON_OK;
     PN_TRY(pn_buffer_reset(&reader->work->stored, count * sizeof(pn_read), error));
@@ -337,7 +337,7 @@ static pennon_status stage_visits(const pn_file_reader *reader, const mini_block
         const chunk *here = visits[i].chunk;
         ranges[i] = (pn_read){chunks.offset + here->offset, here[1].offset - here->offset, NULL};
     }
-    return pn_object_stage(reader->object, ranges, count, error);
+    return pn_object_prefetch(reader->object, ranges, count, error);
 }
 
 /* Makes room for the rest of the visits, judging by what one added, so that no buffer is copied as
@@ -365,7 +365,7 @@ static pennon_status visit_chunks(const pn_file_reader *reader, const mini_block
     PN_TRY(plan_visits(page, rows, &work->visits, error));
     const visit *visits = (const visit *)work->visits.data;
     const size_t count = work->visits.size / sizeof *visits, gap = pn_object_gap(reader->object);
-    PN_TRY(stage_visits(reader, page, visits, count, error));
+    PN_TRY(prefetch_visits(reader, page, visits, count, error));
     const bool is_row_a_slot = !page->rep && decode == visit_values;
     if (is_row_a_slot) PN_TRY(reserve_rows(to, rows.count, error));
     uint64_t start = 0;

@@ -1,7 +1,7 @@
 #include "file/v2_1/page.h"
 
 #include "arrow/select.h"
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 #include "encoding/kernels.h"
 
 static const pn_page_reader *const READERS[] = {

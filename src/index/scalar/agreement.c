@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/sort.h"
-#include "base/watch.h"
+#include "runtime/cancel_scope.h"
 #include "table/column_path.h"
 #include "table/deletions.h"
 #include "table/fragment.h"
@@ -21,14 +21,14 @@ uint64_t pn_key_hash(const pn_array *keys, size_t row) {
 }
 
 /* A label list says nothing of null items that a filter could ask. */
-static void add_pair(const pn_probe *probe, uint64_t key, pn_address row, pn_tally *tally) {
+static void add_pair(const pn_scalar_probe *probe, uint64_t key, pn_address row, pn_tally *tally) {
     if (key == NULL_HASH && probe->segment->kind == PN_INDEX_LABEL_LIST) return;
     const uint64_t address = (uint64_t)row.fragment->id << 32 | row.row;
     tally->count++;
     tally->sum += pn_hash(&address, sizeof address, key);
 }
 
-pennon_status pn_tally_add(pn_probe *probe, const uint64_t *keys, size_t stride,
+pennon_status pn_tally_add(pn_scalar_probe *probe, const uint64_t *keys, size_t stride,
                            const uint64_t *names, size_t count, pn_tally *tally) {
     enum { AT_ONCE = 512 };
     pn_address rows[AT_ONCE];
@@ -40,11 +40,11 @@ pennon_status pn_tally_add(pn_probe *probe, const uint64_t *keys, size_t stride,
             if (rows[i].fragment) add_pair(probe, keys[(done + i) * stride], rows[i], tally);
         }
     }
-    return pn_watch_check(probe->error);
+    return pn_cancel_scope_check(probe->error);
 }
 
 typedef struct column_reader {
-    pn_probe *probe;
+    pn_scalar_probe *probe;
     pn_field pruned[PN_MAX_TYPE_DEPTH + 1]; /* the structs around the column, and then that */
     size_t depth;
     pn_fragment_reader *fragments;
@@ -87,7 +87,7 @@ static pennon_status add_fragment(column_reader *in, const pn_fragment *fragment
     pennon_error *error = in->probe->error;
     for (uint64_t first = 0; first < fragment->rows; first += ROWS_PER_READ) {
         const pn_rows rows = pn_rows_range(first, pn_min(fragment->rows - first, ROWS_PER_READ));
-        PN_TRY(pn_watch_check(error));
+        PN_TRY(pn_cancel_scope_check(error));
         pn_array_clear(&in->rows);
         PN_TRY(pn_fragment_read(in->fragments, fragment, in->pruned, rows, &in->rows, error));
         for (size_t i = 0; i < rows.count; i++) {
@@ -99,7 +99,7 @@ static pennon_status add_fragment(column_reader *in, const pn_fragment *fragment
 }
 
 static pennon_status tally_column(column_reader *in, int32_t field_id) {
-    const pn_probe *probe = in->probe;
+    const pn_scalar_probe *probe = in->probe;
     const pn_snapshot *snapshot = probe->snapshot;
     pn_column_path path = {0};
     (void)pn_column_find_id(&snapshot->schema, field_id, &path);
@@ -127,7 +127,7 @@ static pennon_status tally_column(column_reader *in, int32_t field_id) {
     return PENNON_OK;
 }
 
-static pennon_status compare(pn_probe *probe, const pn_scalar_kind *kind, int32_t field_id,
+static pennon_status compare(pn_scalar_probe *probe, const pn_scalar_kind *kind, int32_t field_id,
                              pn_agreement *out) {
     pn_tally entries = {0};
     PN_TRY(kind->tally(probe, &entries));
@@ -150,10 +150,10 @@ typedef struct verdict {
     bool is_whole, may_have_old_keys;
 } verdict;
 
-static pennon_status judge(pn_probe *probe, const pn_scalar_kind *kind, int32_t field_id,
+static pennon_status judge(pn_scalar_probe *probe, const pn_scalar_kind *kind, int32_t field_id,
                            verdict *out) {
     const pn_segment *segment = probe->segment;
-    PN_TRY(pn_probe_open(probe, kind->entry_file));
+    PN_TRY(pn_scalar_probe_open(probe, kind->entry_file));
     /* A merge keeps old keys, and a release that wrote them did not write format 2.2 by default. */
     out->may_have_old_keys =
         (segment->doubts & PN_MAY_HAVE_OLD_KEYS) || probe->file.reader.file->format < PN_FORMAT_2_2;
@@ -179,7 +179,8 @@ static pennon_status judge(pn_probe *probe, const pn_scalar_kind *kind, int32_t 
 
 static void destroy(pn_cached *item) { pn_free(item); }
 
-pennon_status pn_probe_vet(pn_probe *probe, const pn_scalar_kind *kind, int32_t field_id) {
+pennon_status pn_scalar_probe_vet(pn_scalar_probe *probe, const pn_scalar_kind *kind,
+                                  int32_t field_id) {
     const pn_segment *segment = probe->segment;
     if (!kind->tally) return PENNON_OK;
     pn_cache *cache = probe->snapshot->context->cache;
@@ -201,8 +202,8 @@ pennon_status pn_probe_vet(pn_probe *probe, const pn_scalar_kind *kind, int32_t 
     return status;
 }
 
-static pennon_status end_probe(pn_probe *probe, pennon_status status) {
-    pn_probe_close(probe);
+static pennon_status end_probe(pn_scalar_probe *probe, pennon_status status) {
+    pn_scalar_probe_close(probe);
     pn_buffer_release(&probe->positions);
     return status;
 }
@@ -210,16 +211,16 @@ static pennon_status end_probe(pn_probe *probe, pennon_status status) {
 pennon_status pn_segment_vet(const pn_snapshot *snapshot, const pn_index_list *list,
                              const pn_index *index, const pn_segment *segment, pn_workspace *work,
                              pennon_error *error) {
-    pn_probe probe = {snapshot, list, work, .error = error, .segment = segment};
-    return end_probe(&probe,
-                     pn_probe_vet(&probe, pn_scalar_kind_of(segment->kind), index->field_ids[0]));
+    pn_scalar_probe probe = {snapshot, list, work, .error = error, .segment = segment};
+    return end_probe(
+        &probe, pn_scalar_probe_vet(&probe, pn_scalar_kind_of(segment->kind), index->field_ids[0]));
 }
 
 pennon_status pn_segment_compare(const pn_snapshot *snapshot, const pn_index_list *list,
                                  const pn_index *index, const pn_segment *segment,
                                  pn_workspace *work, pn_agreement *out, pennon_error *error) {
     const pn_scalar_kind *kind = pn_scalar_kind_of(segment->kind);
-    pn_probe probe = {snapshot, list, work, .error = error, .segment = segment};
+    pn_scalar_probe probe = {snapshot, list, work, .error = error, .segment = segment};
     *out = PN_AGREES;
     return end_probe(&probe,
                      kind->tally ? compare(&probe, kind, index->field_ids[0], out) : PENNON_OK);

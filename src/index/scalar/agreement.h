@@ -2,7 +2,7 @@
 #ifndef PN_INDEX_SCALAR_AGREEMENT_H
 #define PN_INDEX_SCALAR_AGREEMENT_H
 
-#include "index/scalar/probe.h"
+#include "index/scalar/scalar_probe.h"
 
 /* Pairs of a key and a live row, summed so that their order does not matter. */
 struct pn_tally {
@@ -14,8 +14,8 @@ uint64_t pn_key_hash(const pn_array *keys, size_t row);
 
 /* For a kind's `tally`: adds a pair for each of the segment's names for rows that it answers for.
  * `keys` has a hash for each name or, with a `stride` of 0, one for all. */
-PN_STATUS pn_tally_add(pn_probe *probe, const uint64_t *keys, size_t stride, const uint64_t *names,
-                       size_t count, pn_tally *tally);
+PN_STATUS pn_tally_add(pn_scalar_probe *probe, const uint64_t *keys, size_t stride,
+                       const uint64_t *names, size_t count, pn_tally *tally);
 
 typedef enum pn_agreement {
     PN_AGREES,
@@ -25,7 +25,7 @@ typedef enum pn_agreement {
 
 /* Settles the doubts of probe->segment, through the cache, and sets probe->may_have_old_keys. One
  * that may lack rows is PENNON_UNSUPPORTED. */
-PN_STATUS pn_probe_vet(pn_probe *probe, const pn_scalar_kind *kind, int32_t field_id);
+PN_STATUS pn_scalar_probe_vet(pn_scalar_probe *probe, const pn_scalar_kind *kind, int32_t field_id);
 
 /* The same without a probe. */
 PN_STATUS pn_segment_vet(const pn_snapshot *snapshot, const pn_index_list *list,

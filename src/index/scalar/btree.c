@@ -31,7 +31,8 @@ static int compare_keys(pn_value a, pn_value b) {
                                       : pn_value_compare(&a, &b);
 }
 
-static pn_value key_at(const pn_probe *probe, const pn_part *part, size_t column, size_t row) {
+static pn_value key_at(const pn_scalar_probe *probe, const pn_index_part *part, size_t column,
+                       size_t row) {
     return pn_value_at(&part->columns[column], probe->question->type, row);
 }
 
@@ -41,7 +42,7 @@ pennon_status pn_btree_check_layout(const pn_index_file *summary, pennon_error *
     return pn_unsupported(error, PENNON_REASON_ENCODING, "its pages are spread over several files");
 }
 
-static pennon_status read_page_rows(pn_probe *probe, uint64_t *out) {
+static pennon_status read_page_rows(pn_scalar_probe *probe, uint64_t *out) {
     const pn_field *schema = probe->file.schema;
     PN_TRY(pn_btree_check_layout(&probe->file, probe->error));
     pn_bytes digits = pn_field_metadata(schema, "batch_size");
@@ -54,13 +55,13 @@ static pennon_status read_page_rows(pn_probe *probe, uint64_t *out) {
     return pn_corrupt(probe->error, "its page size is not a number from 1 to %d", MOST_PAGE_ROWS);
 }
 
-static pennon_status read_summary(pn_probe *probe, pn_rows pages, pn_part *out) {
+static pennon_status read_summary(pn_scalar_probe *probe, pn_rows pages, pn_index_part *out) {
     PN_TRY(read_page_rows(probe, &out->page_rows));
-    PN_TRY(pn_index_file_stage(&probe->file, &pages, 1, probe->error));
-    PN_TRY(pn_probe_read(probe, "min", probe->question->type, pages, &out->columns[MIN]));
-    PN_TRY(pn_probe_read(probe, "max", probe->question->type, pages, &out->columns[MAX]));
-    PN_TRY(pn_probe_read(probe, "page_idx", &(pn_type){.id = PN_UINT32}, pages,
-                         &out->columns[PAGE_NUMBERS]));
+    PN_TRY(pn_index_file_prefetch(&probe->file, &pages, 1, probe->error));
+    PN_TRY(pn_scalar_probe_read(probe, "min", probe->question->type, pages, &out->columns[MIN]));
+    PN_TRY(pn_scalar_probe_read(probe, "max", probe->question->type, pages, &out->columns[MAX]));
+    PN_TRY(pn_scalar_probe_read(probe, "page_idx", &(pn_type){.id = PN_UINT32}, pages,
+                                &out->columns[PAGE_NUMBERS]));
     pn_value last = pn_value_null();
     for (size_t page = 0; page < pages.count; page++) {
         pn_value min = key_at(probe, out, MIN, page), max = key_at(probe, out, MAX, page);
@@ -72,42 +73,46 @@ static pennon_status read_summary(pn_probe *probe, pn_rows pages, pn_part *out) 
     return PENNON_OK;
 }
 
-static size_t longest_run(const pn_part *summary) {
+static size_t longest_run(const pn_index_part *summary) {
     return pn_min(pn_div_up(RUN_ROWS, summary->page_rows), LONGEST_RUN);
 }
 
 /* Some writers take deleted rows out of the pages and keep the summary, so that keys slide into
  * earlier pages. A run is therefore read with the row before it, which must end its own page. */
-static pn_rows rows_of(const pn_probe *probe, const pn_part *summary, pn_entries pages) {
+static pn_rows rows_of(const pn_scalar_probe *probe, const pn_index_part *summary,
+                       pn_entries pages) {
     uint64_t first = pages.first * summary->page_rows - (pages.first != 0);
     uint64_t end = pn_min((pages.first + pages.count) * summary->page_rows, probe->file.rows);
     return pn_rows_range(first, end - first);
 }
 
 /* A remote file gives these pages and the next ones that will be read in one round of requests. */
-static pennon_status stage_from(pn_probe *probe, const pn_part *summary, pn_entries pages) {
+static pennon_status prefetch_from(pn_scalar_probe *probe, const pn_index_part *summary,
+                                   pn_entries pages) {
     enum { MOST_RUNS = 64, ENOUGH_ROWS = 4 * RUN_ROWS };
-    if (pages.first < probe->staged_end || !pn_object_can_stage(probe->file.reader.object))
+    if (pages.first < probe->prefetched_end || !pn_object_can_prefetch(probe->file.reader.object))
         return PENNON_OK;
     pn_rows ranges[MOST_RUNS];
     size_t count = 0, rows = 0;
     do {
         ranges[count] = rows_of(probe, summary, pages);
         rows += ranges[count++].count;
-        probe->staged_end = pages.first + pages.count;
+        probe->prefetched_end = pages.first + pages.count;
     } while (count < MOST_RUNS && rows < ENOUGH_ROWS &&
-             pn_probe_next_unread(probe, summary, longest_run(summary), &pages));
-    return pn_index_file_stage(&probe->file, ranges, count, probe->error);
+             pn_scalar_probe_next_unread(probe, summary, longest_run(summary), &pages));
+    return pn_index_file_prefetch(&probe->file, ranges, count, probe->error);
 }
 
-static pennon_status read_pages(pn_probe *probe, pn_entries pages, const pn_part *summary,
-                                pn_part *out) {
-    PN_TRY(pn_probe_open(probe, PN_BTREE_PAGE_FILE));
+static pennon_status read_pages(pn_scalar_probe *probe, pn_entries pages,
+                                const pn_index_part *summary, pn_index_part *out) {
+    PN_TRY(pn_scalar_probe_open(probe, PN_BTREE_PAGE_FILE));
     if (pn_div_up(probe->file.rows, summary->page_rows) == summary->columns[MIN].length) {
         const pn_rows rows = rows_of(probe, summary, pages);
-        PN_TRY(stage_from(probe, summary, pages));
-        PN_TRY(pn_probe_read(probe, "values", probe->question->type, rows, &out->columns[KEYS]));
-        PN_TRY(pn_probe_read(probe, "ids", &(pn_type){.id = PN_UINT64}, rows, &out->columns[ROWS]));
+        PN_TRY(prefetch_from(probe, summary, pages));
+        PN_TRY(pn_scalar_probe_read(probe, "values", probe->question->type, rows,
+                                    &out->columns[KEYS]));
+        PN_TRY(pn_scalar_probe_read(probe, "ids", &(pn_type){.id = PN_UINT64}, rows,
+                                    &out->columns[ROWS]));
         if (pages.first == 0 || compare_keys(key_at(probe, out, KEYS, 0),
                                              key_at(probe, summary, MAX, pages.first - 1)) == 0)
             return PENNON_OK;
@@ -115,7 +120,8 @@ static pennon_status read_pages(pn_probe *probe, pn_entries pages, const pn_part
     return pn_corrupt(probe->error, "its pages are not where its summary has them");
 }
 
-static pn_block block_of(const pn_probe *probe, const pn_part *summary, pn_entries pages) {
+static pn_block block_of(const pn_scalar_probe *probe, const pn_index_part *summary,
+                         pn_entries pages) {
     pn_value min = key_at(probe, summary, MIN, pages.first);
     pn_value max = key_at(probe, summary, MAX, pages.first + pages.count - 1);
     rank from = rank_of(&min), to = rank_of(&max);
@@ -130,7 +136,7 @@ static pn_block block_of(const pn_probe *probe, const pn_part *summary, pn_entri
 }
 
 /* Halves the pages until a verdict is clear, and adds up what the chosen ones will cost. */
-static void choose_pages(pn_probe *probe, const pn_part *summary, pn_entries pages,
+static void choose_pages(pn_scalar_probe *probe, const pn_index_part *summary, pn_entries pages,
                          uint64_t *cost) {
     if (pages.count == 0 || *cost > probe->budget) return;
     const pn_block block = block_of(probe, summary, pages);
@@ -145,14 +151,14 @@ static void choose_pages(pn_probe *probe, const pn_part *summary, pn_entries pag
     }
 }
 
-static pennon_status add_matches(pn_probe *probe, const pn_part *run) {
+static pennon_status add_matches(pn_scalar_probe *probe, const pn_index_part *run) {
     const size_t length = run->columns[KEYS].length;
-    PN_TRY(pn_probe_test(probe, &run->columns[KEYS], &probe->passed));
-    return pn_probe_add(probe, (const uint64_t *)run->columns[ROWS].values.data, 0,
-                        probe->passed.data, length);
+    PN_TRY(pn_scalar_probe_test(probe, &run->columns[KEYS], &probe->passed));
+    return pn_scalar_probe_add(probe, (const uint64_t *)run->columns[ROWS].values.data, 0,
+                               probe->passed.data, length);
 }
 
-static pennon_status search(pn_probe *probe, const pn_part *summary) {
+static pennon_status search(pn_scalar_probe *probe, const pn_index_part *summary) {
     const size_t total = summary->columns[MIN].length;
     uint64_t cost = 0;
     probe->chosen.size = 0;
@@ -160,12 +166,13 @@ static pennon_status search(pn_probe *probe, const pn_part *summary) {
     choose_pages(probe, summary, (pn_entries){0, total}, &cost);
     probe->has_declined = cost > probe->budget;
     if (probe->has_declined) return PENNON_OK;
-    return pn_probe_each_run(probe, summary, longest_run(summary), read_pages, add_matches);
+    return pn_scalar_probe_each_run(probe, summary, longest_run(summary), read_pages, add_matches);
 }
 
-static pennon_status tally_rows(pn_probe *probe, pn_rows rows, pn_array *columns, pn_tally *out) {
-    PN_TRY(pn_probe_read(probe, "values", NULL, rows, &columns[KEYS]));
-    PN_TRY(pn_probe_read(probe, "ids", &(pn_type){.id = PN_UINT64}, rows, &columns[ROWS]));
+static pennon_status tally_rows(pn_scalar_probe *probe, pn_rows rows, pn_array *columns,
+                                pn_tally *out) {
+    PN_TRY(pn_scalar_probe_read(probe, "values", NULL, rows, &columns[KEYS]));
+    PN_TRY(pn_scalar_probe_read(probe, "ids", &(pn_type){.id = PN_UINT64}, rows, &columns[ROWS]));
     PN_TRY(pn_buffer_reset(&probe->positions, rows.count * sizeof(uint64_t), probe->error));
     uint64_t *keys = (uint64_t *)probe->positions.data;
     for (size_t i = 0; i < rows.count; i++) keys[i] = pn_key_hash(&columns[KEYS], i);
@@ -173,8 +180,8 @@ static pennon_status tally_rows(pn_probe *probe, pn_rows rows, pn_array *columns
                         out);
 }
 
-static pennon_status tally(pn_probe *probe, pn_tally *out) {
-    PN_TRY(pn_probe_open(probe, PN_BTREE_PAGE_FILE));
+static pennon_status tally(pn_scalar_probe *probe, pn_tally *out) {
+    PN_TRY(pn_scalar_probe_open(probe, PN_BTREE_PAGE_FILE));
     for (uint64_t first = 0; first < probe->file.rows; first += RUN_ROWS) {
         const pn_rows rows = pn_rows_range(first, pn_min(probe->file.rows - first, RUN_ROWS));
         pn_array columns[2] = {0};

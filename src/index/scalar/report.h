@@ -2,7 +2,7 @@
 #ifndef PN_INDEX_SCALAR_REPORT_H
 #define PN_INDEX_SCALAR_REPORT_H
 
-#include "index/scalar/inquiry.h"
+#include "index/scalar/index_lookup.h"
 
 /* Adds a line for each. `notes` is NULL if none was asked. */
 void pn_report_indexes(const pn_snapshot *snapshot, const pn_index_list *list,

@@ -8,12 +8,12 @@
 #include <stdlib.h>
 
 #include "base/sort.h"
-#include "index/scalar/probe.h"
+#include "index/scalar/scalar_probe.h"
 
 enum { MIN, MAX, NULL_COUNT, NAN_COUNT, FRAGMENT, START, LENGTH };
 
 /* Some writers add the zones of a rewritten fragment after its old ones. */
-static pennon_status check_order(pn_probe *probe, const pn_array *fragment_ids) {
+static pennon_status check_order(pn_scalar_probe *probe, const pn_array *fragment_ids) {
     PN_TRY(
         pn_buffer_reset(&probe->positions, fragment_ids->length * sizeof(uint32_t), probe->error));
     uint32_t *runs = (uint32_t *)probe->positions.data;
@@ -30,27 +30,28 @@ static pennon_status check_order(pn_probe *probe, const pn_array *fragment_ids) 
     return PENNON_OK;
 }
 
-static pennon_status read_zones(pn_probe *probe, pn_rows all, pn_part *out) {
+static pennon_status read_zones(pn_scalar_probe *probe, pn_rows all, pn_index_part *out) {
     static const char *const NAMES[PN_PART_COLUMNS] = {
         "min", "max", "null_count", "nan_count", "fragment_id", "zone_start", "zone_length"};
     for (size_t i = 0; i < PN_PART_COLUMNS; i++) {
         const pn_type count = {.id = i < FRAGMENT ? PN_UINT32 : PN_UINT64};
-        PN_TRY(pn_probe_read(probe, NAMES[i], i <= MAX ? probe->question->type : &count, all,
-                             &out->columns[i]));
+        PN_TRY(pn_scalar_probe_read(probe, NAMES[i], i <= MAX ? probe->question->type : &count, all,
+                                    &out->columns[i]));
     }
     return check_order(probe, &out->columns[FRAGMENT]);
 }
 
-static uint64_t number_at(const pn_part *zones, size_t column, size_t zone) {
+static uint64_t number_at(const pn_index_part *zones, size_t column, size_t zone) {
     return pn_uint_at(zones->columns[column].values.data, zones->columns[column].width, zone);
 }
 
-static pn_value bound_at(const pn_probe *probe, const pn_part *zones, size_t column, size_t zone) {
+static pn_value bound_at(const pn_scalar_probe *probe, const pn_index_part *zones, size_t column,
+                         size_t zone) {
     pn_value bound = pn_value_at(&zones->columns[column], probe->question->type, zone);
     return bound.kind == PN_VALUE_FLOAT && isnan(bound.real) ? pn_value_null() : bound;
 }
 
-static bool may_match(const pn_probe *probe, const pn_part *zones, size_t zone) {
+static bool may_match(const pn_scalar_probe *probe, const pn_index_part *zones, size_t zone) {
     uint64_t nulls = number_at(zones, NULL_COUNT, zone), nans = number_at(zones, NAN_COUNT, zone);
     const pn_block block = {.has_nulls = nulls != 0,
                             .has_nans = nans && pn_is_float(probe->question->type->id),
@@ -62,8 +63,9 @@ static bool may_match(const pn_probe *probe, const pn_part *zones, size_t zone) 
 
 /* Early writers of version 0 did not count deleted rows, and let one fragment's zones run on into
  * the next. So there, only zones that add up to their whole fragment are taken to be in place. */
-static pennon_status check_places(const pn_probe *probe, const pn_part *zones, pn_entries some,
-                                  const pn_fragment *fragment, bool *are_in_place) {
+static pennon_status check_places(const pn_scalar_probe *probe, const pn_index_part *zones,
+                                  pn_entries some, const pn_fragment *fragment,
+                                  bool *are_in_place) {
     uint64_t end = 0, sum = 0;
     bool fit = true;
     for (size_t zone = some.first; fit && zone < some.first + some.count; zone++) {
@@ -78,30 +80,30 @@ static pennon_status check_places(const pn_probe *probe, const pn_part *zones, p
     return pn_corrupt(probe->error, "its zones do not fit fragment %" PRIu32, fragment->id);
 }
 
-static pennon_status rule_out(pn_probe *probe, const pn_part *zones, pn_entries some) {
+static pennon_status rule_out(pn_scalar_probe *probe, const pn_index_part *zones, pn_entries some) {
     const pn_fragment *fragment =
         pn_snapshot_fragment(probe->snapshot, number_at(zones, FRAGMENT, some.first));
     bool are_in_place = false;
     if (fragment) PN_TRY(check_places(probe, zones, some, fragment, &are_in_place));
-    pn_marks *found = pn_probe_found(probe, fragment);
+    pn_row_set *found = pn_scalar_probe_found(probe, fragment);
     if (!found || !are_in_place) return PENNON_OK;
     for (size_t zone = some.first, limit = zone + some.count; zone < limit; zone++) {
         uint64_t first = number_at(zones, START, zone), end = first;
         for (; zone < limit && !may_match(probe, zones, zone); zone++)
             end = number_at(zones, START, zone) + number_at(zones, LENGTH, zone);
         if (end - first == fragment->rows) {
-            pn_marks_reset(found, PN_NO_ROWS);
+            pn_row_set_reset(found, PN_NO_ROWS);
         } else if (end > first) {
-            PN_TRY(pn_marks_spell_out(found, fragment->rows, probe->error));
+            PN_TRY(pn_row_set_spell_out(found, fragment->rows, probe->error));
             pn_bitmap_fill(found->bits, first, end - first, false);
         }
     }
     return PENNON_OK;
 }
 
-static pennon_status search(pn_probe *probe, const pn_part *zones) {
+static pennon_status search(pn_scalar_probe *probe, const pn_index_part *zones) {
     for (size_t place = 0; place < probe->snapshot->fragment_count; place++) {
-        if (probe->is_asked[place]) pn_marks_reset(&probe->found[place], PN_ALL_ROWS);
+        if (probe->is_asked[place]) pn_row_set_reset(&probe->found[place], PN_ALL_ROWS);
     }
     const size_t total = zones->columns->length;
     for (size_t first = 0, end = 0; first < total; first = end) {

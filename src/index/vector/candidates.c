@@ -112,7 +112,7 @@ static pennon_status pick_allowed(finder *self, pn_rows *rows, pennon_error *err
     return PENNON_OK;
 }
 
-pennon_status pn_candidates_find(const pn_partition_probe *probe, const pn_partition *partition,
+pennon_status pn_candidates_find(const pn_ivf_query *probe, const pn_partition *partition,
                                  const pn_candidate_rule *rule, pn_candidate_work *work,
                                  pn_top_k *top, pennon_error *error) {
     finder self = {{0}, pn_partition_places(partition), rule, work, top, rule->bound};

@@ -1,10 +1,10 @@
 #include "index/vector/choice.h"
 
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 
 typedef struct chooser {
     const pn_snapshot *snapshot;
-    pn_vector_wish wish;
+    pn_vector_request wanted;
     pn_workspace work;
     pn_vector_choice *out;
     const pn_index *silent; /* one whose metric could not be found */
@@ -31,16 +31,16 @@ bool pn_may_be_vector_index(const pn_snapshot *snapshot, const pn_index *index,
 
 static void adopt_metric(chooser *self, pn_metric metric) {
     pn_metric checked;
-    if (self->wish.has_metric ||
-        pn_metric_for(self->wish.column, pn_metric_name(metric), 0, &checked, NULL) != PENNON_OK)
+    if (self->wanted.has_metric ||
+        pn_metric_for(self->wanted.column, pn_metric_name(metric), 0, &checked, NULL) != PENNON_OK)
         return;
-    self->wish.has_metric = true;
+    self->wanted.has_metric = true;
     self->out->metric = metric;
 }
 
 static void note_skipped(chooser *self, const pn_index *index, const pn_segment *segment,
                          const char *why, const char *detail) {
-    if (self->wish.is_exact) return;
+    if (self->wanted.is_exact) return;
     pn_text_format(&self->out->skipped, "%s (%s)", index->name, index->type);
     if (index->segment_count > 1)
         pn_text_format(&self->out->skipped, ", segment %s", segment->uuid);
@@ -52,16 +52,16 @@ static pennon_status consider(chooser *self, const pn_index *index, const pn_seg
     pn_vector_choice *out = self->out;
     pn_metric metric = out->metric;
     if (pn_segment_metric(segment, &metric)) adopt_metric(self, metric);
-    if (self->wish.is_exact && self->wish.has_metric) return PENNON_OK;
+    if (self->wanted.is_exact && self->wanted.has_metric) return PENNON_OK;
     const char *obstacle = segment->obstacle;
     if (!obstacle && segment->covered_rows == 0) obstacle = "it covers no row of this version";
     if (obstacle &&
-        (self->wish.has_metric || !pn_may_be_vector_index(self->snapshot, index, segment))) {
+        (self->wanted.has_metric || !pn_may_be_vector_index(self->snapshot, index, segment))) {
         note_skipped(self, index, segment, obstacle, "");
         return PENNON_OK;
     }
     pn_vector_model *model;
-    pennon_status status = pn_vector_model_load(self->snapshot, segment, self->wish.column,
+    pennon_status status = pn_vector_model_load(self->snapshot, segment, self->wanted.column,
                                                 &self->work, &model, error);
     if (status == PENNON_NOT_FOUND && segment->covered_rows == 0) { /* it was never trained */
         note_skipped(self, index, segment, obstacle, "");
@@ -75,7 +75,7 @@ static pennon_status consider(chooser *self, const pn_index *index, const pn_seg
         note_skipped(self, index, segment, obstacle, "");
     } else if (model->metric != out->metric) {
         note_skipped(self, index, segment, "its metric is ", pn_metric_name(model->metric));
-    } else if (!self->wish.is_exact) {
+    } else if (!self->wanted.is_exact) {
         out->segments[out->count++] = (pn_chosen_segment){segment, model};
         return PENNON_OK;
     }
@@ -83,10 +83,10 @@ static pennon_status consider(chooser *self, const pn_index *index, const pn_seg
     return PENNON_OK;
 }
 
-static bool is_candidate(const pn_vector_wish *wish, const pn_index *index) {
+static bool is_candidate(const pn_vector_request *wanted, const pn_index *index) {
     return (index->kind == PN_INDEX_VECTOR || index->kind == PN_INDEX_OTHER) &&
-           index->field_count && index->field_ids[0] == wish->column->id &&
-           (!wish->name || strcmp(wish->name, index->name) == 0);
+           index->field_count && index->field_ids[0] == wanted->column->id &&
+           (!wanted->name || strcmp(wanted->name, index->name) == 0);
 }
 
 static uint64_t rows_of(const pn_chosen_segment *segments, size_t count) {
@@ -117,13 +117,13 @@ static pennon_status choose(chooser *self, pennon_error *error) {
     if (!out->segments) return pn_out_of_memory(error);
     for (size_t i = 0; i < out->list->count; i++) {
         const pn_index *index = &out->list->indexes[i];
-        if (!is_candidate(&self->wish, index)) continue;
+        if (!is_candidate(&self->wanted, index)) continue;
         size_t kept = out->count;
         for (size_t j = 0; j < index->segment_count; j++)
             PN_TRY(consider(self, index, &index->segments[j], error));
         keep_better(out, kept, index);
     }
-    if (self->silent && !self->wish.has_metric)
+    if (self->silent && !self->wanted.has_metric)
         return pn_unsupported(error, PENNON_REASON_ENCODING,
                               "the index '%s' sets the column's metric, but in a way that is not "
                               "read; name the metric",
@@ -131,13 +131,13 @@ static pennon_status choose(chooser *self, pennon_error *error) {
     return out->skipped.failed ? pn_out_of_memory(error) : PENNON_OK;
 }
 
-pennon_status pn_vector_choose(const pn_snapshot *snapshot, const pn_vector_wish *wish,
+pennon_status pn_vector_choose(const pn_snapshot *snapshot, const pn_vector_request *wanted,
                                pn_vector_choice *out, pennon_error *error) {
-    *out = (pn_vector_choice){.metric = wish->metric};
-    if (wish->is_exact && wish->has_metric) return PENNON_OK;
+    *out = (pn_vector_choice){.metric = wanted->metric};
+    if (wanted->is_exact && wanted->has_metric) return PENNON_OK;
     PN_TRY(pn_index_list_load(snapshot, NULL, &out->list, error));
     if (!out->list) return PENNON_OK;
-    chooser self = {.snapshot = snapshot, .wish = *wish, .out = out};
+    chooser self = {.snapshot = snapshot, .wanted = *wanted, .out = out};
     pn_workspace_init(&self.work, snapshot->context->memory);
     pennon_status status = choose(&self, error);
     pn_workspace_release(&self.work);

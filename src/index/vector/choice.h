@@ -4,13 +4,13 @@
 
 #include "index/vector/model.h"
 
-typedef struct pn_vector_wish {
+typedef struct pn_vector_request {
     const pn_field *column; /* the vectors themselves, not a struct around them */
     bool has_metric;        /* without one, an index's own is taken */
     pn_metric metric;
     bool is_exact;    /* choose none; only find the metric */
     const char *name; /* of the only index to consider; may be NULL */
-} pn_vector_wish;
+} pn_vector_request;
 
 typedef struct pn_chosen_segment {
     const pn_segment *segment;
@@ -28,7 +28,7 @@ typedef struct pn_vector_choice {
 
 /* Reads the models of the candidates, but no partition. The caller releases *out, also after a
  * failure. */
-PN_STATUS pn_vector_choose(const pn_snapshot *snapshot, const pn_vector_wish *wish,
+PN_STATUS pn_vector_choose(const pn_snapshot *snapshot, const pn_vector_request *wanted,
                            pn_vector_choice *out, pennon_error *error);
 /* Accepts {0}. */
 void pn_vector_choice_release(pn_vector_choice *choice);

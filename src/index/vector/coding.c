@@ -5,7 +5,7 @@
  */
 #include "index/vector/coding.h"
 
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 #include "vector/column.h"
 
 #define KNOW_ONLY(in, json, ...) \

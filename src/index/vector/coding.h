@@ -2,7 +2,7 @@
 #ifndef PN_INDEX_VECTOR_CODING_H
 #define PN_INDEX_VECTOR_CODING_H
 
-#include "base/json.h"
+#include "base/wire/json.h"
 #include "index/vector/model.h"
 
 /* For what becomes a model's obstacle. */

@@ -22,7 +22,7 @@ enum { GATHERED_ROWS = 16 };
 static const float *floats_of(const pn_buffer *buffer) { return (const float *)buffer->data; }
 static float unit_of(const pn_vector_model *model) { return model->metric == PN_COSINE ? 0.5F : 1; }
 
-static pennon_status round_tables(pn_partition_probe *probe, pn_arena *arena, pennon_error *error) {
+static pennon_status round_tables(pn_ivf_query *probe, pn_arena *arena, pennon_error *error) {
     const pn_codes codes = pn_codes_of(probe->model, NULL);
     if (!codes.in_blocks) return PENNON_OK;
     probe->rounded_tables = PN_NEW(arena, uint8_t, pn_tables_size(codes));
@@ -31,7 +31,7 @@ static pennon_status round_tables(pn_partition_probe *probe, pn_arena *arena, pe
     return PENNON_OK;
 }
 
-static pennon_status round_weights(pn_partition_probe *probe, const float *weights, pn_arena *arena,
+static pennon_status round_weights(pn_ivf_query *probe, const float *weights, pn_arena *arena,
                                    pennon_error *error) {
     size_t count = probe->model->dimension;
     probe->weights = PN_NEW(arena, int16_t, pn_round_up(count, PN_WEIGHT_GROUP));
@@ -40,7 +40,7 @@ static pennon_status round_weights(pn_partition_probe *probe, const float *weigh
     return PENNON_OK;
 }
 
-static pennon_status prepare_pq(pn_partition_probe *probe, pn_arena *arena, pennon_error *error) {
+static pennon_status prepare_pq(pn_ivf_query *probe, pn_arena *arena, pennon_error *error) {
     const pn_vector_model *model = probe->model;
     size_t count = (size_t)1 << model->bits, length = model->dimension / model->slices;
     probe->tables = PN_NEW(arena, float, model->slices *count);
@@ -54,7 +54,7 @@ static pennon_status prepare_pq(pn_partition_probe *probe, pn_arena *arena, penn
     return round_tables(probe, arena, error);
 }
 
-static pennon_status prepare_sq(pn_partition_probe *probe, pn_arena *arena, pennon_error *error) {
+static pennon_status prepare_sq(pn_ivf_query *probe, pn_arena *arena, pennon_error *error) {
     const pn_vector_model *model = probe->model;
     float *weights = PN_NEW(arena, float, model->dimension);
     if (!weights) return pn_out_of_memory(error);
@@ -73,7 +73,7 @@ static pennon_status prepare_sq(pn_partition_probe *probe, pn_arena *arena, penn
 }
 
 /* The tables take a sign as -0.5 or 0.5. */
-static pennon_status prepare_rq(pn_partition_probe *probe, pn_arena *arena, pennon_error *error) {
+static pennon_status prepare_rq(pn_ivf_query *probe, pn_arena *arena, pennon_error *error) {
     const pn_vector_model *model = probe->model;
     float *rotated = PN_NEW(arena, float, model->dimension);
     probe->tables = PN_NEW(arena, float, model->dimension * 4);
@@ -109,10 +109,10 @@ static double *scaled_query(const pn_vector_model *model, const double *numbers,
     return scaled;
 }
 
-pennon_status pn_probe_prepare(const pn_vector_model *model, const double *numbers, pn_arena *arena,
-                               pn_partition_probe *out, pennon_error *error) {
+pennon_status pn_ivf_query_prepare(const pn_vector_model *model, const double *numbers,
+                                   pn_arena *arena, pn_ivf_query *out, pennon_error *error) {
     pn_isa isa = pn_cpu_isa();
-    *out = (pn_partition_probe){.model = model, .kernels = pn_code_kernels_for(isa)};
+    *out = (pn_ivf_query){.model = model, .kernels = pn_code_kernels_for(isa)};
     const double *scaled = scaled_query(model, numbers, arena);
     if (!scaled) return pn_out_of_memory(error);
     PN_TRY(pn_query_prepare(arena, isa, model->metric == PN_COSINE ? PN_L2 : model->metric,
@@ -129,13 +129,13 @@ pennon_status pn_probe_prepare(const pn_vector_model *model, const double *numbe
     }
 }
 
-void pn_probe_rank_partitions(const pn_partition_probe *probe, float *out) {
+void pn_ivf_rank_partitions(const pn_ivf_query *probe, float *out) {
     size_t count = probe->model->partition_count;
     pn_query_distances(&probe->to_centroids, probe->model->centroids, count, out);
     for (size_t i = 0; i < count; i++) out[i] = isnan(out[i]) ? INFINITY : out[i];
 }
 
-pennon_status pn_estimator_init(pn_estimator *estimator, const pn_partition_probe *probe,
+pennon_status pn_estimator_init(pn_estimator *estimator, const pn_ivf_query *probe,
                                 const pn_partition *partition, pn_buffer *scratch,
                                 pennon_error *error) {
     const pn_vector_model *model = probe->model;
@@ -183,7 +183,7 @@ static void prefetch_extra(const pn_estimator *estimator, size_t row) {
 
 /* What follows the offset. */
 static float estimate_rq(const pn_estimator *estimator, pn_codes signs, size_t row) {
-    const pn_partition_probe *probe = estimator->probe;
+    const pn_ivf_query *probe = estimator->probe;
     const pn_vector_model *model = probe->model;
     const pn_partition *partition = estimator->partition;
     float sum = pn_code_sum(probe->tables, signs, row), extra;
@@ -199,7 +199,7 @@ static float estimate_rq(const pn_estimator *estimator, pn_codes signs, size_t r
 }
 
 void pn_estimate(pn_estimator *estimator, pn_rows rows, float *out) {
-    const pn_partition_probe *probe = estimator->probe;
+    const pn_ivf_query *probe = estimator->probe;
     const pn_vector_model *model = probe->model;
     const pn_codes codes = pn_codes_of(model, estimator->partition->codes.data);
     const float *biases = floats_of(&estimator->partition->biases);
@@ -232,7 +232,7 @@ void pn_estimate(pn_estimator *estimator, pn_rows rows, float *out) {
 }
 
 uint32_t pn_estimator_screen(const pn_estimator *estimator, size_t first, float bound) {
-    const pn_partition_probe *probe = estimator->probe;
+    const pn_ivf_query *probe = estimator->probe;
     const pn_partition *partition = estimator->partition;
     const pn_screen screen = {probe->rounding,
                               floats_of(&partition->biases),

@@ -6,7 +6,7 @@
 #include "vector/distance.h"
 
 /* What is worked out once for a query and a model. Threads share it. */
-typedef struct pn_partition_probe {
+typedef struct pn_ivf_query {
     const pn_vector_model *model;
     const pn_code_kernels *kernels;
     pn_query_vector to_centroids;
@@ -18,18 +18,18 @@ typedef struct pn_partition_probe {
     int16_t *weights; /* SQ, and the extra bits of RQ */
     float weight_step;
     float constant;
-} pn_partition_probe;
+} pn_ivf_query;
 
 /* `numbers` are finite, and the probe lives in `arena`. */
-PN_STATUS pn_probe_prepare(const pn_vector_model *model, const double *numbers, pn_arena *arena,
-                           pn_partition_probe *out, pennon_error *error);
+PN_STATUS pn_ivf_query_prepare(const pn_vector_model *model, const double *numbers, pn_arena *arena,
+                               pn_ivf_query *out, pennon_error *error);
 
 /* Smaller for the partitions that are more likely to hold the nearest rows. */
-void pn_probe_rank_partitions(const pn_partition_probe *probe, float *out);
+void pn_ivf_rank_partitions(const pn_ivf_query *probe, float *out);
 
 /* A probe within one partition, for one thread. */
 typedef struct pn_estimator {
-    const pn_partition_probe *probe;
+    const pn_ivf_query *probe;
     const pn_partition *partition;
     float offset;       /* what every row's estimate starts from */
     float reach;        /* from the query to the centroid */
@@ -38,7 +38,7 @@ typedef struct pn_estimator {
 } pn_estimator;
 
 /* `scratch` is the estimator's until it is done. */
-PN_STATUS pn_estimator_init(pn_estimator *estimator, const pn_partition_probe *probe,
+PN_STATUS pn_estimator_init(pn_estimator *estimator, const pn_ivf_query *probe,
                             const pn_partition *partition, pn_buffer *scratch, pennon_error *error);
 
 /* For rows in any order. Damaged codes may give NaN. */

@@ -6,7 +6,7 @@
  *                  schema has JSON under "lance:index", as that of today's layout has. */
 #include "index/vector/legacy.h"
 
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 
 enum { FOOTER_SIZE = 16, LAST_MINOR = 2 };
 enum { INDEX_VECTOR = 5, VECTOR_METRIC = 4, METADATA_MANIFEST = 1, MANIFEST_METADATA = 5 };

@@ -9,7 +9,7 @@
  *   IVF message     2 first rows, 3 row counts, 4 centroids */
 #include "index/vector/model.h"
 
-#include "base/protobuf.h"
+#include "base/wire/protobuf.h"
 #include "index/vector/coding.h"
 #include "index/vector/legacy.h"
 #include "storage/location.h"

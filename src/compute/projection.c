@@ -1,0 +1,162 @@
+#include "compute/projection.h"
+
+#include <stdlib.h>
+
+#include "arrow/convert.h"
+#include "arrow/select.h"
+#include "compute/prune.h"
+
+/* Where in `stored` an output column comes from. */
+typedef struct pn_source {
+    size_t depth;
+    const char **names;
+    size_t *steps;  /* the child to enter at each level */
+    pn_field field; /* as pn_column_field() gives it, pruned */
+    bool is_shared; /* a later column needs some of it, so this one takes a copy */
+    bool converts;
+} pn_source;
+
+static pennon_status select_column(pn_needs *needs, const pn_field *schema,
+                                   const pn_selection *selection, size_t index, pn_source *source,
+                                   pn_field *output, pennon_error *error) {
+    const char *name = selection->columns[index];
+    const pn_field *shape = selection->shape ? &selection->shape->type.children[index] : NULL;
+    pn_column_path path;
+    PN_TRY(pn_column_find(schema, name, index, &path, error));
+    *output = shape ? *shape : pn_column_field(&path);
+    if (!shape && path.depth > 1) output->name = name;
+
+    source->depth = path.depth;
+    source->names = PN_NEW(needs->arena, const char *, path.depth);
+    source->steps = PN_NEW(needs->arena, size_t, path.depth);
+    if (!source->names || !source->steps) return pn_out_of_memory(error);
+    for (size_t i = 0; i < path.depth; i++) source->names[i] = path.fields[i]->name;
+    return pn_needs_add(needs, &path, shape ? &shape->type : NULL, error);
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static pennon_status refuse_repeats(pn_arena *arena, const pn_type *output, pennon_error *error) {
+    const char **names = PN_NEW(arena, const char *, output->child_count);
+    if (!names) return pn_out_of_memory(error);
+    for (size_t i = 0; i < output->child_count; i++) names[i] = output->children[i].name;
+    qsort(names, output->child_count, sizeof *names, compare_names);
+    for (size_t i = 1; i < output->child_count; i++) {
+        if (strcmp(names[i - 1], names[i]) == 0)
+            return pn_invalid(error, "the column '%s' is asked for twice; name it once", names[i]);
+    }
+    return PENNON_OK;
+}
+
+static void locate(pn_source *source, const pn_field *stored, size_t guess) {
+    const pn_field *field = stored;
+    bool nullable = false;
+    for (size_t i = 0; i < source->depth; i++) {
+        source->steps[i] = pn_child_named(&field->type, source->names[i], guess);
+        field = &field->type.children[source->steps[i]];
+        nullable |= field->nullable;
+    }
+    source->field = *field;
+    source->field.nullable = nullable;
+}
+
+static bool overlap(const pn_source *a, const pn_source *b) {
+    return memcmp(a->steps, b->steps, pn_min(a->depth, b->depth) * sizeof *a->steps) == 0;
+}
+
+/* Leaves projection->sources NULL if there is nothing to do. */
+static pennon_status link_sources(pn_projection *projection, pn_source *sources, bool is_shaped,
+                                  pennon_error *error) {
+    const pn_type *output = &projection->output.type;
+    bool in_place = output->child_count == projection->stored.type.child_count, converts = false;
+    pn_mismatches found = {0};
+    for (size_t i = 0; i < output->child_count; i++) {
+        pn_source *source = &sources[i];
+        locate(source, &projection->stored, i);
+        in_place &= source->depth == 1 && source->steps[0] == i;
+        if (is_shaped) pn_convert_check(&source->field, &output->children[i], &found);
+        source->converts = pn_convert_is_needed(&source->field, &output->children[i]);
+        converts |= source->converts;
+    }
+    for (size_t i = 0; !in_place && i < output->child_count; i++) {
+        for (size_t later = i + 1; !sources[i].is_shared && later < output->child_count; later++)
+            sources[i].is_shared = overlap(&sources[i], &sources[later]);
+    }
+    if (!in_place || converts) projection->sources = sources;
+    return pn_mismatches_report(&found, error);
+}
+
+pennon_status pn_projection_init(pn_projection *projection, pn_arena *arena, const pn_field *schema,
+                                 const pn_selection *selection, const pn_field *also,
+                                 size_t also_count, pennon_error *error) {
+    *projection = (pn_projection){.stored = *schema, .output = *schema};
+    if (!selection->columns) return PENNON_OK;
+    size_t count = selection->column_count;
+    pn_source *sources = PN_NEW(arena, pn_source, count);
+    pn_field *outputs = PN_NEW(arena, pn_field, count);
+    if (!sources || !outputs) return pn_out_of_memory(error);
+    if (selection->shape) projection->output = *selection->shape;
+    projection->output.type = (pn_type){.id = PN_STRUCT, .child_count = count, .children = outputs};
+
+    pn_needs needs;
+    PN_TRY(pn_needs_init(&needs, arena, count + also_count, error));
+    for (size_t i = 0; i < count; i++)
+        PN_TRY(select_column(&needs, schema, selection, i, &sources[i], &outputs[i], error));
+    PN_TRY(refuse_repeats(arena, &projection->output.type, error));
+    for (size_t i = 0; i < also_count; i++) {
+        pn_column_path path;
+        PN_TRY(pn_column_find(schema, also[i].name, 0, &path, error));
+        PN_TRY(pn_needs_add(&needs, &path, &also[i].type, error));
+    }
+    PN_TRY(pn_needs_prune(&needs, &projection->stored.type, error));
+    return link_sources(projection, sources, selection->shape != NULL, error);
+}
+
+static pennon_status lift(const pn_source *source, pn_array *batch, pn_array *out,
+                          pennon_error *error) {
+    pn_array *field = &batch->children[source->steps[0]];
+    for (size_t i = 1; i < source->depth; i++) field = &field->children[source->steps[i]];
+    if (source->is_shared) {
+        PN_TRY(pn_array_init_like(out, field, field->values.memory, error));
+        PN_TRY(pn_array_append(out, field, pn_rows_range(0, field->length), error));
+    } else {
+        *out = pn_array_move(field);
+    }
+    const pn_array *parent = batch;
+    for (size_t i = 0; i + 1 < source->depth; i++) {
+        parent = &parent->children[source->steps[i]];
+        PN_TRY(pn_array_inherit_nulls(out, parent, error));
+    }
+    return PENNON_OK;
+}
+
+pennon_status pn_projection_apply(const pn_projection *projection, pn_array *batch,
+                                  pennon_error *error) {
+    if (!projection->sources) return PENNON_OK;
+    const pn_type *output = &projection->output.type;
+    pn_array *columns = pn_calloc(output->child_count, sizeof *columns);
+    if (!columns) return pn_out_of_memory(error);
+    pn_array stored = {.children = batch->children, .child_count = batch->child_count};
+    batch->children = columns;
+    batch->child_count = output->child_count;
+    pennon_status status = PENNON_OK;
+    for (size_t i = 0; status == PENNON_OK && i < output->child_count; i++) {
+        const pn_source *source = &projection->sources[i];
+        status = lift(source, &stored, &columns[i], error);
+        if (status == PENNON_OK && source->converts)
+            status = pn_convert(&columns[i], &source->field, &output->children[i], error);
+    }
+    pn_array_release(&stored);
+    return status;
+}
+
+void pn_projection_print_source(const pn_projection *projection, size_t column, pn_text *out) {
+    if (!projection->sources) {
+        pn_column_print(projection->stored.type.children[column].name, out);
+        return;
+    }
+    const pn_source *source = &projection->sources[column];
+    for (size_t i = 0; i < source->depth; i++) pn_column_print(source->names[i], out);
+}

@@ -1,0 +1,33 @@
+/* From the columns that are read to the columns that are returned. */
+#ifndef PN_COMPUTE_PROJECTION_H
+#define PN_COMPUTE_PROJECTION_H
+
+#include "arrow/array.h"
+
+typedef struct pn_projection {
+    pn_field stored; /* a struct of the fields to read, as pn_fragment_read() takes them */
+    pn_field output; /* the result's schema */
+    const struct pn_source *sources; /* of each output column; NULL if they are the stored ones */
+} pn_projection;
+
+typedef struct pn_selection {
+    size_t column_count;
+    const char *const *columns; /* see table/column_path.h; NULL: all */
+    const pn_field *shape;      /* a field for each of `columns` to become; NULL: as it is stored */
+} pn_selection;
+
+/* `also` lists top-level fields, perhaps pruned, that are to be read though they are not returned.
+ * The projection points into its arguments. */
+PN_STATUS pn_projection_init(pn_projection *projection, pn_arena *arena, const pn_field *schema,
+                             const pn_selection *selection, const pn_field *also, size_t also_count,
+                             pennon_error *error);
+
+/* Turns a batch of `stored` into one of `output`, in place: lifts nested fields out and converts
+ * types. Where the two agree it does nothing. Threads may call it at once. */
+PN_STATUS pn_projection_apply(const pn_projection *projection, pn_array *batch,
+                              pennon_error *error);
+
+/* Adds the one spelling of where an output column comes from to `out`, which is empty. */
+void pn_projection_print_source(const pn_projection *projection, size_t column, pn_text *out);
+
+#endif

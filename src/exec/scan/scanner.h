@@ -1,0 +1,29 @@
+/* One thread's means of finding the rows of a range that are live and pass a filter, and of reading
+ * columns for just those. */
+#ifndef PN_EXEC_SCAN_SCANNER_H
+#define PN_EXEC_SCAN_SCANNER_H
+
+#include "exec/run.h"
+#include "expr/filter.h"
+#include "table/snapshot.h"
+
+typedef struct pn_scanner pn_scanner;
+
+/* `filter` may be NULL. The arguments outlive the scanner, which counts its work in the run. */
+PN_STATUS pn_scanner_create(pn_run *run, const pn_snapshot *snapshot, const pn_filter *filter,
+                            pn_scanner **out, pennon_error *error);
+void pn_scanner_close(pn_scanner *scanner);
+
+/* The picks last until the next call. Ranges of about 65,536 rows stay in cache. */
+PN_STATUS pn_scanner_select(pn_scanner *scanner, pn_range range, pn_rows *out, pennon_error *error);
+PN_STATUS pn_scanner_count(pn_scanner *scanner, pn_range range, uint64_t *out, pennon_error *error);
+
+/* As pn_fragment_read(), for any rows; with none it does nothing. */
+PN_STATUS pn_scanner_read(pn_scanner *scanner, const pn_fragment *fragment, const pn_field *field,
+                          pn_rows rows, pn_array *out, pennon_error *error);
+/* The same for each field of a struct. */
+PN_STATUS pn_scanner_read_batch(pn_scanner *scanner, const pn_fragment *fragment,
+                                const pn_type *columns, pn_rows rows, pn_array *batch,
+                                pennon_error *error);
+
+#endif

@@ -1,0 +1,343 @@
+#include "expr/eval/lanes.h"
+
+#include <math.h>
+
+#include "expr/calendar.h"
+#include "expr/eval/kernels.h"
+
+enum { BLOCK = 256 };
+
+/* The rows of one argument that a block covers. */
+typedef struct block {
+    const pn_term *term;
+    const pn_array *array; /* NULL for a constant */
+    size_t first;
+    size_t count;
+} block;
+
+static block block_of(const pn_term *call, const pn_array *const *args, size_t i, size_t first,
+                      size_t length) {
+    return (block){call->args[i], args[i], first, pn_min(length - first, BLOCK)};
+}
+
+static bool fits_int64(const pn_term *term) {
+    if (pn_term_is_constant(term)) return pn_is_signed(term->type.id);
+    return pn_type_is_exact(&term->type) && term->type.id != PN_UINT64 &&
+           !pn_is_decimal(term->type.id);
+}
+
+#define WIDEN(type)                       \
+    for (size_t i = 0; i < in.count; i++) \
+    out[i] = ((const type *)in.array->values.data)[in.first + i]
+
+/* Ticks, except that days become seconds. A constant fills the first block, which then stays. */
+static void load_int64(block in, int64_t *restrict out) {
+    if (!in.array) {
+        for (size_t i = 0; in.first == 0 && i < in.count; i++)
+            out[i] = (int64_t)in.term->value.number.digits.low;
+        return;
+    }
+    switch (in.term->type.id) {
+    case PN_INT8: WIDEN(int8_t); break; /* NOLINT(bugprone-signed-char-misuse,cert-str34-c) */
+    case PN_INT16: WIDEN(int16_t); break;
+    case PN_UINT8: WIDEN(uint8_t); break;
+    case PN_UINT16: WIDEN(uint16_t); break;
+    case PN_UINT32: WIDEN(uint32_t); break;
+    case PN_INT32:
+    case PN_DATE32:
+    case PN_TIME32: WIDEN(int32_t); break;
+    default: WIDEN(int64_t);
+    }
+    if (in.term->type.id != PN_DATE32) return;
+    for (size_t i = 0; i < in.count; i++) out[i] *= PN_DAY;
+}
+
+/* Digits at `scale`, which is at least the argument's own; false if they overflow. */
+static bool load_int128(block in, int32_t scale, pn_int128 *restrict out) {
+    const pn_type *type = &in.term->type;
+    pn_number one = pn_number_of(1, pn_type_scale(type));
+    pn_wide factor;
+    if (!pn_number_rescale(in.array ? &one : &in.term->value.number, scale, PN_TRUNCATE, &factor) ||
+        !pn_wide_is_narrow(factor))
+        return false;
+    bool fits = true;
+    if (!in.array) {
+        for (size_t i = 0; in.first == 0 && i < in.count; i++) out[i] = (pn_int128)factor.low;
+        return true;
+    }
+    if (type->id == PN_DECIMAL256) {
+        const pn_wide *values = (const pn_wide *)in.array->values.data + in.first;
+        for (size_t i = 0; i < in.count; i++) {
+            fits &= pn_wide_is_narrow(values[i]);
+            out[i] = (pn_int128)values[i].low;
+        }
+    } else if (type->id == PN_DECIMAL128) {
+        WIDEN(pn_int128);
+    } else if (type->id == PN_UINT64) {
+        WIDEN(uint64_t);
+    } else {
+        int64_t narrow[BLOCK];
+        load_int64(in, narrow);
+        for (size_t i = 0; i < in.count; i++) out[i] = narrow[i];
+    }
+    for (size_t i = 0; factor.low != 1 && i < in.count; i++)
+        fits &= !__builtin_mul_overflow(out[i], (pn_int128)factor.low, &out[i]);
+    return fits;
+}
+
+static void load_double(block in, double *restrict out) {
+    if (!in.array) {
+        if (in.first != 0) return;
+        double value = pn_value_to_double(&in.term->value);
+        for (size_t i = 0; i < in.count; i++) out[i] = value;
+    } else if (in.term->type.id == PN_FLOAT64) {
+        WIDEN(double);
+    } else if (in.term->type.id == PN_FLOAT32) {
+        WIDEN(float);
+    } else if (fits_int64(in.term)) {
+        int64_t whole[BLOCK];
+        load_int64(in, whole);
+        for (size_t i = 0; i < in.count; i++) out[i] = (double)whole[i];
+    } else {
+        for (size_t i = 0; i < in.count; i++) {
+            pn_value value = pn_value_at(in.array, &in.term->type, in.first + i);
+            out[i] = value.kind == PN_VALUE_NULL ? 0 : pn_value_to_double(&value);
+        }
+    }
+}
+
+/* Turns orders (-1, 0 or 1) into the bits of a block. */
+static void put_orders(pn_op op, int8_t *orders, size_t first, size_t count, pn_array *out) {
+    const uint64_t ones = 0x0101010101010101, gather_low_bits = 0x0102040810204080;
+    uint64_t if_less = ones * pn_order_passes(op, -1), if_equal = ones * pn_order_passes(op, 0);
+    uint64_t if_greater = ones * pn_order_passes(op, 1);
+    memset(orders + count, 0, pn_round_up(count, 8) - count);
+    for (size_t i = 0; i < count; i += 8) {
+        uint64_t eight = pn_load(orders + i, 8), less = eight >> 1;
+        uint64_t passes = (less & if_less) | (~eight & if_equal) | (eight & ~less & if_greater);
+        out->values.data[(first + i) / 8] = (uint8_t)(passes * gather_low_bits >> 56);
+    }
+}
+
+static int32_t finer_scale(const pn_term *term) {
+    int32_t left = pn_type_scale(&term->args[0]->type), right = pn_type_scale(&term->args[1]->type);
+    return left > right ? left : right;
+}
+
+/* Columns of one type need no widening. Each comparison is `>` or `!=`, mirrored or negated. */
+static bool compare_alike(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    bool negated = pn_order_passes(term->op, 0);
+    bool if_less = pn_order_passes(term->op, -1) != negated;
+    bool if_greater = pn_order_passes(term->op, 1) != negated;
+    pn_filter_kernels_for(pn_cpu_isa())
+        ->exceeds(args[!if_greater]->values.data, args[if_greater]->values.data, args[0]->width,
+                  out->length, if_less && if_greater, out->values.data);
+    if (negated) pn_bitmap_invert(out->values.data, out->length);
+    return true;
+}
+
+static bool compare_int64(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    int64_t a[BLOCK], b[BLOCK];
+    int8_t orders[BLOCK];
+    for (size_t first = 0; first < out->length; first += BLOCK) {
+        block left = block_of(term, args, 0, first, out->length);
+        load_int64(left, a);
+        load_int64(block_of(term, args, 1, first, out->length), b);
+        for (size_t i = 0; i < left.count; i++) orders[i] = (int8_t)((a[i] > b[i]) - (a[i] < b[i]));
+        put_orders(term->op, orders, first, left.count, out);
+    }
+    return true;
+}
+
+static bool compare_int128(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    pn_int128 a[BLOCK], b[BLOCK];
+    int8_t orders[BLOCK];
+    for (size_t first = 0; first < out->length; first += BLOCK) {
+        block left = block_of(term, args, 0, first, out->length);
+        if (!load_int128(left, finer_scale(term), a) ||
+            !load_int128(block_of(term, args, 1, first, out->length), finer_scale(term), b))
+            return false;
+        for (size_t i = 0; i < left.count; i++) orders[i] = (int8_t)((a[i] > b[i]) - (a[i] < b[i]));
+        put_orders(term->op, orders, first, left.count, out);
+    }
+    return true;
+}
+
+static bool compare_double(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    double a[BLOCK], b[BLOCK];
+    int8_t orders[BLOCK];
+    for (size_t first = 0; first < out->length; first += BLOCK) {
+        block left = block_of(term, args, 0, first, out->length);
+        load_double(left, a);
+        load_double(block_of(term, args, 1, first, out->length), b);
+        for (size_t i = 0; i < left.count; i++) orders[i] = (int8_t)pn_double_compare(a[i], b[i]);
+        put_orders(term->op, orders, first, left.count, out);
+    }
+    return true;
+}
+
+static bool compare_bytes(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    for (size_t i = 0; i < out->length; i++) {
+        int order = pn_bytes_compare(pn_array_value(args[0], i), pn_array_value(args[1], i));
+        pn_bit_put(out->values.data, i, pn_order_passes(term->op, order));
+    }
+    return true;
+}
+
+pn_kernel *pn_comparison_kernel(const pn_term *term) {
+    const pn_term *left = term->args[0], *right = term->args[1];
+    pn_family family = pn_term_family(left);
+    if (pn_term_is_constant(left) || pn_term_is_constant(right)) return NULL;
+    if (family == PN_FAMILY_TEXT || family == PN_FAMILY_BYTES) return compare_bytes;
+    if (pn_is_float(left->type.id) || pn_is_float(right->type.id)) return compare_double;
+    if (!pn_type_is_exact(&left->type)) return NULL;
+    if (pn_type_equal(&left->type, &right->type) && fits_int64(left) &&
+        !pn_is_unsigned(left->type.id) && pn_type_width(&left->type) >= 4)
+        return compare_alike;
+    bool same_scale = pn_type_scale(&left->type) == pn_type_scale(&right->type);
+    return same_scale && fits_int64(left) && fits_int64(right) ? compare_int64 : compare_int128;
+}
+
+#define EACH(statement) \
+    for (size_t i = 0; i < left.count; i++) statement
+
+/* A zero divisor makes a null. Dividing by -1 is the one way to overflow. */
+static bool divide_int64(pn_op op, block left, const int64_t *a, const int64_t *b, pn_array *out) {
+    int64_t *to = (int64_t *)out->values.data + left.first;
+    for (size_t i = 0; i < left.count; i++) {
+        if (b[i] == 0) {
+            pn_bit_put(out->validity.data, left.first + i, false);
+            to[i] = 0;
+        } else if (((uint64_t)a[i] | (uint64_t)b[i]) >> 32 == 0) { /* a much shorter instruction */
+            uint32_t dividend = (uint32_t)a[i], divisor = (uint32_t)b[i];
+            to[i] = op == PN_OP_DIVIDE ? dividend / divisor : dividend % divisor;
+        } else if (a[i] == INT64_MIN && b[i] == -1) {
+            return false;
+        } else {
+            to[i] = op == PN_OP_DIVIDE ? a[i] / b[i] : a[i] % b[i];
+        }
+    }
+    return true;
+}
+
+static bool compute_int64(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    int64_t a[BLOCK], b[BLOCK];
+    bool overflow = false;
+    for (size_t first = 0; first < out->length && !overflow; first += BLOCK) {
+        block left = block_of(term, args, 0, first, out->length);
+        int64_t *to = (int64_t *)out->values.data + first;
+        load_int64(left, a);
+        load_int64(block_of(term, args, 1, first, out->length), b);
+        switch (term->op) {
+        case PN_OP_ADD: EACH(overflow |= __builtin_add_overflow(a[i], b[i], &to[i])); break;
+        case PN_OP_SUBTRACT: EACH(overflow |= __builtin_sub_overflow(a[i], b[i], &to[i])); break;
+        case PN_OP_MULTIPLY: EACH(overflow |= __builtin_mul_overflow(a[i], b[i], &to[i])); break;
+        default: overflow = !divide_int64(term->op, left, a, b, out);
+        }
+    }
+    return !overflow;
+}
+
+static bool store_int128(const pn_type *type, block left, const pn_int128 *values, pn_array *out) {
+    bool fits = true;
+    if (type->key == PN_UINT64) EACH(fits &= values[i] >= INT64_MIN && values[i] <= UINT64_MAX);
+    if (type->id == PN_DECIMAL256) {
+        EACH(((pn_wide *)out->values.data)[left.first + i] = pn_wide_of(values[i]));
+    } else {
+        memcpy((pn_int128 *)out->values.data + left.first, values, left.count * sizeof *values);
+    }
+    return fits;
+}
+
+static bool compute_int128(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    pn_int128 a[BLOCK], b[BLOCK], to[BLOCK];
+    bool overflow = false, multiplies = term->op == PN_OP_MULTIPLY;
+    int32_t left_scale = multiplies ? term->args[0]->type.scale : term->type.scale;
+    int32_t right_scale = multiplies ? term->args[1]->type.scale : term->type.scale;
+    for (size_t first = 0; first < out->length; first += BLOCK) {
+        block left = block_of(term, args, 0, first, out->length);
+        if (!load_int128(left, left_scale, a) ||
+            !load_int128(block_of(term, args, 1, first, out->length), right_scale, b))
+            return false;
+        switch (term->op) {
+        case PN_OP_ADD: EACH(overflow |= __builtin_add_overflow(a[i], b[i], &to[i])); break;
+        case PN_OP_SUBTRACT: EACH(overflow |= __builtin_sub_overflow(a[i], b[i], &to[i])); break;
+        case PN_OP_MULTIPLY: EACH(overflow |= __builtin_mul_overflow(a[i], b[i], &to[i])); break;
+        default:
+            EACH(overflow |= b[i] == 0 || b[i] == -1);
+            if (!overflow) EACH(to[i] = term->op == PN_OP_DIVIDE ? a[i] / b[i] : a[i] % b[i]);
+        }
+        if (overflow || !store_int128(&term->type, left, to, out)) return false;
+    }
+    return true;
+}
+
+static bool compute_double(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    double a[BLOCK], b[BLOCK];
+    for (size_t first = 0; first < out->length; first += BLOCK) {
+        block left = block_of(term, args, 0, first, out->length);
+        double *to = (double *)out->values.data + first;
+        load_double(left, a);
+        load_double(block_of(term, args, 1, first, out->length), b);
+        switch (term->op) {
+        case PN_OP_ADD: EACH(to[i] = a[i] + b[i]); break;
+        case PN_OP_SUBTRACT: EACH(to[i] = a[i] - b[i]); break;
+        case PN_OP_MULTIPLY: EACH(to[i] = a[i] * b[i]); break;
+        case PN_OP_DIVIDE: EACH(to[i] = a[i] / b[i]); break;
+        default: EACH(to[i] = fmod(a[i], b[i]));
+        }
+    }
+    return true;
+}
+
+/* Negation and abs. */
+static bool change_sign_int64(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    const bool negates = term->op == PN_OP_NEGATE;
+    bool overflow = false;
+    for (size_t first = 0; first < out->length; first += BLOCK) {
+        block left = block_of(term, args, 0, first, out->length);
+        int64_t *to = (int64_t *)out->values.data + first;
+        load_int64(left, to);
+        EACH(overflow |= __builtin_mul_overflow(to[i], negates || to[i] < 0 ? -1 : 1, &to[i]));
+    }
+    return !overflow;
+}
+
+static bool change_sign_float(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    const bool negates = term->op == PN_OP_NEGATE;
+    double a[BLOCK];
+    for (size_t first = 0; first < out->length; first += BLOCK) {
+        block left = block_of(term, args, 0, first, out->length);
+        load_double(left, a);
+        EACH(a[i] = negates ? -a[i] : fabs(a[i]));
+        if (term->type.id == PN_FLOAT32) {
+            EACH(((float *)out->values.data)[first + i] = (float)a[i]);
+        } else {
+            memcpy((double *)out->values.data + first, a, left.count * sizeof *a);
+        }
+    }
+    return true;
+}
+
+pn_kernel *pn_arithmetic_kernel(const pn_term *term) {
+    if (term->count == 1 && pn_is_float(term->type.id)) return change_sign_float;
+    if (term->count == 1) return term->type.id == PN_INT64 ? change_sign_int64 : NULL;
+    if (pn_is_float(term->args[0]->type.id) || pn_is_float(term->args[1]->type.id))
+        return compute_double;
+    if (pn_is_decimal(term->type.id)) return compute_int128;
+    return term->type.id == PN_INT64 && fits_int64(term->args[0]) && fits_int64(term->args[1])
+               ? compute_int64
+               : NULL;
+}
+
+static bool cast_to_double(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    for (size_t first = 0; first < out->length; first += BLOCK)
+        load_double(block_of(term, args, 0, first, out->length),
+                    (double *)out->values.data + first);
+    return true;
+}
+
+pn_kernel *pn_cast_kernel(const pn_term *term) {
+    bool widens = term->type.id == PN_FLOAT64 && pn_term_family(term->args[0]) == PN_FAMILY_NUMBER;
+    return widens ? cast_to_double : NULL;
+}

@@ -1,0 +1,78 @@
+/* Blocking HTTP requests on kept connections, retried under a deadline. Any thread may send one,
+ * and stops waiting for it as runtime/cancel_scope.h says.
+ *
+ *   pn_http_request request = {.url = url, .policy = &policy};
+ *   pn_http_reply reply = {0};
+ *   pennon_status status = pn_http_send(&request, &reply, error);
+ *   if (status == PENNON_OK && reply.status != 200) ...
+ *   pn_http_reply_release(&reply);
+ *
+ * Messages name the host and nothing else of a request, since any other part may be a secret. */
+#ifndef PN_STORAGE_HTTP_HTTP_H
+#define PN_STORAGE_HTTP_HTTP_H
+
+#include "base/buffer.h"
+
+typedef struct pn_http_policy {
+    bool allow_http;
+    bool allow_invalid_certificates;
+    const char *ca_file;        /* NULL: the system's authorities */
+    const char *proxy_url;      /* NULL: as the environment says; "": none */
+    const char *proxy_excludes; /* hosts, with commas between them; may be NULL */
+    const char *user_agent;     /* may be NULL */
+    uint64_t connect_timeout_ms;
+    uint64_t request_timeout_ms; /* an attempt ends after this long without progress */
+    uint64_t retry_timeout_ms;   /* no attempt starts later than this after the first */
+    uint64_t max_retries;
+} pn_http_policy;
+
+#define PN_HTTP_DEFAULT_POLICY                                                               \
+    {                                                                                        \
+        .connect_timeout_ms = 5000, .request_timeout_ms = 30000, .retry_timeout_ms = 180000, \
+        .max_retries = 10                                                                    \
+    }
+
+typedef struct pn_http_range {
+    uint64_t offset;
+    size_t size; /* 0: the whole body is wanted, in the reply */
+    void *into;
+} pn_http_range;
+
+/* It must be safe to repeat. */
+typedef struct pn_http_request {
+    const pn_http_policy *policy;
+    const char *method; /* NULL: GET; never HEAD */
+    const char *url;    /* encoded already */
+    const pennon_option *headers;
+    size_t header_count;
+    pn_bytes body;
+    pn_http_range range;
+    size_t reply_limit;        /* a longer body is an error; 0: 64 MiB */
+    bool follows_redirects;    /* another origin is sent no headers, and nothing with a body */
+    const char *wanted_header; /* the name of one to keep from the reply; may be NULL */
+} pn_http_request;
+
+/* Starts as {0}, and may be used for one request after another. */
+typedef struct pn_http_reply {
+    int status;
+    pn_buffer body;      /* followed by a NUL; of a failure, only the start */
+    size_t range_filled; /* below range.size only if the resource ends there */
+    uint64_t total_size; /* of the resource, or UINT64_MAX if the server did not say */
+    char header[128];    /* the wanted one, or "" */
+    uint64_t attempts;   /* added to, also on failure */
+} pn_http_reply;
+
+/* PENNON_OK means that the server answered, with any status. Broken connections, short bodies,
+ * answers to another range, and the statuses 408, 429, 500, 502, 503 and 504 are retried; when the
+ * retries run out, such a status is returned like any other, and the rest is PENNON_STORAGE. */
+PN_STATUS pn_http_send(const pn_http_request *request, pn_http_reply *reply, pennon_error *error);
+void pn_http_reply_release(pn_http_reply *reply);
+
+static inline bool pn_http_succeeded(const pn_http_reply *reply) {
+    return reply->status / 100 == 2;
+}
+
+/* Unix time. */
+int64_t pn_now_ms(void);
+
+#endif
