@@ -69,6 +69,11 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_schema(const pennon_dat
                                                                 struct ArrowSchema *out,
                                                                 pennon_error *error);
 
+/* The table's schema as reads and filters see it, whatever was declared: a blob column is the
+ * struct that says where its values lie. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_stored_schema(
+    const pennon_dataset *dataset, struct ArrowSchema *out, pennon_error *error);
+
 /* Checks the pinned version against a declared schema, without reading data. Extra columns and
  * lossless spellings pass. PENNON_SCHEMA_MISMATCH reports every mismatch together. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_check(const pennon_dataset *dataset,

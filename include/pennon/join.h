@@ -6,7 +6,7 @@
  * key or time matches nothing. Times are timestamps or dates, in any units; without a zone they
  * count as UTC.
  *
- * A join is immutable. Threads may share it, and it can be run any number of times. A run reads the
+ * A join is a plan, and every call on a plan takes one. A run reads the
  * table's keys and times to find the rows, and then the columns of those rows alone. */
 #ifndef PENNON_JOIN_H
 #define PENNON_JOIN_H
@@ -15,7 +15,7 @@
 
 PENNON_BEGIN_DECLS
 
-typedef struct pennon_join pennon_join;
+typedef pennon_plan pennon_join;
 
 /* A length of time, or the time that long after 1970-01-01 00:00:00 UTC: the sum of both parts. */
 typedef struct pennon_time {
@@ -89,22 +89,17 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_join_latest(pennon_dataset *dat
                                                              pennon_join **out,
                                                              pennon_error *error);
 
-PENNON_API void pennon_join_close(pennon_join *join);
-
-PENNON_API PENNON_NODISCARD pennon_status pennon_join_schema(const pennon_join *join,
-                                                             struct ArrowSchema *out,
-                                                             pennon_error *error);
-
-/* No data is read until the first batch is asked for. Of `options`, `threads` and `poll` apply, and
- * the others are refused. */
+/* The same as pennon_plan_execute() and so on. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_join_execute(pennon_join *join,
                                                               const pennon_execute_options *options,
                                                               pennon_stream **out,
                                                               pennon_error *error);
-
-/* The pin, the rule, and how the search is pruned, for people to read. The wording may change. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_join_schema(const pennon_join *join,
+                                                             struct ArrowSchema *out,
+                                                             pennon_error *error);
 PENNON_API PENNON_NODISCARD pennon_status pennon_join_explain(const pennon_join *join, char **out,
                                                               pennon_error *error);
+PENNON_API void pennon_join_close(pennon_join *join);
 
 PENNON_END_DECLS
 

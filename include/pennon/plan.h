@@ -111,6 +111,57 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_plan_nearest(pennon_dataset *da
                                                               pennon_plan **out,
                                                               pennon_error *error);
 
+/* The result is one row, with a column for each value. */
+typedef struct pennon_aggregate_options {
+    uint64_t struct_size;
+    const char *const *values; /* "count(*)"; each also names its column */
+    uint64_t value_count;
+    const char *filter;
+    const pennon_expr *filter_expr;
+    uint64_t no_index;
+} pennon_aggregate_options;
+#define PENNON_AGGREGATE_OPTIONS_INIT \
+    { .struct_size = sizeof(pennon_aggregate_options) }
+
+PENNON_API PENNON_NODISCARD pennon_status
+pennon_plan_aggregate(pennon_dataset *dataset, const pennon_aggregate_options *options,
+                      pennon_plan **out, pennon_error *error);
+
+/* For an engine that is handed a plan, and needs less than its result. Columns are named as in that
+ * result, here and in the filter; a dot is part of a name. */
+typedef struct pennon_narrow_options {
+    uint64_t struct_size;
+    const char *const *columns; /* NULL: all */
+    uint64_t column_count;
+    const char *filter;
+    const pennon_expr *filter_expr;
+    uint64_t
+        limit; /* on the rows that pass. Some kinds return more, so the engine applies it too */
+    uint64_t has_limit;
+} pennon_narrow_options;
+#define PENNON_NARROW_OPTIONS_INIT \
+    { .struct_size = sizeof(pennon_narrow_options) }
+
+/* Makes a plan with the default splits. PENNON_UNSUPPORTED if the plan cannot take the filter, or
+ * was read from JSON; pennon_plan_describe() tells beforehand. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_narrow(pennon_plan *plan,
+                                                             const pennon_narrow_options *options,
+                                                             pennon_plan **out,
+                                                             pennon_error *error);
+
+typedef struct pennon_plan_info {
+    uint64_t struct_size;
+    const char *kind; /* as in the JSON, such as "scan" */
+    uint64_t can_narrow;
+    uint64_t takes_filter; /* when it is narrowed */
+    uint64_t is_divisible; /* its splits' outputs, in order, are its result without a final step */
+} pennon_plan_info;
+#define PENNON_PLAN_INFO_INIT \
+    { .struct_size = sizeof(pennon_plan_info) }
+
+/* Fills the first info->struct_size bytes. */
+PENNON_API void pennon_plan_describe(const pennon_plan *plan, pennon_plan_info *info);
+
 PENNON_API void pennon_plan_close(pennon_plan *plan);
 
 /* The schema of the whole plan's result. */
@@ -135,6 +186,30 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_plan_split(pennon_plan *plan,
 PENNON_API PENNON_NODISCARD pennon_status pennon_plan_split_count(const pennon_plan *plan,
                                                                   uint64_t *out,
                                                                   pennon_error *error);
+
+/* Physical rows of one fragment, deleted ones counted. */
+typedef struct pennon_row_range {
+    uint64_t fragment;
+    uint64_t first;
+    uint64_t count;
+} pennon_row_range;
+
+/* What it points to lives as long as the plan. */
+typedef struct pennon_split_info {
+    uint64_t struct_size;
+    uint64_t estimated_rows;
+    uint64_t estimated_bytes;
+    const pennon_row_range *ranges; /* none for a take or a point-in-time join */
+    uint64_t range_count;
+    const char *segment; /* the UUID of the index's segment that it searches, or NULL */
+} pennon_split_info;
+#define PENNON_SPLIT_INFO_INIT \
+    { .struct_size = sizeof(pennon_split_info) }
+
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_describe_split(const pennon_plan *plan,
+                                                                     uint64_t split,
+                                                                     pennon_split_info *info,
+                                                                     pennon_error *error);
 
 /* The same request gives the same bytes, and every later release reads them. Storage options that
  * are not known to be harmless are left out unless `include_secrets` is set. */

@@ -43,6 +43,7 @@ typedef struct pennon_execute_options {
     const pennon_option *storage_options;
     uint64_t storage_option_count;
     pennon_catalog *catalog; /* asked instead of the plan's; unused if the plan names none */
+    uint64_t batch_size;     /* the most rows in a batch, instead of the plan's */
 } pennon_execute_options;
 #define PENNON_EXECUTE_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_execute_options) }

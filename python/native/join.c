@@ -1,23 +1,5 @@
-/* Making joins, and what can be asked of one without running it. */
+/* Making the plans of joins. */
 #include "native.h"
-
-static void destroy_join(PyObject *capsule) {
-    pennon_join_close(PyCapsule_GetPointer(capsule, JOIN_CAPSULE));
-}
-
-/* The outcome of a call that makes a join. */
-typedef struct joined {
-    pennon_status status;
-    pennon_join *join;
-    pennon_error error;
-} joined;
-
-static PyObject *adopt_join(const joined *made) {
-    if (made->status != PENNON_OK) return py_raise(&made->error);
-    PyObject *capsule = PyCapsule_New(made->join, JOIN_CAPSULE, destroy_join);
-    if (!capsule) pennon_join_close(made->join);
-    return capsule;
-}
 
 /* What both joins have. Python passes it as (request, filter, use_index, keys, time, created). */
 typedef struct rule {
@@ -85,10 +67,10 @@ static PyObject *join_point_in_time(PyObject *Py_UNUSED(module), PyObject *argum
         read_time(ttl, &options.ttl, &options.has_ttl) && take_stream(capsule, &entities)) {
         SET_RULE(options, common);
         options.entity_keys = entity_keys.items;
-        joined made;
+        py_planned made;
         WITHOUT_GIL(made.status = pennon_join_point_in_time(common.request.dataset, &entities,
-                                                            &options, &made.join, &made.error));
-        result = adopt_join(&made);
+                                                            &options, &made.plan, &made.error));
+        result = py_adopt_plan(&made);
     }
     py_names_release(&entity_keys);
     release_rule(&common);
@@ -104,38 +86,17 @@ static PyObject *join_latest(PyObject *Py_UNUSED(module), PyObject *arguments) {
     if (read_rule(tuple, &common) && read_time(start, &options.start, &options.has_start) &&
         read_time(end, &options.end, &options.has_end)) {
         SET_RULE(options, common);
-        joined made;
-        WITHOUT_GIL(made.status = pennon_join_latest(common.request.dataset, &options, &made.join,
+        py_planned made;
+        WITHOUT_GIL(made.status = pennon_join_latest(common.request.dataset, &options, &made.plan,
                                                      &made.error));
-        result = adopt_join(&made);
+        result = py_adopt_plan(&made);
     }
     release_rule(&common);
     return result;
 }
 
-static PyObject *join_schema(PyObject *Py_UNUSED(module), PyObject *capsule) {
-    const pennon_join *join = PyCapsule_GetPointer(capsule, JOIN_CAPSULE);
-    if (!join) return NULL;
-    struct ArrowSchema schema;
-    pennon_error error;
-    if (pennon_join_schema(join, &schema, &error) != PENNON_OK) return py_raise(&error);
-    return py_adopt_schema(&schema);
-}
-
-static PyObject *explain_join(PyObject *Py_UNUSED(module), PyObject *capsule) {
-    const pennon_join *join = PyCapsule_GetPointer(capsule, JOIN_CAPSULE);
-    if (!join) return NULL;
-    char *text = NULL;
-    pennon_status status;
-    pennon_error error;
-    WITHOUT_GIL(status = pennon_join_explain(join, &text, &error));
-    return status == PENNON_OK ? py_adopt_text(text) : py_raise(&error);
-}
-
 PyMethodDef py_join_functions[] = {
     {"join_point_in_time", join_point_in_time, METH_VARARGS, NULL},
     {"join_latest", join_latest, METH_VARARGS, NULL},
-    {"join_schema", join_schema, METH_O, NULL},
-    {"explain_join", explain_join, METH_O, NULL},
     {0},
 };

@@ -14,7 +14,6 @@
 
 #define CATALOG_CAPSULE "pennon.catalog"
 #define DATASET_CAPSULE "pennon.dataset"
-#define JOIN_CAPSULE "pennon.join"
 #define PLAN_CAPSULE "pennon.plan"
 
 /* The next three are named by the Arrow PyCapsule interface. */
@@ -48,6 +47,17 @@ PyObject *py_raise_stream_error(struct ArrowArrayStream *stream, const char *wha
 bool py_invalid(const char *format, ...);
 /* TypeError: "`name` must be `expected`, not <the type of `found`>". */
 bool py_wrong_type(const char *name, const char *expected, PyObject *found);
+
+/* plan.c */
+
+/* The outcome of a call that makes a plan. */
+typedef struct py_planned {
+    pennon_status status;
+    pennon_plan *plan;
+    pennon_error error;
+} py_planned;
+
+PyObject *py_adopt_plan(const py_planned *made);
 
 /* interrupt.c */
 

@@ -5,14 +5,7 @@ static void destroy_plan(PyObject *capsule) {
     pennon_plan_close(PyCapsule_GetPointer(capsule, PLAN_CAPSULE));
 }
 
-/* The outcome of a call that makes a plan. */
-typedef struct planned {
-    pennon_status status;
-    pennon_plan *plan;
-    pennon_error error;
-} planned;
-
-static PyObject *adopt_plan(const planned *made) {
+PyObject *py_adopt_plan(const py_planned *made) {
     if (made->status != PENNON_OK) return py_raise(&made->error);
     PyObject *capsule = PyCapsule_New(made->plan, PLAN_CAPSULE, destroy_plan);
     if (!capsule) pennon_plan_close(made->plan);
@@ -34,10 +27,10 @@ static PyObject *plan_scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
         py_read_count(offset, "offset", 0, &options.offset) &&
         py_read_text(full_text, "full_text_query", &options.full_text_query)) {
         SET_REQUEST(options, common);
-        planned made;
+        py_planned made;
         WITHOUT_GIL(made.status =
                         pennon_plan_scan(common.dataset, &options, &made.plan, &made.error));
-        result = adopt_plan(&made);
+        result = py_adopt_plan(&made);
     }
     py_request_release(&common);
     return result;
@@ -56,10 +49,10 @@ static PyObject *plan_take(PyObject *Py_UNUSED(module), PyObject *arguments) {
         SET_REQUEST(options, common);
         options.rows = rows.items;
         options.row_count = rows.count;
-        planned made;
+        py_planned made;
         WITHOUT_GIL(made.status =
                         pennon_plan_take(common.dataset, &options, &made.plan, &made.error));
-        result = adopt_plan(&made);
+        result = py_adopt_plan(&made);
     }
     py_numbers_release(&rows);
     py_request_release(&common);
@@ -107,10 +100,10 @@ static PyObject *plan_nearest(PyObject *Py_UNUSED(module), PyObject *arguments) 
         options.query = vectors.items;
         options.query_count = vectors.vectors;
         options.dimension = vectors.vectors ? vectors.width : vectors.count;
-        planned made;
+        py_planned made;
         WITHOUT_GIL(made.status =
                         pennon_plan_nearest(common.dataset, &options, &made.plan, &made.error));
-        result = adopt_plan(&made);
+        result = py_adopt_plan(&made);
     }
     py_numbers_release(&vectors);
     py_request_release(&common);
@@ -128,9 +121,9 @@ static PyObject *split(PyObject *Py_UNUSED(module), PyObject *arguments) {
     if (!plan || !py_read_count(count, "splits", 1, &options.count) ||
         !py_read_count(bytes, "split_bytes", 1, &options.bytes))
         return NULL;
-    planned made;
+    py_planned made;
     WITHOUT_GIL(made.status = pennon_plan_split(plan, &options, &made.plan, &made.error));
-    return adopt_plan(&made);
+    return py_adopt_plan(&made);
 }
 
 static PyObject *split_label(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -151,10 +144,10 @@ static PyObject *plan_from_json(PyObject *Py_UNUSED(module), PyObject *arguments
     Py_ssize_t size = 0;
     int is_trusted = 0;
     if (!PyArg_ParseTuple(arguments, "s#|p:from_json", &json, &size, &is_trusted)) return NULL;
-    planned made;
+    py_planned made;
     WITHOUT_GIL(made.status = pennon_plan_from_json(json, (size_t)size, &made.plan, &made.error));
     if (made.status == PENNON_OK && is_trusted) pennon_plan_trust(made.plan);
-    return adopt_plan(&made);
+    return py_adopt_plan(&made);
 }
 
 static PyObject *plan_is_trusted(PyObject *Py_UNUSED(module), PyObject *capsule) {

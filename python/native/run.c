@@ -1,4 +1,4 @@
-/* Running a plan or a join.
+/* Running a plan.
  *
  * A run has two owners: its capsule, through which Python cancels it and reads its counters, and
  * the Arrow stream that it hands out once. That stream is read and released by other libraries on
@@ -116,17 +116,6 @@ static PyObject *execute(PyObject *Py_UNUSED(module), PyObject *arguments) {
     }
     py_options_release(&storage);
     return result;
-}
-
-static PyObject *execute_join(PyObject *Py_UNUSED(module), PyObject *capsule) {
-    pennon_join *join = PyCapsule_GetPointer(capsule, JOIN_CAPSULE);
-    if (!join) return NULL;
-    pennon_execute_options options = PENNON_EXECUTE_OPTIONS_INIT;
-    options.poll = py_poll_signals;
-    pennon_stream *handle = NULL;
-    pennon_error error;
-    pennon_status status = pennon_join_execute(join, &options, &handle, &error);
-    return status == PENNON_OK ? adopt_run(handle) : py_raise(&error);
 }
 
 static struct ArrowArrayStream *stream_at(PyObject *capsules, Py_ssize_t index) {
@@ -318,17 +307,10 @@ static PyObject *counters(PyObject *Py_UNUSED(module), PyObject *capsule) {
 }
 
 PyMethodDef py_run_functions[] = {
-    {"execute", execute, METH_VARARGS, NULL},
-    {"finish", finish, METH_VARARGS, NULL},
-    {"count_rows", count_rows, METH_O, NULL},
-    {"run_schema", run_schema, METH_O, NULL},
-    {"export", export_run, METH_O, NULL},
-    {"collect", collect, METH_O, NULL},
-    {"next_batch", next_batch, METH_O, NULL},
-    {"raise_failure", raise_failure, METH_O, NULL},
-    {"has_ended", has_ended, METH_O, NULL},
-    {"cancel", cancel, METH_O, NULL},
-    {"counters", counters, METH_O, NULL},
-    {"execute_join", execute_join, METH_O, NULL},
-    {0},
+    {"execute", execute, METH_VARARGS, NULL}, {"finish", finish, METH_VARARGS, NULL},
+    {"count_rows", count_rows, METH_O, NULL}, {"run_schema", run_schema, METH_O, NULL},
+    {"export", export_run, METH_O, NULL},     {"collect", collect, METH_O, NULL},
+    {"next_batch", next_batch, METH_O, NULL}, {"raise_failure", raise_failure, METH_O, NULL},
+    {"has_ended", has_ended, METH_O, NULL},   {"cancel", cancel, METH_O, NULL},
+    {"counters", counters, METH_O, NULL},     {0},
 };

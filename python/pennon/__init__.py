@@ -20,8 +20,7 @@ from pennon._errors import (
     StorageError,
     UnsupportedError,
 )
-from pennon._join import Join
-from pennon._query import Plan, Query, Split
+from pennon._query import Join, Plan, Query, Split
 from pennon._schema import Schema
 
 __all__ = [

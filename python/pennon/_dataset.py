@@ -8,8 +8,7 @@ from pennon import _native
 from pennon._blob import Blob
 from pennon._catalog import Catalog, handle_of, levels_of
 from pennon._errors import InvalidArgumentError, NotFoundError
-from pennon._join import Join
-from pennon._query import Query
+from pennon._query import Join, Query
 from pennon._schema import Schema
 
 TYPE_CHECKING = False

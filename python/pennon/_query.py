@@ -106,7 +106,13 @@ class Query(Result):
 
     def __repr__(self) -> str:
         split = "" if self._split is None else f", split {self._split}"
-        return f"<pennon.Query {Plan(self._plan).schema.names}{split}>"
+        return f"<pennon.{type(self).__name__} {Plan(self._plan).schema.names}{split}>"
+
+
+class Join(Query):
+    """The query of Dataset.point_in_time_join() or Dataset.latest()."""
+
+    __module__ = "pennon"
 
 
 class Split:

@@ -1,4 +1,4 @@
-"""The ways of reading rows that queries and joins share."""
+"""The ways of reading rows."""
 
 from __future__ import annotations
 

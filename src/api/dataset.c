@@ -121,3 +121,8 @@ pennon_status pennon_dataset_schema(const pennon_dataset *dataset, struct ArrowS
     return pn_export_field(
         dataset->declared ? dataset->declared : &dataset->snapshot->written_schema, out, error);
 }
+
+pennon_status pennon_dataset_stored_schema(const pennon_dataset *dataset, struct ArrowSchema *out,
+                                           pennon_error *error) {
+    return pn_export_field(&dataset->snapshot->schema, out, error);
+}

@@ -51,7 +51,7 @@ static const pn_field CATALOG_COLUMNS[] = {
 };
 
 typedef struct listing {
-    const pn_snapshot *snapshot;
+    pn_snapshot *snapshot;
     pennon_execute_options options;
     pn_lookup space;
     pn_arena scratch;

@@ -1,58 +1,11 @@
+/* The calls on a plan that open its table, cut it or describe it. */
 #include "api/plan.h"
 
 #include "arrow/export.h"
 #include "plan/descriptor.h"
 #include "plan/explain.h"
+#include "plan/kind.h"
 #include "plan/secrets.h"
-
-/* Takes the query and the splits, also when it fails. */
-static pennon_status create(pn_query *query, pn_splits *splits, pennon_plan **out,
-                            pennon_error *error) {
-    pennon_plan *plan = *out = pn_calloc(1, sizeof *plan);
-    if (!plan) {
-        pn_query_release(query);
-        pn_splits_close(splits);
-        return pn_out_of_memory(error);
-    }
-    plan->refs = 1;
-    plan->query = query;
-    plan->is_trusted = query->dataset != NULL;
-    atomic_init(&plan->splits, splits);
-    return PENNON_OK;
-}
-
-pennon_status pn_plan_adopt(pn_query *query, pennon_status status, pennon_plan **out,
-                            pennon_error *error) {
-    pn_split_rule rule;
-    if (status == PENNON_OK)
-        status = pn_split_rule_init(&rule, query, &(pennon_split_options){0}, error);
-    if (status != PENNON_OK) {
-        pn_query_release(query);
-        return status;
-    }
-    PN_TRY(create(query, NULL, out, error));
-    (*out)->rule = rule;
-    return PENNON_OK;
-}
-
-void pennon_plan_close(pennon_plan *plan) {
-    if (!plan || !pn_refs_drop(&plan->refs)) return;
-    pn_splits_close(plan->splits);
-    pn_query_release(plan->opened);
-    pn_query_release(plan->query);
-    pn_free(plan);
-}
-
-pennon_status pn_plan_splits(const pennon_plan *plan, const pn_splits **out, pennon_error *error) {
-    _Atomic(pn_splits *) *kept = &((pennon_plan *)plan)->splits;
-    if (!atomic_load(kept)) {
-        pn_splits *splits, *none = NULL;
-        PN_TRY(pn_splits_create(plan->query, &plan->rule, &splits, error));
-        if (!atomic_compare_exchange_strong(kept, &none, splits)) pn_splits_close(splits);
-    }
-    *out = atomic_load(kept);
-    return PENNON_OK;
-}
 
 /* `open` holds the plan's storage options, followed by the caller's. */
 static bool was_opened_with(const pennon_dataset *dataset, const pennon_open_options *open) {
@@ -184,7 +137,7 @@ pennon_status pn_plan_open(pennon_plan *plan, const pennon_execute_options *opti
 
 pennon_status pennon_plan_schema(const pennon_plan *plan, struct ArrowSchema *out,
                                  pennon_error *error) {
-    return pn_export_field(&plan->query->projection.output, out, error);
+    return pn_export_field(&plan->query->schema, out, error);
 }
 
 pennon_status pennon_plan_split(pennon_plan *plan, const pennon_split_options *options,
@@ -192,17 +145,19 @@ pennon_status pennon_plan_split(pennon_plan *plan, const pennon_split_options *o
     *out = NULL;
     pennon_split_options wanted;
     PN_TRY(pn_options_read(options, &wanted, sizeof wanted, error));
+    if (wanted.count && wanted.bytes)
+        return pn_invalid(error, "give the number of splits or their size, not both");
     pn_query *query = atomic_load(&plan->opened);
     if (query) {
         pn_query_retain(query);
     } else {
         PN_TRY(pn_plan_open(plan, &(pennon_execute_options){0}, &query, error));
     }
-    pn_split_rule rule;
+    const pn_split_rule rule = {wanted.count, wanted.bytes, wanted.whole_fragments != 0};
     pn_splits *splits = NULL;
-    pennon_status status = pn_split_rule_init(&rule, query, &wanted, error);
-    if (status == PENNON_OK) status = pn_splits_create(query, &rule, &splits, error);
-    if (status == PENNON_OK) status = create(pn_query_retain(plan->query), splits, out, error);
+    pennon_status status = pn_splits_create(query, &rule, &splits, error);
+    if (status == PENNON_OK)
+        status = pn_plan_create(pn_query_retain(plan->query), splits, out, error);
     if (status == PENNON_OK) (*out)->is_trusted = plan->is_trusted;
     if (status == PENNON_OK && query != plan->query) (*out)->opened = pn_query_retain(query);
     pn_query_release(query);
@@ -219,6 +174,35 @@ pennon_status pennon_plan_split_count(const pennon_plan *plan, uint64_t *out, pe
     PN_TRY(pn_plan_splits(plan, &splits, error));
     *out = splits->count;
     return PENNON_OK;
+}
+
+pennon_status pennon_plan_describe_split(const pennon_plan *plan, uint64_t split,
+                                         pennon_split_info *info, pennon_error *error) {
+    const pn_splits *splits;
+    PN_TRY(pn_plan_splits(plan, &splits, error));
+    PN_TRY(pn_splits_check_index(splits, split, error));
+    const pn_split *about = &splits->splits[split];
+    const bool has_ranges = !plan->query->kind->list_length;
+    const pennon_split_info ours = {.struct_size = sizeof ours,
+                                    .estimated_rows = about->rows,
+                                    .estimated_bytes = about->bytes,
+                                    .ranges = has_ranges ? splits->ranges + about->first : NULL,
+                                    .range_count = has_ranges ? about->count : 0,
+                                    .segment = *about->segment ? about->segment : NULL};
+    pn_results_write(info, &ours, sizeof ours);
+    return PENNON_OK;
+}
+
+void pennon_plan_describe(const pennon_plan *plan, pennon_plan_info *info) {
+    pn_query *query = plan->query;
+    const pn_kind *kind = query->kind;
+    const pennon_plan_info ours = {
+        .struct_size = sizeof ours,
+        .kind = kind->name,
+        .can_narrow = query->dataset != NULL,
+        .takes_filter = query->dataset && kind->condition && kind->condition(query),
+        .is_divisible = !kind->finish || (kind->is_divisible && kind->is_divisible(query))};
+    pn_results_write(info, &ours, sizeof ours);
 }
 
 pennon_status pennon_plan_to_json(const pennon_plan *plan, int include_secrets, char **out,
@@ -239,7 +223,7 @@ pennon_status pennon_plan_from_json(const char *json, size_t size, pennon_plan *
     pn_query *query;
     pn_splits *splits;
     PN_TRY(pn_descriptor_read(json, size, &query, &splits, error));
-    return create(query, splits, out, error);
+    return pn_plan_create(query, splits, out, error);
 }
 
 pennon_status pennon_plan_explain(const pennon_plan *plan, char **out, pennon_error *error) {

@@ -1,9 +1,9 @@
 /* Executing a plan as a stream, which is read here or through Arrow's stream interface. */
-#include "api/labels.h"
+#include "api/plan.h"
 #include "arrow/export.h"
-#include "exec/final_step.h"
-#include "exec/join/join.h"
-#include "plan/plan_part.h"
+#include "exec/operators/operator.h"
+#include "plan/kind.h"
+#include "plan/labels.h"
 
 /* The handle and the exported Arrow stream each hold a reference. Only the reading thread touches
  * the producer, and `failure` until `has_failed` publishes it. */
@@ -15,7 +15,6 @@ struct pennon_stream {
     pn_field schema;
     pn_run run;
     pn_plan_part part;
-    pennon_join *join;     /* if this is not NULL, it is read instead of the part */
     pn_producer *producer; /* NULL before the first batch and after the last */
     bool has_ended;
     atomic_bool has_failed;
@@ -32,10 +31,12 @@ static pennon_status create(pn_query *query, const pennon_execute_options *optio
     }
     stream->refs = 1;
     stream->query = query;
-    stream->schema = query->projection.output;
+    stream->schema = query->schema;
     pennon_context *context = query->dataset ? query->dataset->snapshot->context : NULL;
     PN_TRY(pn_context_acquire(context, &stream->context, error));
     pn_run_init(&stream->run, stream->context, options);
+    stream->run.batch_rows =
+        options->batch_size ? pn_min(options->batch_size, INT64_MAX) : query->request.batch_rows;
     return PENNON_OK;
 }
 
@@ -52,7 +53,6 @@ void pennon_stream_close(pennon_stream *stream) {
     end_work(stream);
     pn_arena_release(&stream->part.arena);
     pn_arena_release(&stream->arena);
-    pennon_join_close(stream->join);
     pn_query_release(stream->query);
     pennon_context_close(stream->context);
     pn_free(stream);
@@ -77,7 +77,7 @@ static pennon_status open_stream(pennon_plan *plan, const pennon_execute_options
     PN_TRY(pn_plan_open(plan, &options, &query, error));
     PN_TRY(create(query, &options, out, error));
     if (options.has_split)
-        PN_TRY(pn_label_schema(plan, options.split, pn_query_split_schema(query), &(*out)->arena,
+        PN_TRY(pn_label_schema(plan, options.split, query->split_schema, &(*out)->arena,
                                &(*out)->schema, error));
     PN_TRY(pn_run_begin(&(*out)->run, query->dataset->snapshot, error));
     return pn_plan_part_init(&(*out)->part, query, splits,
@@ -91,31 +91,10 @@ pennon_status pennon_plan_execute(pennon_plan *plan, const pennon_execute_option
     return hand_over(stream, status, out);
 }
 
-static pennon_status open_join(pennon_join *join, const pennon_execute_options *given,
-                               pennon_stream **out, pennon_error *error) {
-    pennon_execute_options options;
-    PN_TRY(pn_options_read(given, &options, sizeof options, error));
-    if (options.split || options.has_split) return pn_invalid(error, "a join has no splits");
-    if (options.context || options.storage_option_count || options.catalog)
-        return pn_invalid(error, "a join reads the dataset that it was made from, and opens none");
-    PN_TRY(create(pn_query_retain(join->output), &options, out, error));
-    pn_refs_add(&join->refs);
-    (*out)->join = join;
-    (*out)->schema = join->schema;
-    return pn_run_begin(&(*out)->run, join->output->dataset->snapshot, error);
-}
-
-pennon_status pennon_join_execute(pennon_join *join, const pennon_execute_options *options,
-                                  pennon_stream **out, pennon_error *error) {
-    pennon_stream *stream = NULL;
-    pennon_status status = open_join(join, options, &stream, error);
-    return hand_over(stream, status, out);
-}
-
 /* A value can break the contract, and a file can go after the open. Both concern the version. */
 static void name_version(pennon_stream *stream, pennon_status status) {
     pennon_error *error = &stream->failure;
-    bool reads_table = stream->part.query || stream->join;
+    bool reads_table = stream->part.query != NULL;
     if (status == PENNON_SCHEMA_MISMATCH && reads_table)
         pn_error_prefix(error, "version %" PRIu64 " does not meet the declared schema",
                         stream->query->pin.version);
@@ -153,11 +132,8 @@ static pennon_status open_final_step(pennon_plan *plan, struct ArrowArrayStream 
     PN_TRY(pn_match_outputs(plan, inputs, input_count, &options, &(*out)->arena, &by_split, error));
     pn_run *run = &(*out)->run;
     pn_producer **chain = &(*out)->producer;
-    PN_TRY(pn_outputs_start(run, query, by_split, splits->count, chain, error));
-    if (query->request.kind != PN_NEAREST)
-        return pn_slice_add(splits->offset, query->request.limit, chain, error);
-    PN_TRY(pn_merge_add(run, query, chain, error));
-    return pn_conclude_add(run, query, chain, error);
+    PN_TRY(pn_outputs_start(run, query->split_schema, by_split, splits->count, chain, error));
+    return query->kind->finish ? query->kind->finish(query, splits, run, chain, error) : PENNON_OK;
 }
 
 pennon_status pennon_plan_finish(pennon_plan *plan, struct ArrowArrayStream *inputs,
@@ -184,10 +160,8 @@ pennon_status pennon_stream_schema(const pennon_stream *stream, struct ArrowSche
 static pennon_status read_batch(pennon_stream *stream, struct ArrowArray *out,
                                 pennon_error *error) {
     PN_TRY(pn_run_check(&stream->run, error));
-    if (!stream->producer && stream->join)
-        PN_TRY(pn_join_start(&stream->run, stream->join, &stream->producer, error));
     if (!stream->producer)
-        PN_TRY(pn_plan_part_start(&stream->part, &stream->run, &stream->producer, error));
+        PN_TRY(stream->query->kind->start(&stream->part, &stream->run, &stream->producer, error));
     pn_array batch = {0};
     pennon_status status = stream->producer->next(stream->producer, &batch, error);
     if (status == PENNON_OK && batch.length) status = pn_export_array(&batch, out, error);

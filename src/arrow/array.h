@@ -69,6 +69,16 @@ static inline bool pn_is_batch_full(pennon_status status, const pennon_error *er
     return status == PENNON_UNSUPPORTED && error->reason == PENNON_REASON_ROW_SIZE;
 }
 
+/* After an attempt on *rows rows: whether they were too large, and have been halved for another.
+ *
+ *   do status = read(rows, error); while (pn_retry_with_half(status, error, &rows)); */
+static inline bool pn_retry_with_half(pennon_status status, const pennon_error *error,
+                                      size_t *rows) {
+    if (*rows <= 1 || !pn_is_batch_full(status, error)) return false;
+    *rows /= 2;
+    return true;
+}
+
 /* Makes an empty array. The caller keeps `memory`, which may be NULL, alive. Both leave *array fit
  * for pn_array_release() when they fail. */
 PN_STATUS pn_array_init(pn_array *array, const pn_type *type, pn_memory *memory,

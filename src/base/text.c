@@ -58,3 +58,14 @@ void pn_text_release(pn_text *text) {
     pn_free(text->data);
     *text = (pn_text){0};
 }
+
+char *pn_text_keep(pn_text *text, pn_arena *arena) {
+    char *copy = text->failed ? NULL : pn_arena_copy(arena, text->data, text->size);
+    pn_text_release(text);
+    return copy;
+}
+
+pennon_status pn_text_store(pn_text *text, pn_arena *arena, const char **out, pennon_error *error) {
+    *out = pn_text_keep(text, arena);
+    return *out ? PENNON_OK : pn_out_of_memory(error);
+}

@@ -2,6 +2,7 @@
 #ifndef PN_BASE_TEXT_H
 #define PN_BASE_TEXT_H
 
+#include "base/alloc.h"
 #include "base/error.h"
 
 /* Starts as {0}. */
@@ -21,6 +22,9 @@ const char *pn_text_view(const pn_text *text);
 
 /* Moves the string out, to be ended by pn_free(). The text is left empty either way. */
 PN_STATUS pn_text_finish(pn_text *text, char **out, pennon_error *error);
+/* Likewise, into an arena. The first gives NULL if memory ran out. */
+char *pn_text_keep(pn_text *text, pn_arena *arena);
+PN_STATUS pn_text_store(pn_text *text, pn_arena *arena, const char **out, pennon_error *error);
 void pn_text_release(pn_text *text);
 
 #endif

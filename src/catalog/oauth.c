@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/wire/base64.h"
 #include "base/wire/json.h"
 #include "storage/http/url.h"
 

@@ -84,6 +84,7 @@ static pennon_status link_sources(pn_projection *projection, pn_source *sources,
         for (size_t later = i + 1; !sources[i].is_shared && later < output->child_count; later++)
             sources[i].is_shared = overlap(&sources[i], &sources[later]);
     }
+    projection->converts = converts;
     if (!in_place || converts) projection->sources = sources;
     return pn_mismatches_report(&found, error);
 }
@@ -150,6 +151,12 @@ pennon_status pn_projection_apply(const pn_projection *projection, pn_array *bat
     }
     pn_array_release(&stored);
     return status;
+}
+
+bool pn_projection_loses(const pn_projection *projection, size_t column) {
+    const pn_trail declared = {.field = &projection->output.type.children[column]};
+    return projection->sources && projection->sources[column].converts &&
+           (pn_coerces(&declared) || pn_narrows(&declared));
 }
 
 void pn_projection_print_source(const pn_projection *projection, size_t column, pn_text *out) {

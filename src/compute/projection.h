@@ -8,6 +8,7 @@ typedef struct pn_projection {
     pn_field stored; /* a struct of the fields to read, as pn_fragment_read() takes them */
     pn_field output; /* the result's schema */
     const struct pn_source *sources; /* of each output column; NULL if they are the stored ones */
+    bool converts;                   /* some column changes its type, and so perhaps its size */
 } pn_projection;
 
 typedef struct pn_selection {
@@ -26,6 +27,9 @@ PN_STATUS pn_projection_init(pn_projection *projection, pn_arena *arena, const p
  * types. Where the two agree it does nothing. Threads may call it at once. */
 PN_STATUS pn_projection_apply(const pn_projection *projection, pn_array *batch,
                               pennon_error *error);
+
+/* Whether an output column may differ in value from the stored one; see pn_coerces(). */
+bool pn_projection_loses(const pn_projection *projection, size_t column);
 
 /* Adds the one spelling of where an output column comes from to `out`, which is empty. */
 void pn_projection_print_source(const pn_projection *projection, size_t column, pn_text *out);

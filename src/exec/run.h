@@ -12,6 +12,7 @@
 typedef struct pn_run {
     pennon_context *context; /* kept alive by the run's owner */
     size_t threads;
+    uint64_t batch_rows; /* the most in a batch of the result; 0: chosen from the width of a row */
     pn_range_cache *range_cache; /* only while a remote table is being read */
     uint64_t fork_generation;
     pn_index_matches

@@ -74,7 +74,7 @@ pennon_status pn_index_file_open(const pn_snapshot *snapshot, const pn_segment *
                                  pennon_error *error) {
     const pn_cache_key key = {snapshot->identity, PN_CACHE_INDEX_FILE, segment->number,
                               pn_hash(name, strlen(name), 0)};
-    *out = (pn_index_file){.cache = snapshot->context->cache, .reader.work = work};
+    *out = (pn_index_file){.cache = snapshot->cache, .reader.work = work};
     outline *self = out->outline = (outline *)pn_cache_find(out->cache, key);
     if (!self) {
         self = out->outline = pn_calloc(1, sizeof *self);

@@ -245,7 +245,7 @@ pennon_status pn_index_list_load(const pn_snapshot *snapshot, pn_traffic *traffi
     *out = NULL;
     if (!snapshot->has_indexes) return PENNON_OK;
     const pn_cache_key key = {.snapshot = snapshot->identity, .kind = PN_CACHE_INDEX_LIST};
-    *out = (pn_index_list *)pn_cache_find(snapshot->context->cache, key);
+    *out = (pn_index_list *)pn_cache_find(snapshot->cache, key);
     if (*out) return PENNON_OK;
 
     pn_index_list *list = pn_calloc(1, sizeof *list);
@@ -260,7 +260,7 @@ pennon_status pn_index_list_load(const pn_snapshot *snapshot, pn_traffic *traffi
                                     snapshot->version);
     }
     pn_cached_init(&list->cached, list->arena.size + list->reuse.moves.capacity, destroy);
-    pn_cache_add(snapshot->context->cache, key, &list->cached);
+    pn_cache_add(snapshot->cache, key, &list->cached);
     *out = list;
     return PENNON_OK;
 }

@@ -20,7 +20,30 @@ PN_STATUS pn_descriptor_scan_id(const pn_query *query, const pn_splits *splits, 
 PN_STATUS pn_descriptor_read(const char *text, size_t size, pn_query **query, pn_splits **splits,
                              pennon_error *error);
 
-/* The member "final_step"; NULL when memory runs out. */
-json_t *pn_descriptor_final_step(const pn_request *request, uint64_t offset);
+/* The member "final_step". This and the other builders return NULL when memory runs out; see
+ * pn_json_put(). */
+json_t *pn_descriptor_final_step(const pn_query *query, const pn_splits *splits);
+
+/* The rest is for a kind's `write` and `read`. */
+
+json_t *pn_count_json(uint64_t count);
+json_t *pn_limit_json(uint64_t limit);
+json_t *pn_names_json(const char *const *names, size_t count);
+/* A final step that concatenates, skips and keeps. */
+json_t *pn_slice_json(uint64_t offset, uint64_t limit);
+/* `filter` may be NULL. */
+PN_STATUS pn_put_filter(json_t **owner, const char *key, const pennon_expr *filter,
+                        pennon_error *error);
+
+const char *const *pn_read_names(pn_json_reader *in, const json_t *owner, const char *key,
+                                 size_t *count);
+void pn_read_filter(pn_json_reader *in, const json_t *owner, const char *key, pennon_expr **out);
+/* As one that a later release may have written. `key` may be NULL. */
+void pn_refuse_key(pn_json_reader *in, const char *key);
+
+#define PN_REQUIRE(in, condition, ...) \
+    PN_JSON_STEP(in, (condition) ? PENNON_OK : pn_invalid((in)->error, __VA_ARGS__))
+#define PN_KNOW_ONLY(in, json, ...) \
+    pn_refuse_key(in, pn_json_unknown_key(json, (const char *const[]){__VA_ARGS__, NULL}))
 
 #endif

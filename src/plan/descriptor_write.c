@@ -1,4 +1,3 @@
-/* The builders return NULL when memory runs out; see pn_json_put(). */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -7,15 +6,20 @@
 #include "base/utf8.h"
 #include "expr/expr.h"
 #include "plan/descriptor.h"
+#include "plan/kind.h"
 #include "plan/secrets.h"
 #include "storage/location.h"
 
-static json_t *count_json(uint64_t count) {
-    return json_integer((json_int_t)pn_min(count, INT64_MAX));
+json_t *pn_count_json(uint64_t count) { return json_integer((json_int_t)pn_min(count, INT64_MAX)); }
+
+json_t *pn_limit_json(uint64_t limit) {
+    return limit == PN_NO_LIMIT ? json_null() : pn_count_json(limit);
 }
 
-static json_t *limit_json(uint64_t limit) {
-    return limit == PN_NO_LIMIT ? json_null() : count_json(limit);
+json_t *pn_names_json(const char *const *names, size_t count) {
+    json_t *json = json_array();
+    for (size_t i = 0; i < count; i++) json = pn_json_add(json, json_string(names[i]));
+    return json;
 }
 
 /* As text, because many readers of JSON keep only 53 bits of a number. */
@@ -35,8 +39,8 @@ static json_t *columns_json(const pn_projection *projection) {
     return json;
 }
 
-static pennon_status put_filter(json_t **owner, const char *key, const pennon_expr *filter,
-                                pennon_error *error) {
+pennon_status pn_put_filter(json_t **owner, const char *key, const pennon_expr *filter,
+                            pennon_error *error) {
     json_t *json = json_null();
     if (filter) {
         char *sql;
@@ -52,112 +56,69 @@ static pennon_status put_filter(json_t **owner, const char *key, const pennon_ex
     return PENNON_OK;
 }
 
-static json_t *take_json(const pn_request *request) {
-    if (request->kind != PN_TAKE) return json_null();
-    json_t *rows = json_array();
-    for (size_t i = 0; i < request->row_count; i++)
-        rows = pn_json_add(rows, count_json(request->rows[i]));
-    json_t *json =
-        pn_json_put(json_object(), "by", json_string(request->by_row_id ? "row_id" : "position"));
-    return pn_json_put(json, "rows", rows);
-}
-
-static json_t *queries_json(const pn_request *request) {
-    json_t *queries = json_array();
-    for (size_t i = 0; i < request->query_count; i++) {
-        json_t *numbers = json_array();
-        for (size_t j = 0; j < request->dimension; j++)
-            numbers = pn_json_add(numbers, json_real(request->queries[i * request->dimension + j]));
-        queries = pn_json_add(queries, numbers);
-    }
-    return queries;
-}
-
-static json_t *chosen_json(uint64_t count) { return count ? count_json(count) : json_null(); }
-
-static json_t *index_json(const pn_request *request) {
-    if (!request->index_name) return json_null();
-    json_t *json = pn_json_put(json_object(), "name", json_string(request->index_name));
-    json = pn_json_put(json, "type", json_string(request->index_type));
-    json = pn_json_put(json, "nprobes", chosen_json(request->tuning.nprobes));
-    json = pn_json_put(json, "refine_factor", chosen_json(request->tuning.refine_factor));
-    json = pn_json_put(json, "ef", chosen_json(request->tuning.ef));
-    return pn_json_put(json, "rescore", json_boolean(!request->tuning.keeps_estimates));
-}
-
-static json_t *put_range(json_t *json, const pn_distance_range *range) {
-    if (range->has_lower) json = pn_json_put(json, "min_distance", json_real(range->lower));
-    return range->has_upper ? pn_json_put(json, "max_distance", json_real(range->upper)) : json;
-}
-
-static pennon_status put_nearest(json_t **plan, const pn_query *query, pennon_error *error) {
-    const pn_request *request = &query->request;
-    json_t *json = json_null();
-    pennon_status status = PENNON_OK;
-    if (request->kind == PN_NEAREST) {
-        pn_text column = {0};
-        pn_query_print_vectors(query, &column);
-        json = pn_json_put(json_object(), "column", pn_json_take_text(&column));
-        json = pn_json_put(json, "metric", json_string(pn_metric_name(query->metric)));
-        json = pn_json_put(json, "k", count_json(request->k));
-        json = pn_json_put(json, "queries", queries_json(request));
-        json = pn_json_put(json, "query_index", json_boolean(request->has_query_index));
-        status = put_filter(&json, "prefilter", request->filter, error);
-        if (status == PENNON_OK)
-            status = put_filter(&json, "postfilter", request->postfilter, error);
-        json = pn_json_put(put_range(json, &request->range), "index", index_json(request));
-        json = pn_json_put(json, "split_schema", pn_schema_to_json(pn_query_split_schema(query)));
-    }
-    *plan = pn_json_put(*plan, "nearest", json);
-    return status;
-}
-
 static json_t *put_run(json_t *json, uint64_t first, uint64_t count) {
-    return pn_json_put(pn_json_put(json, "first", count_json(first)), "count", count_json(count));
+    return pn_json_put(pn_json_put(json, "first", pn_count_json(first)), "count",
+                       pn_count_json(count));
 }
 
-static json_t *split_json(const pn_splits *splits, size_t index, bool is_take) {
+static json_t *split_json(const pn_splits *splits, size_t index, bool is_run) {
     const pn_split *split = &splits->splits[index];
     json_t *fragments = json_array();
-    for (size_t i = 0; !is_take && i < split->count; i++) {
-        const pn_split_range *piece = &splits->pieces[split->first + i];
-        json_t *json = pn_json_put(json_object(), "id", count_json(piece->fragment));
-        fragments = pn_json_add(fragments, put_run(json, piece->first, piece->count));
+    for (size_t i = 0; !is_run && i < split->count; i++) {
+        const pennon_row_range *range = &splits->ranges[split->first + i];
+        json_t *json = pn_json_put(json_object(), "id", pn_count_json(range->fragment));
+        fragments = pn_json_add(fragments, put_run(json, range->first, range->count));
     }
-    json_t *json = pn_json_put(json_object(), "index", count_json(index));
+    json_t *json = pn_json_put(json_object(), "index", pn_count_json(index));
     json = pn_json_put(json, "fragments", fragments);
     if (*split->segment) json = pn_json_put(json, "segment", json_string(split->segment));
-    if (is_take)
+    if (is_run)
         json = pn_json_put(json, "take", put_run(json_object(), split->first, split->count));
-    json = pn_json_put(json, "estimated_rows", count_json(split->rows));
-    return pn_json_put(json, "estimated_bytes", count_json(split->bytes));
+    json = pn_json_put(json, "estimated_rows", pn_count_json(split->rows));
+    return pn_json_put(json, "estimated_bytes", pn_count_json(split->bytes));
 }
 
-json_t *pn_descriptor_final_step(const pn_request *request, uint64_t offset) {
-    bool is_search = request->kind == PN_NEAREST;
-    json_t *json = pn_json_put(json_object(), "kind", json_string(is_search ? "top_k" : "slice"));
-    if (!is_search) {
-        json = pn_json_put(json, "offset", count_json(offset));
-        return pn_json_put(json, "limit", limit_json(request->limit));
-    }
-    json_t *order = pn_json_add(json_array(), json_string(PN_DISTANCE));
-    json = pn_json_put(json, "k", count_json(request->k));
-    json = pn_json_put(json, "per", pn_json_text(request->has_query_index ? PN_QUERY_INDEX : NULL));
-    json = pn_json_put(json, "order_by", pn_json_add(order, json_string(PN_TIE_BREAKER)));
-    return pn_json_put(json, "then_postfilter", json_boolean(request->postfilter != NULL));
+json_t *pn_slice_json(uint64_t offset, uint64_t limit) {
+    json_t *json = pn_json_put(json_object(), "kind", json_string("slice"));
+    json = pn_json_put(json, "offset", pn_count_json(offset));
+    return pn_json_put(json, "limit", pn_limit_json(limit));
+}
+
+json_t *pn_descriptor_final_step(const pn_query *query, const pn_splits *splits) {
+    const pn_kind *kind = query->kind;
+    return kind->finish ? kind->describe_final_step(query, splits) : pn_slice_json(0, PN_NO_LIMIT);
+}
+
+/* Every plan has the members of a scan, a take and a vector search, if only as placeholders. */
+static pennon_status put_request(json_t **plan, const pn_query *query, pennon_error *error) {
+    const pn_request *request = &query->request;
+    const pn_kind *kind = query->kind;
+    PN_TRY(
+        pn_put_filter(plan, "filter", pn_kind_has(kind, "filter") ? request->filter : NULL, error));
+    if (request->no_index) *plan = pn_json_put(*plan, "use_index", json_false());
+    json_t *json = pn_json_put(*plan, "offset", pn_count_json(0));
+    json = pn_json_put(json, "limit", json_null());
+    json = pn_json_put(json, "batch_size",
+                       request->batch_rows ? pn_count_json(request->batch_rows) : json_null());
+    *plan = pn_json_put(pn_json_put(json, "take", json_null()), "nearest", json_null());
+    PN_TRY(kind->write(query, plan, error));
+    if (query->split_schema == &query->schema) return PENNON_OK;
+    json_t *own = json_incref(json_object_get(*plan, kind->name));
+    own = pn_json_put(own, "split_schema", pn_schema_to_json(query->split_schema));
+    *plan = pn_json_put(*plan, kind->name, own);
+    return PENNON_OK;
 }
 
 /* What is read. The members that say from where are left null, but in their places. */
 static pennon_status put_content(json_t **plan, const pn_query *query, const pn_splits *splits,
                                  pennon_error *error) {
-    const pn_request *request = &query->request;
     json_t *json =
-        pn_json_put(json_object(), "descriptor_version", count_json(PN_DESCRIPTOR_VERSION));
+        pn_json_put(json_object(), "descriptor_version", pn_count_json(PN_DESCRIPTOR_VERSION));
     json = pn_json_put(json, "scan_id", json_null());
-    json = pn_json_put(json, "kind", json_string(pn_kind_name(request->kind)));
+    json = pn_json_put(json, "kind", json_string(query->kind->name));
     json = pn_json_put(json, "uri", json_null());
     json = pn_json_put(json, "branch", pn_json_text(query->pin.branch));
-    json = pn_json_put(json, "version", count_json(query->pin.version));
+    json = pn_json_put(json, "version", pn_count_json(query->pin.version));
     json = pn_json_put(json, "manifest_digest", hash_json(query->pin.digest));
     json = pn_json_put(json, "catalog", json_null());
     json = pn_json_put(json, "table_id", json_null());
@@ -165,21 +126,14 @@ static pennon_status put_content(json_t **plan, const pn_query *query, const pn_
     json = pn_json_put(json, "table_schema", pn_schema_to_json(query->pin.schema));
     json = pn_json_put(json, "columns", columns_json(&query->projection));
     *plan = pn_json_put(json, "schema", pn_schema_to_json(&query->projection.output));
-    PN_TRY(put_filter(plan, "filter", request->kind == PN_SCAN ? request->filter : NULL, error));
-    if (request->no_index) *plan = pn_json_put(*plan, "use_index", json_false());
-    json = pn_json_put(*plan, "offset", count_json(request->offset));
-    json = pn_json_put(json, "limit", limit_json(request->limit));
-    json = pn_json_put(json, "batch_size",
-                       request->batch_rows ? count_json(request->batch_rows) : json_null());
-    *plan = pn_json_put(json, "take", take_json(request));
-    PN_TRY(put_nearest(plan, query, error));
+    PN_TRY(put_request(plan, query, error));
 
     json_t *list = json_array();
     for (size_t i = 0; i < splits->count; i++)
-        list = pn_json_add(list, split_json(splits, i, request->kind == PN_TAKE));
+        list = pn_json_add(list, split_json(splits, i, query->kind->list_length != NULL));
     json = pn_json_put(*plan, "whole_fragments", json_boolean(splits->whole_fragments));
     json = pn_json_put(json, "splits", list);
-    *plan = pn_json_put(json, "final_step", pn_descriptor_final_step(request, splits->offset));
+    *plan = pn_json_put(json, "final_step", pn_descriptor_final_step(query, splits));
     return PENNON_OK;
 }
 
@@ -237,9 +191,7 @@ static json_t *put_catalog(json_t *plan, const pn_pin *pin, bool include_secrets
     json = pn_json_put(
         json, "options",
         options_json(pin->catalog->options, include_secrets ? NULL : pn_catalog_option_is_public));
-    json_t *parts = json_array();
-    for (size_t i = 0; i < pin->table_id.count; i++)
-        parts = pn_json_add(parts, json_string(pin->table_id.parts[i]));
+    json_t *parts = pn_names_json(pin->table_id.parts, pin->table_id.count);
     return pn_json_put(pn_json_put(plan, "catalog", json), "table_id", parts);
 }
 
@@ -262,12 +214,9 @@ static pennon_status check_writable(const pn_query *query, pennon_error *error) 
     if (!is_text)
         return pn_invalid(error, "the table's path or a storage option is not UTF-8, so a plan's "
                                  "JSON cannot hold it");
-    bool fits = pin->version <= INT64_MAX;
-    for (size_t i = 0; i < query->request.row_count; i++)
-        fits &= query->request.rows[i] <= INT64_MAX;
-    if (fits) return PENNON_OK;
+    if (pin->version <= INT64_MAX) return PENNON_OK;
     return pn_unsupported(error, PENNON_REASON_LIMIT,
-                          "a plan's JSON holds no version or row id of 2^63 or more");
+                          "a plan's JSON holds no version of 2^63 or more");
 }
 
 pennon_status pn_descriptor_write(const pn_query *query, const pn_splits *splits,

@@ -9,23 +9,23 @@
 
 typedef struct pn_plan_part {
     pn_arena arena;
-    const pn_query *query; /* it has a dataset, and outlives the part */
-    bool is_whole;         /* the final step is part of it */
-    size_t count;          /* of `ranges`, or of a take's `rows` */
-    pn_range *ranges;
-    const uint64_t *rows;
-    uint64_t offset, limit;
-    pn_refiner refiner; /* for a scan; its maker may set one before it starts */
+    const pn_query *query;   /* it has a dataset, and outlives the part */
+    const pn_splits *splits; /* NULL for a direct read */
+    bool is_whole;           /* the final step is part of it */
+    size_t range_count;
+    pn_range *ranges; /* NULL: the whole table */
+    pn_rows run;      /* of the kind's list, if its splits are runs of that */
 } pn_plan_part;
 
-/* `splits` is NULL for a direct read. Otherwise their fragments and rows are checked against the
- * table. The caller releases part->arena, also after a failure. */
+/* Checks the splits' fragments and rows against the table. The caller releases part->arena, also
+ * after a failure. The part outlives the producers that are started on it. */
 PN_STATUS pn_plan_part_init(pn_plan_part *part, const pn_query *query, const pn_splits *splits,
                             size_t split, pennon_error *error);
 
-/* The part outlives the producer. After a failure *out is NULL, or has to be closed. */
-PN_STATUS pn_plan_part_start(pn_plan_part *part, pn_run *run, pn_producer **out,
-                             pennon_error *error);
+/* A scan of all the part's rows that pass `filter`, which may be NULL. Where scalar indexes serve
+ * the filter, the run is given their matches and the part's ranges are narrowed to those. */
+PN_STATUS pn_plan_part_scan(pn_plan_part *part, pn_run *run, const pn_projection *projection,
+                            const pn_filter *filter, pn_scan *out, pennon_error *error);
 
 /* How many rows the part would return, by reading as little as that takes. */
 PN_STATUS pn_plan_part_count(pn_plan_part *part, pn_run *run, uint64_t *out, pennon_error *error);

@@ -6,7 +6,7 @@
 #include "plan/splits.h"
 
 #include "index/scalar/index_matches.h"
-#include "table/deletions.h"
+#include "plan/kind.h"
 
 enum { DEFAULT_BYTES = 128 << 20, MOST_SPLITS = 1 << 20, NEAR_EDGE = 8 /* an eighth of a split */ };
 
@@ -14,15 +14,14 @@ enum { DEFAULT_BYTES = 128 << 20, MOST_SPLITS = 1 << 20, NEAR_EDGE = 8 /* an eig
 #define LARGEST_SIZE ((uint64_t)1 << 40)
 
 typedef struct cutter {
-    const pn_query *query;
+    const pn_snapshot *snapshot;
     const pn_split_rule *rule;
+    const pn_table_cut *rows;
     const pn_index_matches *matches;  /* may be NULL */
     uint64_t read_width, table_width; /* guessed bytes of a row: of what is read, and in all */
     const pn_fragment *begin, *end;   /* the fragments to read */
-    uint64_t first_row;               /* in the first of them */
-    uint64_t end_position;            /* among the table's live rows */
     pn_splits *out;                   /* without its arrays, it only counts */
-    bool is_open;                     /* the last split takes more pieces */
+    bool is_open;                     /* the last split takes more ranges */
 } cutter;
 
 /* a * b / c, where b <= c or the result is otherwise known to fit. */
@@ -42,12 +41,20 @@ static uint64_t guess_width(const pn_type *type) {
     return pn_min(pn_times(width, items), UINT32_MAX);
 }
 
-static uint64_t read_width(const pn_query *query) {
-    bool is_search = query->request.kind == PN_NEAREST;
-    uint64_t width = guess_width(is_search ? &query->vectors.type : &query->projection.stored.type);
-    for (size_t i = 0; query->filter && i < query->filter->column_count; i++)
-        width += guess_width(&query->filter->columns[i].type);
-    return width;
+static cutter cutter_for(const pn_query *query, const pn_split_rule *rule, const pn_table_cut *rows,
+                         pn_splits *out) {
+    const pn_snapshot *snapshot = pn_query_snapshot(query);
+    uint64_t width = guess_width(rows->columns), table_width = guess_width(&snapshot->schema.type);
+    for (size_t i = 0; rows->filter && i < rows->filter->column_count; i++)
+        width += guess_width(&rows->filter->columns[i].type);
+    return (cutter){.snapshot = snapshot,
+                    .rule = rule,
+                    .rows = rows,
+                    .read_width = pn_min(width, table_width),
+                    .table_width = table_width,
+                    .begin = rows->start.fragment ? rows->start.fragment : snapshot->fragments,
+                    .end = snapshot->fragments + snapshot->fragment_count,
+                    .out = out};
 }
 
 static uint64_t fragment_bytes(const cutter *cut, const pn_fragment *fragment) {
@@ -66,37 +73,26 @@ static uint64_t weight_of(const cutter *cut, pn_range range) {
     return pn_max(bytes, range.count);
 }
 
+static bool is_in_a_segment(const cutter *cut, const pn_fragment *fragment) {
+    for (size_t i = 0; i < cut->rows->segment_count; i++) {
+        if (pn_segment_covers(cut->rows->segments[i].segment, cut->snapshot, fragment)) return true;
+    }
+    return false;
+}
+
 /* The rows of a fragment that may be in the result. Which of them are deleted is not known here. */
 static pn_range range_of(const cutter *cut, const pn_fragment *fragment) {
-    uint64_t first = fragment == cut->begin ? cut->first_row : 0, end = fragment->rows;
-    if (fragment->rows == fragment->deleted_rows || fragment->live_before >= cut->end_position ||
-        pn_vector_choice_covers(&cut->query->index, cut->query->dataset->snapshot, fragment))
+    const uint64_t last_position = cut->rows->has_end ? cut->rows->end : UINT64_MAX;
+    uint64_t first = fragment == cut->begin ? cut->rows->start.row : 0, end = fragment->rows;
+    if (fragment->rows == fragment->deleted_rows || fragment->live_before >= last_position ||
+        is_in_a_segment(cut, fragment))
         return (pn_range){fragment, 0, 0};
     if (!cut->rule->whole_fragments)
-        end = pn_min(end, pn_min(cut->end_position - fragment->live_before, end) +
-                              fragment->deleted_rows);
+        end = pn_min(end,
+                     pn_min(last_position - fragment->live_before, end) + fragment->deleted_rows);
     if (!cut->matches) return (pn_range){fragment, first, end - first};
     pn_range hull = pn_row_set_hull(pn_index_matches_rows(cut->matches, fragment), fragment);
     return hull.count && cut->rule->whole_fragments ? (pn_range){fragment, 0, end} : hull;
-}
-
-/* Without a filter, the offset and the limit say which rows are needed. */
-static void narrow(cutter *cut) {
-    const pn_request *request = &cut->query->request;
-    cut->out->offset = request->offset;
-    if (request->limit == 0) cut->end = cut->begin;
-    if (request->filter || request->limit == 0) return;
-    if (request->limit != PN_NO_LIMIT) cut->end_position = request->offset + request->limit;
-    if (request->offset == 0) return;
-    pn_address start = cut->rule->start;
-    cut->begin = start.fragment ? start.fragment : cut->end;
-    cut->out->offset = 0;
-    if (!start.fragment) return;
-    if (cut->rule->whole_fragments) {
-        cut->out->offset = request->offset - start.fragment->live_before;
-    } else {
-        cut->first_row = start.row;
-    }
 }
 
 static uint64_t wanted_count(const pn_split_rule *rule, uint64_t weight, uint64_t rows) {
@@ -105,7 +101,7 @@ static uint64_t wanted_count(const pn_split_rule *rule, uint64_t weight, uint64_
     return pn_min(pn_min(pn_max(count, 1), rows), MOST_SPLITS);
 }
 
-static void add_piece(cutter *cut, pn_range range) {
+static void add_range(cutter *cut, pn_range range) {
     pn_splits *out = cut->out;
     if (range.count == 0) return;
     out->count += !cut->is_open;
@@ -113,12 +109,12 @@ static void add_piece(cutter *cut, pn_range range) {
     if (out->splits) {
         const pn_fragment *fragment = range.fragment;
         pn_split *split = &out->splits[out->count - 1];
-        if (split->count++ == 0) split->first = out->piece_count;
+        if (split->count++ == 0) split->first = out->range_count;
         split->rows += scale(fragment->rows - fragment->deleted_rows, range.count, fragment->rows);
         split->bytes += scale(fragment_bytes(cut, fragment), range.count, fragment->rows);
-        out->pieces[out->piece_count] = (pn_split_range){fragment->id, range.first, range.count};
+        out->ranges[out->range_count] = (pennon_row_range){fragment->id, range.first, range.count};
     }
-    out->piece_count++;
+    out->range_count++;
 }
 
 /* How many of a range's rows come before a cut that is aimed at `at` of its `weight`. */
@@ -131,7 +127,6 @@ static uint64_t rows_before_cut(const cutter *cut, uint64_t rows, uint64_t at, u
 
 static void cut_fragments(cutter *cut) {
     uint64_t total = 0, rows = 0;
-    narrow(cut);
     for (const pn_fragment *fragment = cut->begin; fragment != cut->end; fragment++) {
         pn_range range = range_of(cut, fragment);
         total += weight_of(cut, range);
@@ -145,106 +140,89 @@ static void cut_fragments(cutter *cut) {
             uint64_t at = scale(total, next, count) - passed;
             uint64_t before = rows_before_cut(cut, range.count, at, weight, total / count);
             before = pn_max(before, done);
-            add_piece(cut, (pn_range){fragment, range.first + done, before - done});
+            add_range(cut, (pn_range){fragment, range.first + done, before - done});
             cut->is_open = false;
             done = before;
         }
-        add_piece(cut, (pn_range){fragment, range.first + done, range.count - done});
+        add_range(cut, (pn_range){fragment, range.first + done, range.count - done});
         passed += weight;
     }
 }
 
-/* A segment of a vector index is one split: any part of it would have to search all of it. */
 static void cut_segments(cutter *cut) {
-    const pn_vector_choice *index = &cut->query->index;
-    for (size_t i = 0; i < index->count; i++) {
-        const pn_chosen_segment *chosen = &index->segments[i];
+    for (size_t i = 0; i < cut->rows->segment_count; i++) {
+        const pn_split_segment *chosen = &cut->rows->segments[i];
         for (const pn_fragment *fragment = cut->begin; fragment != cut->end; fragment++) {
-            if (pn_segment_covers(chosen->segment, cut->query->dataset->snapshot, fragment))
-                add_piece(cut, (pn_range){fragment, 0, fragment->rows});
+            if (pn_segment_covers(chosen->segment, cut->snapshot, fragment))
+                add_range(cut, (pn_range){fragment, 0, fragment->rows});
         }
         cut->is_open = false;
         if (!cut->out->splits) continue;
         pn_split *split = &cut->out->splits[cut->out->count - 1];
         memcpy(split->segment, chosen->segment->uuid, sizeof split->segment);
-        split->bytes = pn_min(pn_segment_file_size(chosen->segment, PN_CODE_FILE), LARGEST_SIZE);
+        split->bytes = pn_min(chosen->bytes, LARGEST_SIZE);
     }
 }
 
-/* A take's splits are runs of its list of rows, so that their outputs are in order as they are. */
-static void cut_take(cutter *cut) {
-    uint64_t bytes = 0, stored_rows = 0, rows = cut->query->request.row_count;
-    for (const pn_fragment *fragment = cut->begin; fragment != cut->end; fragment++) {
-        bytes += fragment_bytes(cut, fragment);
+static void cut_all(cutter *cut) {
+    cut->out->count = cut->out->range_count = 0;
+    cut->is_open = false;
+    cut_segments(cut);
+    cut_fragments(cut);
+}
+
+static pennon_status count_then_cut(cutter *cut, pennon_error *error) {
+    pn_splits *out = cut->out;
+    cut_all(cut);
+    out->splits = PN_NEW(&out->arena, pn_split, out->count);
+    out->ranges = PN_NEW(&out->arena, pennon_row_range, out->range_count);
+    if (!out->splits || !out->ranges) return pn_out_of_memory(error);
+    cut_all(cut);
+    return PENNON_OK;
+}
+
+pennon_status pn_cut_table(const pn_query *query, const pn_split_rule *rule,
+                           const pn_table_cut *rows, pn_splits *out, pennon_error *error) {
+    cutter cut = cutter_for(query, rule, rows, out);
+    pn_index_matches *matches = NULL;
+    const pn_index_matches_request request = {cut.snapshot, .filter = rows->filter};
+    if (pn_query_uses_scalar_indexes(query, rows->filter))
+        PN_TRY(pn_index_matches_create(&request, &matches, error));
+    cut.matches = matches;
+    pennon_status status = count_then_cut(&cut, error);
+    pn_index_matches_close(matches);
+    return status;
+}
+
+pennon_status pn_cut_list(const pn_query *query, const pn_split_rule *rule, pn_splits *out,
+                          pennon_error *error) {
+    const pn_table_cut all = {.columns = &query->projection.stored.type};
+    const cutter cut = cutter_for(query, rule, &all, out);
+    uint64_t bytes = 0, stored_rows = 0, rows = query->kind->list_length(query);
+    for (const pn_fragment *fragment = cut.begin; fragment != cut.end; fragment++) {
+        bytes += fragment_bytes(&cut, fragment);
         stored_rows += fragment->rows;
     }
     uint64_t row_bytes = pn_min(pn_div_up(bytes, pn_max(stored_rows, 1)), UINT32_MAX);
-    size_t count = cut->out->count = wanted_count(cut->rule, pn_times(rows, row_bytes), rows);
-    for (size_t i = 0; cut->out->splits && i < count; i++) {
+    size_t count = out->count = wanted_count(rule, pn_times(rows, row_bytes), rows);
+    out->splits = PN_NEW(&out->arena, pn_split, count);
+    if (!out->splits) return pn_out_of_memory(error);
+    for (size_t i = 0; i < count; i++) {
         size_t first = scale(rows, i, count), size = scale(rows, i + 1, count) - first;
-        cut->out->splits[i] = (pn_split){first, size, size, pn_times(size, row_bytes), ""};
+        out->splits[i] = (pn_split){first, size, size, pn_times(size, row_bytes), ""};
     }
-}
-
-static void cut_query(const pn_query *query, const pn_split_rule *rule,
-                      const pn_index_matches *matches, pn_splits *out) {
-    const pn_snapshot *snapshot = query->dataset->snapshot;
-    cutter cut = {.query = query,
-                  .rule = rule,
-                  .matches = matches,
-                  .table_width = guess_width(&snapshot->schema.type),
-                  .begin = snapshot->fragments,
-                  .end = snapshot->fragments + snapshot->fragment_count,
-                  .end_position = UINT64_MAX,
-                  .out = out};
-    cut.read_width = pn_min(read_width(query), cut.table_width);
-    out->count = out->piece_count = 0;
-    out->whole_fragments = rule->whole_fragments;
-    if (query->request.kind == PN_TAKE) {
-        cut_take(&cut);
-    } else {
-        cut_segments(&cut);
-        cut_fragments(&cut);
-    }
-}
-
-pennon_status pn_split_rule_init(pn_split_rule *rule, const pn_query *query,
-                                 const pennon_split_options *options, pennon_error *error) {
-    if (options->count && options->bytes)
-        return pn_invalid(error, "give the number of splits or their size, not both");
-    *rule = (pn_split_rule){options->count, options->bytes, options->whole_fragments != 0, {0}};
-    const pn_snapshot *snapshot = query->dataset->snapshot;
-    const pn_request *request = &query->request;
-    if (request->filter || request->offset == 0 || request->offset >= snapshot->live_rows)
-        return PENNON_OK;
-    return pn_locate_positions(snapshot, &request->offset, 1, NULL, &rule->start, error);
-}
-
-static pennon_status create(const pn_query *query, const pn_split_rule *rule,
-                            const pn_index_matches *matches, pn_splits **out, pennon_error *error) {
-    pn_splits *splits = pn_calloc(1, sizeof *splits);
-    if (!splits) return pn_out_of_memory(error);
-    cut_query(query, rule, matches, splits);
-    splits->splits = PN_NEW(&splits->arena, pn_split, splits->count);
-    splits->pieces = PN_NEW(&splits->arena, pn_split_range, splits->piece_count);
-    if (!splits->splits || !splits->pieces) {
-        pn_splits_close(splits);
-        return pn_out_of_memory(error);
-    }
-    cut_query(query, rule, matches, splits);
-    *out = splits;
     return PENNON_OK;
 }
 
 pennon_status pn_splits_create(const pn_query *query, const pn_split_rule *rule, pn_splits **out,
                                pennon_error *error) {
+    pn_splits *splits = *out = pn_calloc(1, sizeof *splits);
+    if (!splits) return pn_out_of_memory(error);
+    splits->whole_fragments = rule->whole_fragments;
+    pennon_status status = query->kind->split(query, rule, splits, error);
+    if (status == PENNON_OK) return PENNON_OK;
+    pn_splits_close(splits);
     *out = NULL;
-    pn_index_matches *matches = NULL;
-    const pn_index_matches_request request = {query->dataset->snapshot, .filter = query->filter};
-    if (pn_query_uses_scalar_indexes(query))
-        PN_TRY(pn_index_matches_create(&request, &matches, error));
-    pennon_status status = create(query, rule, matches, out, error);
-    pn_index_matches_close(matches);
     return status;
 }
 

@@ -107,7 +107,7 @@ pennon_status pn_deletions_load(const pn_snapshot *snapshot, const pn_fragment *
     *out = NULL;
     if (!fragment->deletions) return PENNON_OK;
     pn_cache_key key = {snapshot->identity, PN_CACHE_DELETIONS, fragment->id, 0};
-    *out = (pn_deletions *)pn_cache_find(snapshot->context->cache, key);
+    *out = (pn_deletions *)pn_cache_find(snapshot->cache, key);
     if (*out) return PENNON_OK;
 
     pn_deletions *deletions = NULL;
@@ -120,7 +120,7 @@ pennon_status pn_deletions_load(const pn_snapshot *snapshot, const pn_fragment *
                        fragment->deleted_rows);
         return in_source(fragment, status, error);
     }
-    pn_cache_add(snapshot->context->cache, key, &deletions->cached);
+    pn_cache_add(snapshot->cache, key, &deletions->cached);
     *out = deletions;
     return PENNON_OK;
 }

@@ -72,7 +72,7 @@ static pennon_status check_against_manifest(const pn_file *file, const pn_fragme
 
 static pennon_status load_metadata(const pn_fragment_reader *reader, size_t index,
                                    pn_object *object, pn_file **out, pennon_error *error) {
-    pn_cache *cache = reader->snapshot->context->cache;
+    pn_cache *cache = reader->snapshot->cache;
     const pn_fragment *fragment = reader->fragment;
     const pn_cache_key key = {reader->snapshot->identity, PN_CACHE_FILE, fragment->id, index};
     *out = (pn_file *)pn_cache_find(cache, key);
@@ -111,7 +111,7 @@ static pennon_status after_read(pn_fragment_reader *reader, size_t index, const 
     pn_cached *cached = &file->reader.file->cached;
     if (file->charged != cached->size) {
         file->charged = cached->size;
-        pn_cache_update(reader->snapshot->context->cache, cached);
+        pn_cache_update(reader->snapshot->cache, cached);
     }
     return pn_error_add_context(error, status, "reading column '%s' of %s", field->name,
                                 reader->fragment->files[index].location);

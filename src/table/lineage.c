@@ -223,13 +223,13 @@ pennon_status pn_lineage_load(const pn_snapshot *snapshot, const pn_fragment *fr
                               pennon_error *error) {
     static const char *const names[] = {"row ids", "creation versions", "update versions"};
     pn_cache_key key = {snapshot->identity, PN_CACHE_ROW_IDS, fragment->id, kind};
-    *out = (pn_lineage *)pn_cache_find(snapshot->context->cache, key);
+    *out = (pn_lineage *)pn_cache_find(snapshot->cache, key);
     if (*out) return PENNON_OK;
 
     builder to = {.step = kind == PN_LINEAGE_ID, .expected_rows = fragment->rows};
     pennon_status status = add_all(&to, snapshot, fragment, kind, traffic, error);
     if (status == PENNON_OK) status = finish(&to, out, error);
-    if (status == PENNON_OK) pn_cache_add(snapshot->context->cache, key, &(*out)->cached);
+    if (status == PENNON_OK) pn_cache_add(snapshot->cache, key, &(*out)->cached);
     pn_buffer_release(&to.runs);
     return pn_error_add_context(error, status, "the %s of fragment %" PRIu32, names[kind],
                                 fragment->id);

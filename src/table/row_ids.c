@@ -155,7 +155,7 @@ static void destroy_index(pn_cached *item) {
 static pennon_status load_index(const pn_snapshot *snapshot, pn_traffic *traffic, id_index **out,
                                 pennon_error *error) {
     pn_cache_key key = {.snapshot = snapshot->identity, .kind = PN_CACHE_ROW_ID_INDEX};
-    *out = (id_index *)pn_cache_find(snapshot->context->cache, key);
+    *out = (id_index *)pn_cache_find(snapshot->cache, key);
     if (*out) return PENNON_OK;
 
     id_index *index = pn_calloc(1, sizeof *index);
@@ -166,7 +166,7 @@ static pennon_status load_index(const pn_snapshot *snapshot, pn_traffic *traffic
         return status;
     }
     pn_cached_init(&index->cached, sizeof *index + index->spans.capacity, destroy_index);
-    pn_cache_add(snapshot->context->cache, key, &index->cached);
+    pn_cache_add(snapshot->cache, key, &index->cached);
     *out = index;
     return PENNON_OK;
 }

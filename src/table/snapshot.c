@@ -144,6 +144,8 @@ static pennon_status load(pn_snapshot *snapshot, const char *uri,
                           const pennon_open_options *options, bool is_listed, pennon_error *error) {
     PN_TRY(check_pin(options, error));
     PN_TRY(pn_context_acquire(options->context, &snapshot->context, error));
+    snapshot->cache = snapshot->context->cache;
+    snapshot->index_cache = snapshot->context->index_cache;
     PN_TRY(pn_location_absolute(&snapshot->arena, uri, &snapshot->uri, error));
     PN_TRY(pn_store_check(snapshot->store, snapshot->uri, error));
 
@@ -193,16 +195,49 @@ void pn_snapshot_release(pn_snapshot *snapshot) {
         pn_dictionary_release(snapshot->dictionaries[i]);
     pn_buffer_release(&snapshot->manifest);
     pn_arena_release(&snapshot->arena);
-    pn_store_close(snapshot->store);
+    if (snapshot->original) {
+        pn_cache_destroy(snapshot->cache);
+        pn_cache_destroy(snapshot->index_cache);
+        pn_snapshot_release(snapshot->original);
+    } else {
+        pn_store_close(snapshot->store);
+    }
     pennon_context_close(snapshot->context);
     pn_free(snapshot);
 }
 
-void pn_snapshot_view(const pn_snapshot *snapshot, pennon_context *context, pn_snapshot *out) {
-    /* Other threads may be changing the reference count, which comes before. */
-    const size_t skip = offsetof(pn_snapshot, store);
-    *out = (pn_snapshot){.context = context};
-    memcpy((char *)out + skip, (const char *)snapshot + skip, sizeof *out - skip);
+static pennon_status describe_again(pn_snapshot *snapshot, pennon_error *error) {
+    enum { CACHE_BYTES = 16 << 20 };
+    const pn_snapshot *original = snapshot->original;
+    if (!snapshot->cache || !snapshot->index_cache) return pn_out_of_memory(error);
+    pn_cache_set_limit(snapshot->cache, CACHE_BYTES);
+    pn_cache_set_limit(snapshot->index_cache, CACHE_BYTES);
+    PN_TRY(pn_context_acquire(original->context, &snapshot->context, error));
+    PN_TRY(pn_buffer_append(&snapshot->manifest, original->manifest.data, original->manifest.size,
+                            error));
+    pn_manifest manifest;
+    PN_TRY(pn_manifest_parse(pn_buffer_bytes(&snapshot->manifest), &manifest, error));
+    manifest.location = original->manifest_location;
+    return pn_manifest_describe(&manifest, snapshot, error);
+}
+
+pennon_status pn_snapshot_uncached(pn_snapshot *snapshot, pn_snapshot **out, pennon_error *error) {
+    *out = pn_malloc(sizeof **out);
+    if (!*out) return pn_out_of_memory(error);
+    **out = (pn_snapshot){.refs = 1,
+                          .cache = pn_cache_create(),
+                          .index_cache = pn_cache_create(),
+                          .original = pn_snapshot_retain(snapshot),
+                          .store = snapshot->store,
+                          .uri = snapshot->uri,
+                          .branch = snapshot->branch,
+                          .version = snapshot->version,
+                          .directory = snapshot->directory};
+    pennon_status status = describe_again(*out, error);
+    if (status == PENNON_OK) return PENNON_OK;
+    pn_snapshot_release(*out);
+    *out = NULL;
+    return status;
 }
 
 const pn_field **pn_snapshot_field_slot(const pn_snapshot *snapshot, int32_t id) {

@@ -76,6 +76,8 @@ typedef struct pn_snapshot {
     pn_refs refs;
     pn_arena arena;
     pennon_context *context;
+    pn_cache *cache, *index_cache; /* the context's, unless there is an `original` */
+    struct pn_snapshot *original;  /* see pn_snapshot_uncached() */
     pn_store *store;
     const char *uri;    /* the table's root, absolute */
     const char *branch; /* NULL: main */
@@ -138,9 +140,9 @@ PN_STATUS pn_snapshot_open_listed(const char *uri, const pennon_open_options *op
 pn_snapshot *pn_snapshot_retain(pn_snapshot *snapshot);
 void pn_snapshot_release(pn_snapshot *snapshot);
 
-/* The same version, read through another context. The view owns nothing, is neither retained nor
- * released, and does not outlive either argument. */
-void pn_snapshot_view(const pn_snapshot *snapshot, pennon_context *context, pn_snapshot *out);
+/* The same version with caches of its own, which start empty and hold little, so that all that is
+ * read through it comes from storage. */
+PN_STATUS pn_snapshot_uncached(pn_snapshot *snapshot, pn_snapshot **out, pennon_error *error);
 
 /* By id, in less than linear time; NULL if there is none. A field may be at any depth. */
 const pn_field *pn_snapshot_field(const pn_snapshot *snapshot, int32_t id);

@@ -39,15 +39,12 @@ static pennon_status decode_rows(const pn_index_audit *audit, pn_index_file *fil
 
 static pennon_status decode_column(const pn_index_audit *audit, pn_index_file *file,
                                    const pn_field *column, pennon_error *error) {
-    for (uint64_t done = 0, step = ROWS_PER_READ; done < file->rows;) {
-        pn_rows rows = pn_rows_range(done, pn_min(step, file->rows - done));
-        pennon_status status = decode_rows(audit, file, column, rows, error);
-        if (pn_is_batch_full(status, error) && rows.count > 1) {
-            step = pn_div_up(rows.count, 4);
-        } else {
-            PN_TRY(status);
-            done += rows.count;
-        }
+    for (size_t done = 0, step = ROWS_PER_READ; done < file->rows; done += step) {
+        step = pn_min(step, file->rows - done);
+        pennon_status status;
+        do status = decode_rows(audit, file, column, pn_rows_range(done, step), error);
+        while (pn_retry_with_half(status, error, &step));
+        PN_TRY(status);
     }
     return PENNON_OK;
 }

@@ -25,7 +25,7 @@ typedef struct part {
 
 typedef struct verifier {
     pn_run *run;
-    pn_snapshot snapshot; /* a shallow copy, with another context */
+    pn_snapshot *snapshot;
     size_t part_count;
     part *parts;
     size_t next_part;
@@ -165,29 +165,28 @@ static pennon_status decode_rows(const verifier *self, verify_worker *worker, ve
         status =
             pn_audit_maps(task->part->fragment, task->part->alone.files, field, &values, error);
     if (status == PENNON_OK && pn_holds_blobs(field))
-        status = check_blobs(&self->snapshot, task, field, rows, &values, error);
+        status = check_blobs(self->snapshot, task, field, rows, &values, error);
     pn_array_release(&values);
     return status;
 }
 
 static pennon_status decode_field(const verifier *self, verify_worker *worker, verify_task *task,
                                   const pn_field *field, pennon_error *error) {
-    for (size_t done = 0, step = task->rows.count; done < task->rows.count;) {
-        pn_rows rows = pn_rows_slice(task->rows, done, pn_min(step, task->rows.count - done));
-        pennon_status status = decode_rows(self, worker, task, field, rows, error);
-        if (pn_is_batch_full(status, error) && rows.count > 1) {
-            step = pn_div_up(rows.count, 4);
-        } else {
-            PN_TRY(status);
-            done += rows.count;
-        }
+    for (size_t done = 0, step = task->rows.count; done < task->rows.count; done += step) {
+        step = pn_min(step, task->rows.count - done);
+        pennon_status status;
+        do
+            status = decode_rows(self, worker, task, field, pn_rows_slice(task->rows, done, step),
+                                 error);
+        while (pn_retry_with_half(status, error, &step));
+        PN_TRY(status);
     }
     return PENNON_OK;
 }
 
 static pennon_status check_part(const verifier *self, verify_worker *worker, verify_task *task,
                                 pennon_error *error) {
-    const pn_snapshot *snapshot = &self->snapshot;
+    const pn_snapshot *snapshot = self->snapshot;
     const pn_fragment *fragment = task->part->fragment, *alone = &task->part->alone;
     pn_traffic *traffic = &worker->work.traffic;
     if (!alone->files) return check_deletions(snapshot, fragment, traffic, error);
@@ -219,7 +218,7 @@ static pennon_status run_task(void *owner, void *own_worker, void *own_task, pen
     verify_task *task = own_task;
     if (!worker->work.memory) pn_run_workspace(self->run, &worker->work);
     if (!worker->reader)
-        PN_TRY(pn_fragment_reader_create(&self->snapshot, &worker->work, &worker->reader, error));
+        PN_TRY(pn_fragment_reader_create(self->snapshot, &worker->work, &worker->reader, error));
     pennon_error finding;
     pennon_status status = check_part(self, worker, task, &finding);
     pn_run_collect(self->run, &worker->work);
@@ -282,8 +281,7 @@ static pennon_status count_index_rows(void *owner, uint64_t rows, pennon_error *
 static pennon_status check_indexes(verifier *self, pennon_error *error) {
     pn_workspace work;
     pn_run_workspace(self->run, &work);
-    pn_cache_set_limit(self->snapshot.context->index_cache, 1); /* each part is read once */
-    const pn_index_audit audit = {&self->snapshot, &work, report, count_index_rows, self};
+    const pn_index_audit audit = {self->snapshot, &work, report, count_index_rows, self};
     pennon_status status = pn_index_audit_all(&audit, error);
     pn_run_collect(self->run, &work);
     pn_workspace_release(&work);
@@ -291,7 +289,7 @@ static pennon_status check_indexes(verifier *self, pennon_error *error) {
 }
 
 static pennon_status list_parts(verifier *self, pennon_error *error) {
-    const pn_snapshot *snapshot = &self->snapshot;
+    const pn_snapshot *snapshot = self->snapshot;
     size_t most = 0;
     for (size_t i = 0; i < snapshot->fragment_count; i++)
         most += snapshot->fragments[i].file_count + 1;
@@ -324,14 +322,14 @@ static pennon_status check_all(verifier *self, pennon_error *error) {
                                         .run = run_task,
                                         .release_task = release_task,
                                         .release_worker = release_worker};
-    PN_TRY(pn_schema_check_readable(&self->snapshot.schema, error));
+    PN_TRY(pn_schema_check_readable(&self->snapshot->schema, error));
     PN_TRY(list_parts(self, error));
 
     pennon_error finding;
-    pennon_status status = check_manifest(&self->snapshot, &finding);
+    pennon_status status = check_manifest(self->snapshot, &finding);
     if (ends_the_run(status)) return pn_fail(error, status, "%s", finding.message);
     if (status != PENNON_OK)
-        PN_TRY(report(self, self->snapshot.manifest_location, finding.message, error));
+        PN_TRY(report(self, self->snapshot->manifest_location, finding.message, error));
 
     pn_pipeline *pipeline = NULL;
     PN_TRY(pn_pipeline_create(self->run, &ops, self, &pipeline, error));
@@ -340,16 +338,14 @@ static pennon_status check_all(verifier *self, pennon_error *error) {
     return status == PENNON_OK ? check_indexes(self, error) : status;
 }
 
-pennon_status pn_verify(pn_run *run, const pn_snapshot *snapshot, pn_array *problems,
+pennon_status pn_verify(pn_run *run, pn_snapshot *snapshot, pn_array *problems,
                         pennon_error *error) {
     verifier self = {.run = run, .problems = problems};
-    pennon_context *context = NULL;
-    PN_TRY(pennon_context_create(NULL, &context, error));
-    pn_snapshot_view(snapshot, context, &self.snapshot);
+    PN_TRY(pn_snapshot_uncached(snapshot, &self.snapshot, error));
     self.reported = json_object();
     pennon_status status = self.reported ? check_all(&self, error) : pn_out_of_memory(error);
     json_decref(self.reported);
     pn_free(self.parts);
-    pennon_context_close(context);
+    pn_snapshot_release(self.snapshot);
     return status;
 }

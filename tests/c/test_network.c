@@ -1,6 +1,7 @@
 /* The parts of remote storage that need no server. */
 #include <stdlib.h>
 
+#include "base/wire/base64.h"
 #include "check.h"
 #include "runtime/cancel_scope.h"
 #include "storage/cloud/access.h"

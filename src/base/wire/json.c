@@ -145,13 +145,15 @@ json_t *pn_json_member(const json_t *object, const char *key) {
     return json_is_null(member) ? NULL : member;
 }
 
+bool pn_json_is_known(const char *key, const char *const *known) {
+    while (*known && strcmp(*known, key) != 0) known++;
+    return *known || strncmp(key, "x-", 2) == 0;
+}
+
 const char *pn_json_unknown_key(const json_t *object, const char *const *known) {
     json_t *walked = (json_t *)object;
     for (void *at = json_object_iter(walked); at; at = json_object_iter_next(walked, at)) {
-        const char *key = json_object_iter_key(at);
-        size_t i = 0;
-        while (known[i] && strcmp(known[i], key) != 0) i++;
-        if (!known[i] && strncmp(key, "x-", 2) != 0) return key;
+        if (!pn_json_is_known(json_object_iter_key(at), known)) return json_object_iter_key(at);
     }
     return NULL;
 }

@@ -48,7 +48,9 @@ static inline bool pn_json_note(pn_json_reader *in, pennon_status status) {
 
 /* NULL if it is absent. */
 json_t *pn_json_member(const json_t *object, const char *key);
-/* The first key that is not among `known`, which ends with NULL, and does not start with "x-". */
+/* Whether a key is among `known`, which ends with NULL, or starts with "x-". */
+bool pn_json_is_known(const char *key, const char *const *known);
+/* The first key that is not. */
 const char *pn_json_unknown_key(const json_t *object, const char *const *known);
 
 /* `name` is what a message calls the value. */

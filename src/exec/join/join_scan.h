@@ -1,9 +1,8 @@
-/* What both kinds of search share: running the scan, and telling which of two rows is the newer. */
+/* What both kinds of join share: running the scan, and telling which of two rows is the newer. */
 #ifndef PN_EXEC_JOIN_JOIN_SCAN_H
 #define PN_EXEC_JOIN_JOIN_SCAN_H
 
 #include "exec/join/join.h"
-#include "exec/scan/scan.h"
 
 /* A row of the table. The members compare in this order, and {0} loses to every row. */
 typedef struct pn_join_candidate {
@@ -11,11 +10,12 @@ typedef struct pn_join_candidate {
     uint64_t place;         /* 1 + (the fragment's position in the table << 32 | the row) */
 } pn_join_candidate;
 
-static inline void pn_keep_newer(pn_join_candidate *best, const pn_join_candidate *other) {
+static inline bool pn_keep_newer(pn_join_candidate *best, const pn_join_candidate *other) {
     bool is_newer = other->time != best->time         ? other->time > best->time
                     : other->created != best->created ? other->created > best->created
                                                       : other->place > best->place;
     if (is_newer) *best = *other;
+    return is_newer;
 }
 
 static inline pn_address pn_address_at(const pn_snapshot *snapshot, uint64_t place) {
@@ -23,8 +23,12 @@ static inline pn_address pn_address_at(const pn_snapshot *snapshot, uint64_t pla
     return (pn_address){&snapshot->fragments[(place - 1) >> 32], (uint32_t)(place - 1)};
 }
 
-/* A pn_refine_fn for a join. It brings the keys and times of a batch of its search into the forms
- * of values.h, and turns the addresses into places. */
+/* Brings the keys and times among an array for each of the join's columns into the forms of
+ * compute/keys.h. */
+PN_STATUS pn_join_normalize(const pn_join *join, pn_array *arrays, pennon_error *error);
+
+/* A pn_refine_fn for a join. It does that to a batch of its scan, and turns the addresses into
+ * places. */
 PN_STATUS pn_join_candidates_prepare(const void *join, pn_array *batch, pennon_error *error);
 
 /* A view of such a batch. */
@@ -34,7 +38,7 @@ typedef struct pn_join_candidates {
     int64_t time_nanos, created_nanos; /* of a tick */
 } pn_join_candidates;
 
-pn_join_candidates pn_join_candidates_in(const pennon_join *join, const pn_array *batch);
+pn_join_candidates pn_join_candidates_in(const pn_join *join, const pn_array *batch);
 
 static inline bool pn_has_created(const pn_join_candidates *rows, size_t row) {
     return rows->created && pn_array_is_valid(rows->created, row);
@@ -50,7 +54,7 @@ static inline pn_join_candidate pn_join_candidate_at(const pn_join_candidates *r
 
 /* Scans. `refine` is given the join and a batch, on any thread; `judge` what it made of each, on
  * this one. */
-PN_STATUS pn_join_scan(pn_run *run, const pennon_join *join, pn_refine_fn refine, pn_batch_fn judge,
-                       void *user, pennon_error *error);
+PN_STATUS pn_join_scan(pn_run *run, const pn_join *join, const pn_scan *scan, pn_refine_fn refine,
+                       pn_batch_fn judge, void *user, pennon_error *error);
 
 #endif

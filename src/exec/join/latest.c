@@ -3,7 +3,7 @@
 #include "exec/join/join_scan.h"
 
 typedef struct standings {
-    const pennon_join *join;
+    const pn_join *join;
     pn_key_set keys;
     pn_buffer newest; /* a pn_join_candidate for each key */
 } standings;
@@ -53,20 +53,19 @@ static pennon_status list_in_table_order(standings *all, pn_buffer *places, pn_b
     pn_buffer_release(&all->newest);
     PN_TRY(pn_buffer_reset(rows, count * sizeof(pn_address), error));
     for (size_t i = 0; i < count; i++)
-        ((pn_address *)rows->data)[i] =
-            pn_address_at(all->join->search->dataset->snapshot, sorted[i].key);
+        ((pn_address *)rows->data)[i] = pn_address_at(all->join->snapshot, sorted[i].key);
     return PENNON_OK;
 }
 
-pennon_status pn_search_latest(pn_run *run, const pennon_join *join, pn_buffer *rows,
-                               pennon_error *error) {
+pennon_status pn_find_latest_rows(pn_run *run, const pn_join *join, const pn_scan *scan,
+                                  pn_buffer *rows, pennon_error *error) {
     pn_memory *memory = run->context->memory;
     standings all = {.join = join, .newest.memory = memory};
     pn_buffer places = {.memory = memory};
     pennon_status status =
-        pn_key_set_init(&all.keys, join->columns + PN_SEARCH_KEYS, join->key_count, memory, error);
+        pn_key_set_init(&all.keys, join->columns + PN_JOIN_KEYS, join->key_count, memory, error);
     if (status == PENNON_OK)
-        status = pn_join_scan(run, join, pn_join_candidates_prepare, judge, &all, error);
+        status = pn_join_scan(run, join, scan, pn_join_candidates_prepare, judge, &all, error);
     pn_key_set_release(&all.keys);
     if (status == PENNON_OK) status = list_in_table_order(&all, &places, rows, error);
     pn_buffer_release(&all.newest);

@@ -36,8 +36,8 @@ PN_INLINE bool wait_for(int64_t ticks, int64_t tick_nanos, int64_t their_nanos, 
 }
 
 /* False if no entity may see the row. */
-static bool find_seen_from(const pennon_join *join, const pn_join_candidates *rows, match *found) {
-    const int64_t their_nanos = join->entities.tick_nanos;
+static bool find_seen_from(const pn_join *join, const pn_join_candidates *rows, match *found) {
+    const int64_t their_nanos = join->entities->tick_nanos;
     if (!pn_array_is_valid(rows->times, found->row) ||
         !wait_for(pn_ticks_at(rows->times, found->row), rows->time_nanos, their_nanos,
                   &found->seen_from))
@@ -48,11 +48,11 @@ static bool find_seen_from(const pennon_join *join, const pn_join_candidates *ro
                     &found->seen_from);
 }
 
-static size_t find_matches(const pennon_join *join, const pn_join_candidates *rows, pn_rows block,
+static size_t find_matches(const pn_join *join, const pn_join_candidates *rows, pn_rows block,
                            match *matches) {
-    const uint32_t *starts = (const uint32_t *)join->entities.starts.data;
+    const uint32_t *starts = (const uint32_t *)join->entities->starts.data;
     uint32_t numbers[PN_KEY_BLOCK], known[PN_KEY_BLOCK];
-    pn_key_set_find(&join->entities.keys, rows->keys, block, numbers);
+    pn_key_set_find(&join->entities->keys, rows->keys, block, numbers);
     size_t known_count = 0, count = 0;
     for (size_t i = 0; i < block.count; i++) {
         known[known_count] = (uint32_t)i;
@@ -83,23 +83,23 @@ static void find_moments(const pn_keyed *moments, match *matches, size_t count) 
 }
 
 /* False if the row comes after the last entity, or has expired for the first that may see it. */
-static bool make_offer(const pennon_join *join, const pn_join_candidates *rows, match found,
+static bool make_offer(const pn_join *join, const pn_join_candidates *rows, match found,
                        offer *out) {
     const pn_nanos time = (pn_nanos)pn_ticks_at(rows->times, found.row) * rows->time_nanos;
     const pn_nanos age =
-        pn_timeline_time(&join->entities, pn_min(found.first, found.end - 1)) - time;
+        pn_timeline_time(join->entities, pn_min(found.first, found.end - 1)) - time;
     *out = (offer){pn_join_candidate_at(rows, found.row), found.first};
     return (found.first < found.end) & (age <= join->ttl);
 }
 
-static pennon_status add_offers(const pennon_join *join, const pn_array *batch, pn_array *offers,
+static pennon_status add_offers(const pn_join *join, const pn_array *batch, pn_array *offers,
                                 pennon_error *error) {
     const pn_join_candidates rows = pn_join_candidates_in(join, batch);
     for (size_t first = 0; first < batch->length; first += PN_KEY_BLOCK) {
         const pn_rows block = pn_rows_range(first, pn_min(batch->length - first, PN_KEY_BLOCK));
         match matches[PN_KEY_BLOCK];
         size_t count = find_matches(join, &rows, block, matches), made = 0;
-        find_moments((const pn_keyed *)join->entities.moments.data, matches, count);
+        find_moments((const pn_keyed *)join->entities->moments.data, matches, count);
         PN_TRY(pn_array_reserve_values(offers, count * sizeof(offer), error));
         offer *out = (offer *)pn_buffer_end(&offers->values);
         for (size_t i = 0; i < count; i++) made += make_offer(join, &rows, matches[i], &out[made]);
@@ -130,12 +130,12 @@ static pennon_status keep_newest(void *user, const pn_array *batch, pennon_error
     return PENNON_OK;
 }
 
-static pennon_status hand_out(pn_run *run, const pennon_join *join, const pn_join_candidate *newest,
+static pennon_status hand_out(pn_run *run, const pn_join *join, const pn_join_candidate *newest,
                               pn_buffer *rows, pennon_error *error) {
-    const pn_timeline *entities = &join->entities;
+    const pn_timeline *entities = join->entities;
     const uint32_t *starts = (const uint32_t *)entities->starts.data;
     const pn_keyed *moments = (const pn_keyed *)entities->moments.data;
-    const int64_t tick_nanos = pn_tick_nanos(&join->columns[PN_SEARCH_TIME].type);
+    const int64_t tick_nanos = pn_tick_nanos(&join->columns[PN_JOIN_TIME].type);
     PN_TRY(pn_buffer_append_zeros(rows, entities->entity_count * sizeof(pn_address), error));
     for (size_t key = 0; key < entities->keys.count; key++) {
         if (key % KEYS_BETWEEN_CHECKS == 0) PN_TRY(pn_run_check(run, error));
@@ -145,19 +145,19 @@ static pennon_status hand_out(pn_run *run, const pennon_join *join, const pn_joi
             pn_nanos time = (pn_nanos)pn_signed_of_key(best.time) * tick_nanos;
             if (pn_timeline_time(entities, moment) - time <= join->ttl)
                 ((pn_address *)rows->data)[moments[moment].item] =
-                    pn_address_at(join->search->dataset->snapshot, best.place);
+                    pn_address_at(join->snapshot, best.place);
         }
     }
     return PENNON_OK;
 }
 
-pennon_status pn_search_point_in_time(pn_run *run, const pennon_join *join, pn_buffer *rows,
-                                      pennon_error *error) {
+pennon_status pn_find_rows_in_time(pn_run *run, const pn_join *join, const pn_scan *scan,
+                                   pn_buffer *rows, pennon_error *error) {
     pn_buffer newest = {.memory = run->context->memory};
     PN_TRY(pn_buffer_append_zeros(
-        &newest, pn_timeline_moment_count(&join->entities) * sizeof(pn_join_candidate), error));
+        &newest, pn_timeline_moment_count(join->entities) * sizeof(pn_join_candidate), error));
     pennon_status status =
-        pn_join_scan(run, join, turn_into_offers, keep_newest, newest.data, error);
+        pn_join_scan(run, join, scan, turn_into_offers, keep_newest, newest.data, error);
     if (status == PENNON_OK)
         status = hand_out(run, join, (const pn_join_candidate *)newest.data, rows, error);
     pn_buffer_release(&newest);

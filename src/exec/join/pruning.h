@@ -1,11 +1,14 @@
-/* Making a join's search: a scan of its keys and times, with a filter that passes over rows that
- * cannot win. That filter saves work and decides nothing, so it may let too much through. */
+/* Conditions that keep a join's scan from rows that cannot win. */
 #ifndef PN_EXEC_JOIN_PRUNING_H
 #define PN_EXEC_JOIN_PRUNING_H
 
 #include "exec/join/join.h"
 
-/* Binds join->search, whose columns have been chosen. `filter` is the caller's, or NULL. */
-PN_STATUS pn_join_bind_search(pennon_join *join, const pennon_expr *filter, pennon_error *error);
+/* The scan's whole filter, which is NULL if there is no condition: `filter`, bounds on the time
+ * and, with `lists_keys`, the entities' keys where an index serves them. `names` are those of the
+ * join's columns in `schema`. */
+PN_STATUS pn_join_filter(const pn_join *join, const pn_field *schema, const char *const *names,
+                         const pennon_expr *filter, bool lists_keys, pennon_expr **out,
+                         pennon_error *error);
 
 #endif

@@ -1,4 +1,4 @@
-/* The entities of a point-in-time join, ordered by key and then by time. Once read it never
+/* The entities of a point-in-time join, ordered by key and then by time. Once built it never
  * changes.
  *
  *   entity   0     1     2     3          starts    0           3     4
@@ -12,7 +12,7 @@
 #include "base/sort.h"
 #include "compute/key_set.h"
 #include "compute/keys.h"
-#include "pennon/arrow_c.h"
+#include "exec/join/entities.h"
 
 typedef struct pn_timeline {
     size_t entity_count;
@@ -23,18 +23,11 @@ typedef struct pn_timeline {
     pn_nanos earliest, latest; /* the wrong way round if there is no moment */
 } pn_timeline;
 
-typedef struct pn_entity_columns {
-    size_t key_count;
-    const char *const *keys;
-    const pn_field *stored_keys; /* the table's columns that they are looked for in */
-    const char *time;
-} pn_entity_columns;
-
-/* Reads the stream to its end; it stays the caller's. The caller releases *timeline, which starts
- * as {0}, also after a failure. */
-PN_STATUS pn_timeline_read(pn_timeline *timeline, pn_memory *memory,
-                           struct ArrowArrayStream *entities, const pn_entity_columns *columns,
-                           pennon_error *error);
+/* Of a range of the entities. `stored_keys` are the table's columns that their keys are looked for
+ * in. The caller releases *timeline, also after a failure. */
+PN_STATUS pn_timeline_build(pn_timeline *timeline, pn_memory *memory, const pn_entities *entities,
+                            pn_rows rows, const pn_field *stored_keys, pennon_error *error);
+/* Accepts {0}. */
 void pn_timeline_release(pn_timeline *timeline);
 
 static inline size_t pn_timeline_moment_count(const pn_timeline *timeline) {

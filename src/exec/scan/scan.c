@@ -127,21 +127,20 @@ static pennon_status run_scan(void *owner, void *worker, void *untyped, pennon_e
     pn_scanner *scanner;
     PN_TRY(get_scanner(state, worker, &scanner, error));
     pn_scan_prefetch_await(state->prefetch, task->uncut_before, task->rest.rows);
-    for (;;) {
-        pn_span rest = task->rest, span = pn_span_cut(&rest, task->rows_at_once);
+    size_t rows = pn_min(task->rows_at_once, task->rest.rows);
+    pn_span rest;
+    pennon_status status;
+    do {
+        rest = task->rest;
         pn_array_release(&task->batch);
-        pennon_status status = read_span(state, scanner, span, &task->batch, error);
-        if (pn_is_batch_full(status, error) && span.rows > 1) {
-            task->rows_at_once = span.rows / 2;
-            continue;
-        }
-        PN_TRY(status);
-        task->rest = rest;
-        task->rows_at_once = pn_rows_after(&task->batch, span.rows);
-        state->density = pn_array_bytes(&task->batch) * 1024 / span.rows;
-        state->run->rows_scanned += span.rows;
-        return PENNON_OK;
-    }
+        status = read_span(state, scanner, pn_span_cut(&rest, rows), &task->batch, error);
+    } while (pn_retry_with_half(status, error, &rows));
+    PN_TRY(status);
+    task->rest = rest;
+    task->rows_at_once = pn_rows_after(&task->batch, rows);
+    state->density = pn_array_bytes(&task->batch) * 1024 / rows;
+    state->run->rows_scanned += rows;
+    return PENNON_OK;
 }
 
 static void release_task(void *task) { pn_array_release(&((scan_task *)task)->batch); }

@@ -151,8 +151,8 @@ static pennon_status select_rows(pn_scanner *scanner, pn_range range, bool wants
         size_t rows = pn_min(range.count - done, scanner->part_rows);
         survivors in = {.part = pn_rows_range(range.first + done, rows), .picks = picks + found};
         pennon_status status = sift(scanner, range.fragment, &in, error);
-        if (pn_is_batch_full(status, error) && rows > 1) {
-            scanner->part_rows = rows / 2;
+        if (pn_retry_with_half(status, error, &rows)) {
+            scanner->part_rows = rows;
             fits = 0;
             continue;
         }

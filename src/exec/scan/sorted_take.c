@@ -2,7 +2,7 @@
 
 #include "arrow/select.h"
 #include "base/sort.h"
-#include "exec/final_step.h"
+#include "exec/operators/operator.h"
 
 /* What a pass keeps for each of its rows, beside the values. */
 enum { BOOKKEEPING_BYTES = sizeof(pn_address) + sizeof(uint32_t) };
@@ -58,25 +58,20 @@ static pennon_status read_pass(sorted_take *self, size_t count, pennon_error *er
 }
 
 static pennon_status next_pass(sorted_take *self, pennon_error *error) {
-    for (;;) {
-        size_t count = pn_min(self->pass_rows, self->take.row_count);
-        pennon_status status = read_pass(self, count, error);
-        if (pn_is_batch_full(status, error) && count > 1) {
-            self->pass_rows = count / 2;
-            continue;
-        }
-        PN_TRY(status);
-        self->take.rows += count;
-        self->take.row_count -= count;
-        self->undealt = (pn_rows){0, count, (const uint32_t *)self->order.data};
-        if (pn_array_bytes(&self->held) < PN_BATCH_BYTES)
-            self->pass_rows = pn_min(self->pass_rows * 2, self->most_pass_rows);
-        return PENNON_OK;
-    }
+    size_t count = pn_min(self->pass_rows, self->take.row_count);
+    pennon_status status;
+    do status = read_pass(self, count, error);
+    while (pn_retry_with_half(status, error, &count));
+    PN_TRY(status);
+    self->take.rows += count;
+    self->take.row_count -= count;
+    self->undealt = (pn_rows){0, count, (const uint32_t *)self->order.data};
+    self->pass_rows = pn_min(pn_rows_after(&self->held, count), self->most_pass_rows);
+    return PENNON_OK;
 }
 
-static pennon_status deal(void *base, size_t count, pn_array *batch, pennon_error *error) {
-    const sorted_take *self = base;
+static pennon_status deal(void *user, size_t count, pn_array *batch, pennon_error *error) {
+    const sorted_take *self = user;
     PN_TRY(pn_batch_init(batch, &self->take.projection->output.type, count, self->order.memory,
                          error));
     return pn_array_append(batch, &self->held, pn_rows_slice(self->undealt, 0, count), error);

@@ -142,21 +142,18 @@ static pennon_status run_take(void *owner, void *untyped_worker, void *untyped,
         worker->scratch.memory = state->run->context->memory;
         PN_TRY(pn_scanner_create(state->run, state->take.snapshot, NULL, &worker->scanner, error));
     }
-    for (;;) {
-        size_t count = pn_min(task->row_count, task->rows_at_once);
+    size_t count = pn_min(task->row_count, task->rows_at_once);
+    pennon_status status;
+    do {
         pn_array_release(&task->batch);
-        pennon_status status = read_rows(state, worker, task->rows, count, &task->batch, error);
-        if (pn_is_batch_full(status, error) && count > 1) {
-            task->rows_at_once = count / 2;
-            continue;
-        }
-        PN_TRY(status);
-        task->rows += count;
-        task->row_count -= count;
-        task->rows_at_once = pn_rows_after(&task->batch, count);
-        state->run->rows_scanned += count;
-        return PENNON_OK;
-    }
+        status = read_rows(state, worker, task->rows, count, &task->batch, error);
+    } while (pn_retry_with_half(status, error, &count));
+    PN_TRY(status);
+    task->rows += count;
+    task->row_count -= count;
+    task->rows_at_once = pn_rows_after(&task->batch, count);
+    state->run->rows_scanned += count;
+    return PENNON_OK;
 }
 
 static bool cut_take(void *owner, void *task, size_t *bytes) {

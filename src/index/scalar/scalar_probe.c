@@ -32,8 +32,8 @@ static pn_cache_key key_of(const pn_scalar_probe *probe, pn_entries entries) {
 
 /* The cached part, or else an empty one to be read and kept; NULL when memory runs out. */
 static pn_index_part *find_part(const pn_scalar_probe *probe, pn_entries entries, bool *is_new) {
-    pn_index_part *part = (pn_index_part *)pn_cache_find(probe->snapshot->context->index_cache,
-                                                         key_of(probe, entries));
+    pn_index_part *part =
+        (pn_index_part *)pn_cache_find(probe->snapshot->index_cache, key_of(probe, entries));
     *is_new = !part;
     if (*is_new) part = pn_calloc(1, sizeof *part);
     if (*is_new && part) pn_cached_init(&part->cached, sizeof *part, destroy_part);
@@ -44,7 +44,7 @@ static void keep_part(const pn_scalar_probe *probe, pn_entries entries, pn_index
     for (const pn_array *array = part->columns; array < part->columns + PN_PART_COLUMNS; array++)
         part->cached.size +=
             array->validity.capacity + array->offsets.capacity + array->values.capacity;
-    pn_cache_add(probe->snapshot->context->index_cache, key_of(probe, entries), &part->cached);
+    pn_cache_add(probe->snapshot->index_cache, key_of(probe, entries), &part->cached);
 }
 
 void pn_scalar_probe_close(pn_scalar_probe *probe) {
@@ -88,7 +88,7 @@ static bool next_run(const pn_scalar_probe *probe, const pn_index_part *summary,
 bool pn_scalar_probe_next_unread(const pn_scalar_probe *probe, const pn_index_part *summary,
                                  size_t longest, pn_entries *run) {
     while (next_run(probe, summary, longest, run)) {
-        pn_cached *part = pn_cache_find(probe->snapshot->context->index_cache, key_of(probe, *run));
+        pn_cached *part = pn_cache_find(probe->snapshot->index_cache, key_of(probe, *run));
         if (!part) return true;
         pn_cached_release(part);
     }

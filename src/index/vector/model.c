@@ -181,7 +181,7 @@ static void destroy(pn_cached *item) {
 pennon_status pn_vector_model_load(const pn_snapshot *snapshot, const pn_segment *segment,
                                    const pn_field *column, pn_workspace *work,
                                    pn_vector_model **out, pennon_error *error) {
-    pn_cache *cache = snapshot->context->index_cache;
+    pn_cache *cache = snapshot->index_cache;
     const pn_cache_key key = {snapshot->identity, PN_CACHE_VECTOR_MODEL, segment->number, 0};
     *out = (pn_vector_model *)pn_cache_find(cache, key);
     if (*out) return PENNON_OK;

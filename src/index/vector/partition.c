@@ -190,7 +190,7 @@ static size_t weigh(const pn_partition *partition) {
 
 pennon_status pn_partition_load(const pn_vector_segment *source, size_t number, pn_workspace *work,
                                 pn_partition **out, pennon_error *error) {
-    pn_cache *cache = source->snapshot->context->index_cache;
+    pn_cache *cache = source->snapshot->index_cache;
     const pn_cache_key key = {source->snapshot->identity, PN_CACHE_VECTOR_PARTITION,
                               source->segment->number, number};
     *out = (pn_partition *)pn_cache_find(cache, key);

@@ -7,6 +7,7 @@
 #include <strings.h>
 #include <time.h>
 
+#include "base/wire/base64.h"
 #include "storage/cloud/credentials.h"
 #include "storage/cloud/crypto.h"
 

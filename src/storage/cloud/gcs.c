@@ -1,6 +1,7 @@
 /* Google Cloud Storage, through its XML API, with bearer tokens. */
 #include <stdlib.h>
 
+#include "base/wire/base64.h"
 #include "storage/cloud/credentials.h"
 #include "storage/cloud/crypto.h"
 

@@ -2,12 +2,12 @@
  * joined into large batches, or spelled with other types. */
 #include "arrow/convert.h"
 #include "arrow/import.h"
-#include "exec/final_step.h"
+#include "exec/operators/operator.h"
 
 typedef struct outputs {
     pn_producer producer;
     pn_run *run;
-    const pn_query *query;
+    const pn_field *wanted;
     pn_arena arena; /* holds `schema` */
     pn_field schema;
     struct ArrowSchema given; /* what `schema` was read from; released between inputs */
@@ -25,7 +25,7 @@ static pennon_status read_schema(outputs *self, struct ArrowArrayStream *input,
     pn_arena_release(&self->arena);
     PN_TRY(pn_import_plain_schema(&self->arena, &self->given, &self->schema, error));
     pn_mismatches found = {0};
-    pn_convert_check(&self->schema, pn_query_split_schema(self->query), &found);
+    pn_convert_check(&self->schema, self->wanted, &found);
     pennon_status status = pn_mismatches_report(&found, error);
     return pn_error_add_context(error, status, "it lacks the schema that the plan's splits output");
 }
@@ -51,11 +51,11 @@ static pennon_status advance(outputs *self, pennon_error *error) {
     return PENNON_OK;
 }
 
-static pennon_status import_rows(void *base, size_t count, pn_array *batch, pennon_error *error) {
-    const outputs *self = base;
+static pennon_status import_rows(void *user, size_t count, pn_array *batch, pennon_error *error) {
+    const outputs *self = user;
     PN_TRY(pn_batch_init(batch, &self->schema.type, count, self->run->context->memory, error));
     PN_TRY(pn_import_array(&self->given, &self->batch, self->taken, count, batch, error));
-    return pn_convert(batch, &self->schema, pn_query_split_schema(self->query), error);
+    return pn_convert(batch, &self->schema, self->wanted, error);
 }
 
 static pennon_status next_batch(outputs *self, pn_array *batch, pennon_error *error) {
@@ -65,7 +65,7 @@ static pennon_status next_batch(outputs *self, pn_array *batch, pennon_error *er
         PN_TRY(pn_run_check(self->run, error));
         PN_TRY(advance(self, error));
     }
-    size_t count = pn_min((size_t)self->batch.length - self->taken, pn_operator_rows(self->query));
+    size_t count = pn_min((size_t)self->batch.length - self->taken, pn_operator_rows(self->run));
     PN_TRY(pn_operator_build(import_rows, self, count, batch, error));
     self->taken += batch->length;
     return PENNON_OK;
@@ -89,14 +89,14 @@ static void outputs_close(pn_producer *producer) {
     pn_free(self);
 }
 
-pennon_status pn_outputs_start(pn_run *run, const pn_query *query,
+pennon_status pn_outputs_start(pn_run *run, const pn_field *schema,
                                struct ArrowArrayStream *const *inputs, size_t input_count,
                                pn_producer **chain, pennon_error *error) {
     outputs *self = pn_calloc(1, sizeof *self + input_count * sizeof **inputs);
     if (!self) return pn_out_of_memory(error);
     self->producer = (pn_producer){outputs_next, outputs_close};
     self->run = run;
-    self->query = query;
+    self->wanted = schema;
     self->count = input_count;
     for (size_t i = 0; i < input_count; i++) {
         if (!inputs[i]) continue;

@@ -1,4 +1,4 @@
-#include "api/labels.h"
+#include "plan/labels.h"
 
 #include <stdio.h>
 #include <stdlib.h>

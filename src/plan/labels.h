@@ -1,8 +1,8 @@
 /* The labels by which the final step knows each split's output: SCAN_ID/INDEX. */
-#ifndef PN_API_LABELS_H
-#define PN_API_LABELS_H
+#ifndef PN_PLAN_LABELS_H
+#define PN_PLAN_LABELS_H
 
-#include "api/plan.h"
+#include "plan/plan.h"
 
 /* `schema` with the label of a split. It shares all but its metadata. */
 PN_STATUS pn_label_schema(const pennon_plan *plan, uint64_t split, const pn_field *schema,

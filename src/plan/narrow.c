@@ -1,0 +1,109 @@
+/* Asking for less of a plan's result. */
+#include "arrow/convert.h"
+#include "expr/expr.h"
+#include "plan/kind.h"
+#include "plan/plan.h"
+#include "plan/request.h"
+
+static pennon_status find_column(const pn_query *query, const char *name, size_t *out,
+                                 pennon_error *error) {
+    if (!name) return pn_invalid(error, "a column's name is NULL");
+    const pn_field *found = pn_struct_find(&query->schema.type, name, "column", error);
+    if (!found) return PENNON_INVALID_ARGUMENT;
+    *out = (size_t)(found - query->schema.type.children);
+    return PENNON_OK;
+}
+
+/* Each column keeps its name and its type. */
+static pennon_status select_columns(pn_query *narrowed, const char *const *names, size_t count,
+                                    pennon_error *error) {
+    const pn_query *query = narrowed->lender;
+    const char **sources = PN_NEW(&narrowed->arena, const char *, count);
+    pn_field *fields = PN_NEW(&narrowed->arena, pn_field, count + 1);
+    if (!sources || !fields) return pn_out_of_memory(error);
+    for (size_t i = 0, column = 0; i < count; i++) {
+        PN_TRY(find_column(query, names[i], &column, error));
+        PN_TRY(pn_query_source_of(query, column, &narrowed->arena, &sources[i], error));
+        fields[i] = query->projection.output.type.children[column];
+    }
+    fields[count] = query->projection.output;
+    fields[count].type = (pn_type){.id = PN_STRUCT, .child_count = count, .children = fields};
+    narrowed->request.selection = (pn_selection){count, sources, &fields[count]};
+    return PENNON_OK;
+}
+
+typedef struct translator {
+    pn_query *narrowed;
+    pn_field scope;
+} translator;
+
+/* Filters see the table as it is stored, which comes to the same unless a conversion loses
+ * something.
+ */
+static pennon_status stored_column(void *user, const char *name, pennon_expr **out,
+                                   pennon_error *error) {
+    const translator *self = user;
+    const pn_query *query = self->narrowed->lender;
+    size_t column = 0;
+    const char *source;
+    PN_TRY(find_column(query, name, &column, error));
+    if (pn_projection_loses(&query->projection, column))
+        return pn_unsupported(error, PENNON_REASON_FILTER,
+                              "column '%s' is returned with a loss, which a filter would not see",
+                              name);
+    PN_TRY(pn_query_source_of(query, column, &self->narrowed->arena, &source, error));
+    return pn_expr_of_column(&self->scope, source, out, error);
+}
+
+static pennon_status add_condition(pn_query *narrowed, const pennon_expr *given,
+                                   pennon_error *error) {
+    const pn_kind *kind = narrowed->kind;
+    pennon_expr **place = kind->condition ? kind->condition(narrowed) : NULL;
+    if (!place)
+        return pn_unsupported(error, PENNON_REASON_FILTER, "a filter cannot be pushed into this %s",
+                              pn_kind_title(kind));
+    translator self = {.narrowed = narrowed};
+    PN_TRY(pn_query_scope(narrowed, narrowed->pin.schema, &self.scope, error));
+    pennon_expr *stored = NULL, *resolved = NULL, *both = NULL;
+    pennon_status status = pn_expr_replace_columns(given, stored_column, &self, &stored, error);
+    if (status == PENNON_OK) status = pn_expr_resolve(stored, &self.scope, &resolved, error);
+    if (status == PENNON_OK) status = pn_expr_and(*place, resolved, &both, error);
+    pennon_expr_close(stored);
+    pennon_expr_close(resolved);
+    PN_TRY(status);
+    pennon_expr_close(*place);
+    *place = both;
+    return PENNON_OK;
+}
+
+static pennon_status narrow(pn_query *narrowed, const pennon_narrow_options *options,
+                            pennon_error *error) {
+    if (!options->columns && options->column_count)
+        return pn_invalid(error, "column_count is set, but columns is NULL");
+    if (options->limit && !options->has_limit)
+        return pn_invalid(error, "limit is set, but has_limit is not");
+    if (options->columns)
+        PN_TRY(select_columns(narrowed, options->columns, pn_capped(options->column_count), error));
+    pennon_expr *condition;
+    PN_TRY(pn_request_parse_filter(options->filter, options->filter_expr, &condition, error));
+    pennon_status status = condition ? add_condition(narrowed, condition, error) : PENNON_OK;
+    pennon_expr_close(condition);
+    PN_TRY(status);
+    if (options->has_limit && narrowed->kind->limit)
+        narrowed->kind->limit(narrowed, pn_capped(options->limit));
+    return pn_query_bind(narrowed, error);
+}
+
+pennon_status pennon_plan_narrow(pennon_plan *plan, const pennon_narrow_options *options,
+                                 pennon_plan **out, pennon_error *error) {
+    *out = NULL;
+    pennon_narrow_options wanted;
+    PN_TRY(pn_options_read(options, &wanted, sizeof wanted, error));
+    if (!plan->query->dataset)
+        return pn_unsupported(
+            error, PENNON_REASON_OPTION,
+            "a plan that was read from JSON is run as it is, and cannot be narrowed");
+    pn_query *narrowed;
+    PN_TRY(pn_query_derive(plan->query, plan->query->dataset, &narrowed, error));
+    return pn_plan_adopt(narrowed, narrow(narrowed, &wanted, error), out, error);
+}

@@ -1,0 +1,29 @@
+/* The inside of a pennon_plan. What it finds out late, it publishes with one atomic exchange rather
+ * than under a lock, which a fork could leave held. */
+#ifndef PN_PLAN_PLAN_H
+#define PN_PLAN_PLAN_H
+
+#include "pennon/stream.h"
+#include "plan/splits.h"
+
+struct pennon_plan {
+    pn_refs refs;
+    pn_query *query;
+    bool is_trusted;
+    _Atomic(pn_splits *) splits;  /* NULL until they are needed; a direct read does without */
+    atomic_uint_fast64_t scan_id; /* 0 until it is needed */
+    _Atomic(pn_query *) opened;   /* of the first run that had to open the table */
+};
+
+/* Takes the query and the splits, which may be NULL, also when it fails. */
+PN_STATUS pn_plan_create(pn_query *query, pn_splits *splits, pennon_plan **out,
+                         pennon_error *error);
+
+/* Makes a plan with the default splits if `status` is good. Takes the query either way. */
+PN_STATUS pn_plan_adopt(pn_query *query, pennon_status status, pennon_plan **out,
+                        pennon_error *error);
+
+/* They last as long as the plan. */
+PN_STATUS pn_plan_splits(const pennon_plan *plan, const pn_splits **out, pennon_error *error);
+
+#endif
