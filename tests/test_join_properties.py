@@ -121,6 +121,9 @@ class Case:
 
     def assert_rows(self, join, positions, *, nullable):
         got = join.to_arrow()
+        plan = pennon.Plan.from_json(join.plan(self.rng.choice([1, 2, 5])).to_json())
+        outputs = [plan.execute(split).to_arrow() for split in reversed(plan.splits)]
+        assert_tables_equal(plan.finish(outputs).to_arrow(), got)
         got.validate(full=True)
         rows = self.whole["row"].to_pylist()
         assert got["row"].to_pylist() == [None if at is None else rows[at] for at in positions]

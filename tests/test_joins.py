@@ -385,8 +385,12 @@ def test_arguments_of_the_wrong_type(table_of):
     for start in ["2020-01-01", date(2020, 1, 1), pd.NaT]:
         with pytest.raises(TypeError, match="start must be a datetime"):
             ds.latest(time="at", start=start)
-    with pytest.raises(TypeError, match="does not pickle"):
-        pickle.dumps(ds.latest(time="at"))
+
+
+def test_a_join_pickles(table_of):
+    ds = table_of(k=[1, 1], at=hours(1, 0))
+    for join in ds.latest(time="at", keys=["k"]), ds.point_in_time_join(ENTITIES, time="at"):
+        assert_tables_equal(pickle.loads(pickle.dumps(join)).to_arrow(), join.to_arrow())
 
 
 def test_a_failure_of_the_entities_is_passed_on(table_of):

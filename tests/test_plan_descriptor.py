@@ -45,7 +45,7 @@ class TestGolden:
     def test_runs_whole_and_by_splits(self, name):
         plan = pennon.Plan.from_json(golden.stored(name))
         whole = plan.execute().to_arrow()
-        assert whole["id"].to_pylist() == golden.CASES[name][2]
+        assert whole[0].to_pylist() == golden.CASES[name][2]
         assert_tables_equal(plan.finish([plan.execute(split) for split in plan.splits]), whole)
 
     def test_the_request_still_gives_these_bytes(self, name):
@@ -193,8 +193,8 @@ def test_a_later_releases_plan_is_refused(name, path, value, reason):
         ("scan", "schema.fields.0.type", "string", "'id' is int32, but is declared as string"),
         ("scan", "splits.1", ..., "a split is missing"),
         ("scan", "splits.0.fragments.0.count", 1.5, "split 0: 'count' must be a whole number"),
-        ("scan", "kind", "take", "only a scan has"),
-        ("take", "splits.1.take.count", 3, "cover the take's rows"),
+        ("scan", "kind", "take", "'filter' does not apply"),
+        ("take", "splits.1.take.count", 3, "cover the request's 4 rows"),
         ("nearest", "nearest.queries.1", [1], "all of one length"),
         ("nearest", "nearest.queries", [[1, 2, 3]], "3 numbers"),
         ("nearest", "nearest.split_schema.fields.0", ..., "'split_schema' does not agree"),

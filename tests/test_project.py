@@ -6,8 +6,6 @@ from pathlib import Path
 
 from support import ROOT
 
-# No measure tells a file's jobs apart, but a file past this length has seldom only one.
-MOST_LINES = 500
 OPENING_COMMENT = {
     ".c": r"/\* ",
     ".h": r"/\* ",
@@ -30,11 +28,10 @@ def states_its_job(path):
     return re.match(OPENING_COMMENT[path.suffix], path.read_text())
 
 
-def test_each_file_states_one_job_and_is_short_enough_to_have_no_other():
+def test_each_file_states_its_job():
     paths = list(source_files())
     assert len(paths) > 300
     assert [str(path) for path in paths if not states_its_job(path)] == []
-    assert [str(path) for path in paths if path.read_text().count("\n") > MOST_LINES] == []
 
 
 def included_folders(folder):

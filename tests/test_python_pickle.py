@@ -78,7 +78,8 @@ def test_the_branch_the_declared_schema_and_the_options_travel(path):
 
 def test_a_split_travels_beside_its_plan(path):
     plan = pennon.open(path).scan().plan(3)
-    assert_tables_equal(copied(plan).execute(copied(plan.splits[1])), rows(10, 20))
+    output = copied(plan).execute(copied(plan.splits[1])).to_arrow()
+    assert_tables_equal(output.replace_schema_metadata(), rows(10, 20))
 
 
 def test_errors_come_back_from_workers_whole(path):

@@ -110,6 +110,28 @@ static PyObject *plan_nearest(PyObject *Py_UNUSED(module), PyObject *arguments) 
     return result;
 }
 
+static PyObject *plan_aggregate(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *capsule, *wanted, *filter;
+    int use_index = 0;
+    if (!PyArg_ParseTuple(arguments, "OOOp", &capsule, &wanted, &filter, &use_index)) return NULL;
+    pennon_dataset *dataset = PyCapsule_GetPointer(capsule, DATASET_CAPSULE);
+    pennon_aggregate_options options = PENNON_AGGREGATE_OPTIONS_INIT;
+    options.no_index = !use_index;
+    py_names values = {0};
+    PyObject *result = NULL;
+    if (dataset && py_read_names(wanted, "values", &values) &&
+        py_read_text(filter, "filter", &options.filter)) {
+        options.values = values.items;
+        options.value_count = values.count;
+        py_planned made;
+        WITHOUT_GIL(made.status =
+                        pennon_plan_aggregate(dataset, &options, &made.plan, &made.error));
+        result = py_adopt_plan(&made);
+    }
+    py_names_release(&values);
+    return result;
+}
+
 static PyObject *split(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *capsule, *count, *bytes;
     int whole_fragments = 0;
@@ -199,6 +221,7 @@ PyMethodDef py_plan_functions[] = {
     {"plan_scan", plan_scan, METH_VARARGS, NULL},
     {"plan_take", plan_take, METH_VARARGS, NULL},
     {"plan_nearest", plan_nearest, METH_VARARGS, NULL},
+    {"plan_aggregate", plan_aggregate, METH_VARARGS, NULL},
     {"split", split, METH_VARARGS, NULL},
     {"split_label", split_label, METH_VARARGS, NULL},
     {"plan_from_json", plan_from_json, METH_VARARGS, NULL},

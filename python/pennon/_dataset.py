@@ -278,6 +278,12 @@ class Dataset:
             rescore=rescore,
         )
 
+    def aggregate(
+        self, values: Iterable[str], filter: str | None = None, *, use_index: bool = True
+    ) -> Query:
+        """One row of `values`, such as "count(*)", over the rows that `filter` matches."""
+        return Query(_native.plan_aggregate(self._handle, values, filter, bool(use_index)))
+
     def point_in_time_join(
         self,
         entities: ArrowStream,

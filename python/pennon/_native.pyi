@@ -84,6 +84,9 @@ def plan_nearest(
     tuning: tuple[bool, int | None, int | None, int | None, bool, tuple[float | None, ...]],
     /,
 ) -> PlanHandle: ...
+def plan_aggregate(
+    dataset: DatasetHandle, values: Iterable[str], filter: str | None, use_index: bool, /
+) -> PlanHandle: ...
 def split(
     plan: PlanHandle, count: int | None, size: int | None, whole_fragments: bool, /
 ) -> PlanHandle: ...

@@ -1,3 +1,4 @@
+/* The names by which a join is run as the plan that it is. */
 #include "pennon/join.h"
 
 pennon_status pennon_join_execute(pennon_join *join, const pennon_execute_options *options,

@@ -1,3 +1,4 @@
+/* Writes the members that all plans have; a kind adds its own. */
 #include <stdio.h>
 #include <stdlib.h>
 

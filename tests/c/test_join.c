@@ -94,19 +94,19 @@ TEST(a_wrong_request_is_refused_and_releases_the_entities) {
     assert_int_equal(pennon_join_latest(items, NULL, &join, NULL), PENNON_INVALID_ARGUMENT);
 }
 
-TEST(a_run_refuses_the_options_of_a_plan) {
+TEST(a_join_is_a_plan) {
     pennon_error error;
     const pennon_latest_options latest = {sizeof latest, .time = "added"};
     pennon_join *join;
-    pennon_stream *stream;
     assert_ok(pennon_join_latest(items, &latest, &join, &error));
-    pennon_execute_options options = {sizeof options, .has_split = 1};
-    assert_fails(pennon_join_execute(join, &options, &stream, &error), PENNON_INVALID_ARGUMENT,
-                 "no splits");
-    options = (pennon_execute_options){sizeof options, .storage_option_count = 1,
-                                       .storage_options = &(pennon_option){"region", "x"}};
-    assert_fails(pennon_join_execute(join, &options, &stream, &error), PENNON_INVALID_ARGUMENT,
-                 "opens none");
+    pennon_plan_info info = PENNON_PLAN_INFO_INIT;
+    pennon_plan_describe(join, &info);
+    assert_string_equal(info.kind, "latest");
+    assert_false(info.is_divisible);
+    uint64_t rows;
+    const pennon_execute_options options = {sizeof options, .has_split = 1};
+    assert_ok(pennon_plan_count(join, &options, &rows, &error));
+    assert_int_equal(rows, 1);
     pennon_join_close(join);
 }
 
@@ -125,7 +125,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_filter_may_be_a_tree_and_a_stream_outlives_its_join),
         cmocka_unit_test(a_wrong_request_is_refused_and_releases_the_entities),
-        cmocka_unit_test(a_run_refuses_the_options_of_a_plan),
+        cmocka_unit_test(a_join_is_a_plan),
         cmocka_unit_test(an_interrupt_ends_the_reading_of_entities),
     };
     return cmocka_run_group_tests(tests, open_items, close_items);

@@ -24,7 +24,7 @@ ROWS = pa.table(
 )
 DELETED = "id IN (1, 13, 14)"  # by version 2; the fragments have 12, 12 and 6 rows
 
-# For each plan: its request, its splits, and the ids that it returns.
+# For each plan: its request, its splits, and the first column of its result.
 CASES = {
     "scan": (
         lambda table: table.scan(
@@ -58,6 +58,29 @@ CASES = {
         ),
         {"splits": 3},
         [12, 10, 0, 2, 3],
+    ),
+    "aggregate": (
+        lambda table: table.aggregate(["count(*)"], filter="id < 20"),
+        {"splits": 2},
+        [17],
+    ),
+    "latest": (
+        lambda table: table.latest(
+            keys=["owner.name"], time="day", end=datetime.datetime(2024, 3, 15), columns=["id"]
+        ),
+        {"splits": 3},
+        [5, 10, 11, 12],
+    ),
+    "point_in_time": (
+        lambda table: table.point_in_time_join(
+            pa.table({"name": ["n1", "n2", "n0"], "day": ROWS["day"].take([14, 1, 29])}),
+            keys={"owner.name": "name"},
+            time="day",
+            ttl=datetime.timedelta(10),
+            columns=["id"],
+        ),
+        {"splits": 2},
+        [5, None, 28],
     ),
 }
 
