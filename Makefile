@@ -31,11 +31,11 @@ PYTEST = $(VENV_PYTHON) -m pytest -q -n $(JOBS) --dist worksteal
 C_FILES = $(sort $(shell find . -name build -prune -o -name '*.[ch]' -print))
 
 # These say nothing more under the sanitizers: they time things, move gigabytes or run other tools.
-UNSANITIZED_TESTS = tests/test_bench.py tests/test_embedding.py tests/test_large_batches.py \
-                    tests/test_python_package.py $(wildcard tests/test_host_*.py)
+UNSANITIZED_TESTS = tests/project/test_bench.py tests/project/test_embedding.py tests/format/test_large_batches.py \
+                    tests/python/test_python_package.py $(wildcard tests/hosts/test_host_*.py)
 # ASan's allocator can deadlock in a child forked from threads, and the Ctrl-C tests take minutes.
 # The hosts' long tests spend their time in the hosts, and resident memory measures ASan itself.
-SANITIZED_SHARE = --ignore=tests/test_sql_hosts.py --deselect tests/test_polars.py::test_random \
+SANITIZED_SHARE = --ignore=tests/hosts/test_sql_hosts.py --deselect tests/hosts/test_polars.py::test_random \
                   $(UNSANITIZED_TESTS:%=--ignore=%) -k "not fork and not ctrl_c and not memory_level"
 
 # $(call configure,NAME,OPTIONS) sets up build/NAME, and $(call compile,NAME) builds it.

@@ -13,8 +13,8 @@ HOSTS_FOLDER = $(abspath $(TOOLS))/hosts-$(shell echo $(HOSTS) | cksum | cut -d 
 # Only the newest release of a host can pose as a later one.
 test-oldest-hosts: dev $(HOSTS_FOLDER)/.installed
 	PENNON_BUILD=build/dev PYTHONPATH=$(HOSTS_FOLDER) $(PYTEST) \
-	    tests/test_polars.py tests/test_sql_hosts.py tests/test_host_*.py \
-	    --deselect tests/test_host_releases.py::test_a_later $(ARGS)
+	    tests/hosts/test_polars.py tests/hosts/test_sql_hosts.py tests/hosts/test_host_*.py \
+	    --deselect tests/hosts/test_host_releases.py::test_a_later $(ARGS)
 
 $(HOSTS_FOLDER)/.installed: | $(VENV)/.tests
 	rm -rf $(@D)

@@ -2,7 +2,7 @@
 
 TESTS += tsan
 # It counts descriptors, and pylance takes long to index its table under ASan.
-UNSANITIZED_TESTS += tests/test_open_files.py
+UNSANITIZED_TESTS += tests/safety/test_open_files.py
 .PHONY: tsan
 
 WITH_TSAN = -DPENNON_SANITIZE=thread -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
@@ -12,4 +12,4 @@ tsan: $(VENV)/.tests
 	@$(NEED) build test
 	$(call configure,tsan,$(WITH_TSAN) -DPENNON_PYTHON=OFF -DPENNON_TESTS=ON)
 	$(call compile,tsan) --target stress_threads
-	PENNON_BUILD=build/tsan $(VENV_PYTHON) -m pytest -q tests/test_threads.py -k "not fork" $(ARGS)
+	PENNON_BUILD=build/tsan $(VENV_PYTHON) -m pytest -q tests/safety/test_threads.py -k "not fork" $(ARGS)

@@ -1,5 +1,5 @@
 /* The limits of docs/safety.md that no table from a real writer comes near. The others are in
- * tests/test_limits.py. */
+ * tests/safety/test_limits.py. */
 #include <zstd.h>
 
 #include "check.h"

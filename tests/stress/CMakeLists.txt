@@ -1,4 +1,4 @@
-# Programs that tests/test_faults.py and tests/test_threads.py run on tables of their own making.
+# Programs that tests/safety/test_faults.py and tests/safety/test_threads.py run on tables of their own making.
 foreach(name faults threads)
   add_executable(stress_${name} ${name}.c request.c answer.c)
   target_include_directories(stress_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)

@@ -1,9 +1,9 @@
-/* Hiding the latency of remote storage, by filling the run's range_cache (storage/range_cache.h)
- * before the rows are read. For local files these calls do nothing.
+/* Hiding the latency of remote storage, by filling the run's range cache before the rows are read.
+ * For local files these calls do nothing.
  *
- * A prefetch goes ahead of a scan's tasks and prefetches whole stretches of columns, in legs that
- * may span many fragments. A row_prefetch reads scattered rows on many threads at once and throws
- * the values away, so that the real read finds every byte in place. It works for any layout. */
+ * A scan's prefetch goes ahead of its tasks and fetches whole stretches of columns, in slices that
+ * may span many fragments. Scattered rows are read on many threads at once and thrown away, so that
+ * the real read finds every byte in place. That works for any layout. */
 #ifndef PN_EXEC_PREFETCH_PREFETCH_H
 #define PN_EXEC_PREFETCH_PREFETCH_H
 
@@ -14,7 +14,7 @@
 typedef struct pn_scan_prefetch pn_scan_prefetch;
 
 /* Prefetches the filter's columns over `span`, and `columns` too for as long as rows pass densely.
- * Either may be NULL. *out is NULL if there is nothing to range_cache. */
+ * Either may be NULL. *out is NULL if there is nothing to fetch. */
 PN_STATUS pn_scan_prefetch_start(pn_run *run, const pn_snapshot *snapshot, pn_span span,
                                  const pn_filter *filter, const pn_type *columns,
                                  bool may_end_early, pn_scan_prefetch **out, pennon_error *error);
@@ -34,7 +34,7 @@ typedef struct pn_piece {
 } pn_piece;
 
 /* Cuts *piece_count to the pieces that it prefetched: one at least, and as many as `room` bytes of
- * the range_cache hold. */
+ * the range cache hold. */
 PN_STATUS pn_prefetch_rows(pn_run *run, const pn_snapshot *snapshot, const pn_piece *pieces,
                            size_t *piece_count, const pn_field *fields, size_t field_count,
                            size_t room, pennon_error *error);

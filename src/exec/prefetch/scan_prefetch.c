@@ -1,10 +1,11 @@
-/* The span is cut into legs, and a window of them is prefetched at once, each by a job of its own:
+/* The span is cut into slices, and a window of them is prefetched at once, each by a job of its
+ * own:
  *
- *   retired <= planned <= retired + MOST_LEGS
+ *   retired <= planned <= retired + MOST_SLICES
  *
- * Planning a leg reads the footers of the next fragments, which tell how many bytes their columns
+ * Planning a slice reads the footers of the next fragments, which tell how many bytes their columns
  * take. A job keeps the window full, but a task never depends on it: one that finds its rows
- * unplanned or unstaged does that itself. A failure only ends the scouting, since the task that
+ * unplanned or unfetched does that itself. A failure only ends the prefetching, since the task that
  * needs those bytes will meet it again and report it in its turn. */
 #include <pthread.h>
 
@@ -15,25 +16,25 @@
 #include "table/fragment.h"
 
 enum {
-    MOST_LEGS = 8,
-    MOST_LEG_RANGES = 64,
+    MOST_SLICES = 8,
+    MOST_SLICE_RANGES = 64,
     FIRST_SHORT_LEG = 256 << 10, /* bytes, for a scan that may end early */
     DENSE_BYTES = 64 << 10,      /* rows this near each other are best fetched with all between */
 };
 
-typedef enum leg_state { PLANNED, FETCHING, FETCHED } leg_state;
+typedef enum slice_state { PLANNED, FETCHING, FETCHED } slice_state;
 
-typedef struct leg {
+typedef struct slice {
     pn_job job;
     pn_scan_prefetch *prefetch;
-    leg_state state;
+    slice_state state;
     uint64_t start, end; /* rows from the start of the span */
     uint64_t bytes;
     pn_buffer fields; /* pointers */
     size_t range_count;
-    pn_range ranges[MOST_LEG_RANGES];
-    double row_bytes[MOST_LEG_RANGES]; /* of the fields, as they are stored */
-} leg;
+    pn_range ranges[MOST_SLICE_RANGES];
+    double row_bytes[MOST_SLICE_RANGES]; /* of the fields, as they are stored */
+} slice;
 
 struct pn_scan_prefetch {
     pn_job job;
@@ -44,7 +45,7 @@ struct pn_scan_prefetch {
     bool may_end_early;
     uint64_t total_rows, fork_generation;
     atomic_uint_fast64_t rows_seen, rows_passed;
-    atomic_bool has_left_out; /* some of `columns`, in some leg */
+    atomic_bool has_left_out; /* some of `columns`, in some slice */
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -52,24 +53,24 @@ struct pn_scan_prefetch {
     uint64_t retired, planned;
     uint64_t reached; /* rows, by the tasks */
     bool is_planning, has_stopped;
-    size_t leg_bytes; /* the most for the next leg; the planner's */
-    leg legs[MOST_LEGS];
+    size_t slice_bytes; /* the most for the next slice; the planner's */
+    slice slices[MOST_SLICES];
 };
 
-static leg *leg_at(pn_scan_prefetch *prefetch, uint64_t number) {
-    return &prefetch->legs[number % MOST_LEGS];
+static slice *slice_at(pn_scan_prefetch *prefetch, uint64_t number) {
+    return &prefetch->slices[number % MOST_SLICES];
 }
 
-static const pn_field *const *fields_of(const leg *part) {
+static const pn_field *const *fields_of(const slice *part) {
     return (const pn_field *const *)part->fields.data;
 }
 
-static size_t field_count_of(const leg *part) { return part->fields.size / sizeof(pn_field *); }
+static size_t field_count_of(const slice *part) { return part->fields.size / sizeof(pn_field *); }
 
 /* The rest of the range_cache is for the tasks that lag behind. */
 static size_t window_bytes(const pn_run *run) { return pn_run_prefetch_bytes(run) / 6 * 5; }
 
-static pennon_status measure_range(leg *part, size_t index, pn_fragment_reader *reader,
+static pennon_status measure_range(slice *part, size_t index, pn_fragment_reader *reader,
                                    pennon_error *error) {
     const pn_fragment *fragment = part->ranges[index].fragment;
     part->row_bytes[index] = 0;
@@ -83,7 +84,7 @@ static pennon_status measure_range(leg *part, size_t index, pn_fragment_reader *
 
 /* Prefetching guesses where rows are, with margins that would dwarf the few rows that an index has
  * found. Those are prefetched instead. */
-static bool has_few_found(const leg *part, size_t index) {
+static bool has_few_found(const slice *part, size_t index) {
     const pn_index_matches *matches =
         pn_run_index_matches(part->prefetch->run, part->prefetch->filter);
     const pn_range range = part->ranges[index];
@@ -93,8 +94,8 @@ static bool has_few_found(const leg *part, size_t index) {
 }
 
 /* Makes a piece of each fragment's few rows, which follow each other in `picks`. */
-static pennon_status list_found(const leg *part, pn_buffer *picks, pn_piece *pieces, size_t *count,
-                                pennon_error *error) {
+static pennon_status list_found(const slice *part, pn_buffer *picks, pn_piece *pieces,
+                                size_t *count, pennon_error *error) {
     const pn_index_matches *matches =
         pn_run_index_matches(part->prefetch->run, part->prefetch->filter);
     uint64_t last_end = 0;
@@ -116,8 +117,8 @@ static pennon_status list_found(const leg *part, pn_buffer *picks, pn_piece *pie
     return PENNON_OK;
 }
 
-static pennon_status rehearse_found(const leg *part, pennon_error *error) {
-    pn_piece pieces[MOST_LEG_RANGES];
+static pennon_status fetch_found(const slice *part, pennon_error *error) {
+    pn_piece pieces[MOST_SLICE_RANGES];
     size_t count = 0;
     pn_buffer picks = {0}, fields = {0};
     pennon_status status = list_found(part, &picks, pieces, &count, error);
@@ -132,24 +133,24 @@ static pennon_status rehearse_found(const leg *part, pennon_error *error) {
     return status;
 }
 
-/* The first range's errand sees to the few rows of all. */
-static pennon_status stage_range(leg *part, size_t index, pn_fragment_reader *reader,
+/* The first range's range_job sees to the few rows of all. */
+static pennon_status fetch_range(slice *part, size_t index, pn_fragment_reader *reader,
                                  pennon_error *error) {
     if (!has_few_found(part, index))
         PN_TRY(pn_fragment_prefetch(reader, part->ranges[index], fields_of(part),
                                     field_count_of(part), error));
-    return index == 0 ? rehearse_found(part, error) : PENNON_OK;
+    return index == 0 ? fetch_found(part, error) : PENNON_OK;
 }
 
-typedef struct errand {
-    leg *part;
-    pennon_status (*on_range)(leg *part, size_t index, pn_fragment_reader *reader,
+typedef struct range_job {
+    slice *part;
+    pennon_status (*on_range)(slice *part, size_t index, pn_fragment_reader *reader,
                               pennon_error *error);
-} errand;
+} range_job;
 
 /* The items after the ranges, if there are any, load their deletions. */
 static pennon_status run_errand(void *user, size_t item, pennon_error *error) {
-    const errand *job = user;
+    const range_job *job = user;
     pn_scan_prefetch *prefetch = job->part->prefetch;
     const size_t index = item % job->part->range_count;
     pn_workspace work;
@@ -185,7 +186,7 @@ static bool is_tested(const pn_scan_prefetch *prefetch, const pn_field *field) {
     return false;
 }
 
-static pennon_status choose_fields(pn_scan_prefetch *prefetch, leg *part, pennon_error *error) {
+static pennon_status choose_fields(pn_scan_prefetch *prefetch, slice *part, pennon_error *error) {
     const pn_index_matches *matches = pn_run_index_matches(prefetch->run, prefetch->filter);
     part->fields.size = 0;
     for (size_t i = 0; prefetch->filter && i < prefetch->filter->column_count; i++) {
@@ -208,7 +209,7 @@ static pennon_status choose_fields(pn_scan_prefetch *prefetch, leg *part, pennon
 
 /* Keeps the ranges that fit. Only a first one is cut, since that splits a request for each column.
  */
-static uint64_t fit_ranges(leg *part, size_t most_bytes) {
+static uint64_t fit_ranges(slice *part, size_t most_bytes) {
     uint64_t rows = 0;
     double bytes = 0;
     for (size_t i = 0; i < part->range_count; i++) {
@@ -225,29 +226,29 @@ static uint64_t fit_ranges(leg *part, size_t most_bytes) {
     return rows;
 }
 
-static pennon_status plan_leg(pn_scan_prefetch *prefetch, pn_span *span, leg *part,
-                              pennon_error *error) {
-    size_t most_ranges = pn_min(prefetch->leg_bytes / FIRST_SHORT_LEG, MOST_LEG_RANGES);
+static pennon_status plan_slice(pn_scan_prefetch *prefetch, pn_span *span, slice *part,
+                                pennon_error *error) {
+    size_t most_ranges = pn_min(prefetch->slice_bytes / FIRST_SHORT_LEG, MOST_SLICE_RANGES);
     part->range_count = 0;
     for (pn_span rest = *span; rest.rows && part->range_count < pn_max(most_ranges, 1);)
         part->ranges[part->range_count++] = pn_span_next(&rest, UINT64_MAX);
     PN_TRY(choose_fields(prefetch, part, error));
     PN_TRY(pn_parallel_for(prefetch->run->context->waiting_pool, part->range_count, run_errand,
-                           &(errand){part, measure_range}, error));
+                           &(range_job){part, measure_range}, error));
     part->start = prefetch->total_rows - span->rows;
-    part->end = part->start + pn_span_cut(span, fit_ranges(part, prefetch->leg_bytes)).rows;
-    prefetch->leg_bytes = pn_min(prefetch->leg_bytes * 4, window_bytes(prefetch->run) / 4);
+    part->end = part->start + pn_span_cut(span, fit_ranges(part, prefetch->slice_bytes)).rows;
+    prefetch->slice_bytes = pn_min(prefetch->slice_bytes * 4, window_bytes(prefetch->run) / 4);
     return PENNON_OK;
 }
 
 /* Called with the lock, which it drops meanwhile. */
 static void plan_next(pn_scan_prefetch *prefetch) {
     pn_span span = prefetch->unplanned;
-    leg *part = leg_at(prefetch, prefetch->planned);
+    slice *part = slice_at(prefetch, prefetch->planned);
     prefetch->is_planning = true;
     pthread_mutex_unlock(&prefetch->lock);
     pennon_error error;
-    bool is_planned = plan_leg(prefetch, &span, part, &error) == PENNON_OK;
+    bool is_planned = plan_slice(prefetch, &span, part, &error) == PENNON_OK;
     pthread_mutex_lock(&prefetch->lock);
     prefetch->is_planning = false;
     prefetch->has_stopped |= !is_planned;
@@ -261,13 +262,13 @@ static void plan_next(pn_scan_prefetch *prefetch) {
 }
 
 /* Likewise. */
-static void stage_leg(pn_scan_prefetch *prefetch, leg *part) {
+static void fetch_slice(pn_scan_prefetch *prefetch, slice *part) {
     part->state = FETCHING;
     pthread_mutex_unlock(&prefetch->lock);
     pennon_error error;
     pennon_status status =
         pn_parallel_for(prefetch->run->context->waiting_pool, part->range_count * 2, run_errand,
-                        &(errand){part, stage_range}, &error);
+                        &(range_job){part, fetch_range}, &error);
     pthread_mutex_lock(&prefetch->lock);
     prefetch->has_stopped |= status != PENNON_OK;
     part->state = FETCHED;
@@ -276,22 +277,22 @@ static void stage_leg(pn_scan_prefetch *prefetch, leg *part) {
 
 static bool can_plan(pn_scan_prefetch *prefetch) {
     for (; prefetch->retired < prefetch->planned; prefetch->retired++) {
-        const leg *oldest = leg_at(prefetch, prefetch->retired);
+        const slice *oldest = slice_at(prefetch, prefetch->retired);
         if (oldest->state != FETCHED || oldest->end > prefetch->reached) break;
     }
     return !prefetch->has_stopped && !prefetch->is_planning && prefetch->unplanned.rows &&
-           prefetch->planned - prefetch->retired < MOST_LEGS;
+           prefetch->planned - prefetch->retired < MOST_SLICES;
 }
 
-/* A scan that may end early gets only as many legs ahead as it has finished. */
+/* A scan that may end early gets only as many slices ahead as it has finished. */
 static bool wants_lead(pn_scan_prefetch *prefetch) {
     if (!can_plan(prefetch) ||
         (prefetch->may_end_early && prefetch->planned > prefetch->retired * 2))
         return false;
     uint64_t bytes = 0;
     for (uint64_t number = prefetch->retired; number < prefetch->planned; number++)
-        bytes += leg_at(prefetch, number)->bytes;
-    return pn_within(bytes, prefetch->leg_bytes, window_bytes(prefetch->run));
+        bytes += slice_at(prefetch, number)->bytes;
+    return pn_within(bytes, prefetch->slice_bytes, window_bytes(prefetch->run));
 }
 
 static bool keep_ahead(pn_job *job) {
@@ -302,19 +303,19 @@ static bool keep_ahead(pn_job *job) {
     return false;
 }
 
-static bool run_leg(pn_job *job) {
-    leg *part = (leg *)job;
+static bool run_slice(pn_job *job) {
+    slice *part = (slice *)job;
     pn_scan_prefetch *prefetch = part->prefetch;
     pthread_mutex_lock(&prefetch->lock);
-    if (part->state == PLANNED && !prefetch->has_stopped) stage_leg(prefetch, part);
+    if (part->state == PLANNED && !prefetch->has_stopped) fetch_slice(prefetch, part);
     pthread_mutex_unlock(&prefetch->lock);
     return false;
 }
 
-/* The first leg that holds some of these rows and is not prefetched, or NULL. */
-static leg *first_unstaged(pn_scan_prefetch *prefetch, uint64_t start, uint64_t end) {
+/* The first slice that holds some of these rows and is not prefetched, or NULL. */
+static slice *first_unfetched(pn_scan_prefetch *prefetch, uint64_t start, uint64_t end) {
     for (uint64_t number = prefetch->retired; number < prefetch->planned; number++) {
-        leg *part = leg_at(prefetch, number);
+        slice *part = slice_at(prefetch, number);
         if (part->state != FETCHED && part->start < end && part->end > start) return part;
     }
     return NULL;
@@ -327,7 +328,7 @@ void pn_scan_prefetch_await(pn_scan_prefetch *prefetch, uint64_t rest, uint64_t 
     prefetch->reached = pn_max(prefetch->reached, start);
     while (!prefetch->has_stopped) {
         bool is_unplanned = prefetch->unplanned.rows > rest - rows;
-        leg *part = first_unstaged(prefetch, start, start + rows);
+        slice *part = first_unfetched(prefetch, start, start + rows);
         if (is_unplanned && can_plan(prefetch)) {
             plan_next(prefetch);
             continue;
@@ -335,7 +336,7 @@ void pn_scan_prefetch_await(pn_scan_prefetch *prefetch, uint64_t rest, uint64_t 
         if (wants_lead(prefetch))
             pn_pool_submit(prefetch->run->context->waiting_pool, &prefetch->job);
         if (part && part->state == PLANNED) {
-            stage_leg(prefetch, part);
+            fetch_slice(prefetch, part);
         } else if (part || (is_unplanned && prefetch->is_planning)) {
             pn_wait(&prefetch->changed, &prefetch->lock);
         } else {
@@ -375,10 +376,10 @@ pennon_status pn_scan_prefetch_start(pn_run *run, const pn_snapshot *snapshot, p
         .total_rows = span.rows,
         .fork_generation = pn_fork_generation(),
         .unplanned = span,
-        .leg_bytes = may_end_early ? FIRST_SHORT_LEG : window_bytes(run) / 4,
+        .slice_bytes = may_end_early ? FIRST_SHORT_LEG : window_bytes(run) / 4,
     };
-    for (size_t i = 0; i < MOST_LEGS; i++)
-        prefetch->legs[i] = (leg){{.run = run_leg}, prefetch, .state = FETCHED};
+    for (size_t i = 0; i < MOST_SLICES; i++)
+        prefetch->slices[i] = (slice){{.run = run_slice}, prefetch, .state = FETCHED};
     pthread_mutex_init(&prefetch->lock, NULL);
     pthread_cond_init(&prefetch->changed, NULL);
     return PENNON_OK;
@@ -391,9 +392,9 @@ void pn_scan_prefetch_close(pn_scan_prefetch *prefetch) {
     pthread_mutex_unlock(&prefetch->lock);
     pn_pool *pool = prefetch->run->context->waiting_pool;
     pn_pool_withdraw(pool, &prefetch->job);
-    for (size_t i = 0; i < MOST_LEGS; i++) {
-        pn_pool_withdraw(pool, &prefetch->legs[i].job);
-        pn_buffer_release(&prefetch->legs[i].fields);
+    for (size_t i = 0; i < MOST_SLICES; i++) {
+        pn_pool_withdraw(pool, &prefetch->slices[i].job);
+        pn_buffer_release(&prefetch->slices[i].fields);
     }
     pthread_cond_destroy(&prefetch->changed);
     pthread_mutex_destroy(&prefetch->lock);

@@ -104,8 +104,8 @@ static pennon_status prepare_worker(const searcher *self, search_worker *worker,
 }
 
 /* The wanted rows that can enter `top`. Their distances move to the front of the worker's. */
-static pn_rows contenders(search_worker *worker, const pn_distance_range *range,
-                          const pn_top_k *top, const block *rows, pn_vectors vectors) {
+static pn_rows near_enough(search_worker *worker, const pn_distance_range *range,
+                           const pn_top_k *top, const block *rows, pn_vectors vectors) {
     float bound = pn_top_k_bound(top);
     size_t count = 0, next_wanted = 0;
     for (size_t i = 0; i < vectors.count; i++) {
@@ -152,7 +152,7 @@ static pennon_status search_block(const searcher *self, search_worker *worker, c
         if (q % QUERIES_PER_READ == 0) PN_TRY(pn_run_check(self->run, error));
         pn_top_k *top = &worker->tops[q];
         pn_query_distances(&self->queries[q], vectors.data, vectors.count, worker->distances);
-        pn_rows near = contenders(worker, &search->range, top, rows, vectors);
+        pn_rows near = near_enough(worker, &search->range, top, rows, vectors);
         if (near.count) PN_TRY(offer_rows(self, worker, rows->fragment, near, top, error));
     }
     return PENNON_OK;

@@ -142,8 +142,9 @@ static int compare_places(const void *a, const void *b) {
 }
 
 /* Fetches the vectors of ascending candidates from remote storage, all at once. */
-static pennon_status rehearse(const pn_rescorer *rescorer, const pn_neighbour *candidates,
-                              size_t count, pennon_error *error) {
+static pennon_status prefetch_candidates(const pn_rescorer *rescorer,
+                                         const pn_neighbour *candidates, size_t count,
+                                         pennon_error *error) {
     const pn_search *search = rescorer->search;
     pn_piece *pieces = pn_calloc(count, sizeof(pn_piece) + sizeof(uint32_t));
     if (!pieces) return pn_out_of_memory(error);
@@ -169,7 +170,7 @@ static pennon_status run_round(pass *self, pn_neighbour *candidates, size_t coun
     self->round = (sums){0};
     qsort(candidates, count, sizeof *candidates, compare_places);
     if (self->query && self->rescorer->run->range_cache)
-        PN_TRY(rehearse(self->rescorer, candidates, count, error));
+        PN_TRY(prefetch_candidates(self->rescorer, candidates, count, error));
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < pn_min(count, first + AT_ONCE) &&
                candidates[end].row_id >> 32 == candidates[first].row_id >> 32)

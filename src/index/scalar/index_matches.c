@@ -190,8 +190,8 @@ static pennon_status run_steps(matcher *s, const pn_index_matches_request *reque
     return PENNON_OK;
 }
 
-static pennon_status inquire(matcher *s, const pn_index_matches_request *request,
-                             pn_workspace *work, pn_index_matches **out) {
+static pennon_status look_up_all(matcher *s, const pn_index_matches_request *request,
+                                 pn_workspace *work, pn_index_matches **out) {
     size_t step = 0;
     while (step < s->filter->step_count && !indexed_condition(s, step)) step++;
     if (step == s->filter->step_count) return PENNON_OK;
@@ -213,7 +213,7 @@ pennon_status pn_index_matches_create(const pn_index_matches_request *request,
     pennon_status status = pn_index_list_load(request->snapshot, &work->traffic, &list, &trouble);
     matcher s = {request->snapshot, request->filter, list, .error = &trouble};
     if (status == PENNON_OK) {
-        status = inquire(&s, request, work, out);
+        status = look_up_all(&s, request, work, out);
         if (request->report)
             pn_report_indexes(s.snapshot, list, s.lookup.notes, s.filter, request->report);
     } else if (pn_is_index_trouble(status)) {
