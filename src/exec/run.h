@@ -38,7 +38,7 @@ static inline size_t pn_run_prefetch_bytes(const pn_run *run) {
     return pn_max(run->context->memory_bytes, 4 << 20);
 }
 
-/* The run's index_matches, if it is for this filter. */
+/* The run's index matches, if they are for this filter. */
 static inline const pn_index_matches *pn_run_index_matches(const pn_run *run,
                                                            const pn_filter *filter) {
     return run->index_matches && run->index_matches->filter == filter ? run->index_matches : NULL;

@@ -67,7 +67,7 @@ static const pn_field *const *fields_of(const slice *part) {
 
 static size_t field_count_of(const slice *part) { return part->fields.size / sizeof(pn_field *); }
 
-/* The rest of the range_cache is for the tasks that lag behind. */
+/* The rest of the range cache is for the tasks that lag behind. */
 static size_t window_bytes(const pn_run *run) { return pn_run_prefetch_bytes(run) / 6 * 5; }
 
 static pennon_status measure_range(slice *part, size_t index, pn_fragment_reader *reader,
