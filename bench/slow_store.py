@@ -17,8 +17,8 @@ LATENCY = 0.02
 
 def main(folder: str) -> None:
     sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-    loopback = import_module("support.loopback")
-    buckets = import_module("support.folder_store").buckets_in(folder)
+    loopback = import_module("support.remote.loopback")
+    buckets = import_module("support.remote.folder_store").buckets_in(folder)
     sizes: list[int] = []
 
     def respond(request: Any) -> Any:

@@ -8,7 +8,8 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import build, loopback, servers  # noqa: E402
+from support import build  # noqa: E402
+from support.remote import loopback, servers  # noqa: E402
 
 loopback.isolate_from_clouds()
 sys.path.insert(0, str(build.PYTHON_PATH))

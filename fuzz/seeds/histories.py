@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from seeds.bundle import ROOT, Seeds, new_table, pack, table_files
 from seeds.pages import blobs, of_old_releases
-from support.filter_table import columns
+from support.tables.filter_table import columns
 
 
 def ids(count: int, first: int = 0) -> pa.Table:

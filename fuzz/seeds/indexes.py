@@ -8,7 +8,7 @@ import pyarrow as pa
 from lance.indices import IndexConfig
 
 from seeds.bundle import ROOT, Seeds, new_table, pack, table_files
-from support import indexed
+from support.tables import indexed
 
 ROWS, DIMENSION = 120, 8
 NUMBERS = ["c = 7", "c BETWEEN 3 AND 9 OR c IS NULL", "NOT c IN (1, 30)", "c = 1 OR c % 9 = 2"]

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from seeds.bundle import ROOT, Seeds, new_table, pack, table_files
-from support import random_schemas as schemas
-from support.page_census import page_census
-from support.random_values import leaf_values
+from support.tables import random_schemas as schemas
+from support.tables.page_census import page_census
+from support.tables.random_values import leaf_values
 
 Column = tuple[pa.Array, dict[str, str]]
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from lance.file import LanceFileReader
 
 from seeds.bundle import ROOT, Seeds, new_table, pack, table_files
-from support.filter_table import columns
+from support.tables.filter_table import columns
 
 GOLDEN = ROOT / "tests/golden"
 

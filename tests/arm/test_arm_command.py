@@ -9,8 +9,8 @@ import pyarrow as pa
 import pytest
 
 from support import COMMAND, ROOT, assert_tables_equal, write_table
-from support.encoding_tables import every_pattern
-from support.indexed import indexed, points, rows_of
+from support.tables.encoding_tables import every_pattern
+from support.tables.indexed import indexed, points, rows_of
 
 ROWS = 5000
 

@@ -1,4 +1,4 @@
-/* What only a C caller can get wrong about a catalog. The rest is in tests/test_catalog*.py. */
+/* What only a C caller can get wrong about a catalog. The rest is in tests/remote. */
 #include "check.h"
 #include "pennon/pennon.h"
 

@@ -4,9 +4,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import pennon.spark
-from support.comet import SETTINGS
 from support.hosts import plain_table
 from support.spark import load, running_spark
+from support.spark.comet import SETTINGS
 from support.tables import write_table
 
 

@@ -9,13 +9,13 @@ import pytest
 from pyspark.sql.types import ArrayType, LongType, StructType
 
 from support import rounds, write_table
-from support.comet import SCAN, WITHOUT_COMET, consumers, operators_above_scans
-from support.random_schemas import random_table
-from support.random_writes import write_what_pylance_can
 from support.spark import configured, load, plan_text
-from support.spark_pins import QUERIES, add_catalog, assert_each_mention_has_its_pin, write_history
-from support.spark_predicates import checked_query, create_views, predicate
-from support.spark_values import ROUNDING, TYPES, assert_seen, seen_values
+from support.spark.comet import SCAN, WITHOUT_COMET, consumers, operators_above_scans
+from support.spark.pins import QUERIES, add_catalog, assert_each_mention_has_its_pin, write_history
+from support.spark.predicates import checked_query, create_views, predicate
+from support.spark.values import ROUNDING, TYPES, assert_seen, seen_values
+from support.tables.random_schemas import random_table
+from support.tables.random_writes import write_what_pylance_can
 
 
 @pytest.fixture(scope="module")

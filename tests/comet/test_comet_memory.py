@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from support.comet import consumers
-from support.folder_store import site_in
 from support.hosts import plain_table
-from support.loopback import Server
+from support.remote.folder_store import site_in
+from support.remote.loopback import Server
 from support.spark import load, pennon_class
+from support.spark.comet import consumers
 from support.tables import write_table
 
 PATIENCE = 20  # seconds

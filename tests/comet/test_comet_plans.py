@@ -6,9 +6,16 @@ import pytest
 from pyspark.sql.functions import udf
 
 import pennon.spark
-from support.comet import SCAN, SWITCH, WITHOUT_COMET, consumers, final_plan, operators_above_scans
 from support.hosts import plain_table
 from support.spark import configured, load
+from support.spark.comet import (
+    SCAN,
+    SWITCH,
+    WITHOUT_COMET,
+    consumers,
+    final_plan,
+    operators_above_scans,
+)
 from support.tables import write_table
 
 pytestmark = pytest.mark.usefixtures("items")

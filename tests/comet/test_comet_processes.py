@@ -7,8 +7,8 @@ import zipfile
 
 import pennon.spark
 from support import ROOT, run_python
-from support.comet import JAR
 from support.spark import QUICK_JVM
+from support.spark.comet import JAR
 
 
 def test_the_jar_is_small_and_holds_only_our_classes():
@@ -26,7 +26,7 @@ def test_the_manual(tmp_path, monkeypatch):
         import sys
         from pathlib import Path
 
-        from support.comet import JAR
+        from support.spark.comet import JAR
         from support.manual import run_examples
 
         folder = Path(sys.argv[1])
@@ -48,7 +48,7 @@ def test_an_unknown_release_of_comet_gets_no_scans(tmp_path):
         from pathlib import Path
 
         import pennon.spark
-        from support.comet import JAR, SETTINGS
+        from support.spark.comet import JAR, SETTINGS
         from support.spark import load, running_spark
 
         folder = Path(sys.argv[1])

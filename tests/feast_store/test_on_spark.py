@@ -19,7 +19,7 @@ from pyspark.sql import SparkSession
 import pennon
 from pennon.feast import LanceFormat, LanceOfflineStore, check
 from pennon.feast._spark_session import session_for
-from support.catalogs import MockPolaris, generic_table
+from support.remote.catalogs import MockPolaris, generic_table
 
 SPARK = {"pennon.engine": "spark"}
 DATA = {"user": [1, 2], "ts": hours(1, 1), "value": [10, 20], "unused": ["a", "b"]}

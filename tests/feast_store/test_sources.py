@@ -18,9 +18,9 @@ from projects import doubling, entities, hours, values, view_of
 import pennon
 from pennon.feast import LanceFormat, LanceOfflineStore, LanceSource
 from support import ROOT
-from support.catalogs import CREDENTIAL, MockPolaris, MockRest, generic_table
-from support.folder_store import buckets_in
-from support.loopback import Server
+from support.remote.catalogs import CREDENTIAL, MockPolaris, MockRest, generic_table
+from support.remote.folder_store import buckets_in
+from support.remote.loopback import Server
 
 STORED = {
     "by_uri": LanceSource(uri="s3://lake/größe.lance", timestamp_field="ts"),

@@ -6,7 +6,7 @@ import pytest
 
 import pennon
 from support import write_table
-from support.filter_table import ALL, cases, ids, write_filter_table
+from support.tables.filter_table import ALL, cases, ids, write_filter_table
 
 
 @pytest.fixture(scope="module")

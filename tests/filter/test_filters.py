@@ -13,7 +13,7 @@ import pytest
 
 import pennon
 from support import rounds, write_table
-from support.filter_table import cases, ids, moments, write_filter_table
+from support.tables.filter_table import cases, ids, moments, write_filter_table
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import pytest
 import pennon
 from data import old_tables
 from support import assert_tables_equal, write_table
-from support.page_census import page_census
+from support.tables.page_census import page_census
 
 FIRST = pa.field("blob", pa.large_binary(), metadata={"lance-encoding:blob": "true"})
 SECOND = lance.blob_field("blob", inline_size_threshold=100, dedicated_size_threshold=1000)

@@ -6,7 +6,7 @@ import pytest
 
 import pennon
 from support import write_table
-from support.random_schemas import FORMATS
+from support.tables.random_schemas import FORMATS
 
 keyed = pa.DictionaryArray.from_arrays
 

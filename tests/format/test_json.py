@@ -9,7 +9,7 @@ import pytest
 
 import pennon
 from support import assert_tables_equal, write_table
-from support.random_schemas import FORMATS
+from support.tables.random_schemas import FORMATS
 
 
 def documents(texts):

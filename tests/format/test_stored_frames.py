@@ -8,8 +8,8 @@ import pytest
 
 import pennon
 from support import assert_tables_equal, write_table
-from support.random_schemas import encoded
 from support.tables import commit_as
+from support.tables.random_schemas import encoded
 
 BLOCK = 128 << 10
 MAGIC = b"\x28\xb5\x2f\xfd"

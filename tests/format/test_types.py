@@ -15,11 +15,11 @@ import pytest
 
 import pennon
 from support import assert_tables_equal, rounds
-from support import random_schemas as schemas
-from support.encoding_tables import every_leaf, every_pattern, every_setting, long_values
-from support.page_census import page_census
-from support.random_values import choose
-from support.random_writes import write_what_pylance_can
+from support.tables import random_schemas as schemas
+from support.tables.encoding_tables import every_leaf, every_pattern, every_setting, long_values
+from support.tables.page_census import page_census
+from support.tables.random_values import choose
+from support.tables.random_writes import write_what_pylance_can
 
 
 def random_schema(rng, file_format):

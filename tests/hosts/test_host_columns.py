@@ -11,8 +11,8 @@ import pytest
 import pennon
 from support import write_table
 from support.hosts import watching_reads
-from support.manifests import manifest_path
-from support.sql_hosts import DataFusion, DuckDB
+from support.hosts.sql import DataFusion, DuckDB
+from support.tables.manifests import manifest_path
 
 
 class Polars:

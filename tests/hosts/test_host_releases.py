@@ -15,7 +15,7 @@ from pennon._duckdb_view import _Dataset
 from pennon._source import source_of
 from support import write_table
 from support.hosts import ODD_NAME, awkward_table, plain_table, watching_reads
-from support.sql_hosts import DataFusion, DuckDB, assert_same_rows, ids, quoted, register_twins
+from support.hosts.sql import DataFusion, DuckDB, assert_same_rows, ids, quoted, register_twins
 
 
 @pytest.fixture

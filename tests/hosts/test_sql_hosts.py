@@ -17,7 +17,7 @@ from pennon._arrow_dataset import Dataset
 from pennon._arrow_expression import FloatOrder
 from support import rounds, write_table
 from support.hosts import AWKWARD, FIELDS, FLOATS, TEXTS, awkward_table, plain_table, watching_reads
-from support.sql_hosts import (
+from support.hosts.sql import (
     OPERATORS,
     DataFusion,
     DuckDB,

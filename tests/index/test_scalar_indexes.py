@@ -13,9 +13,9 @@ from lance.indices import IndexConfig
 
 import pennon
 from support import assert_tables_equal, write_table
-from support.folder_store import site_in
-from support.loopback import Server
-from support.manifests import manifest_path
+from support.remote.folder_store import site_in
+from support.remote.loopback import Server
+from support.tables.manifests import manifest_path
 
 ROWS, FRAGMENT_ROWS = 120_000, 30_000
 # The column of each kind's index, and a filter that ids 50,000 to 50,099 pass.

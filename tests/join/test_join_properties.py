@@ -12,7 +12,7 @@ import pytest
 
 import pennon
 from support import assert_tables_equal, rounds, write_table
-from support.random_schemas import random_table
+from support.tables.random_schemas import random_table
 
 DAY = 86_400 * 10**9
 TICKS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}

@@ -17,8 +17,8 @@ import pytest
 
 import pennon
 from support import assert_tables_equal, run_python, write_table
-from support.folder_store import buckets_in
-from support.loopback import Server
+from support.remote.folder_store import buckets_in
+from support.remote.loopback import Server
 
 HOUR = timedelta(hours=1)
 

@@ -12,8 +12,8 @@ import pytest
 import pennon
 from support import BUILD, ROOT
 from support.build import cmake_setting
-from support.catalogs import CREDENTIAL, MockPolaris, MockRest, generic_table
 from support.manual import TOOLING, examples, run_examples
+from support.remote.catalogs import CREDENTIAL, MockPolaris, MockRest, generic_table
 
 ITEMS = ROOT / "examples/items.lance"
 PAGES = [f"docs/{page.name}" for page in sorted((ROOT / "docs").glob("*.md"))]

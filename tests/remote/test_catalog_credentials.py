@@ -10,7 +10,7 @@ import pytest
 
 import pennon
 from support import assert_tables_equal, run_python, write_table
-from support.catalogs import (
+from support.remote.catalogs import (
     TABLES,
     MockPolaris,
     MockRest,
@@ -19,8 +19,8 @@ from support.catalogs import (
     rows_of,
     write_catalog,
 )
-from support.folder_store import refusal
-from support.loopback import Server, forward
+from support.remote.folder_store import refusal
+from support.remote.loopback import Server, forward
 
 ITEMS = ("shop", "items")
 URI = "s3://tables/vended/items"

@@ -11,7 +11,8 @@ import pytest
 
 import pennon
 from support import assert_tables_equal, write_table
-from support.catalogs import (
+from support.command import arrow_table, message_of
+from support.remote.catalogs import (
     CREDENTIAL,
     MockPolaris,
     MockRest,
@@ -20,8 +21,7 @@ from support.catalogs import (
     open_table,
     rows_of,
 )
-from support.command import arrow_table, message_of
-from support.loopback import Reply, Server, refusing_url
+from support.remote.loopback import Reply, Server, refusing_url
 
 ITEMS = ("shop", "items")
 

@@ -16,8 +16,15 @@ from lance_namespace import DeclareTableRequest, DeregisterTableRequest, DropTab
 import pennon
 from pennon.polars import scan_lance
 from support import ROOT, assert_tables_equal, run_python, write_table
-from support.catalogs import TABLES, MockPolaris, generic_table, open_table, rows_of, write_catalog
 from support.command import arrow_table, json_rows, message_of
+from support.remote.catalogs import (
+    TABLES,
+    MockPolaris,
+    generic_table,
+    open_table,
+    rows_of,
+    write_catalog,
+)
 
 ITEMS, NESTED = TABLES[1], TABLES[3]
 MANAGED = {"table_version_tracking_enabled": "true"}

@@ -6,8 +6,15 @@ import pytest
 
 import pennon
 from support import assert_tables_equal
-from support.loopback import Reply, Server, forward
-from support.remote_tables import LATEST, NAME, assert_history, assert_latest, read, write_history
+from support.remote.loopback import Reply, Server, forward
+from support.tables.remote_tables import (
+    LATEST,
+    NAME,
+    assert_history,
+    assert_latest,
+    read,
+    write_history,
+)
 
 URI = f"az://tables/{NAME}"
 LONG_URI = f"abfss://tables@pennontest.dfs.core.windows.net/{NAME}"

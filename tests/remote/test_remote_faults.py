@@ -7,9 +7,9 @@ import pyarrow as pa
 import pytest
 
 import pennon
-from support.folder_store import refusal
-from support.loopback import Reply, Server, forward, refusing_url
-from support.remote_tables import LATEST, assert_latest, read, write_history
+from support.remote.folder_store import refusal
+from support.remote.loopback import Reply, Server, forward, refusing_url
+from support.tables.remote_tables import LATEST, assert_latest, read, write_history
 
 URI = "s3://tables/faults.lance"
 

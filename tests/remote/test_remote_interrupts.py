@@ -12,9 +12,9 @@ import pytest
 
 import pennon
 from support import write_table
-from support.catalogs import CREDENTIAL, MockRest, open_table
-from support.folder_store import buckets_in, refusal
-from support.loopback import Reply, Server
+from support.remote.catalogs import CREDENTIAL, MockRest, open_table
+from support.remote.folder_store import buckets_in, refusal
+from support.remote.loopback import Reply, Server
 
 KEYS = {"aws_access_key_id": "reader", "aws_secret_access_key": "hush"}
 # Left alone, a call would wait for longer than the servers do.

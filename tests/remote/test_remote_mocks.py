@@ -12,9 +12,9 @@ import pytest
 
 import pennon
 from support import assert_tables_equal, run_python
-from support.folder_store import buckets_in, refusal, site_in
-from support.loopback import Reply, Server
-from support.remote_tables import NAME, assert_history, assert_latest, read, write_history
+from support.remote.folder_store import buckets_in, refusal, site_in
+from support.remote.loopback import Reply, Server
+from support.tables.remote_tables import NAME, assert_history, assert_latest, read, write_history
 
 GCS_URI = f"gs://tables/{NAME}"
 PLAIN = {"allow_http": "true"}

@@ -10,8 +10,8 @@ import pytest
 
 import pennon
 from support import assert_tables_equal, run_python
-from support.folder_store import site_in
-from support.loopback import Server
+from support.remote.folder_store import site_in
+from support.remote.loopback import Server
 
 ROWS = 600_000
 OPTIONS = {"allow_http": "true"}

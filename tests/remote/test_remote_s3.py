@@ -10,8 +10,8 @@ import pytest
 
 import pennon
 from support import assert_tables_equal, run_python
-from support.loopback import Reply, Server, forward
-from support.remote_tables import (
+from support.remote.loopback import Reply, Server, forward
+from support.tables.remote_tables import (
     FIRST,
     LATEST,
     NAME,

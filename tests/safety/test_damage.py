@@ -16,10 +16,10 @@ from lance.file import LanceFileReader
 
 import pennon
 from data import old_tables
-from support import random_schemas as schemas
 from support import rounds, run_python, write_table
-from support.encoding_tables import every_leaf, every_pattern, every_setting, long_values
-from support.manifests import manifest_path
+from support.tables import random_schemas as schemas
+from support.tables.encoding_tables import every_leaf, every_pattern, every_setting, long_values
+from support.tables.manifests import manifest_path
 
 SEEDS = range(rounds(1))
 COLUMNS, DAMAGES = 8, 30  # for each seed: tables of one column, and faults in each

@@ -9,12 +9,13 @@ import pyarrow as pa
 import pytest
 
 import pennon
-from support import ROOT, assert_tables_equal, random_schemas, write_table
-from support.catalogs import write_catalog
-from support.folder_store import buckets_in, refusal
-from support.indexed import KINDS, add_index
-from support.loopback import Server
+from support import ROOT, assert_tables_equal, write_table
+from support.remote.catalogs import write_catalog
+from support.remote.folder_store import buckets_in, refusal
+from support.remote.loopback import Server
 from support.stress import QUERY, item_rows, join, nearest, scan, stress, take, write_items
+from support.tables import random_schemas
+from support.tables.indexed import KINDS, add_index
 
 EVERYTHING = (
     "name LIKE 'item 1%' AND regexp_like(upper(owner.name), '[0-8]$') AND kind IN ('kind 0', 'x') "

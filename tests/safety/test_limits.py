@@ -13,7 +13,7 @@ import pytest
 
 import pennon
 from support import write_table
-from support.manifests import manifest_path
+from support.tables.manifests import manifest_path
 
 
 @contextlib.contextmanager

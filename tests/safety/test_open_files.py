@@ -7,8 +7,8 @@ import pytest
 
 from support import COMMAND, native_environment, run_python, write_table
 from support.command import json_rows, message_of
-from support.indexed import add_index
 from support.stress import item_rows
+from support.tables.indexed import add_index
 
 FRAGMENTS = 10_000
 

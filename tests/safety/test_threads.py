@@ -4,8 +4,8 @@ under ThreadSanitizer, with a build that has no Python package."""
 import pytest
 
 from support import rounds
-from support.folder_store import buckets_in
-from support.loopback import Server
+from support.remote.folder_store import buckets_in
+from support.remote.loopback import Server
 from support.stress import QUERY, join, nearest, scan, stress, take, write_items
 
 ROWS = 6000

@@ -11,7 +11,7 @@ import pytest
 
 import pennon
 from support import ROOT, rounds
-from support.indexed import (
+from support.tables.indexed import (
     KINDS,
     add_index,
     assert_true_rows,

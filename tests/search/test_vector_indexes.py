@@ -13,7 +13,7 @@ import pytest
 import pennon
 from support import run_python
 from support.command import json_rows, message_of
-from support.indexed import (
+from support.tables.indexed import (
     KINDS,
     add_index,
     assert_true_rows,

@@ -7,8 +7,8 @@ from pyspark.sql import DataFrame
 
 import pennon
 from support import write_table
-from support.indexed import indexed, points, rows_of
 from support.spark import load, pennon_class, scan_node
+from support.tables.indexed import indexed, points, rows_of
 
 QUERY = points(1, seed=9)[0]
 

@@ -4,10 +4,10 @@ import pytest
 
 import pennon
 from support import run_python, write_table
-from support.folder_store import buckets_in
-from support.loopback import Server
+from support.remote.folder_store import buckets_in
+from support.remote.loopback import Server
 from support.spark import SERIES, plan_text
-from support.spark_pins import (
+from support.spark.pins import (
     LATEST,
     QUERIES,
     add_catalog,
@@ -175,7 +175,7 @@ else:
             from pathlib import Path
 
             from support.spark import load, running_spark
-            from support.spark_pins import add_catalog, ids
+            from support.spark.pins import add_catalog, ids
 
             way, jar, history, folder = *sys.argv[1:3], *map(Path, sys.argv[3:])
             with running_spark(folder, [], {} if way == "ADD JAR" else {way: jar}) as spark:

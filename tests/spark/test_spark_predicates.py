@@ -7,7 +7,7 @@ import pytest
 
 from support import rounds, write_table
 from support.spark import configured, load, plan_text, run, scan_node
-from support.spark_predicates import check, create_views, predicate
+from support.spark.predicates import check, create_views, predicate
 
 
 @pytest.fixture(scope="module", autouse=True)

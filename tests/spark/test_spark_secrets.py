@@ -4,7 +4,7 @@ import pytest
 
 from support import ROOT
 from support.spark import SERIES, configured, plan_text
-from support.spark_pins import CATALOG
+from support.spark.pins import CATALOG
 
 ITEMS = ROOT / "examples/items.lance"
 SECRETS = {

@@ -8,11 +8,11 @@ from pyspark.errors import AnalysisException
 
 import pennon
 from support import write_table
-from support.catalogs import CREDENTIAL, MockRest, write_catalog
-from support.folder_store import buckets_in
-from support.loopback import Server
+from support.remote.catalogs import CREDENTIAL, MockRest, write_catalog
+from support.remote.folder_store import buckets_in
+from support.remote.loopback import Server
 from support.spark import SERIES, configured, load, plan_text, scan_node
-from support.spark_pins import add_catalog, commit_time, ids, write_history
+from support.spark.pins import add_catalog, commit_time, ids, write_history
 
 
 @pytest.fixture(scope="module")

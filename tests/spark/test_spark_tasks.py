@@ -14,8 +14,8 @@ import pytest
 from pyspark.sql.functions import udf
 
 from support import write_table
-from support.folder_store import site_in
-from support.loopback import Server
+from support.remote.folder_store import site_in
+from support.remote.loopback import Server
 from support.spark import configured, load, pennon_class
 
 ROWS = 200_000

@@ -13,10 +13,10 @@ from pyspark.sql.functions import col
 from pyspark.sql.types import ArrayType, LongType, MapType, StructType
 
 from support import rounds, write_table
-from support.random_schemas import FORMATS, random_table
-from support.random_writes import write_what_pylance_can
 from support.spark import SERIES, configured, load, plan_text
-from support.spark_values import ROUNDING, TYPES, assert_seen, seen_values
+from support.spark.values import ROUNDING, TYPES, assert_seen, seen_values
+from support.tables.random_schemas import FORMATS, random_table
+from support.tables.random_writes import write_what_pylance_can
 
 
 @pytest.mark.on_executors

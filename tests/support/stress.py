@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from support import build
-from support.indexed import add_index, points
+from support.tables.indexed import add_index, points
 
 DIMENSION = 16
 QUERY = points(1, 7, DIMENSION)[0].tolist()

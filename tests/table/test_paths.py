@@ -8,9 +8,9 @@ import pytest
 
 import pennon
 from support import write_table
-from support.folder_store import buckets_in
-from support.loopback import Server
-from support.manifests import manifest_path
+from support.remote.folder_store import buckets_in
+from support.remote.loopback import Server
+from support.tables.manifests import manifest_path
 
 
 @pytest.fixture

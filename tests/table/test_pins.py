@@ -12,7 +12,7 @@ import pytest
 
 import pennon
 from support import write_table
-from support.manifests import manifest_path, with_number
+from support.tables.manifests import manifest_path, with_number
 
 VERSION, READER_FLAGS = 3, 9  # fields of a manifest
 

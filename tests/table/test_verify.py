@@ -9,8 +9,9 @@ import pytest
 from pyarrow.fs import FileSelector, S3FileSystem
 
 import pennon
-from support import indexed, write_table
-from support.manifests import manifest_path
+from support import write_table
+from support.tables import indexed
+from support.tables.manifests import manifest_path
 
 
 @pytest.fixture(params=["2.0", "2.2"])

@@ -11,7 +11,7 @@ import pyarrow as pa
 from lance_namespace import CreateNamespaceRequest, DeclareTableRequest
 
 import pennon
-from support.loopback import Reply, Server
+from support.remote.loopback import Reply, Server
 
 CREDENTIAL = "reader:hush-client-secret"
 

@@ -4,7 +4,7 @@ import lance
 import numpy as np
 import pyarrow as pa
 
-from support.random_values import choose
+from support.tables.random_values import choose
 
 
 def write(path, rows, file_format, rng):

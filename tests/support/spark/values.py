@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from support.random_values import storage_type
 from support.spark import configured
+from support.tables.random_values import storage_type
 
 AS_THEY_ARE = {
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",

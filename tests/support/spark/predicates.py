@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from support.hosts import AWKWARD, FIELDS, NOON, awkward_table
 from support.spark import configured, load, plan_text
-from support.spark_values import ROUNDING, seen_values
+from support.spark.values import ROUNDING, seen_values
 from support.tables import write_table
 
 NANOS = [-1001, -1000, -999, -1, 0, 1, 999, 1000, NOON * 10**9, NOON * 10**9 + 999]

@@ -3,7 +3,7 @@
 import pyarrow as pa
 from lance.arrow import BFloat16Type
 
-from support.random_values import choose, random_array
+from support.tables.random_values import choose, random_array
 
 FORMATS = ("2.0", "2.1", "2.2")
 

@@ -4,8 +4,8 @@ import itertools
 
 import pyarrow as pa
 
-from support import random_schemas as schemas
-from support.random_values import PATTERNS, leaf_values
+from support.tables import random_schemas as schemas
+from support.tables.random_values import PATTERNS, leaf_values
 
 
 def every_leaf(rng, file_format):

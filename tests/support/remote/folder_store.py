@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 from xml.sax.saxutils import escape
 
-from support.loopback import Reply
+from support.remote.loopback import Reply
 
 
 def refusal(status, code, message=""):

@@ -1,0 +1,1 @@
+"""Servers for the tests of object stores and catalogs: real ones, and mocks."""
