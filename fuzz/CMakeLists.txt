@@ -22,7 +22,7 @@ file(GLOB command_parsers CONFIGURE_DEPENDS ../cli/parse/*.c)
 add_library(fuzz_command OBJECT ${command_parsers} ../cli/text.c)
 target_compile_definitions(fuzz_command PRIVATE free=release)
 
-# The sandbox defines all that local.c, curl.c and crypto.c of src/storage do. If one of them were
+# The sandbox defines all that local*.c, curl.c and crypto.c of src/storage do. If one of them were
 # still taken from the library, the link would fail.
 function(add_program name)
   add_executable(${name} ${ARGN} $<TARGET_OBJECTS:fuzz_sandbox>)

@@ -97,3 +97,10 @@ const pn_backend pn_local_backend = {
     .list = list,
     .changed = changed,
 };
+
+static pennon_status refuse_writes(pn_store *store, const char *path, pennon_error *error) {
+    (void)store, (void)path;
+    return pn_fail(error, PENNON_STORAGE, "the bundle is read-only");
+}
+
+const pn_write_backend pn_local_write_backend = {.check = refuse_writes};

@@ -1,5 +1,7 @@
 #include "base/uuid.h"
 
+#include <unistd.h>
+
 pn_uuid_text pn_uuid_print(const uint8_t bytes[PN_UUID_BYTES]) {
     pn_uuid_text uuid = {0};
     char *next = uuid.text;
@@ -9,4 +11,12 @@ pn_uuid_text pn_uuid_print(const uint8_t bytes[PN_UUID_BYTES]) {
         *next++ = "0123456789abcdef"[bytes[i] & 15];
     }
     return uuid;
+}
+
+pennon_status pn_uuid_generate(uint8_t bytes[PN_UUID_BYTES], pennon_error *error) {
+    if (getentropy(bytes, PN_UUID_BYTES) != 0)
+        return pn_fail(error, PENNON_STORAGE, "the system gives no random bytes for a new name");
+    bytes[6] = 0x40 | (bytes[6] & 0x0f);
+    bytes[8] = 0x80 | (bytes[8] & 0x3f);
+    return PENNON_OK;
 }

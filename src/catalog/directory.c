@@ -21,7 +21,7 @@ static const char *root_of(const pn_lookup *lookup) {
 
 /* The caller closes *out, also after a failure. */
 static pennon_status open_store(const pn_lookup *lookup, pn_store **out, pennon_error *error) {
-    PN_TRY(pn_store_create(lookup->storage.items, lookup->storage.count, out, error));
+    PN_TRY(pn_store_create(NULL, lookup->storage.items, lookup->storage.count, out, error));
     return pn_store_check(*out, root_of(lookup), error);
 }
 

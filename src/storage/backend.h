@@ -3,7 +3,7 @@
 #ifndef PN_STORAGE_BACKEND_H
 #define PN_STORAGE_BACKEND_H
 
-#include "storage/store.h"
+#include "storage/write.h"
 
 typedef struct pn_backend pn_backend;
 
@@ -37,6 +37,44 @@ struct pn_backend {
 };
 
 extern const pn_backend pn_local_backend, pn_remote_backend;
+
+typedef struct pn_write_backend pn_write_backend;
+
+/* The first member of a backend's own upload. write.c owns all of it. */
+struct pn_upload {
+    const pn_write_backend *backend;
+    uint64_t size;
+    char *location;
+};
+
+/* Each function has the contract of its namesake in write.h. */
+struct pn_write_backend {
+    /* May be NULL. */
+    pennon_status (*check)(pn_store *store, const char *location, pennon_error *error);
+    /* `location` lasts as long as the upload. Sets *out also on failure, if there is one to close.
+     */
+    pennon_status (*begin)(pn_store *store, const char *location, pn_upload **out,
+                           pennon_error *error);
+    pennon_status (*append)(pn_upload *upload, pn_bytes bytes, pennon_error *error);
+    pennon_status (*finish)(pn_upload *upload, pennon_error *error);
+    void (*close)(pn_upload *upload);
+    /* *outcome starts as PN_NOT_CREATED. */
+    pennon_status (*put_if_absent)(pn_store *store, const char *location, pn_bytes content,
+                                   pn_outcome *outcome, pennon_error *error);
+    pennon_status (*put)(pn_store *store, const char *location, pn_bytes content,
+                         pennon_error *error);
+    /* Its messages name the location. */
+    pennon_status (*delete_files)(pn_store *store, const char *const *locations, size_t count,
+                                  pennon_error *error);
+    pennon_status (*delete_tree)(pn_store *store, const char *directory, pennon_error *error);
+    pennon_status (*walk)(pn_store *store, const char *directory, pn_file_fn visit, void *user,
+                          pennon_error *error);
+};
+
+extern const pn_write_backend pn_local_write_backend, pn_remote_write_backend;
+
+/* Passes any status through, with the location in front of a failure's message. */
+PN_STATUS pn_error_at(const char *location, pennon_status status, pennon_error *error);
 
 /* Manifests, refs and deletion files are read whole. */
 enum { PN_LARGEST_WHOLE_FILE = 1 << 30 };

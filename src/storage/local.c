@@ -1,5 +1,7 @@
 /* The local file system. Files are read with pread(), so that one that shrinks is an error instead
  * of a SIGBUS. */
+#include "storage/local.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +18,7 @@ typedef struct local_file {
     int descriptor;
 } local_file;
 
-static bool is_missing(int code) {
+bool pn_errno_is_missing(int code) {
     return code == ENOENT || code == ENOTDIR || code == ENAMETOOLONG;
 }
 
@@ -24,8 +26,8 @@ static pennon_status not_a_file(pennon_error *error) {
     return pn_fail(error, PENNON_STORAGE, "not a regular file");
 }
 
-static pennon_status fail(int code, pennon_error *error) {
-    if (is_missing(code)) return pn_not_found(error, "no such file");
+pennon_status pn_errno_fail(int code, pennon_error *error) {
+    if (pn_errno_is_missing(code)) return pn_not_found(error, "no such file");
     if (code == ENOMEM) return pn_out_of_memory(error);
     if (code == EISDIR || code == ESPIPE || code == ENXIO) return not_a_file(error);
     char text[128] = "";
@@ -45,7 +47,7 @@ static void close_file(pn_object *object) {
 
 static pennon_status measure(local_file *file, pennon_error *error) {
     struct stat facts;
-    if (fstat(file->descriptor, &facts) != 0) return fail(errno, error);
+    if (fstat(file->descriptor, &facts) != 0) return pn_errno_fail(errno, error);
     if (!S_ISREG(facts.st_mode)) return not_a_file(error);
     file->base.size = (uint64_t)facts.st_size;
     return PENNON_OK;
@@ -58,7 +60,7 @@ static pennon_status open_file(pn_store *store, const char *path, uint64_t size,
     do { /* without O_NONBLOCK, opening a FIFO would wait for a writer */
         descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     } while (descriptor < 0 && errno == EINTR);
-    if (descriptor < 0) return fail(errno, error);
+    if (descriptor < 0) return pn_errno_fail(errno, error);
 
     local_file *file = pn_malloc(sizeof *file);
     if (!file) {
@@ -79,7 +81,7 @@ static pennon_status read_range(const local_file *file, pn_read range, pennon_er
     for (size_t done = 0; done < range.size;) {
         ssize_t got = pread(file->descriptor, (uint8_t *)range.into + done, range.size - done,
                             (off_t)(range.offset + done));
-        if (got < 0 && errno != EINTR) return fail(errno, error);
+        if (got < 0 && errno != EINTR) return pn_errno_fail(errno, error);
         if (got == 0)
             return pn_corrupt(error, "the file is cut short; it should have %" PRIu64 " bytes",
                               file->base.size);
@@ -99,7 +101,7 @@ static pennon_status visit_entries(DIR *entries, pn_visit_fn visit, void *user,
     for (;;) {
         errno = 0;
         const struct dirent *entry = readdir(entries);
-        if (!entry) return errno ? fail(errno, error) : PENNON_OK;
+        if (!entry) return errno ? pn_errno_fail(errno, error) : PENNON_OK;
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
             PN_TRY(visit(user, entry->d_name, error));
     }
@@ -109,7 +111,7 @@ static pennon_status list(pn_store *store, const char *directory, pn_visit_fn vi
                           const bool *has_enough, pennon_error *error) {
     (void)store, (void)has_enough;
     DIR *entries = opendir(directory);
-    if (!entries) return is_missing(errno) ? PENNON_OK : fail(errno, error);
+    if (!entries) return pn_errno_is_missing(errno) ? PENNON_OK : pn_errno_fail(errno, error);
     pennon_status status = visit_entries(entries, visit, user, error);
     closedir(entries);
     return status;
@@ -119,7 +121,7 @@ static pennon_status changed(pn_store *store, const char *path, int64_t *out_ns,
                              pennon_error *error) {
     (void)store;
     struct stat facts;
-    if (stat(path, &facts) != 0) return fail(errno, error);
+    if (stat(path, &facts) != 0) return pn_errno_fail(errno, error);
     *out_ns = (int64_t)facts.st_ctim.tv_sec * 1000000000 + facts.st_ctim.tv_nsec;
     return PENNON_OK;
 }

@@ -6,6 +6,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/uuid.h"
+
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 pn_bytes pn_location_scheme(const char *location) {
@@ -134,6 +136,15 @@ pennon_status pn_location_join(pn_arena *arena, const char *root, pn_bytes relat
     }
     *out = joined;
     return PENNON_OK;
+}
+
+pennon_status pn_location_temporary(pn_arena *arena, const char *location, const char **out,
+                                    pennon_error *error) {
+    uint8_t random[PN_UUID_BYTES];
+    PN_TRY(pn_uuid_generate(random, error));
+    *out = pn_arena_format(arena, "%.*s/.tmp%s", (int)(strrchr(location, '/') - location), location,
+                           pn_uuid_print(random).text);
+    return *out ? PENNON_OK : pn_out_of_memory(error);
 }
 
 /* In Azure's URIs, what comes before the '@' is no user. */

@@ -18,6 +18,11 @@ PN_STATUS pn_location_absolute(pn_arena *arena, const char *given, const char **
 PN_STATUS pn_location_join(pn_arena *arena, const char *root, pn_bytes relative, const char **out,
                            pennon_error *error);
 
+/* A new name in the directory of `location`, for a file that is only there for a moment. It starts
+ * with ".tmp", so Lance's cleanup collects one that a crash has left. */
+PN_STATUS pn_location_temporary(pn_arena *arena, const char *location, const char **out,
+                                pennon_error *error);
+
 /* Whether a path is relative, not empty, and free of NULs and of ".." parts. */
 bool pn_path_stays_below(pn_bytes path);
 

@@ -1,5 +1,6 @@
 #include "storage/store.h"
 
+#include "runtime/context.h"
 #include "storage/backend.h"
 #include "storage/cloud/access.h"
 #include "storage/location.h"
@@ -8,16 +9,18 @@
 
 struct pn_store {
     pn_arena arena;
+    pennon_context *context;
     pn_access access;
 };
 
-pennon_status pn_store_create(const pennon_option *options, size_t option_count, pn_store **out,
-                              pennon_error *error) {
+pennon_status pn_store_create(pennon_context *context, const pennon_option *options,
+                              size_t option_count, pn_store **out, pennon_error *error) {
     *out = NULL;
     pn_store *store = pn_calloc(1, sizeof *store);
     if (!store) return pn_out_of_memory(error);
     pennon_status status = pn_options_copy(&store->arena, (pn_option_list){options, option_count},
                                            &store->access.given, error);
+    if (status == PENNON_OK) status = pn_context_acquire(context, &store->context, error);
     if (status == PENNON_OK) {
         *out = store;
     } else {
@@ -29,6 +32,7 @@ pennon_status pn_store_create(const pennon_option *options, size_t option_count,
 void pn_store_close(pn_store *store) {
     if (!store) return;
     pn_access_release(&store->access);
+    pennon_context_close(store->context);
     pn_arena_release(&store->arena);
     pn_free(store);
 }
@@ -75,7 +79,7 @@ static pennon_status backend_for(const char *location, const pn_backend **out,
     return PENNON_OK;
 }
 
-static pennon_status at(const char *location, pennon_status status, pennon_error *error) {
+pennon_status pn_error_at(const char *location, pennon_status status, pennon_error *error) {
     if (!error) return status;
     return pn_error_add_context(error, status, "%s", pn_location_name(location).text);
 }
@@ -86,7 +90,7 @@ pennon_status pn_store_check(pn_store *store, const char *location, pennon_error
     if (status == PENNON_OK && backend->is_remote && strpbrk(location, "?#"))
         status = pn_invalid(error, "a table's URI may not have a query; give credentials as "
                                    "storage options, and write '?' as %%3F and '#' as %%23");
-    if (status != PENNON_OK) return at(location, status, error);
+    if (status != PENNON_OK) return pn_error_at(location, status, error);
     store->access.home = pn_arena_strdup(&store->arena, location);
     return store->access.home ? PENNON_OK : pn_out_of_memory(error);
 }
@@ -99,7 +103,7 @@ pennon_status pn_store_open(pn_store *store, const char *location, uint64_t size
     if (status == PENNON_OK && size > INT64_MAX)
         status = pn_corrupt(error, "no file has %" PRIu64 " bytes", size);
     if (status == PENNON_OK) status = backend->open(store, location, size, traffic, out, error);
-    if (status != PENNON_OK) return at(location, status, error);
+    if (status != PENNON_OK) return pn_error_at(location, status, error);
     (*out)->backend = backend;
     (*out)->traffic = traffic;
     (*out)->location = backend->is_remote ? pn_strdup(location) : NULL;
@@ -164,7 +168,8 @@ pennon_status pn_store_read_all(pn_store *store, const char *location, pn_traffi
                                 pn_buffer *into, pennon_error *error) {
     const pn_backend *backend = NULL;
     if (backend_for(location, &backend, NULL) == PENNON_OK && backend->read_all)
-        return at(location, backend->read_all(store, location, traffic, into, error), error);
+        return pn_error_at(location, backend->read_all(store, location, traffic, into, error),
+                           error);
     pn_object *object = NULL;
     PN_TRY(pn_store_open(store, location, 0, traffic, &object, error));
     pennon_status status =
@@ -172,7 +177,7 @@ pennon_status pn_store_read_all(pn_store *store, const char *location, pn_traffi
             ? pn_unsupported(error, PENNON_REASON_LIMIT, "it is larger than 1 GiB")
             : pn_object_read(object, 0, object->size, into, error);
     pn_object_close(object);
-    return at(location, status, error);
+    return pn_error_at(location, status, error);
 }
 
 pennon_status pn_store_list(pn_store *store, const char *directory, pn_visit_fn visit, void *user,
@@ -186,7 +191,7 @@ pennon_status pn_store_list_start(pn_store *store, const char *directory, pn_vis
     pennon_status status = backend_for(directory, &backend, error);
     if (status == PENNON_OK)
         status = backend->list(store, directory, visit, user, has_enough, error);
-    return at(directory, status, error);
+    return pn_error_at(directory, status, error);
 }
 
 pennon_status pn_store_changed(pn_store *store, const char *location, int64_t *out_ns,
@@ -194,5 +199,5 @@ pennon_status pn_store_changed(pn_store *store, const char *location, int64_t *o
     const pn_backend *backend = NULL;
     pennon_status status = backend_for(location, &backend, error);
     if (status == PENNON_OK) status = backend->changed(store, location, out_ns, error);
-    return at(location, status, error);
+    return pn_error_at(location, status, error);
 }

@@ -35,8 +35,10 @@ typedef struct pn_read {
     void *into;
 } pn_read;
 
-PN_STATUS pn_store_create(const pennon_option *options, size_t option_count, pn_store **out,
-                          pennon_error *error);
+/* The context, which is the default one for NULL, lends threads and memory to uploads, and keeps
+ * the credentials that its stores fetch. */
+PN_STATUS pn_store_create(pennon_context *context, const pennon_option *options,
+                          size_t option_count, pn_store **out, pennon_error *error);
 void pn_store_close(pn_store *store);
 
 /* A catalog, as the source of storage options that expire. `fetch` puts fresh ones in the arena.

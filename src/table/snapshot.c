@@ -127,8 +127,8 @@ static pennon_status recognise_branch(pn_snapshot *snapshot, pn_bytes branch, pe
 static pennon_status create_store(pn_snapshot *snapshot, const pennon_open_options *options,
                                   const pn_listed *listed, pennon_error *error) {
     pennon_status status =
-        snapshot ? pn_store_create(options->storage_options, options->storage_option_count,
-                                   &snapshot->store, error)
+        snapshot ? pn_store_create(options->context, options->storage_options,
+                                   options->storage_option_count, &snapshot->store, error)
                  : pn_out_of_memory(error);
     if (!listed) return status;
     if (status != PENNON_OK) {

@@ -92,7 +92,7 @@ TEST(vended_keys_win_and_are_renewed_when_due) {
     catalog source = {.is_down = true};
     pn_store *store = NULL;
     assert_int_equal(setenv("AWS_REGION", "ambient", 1), 0);
-    assert_ok(pn_store_create(given, PN_COUNT(given), &store, &error));
+    assert_ok(pn_store_create(NULL, given, PN_COUNT(given), &store, &error));
     assert_ok(pn_store_vend(store, vended, PN_COUNT(vended),
                             (pn_vendor){fetch_key, release_catalog, &source}, &error));
     pn_access *access = pn_store_access(store);
@@ -116,7 +116,7 @@ TEST(vended_keys_win_and_are_renewed_when_due) {
 TEST(a_token_is_for_the_tables_own_cloud) {
     const pennon_option given[] = {{"token", "amazon's"}, {"allow_http", "true"}};
     pn_store *store = NULL;
-    assert_ok(pn_store_create(given, PN_COUNT(given), &store, &error));
+    assert_ok(pn_store_create(NULL, given, PN_COUNT(given), &store, &error));
     assert_ok(pn_store_check(store, "s3://bucket/t.lance", &error));
     for (pn_cloud cloud = PN_WEB; cloud < PN_CLOUD_COUNT; cloud++) {
         pn_settings *settings = NULL;

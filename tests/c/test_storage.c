@@ -58,7 +58,7 @@ TEST(messages_leave_out_secrets) {
 
     pn_store *store = NULL;
     pn_object *object = NULL;
-    assert_ok(pn_store_create(NULL, 0, &store, &error));
+    assert_ok(pn_store_create(NULL, NULL, 0, &store, &error));
     assert_fails(pn_store_open(store, "tape://box/t?sig=hush", 0, NULL, &object, &error),
                  PENNON_UNSUPPORTED, "tape://box/t: tape:// storage is not supported");
     assert_int_equal(error.reason, PENNON_REASON_STORAGE_SCHEME);
@@ -72,7 +72,7 @@ TEST(ranges_are_checked_and_counted) {
     pn_traffic traffic = {0};
     pn_buffer buffer = {0};
     char got[6] = "";
-    assert_ok(pn_store_create(NULL, 0, &store, &error));
+    assert_ok(pn_store_create(NULL, NULL, 0, &store, &error));
     assert_ok(pn_store_open(store, in_scratch("digits").text, 0, &traffic, &object, &error));
     assert_int_equal(pn_object_size(object), 10);
     assert_ok(pn_object_read_ranges(object, (pn_read[]){{7, 3, got}, {1, 2, got + 3}}, 2, &error));
@@ -97,7 +97,7 @@ TEST(only_regular_files_are_read) {
     const char *const names[] = {"fifo", "directory"};
     pn_store *store = NULL;
     pn_buffer buffer = {0};
-    assert_ok(pn_store_create(NULL, 0, &store, &error));
+    assert_ok(pn_store_create(NULL, NULL, 0, &store, &error));
     for (size_t i = 0; i < PN_COUNT(names); i++) {
         scratch_path path = in_scratch(names[i]);
         pn_object *object = NULL;
@@ -125,7 +125,7 @@ TEST(a_missing_directory_is_empty) {
     write_scratch("listed/.bcd", pn_bytes_of(""));
     pn_store *store = NULL;
     size_t total = 0;
-    assert_ok(pn_store_create(NULL, 0, &store, &error));
+    assert_ok(pn_store_create(NULL, NULL, 0, &store, &error));
     assert_ok(pn_store_list(store, in_scratch("absent").text, add_length, &total, &error));
     assert_ok(pn_store_list(store, in_scratch("listed/a").text, add_length, &total, &error));
     assert_int_equal(total, 0);

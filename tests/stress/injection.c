@@ -5,6 +5,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <jansson.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -35,7 +36,7 @@ holdings injection_holdings(void) { return (holdings){blocks, files}; }
 
 /* A function of its own, for a debugger to stop at. */
 __attribute__((noinline)) static void inject(fault_kind kind) {
-    errno = kind == READ_FAULT ? EIO : ENOMEM;
+    errno = kind == ALLOCATION_FAULT ? ENOMEM : EIO;
 }
 
 static bool fails(fault_kind kind) {
@@ -136,8 +137,9 @@ static void *allocate_json(size_t size) {
 
 void injection_start(void) { json_set_alloc_funcs(allocate_json, wrap_free); }
 
-WRAP(int, open, const char *path, int flags) {
-    int descriptor = fails(READ_FAULT) ? -1 : real_open(path, flags);
+WRAP(int, open, const char *path, int flags, mode_t mode) {
+    int descriptor =
+        fails(flags & O_CREAT ? WRITE_FAULT : READ_FAULT) ? -1 : real_open(path, flags, mode);
     files += descriptor >= 0;
     return descriptor;
 }
@@ -173,3 +175,29 @@ WRAP(int, closedir, DIR *entries) {
     files--;
     return real_closedir(entries);
 }
+
+WRAP(int, lstat, const char *path, struct stat *out) {
+    return fails(READ_FAULT) ? -1 : real_lstat(path, out);
+}
+
+WRAP(ssize_t, pwrite, int descriptor, const void *bytes, size_t size, off_t offset) {
+    return fails(WRITE_FAULT) ? -1 : real_pwrite(descriptor, bytes, size, offset);
+}
+
+WRAP(int, fsync, int descriptor) { return fails(WRITE_FAULT) ? -1 : real_fsync(descriptor); }
+
+WRAP(int, mkdir, const char *path, mode_t mode) {
+    return fails(WRITE_FAULT) ? -1 : real_mkdir(path, mode);
+}
+
+WRAP(int, rename, const char *from, const char *to) {
+    return fails(WRITE_FAULT) ? -1 : real_rename(from, to);
+}
+
+WRAP(int, link, const char *from, const char *to) {
+    return fails(WRITE_FAULT) ? -1 : real_link(from, to);
+}
+
+WRAP(int, unlink, const char *path) { return fails(WRITE_FAULT) ? -1 : real_unlink(path); }
+
+WRAP(int, rmdir, const char *path) { return fails(WRITE_FAULT) ? -1 : real_rmdir(path); }

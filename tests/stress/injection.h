@@ -1,11 +1,16 @@
-/* Makes the library's allocations or reads fail, and counts what it holds. */
+/* Makes the library's allocations, reads or writes fail, and counts what it holds. */
 #ifndef PN_STRESS_INJECTION_H
 #define PN_STRESS_INJECTION_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef enum fault_kind { NO_FAULT, ALLOCATION_FAULT, READ_FAULT } fault_kind;
+typedef enum fault_kind {
+    NO_FAULT,
+    ALLOCATION_FAULT,
+    READ_FAULT,
+    WRITE_FAULT, /* any call that changes the file system, or syncs it */
+} fault_kind;
 
 /* Comes before any other use of jansson. */
 void injection_start(void);
