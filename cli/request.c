@@ -9,7 +9,6 @@
 #include "parse/number.h"
 #include "parse/query.h"
 #include "parse/table_id.h"
-#include "parse/time.h"
 #include "print/progress.h"
 
 pennon_catalog *open_catalog(const arguments *given) {
@@ -48,7 +47,9 @@ pennon_dataset *open_table(const arguments *given, const struct ArrowSchema *dec
     options.version = number_option(given, OPTION_VERSION, 1);
     options.tag = given->values[OPTION_TAG];
     options.branch = given->values[OPTION_BRANCH];
-    options.as_of_ns = as_of ? parse_time(as_of, "--as-of") : 0;
+    pennon_error error;
+    if (as_of && pennon_parse_time(as_of, &options.as_of_ns, &error) != PENNON_OK)
+        wrong_call("--as-of: %s", error.message);
     options.has_as_of = as_of != NULL;
     options.schema = declared;
     options.storage_options = given->storage_options.items;
@@ -58,7 +59,6 @@ pennon_dataset *open_table(const arguments *given, const struct ArrowSchema *dec
     options.table_id = (const char *const *)id.names;
     options.table_id_count = id.count;
 
-    pennon_error error;
     pennon_dataset *table;
     const char *uri = options.catalog ? NULL : given->operand;
     require(pennon_dataset_open(uri, &options, &table, &error), &error);

@@ -12,7 +12,6 @@
 #include "parse/npy.h"
 #include "parse/number.h"
 #include "parse/table_id.h"
-#include "parse/time.h"
 
 enum { MOST_BLOCKS = 1 << 16 };
 
@@ -77,7 +76,6 @@ static void parse_argument(char parser, const char *argument) {
     if (parser == 'r') parse_rows(argument, "input", &count);
     if (parser == 'n') parse_whole_number(argument, "input", 1);
     if (parser == 'b') parse_byte_size(argument, "input");
-    if (parser == 't') parse_time(argument, "input");
     if (parser == 'i') parse_table_id(argument);
     if (parser == 'c')
         parse_columns(argument, &(struct ArrowSchema){.n_children = 1, .children = &columns});

@@ -25,7 +25,7 @@ def filter_table() -> bytes:
 def filters() -> Seeds:
     """The tests write their filters as lines of `filter -> answer`."""
     for name in ("test_filter_answers", "test_filters"):
-        nodes = ast.walk(ast.parse((ROOT / f"tests/{name}.py").read_text()))
+        nodes = ast.walk(ast.parse((ROOT / f"tests/filter/{name}.py").read_text()))
         text = "\n".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
         for number, line in enumerate(text.splitlines()):
             if " ->" in line:

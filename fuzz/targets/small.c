@@ -61,6 +61,14 @@ static void read_xml(pn_bytes bytes) {
     free(text);
 }
 
+static void read_time(pn_bytes bytes) {
+    char *text = strndup((const char *)bytes.data, bytes.size);
+    pennon_error error;
+    int64_t nanoseconds;
+    succeeded(pennon_parse_time(text, &nanoseconds, &error), &error);
+    free(text);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size == 0) return 0;
     pn_bytes rest = {data + 1, size - 1};
@@ -68,6 +76,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     case 'J': read_jsonb(rest); break;
     case 'R': read_roaring(rest); break;
     case 'A': read_ipc(rest); break;
+    case 't': read_time(rest); break;
     case 'X': read_xml(rest); break;
     default: parse_as_command((char)data[0], (const char *)rest.data, rest.size);
     }

@@ -33,6 +33,11 @@ typedef struct pennon_open_options {
 #define PENNON_OPEN_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_open_options) }
 
+/* Reads an ISO 8601 date or time, as filters do, into nanoseconds of Unix time for `as_of_ns`.
+ * Without an offset it is in UTC. A time beyond 64 bits gives the nearest that fits. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_parse_time(const char *text, int64_t *out,
+                                                            pennon_error *error);
+
 /* Opens the table at `uri`, a path or a file:// URI, and resolves the pin once. An unknown pin is
  * PENNON_NOT_FOUND, with a message that lists what exists. With a catalog, `uri` is NULL. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_open(const char *uri,

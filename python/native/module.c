@@ -15,7 +15,17 @@ static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return status == PENNON_OK ? Py_NewRef(Py_None) : py_raise(&error);
 }
 
+static PyObject *parse_time(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const char *text;
+    if (!PyArg_ParseTuple(arguments, "s", &text)) return NULL;
+    int64_t nanoseconds;
+    pennon_error error;
+    if (pennon_parse_time(text, &nanoseconds, &error) != PENNON_OK) return py_raise(&error);
+    return PyLong_FromLongLong(nanoseconds);
+}
+
 static PyMethodDef functions[] = {
+    {"parse_time", parse_time, METH_VARARGS, NULL},
     {"configure", configure, METH_VARARGS, NULL},
     {0},
 };

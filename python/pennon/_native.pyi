@@ -19,6 +19,7 @@ _Time: TypeAlias = tuple[int, int] | None
 
 VERSION: str
 
+def parse_time(text: str, /) -> int: ...
 def configure(threads: int | None, memory: int | None, cache: int | None, /) -> None: ...
 
 # schema.c

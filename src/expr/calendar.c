@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/error.h"
+#include "pennon/dataset.h"
+
 enum { DAYS_IN_400_YEARS = 146097, MOST_YEAR_DIGITS = 12, MOST_FRACTION_DIGITS = 18 };
 
 static int64_t floor_divide(int64_t a, int64_t b) { return a / b - (a % b < 0); }
@@ -67,17 +70,44 @@ static int take_digits(pn_bytes *text, int most, int64_t *out) {
     return count;
 }
 
+static bool at_digit(pn_bytes text) { return text.size && *text.data >= '0' && *text.data <= '9'; }
+
+static void skip_blanks(pn_bytes *text) {
+    while (take(text, ' ') || take(text, '\t') || take(text, '\r') || take(text, '\n')) {
+    }
+}
+
+/* `word` is in lower case, and the text in any. */
+static bool take_word(pn_bytes *text, const char *word) {
+    size_t size = strlen(word);
+    if (text->size < size || strncasecmp((const char *)text->data, word, size) != 0) return false;
+    *text = (pn_bytes){text->data + size, text->size - size};
+    return true;
+}
+
+bool pn_date_is_valid(int64_t year, int64_t month, int64_t day) {
+    return month >= 1 && month <= 12 && day >= 1 &&
+           day <= days_before_month(year, (int)month + 1) - days_before_month(year, (int)month);
+}
+
+/* 2024-03-01 or 20240301. */
 static bool take_date(pn_bytes *text, int64_t *days) {
     int64_t year, month, day;
-    bool negative = !take(text, '+') && take(text, '-');
-    if (take_digits(text, MOST_YEAR_DIGITS, &year) < 4 || !take(text, '-') ||
-        !take_digits(text, 2, &month) || !take(text, '-') || !take_digits(text, 2, &day))
-        return false;
-    pn_date date = {negative ? -year : year, (int)month, (int)day};
-    if (month < 1 || month > 12 || day < 1 ||
-        day > days_before_month(year, date.month + 1) - days_before_month(year, date.month))
-        return false;
-    *days = pn_date_to_days(date);
+    bool negative = take(text, '-'), has_sign = negative || take(text, '+');
+    int digits = take_digits(text, MOST_YEAR_DIGITS, &year);
+    if (take(text, '-')) {
+        if (digits < 4 || !take_digits(text, 2, &month) || !take(text, '-') ||
+            !take_digits(text, 2, &day))
+            return false;
+    } else {
+        if (digits != 8 || has_sign) return false;
+        day = year % 100;
+        month = year / 100 % 100;
+        year /= 10000;
+    }
+    if (negative) year = -year;
+    if (!pn_date_is_valid(year, month, day)) return false;
+    *days = pn_date_to_days((pn_date){year, (int)month, (int)day});
     return true;
 }
 
@@ -87,13 +117,16 @@ typedef struct clock_time {
     int fraction_digits;
 } clock_time;
 
+/* 09:30:00.5, 9:30, 093000,5 or 09. */
 static bool take_time(pn_bytes *text, clock_time *out) {
-    int64_t hour, minute, second = 0;
-    if (!take_digits(text, 2, &hour) || !take(text, ':') || take_digits(text, 2, &minute) != 2)
-        return false;
-    if (take(text, ':')) {
+    int64_t hour, minute = 0, second = 0;
+    int digits = take_digits(text, 2, &hour);
+    bool colons = take(text, ':');
+    if (digits < (colons ? 1 : 2)) return false;
+    if ((colons || at_digit(*text)) && take_digits(text, 2, &minute) != 2) return false;
+    if (colons ? take(text, ':') : at_digit(*text)) {
         if (take_digits(text, 2, &second) != 2) return false;
-        if (take(text, '.')) {
+        if (take(text, '.') || take(text, ',')) {
             out->fraction_digits = take_digits(text, MOST_FRACTION_DIGITS, &out->fraction);
             if (out->fraction_digits == 0) return false;
         }
@@ -105,9 +138,10 @@ static bool take_time(pn_bytes *text, clock_time *out) {
 static bool take_offset(pn_bytes *text, int32_t *out) {
     int64_t hours, minutes;
     *out = 0;
-    if (take(text, 'Z') || take(text, 'z')) return true;
-    bool negative = take(text, '-');
-    if ((!negative && !take(text, '+')) || take_digits(text, 2, &hours) != 2) return false;
+    if (take_word(text, "z")) return true;
+    bool is_utc = take_word(text, "utc"), negative = take(text, '-');
+    if (!negative && !take(text, '+')) return is_utc;
+    if (take_digits(text, 2, &hours) != 2) return false;
     bool colon = take(text, ':');
     int digits = take_digits(text, 2, &minutes);
     *out = (int32_t)((hours * 60 + minutes) * (negative ? -60 : 60));
@@ -124,23 +158,48 @@ bool pn_parse_timestamp(pn_bytes text, pn_parsed_time *out) {
     int64_t days;
     int32_t offset = 0;
     clock_time time = {0};
+    skip_blanks(&text);
     if (!take_date(&text, &days)) return false;
-    out->has_offset = false;
-    if (take(&text, 'T') || take(&text, 't') || take(&text, ' ')) {
-        if (!take_time(&text, &time)) return false;
-        (void)take(&text, ' ');
-        out->has_offset = text.size != 0;
-        if (out->has_offset && !take_offset(&text, &offset)) return false;
-    }
+    out->has_clock = take_word(&text, "t") || (take(&text, ' ') && at_digit(text));
+    if (out->has_clock && !take_time(&text, &time)) return false;
+    skip_blanks(&text);
+    out->has_offset = text.size != 0;
+    /* Straight after a date, -05 is more likely a mistyped hour than an offset. */
+    if (!out->has_clock && (take(&text, '-') || take(&text, '+'))) return false;
+    if (out->has_offset && !take_offset(&text, &offset)) return false;
+    skip_blanks(&text);
     out->seconds = seconds_after((pn_int128)days * PN_DAY - offset, time);
     return text.size == 0;
 }
 
 bool pn_parse_time(pn_bytes text, pn_number *out) {
+    const int64_t hour = 3600, noon = 12 * hour;
     clock_time time = {0};
-    if (!take_time(&text, &time) || text.size != 0) return false;
+    if (!memchr(text.data, ':', text.size) || !take_time(&text, &time)) return false;
+    skip_blanks(&text);
+    bool is_pm = take_word(&text, "pm");
+    if (is_pm || take_word(&text, "am")) {
+        if (time.seconds < hour || time.seconds >= noon + hour) return false;
+        time.seconds = time.seconds % noon + is_pm * noon;
+    }
     *out = seconds_after(0, time);
-    return true;
+    return text.size == 0;
+}
+
+pennon_status pennon_parse_time(const char *text, int64_t *out, pennon_error *error) {
+    pn_parsed_time time;
+    if (!text) return pn_invalid(error, "the text of a time is NULL");
+    if (!pn_parse_timestamp(pn_bytes_of(text), &time))
+        return pn_invalid(error,
+                          "'%.100s' is not a day of the calendar such as 2024-03-01, or a time "
+                          "such as 2024-03-01T12:00:00Z",
+                          text);
+    pn_wide ticks = {0};
+    (void)pn_number_rescale(&time.seconds, PN_NANO_DIGITS, PN_FLOOR, &ticks);
+    *out = pn_wide_between(ticks, INT64_MIN, INT64_MAX) ? (int64_t)ticks.low
+           : pn_wide_sign(ticks) < 0                    ? INT64_MIN
+                                                        : INT64_MAX;
+    return PENNON_OK;
 }
 
 pn_time_label pn_date_text(int64_t days) {

@@ -13,6 +13,7 @@ typedef struct pn_date {
     int day;   /* from 1 */
 } pn_date;
 
+bool pn_date_is_valid(int64_t year, int64_t month, int64_t day);
 int64_t pn_date_to_days(pn_date date);
 pn_date pn_date_from_days(int64_t days);
 
@@ -27,12 +28,14 @@ pn_moment pn_moment_of(const pn_number *seconds, int32_t offset);
 
 typedef struct pn_parsed_time {
     pn_number seconds; /* in UTC if there is an offset */
+    bool has_clock;
     bool has_offset;
 } pn_parsed_time;
 
-/* A date, perhaps followed by T or a space, a time, and Z or an offset. */
+/* A date, perhaps followed by T or a space, a time, and Z or an offset. This is the one reader of
+ * times that users type; pennon_parse_time() is its public form. */
 bool pn_parse_timestamp(pn_bytes text, pn_parsed_time *out);
-/* HH:MM, perhaps with seconds and their fraction. */
+/* HH:MM, perhaps with seconds, their fraction, and AM or PM. */
 bool pn_parse_time(pn_bytes text, pn_number *out);
 
 typedef struct pn_time_label {

@@ -59,7 +59,7 @@ static pennon_status adapt_text(pn_binder *b, pn_term **term, pn_family family) 
     pn_type type = {.id = is_time ? PN_TIME64 : PN_TIMESTAMP,
                     .unit = is_time ? PN_NANO : pn_min(pn_div_up(time.seconds.scale, 3), PN_NANO),
                     .zone = time.has_offset ? "UTC" : NULL};
-    if (!memchr(text.data, ':', text.size)) type = PN_TYPE(PN_DATE32);
+    if (!is_time && !time.has_clock && !time.has_offset) type = PN_TYPE(PN_DATE32);
     return pn_term_constant(b, type, pn_value_number(time.seconds), term);
 }
 

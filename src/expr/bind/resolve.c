@@ -63,7 +63,7 @@ static pennon_status type_moment(pn_binder *b, const pennon_expr *literal, const
     pn_parsed_time time;
     if (!pn_parse_timestamp(literal->text, &time) || time.seconds.scale > PN_NANO_DIGITS)
         return PENNON_OK;
-    bool is_date = pn_type_is_date(column) && !strchr(pn_expr_text(literal), ':');
+    bool is_date = pn_type_is_date(column) && !time.has_clock && !time.has_offset;
     pn_type type = {.id = is_date ? PN_DATE32 : PN_TIMESTAMP};
     if (!is_date) type.unit = pn_max(column->unit, pn_div_up(time.seconds.scale, 3));
     pn_wide ticks;
