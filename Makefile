@@ -1,16 +1,21 @@
 # make demo      builds the command and runs it on the example table
 # make           builds the libraries and the command in build/release
 # make install   installs them, with the headers, under PREFIX
-# make test      runs every test, then the C tests and most table tests under ASan and UBSan
-# make quick     builds and tests in build/dev alone; ARGS go to pytest: make quick ARGS="-k take"
+# make test      runs the C and Python tests that need only packages from Debian and PyPI
+# make quick     runs those and the tests against storage servers, all in build/dev
+# make test-all  runs every test: also the JVM hosts, the sanitizers, ARM, fuzzing and packaging
 # make lint      checks the format and runs the linters
-# make format    formats the C and the Python
+# make check     does test-all and lint together, as CI does
+# make format    formats the C, the Python and the Java
 # make bench     compares with pylance; ARGS go to `python -m bench`
 # make clean     removes build/
 #
+# ARGS go to pytest, as in: make test ARGS="-k take"
+#
 # Missing system packages are installed on Debian and named elsewhere. Python packages go into VENV,
 # the storage servers that the tests start into PENNON_SERVERS, which takes micromamba and npm, and
-# other downloads into TOOLS. The files in make/ add their parts to TESTS, LINTS and FORMATS.
+# other downloads into TOOLS. The files in make/ add their parts to TESTS, LINTS and FORMATS, and the
+# system packages that those need to NEEDS.
 
 PREFIX ?= /usr/local
 PYTHON ?= python3
@@ -19,8 +24,12 @@ TOOLS ?= build/tools
 PENNON_SERVERS ?= build/servers
 export PENNON_SERVERS
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+SUITES_AT_ONCE ?= 3
 CMAKE_ARGS ?=
 ARGS ?=
+
+# The tests start hundreds of interpreters, and each would compile all that it imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 NEED = PYTHON=$(PYTHON) scripts/need
 VENV_PYTHON = $(abspath $(VENV))/bin/python
@@ -42,8 +51,15 @@ SANITIZED_SHARE = --ignore=tests/hosts/test_sql_hosts.py --deselect tests/hosts/
 configure = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) $(CMAKE_ARGS)
 compile = cmake --build build/$(1) -j $(JOBS)
 
-.PHONY: all demo install test quick sanitize lint format bench clean dev servers need-python
+# $(call together,TARGETS) makes several at once, so that a download or a suite of one process does
+# not leave cores idle. System packages must be there first: apt may replace a compiler in use.
+together = $(MAKE) --no-print-directory --jobs=$(SUITES_AT_ONCE) --output-sync=target --keep-going $(1)
+ifeq ($(MAKELEVEL),0)
 .NOTPARALLEL:
+endif
+
+.PHONY: all demo install test quick test-all check test-c test-python test-servers sanitize lint \
+        lint-c lint-python format bench clean dev dev-build servers need-python
 
 all:
 	@$(NEED) build
@@ -58,25 +74,53 @@ install: all
 
 include $(sort $(wildcard make/*.mk))
 
-test: quick sanitize $(TESTS)
+test:
+	@$(NEED) build python test
+	@+$(call together,dev-build $(VENV)/.bench)
+	@$(MAKE) --no-print-directory test-c test-python
 
-quick: dev servers $(VENV)/.bench
-	$(CTEST) build/dev
+quick: test-c servers $(VENV)/.bench
 	PENNON_BUILD=build/dev $(PYTEST) $(ARGS)
 
+# Those that can use every core come last, to fill the gaps that the others leave.
+ALL_TESTS = $(TESTS) sanitize test-c test-python test-servers
+
+check: ALL_TESTS += lint
+check: NEEDS += lint
+test-all check:
+	@$(NEED) build python test servers $(NEEDS)
+	@+$(call together,$(ALL_TESTS))
+	@$(MAKE) --no-print-directory test-fuzz
+
+test-c: dev-build
+	$(CTEST) build/dev
+
+# With no servers to find, a test that needs one and is not marked fails on every machine.
+test-python: dev $(VENV)/.bench
+	PENNON_BUILD=build/dev PENNON_SERVERS=/nonexistent $(PYTEST) -m "not server" $(ARGS)
+
+test-servers: dev servers $(VENV)/.bench
+	PENNON_BUILD=build/dev $(PYTEST) -m server $(ARGS)
+
+# ASan spends a seventh of its time noting where each block was allocated. It finds the same without,
+# and a test that is run again by hand reports the whole stacks.
 sanitize: servers $(VENV)/.tests
 	@$(NEED) build test
 	$(call configure,asan,$(WITH_PYTHON) $(WITH_SANITIZERS) -DPENNON_TESTS=ON)
 	$(call compile,asan)
 	$(CTEST) build/asan
-	PENNON_BUILD=build/asan $(PYTEST) $(SANITIZED_SHARE) $(ARGS)
+	PENNON_BUILD=build/asan ASAN_OPTIONS=malloc_context_size=2 $(PYTEST) $(SANITIZED_SHARE) $(ARGS)
 
-lint: dev $(LINTS)
-	@$(NEED) lint
-	@echo clang-format && clang-format --dry-run --Werror $(C_FILES)
+lint: $(LINTS) lint-python lint-c
+
+lint-python: $(VENV)/.tests
 	$(VENV_PYTHON) -m ruff format --check
 	$(VENV_PYTHON) -m ruff check
 	$(VENV_PYTHON) -m mypy
+
+lint-c: dev-build
+	@$(NEED) lint
+	@echo clang-format && clang-format --dry-run --Werror $(C_FILES)
 	@echo clang-tidy && ls -S $(filter %.c,$(C_FILES)) | \
 	    xargs -n 1 -P $(JOBS) clang-tidy -p build/dev --quiet --extra-arg=-fno-caret-diagnostics
 
@@ -95,8 +139,10 @@ bench: $(VENV)/.bench
 clean:
 	rm -rf build
 
+dev: dev-build $(VENV)/.tests
+
 # An optimised build of everything, in which a compiler's warning is an error.
-dev: $(VENV)/.tests
+dev-build: | $(VENV)/pyvenv.cfg
 	@$(NEED) build test
 	$(call configure,dev,$(WITH_PYTHON) -DPENNON_TESTS=ON -DPENNON_WERROR=ON)
 	$(call compile,dev)
@@ -108,8 +154,10 @@ servers:
 need-python:
 	@$(NEED) python
 
-$(VENV)/.tests: tests/requirements.txt | need-python
-	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+$(VENV)/pyvenv.cfg: | need-python
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.tests: tests/requirements.txt | $(VENV)/pyvenv.cfg
 	$(VENV_PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 

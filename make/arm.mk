@@ -13,6 +13,7 @@ FOR_ARM = -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
 # On an ARM machine the other tests are these.
 ifeq ($(shell uname -m),x86_64)
 TESTS += test-arm
+NEEDS += arm
 endif
 
 arm: $(ARM_LIBRARIES)/.unpacked

@@ -8,10 +8,8 @@ FEAST_PYTHON = $(FEAST_VENV)/bin/python
 
 .PHONY: test-feast feast-venv
 
-# Each feast command imports for ten seconds unless Python may keep what it compiled.
 test-feast: jars pyspark-4 feast-venv
-	PENNON_BUILD=build/dev PYTHONPATH=$(PYSPARK_4) PYTHONDONTWRITEBYTECODE= \
-	    $(FEAST_PYTHON) -m pytest -q tests/feast_store $(ARGS)
+	PENNON_BUILD=build/dev PYTHONPATH=$(PYSPARK_4) $(FEAST_PYTHON) -m pytest -q tests/feast_store $(ARGS)
 
 feast-venv: $(FEAST_VENV)/.installed
 

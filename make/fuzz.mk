@@ -3,7 +3,9 @@
 # make damage         reads DAMAGE_TRIALS seeded truncations and byte changes
 # make test-fuzz      does a little of the first and the last, after the regression inputs
 
-TESTS += test-fuzz
+# The fuzzers run by the clock, so `make test-all` gives them the machine once the rest is done.
+TESTS += fuzzers
+NEEDS += fuzz
 
 FUZZERS ?= $(sort $(basename $(notdir $(wildcard fuzz/targets/*.c))))
 FUZZ_SECONDS ?= 600

@@ -27,17 +27,34 @@ def pytest_configure(config):
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | environment)
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "server_folder" in item.fixturenames:
+            item.add_marker("server")
+
+
 @pytest.fixture(scope="session")
-def minio(tmp_path_factory):
+def server_folder(tmp_path_factory):
+    """`server_folder(name)` makes the folder in which a server from scripts/servers runs.
+
+    Every test that depends on this fixture, however indirectly, is marked `server`. That takes
+    it out of `make test` and into `make test-servers`.
+    """
+    return tmp_path_factory.mktemp
+
+
+@pytest.fixture(scope="session")
+def minio(server_folder):
     """A real S3 server, with one empty bucket."""
-    with servers.run_minio(tmp_path_factory.mktemp("minio")) as server:
+    with servers.run_minio(server_folder("minio")) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
-def azurite(tmp_path_factory):
+def azurite(server_folder):
     """Azure's own emulator, with one empty container."""
-    with servers.run_azurite(tmp_path_factory.mktemp("azurite")) as server:
+    with servers.run_azurite(server_folder("azurite")) as server:
         yield server
 
 

@@ -44,7 +44,8 @@ def test_the_wheel(new_environment, wheel):
 
 def test_from_git(new_environment, tmp_path):
     repository = tmp_path / "pennon"
-    shutil.copytree(ROOT, repository, ignore=shutil.ignore_patterns(".git", "build", "dist"))
+    made = shutil.ignore_patterns(".git", "build", "dist", "__pycache__", ".*_cache")
+    shutil.copytree(ROOT, repository, ignore=made)
     git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@example.com"]
     for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Everything"]):
         subprocess.run([*git, *step], check=True, capture_output=True)

@@ -33,9 +33,10 @@ def sanitizer_environment():
         subprocess.check_output([compiler, f"-print-file-name={name}"], text=True).strip()
         for name in ("libasan.so", "libstdc++.so.6")
     ]
+    given = os.environ.get("ASAN_OPTIONS", "")
     return {
         "LD_PRELOAD": " ".join(libraries),
-        "ASAN_OPTIONS": f"detect_leaks=0:allocator_may_return_null=1:{_SANITIZER_STATUS}",
+        "ASAN_OPTIONS": f"detect_leaks=0:allocator_may_return_null=1:{_SANITIZER_STATUS}:{given}",
         "UBSAN_OPTIONS": f"print_stacktrace=1:{_SANITIZER_STATUS}",
         "PYTHONMALLOC": "malloc",
     }
