@@ -4,7 +4,7 @@ One type that a host does not know would fail every query on the table. So such 
 in a type that holds the same values, or else as bytes that cannot be read. It is not shown as null,
 because a host may answer `x IS NULL` for that type without reading.
 
-Fields are handled in the JSON form of schemas (docs/plans.md), which needs no Arrow package.
+Fields are handled in the JSON form of schemas (docs/schemas.md), which needs no Arrow package.
 """
 
 from __future__ import annotations

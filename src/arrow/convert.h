@@ -1,5 +1,5 @@
 /* Conversion between types: lossless, unless the declared field asks for coercion or narrowing.
- * docs/plans.md lists the pairs. */
+ * docs/schemas.md lists the pairs. */
 #ifndef PN_ARROW_CONVERT_H
 #define PN_ARROW_CONVERT_H
 

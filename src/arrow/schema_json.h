@@ -1,4 +1,4 @@
-/* Schemas as JSON, in the form that docs/plans.md defines. Nothing of a schema is lost. */
+/* Schemas as JSON, in the form that docs/schemas.md defines. Nothing of a schema is lost. */
 #ifndef PN_ARROW_SCHEMA_JSON_H
 #define PN_ARROW_SCHEMA_JSON_H
 

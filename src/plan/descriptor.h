@@ -1,4 +1,4 @@
-/* The JSON form of a plan, which docs/plans.md and docs/plan.schema.json define. */
+/* The JSON form of a plan, which docs/descriptor.md and docs/plan.schema.json define. */
 #ifndef PN_PLAN_DESCRIPTOR_H
 #define PN_PLAN_DESCRIPTOR_H
 

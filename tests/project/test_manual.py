@@ -18,7 +18,7 @@ from support.remote.catalogs import CREDENTIAL, MockPolaris, MockRest, generic_t
 ITEMS = ROOT / "examples/items.lance"
 PAGES = [f"docs/{page.name}" for page in sorted((ROOT / "docs").glob("*.md"))]
 # The tests below run these pages' examples, or the suites of their hosts do.
-NEED_MORE = [f"docs/{name}.md" for name in ("catalogs", "comet", "feast", "formats", "spark")]
+NEED_MORE = [f"docs/{name}.md" for name in ("blobs", "catalogs", "comet", "feast", "spark")]
 NEED_MORE += ["docs/storage.md"]
 
 
@@ -26,10 +26,25 @@ def has_examples(page):
     return any(not text.startswith(TOOLING) for _, text in examples(page, "python", "sh"))
 
 
-def test_the_readme_links_every_page_and_no_link_is_broken():
-    for page in ["README.md", *PAGES]:
-        for target in re.findall(r"\]\((?!https?:)([^)#\s]+)", (ROOT / page).read_text()):
-            assert ((ROOT / page).parent / target).exists(), f"{page} links to {target}"
+def prose(path):
+    return re.sub(r"^```.*?^```", "", path.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def anchors(path):
+    """As GitHub makes them of the headings."""
+    headings = re.findall(r"^#+ (.*)", prose(path), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_no_link_is_broken():
+    for page in [*ROOT.glob("*.md"), *(ROOT / name for name in PAGES)]:
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose(page)):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name} links to {file}"
+            assert not anchor or anchor in anchors(target), f"{page.name} links to {file}#{anchor}"
+
+
+def test_the_readme_links_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page for page in PAGES if f"({page})" not in readme] == []
 
@@ -44,11 +59,12 @@ def test_pages_about_the_example_table(tmp_path, page):
     run_examples(page, tmp_path)  # raises if an example does
 
 
-def test_the_page_on_formats(tmp_path):
+def test_the_page_on_blobs(tmp_path):
     field = pa.field("video", pa.large_binary(), metadata={"lance-encoding:blob": "true"})
     videos = pa.table([[b""] * 7 + [bytes(1_000_000) + b"frame"]], pa.schema([field]))
     lance.write_dataset(videos, tmp_path / "videos.lance", data_storage_version="2.1")
-    assert run_examples("docs/formats.md", tmp_path)["frame"] == b"frame"
+    names = run_examples("docs/blobs.md", tmp_path)
+    assert (names["frame"], names["large"].num_rows) == (b"frame", 1)
 
 
 @pytest.fixture
@@ -103,6 +119,13 @@ def run_c(folder, text):
     return subprocess.run([folder / "a.out"], cwd=ROOT, check=False).returncode
 
 
+def test_the_scan_in_c(tmp_path, capfd):
+    ((_, text),) = examples("docs/embedding.md", "c")
+    assert run_c(tmp_path, text) == 0
+    lengths = [int(line.split()[0]) for line in capfd.readouterr().out.splitlines()]
+    assert sum(lengths) == pennon.open(ITEMS).count_rows("price > 5")
+
+
 def test_the_filter_in_c(tmp_path):
     ((_, text),) = examples("docs/filters.md", "c")
     main = f"pennon_error error;\n{text}pennon_expr_close(filter);\nreturn status != PENNON_OK;"
@@ -129,7 +152,8 @@ def test_the_join_in_c(tmp_path):
 
 
 def test_the_parts_of_a_plan():
-    split, schema = (json.loads(text) for _, text in examples("docs/plans.md", "json"))
+    blocks = examples("docs/descriptor.md", "json") + examples("docs/schemas.md", "json")
+    split, schema = (json.loads(text) for _, text in blocks)
     plan = json.loads(pennon.open(ITEMS).scan().plan().to_json())
     published = json.loads((ROOT / "docs/plan.schema.json").read_text())
     jsonschema.validate(plan | {"splits": [split], "table_schema": schema}, published)

@@ -10,8 +10,8 @@ import java.util.Map;
 import java.util.Set;
 
 /**
- * What the engine's {@code pennon:coerce} does to a field; see docs/plans.md. It holds for a whole
- * column, so it is asked for only where one field needs it and no other would lose by it.
+ * What the engine's {@code pennon:coerce} does to a field; see docs/schemas.md. It holds for a
+ * whole column, so it is asked for only where one field needs it and no other would lose by it.
  */
 enum Coercion {
     /** Allows a type that keeps every value, or fails the read. */

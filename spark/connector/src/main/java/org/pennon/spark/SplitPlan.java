@@ -2,7 +2,7 @@ package org.pennon.spark;
 
 import com.fasterxml.jackson.databind.JsonNode;
 
-/** A plan with its splits, in the JSON form of docs/plans.md. */
+/** A plan with its splits, in the JSON form of docs/descriptor.md. */
 final class SplitPlan {
     /** With the secrets, for the application's own executors. */
     final byte[] forTasks;

@@ -7,7 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 
-/** A field with its Arrow type, as a plan's JSON gives it. docs/plans.md has that form. */
+/** A field with its Arrow type, as a plan's JSON gives it. docs/schemas.md has that form. */
 final class StoredField {
     /** Stands for a declared field that is not stored, which is for the engine to report. */
     private static final StoredField ABSENT = new StoredField(Json.object().put("type", "null"));
