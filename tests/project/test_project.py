@@ -1,8 +1,10 @@
-"""What the architecture page says of the tree."""
+"""What the architecture page and CONTRIBUTING.md say of the tree."""
 
 import os
 import re
 from pathlib import Path
+
+import pytest
 
 from support import ROOT
 
@@ -32,6 +34,18 @@ def test_each_file_states_its_job():
     paths = list(source_files())
     assert len(paths) > 300
     assert [str(path) for path in paths if not states_its_job(path)] == []
+
+
+@pytest.mark.parametrize("page", ["docs/architecture.md", "CONTRIBUTING.md"])
+def test_the_names_and_paths_on_a_page_exist(page):
+    text = (ROOT / page).read_text()
+    sources = [path for folder in ("include", "src") for path in (ROOT / folder).rglob("*.[ch]")]
+    code = re.sub(r"/\*.*?\*/", "", "".join(map(Path.read_text, sources)), flags=re.DOTALL)
+    names = set(re.findall(r"`((?:pn|pennon)_\w+)", text))
+    assert names and names - set(re.findall(r"\w+", code)) == set()
+
+    paths = re.findall(r"`((?:src|include|python|tests|docs)/[\w./]+)`", text)
+    assert paths and [path for path in paths if not (ROOT / path).exists()] == []
 
 
 def included_folders(folder):
