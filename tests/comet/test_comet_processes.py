@@ -33,7 +33,7 @@ def test_the_manual(tmp_path, monkeypatch):
         replacing = {f"build/tools/{Path(JAR).name}": JAR}
         run_examples("docs/comet.md", folder, replacing=replacing)["spark"].stop()
     """
-    rows, inside, outside = run_python(code, tmp_path).split("== Physical Plan ==")
+    rows, inside, outside = run_python(code, tmp_path, timeout=600).split("== Physical Plan ==")
     assert all(category in rows for category in ("book", "docs", "video"))
     assert "CometHashAggregate" in inside and "CometPennonScan" in inside
     assert "Not in Comet: spark.comet.scan.lanceNative.enabled is not true" in outside
@@ -58,7 +58,7 @@ def test_an_unknown_release_of_comet_gets_no_scans(tmp_path):
             ids.explain()
             print(ids.collect())
     """
-    output = run_python(code, tmp_path, ROOT / "examples/items.lance")
+    output = run_python(code, tmp_path, ROOT / "examples/items.lance", timeout=600)
     assert "is for Comet 1.2.0 on Spark 4.1, and this is Comet 1.2.1 on Spark 4.1." in output
     assert "BatchScan" in output and "[Row(id=0), Row(id=1)]" in output
 

@@ -190,7 +190,8 @@ else:
                         print(str(error).splitlines()[1])
                 print(ids(load(spark, "t", catalog="past", version=1)))
         """
-        return run_python(code, way, *pennon.spark.jars(), history, folder).splitlines()
+        arguments = [way, *pennon.spark.jars(), history, folder]
+        return run_python(code, *arguments, timeout=600).splitlines()
 
     def test_the_jar_on_the_drivers_class_path(history, tmp_path):
         answers = in_a_new_jvm(history, tmp_path, "spark.driver.extraClassPath")
