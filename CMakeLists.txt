@@ -35,6 +35,18 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET libzstd liblz4 jansson libpcre2-8 libutf8proc)
 set(pennon_dependencies PkgConfig::DEPS Threads::Threads m ${CMAKE_DL_LIBS})
 
+# libcurl is loaded at run time, so building takes only its headers. They are the same for every
+# target, but Debian keeps them among this machine's own, which a cross-compiler must not see.
+find_path(PENNON_CURL_HEADERS curl/curl.h
+          PATHS /usr/include /usr/include/${CMAKE_HOST_SYSTEM_PROCESSOR}-linux-gnu
+          NO_CMAKE_FIND_ROOT_PATH)
+if(NOT PENNON_CURL_HEADERS)
+  message(FATAL_ERROR "libcurl's headers are missing; on Debian, install libcurl4-openssl-dev")
+endif()
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/headers)
+file(CREATE_LINK ${PENNON_CURL_HEADERS}/curl ${PROJECT_BINARY_DIR}/headers/curl SYMBOLIC)
+include_directories(SYSTEM ${PROJECT_BINARY_DIR}/headers)
+
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 add_library(pennon_objects OBJECT ${core_sources})
 target_include_directories(pennon_objects PRIVATE include src)

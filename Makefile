@@ -13,8 +13,8 @@
 # ARGS go to pytest, as in: make test ARGS="-k take"
 #
 # Missing system packages are installed on Debian and named elsewhere. Python packages go into VENV,
-# the storage servers that the tests start into PENNON_SERVERS, which takes micromamba and npm, and
-# other downloads into TOOLS. The files in make/ add their parts to TESTS, LINTS and FORMATS, and the
+# the storage servers that the tests start into PENNON_SERVERS, which takes micromamba, npm and Go,
+# and other downloads into TOOLS. The files in make/ add their parts to TESTS, LINTS and FORMATS, and the
 # system packages that those need to NEEDS.
 
 PREFIX ?= /usr/local

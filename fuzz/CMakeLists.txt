@@ -22,8 +22,8 @@ file(GLOB command_parsers CONFIGURE_DEPENDS ../cli/parse/*.c)
 add_library(fuzz_command OBJECT ${command_parsers} ../cli/text.c)
 target_compile_definitions(fuzz_command PRIVATE free=release)
 
-# The sandbox defines all that local*.c, curl.c and crypto.c of src/storage do. If one of them were
-# still taken from the library, the link would fail.
+# The sandbox defines all that local*.c, curl.c, crypto.c and machine.c of src/storage do. If one
+# of them were still taken from the library, the link would fail.
 function(add_program name)
   add_executable(${name} ${ARGN} $<TARGET_OBJECTS:fuzz_sandbox>)
   target_link_libraries(${name} PRIVATE pennon_static ${pennon_dependencies})

@@ -59,6 +59,13 @@ def azurite(server_folder):
 
 
 @pytest.fixture(scope="session")
+def fake_gcs(server_folder):
+    """An emulator of Google Cloud Storage, with one empty bucket."""
+    with servers.run_fake_gcs(server_folder("gcs")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def cli():
     """`cli("scan", path, "--limit", 3)` runs the command and returns its CompletedProcess.
 

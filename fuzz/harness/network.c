@@ -13,13 +13,13 @@
 #include "storage/http/curl.h"
 
 /* After so many requests the server has no more replies, which ends any cycle of pages. */
-enum { MOST_REPLIES = 64, PIECE_SIZE = 1000, CURLE_WRITE_ERROR = 23 };
+enum { MOST_REPLIES = 64, PIECE_SIZE = 1000 };
 
 typedef size_t (*receive_fn)(char *bytes, size_t one, size_t size, void *user);
 
 typedef struct request {
     const char *url;
-    const pn_curl_line *headers;
+    const struct curl_slist *headers;
     receive_fn on_header, on_body;
     void *user;
     line location;
@@ -35,12 +35,12 @@ void pn_network_unlock(void) { pthread_mutex_unlock(&lock); }
 
 void network_reset(void) { sent = reply_count = 0; }
 
-static int set_option(void *handle, int option, ...) {
+static CURLcode set_option(CURL *handle, CURLoption option, ...) {
     request *r = handle;
     va_list value;
     va_start(value, option);
     if (option == CURLOPT_URL) r->url = va_arg(value, const char *);
-    if (option == CURLOPT_HTTPHEADER) r->headers = va_arg(value, const pn_curl_line *);
+    if (option == CURLOPT_HTTPHEADER) r->headers = va_arg(value, const struct curl_slist *);
     if (option == CURLOPT_HEADERFUNCTION) r->on_header = va_arg(value, receive_fn);
     if (option == CURLOPT_WRITEFUNCTION) r->on_body = va_arg(value, receive_fn);
     if (option == CURLOPT_WRITEDATA) r->user = va_arg(value, void *);
@@ -48,7 +48,8 @@ static int set_option(void *handle, int option, ...) {
     return CURLE_OK;
 }
 
-static int get_redirect(void *handle, int what, ...) {
+static CURLcode get_redirect(CURL *handle, CURLINFO what, ...) {
+    if (what != CURLINFO_REDIRECT_URL) return CURLE_UNKNOWN_OPTION;
     const request *r = handle;
     va_list value;
     va_start(value, what);
@@ -83,7 +84,7 @@ static pn_bytes send_headers(request *r, pn_bytes reply) {
     return reply;
 }
 
-static int send_body(request *r, pn_bytes body) {
+static CURLcode send_body(request *r, pn_bytes body) {
     for (size_t at = 0; at < body.size; at += PIECE_SIZE) {
         size_t size = pn_min(body.size - at, PIECE_SIZE);
         if (r->on_body((char *)body.data + at, 1, size, r->user) != size) return CURLE_WRITE_ERROR;
@@ -91,10 +92,10 @@ static int send_body(request *r, pn_bytes body) {
     return CURLE_OK;
 }
 
-static int send_file(request *r, pn_bytes content) {
+static CURLcode send_file(request *r, pn_bytes content) {
     const char *range = NULL;
-    for (const pn_curl_line *header = r->headers; header && !range; header = header->next)
-        range = pn_without_prefix(header->text, "Range: bytes=");
+    for (const struct curl_slist *header = r->headers; header && !range; header = header->next)
+        range = pn_without_prefix(header->data, "Range: bytes=");
     char *dash = NULL, head[128];
     uint64_t first = range ? pn_min(strtoull(range, &dash, 10), content.size) : 0;
     uint64_t end = range ? pn_min(strtoull(dash + 1, NULL, 10) + 1, content.size) : content.size;
@@ -104,23 +105,23 @@ static int send_file(request *r, pn_bytes content) {
     return send_body(r, (pn_bytes){content.data + first, end - first});
 }
 
-static int perform(void *handle) {
+static CURLcode perform(CURL *handle) {
     request *r = handle;
     const bundle_file *reply = scripted_reply(r->url), *file = sandbox_find(r->url);
     if (file && !reply) return send_file(r, file->content);
     return send_body(r, send_headers(r, reply ? reply->content : pn_bytes_of("HTTP/1.1 404\n")));
 }
 
-static const char *explain(int code) {
+static const char *explain(CURLcode code) {
     (void)code;
     return "the transfer failed";
 }
 
 pn_curl_functions pn_curl = {set_option, get_redirect, perform, explain};
 
-pennon_status pn_curl_take(void **handle, pennon_error *error) {
+pennon_status pn_curl_take(CURL **handle, pennon_error *error) {
     *handle = calloc(1, sizeof(request));
     return *handle ? PENNON_OK : pn_out_of_memory(error);
 }
 
-void pn_curl_give_back(void *handle) { free(handle); }
+void pn_curl_give_back(CURL *handle) { free(handle); }

@@ -40,7 +40,10 @@ def s3_page(**elements: str) -> File:
     return reply("list-type", xml(ListBucketResult=xml(**elements)))
 
 
-S3_LISTING = s3_page(Contents=xml(Key=f"table/{MANIFEST}"), CommonPrefixes=xml(Prefix="table/a/"))
+FACTS = {"Size": "1", "LastModified": "2026-01-01T00:00:00.000Z"}
+S3_LISTING = s3_page(
+    Contents=xml(Key=f"table/{MANIFEST}", **FACTS), CommonPrefixes=xml(Prefix="table/a/")
+)
 AZURE_LISTING = reply(
     "comp=list",
     xml(EnumerationResults=xml(Blobs=xml(Blob=xml(Name=f"table/{MANIFEST}")), NextMarker="")),
@@ -51,7 +54,57 @@ def amazon() -> dict[str, tuple[list[str], list[File]]]:
     moved = xml(Error=xml(Code="PermanentRedirect", Region="eu-west-1"))
     assumed = xml(Response=xml(AssumeRoleWithWebIdentityResult=xml(Credentials=xml(**ROLE))))
     profile = lines("[default]", *KEYS, "region = eu-west-1", "[profile b]", "role_arn = a")
+    chain = lines(
+        *("[default]", "role_arn = a", "source_profile = b", "services = c  # comment"),
+        *(
+            "[profile b]",
+            "credential_process = d",
+            "[services c]",
+            "s3 =",
+            f" endpoint_url = {HOST}",
+        ),
+    )
+    role = xml(Response=xml(AssumeRoleResult=xml(Credentials=xml(**ROLE))))
+    sso = ["sso_account_id = a", "sso_role_name = b", "sso_start_url = c", "sso_region = d"]
+    cached = {"accessToken": "a", "expiresAt": "2020-01-01T00:00:00.5+01:00", "refreshToken": "b"}
+    portal = {
+        "roleCredentials": {"accessKeyId": "a", "secretAccessKey": "b", "expiration": 1 << 42}
+    }
     return {
+        "writes": (
+            [*KEYS, f"endpoint={HOST}", "upload_part_size=2"],
+            [
+                reply("?uploads", xml(Result=xml(UploadId="a"))),
+                reply("partNumber", "", 200, "ETag: a"),
+                reply("uploadId", xml(Result="")),
+                reply("/.tmp", "", 412),
+                reply("/commit", "", 412),
+                reply("/commit", "a", 200, "x-amz-meta-pennon: b"),
+                reply("?delete", xml(DeleteResult="")),
+            ],
+        ),
+        "chain": (
+            [f"endpoint_url_sts={HOST}/sts"],
+            [
+                ("secrets/.aws/config", chain),
+                ("secrets/output", json.dumps(ROLE | {"Version": 1}).encode()),
+                reply("/sts", xml(Error=xml(Code="Throttling")), 400),
+                reply("/sts", role),
+            ],
+        ),
+        "sso": (
+            [f"endpoint_url_sso={HOST}", f"endpoint_url_sso_oidc={HOST}"],
+            [
+                ("secrets/.aws/config", lines("[default]", *sso)),
+                ("secrets/.aws/sso/cache/00.json", json.dumps(cached).encode()),
+                reply("/token", {"accessToken": "c", "expiresIn": 3600}),
+                reply("/federation", portal),
+            ],
+        ),
+        "express": (
+            [*KEYS, "s3_express=true", f"bucket.b.endpoint={HOST}", "headers.x-amz-a= b  c"],
+            [reply("?session", xml(Result=xml(Credentials=xml(**ROLE))))],
+        ),
         "keys": (
             KEYS,
             [
@@ -80,6 +133,35 @@ def amazon() -> dict[str, tuple[list[str], list[File]]]:
     }
 
 
+def external_accounts() -> dict[str, tuple[bytes, list[File]]]:
+    account = {"type": "external_account", "audience": "a", "subject_token_type": "b"}
+    account |= {"token_url": f"{HOST}/token", "service_account_impersonation_url": f"{HOST}/a:me"}
+    tokens = [
+        reply("/token", TOKEN),
+        reply(":me", {"accessToken": "a", "expireTime": ROLE["Expiration"]}),
+    ]
+    aws = {"environment_id": "aws1", "region_url": f"{HOST}/zone", "url": f"{HOST}/roles"}
+    as_json = {"type": "json", "subject_token_field_name": "a"}
+    sources: dict[str, tuple[object, list[File]]] = {
+        "url": (
+            {"url": f"{HOST}/subject", "headers": {"a": "b"}, "format": as_json},
+            [reply("/subject", {"a": "b"})],
+        ),
+        "program": (
+            {"executable": {"command": "a", "output_file": "/table/secrets/left"}},
+            [("secrets/output", b'{"version": 1, "success": true, "id_token": "a"}')],
+        ),
+        "aws": (
+            aws | {"regional_cred_verification_url": "https://{region}.invalid?a=b"},
+            [reply("/zone", "eu-west-1a"), reply("/roles/", ROLE), reply("/roles", "a")],
+        ),
+    }
+    return {
+        name: (json.dumps({"credential_source": source} | account).encode(), [*files, *tokens])
+        for name, (source, files) in sources.items()
+    }
+
+
 def stores() -> dict[str, tuple[list[str], list[File]]]:
     account = {"type": "service_account", "client_email": "a", "private_key": "b"}
     user = {"type": "authorized_user", "token_uri": f"{HOST}/token", "refresh_token": "a"}
@@ -91,32 +173,54 @@ def stores() -> dict[str, tuple[list[str], list[File]]]:
         f"s3-{name}": (["s3://b/table", *options], [*files, S3_LISTING])
         for name, (options, files) in amazon().items()
     }
-    return s3 | {
-        "gcs-account": (google, [("secrets/key", json.dumps(account).encode()), S3_LISTING]),
-        "gcs-user": (google, [("secrets/key", json.dumps(user).encode()), token, S3_LISTING]),
-        "azure-key": ([*azure, "account_key=a2V5"], [AZURE_LISTING]),
-        "azure-identity": (
-            [
-                "abfss://c@a.dfs.core.windows.net/table",
-                f"endpoint={HOST}",
-                "timeout=1.5s",
-                identity,
-            ],
-            [token, AZURE_LISTING],
-        ),
-        "azure-client": (
-            [*azure, "client_id=a", "tenant_id=b", "client_secret=c", f"authority_host={HOST}"],
-            [token, AZURE_LISTING],
-        ),
-        "web": (
-            [f"{HOST}/table"],
-            [
-                reply("_versions/1", "", 302, f"Location: {HOST}/table/{MANIFEST}"),
-                reply("_versions/1", "", 404),
-                reply("_versions/", f'<a href="/table/{MANIFEST}"><a href="./a%20b">'),
-            ],
-        ),
+    fabric = [
+        f"fabric_{name}=a" for name in ("workload_host", "session_token", "cluster_identifier")
+    ]
+    external = {
+        f"gcs-external-{name}": (google, [("secrets/key", key), *files, S3_LISTING])
+        for name, (key, files) in external_accounts().items()
     }
+    return (
+        s3
+        | external
+        | {
+            "azure-command": (
+                [*azure, "use_azure_cli=true"],
+                [
+                    ("secrets/output", b'{"accessToken": "a", "expiresOn": "2099-01-01 00:00:00"}'),
+                    AZURE_LISTING,
+                ],
+            ),
+            "azure-fabric": (
+                [*azure, *fabric, f"fabric_token_service_url={HOST}/token"],
+                [reply("/token", "a.eyJleHAiOjQwMDAwMDAwMDB9.b"), AZURE_LISTING],
+            ),
+            "gcs-account": (google, [("secrets/key", json.dumps(account).encode()), S3_LISTING]),
+            "gcs-user": (google, [("secrets/key", json.dumps(user).encode()), token, S3_LISTING]),
+            "azure-key": ([*azure, "account_key=a2V5"], [AZURE_LISTING]),
+            "azure-identity": (
+                [
+                    "abfss://c@a.dfs.core.windows.net/table",
+                    f"endpoint={HOST}",
+                    "timeout=1.5s",
+                    identity,
+                ],
+                [token, AZURE_LISTING],
+            ),
+            "azure-client": (
+                [*azure, "client_id=a", "tenant_id=b", "client_secret=c", f"authority_host={HOST}"],
+                [token, AZURE_LISTING],
+            ),
+            "web": (
+                [f"{HOST}/table"],
+                [
+                    reply("_versions/1", "", 302, f"Location: {HOST}/table/{MANIFEST}"),
+                    reply("_versions/1", "", 404),
+                    reply("_versions/", f'<a href="/table/{MANIFEST}"><a href="./a%20b">'),
+                ],
+            ),
+        }
+    )
 
 
 def catalogs() -> dict[str, tuple[list[str], list[File]]]:

@@ -28,7 +28,8 @@ PENNON_API void pennon_catalog_close(pennon_catalog *catalog);
 /* The absolute root, or the URI. It holds no secret, and lives as long as the catalog. */
 PENNON_API const char *pennon_catalog_location(const pennon_catalog *catalog);
 
-/* What lies right in a namespace, whose levels are given from the outermost; none: the root.
+/* What lies right in a namespace, whose levels are given from the outermost; none: the root. If the
+ * catalog's server refuses to list one kind, this has the other alone.
  *
  *   name: string, kind: string ("namespace" or "table"); namespaces first, then by name */
 PENNON_API PENNON_NODISCARD pennon_status pennon_catalog_list(pennon_catalog *catalog,
@@ -36,6 +37,16 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_catalog_list(pennon_catalog *ca
                                                               uint64_t level_count,
                                                               struct ArrowArrayStream *out,
                                                               pennon_error *error);
+
+/* The same with one kind, which is all that the catalog is asked for. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_catalog_list_namespaces(
+    pennon_catalog *catalog, const char *const *levels, uint64_t level_count,
+    struct ArrowArrayStream *out, pennon_error *error);
+PENNON_API PENNON_NODISCARD pennon_status pennon_catalog_list_tables(pennon_catalog *catalog,
+                                                                     const char *const *levels,
+                                                                     uint64_t level_count,
+                                                                     struct ArrowArrayStream *out,
+                                                                     pennon_error *error);
 
 PENNON_END_DECLS
 

@@ -116,7 +116,8 @@ static PyObject *verify(PyObject *Py_UNUSED(module), PyObject *capsule) {
 
 static PyObject *contents(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *capsule, *names;
-    if (!PyArg_UnpackTuple(arguments, "contents", 2, 2, &capsule, &names)) return NULL;
+    int wants_tables;
+    if (!PyArg_ParseTuple(arguments, "OOp", &capsule, &names, &wants_tables)) return NULL;
     pennon_catalog *catalog = PyCapsule_GetPointer(capsule, CATALOG_CAPSULE);
     py_names levels = {0};
     PyObject *result = NULL;
@@ -124,8 +125,9 @@ static PyObject *contents(PyObject *Py_UNUSED(module), PyObject *arguments) {
         struct ArrowArrayStream stream;
         pennon_status status;
         pennon_error error;
-        WITHOUT_GIL(status =
-                        pennon_catalog_list(catalog, levels.items, levels.count, &stream, &error));
+        WITHOUT_GIL(
+            status = (wants_tables ? pennon_catalog_list_tables : pennon_catalog_list_namespaces)(
+                catalog, levels.items, levels.count, &stream, &error));
         result = finish_listing(status, &stream, &error);
     }
     py_names_release(&levels);

@@ -55,15 +55,15 @@ class Catalog:
 
     def namespaces(self, namespace: str | Iterable[str] | None = None) -> list[str]:
         """The names of the namespaces right in `namespace`, or in the root, in order."""
-        return self._names(namespace, "namespace")
+        return self._names(namespace, of_tables=False)
 
     def tables(self, namespace: str | Iterable[str] | None = None) -> list[str]:
         """The names of the tables right in `namespace`, or in the root, in order."""
-        return self._names(namespace, "table")
+        return self._names(namespace, of_tables=True)
 
-    def _names(self, namespace: str | Iterable[str] | None, kind: str) -> list[str]:
-        rows = _native.contents(self._handle, levels_of(namespace))
-        return [row["name"] for row in rows if row["kind"] == kind]
+    def _names(self, namespace: str | Iterable[str] | None, of_tables: bool) -> list[str]:
+        rows = _native.contents(self._handle, levels_of(namespace), of_tables)
+        return [row["name"] for row in rows]
 
     def __reduce__(self) -> tuple[object, ...]:
         return _reconnect, (self._kind, self._options)

@@ -41,16 +41,14 @@ static void append_listing(jni_call *call, jobject list, struct ArrowArrayStream
         if (listing->get_next(listing, &batch) != 0)
             call_fail(call, PENNON_STORAGE, "reading the catalog's listing failed");
         if (!batch.release) break;
-        for (int64_t row = 0; row < batch.length; row++) {
+        for (int64_t row = 0; row < batch.length; row++)
             append_value(call, list, add, batch.children[0], row);
-            append_value(call, list, add, batch.children[1], row);
-        }
         batch.release(&batch);
     }
 }
 
 static void list_catalog(JNIEnv *env, jclass owner, jobject handle, jobjectArray levels,
-                         jobject names_and_kinds) {
+                         jboolean of_tables, jobject list) {
     (void)owner;
     jni_call call;
     call_begin(&call, env);
@@ -58,8 +56,9 @@ static void list_catalog(JNIEnv *env, jclass owner, jobject handle, jobjectArray
     const char **names = call_texts(&call, levels, &count);
     pennon_catalog *catalog = call_object(&call, handle);
     struct ArrowArrayStream listing;
-    if (CALL(&call, pennon_catalog_list, catalog, names, count, &listing)) {
-        append_listing(&call, names_and_kinds, &listing);
+    if (CALL(&call, (of_tables ? pennon_catalog_list_tables : pennon_catalog_list_namespaces),
+             catalog, names, count, &listing)) {
+        append_listing(&call, list, &listing);
         listing.release(&listing);
     }
     call_end(&call);
@@ -107,7 +106,7 @@ static jlong count_rows(JNIEnv *env, jclass owner, jobject handle) {
 static const JNINativeMethod METHODS[] = {
     {"openCatalog", "(" TEXT TEXTS ")J", open_catalog},
     {"closeCatalog", "(J)V", close_catalog},
-    {"listCatalog", "(" HANDLE TEXTS "Ljava/util/List;)V", list_catalog},
+    {"listCatalog", "(" HANDLE TEXTS "ZLjava/util/List;)V", list_catalog},
     {"openDataset", "(" TEXT HANDLE TEXTS TEXTS "J" TEXT TEXT "ZJ)J", open_dataset},
     {"closeDataset", "(J)V", close_dataset},
     {"countRows", "(" HANDLE ")J", count_rows},

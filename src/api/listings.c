@@ -54,6 +54,7 @@ typedef struct listing {
     pn_snapshot *snapshot;
     pennon_execute_options options;
     pn_lookup space;
+    bool has_namespaces, has_tables;
     pn_arena scratch;
     pn_array rows;
 } listing;
@@ -187,9 +188,10 @@ static pennon_status add_names(pn_array *rows, pn_names names, const char *kind,
 }
 
 static pennon_status fill_contents(listing *self, pennon_error *error) {
-    pn_names namespaces, tables;
+    pn_names namespaces = {0}, tables = {0};
     PN_TRY(pn_id_check(self->space.id, error));
-    PN_TRY(pn_catalog_list(&self->space, &namespaces, &tables, error));
+    PN_TRY(pn_catalog_list(&self->space, self->has_namespaces ? &namespaces : NULL,
+                           self->has_tables ? &tables : NULL, error));
     PN_TRY(add_names(&self->rows, namespaces, "namespace", error));
     return add_names(&self->rows, tables, "table", error);
 }
@@ -238,9 +240,32 @@ pennon_status pennon_dataset_verify(pennon_dataset *dataset, const pennon_execut
     return list(&self, PROBLEM_COLUMNS, PN_COUNT(PROBLEM_COLUMNS), fill_problems, out, error);
 }
 
+static pennon_status list_contents(pennon_catalog *catalog, pn_id id, bool has_namespaces,
+                                   bool has_tables, struct ArrowArrayStream *out,
+                                   pennon_error *error) {
+    listing self = {.space = {.catalog = catalog,
+                              .arena = &self.scratch,
+                              .id = id,
+                              .storage = catalog->storage},
+                    .has_namespaces = has_namespaces,
+                    .has_tables = has_tables};
+    return list(&self, CATALOG_COLUMNS, PN_COUNT(CATALOG_COLUMNS), fill_contents, out, error);
+}
+
 pennon_status pennon_catalog_list(pennon_catalog *catalog, const char *const *levels,
                                   uint64_t level_count, struct ArrowArrayStream *out,
                                   pennon_error *error) {
-    listing self = {.space = {catalog, &self.scratch, {levels, level_count}, catalog->storage}};
-    return list(&self, CATALOG_COLUMNS, PN_COUNT(CATALOG_COLUMNS), fill_contents, out, error);
+    return list_contents(catalog, (pn_id){levels, level_count}, true, true, out, error);
+}
+
+pennon_status pennon_catalog_list_namespaces(pennon_catalog *catalog, const char *const *levels,
+                                             uint64_t level_count, struct ArrowArrayStream *out,
+                                             pennon_error *error) {
+    return list_contents(catalog, (pn_id){levels, level_count}, true, false, out, error);
+}
+
+pennon_status pennon_catalog_list_tables(pennon_catalog *catalog, const char *const *levels,
+                                         uint64_t level_count, struct ArrowArrayStream *out,
+                                         pennon_error *error) {
+    return list_contents(catalog, (pn_id){levels, level_count}, false, true, out, error);
 }

@@ -4,6 +4,7 @@
 #include "arrow/export.h"
 #include "plan/descriptor.h"
 #include "plan/explain.h"
+#include "plan/guards.h"
 #include "plan/kind.h"
 #include "plan/secrets.h"
 
@@ -44,67 +45,6 @@ static pennon_status open_table(pennon_plan *plan, const pennon_open_options *op
     return PENNON_OK;
 }
 
-static bool is_overridden(pennon_option option, const pennon_execute_options *options) {
-    for (size_t i = 0; i < options->storage_option_count; i++) {
-        if (strcmp(option.key, options->storage_options[i].key) == 0) return true;
-    }
-    return false;
-}
-
-static bool has_value(pn_option_list options, const char *value) {
-    for (size_t i = 0; i < options.count; i++) {
-        if (strcmp(options.items[i].value, value) == 0) return true;
-    }
-    return false;
-}
-
-/* The credentials that the caller's catalog holds or vends are not for a plan's JSON to direct. */
-static pennon_status check_routes(const pn_pin *pin, const pennon_execute_options *options,
-                                  pennon_error *error) {
-    pn_option_list trusted = {options->storage_options, options->storage_option_count};
-    for (size_t i = 0; i < pin->option_count; i++) {
-        pennon_option option = pin->options[i];
-        for (pn_cloud cloud = PN_S3; cloud < PN_CLOUD_COUNT; cloud++) {
-            if (pn_option_diverts(cloud, option, trusted) &&
-                !has_value(options->catalog->storage, option.value))
-                return pn_invalid(error,
-                                  "the plan's storage option %s would decide who is sent the "
-                                  "catalog's credentials; give that option here too",
-                                  option.key);
-        }
-    }
-    return PENNON_OK;
-}
-
-/* The plan's options, then the caller's. Unless it is trusted, neither its options nor those of the
- * catalog that it names may lead this machine's credentials elsewhere. */
-static pennon_status merge_options(const pennon_plan *plan, const pennon_execute_options *options,
-                                   pn_arena *arena, pennon_open_options *open,
-                                   pennon_error *error) {
-    const pn_pin *pin = &plan->query->pin;
-    if (!plan->is_trusted && pin->catalog && options->catalog)
-        PN_TRY(check_routes(pin, options, error));
-    pn_option_list below = {0};
-    if (pin->catalog && !options->catalog) below = pin->catalog->storage;
-    pennon_option *merged =
-        PN_NEW(arena, pennon_option,
-               below.count + pin->option_count + PN_MOST_GUARDS + options->storage_option_count);
-    if (!merged) return pn_out_of_memory(error);
-    pn_copy(merged, below.items, below.count * sizeof *merged);
-    size_t count = below.count;
-    for (size_t i = 0; i < pin->option_count; i++) {
-        if (!is_overridden(pin->options[i], options)) merged[count++] = pin->options[i];
-    }
-    if (!plan->is_trusted)
-        count = pn_options_guard(merged, count, options->storage_options,
-                                 options->storage_option_count);
-    for (size_t i = 0; i < options->storage_option_count; i++)
-        merged[count++] = options->storage_options[i];
-    open->storage_options = merged + below.count; /* the catalog brings its own */
-    open->storage_option_count = count - below.count;
-    return PENNON_OK;
-}
-
 pennon_status pn_plan_open(pennon_plan *plan, const pennon_execute_options *options, pn_query **out,
                            pennon_error *error) {
     const pn_pin *pin = &plan->query->pin;
@@ -127,7 +67,11 @@ pennon_status pn_plan_open(pennon_plan *plan, const pennon_execute_options *opti
     }
     pn_arena scratch = {0};
     pennon_context *context = own && !options->context ? own->snapshot->context : options->context;
-    pennon_status status = merge_options(plan, options, &scratch, &open, error);
+    pn_option_list merged = {0};
+    pennon_status status =
+        pn_plan_storage_options(pin, plan->is_trusted, options, &scratch, &merged, error);
+    open.storage_options = merged.items;
+    open.storage_option_count = merged.count;
     if (status == PENNON_OK) status = pn_context_acquire(context, &open.context, error);
     if (status == PENNON_OK) status = open_table(plan, &open, out, error);
     pennon_context_close(open.context);

@@ -8,7 +8,7 @@
 
 #define PAGE_SIZE "1000"
 
-enum { MOST_OWN_HEADERS = 5, SHORTEST_SECRET = 4 };
+enum { SHORTEST_SECRET = 4 };
 /* A server that hides some entries may send pages with nothing new, but not for ever. */
 enum { MOST_BARREN_PAGES = 100, MOST_PAGES = 20000, MOST_LISTED_BYTES = 64 << 20 };
 
@@ -19,30 +19,22 @@ typedef struct exchange {
     pn_http_reply reply;
 } exchange;
 
-static pennon_status make_headers(exchange *self, pn_http_request *request, pennon_error *error) {
+static pennon_status make_headers(exchange *self, pn_headers *headers, pennon_error *error) {
     pennon_catalog *catalog = self->call->catalog;
     const char *const *properties = catalog->properties;
-    size_t count = catalog->headers.count;
-    pennon_option *headers = PN_NEW(&self->arena, pennon_option, count + MOST_OWN_HEADERS);
-    if (!headers) return pn_out_of_memory(error);
-    pn_copy(headers, catalog->headers.items, count * sizeof *headers);
-    if (properties[PN_CATALOG_REALM])
-        headers[count++] = (pennon_option){"Polaris-Realm", properties[PN_CATALOG_REALM]};
-    if (properties[PN_CATALOG_API_KEY])
-        headers[count++] = (pennon_option){"x-api-key", properties[PN_CATALOG_API_KEY]};
+    for (size_t i = 0; i < catalog->headers.count; i++)
+        pn_headers_set(headers, catalog->headers.items[i].key, catalog->headers.items[i].value);
+    pn_headers_set_optional(headers, "Polaris-Realm", properties[PN_CATALOG_REALM]);
+    pn_headers_set_optional(headers, "x-api-key", properties[PN_CATALOG_API_KEY]);
+    if (headers->failed) return pn_out_of_memory(error);
     if (properties[PN_CATALOG_CREDENTIAL])
-        PN_TRY(pn_oauth_token(catalog, (pn_option_list){headers, count}, &self->token, error));
+        PN_TRY(pn_oauth_token(catalog, (pn_option_list){headers->items, headers->count},
+                              &self->token, error));
     const char *token =
         self->token ? self->token->values[PN_SET_TOKEN] : properties[PN_CATALOG_TOKEN];
-    if (token) {
-        const char *bearer = pn_arena_format(&self->arena, "Bearer %s", token);
-        if (!bearer) return pn_out_of_memory(error);
-        headers[count++] = (pennon_option){"Authorization", bearer};
-    }
-    if (self->call->body) headers[count++] = (pennon_option){"Content-Type", "application/json"};
-    if (self->call->header.key) headers[count++] = self->call->header;
-    request->headers = headers;
-    request->header_count = count;
+    if (token) pn_headers_set_bearer(headers, token);
+    if (self->call->body) pn_headers_set(headers, "Content-Type", "application/json");
+    pn_headers_set_optional(headers, self->call->header.key, self->call->header.value);
     return PENNON_OK;
 }
 
@@ -50,13 +42,15 @@ static pennon_status send_once(exchange *self, pennon_error *error) {
     const pn_api_call *call = self->call;
     pn_http_request request = {
         .policy = &call->catalog->connection->policy,
-        .method = call->body ? "POST" : NULL,
+        .method = call->deletes ? "DELETE"
+                  : call->body  ? "POST"
+                                : NULL,
         .url = pn_arena_format(&self->arena, "%s%s", pennon_catalog_location(call->catalog),
                                call->target),
         .body = call->body ? pn_bytes_of(call->body) : (pn_bytes){0},
+        .headers.arena = &self->arena,
     };
-    if (!request.url) return pn_out_of_memory(error);
-    PN_TRY(make_headers(self, &request, error));
+    PN_TRY(make_headers(self, &request.headers, error));
     return pn_http_send(&request, &self->reply, error);
 }
 
@@ -108,6 +102,7 @@ static pennon_status report_failure(const exchange *self, const json_t *json, pe
 
 /* The parser's own message is not used, since it quotes the reply. */
 static pennon_status read_reply(const exchange *self, json_t **out, pennon_error *error) {
+    if (!out && pn_http_succeeded(&self->reply)) return PENNON_OK;
     json_t *json;
     PN_TRY(pn_json_try(pn_buffer_bytes(&self->reply.body), &json, error));
     pennon_status status = PENNON_OK;
@@ -123,15 +118,36 @@ static pennon_status read_reply(const exchange *self, json_t **out, pennon_error
 }
 
 pennon_status pn_client_call(const pn_api_call *call, json_t **out, pennon_error *error) {
-    *out = NULL;
+    if (out) *out = NULL;
     if (!call->target) return pn_out_of_memory(error);
     exchange self = {.call = call};
     pennon_status status = send_signed_in(&self, error);
+    if (call->result)
+        *call->result =
+            (pn_api_result){status == PENNON_OK ? self.reply.status : 0, self.reply.is_in_doubt};
     if (status == PENNON_OK) status = read_reply(&self, out, error);
     pn_http_reply_release(&self.reply);
     pn_settings_release(self.token);
     pn_arena_release(&self.arena);
     return status;
+}
+
+pennon_status pn_client_change(pn_api_call call, json_t *body, json_t **out, pennon_error *error) {
+    char *text = NULL;
+    if (!call.deletes) PN_TRY(pn_json_finish(body, &text, error));
+    call.body = text;
+    pennon_status status = pn_client_call(&call, out, error);
+    pn_free(text);
+    return status;
+}
+
+pennon_status pn_client_change_once(pn_api_call call, json_t *body, int status, bool *was_moot,
+                                    pennon_error *error) {
+    pn_api_result result = {0};
+    call.result = &result;
+    pennon_status sent = pn_client_change(call, body, NULL, error);
+    *was_moot = result.status == status && !result.is_in_doubt;
+    return result.status == status ? PENNON_OK : sent;
 }
 
 typedef struct pager {

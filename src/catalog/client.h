@@ -10,13 +10,32 @@
 
 typedef struct pn_api_call {
     pennon_catalog *catalog;
-    const char *target;   /* the path below the catalog's URI, and a query; NULL: out of memory */
-    const char *body;     /* JSON to POST; NULL: GET */
-    pennon_option header; /* one more, if it has a key */
+    const char *target;    /* the path below the catalog's URI, and a query; NULL: out of memory */
+    const char *body;      /* JSON to POST; NULL: GET */
+    bool deletes;          /* DELETE instead */
+    pennon_option header;  /* one more, if it has a key */
+    pn_api_result *result; /* filled also after a failure; may be NULL */
 } pn_api_call;
 
-/* *out is an object, which the caller ends with json_decref(). A 404 is PENNON_NOT_FOUND. */
+/* *out is an object, which the caller ends with json_decref(); if `out` is NULL, any reply will do.
+ * A 404 is PENNON_NOT_FOUND. */
 PN_STATUS pn_client_call(const pn_api_call *call, json_t **out, pennon_error *error);
+
+/* The same with a body, which it takes. NULL means that memory ran out, unless the call deletes. */
+PN_STATUS pn_client_change(pn_api_call call, json_t *body, json_t **out, pennon_error *error);
+
+/* The same for a change that the server answers with `status` if there is nothing to do: 409 for
+ * creating, 404 for removing. *was_moot says so, unless our own earlier attempt may be the cause.
+ */
+PN_STATUS pn_client_change_once(pn_api_call call, json_t *body, int status, bool *was_moot,
+                                pennon_error *error);
+
+/* Whether a server has declined a request as such, or to this user. */
+static inline bool pn_api_declined(const pn_api_result *result) {
+    int status = result->status;
+    return status == 400 || status == 403 || status == 405 || status == 406 || status == 422 ||
+           status == 501;
+}
 
 typedef struct pn_paging {
     const char *token_parameter, *size_parameter;

@@ -8,16 +8,21 @@
  * flag 1, the parts of an object_id have "%25" for "%" and "%24" for "$". */
 #include "catalog/directory_manifest.h"
 
+#include <stdlib.h>
+
 #include "arrow/convert.h"
+#include "base/cpu.h"
 #include "base/wire/protobuf.h"
+#include "runtime/cancel_scope.h"
 #include "storage/location.h"
 #include "table/deletions.h"
 #include "table/fragment.h"
 #include "table/manifest.h"
 
 #define FLAGS_KEY "lance.namespace.manifest.reader_feature_flags"
+#define WRITER_FLAGS_KEY "lance.namespace.manifest.writer_feature_flags"
 
-enum { TABLE_METADATA = 19, BATCH_ROWS = 4096 };
+enum { TABLE_METADATA = 19, BATCH_ROWS = 4096, COMMIT_RETRIES = 20, LONGEST_PAUSE_MS = 500 };
 enum { OBJECT_ID, OBJECT_TYPE, LOCATION, COLUMN_COUNT };
 
 typedef struct reading {
@@ -25,8 +30,10 @@ typedef struct reading {
     pn_object_fn visit;
     void *user;
 
-    pn_snapshot *snapshot;
-    bool is_escaped;
+    const char *uri;
+    pn_snapshot *snapshot; /* NULL if there is no manifest */
+    bool is_escaped, has_unknown_writer_flags;
+    pn_address row; /* being visited */
     pn_workspace work;
     pn_fragment_reader *reader;
     const pn_field *fields[COLUMN_COUNT];
@@ -52,6 +59,8 @@ static pennon_status read_flags(reading *self, pennon_error *error) {
                 error, PENNON_REASON_FEATURE_FLAG,
                 "it holds the versions of its tables, which Pennon " PENNON_VERSION
                 " reads only through a REST catalog");
+        if (is(key, WRITER_FLAGS_KEY))
+            self->has_unknown_writer_flags = !is(value, "0") && !is(value, "1");
         if (!is(key, FLAGS_KEY) || is(value, "0")) continue;
         self->is_escaped = is(value, "1");
         if (!self->is_escaped)
@@ -127,6 +136,7 @@ static pennon_status visit_fragment(reading *self, const pn_fragment *fragment,
                                     &self->columns[i], error));
         }
         for (size_t row = 0; row < rows.count; row++) {
+            self->row = (pn_address){fragment, (uint32_t)(first + row)};
             if (!deletions || pn_bit(deletions->live, first + row))
                 PN_TRY(visit_row(self, row, error));
         }
@@ -149,24 +159,160 @@ static pennon_status visit_snapshot(reading *self, pennon_error *error) {
     return PENNON_OK;
 }
 
-pennon_status pn_directory_manifest_visit(const pn_lookup *lookup, pn_id space, pn_object_fn visit,
-                                          void *user, pennon_error *error) {
-    const char *location;
+/* Leaves self->snapshot for the caller to release. */
+static pennon_status read_latest(const pn_lookup *lookup, reading *self, pennon_error *error) {
     PN_TRY(pn_location_join(lookup->arena, lookup->catalog->properties[PN_CATALOG_ROOT],
-                            pn_bytes_of("__manifest"), &location, error));
-    reading self = {.space = space, .visit = visit, .user = user};
+                            pn_bytes_of("__manifest"), &self->uri, error));
     pennon_open_options options = {.storage_options = lookup->storage.items,
                                    .storage_option_count = lookup->storage.count};
     pennon_status status =
-        pn_snapshot_open_listed(location, &options, &(pn_listed){0}, &self.snapshot, error);
+        pn_snapshot_open_listed(self->uri, &options, &(pn_listed){0}, &self->snapshot, error);
     if (status != PENNON_OK) return status == PENNON_NOT_FOUND ? PENNON_OK : status;
 
-    pn_workspace_init(&self.work, NULL);
-    status = visit_snapshot(&self, error);
-    for (size_t i = 0; i < COLUMN_COUNT; i++) pn_array_release(&self.columns[i]);
-    pn_buffer_release(&self.part);
-    pn_fragment_reader_close(self.reader);
-    pn_workspace_release(&self.work);
+    pn_workspace_init(&self->work, NULL);
+    status = visit_snapshot(self, error);
+    for (size_t i = 0; i < COLUMN_COUNT; i++) pn_array_release(&self->columns[i]);
+    pn_buffer_release(&self->part);
+    pn_fragment_reader_close(self->reader);
+    pn_workspace_release(&self->work);
+    return pn_error_add_context(error, status, "%s", self->uri);
+}
+
+pennon_status pn_directory_manifest_visit(const pn_lookup *lookup, pn_id space, pn_object_fn visit,
+                                          void *user, pennon_error *error) {
+    reading self = {.space = space, .visit = visit, .user = user};
+    pennon_status status = read_latest(lookup, &self, error);
     pn_snapshot_release(self.snapshot);
-    return pn_error_add_context(error, status, "%s", location);
+    return status;
+}
+
+/* One attempt at a change. */
+typedef struct attempt {
+    const pn_lookup *lookup;
+    reading read;
+    bool is_found, is_table; /* the lookup's id */
+    pn_bytes directory;
+    pn_manifest_edit edit;
+    bool is_needed; /* the edit */
+} attempt;
+
+typedef pennon_status (*prepare_fn)(attempt *self, void *user, pennon_error *error);
+
+static pennon_status note_match(void *user, const pn_catalog_object *object, pennon_error *error) {
+    attempt *self = user;
+    if (!is(object->name, pn_id_name(self->lookup->id))) return PENNON_OK;
+    self->is_found = true;
+    self->is_table = object->is_table;
+    self->edit.removed = self->read.row;
+    self->directory.size = object->location.size;
+    self->directory.data = (const uint8_t *)pn_arena_copy(
+        self->lookup->arena, object->location.data, object->location.size);
+    return self->directory.data ? PENNON_OK : pn_out_of_memory(error);
+}
+
+static pennon_status commit(attempt *self, pn_outcome *outcome, pennon_error *error) {
+    if (self->read.has_unknown_writer_flags)
+        return pn_unsupported(error, PENNON_REASON_FEATURE_FLAG,
+                              "%s has writer feature flags that Pennon " PENNON_VERSION
+                              " does not know",
+                              self->read.uri);
+    if (!self->lookup->editor)
+        return pn_unsupported(error, PENNON_REASON_FEATURE_FLAG,
+                              "that changes the table %s, which Pennon " PENNON_VERSION
+                              " does not write",
+                              self->read.uri);
+    self->edit.uri = self->read.uri;
+    self->edit.storage = self->lookup->storage;
+    self->edit.base = self->read.snapshot;
+    return self->lookup->editor(&self->edit, outcome, error);
+}
+
+static pennon_status change(const pn_lookup *lookup, prepare_fn prepare, void *user,
+                            pennon_error *error) {
+    const char *given = lookup->catalog->properties[PN_CATALOG_COMMIT_RETRIES];
+    uint64_t retries = given ? strtoull(given, NULL, 10) : COMMIT_RETRIES;
+    for (uint64_t retry = 0;; retry++) {
+        attempt self = {.lookup = lookup};
+        self.read =
+            (reading){.space = pn_id_parent(lookup->id), .visit = note_match, .user = &self};
+        pn_outcome outcome = PN_NOT_CREATED;
+        pennon_status status = read_latest(lookup, &self.read, error);
+        if (status == PENNON_OK) status = prepare(&self, user, error);
+        if (status == PENNON_OK && self.is_needed) status = commit(&self, &outcome, error);
+        pn_snapshot_release(self.read.snapshot);
+        if (status != PENNON_OK || outcome != PN_EXISTS) return status;
+        if (retry == retries)
+            return pn_fail(error, PENNON_STORAGE, "others keep changing %s (see commit_retries)",
+                           self.read.uri);
+        PN_TRY(pn_sleep(pn_clock_ns() / 1000 % pn_min(10 * (retry + 1), LONGEST_PAUSE_MS), error));
+    }
+}
+
+typedef struct addition {
+    const char *directory;
+    bool is_listed;
+    bool *exists;
+} addition;
+
+/* False if the id holds a "$" that this manifest cannot escape. */
+static bool spell_id(const attempt *self, pn_text *out) {
+    pn_id id = self->lookup->id;
+    for (size_t i = 0; i < id.count; i++) {
+        if (i) pn_text_add(out, "$");
+        for (const char *at = id.parts[i]; *at; at++) {
+            if (*at == '$' && !self->read.is_escaped) return false;
+            if (self->read.is_escaped && (*at == '$' || *at == '%')) {
+                pn_text_format(out, "%%%02X", *at);
+            } else {
+                pn_text_add_bytes(out, at, 1);
+            }
+        }
+    }
+    return true;
+}
+
+static pennon_status prepare_addition(attempt *self, void *user, pennon_error *error) {
+    const addition *wanted = user;
+    *wanted->exists = self->is_found;
+    if (self->is_found && self->is_table != (wanted->directory != NULL))
+        return pn_invalid(error, "a %s has that name", self->is_table ? "table" : "namespace");
+    if (self->is_found) return PENNON_OK;
+    pn_text id = {0};
+    bool is_spelled = spell_id(self, &id);
+    PN_TRY(pn_text_store(&id, self->lookup->arena, &self->edit.object_id, error));
+    self->edit.object_type = wanted->directory ? "table" : "namespace";
+    self->edit.location = wanted->directory;
+    self->is_needed = !wanted->is_listed || (is_spelled && self->lookup->editor);
+    if (is_spelled || !self->is_needed) return PENNON_OK;
+    return pn_invalid(error,
+                      "in this catalog, '$' parts the levels of a name and cannot be in one");
+}
+
+pennon_status pn_directory_manifest_add(const pn_lookup *lookup, const char *directory,
+                                        bool is_listed, bool *exists, pennon_error *error) {
+    return change(lookup, prepare_addition, &(addition){directory, is_listed, exists}, error);
+}
+
+/* Its files are about to be deleted, so it must be neither the root nor this table. */
+static bool is_own_directory(const char *directory) {
+    while (directory[0] == '/' || (directory[0] == '.' && (directory[1] == '/' || !directory[1])))
+        directory++;
+    const char *rest = pn_without_prefix(directory, "__manifest");
+    return directory[0] && !(rest && (!rest[0] || rest[0] == '/'));
+}
+
+static pennon_status prepare_removal(attempt *self, void *user, pennon_error *error) {
+    const char **location = user;
+    *location = NULL;
+    self->is_needed = self->is_found && self->is_table;
+    if (!self->is_needed) return PENNON_OK;
+    if (!is_own_directory((const char *)self->directory.data))
+        return pn_corrupt(error, "the catalog gives it no directory of its own");
+    return pn_location_join(self->lookup->arena, self->lookup->catalog->properties[PN_CATALOG_ROOT],
+                            self->directory, location, error);
+}
+
+pennon_status pn_directory_manifest_remove(const pn_lookup *table, const char **location,
+                                           pennon_error *error) {
+    return change(table, prepare_removal, location, error);
 }

@@ -2,49 +2,39 @@
 
 #include <stdlib.h>
 
-#include "catalog/vending.h"
 #include "storage/http/url.h"
 #include "storage/location.h"
 
-static pn_lookup lookup_of(const pn_entry *entry, pn_arena *arena) {
-    return (pn_lookup){entry->catalog, arena, entry->id, entry->storage};
-}
-
-static pennon_status describe(const pn_entry *entry, pn_arena *arena, pn_description *out,
-                              pn_vended *vended, pennon_error *error) {
-    pn_lookup lookup = lookup_of(entry, arena);
-    PN_TRY(pn_catalog_describe(&lookup, out, error));
-    if (out->location[0] != '/' && !strstr(out->location, ":/"))
+static pennon_status settle_location(const pn_lookup *table, pn_description *found,
+                                     pennon_error *error) {
+    if (found->location[0] != '/' && !strstr(found->location, ":/"))
         return pn_fail(error, PENNON_STORAGE,
                        "the catalog gives table '%s' a location that is not absolute",
-                       pn_id_print(entry->id).text);
-    PN_TRY(pn_location_absolute(arena, out->location, &out->location, error));
-    return pn_vended_accept(arena, out->location, out->vended, vended, error);
+                       pn_id_print(table->id).text);
+    return pn_location_absolute(table->arena, found->location, &found->location, error);
 }
 
 static pennon_status fetch_credentials(void *user, pn_arena *arena, const pennon_option **options,
                                        size_t *count, pennon_error *error) {
     const pn_entry *entry = user;
     pn_description now;
-    pn_vended vended;
-    pennon_status status = describe(entry, arena, &now, &vended, error);
+    pn_lookup lookup = pn_entry_lookup(entry, arena);
+    pennon_status status = pn_catalog_describe(&lookup, &now, error);
     /* To a reader, "not found" would mean the file that it asked for. */
     if (status == PENNON_NOT_FOUND && error) error->status = PENNON_STORAGE;
     PN_TRY(status == PENNON_NOT_FOUND ? PENNON_STORAGE : status);
+    PN_TRY(settle_location(&lookup, &now, error));
     if (strcmp(now.location, entry->location) != 0)
         return pn_fail(error, PENNON_STORAGE, "table '%s' has moved to %s; open it again",
                        pn_id_print(entry->id).text, pn_location_name(now.location).text);
-    if (!vended.has_credentials)
-        return pn_fail(error, PENNON_STORAGE, "the catalog no longer vends any for table '%s'",
-                       pn_id_print(entry->id).text);
-    *options = vended.options.items;
-    *count = vended.options.count;
+    *options = now.vended.items;
+    *count = now.vended.count;
     return PENNON_OK;
 }
 
 static pennon_status list_versions(void *user, const char *branch, pn_arena *scratch,
                                    pn_buffer *versions, pennon_error *error) {
-    pn_lookup lookup = lookup_of(user, scratch);
+    pn_lookup lookup = pn_entry_lookup(user, scratch);
     json_t *set = NULL;
     pennon_status status = lookup.catalog->kind->list_versions(&lookup, branch, &set, error);
     for (void *at = json_object_iter(set); at && status == PENNON_OK;
@@ -89,7 +79,7 @@ static pennon_status locate_manifest(const char *table, const char *given, pn_ar
 static pennon_status find_version(void *user, const char *branch, pn_arena *scratch,
                                   uint64_t *version, const char **location, pennon_error *error) {
     const pn_entry *entry = user;
-    pn_lookup lookup = lookup_of(entry, scratch);
+    pn_lookup lookup = pn_entry_lookup(entry, scratch);
     const char *path;
     PN_TRY(entry->catalog->kind->find_version(&lookup, branch, version, &path, error));
     return locate_manifest(entry->location, path, scratch, location, error);
@@ -97,6 +87,7 @@ static pennon_status find_version(void *user, const char *branch, pn_arena *scra
 
 static void close_entry(void *user) {
     pn_entry *entry = user;
+    if (!entry) return;
     pennon_catalog_close(entry->catalog);
     pn_arena_release(&entry->arena);
     pn_free(entry);
@@ -120,48 +111,73 @@ static pennon_status copy_request(pn_entry *entry, const pennon_open_options *op
                             error);
 }
 
-/* Asks the catalog, and says how the table is then to be opened. */
-static pennon_status resolve(pn_entry *entry, pennon_open_options *options, pn_listed *listed,
+/* Asks the catalog. The caller ends *out, also after a failure. */
+static pennon_status resolve(const pennon_open_options *options, bool may_declare,
+                             pn_manifest_editor editor, pn_entry **out, pn_description *table,
                              pennon_error *error) {
+    pn_entry *entry = *out = pn_calloc(1, sizeof *entry);
+    if (!entry) return pn_out_of_memory(error);
+    entry->catalog = options->catalog;
+    pn_refs_add(&entry->catalog->refs);
     PN_TRY(copy_request(entry, options, error));
-    pn_description table;
-    pn_vended vended;
-    PN_TRY(describe(entry, &entry->arena, &table, &vended, error));
-    entry->location = table.location;
-    entry->registry = (pn_registry){list_versions, find_version, entry};
-    if (table.manages_versions) listed->registry = &entry->registry;
-
-    pn_option_list storage = entry->storage;
-    if (vended.has_credentials) {
-        listed->vended = vended.options.items;
-        listed->vended_count = vended.options.count;
-        listed->vendor.fetch = fetch_credentials;
-        /* Were the vended ones incomplete, the store would look further. */
-        PN_TRY(pn_options_layer(&entry->arena, storage, (pn_option_list){&vended.guard, 1},
-                                &storage, error));
-    } else {
-        PN_TRY(pn_vended_as_defaults(&entry->arena, vended.options, storage, &storage, error));
-    }
-    options->storage_options = storage.items;
-    options->storage_option_count = storage.count;
+    pn_lookup lookup = pn_entry_lookup(entry, &entry->arena);
+    lookup.editor = editor;
+    PN_TRY(may_declare ? pn_catalog_declare(&lookup, table, error)
+                       : pn_catalog_describe(&lookup, table, error));
+    PN_TRY(settle_location(&lookup, table, error));
+    entry->location = table->location;
+    entry->callbacks = (pn_registry){list_versions, find_version, entry};
+    entry->registry = table->manages_versions ? &entry->callbacks : NULL;
     return PENNON_OK;
+}
+
+static pn_vendor vendor_of(pn_entry *entry) {
+    return (pn_vendor){fetch_credentials, close_entry, entry};
 }
 
 pennon_status pn_entry_open(const pennon_open_options *options, const pn_entry **entry,
                             pn_snapshot **out, pennon_error *error) {
-    pn_entry *made = pn_calloc(1, sizeof *made);
-    if (!made) return pn_out_of_memory(error);
-    made->catalog = options->catalog;
-    pn_refs_add(&made->catalog->refs);
-    pennon_open_options resolved = *options;
-    pn_listed listed = {.vendor = {.release = close_entry, .user = made}};
-    pennon_status status = resolve(made, &resolved, &listed, error);
+    pn_entry *made;
+    pn_description table;
+    pennon_status status = resolve(options, false, NULL, &made, &table, error);
+    if (status == PENNON_OK && table.is_only_declared)
+        status = pn_not_found(error, "table '%s': it is declared, but has no data yet",
+                              pn_id_print(made->id).text);
     if (status != PENNON_OK) {
         close_entry(made);
         return status;
     }
+    pennon_open_options resolved = *options;
+    resolved.storage_options = made->storage.items;
+    resolved.storage_option_count = made->storage.count;
+    const pn_listed listed = {table.vended.items, table.vended.count, vendor_of(made),
+                              made->registry};
     pn_id_label name = pn_id_print(made->id);
     status = pn_snapshot_open_listed(made->location, &resolved, &listed, out, error);
     if (status == PENNON_OK) *entry = made;
     return pn_error_add_context(error, status, "table '%s'", name.text);
+}
+
+pennon_status pn_entry_locate(const pennon_open_options *options, bool may_declare,
+                              pn_manifest_editor editor, const pn_entry **entry, pn_store **store,
+                              pennon_error *error) {
+    *store = NULL;
+    pn_entry *made;
+    pn_description table;
+    pennon_status status = resolve(options, may_declare, editor, &made, &table, error);
+    if (status == PENNON_OK)
+        status = pn_store_create(options->context, made->storage.items, made->storage.count, store,
+                                 error);
+    if (status != PENNON_OK) {
+        close_entry(made);
+        return status;
+    }
+    status = pn_store_vend(*store, table.vended.items, table.vended.count, vendor_of(made), error);
+    if (status == PENNON_OK) status = pn_store_check(*store, made->location, error);
+    if (status == PENNON_OK) status = pn_store_check_writable(*store, made->location, error);
+    *entry = status == PENNON_OK ? made : NULL;
+    if (status == PENNON_OK) return PENNON_OK;
+    pn_store_close(*store);
+    *store = NULL;
+    return status;
 }

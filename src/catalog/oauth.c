@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/wire/base64.h"
 #include "base/wire/json.h"
 #include "storage/http/url.h"
 
@@ -27,23 +26,18 @@ static pennon_status send_request(grant *self, pennon_error *error) {
     pn_url_parameter(&form, "grant_type", "client_credentials");
     pn_url_parameter(&form, "scope", scope ? scope : catalog->kind->scope);
     const char *body = pn_text_keep(&form, &self->arena);
-    const char *secret =
-        pn_base64_encode(&self->arena, pn_bytes_of(properties[PN_CATALOG_CREDENTIAL]), false);
-    const char *basic = secret ? pn_arena_format(&self->arena, "Basic %s", secret) : NULL;
-    pennon_option *headers = PN_NEW(&self->arena, pennon_option, self->headers.count + 2);
-    if (!url || !body || !basic || !headers) return pn_out_of_memory(error);
-
-    size_t count = pn_url_same_origin(url, properties[PN_CATALOG_URI]) ? self->headers.count : 0;
-    pn_copy(headers, self->headers.items, count * sizeof *headers);
-    headers[count++] = (pennon_option){"Authorization", basic};
-    headers[count++] = (pennon_option){"Content-Type", "application/x-www-form-urlencoded"};
+    if (!url || !body) return pn_out_of_memory(error);
     pn_http_request request = {.policy = &catalog->connection->policy,
                                .method = "POST",
                                .url = url,
-                               .headers = headers,
-                               .header_count = count,
+                               .headers.arena = &self->arena,
                                .body = pn_bytes_of(body),
                                .reply_limit = LONGEST_REPLY};
+    size_t count = pn_url_same_origin(url, properties[PN_CATALOG_URI]) ? self->headers.count : 0;
+    for (size_t i = 0; i < count; i++)
+        pn_headers_set(&request.headers, self->headers.items[i].key, self->headers.items[i].value);
+    pn_headers_set_basic(&request.headers, properties[PN_CATALOG_CREDENTIAL]);
+    pn_headers_set(&request.headers, "Content-Type", "application/x-www-form-urlencoded");
     return pn_http_send(&request, &self->reply, error);
 }
 

@@ -5,13 +5,21 @@
  *   GET /v1/W/namespaces/NS/tables                      identifiers, of Iceberg tables
  *   GET /polaris/v1/W/namespaces/NS/generic-tables      identifiers
  *   GET /polaris/v1/W/namespaces/NS/generic-tables/T    table (format, base-location), and
- *                                                       storage-access-configs (prefix, config) */
+ *                                                       storage-access-configs (prefix, config)
+ *   GET /v1/W/namespaces/NS                             properties, with its location
+ *
+ * A POST to a listing creates, and a DELETE drops. Polaris never touches a generic table's files.
+ */
 #include <strings.h>
 
+#include "base/uuid.h"
 #include "catalog/client.h"
 #include "storage/http/url.h"
 
 #define DELIMITER "\x1f"
+#define PLAIN_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
+
+enum { LONGEST_NAME = 100 };
 
 static const pn_paging PAGING = {"pageToken", "pageSize", "next-page-token"};
 
@@ -92,6 +100,11 @@ static pn_api_call call_to(const pn_lookup *lookup, const char *api, const char 
     return (pn_api_call){.catalog = lookup->catalog, .target = pn_text_keep(&text, lookup->arena)};
 }
 
+static pn_api_call call_to_table(const pn_lookup *table) {
+    return call_to(table, "/polaris", "/", pn_id_parent(table->id), "/generic-tables/",
+                   pn_id_name(table->id));
+}
+
 static bool is_iceberg(const pn_lookup *table) {
     pn_api_call call = call_to(table, "", "/", pn_id_parent(table->id), "/tables", NULL);
     json_t *names = NULL;
@@ -101,13 +114,22 @@ static bool is_iceberg(const pn_lookup *table) {
     return found;
 }
 
+/* Today's server ignores the header that asks for credentials, but by its specification one that
+ * cannot vend them refuses the request. */
+static pennon_status load(const pn_lookup *table, json_t **reply, pennon_error *error) {
+    pn_api_result result = {0};
+    pn_api_call plain = call_to_table(table), asking = plain;
+    asking.header =
+        (pennon_option){"Polaris-Generic-Table-Access-Delegation", "vended-credentials"};
+    asking.result = &result;
+    pennon_status status = pn_client_call(&asking, reply, error);
+    return pn_api_declined(&result) ? pn_client_call(&plain, reply, error) : status;
+}
+
 static pennon_status describe(const pn_lookup *table, pn_description *out, pennon_error *error) {
     if (table->id.count == 1) return PENNON_OK; /* the root holds only namespaces */
-    pn_api_call call = call_to(table, "/polaris", "/", pn_id_parent(table->id), "/generic-tables/",
-                               pn_id_name(table->id));
-    call.header = (pennon_option){"Polaris-Generic-Table-Access-Delegation", "vended-credentials"};
     json_t *reply;
-    pennon_status status = pn_client_call(&call, &reply, error);
+    pennon_status status = load(table, &reply, error);
     if (status == PENNON_NOT_FOUND)
         return is_iceberg(table) ? refuse_format("iceberg", error) : PENNON_OK;
     if (status == PENNON_OK) status = read_table(reply, table->arena, out, error);
@@ -115,12 +137,72 @@ static pennon_status describe(const pn_lookup *table, pn_description *out, penno
     return status;
 }
 
-static pennon_status list(const pn_lookup *space, pn_contents *out, pennon_error *error) {
-    pn_api_call call = call_to(space, "", space->id.count ? "?parent=" : "", space->id, "", NULL);
-    PN_TRY(pn_client_list(&call, &PAGING, "namespaces", &out->namespaces, error));
-    if (space->id.count == 0) return PENNON_OK;
-    call = call_to(space, "/polaris", "/", space->id, "/generic-tables", NULL);
-    return pn_client_list(&call, &PAGING, "identifiers", &out->tables, error);
+static pennon_status list(const pn_lookup *space, pn_object_kind kind, json_t **set,
+                          pn_api_result *result, pennon_error *error) {
+    if (kind == PN_TABLES && space->id.count == 0) return PENNON_OK;
+    pn_api_call call =
+        kind == PN_TABLES
+            ? call_to(space, "/polaris", "/", space->id, "/generic-tables", NULL)
+            : call_to(space, "", space->id.count ? "?parent=" : "", space->id, "", NULL);
+    call.result = result;
+    return pn_client_list(&call, &PAGING, kind == PN_TABLES ? "identifiers" : "namespaces", set,
+                          error);
+}
+
+/* Below the namespace's location. A dropped table's files stay, so the name is a new one. */
+static pennon_status choose_location(const pn_lookup *table, const char **out,
+                                     pennon_error *error) {
+    pn_api_call call = call_to(table, "", "/", pn_id_parent(table->id), "", NULL);
+    json_t *reply;
+    PN_TRY(pn_client_call(&call, &reply, error));
+    const char *root, *name = pn_id_name(table->id);
+    pennon_status status =
+        pn_reply_text(json_object_get(reply, "properties"), "location", table->arena, &root, error);
+    json_decref(reply);
+    PN_TRY(status);
+    uint8_t random[PN_UUID_BYTES];
+    PN_TRY(pn_uuid_generate(random, error));
+    size_t size = strlen(root);
+    while (size && root[size - 1] == '/') size--;
+    int plain = (int)pn_min(strspn(name, PLAIN_LETTERS), LONGEST_NAME);
+    *out = pn_arena_format(table->arena, "%.*s/%.*s-%.8s.lance", (int)size, root, plain ? plain : 5,
+                           plain ? name : "table", pn_uuid_print(random).text);
+    return *out ? PENNON_OK : pn_out_of_memory(error);
+}
+
+/* The table is then loaded like any other, which brings credentials if the server has any. */
+static pennon_status declare(const pn_lookup *table, pn_description *out, pennon_error *error) {
+    (void)out;
+    if (table->id.count == 1) return pn_invalid(error, "in Polaris, a table needs a namespace");
+    const char *location;
+    PN_TRY(choose_location(table, &location, error));
+    pn_api_call call =
+        call_to(table, "/polaris", "/", pn_id_parent(table->id), "/generic-tables", NULL);
+    json_t *body = json_pack("{ss ss ss s{ss}}", "name", pn_id_name(table->id), "format", "lance",
+                             "base-location", location, "properties", "table_type", "lance");
+    bool exists;
+    return pn_client_change_once(call, body, 409, &exists, error);
+}
+
+/* A generic table of another format is not ours to drop. */
+static pennon_status drop(const pn_lookup *table, bool *existed, pennon_error *error) {
+    pn_description found = {0};
+    pennon_status status = describe(table, &found, error);
+    *existed = found.location || status == PENNON_NOT_FOUND; /* it has no location */
+    if (!*existed) return status;
+    pn_api_call call = call_to_table(table);
+    call.deletes = true;
+    bool has_gone;
+    return pn_client_change_once(call, NULL, 404, &has_gone, error);
+}
+
+static pennon_status create_namespace(const pn_lookup *space, bool *exists, pennon_error *error) {
+    json_t *levels = json_array();
+    for (size_t i = 0; i < space->id.count; i++)
+        levels = pn_json_add(levels, json_string(space->id.parts[i]));
+    return pn_client_change_once(call_to(space, "", "", (pn_id){0}, "", NULL),
+                                 pn_json_put(json_object(), "namespace", levels), 409, exists,
+                                 error);
 }
 
 const pn_catalog_kind pn_polaris_catalog = {
@@ -129,4 +211,7 @@ const pn_catalog_kind pn_polaris_catalog = {
     .scope = "PRINCIPAL_ROLE:ALL",
     .describe = describe,
     .list = list,
+    .declare = declare,
+    .drop = drop,
+    .create_namespace = create_namespace,
 };

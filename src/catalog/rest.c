@@ -5,9 +5,15 @@
  *   GET  /v1/namespace/ID/table/list     tables
  *   POST /v1/table/ID/describe           location, storage_options, managed_versioning
  *   POST /v1/table/ID/version/list       versions, each with its version and manifest_path
- *   POST /v1/table/ID/version/describe   version, which is one of those */
+ *   POST /v1/table/ID/version/describe   version, which is one of those
+ *   POST /v1/namespace/ID/create         409 if it exists
+ *   POST /v1/table/ID/declare            as describe, or 409
+ *   POST /v1/table/ID/drop
+ *   POST /v1/table/ID/version/create     409 if another writer has that version */
 #include "catalog/client.h"
 #include "storage/http/url.h"
+
+#define VEND "{\"vend_credentials\":true}"
 
 static const pn_paging PAGING = {"page_token", "limit", "page_token"};
 
@@ -40,8 +46,7 @@ static const char *target_of(const pn_lookup *lookup, const char *noun, const ch
 
 static pennon_status read_description(json_t *reply, pn_arena *arena, pn_description *out,
                                       pennon_error *error) {
-    if (json_is_true(json_object_get(reply, "is_only_declared")))
-        return pn_not_found(error, "it is declared, but has no data yet");
+    out->is_only_declared = json_is_true(json_object_get(reply, "is_only_declared"));
     out->manages_versions = json_is_true(json_object_get(reply, "managed_versioning"));
     const char *key = pn_json_member(reply, "table_uri") && !pn_json_member(reply, "location")
                           ? "table_uri"
@@ -53,7 +58,7 @@ static pennon_status read_description(json_t *reply, pn_arena *arena, pn_descrip
 static pennon_status describe(const pn_lookup *table, pn_description *out, pennon_error *error) {
     pn_api_call call = {.catalog = table->catalog,
                         .target = target_of(table, "table", "describe", NULL),
-                        .body = "{\"vend_credentials\":true}"};
+                        .body = VEND};
     json_t *reply;
     pennon_status status = pn_client_call(&call, &reply, error);
     if (status == PENNON_NOT_FOUND) return PENNON_OK;
@@ -62,12 +67,54 @@ static pennon_status describe(const pn_lookup *table, pn_description *out, penno
     return status;
 }
 
-static pennon_status list(const pn_lookup *space, pn_contents *out, pennon_error *error) {
-    pn_api_call call = {.catalog = space->catalog,
-                        .target = target_of(space, "namespace", "list", NULL)};
-    PN_TRY(pn_client_list(&call, &PAGING, "namespaces", &out->namespaces, error));
-    call.target = target_of(space, "namespace", "table/list", NULL);
-    return pn_client_list(&call, &PAGING, "tables", &out->tables, error);
+static pennon_status list(const pn_lookup *space, pn_object_kind kind, json_t **set,
+                          pn_api_result *result, pennon_error *error) {
+    pn_api_call call = {
+        .catalog = space->catalog,
+        .target = target_of(space, "namespace", kind == PN_TABLES ? "table/list" : "list", NULL),
+        .result = result};
+    return pn_client_list(&call, &PAGING, kind == PN_TABLES ? "tables" : "namespaces", set, error);
+}
+
+static pn_api_call call_to(const pn_lookup *lookup, const char *noun, const char *operation) {
+    return (pn_api_call){.catalog = lookup->catalog,
+                         .target = target_of(lookup, noun, operation, NULL)};
+}
+
+static pennon_status declare(const pn_lookup *table, pn_description *out, pennon_error *error) {
+    pn_api_result result = {0};
+    pn_api_call call = call_to(table, "table", "declare");
+    call.body = VEND;
+    call.result = &result;
+    json_t *reply;
+    pennon_status status = pn_client_call(&call, &reply, error);
+    if (status == PENNON_OK) status = read_description(reply, table->arena, out, error);
+    json_decref(reply);
+    return result.status == 409 ? PENNON_OK : status;
+}
+
+static pennon_status drop(const pn_lookup *table, bool *existed, pennon_error *error) {
+    bool was_missing = false;
+    PN_TRY(pn_client_change_once(call_to(table, "table", "drop"), json_object(), 404, &was_missing,
+                                 error));
+    *existed = !was_missing;
+    return PENNON_OK;
+}
+
+static pennon_status create_namespace(const pn_lookup *space, bool *exists, pennon_error *error) {
+    return pn_client_change_once(call_to(space, "namespace", "create"), json_object(), 409, exists,
+                                 error);
+}
+
+static pennon_status create_version(const pn_lookup *table, const pn_new_version *version,
+                                    pn_api_result *result, pennon_error *error) {
+    pn_api_call call = call_to(table, "table", "version/create");
+    call.result = result;
+    json_t *body =
+        json_pack("{sI ss sI ss ss*}", "version", (json_int_t)version->number, "manifest_path",
+                  version->path, "manifest_size", (json_int_t)version->size, "naming_scheme",
+                  version->has_inverted_name ? "V2" : "V1", "branch", version->branch);
+    return pn_client_change(call, body, NULL, error);
 }
 
 static pennon_status list_versions(const pn_lookup *table, const char *branch, json_t **set,
@@ -86,14 +133,8 @@ static pennon_status ask_for_version(const pn_lookup *table, const char *branch,
         return pn_client_call(&call, reply, error);
     }
     json_t *json = pn_json_put(json_object(), "version", json_integer((json_int_t)version));
-    char *body;
-    PN_TRY(pn_json_finish(branch ? pn_json_put(json, "branch", json_string(branch)) : json, &body,
-                          error));
-    call.target = target_of(table, "table", "version/describe", NULL);
-    call.body = body;
-    pennon_status status = pn_client_call(&call, reply, error);
-    pn_free(body);
-    return status;
+    if (branch) json = pn_json_put(json, "branch", json_string(branch));
+    return pn_client_change(call_to(table, "table", "version/describe"), json, reply, error);
 }
 
 static json_int_t number_of(const json_t *entry) {
@@ -128,6 +169,10 @@ const pn_catalog_kind pn_rest_catalog = {
     .token_path = "/oauth/token",
     .describe = describe,
     .list = list,
+    .declare = declare,
+    .drop = drop,
+    .create_namespace = create_namespace,
     .list_versions = list_versions,
     .find_version = find_version,
+    .create_version = create_version,
 };

@@ -1,16 +1,6 @@
 #include "plan/secrets.h"
 
-#include <strings.h>
-
 #include "catalog/catalog.h"
-
-static const char *without_vendor(const char *key) {
-    static const char *const VENDORS[] = {"aws_", "azure_storage_", "azure_", "google_"};
-    for (size_t i = 0; i < PN_COUNT(VENDORS); i++) {
-        if (strncasecmp(key, VENDORS[i], strlen(VENDORS[i])) == 0) return key + strlen(VENDORS[i]);
-    }
-    return key;
-}
 
 bool pn_catalog_option_is_public(pennon_option option) {
     const char *key = pn_without_prefix(option.key, PN_STORAGE_PREFIX);
@@ -19,16 +9,12 @@ bool pn_catalog_option_is_public(pennon_option option) {
 }
 
 bool pn_option_is_public(pennon_option option) {
-    static const char *const HARMLESS[] = {
-        "account_name",   "allow_http",   "connect_timeout", "default_region",
-        "endpoint",       "endpoint_url", "region",          "request_payer",
-        "skip_signature", "timeout",      "use_emulator",    "virtual_hosted_style_request",
-        "anonymous",      "base_url",     "request_timeout", "use_ambient_credentials",
-    };
     if (strpbrk(option.value, "@?")) return false; /* a URL with a password or a signature */
-    const char *key = without_vendor(option.key);
-    for (size_t i = 0; i < PN_COUNT(HARMLESS); i++) {
-        if (strcasecmp(key, HARMLESS[i]) == 0) return true;
+    bool is_known = false;
+    for (pn_cloud cloud = PN_S3; cloud < PN_CLOUD_COUNT; cloud++) {
+        const pn_known_option *known = pn_option_find(cloud, option.key, NULL);
+        if (known && !(known->traits & PN_PUBLIC)) return false;
+        is_known |= known != NULL;
     }
-    return false;
+    return is_known;
 }

@@ -80,6 +80,7 @@ static void apply(pennon_context *context, const pennon_context_options *options
 static void destroy(pennon_context *context) {
     pn_pool_destroy(context->pool);
     pn_pool_destroy(context->waiting_pool);
+    if (context->grants) context->release_grants(context->grants);
     pn_cache_destroy(context->cache);
     pn_cache_destroy(context->index_cache);
     pn_memory_release(context->memory);

@@ -16,7 +16,10 @@ struct pennon_context {
     atomic_size_t threads; /* the pool's, plus the consuming one */
     atomic_size_t memory_bytes;
     atomic_size_t
-        bytes_ahead;      /* of `memory_bytes`: decoded, or being decoded, ahead of consumers */
+        bytes_ahead; /* of `memory_bytes`: decoded, or being decoded, ahead of consumers */
+    /* The credentials that its stores have fetched. storage/cloud/keyring.c sets both. */
+    struct pn_grant *grants;
+    void (*release_grants)(struct pn_grant *first);
     pennon_context *next; /* in the list of all contexts */
 };
 

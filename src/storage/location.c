@@ -52,9 +52,18 @@ static void normalise(char *path) {
     path[pn_max(size, 1)] = '\0';
 }
 
+/* The longer schemes choose among Lance's own ways to read a file. */
+static bool is_file_uri(const char *uri) {
+    static const char *const starts[] = {"file:/", "file+uring:/", "file-object-store:/"};
+    for (size_t i = 0; i < PN_COUNT(starts); i++) {
+        if (strncasecmp(uri, starts[i], strlen(starts[i])) == 0) return true;
+    }
+    return false;
+}
+
 static pennon_status path_of_file_uri(pn_arena *arena, const char *uri, char **out,
                                       pennon_error *error) {
-    const char *path = uri + strlen("file:");
+    const char *path = strchr(uri, ':') + 1;
     if (strncasecmp(path, "//localhost/", 12) == 0) {
         path += 11;
     } else if (path[1] == '/' && path[2] != '/') {
@@ -88,7 +97,7 @@ pennon_status pn_location_absolute(pn_arena *arena, const char *given, const cha
     char *location = NULL;
     size_t scheme_size = pn_location_scheme(given).size;
     if (!given[0]) return pn_invalid(error, "the location is empty; give a path or a URI");
-    if (strncasecmp(given, "file:/", 6) == 0) {
+    if (is_file_uri(given)) {
         PN_TRY(path_of_file_uri(arena, given, &location, error));
     } else if (scheme_size) {
         size_t size = strlen(given);

@@ -5,11 +5,10 @@
 #include "storage/cloud/access.h"
 #include "storage/location.h"
 #include "storage/range_cache.h"
-#include "storage/service.h"
+#include "storage/remote/call.h"
 
 struct pn_store {
     pn_arena arena;
-    pennon_context *context;
     pn_access access;
 };
 
@@ -20,7 +19,7 @@ pennon_status pn_store_create(pennon_context *context, const pennon_option *opti
     if (!store) return pn_out_of_memory(error);
     pennon_status status = pn_options_copy(&store->arena, (pn_option_list){options, option_count},
                                            &store->access.given, error);
-    if (status == PENNON_OK) status = pn_context_acquire(context, &store->context, error);
+    if (status == PENNON_OK) status = pn_context_acquire(context, &store->access.context, error);
     if (status == PENNON_OK) {
         *out = store;
     } else {
@@ -32,7 +31,6 @@ pennon_status pn_store_create(pennon_context *context, const pennon_option *opti
 void pn_store_close(pn_store *store) {
     if (!store) return;
     pn_access_release(&store->access);
-    pennon_context_close(store->context);
     pn_arena_release(&store->arena);
     pn_free(store);
 }
@@ -44,20 +42,9 @@ pennon_status pn_store_vend(pn_store *store, const pennon_option *options, size_
                            error);
 }
 
-size_t pn_options_guard(pennon_option *options, size_t count, const pennon_option *trusted,
-                        size_t trusted_count) {
-    static const char *const guards[] = {[PN_S3] = "aws_use_ambient_credentials",
-                                         [PN_GCS] = "google_use_ambient_credentials",
-                                         [PN_AZURE] = "azure_use_ambient_credentials"};
-    size_t total = count;
-    for (pn_cloud cloud = PN_S3; cloud < PN_CLOUD_COUNT; cloud++) {
-        bool diverts = false;
-        for (size_t i = 0; i < count; i++)
-            diverts |=
-                pn_option_diverts(cloud, options[i], (pn_option_list){trusted, trusted_count});
-        if (diverts) options[total++] = (pennon_option){guards[cloud], "false"};
-    }
-    return total;
+pennon_status pn_store_name_base(pn_store *store, uint32_t id, const char *location,
+                                 pennon_error *error) {
+    return pn_access_name_base(&store->access, id, location, error);
 }
 
 pn_access *pn_store_access(pn_store *store) { return &store->access; }
@@ -70,11 +57,7 @@ const pennon_option *pn_store_options(const pn_store *store, size_t *count) {
 static pennon_status backend_for(const char *location, const pn_backend **out,
                                  pennon_error *error) {
     pn_bytes scheme = pn_location_scheme(location);
-    if (scheme.size && !pn_service_for(location))
-        return pn_unsupported(error, PENNON_REASON_STORAGE_SCHEME,
-                              "%.*s:// storage is not supported; local paths, file, s3, gs, az, "
-                              "abfss, http and https are",
-                              (int)pn_min(scheme.size, 40), location);
+    if (scheme.size) PN_TRY(pn_service_check(location, error));
     *out = scheme.size ? &pn_remote_backend : &pn_local_backend;
     return PENNON_OK;
 }

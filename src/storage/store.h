@@ -50,20 +50,15 @@ typedef struct pn_vendor {
     void *user;
 } pn_vendor;
 
-/* Lays a copy of a catalog's options over the store's own, before its first use. They are fetched
- * again shortly before their `expires_at_millis`, and when a server refuses them. The store takes
- * `vendor`, also on failure. */
+/* Gives the store a copy of a catalog's options, before its first use; settings.h says how far they
+ * count. Credentials are fetched again shortly before their `expires_at_millis`, and when a server
+ * refuses them. The store takes `vendor`, also on failure. */
 PN_STATUS pn_store_vend(pn_store *store, const pennon_option *options, size_t count,
                         pn_vendor vendor, pennon_error *error);
 
-enum { PN_MOST_GUARDS = 3 };
-
-/* For options from a document that anyone may have written, such as a plan. Where they lead a
- * cloud's requests to a host that neither `trusted` nor the environment names, this appends one
- * that withholds the machine's own credentials. `options` has room for PN_MOST_GUARDS more. Returns
- * the new count. */
-size_t pn_options_guard(pennon_option *options, size_t count, const pennon_option *trusted,
-                        size_t trusted_count);
+/* Tells the store where a base path is, so that the options "base_ID.KEY" apply below it. */
+PN_STATUS pn_store_name_base(pn_store *store, uint32_t id, const char *location,
+                             pennon_error *error);
 
 /* The store's own copy of the options that it was made with. */
 const pennon_option *pn_store_options(const pn_store *store, size_t *count);

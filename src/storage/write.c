@@ -1,5 +1,5 @@
 #include "storage/backend.h"
-#include "storage/location.h"
+#include "storage/cloud/aws/aws.h"
 
 static const pn_write_backend *backend_of(const char *location) {
     return pn_location_is_remote(location) ? &pn_remote_write_backend : &pn_local_write_backend;
@@ -9,6 +9,18 @@ pennon_status pn_store_check_writable(pn_store *store, const char *location, pen
     const pn_write_backend *backend = backend_of(location);
     return backend->check ? pn_error_at(location, backend->check(store, location, error), error)
                           : PENNON_OK;
+}
+
+pennon_status pn_store_lists_in_order(pn_store *store, const char *location, bool *out,
+                                      pennon_error *error) {
+    *out = false;
+    PN_TRY(pn_store_check_writable(store, location, error));
+    if (!pn_location_is_remote(location)) return PENNON_OK;
+    pn_storage_call call = pn_call_for(store, location, PN_CALL_LIST);
+    pennon_status status = pn_call_resolve(&call, error);
+    *out = status == PENNON_OK && !pn_call_is_for_s3_express(&call);
+    pn_call_release(&call);
+    return status;
 }
 
 pennon_status pn_upload_begin(pn_store *store, const char *location, pn_upload **out,

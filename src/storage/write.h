@@ -11,6 +11,11 @@
  * server, say. Ask before the first file is written. */
 PN_STATUS pn_store_check_writable(pn_store *store, const char *location, pennon_error *error);
 
+/* Whether the start of a listing shows the latest version. Where it does not, on a local disk and
+ * in S3 Express, other readers rely on the version hint, so a commit has to replace that. */
+PN_STATUS pn_store_lists_in_order(pn_store *store, const char *location, bool *out,
+                                  pennon_error *error);
+
 /* A file of any size under construction, for a name that nothing else has. One thread at a time
  * uses it, and the store outlives it. After a failure it can only be closed. */
 typedef struct pn_upload pn_upload;
@@ -35,7 +40,8 @@ typedef enum pn_outcome {
 } pn_outcome;
 
 /* Creates a small file unless there is one of that name: of all who race for it, one wins. When a
- * reply is lost, the file is read back, and counts as ours if it has exactly this content. */
+ * reply is lost, the file is read back to see whose it is. A store that would ignore the condition
+ * is PENNON_UNSUPPORTED. */
 PN_STATUS pn_store_put_if_absent(pn_store *store, const char *location, pn_bytes content,
                                  pn_outcome *outcome, pennon_error *error);
 

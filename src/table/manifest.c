@@ -151,7 +151,7 @@ static pennon_status read_base(pn_snapshot *snapshot, pn_bytes message, pn_base 
     PN_TRY(pn_location_absolute(&snapshot->arena, path, &out->location, error));
     if (pn_location_is_remote(snapshot->uri) && !pn_location_is_remote(out->location))
         return pn_corrupt(error, "a remote table's base path may not name a local directory");
-    return PENNON_OK;
+    return pn_store_name_base(snapshot->store, out->id, out->location, error);
 }
 
 static int compare_bases(const void *a, const void *b) {

@@ -2,7 +2,6 @@
 used, and withdraws them."""
 
 import json
-import re
 import time
 
 import lance.namespace
@@ -20,17 +19,13 @@ from support.remote.catalogs import (
     write_catalog,
 )
 from support.remote.folder_store import refusal
+from support.remote.issuers import key_id_of
 from support.remote.loopback import Server, forward
 
 ITEMS = ("shop", "items")
 URI = "s3://tables/vended/items"
 KEY_NAMES = ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
 WRONG_KEY = dict(zip(KEY_NAMES, ("wrong", "hush-wrong", "hush-token"), strict=True))
-
-
-def key_id_of(request):
-    found = re.search("Credential=([^/]*)", request.headers.get("Authorization", ""))
-    return found and found[1]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -190,6 +185,15 @@ def test_polaris_vends_under_icebergs_names(minio, store):
     assert store.key_ids() == {key[0]}
     assert server.requests[-1].headers["Polaris-Generic-Table-Access-Delegation"]
     assert not any("hush-token" in str(request.headers) for request in store.requests)
+
+
+@pytest.mark.parametrize("refuses_delegation", [False, True])
+def test_a_polaris_that_vends_nothing_leaves_the_users_own_key(minio, store, refuses_delegation):
+    with MockPolaris({ITEMS: generic_table(URI)}) as server:
+        server.refuses_delegation = refuses_delegation
+        catalog = server.catalog(storage_options=minio.options | store.place)
+        assert_reads(open_table(catalog, ITEMS))
+    assert store.key_ids() == {minio.key_id}
 
 
 def test_a_catalog_cannot_choose_a_proxy_or_a_source_of_keys(store, rest, tmp_path):

@@ -3,6 +3,7 @@
 import itertools
 import json
 import shutil
+import ssl
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -21,6 +22,7 @@ from support.remote.catalogs import (
     open_table,
     rows_of,
 )
+from support.remote.issuers import make_certificate
 from support.remote.loopback import Reply, Server, refusing_url
 
 ITEMS = ("shop", "items")
@@ -167,6 +169,72 @@ def test_names_stay_text_and_listings_are_paged(server):
     for name in names:
         assert catalog.tables([name]) == [name]
         assert open_table(catalog, (name, name)).version == 3
+
+
+@pytest.mark.parametrize("status", [400, 403, 406])
+def test_each_listing_asks_only_for_what_it_returns(server, cli, status):
+    server.tables["shop", "eu", "items"] = {}
+    catalog = server.catalog()
+    options = server.options.copy()
+    words = [f"--catalog={server.kind}:{options.pop('uri')}"]
+    words += [f"--catalog-option={key}={value}" for key, value in options.items()]
+
+    def refuse(is_refused):
+        server.respond = lambda r: (
+            server.failure(status, "no")
+            if r.method == "GET" and is_refused(r.path)
+            else server.route(r)
+        )
+
+    refuse(lambda path: "table" not in path)
+    assert catalog.tables("shop") == ["items"]
+    assert cli("ls", "shop", *words).stdout == "name,kind\nitems,table\n"
+    assert f"HTTP {status}" in message_of(cli("ls", *words, status=1))
+    with pytest.raises(pennon.StorageError, match=f"HTTP {status}"):
+        catalog.namespaces("shop")
+    refuse(lambda path: "table" in path)
+    assert (catalog.namespaces(), catalog.namespaces("shop")) == (["shop"], ["eu"])
+    assert cli("ls", "shop", *words).stdout == "name,kind\neu,namespace\n"
+
+
+def test_lances_other_properties(rest):
+    options = {"header.X-Team": "hush-a", "ops_metrics_enabled": "true"}
+    table = open_table(rest.catalog(**options, **{"tls.reload_interval_seconds": 5}), ITEMS)
+    assert rest.requests[0].headers["X-Team"] == "hush-a"
+    assert "hush" not in table.scan().plan().to_json()
+
+
+def test_a_clients_certificate(rest, tmp_path):
+    own = make_certificate(tmp_path / "server", "DNS:elsewhere.invalid")
+    client = make_certificate(tmp_path / "client")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(own / "cert", own / "key")
+    tls.load_verify_locations(client / "cert")
+    tls.verify_mode = ssl.CERT_REQUIRED
+    trust = {"tls.ssl_ca_cert": own / "cert", "tls.assert_hostname": False}
+    identity = {"tls.cert_file": client / "cert", "tls.key_file": client / "key"}
+    with Server(rest.route, tls) as server:
+
+        def connect(options):
+            return pennon.Catalog("rest", uri=server.url, client_max_retries=0, **options)
+
+        assert "its key cannot be used" in failure_of(
+            connect(trust | identity | {"tls.key_file": own / "key"})
+        )
+        catalog = connect(trust | identity)
+        text = open_table(catalog, ITEMS).scan().plan().to_json(include_secrets=True)
+        server.requests.clear()
+        failure_of(connect(trust))
+        assert "another name" in failure_of(
+            connect(trust | identity | {"tls.assert_hostname": True})
+        )
+        assert "not trusted" in failure_of(
+            connect(trust | identity | {"tls.ssl_ca_cert": client / "cert"})
+        )
+        with pytest.raises(pennon.InvalidArgumentError, match="certificate from this machine"):
+            pennon.Plan.from_json(text).execute()
+        assert not server.requests
+        assert_tables_equal(pennon.Plan.from_json(text).execute(catalog=catalog), rows_of(ITEMS, 3))
 
 
 def test_a_header_cannot_bring_another(rest):

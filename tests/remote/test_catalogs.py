@@ -240,6 +240,9 @@ def test_a_manifest_of_another_shape_is_refused(tmp_path):
         ("rest", {"uri": "https://127.0.0.1:1", "aws_region": "hush"}, "no option 'aws_region'"),
         ("rest", {"uri": "https://127.0.0.1:1", "credential": "hush"}, "CLIENT_ID:CLIENT_SECRET"),
         ("rest", {"uri": "https://127.0.0.1:1", "credential": "a:b", "token": "c"}, "not both"),
+        ("rest", {"uri": "https://127.0.0.1:1", "tls.assert_hostname": "no"}, "needs tls.ssl_ca"),
+        ("dir", {"root": ".", "dynamic_context_provider.impl": "hush"}, "is not run"),
+        ("dir", {"root": ".", "credential_vendor.enabled": "true"}, "wider rights"),
         ("polaris", {"uri": "https://127.0.0.1:1"}, "needs the option warehouse"),
     ],
 )
@@ -247,6 +250,14 @@ def test_wrong_options(kind, options, message):
     with pytest.raises(pennon.Error, match=message) as caught:
         pennon.Catalog(kind, **options)
     assert "hush" not in str(caught.value)
+
+
+def test_lances_other_properties_of_a_directory(root):
+    flags = """inline_optimization_enabled table_version_tracking_enabled ops_metrics_enabled
+        dir_listing_to_manifest_migration_enabled vend_input_storage_options manifest_enabled"""
+    options = dict.fromkeys(flags.split(), "yes") | {"credential_vendor.enabled": "false"}
+    options |= {"commit_retries": 3, "vend_input_storage_options_refresh_interval_millis": 9}
+    assert pennon.Catalog("dir", root=root, **options).namespaces() == ["shop", "unused"]
 
 
 def test_wrong_calls(root):

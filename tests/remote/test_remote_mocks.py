@@ -3,7 +3,6 @@
 import base64
 import json
 import ssl
-import subprocess
 
 import lance
 import numpy as np
@@ -13,15 +12,12 @@ import pytest
 import pennon
 from support import assert_tables_equal, run_python
 from support.remote.folder_store import buckets_in, refusal, site_in
+from support.remote.issuers import make_certificate, openssl
 from support.remote.loopback import Reply, Server
 from support.tables.remote_tables import NAME, assert_history, assert_latest, read, write_history
 
 GCS_URI = f"gs://tables/{NAME}"
 PLAIN = {"allow_http": "true"}
-
-
-def openssl(*arguments, **options):
-    subprocess.run(["openssl", *arguments], check=True, capture_output=True, **options)
 
 
 @pytest.fixture(scope="module")
@@ -33,10 +29,7 @@ def root(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def keys(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("keys")
-    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", "key", "-out", "cert"]
-    openssl(*request, "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", cwd=folder)
-    return folder
+    return make_certificate(tmp_path_factory.mktemp("keys"))
 
 
 @pytest.fixture
@@ -75,7 +68,8 @@ def test_a_service_account_signs_its_own_token(gcs, keys, tmp_path):
     [
         ("service_account_key", '{"private_key": hush}', "not valid JSON"),
         ("service_account_key", '{"private_key": "hush", "client_email": "a"}', "RSA, in PEM"),
-        ("service_account_key", '{"type": "external_account"}', "give google_storage_token"),
+        ("service_account_key", '{"type": "gdch_service_account"}', "give google_storage_token"),
+        ("service_account_key", '{"type": "external_account"}', "lacks audience"),
         ("service_account", '{"private_key": "hush"}', "does not exist"),
     ],
 )

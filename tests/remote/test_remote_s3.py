@@ -154,9 +154,7 @@ def test_options_replace_the_environments_key_as_a_whole(minio, monkeypatch):
 
 
 def test_profile_files(minio, monkeypatch, tmp_path):
-    (tmp_path / "config").write_text(
-        f"[profile work]\nregion = {minio.region}\n[profile sso]\nsso_session = x\n"
-    )
+    (tmp_path / "config").write_text(f"[profile work]\nregion = {minio.region}\n")
     (tmp_path / "credentials").write_text(
         "[default]\naws_access_key_id = other\naws_secret_access_key = other\n# a comment\n"
         f"[work]\r\naws_access_key_id={minio.key_id}\r\n aws_secret_access_key = {minio.key} \r\n"
@@ -167,8 +165,11 @@ def test_profile_files(minio, monkeypatch, tmp_path):
     assert_latest(URI, {"endpoint": minio.url, "allow_http": "true"})
     with pytest.raises(pennon.InvalidArgumentError, match="no AWS profile 'play'"):
         read(URI, minio.place | {"aws_profile": "play"})
-    with pytest.raises(pennon.UnsupportedError, match="export-credentials"):
-        read(URI, minio.place | {"aws_profile": "sso"})
+
+
+def test_a_role_from_a_real_sts(minio):
+    role = {"aws_assume_role_arn": "arn:aws:iam::1:role/a", "aws_endpoint_url_sts": minio.url}
+    assert_latest(URI, minio.options | role)
 
 
 def test_a_web_identity(minio, monkeypatch, tmp_path):
@@ -190,7 +191,7 @@ def test_a_web_identity(minio, monkeypatch, tmp_path):
         error = "<Error><Code>InvalidIdentityToken</Code><Message>hush.identity</Message></Error>"
         sts.respond = lambda _: Reply(400, f"<ErrorResponse>{error}</ErrorResponse>")
         with pytest.raises(pennon.StorageError, match=r"400 \(InvalidIdentityToken\)$"):
-            read(URI, minio.place)
+            read(URI, minio.place | {"role_session_name": "another"})
 
 
 def test_a_containers_key_is_renewed_when_it_expires_or_is_refused(minio, monkeypatch):

@@ -11,6 +11,8 @@ SECRETS = {
     "storage.azure_storage_account_key": "hush",
     "storage.master_key": "hush",
     "storage.azure_storage_access_key": "hush",
+    "storage.encryption_key": "hush",
+    "storage.base_1.aws_sse_customer_key_base64": "hush",
     "storage.SAS_KEY": "hush",
     "storage.google_service_account_key": "hush",
     "storage.aws_secret_access_key": "hush",

@@ -2,25 +2,30 @@
 
 #include <stdlib.h>
 
-#include "storage/location.h"
+#include "storage/small_file.h"
 
 enum {
     MOST_BYTES = 1 << 20,
     RENEWAL_MARGIN_MS = 5 * 60 * 1000,
+    PROGRAM_TIMEOUT_MS = 5 * 60 * 1000, /* somebody may have to sign in */
     NEARBY_CONNECT_MS = 1000,
     NEARBY_RETRIES = 2,
     USUAL_LIFE_SECONDS = 3600,
     LONGEST_LIFE_SECONDS = 86400,
 };
+#define LARGEST_COUNT INT64_C(9000000000000000)
 
 typedef struct search {
     const pn_storage_call *call;
-    pennon_status (*find)(pn_fetch *fetch);
+    pn_find_fn find;
 } search;
 
 static pennon_status renew(void *user, pn_settings **out, pennon_error *error) {
     const search *s = user;
-    pn_fetch fetch = {.settings = s->call->settings, .out = pn_settings_create(), .error = error};
+    pn_fetch fetch = {.call = s->call,
+                      .settings = s->call->settings,
+                      .out = pn_settings_create(),
+                      .error = error};
     pennon_status status = fetch.out ? s->find(&fetch) : pn_out_of_memory(error);
     json_decref(fetch.json);
     pn_http_reply_release(&fetch.reply);
@@ -36,91 +41,109 @@ static pennon_status renew(void *user, pn_settings **out, pennon_error *error) {
     return pn_error_add_context(error, status, "getting credentials");
 }
 
-pennon_status pn_call_fetch(pn_storage_call *call, pennon_status (*find)(pn_fetch *fetch),
-                            pennon_error *error) {
-    return pn_lease_get(&call->access->credentials[call->service->cloud], renew,
-                        &(search){call, find}, &call->fetched, error);
+pennon_status pn_credentials_get(const pn_storage_call *call, const char *identity, pn_find_fn find,
+                                 pn_grant **grant, pn_settings **out, pennon_error *error) {
+    *grant = identity ? pn_grant_find(call->access->context, identity) : NULL;
+    if (!*grant) return pn_out_of_memory(error);
+    return pn_lease_get(&(*grant)->lease, renew, &(search){call, find}, out, error);
 }
 
 pennon_status pn_fetch_may_use_ambient(const pn_fetch *fetch) {
     if (fetch->settings->may_use_ambient) return PENNON_OK;
-    return pn_fail(fetch->error, PENNON_STORAGE,
-                   "this machine's own are not used, because use_ambient_credentials is false or "
-                   "because only a plan names the endpoint; give credentials, or the endpoint, in "
-                   "the storage options");
+    return pn_fail(
+        fetch->error, PENNON_STORAGE,
+        "this machine's own are not used, because use_ambient_credentials is false or "
+        "because only a plan names the endpoint or their source, or only a catalog; give "
+        "credentials, or that option, in the storage options");
 }
 
-/* The path stays out of messages: a key itself is easily given in place of its file. */
 pennon_status pn_fetch_file(pn_fetch *fetch, const char *path, char **out) {
     PN_TRY(pn_fetch_may_use_ambient(fetch));
-    pn_object *file = NULL;
-    pennon_status status = pn_location_absolute(&fetch->arena, path, &path, NULL);
-    if (status == PENNON_OK && path[0] != '/') status = PENNON_STORAGE;
-    if (status == PENNON_OK) status = pn_store_open(NULL, path, 0, NULL, &file, NULL);
-    size_t size = file ? pn_object_size(file) : 0;
-    if (status == PENNON_OK && size > MOST_BYTES) status = PENNON_STORAGE;
-    if (status == PENNON_OK) {
-        *out = pn_arena_alloc(&fetch->arena, size + 1, 1);
-        status = *out ? pn_object_read_ranges(file, &(pn_read){0, size, *out}, 1, NULL)
-                      : PENNON_OUT_OF_MEMORY;
-    }
-    pn_object_close(file);
+    pennon_status status =
+        path ? pn_small_file_read(&fetch->arena, path, out) : PENNON_OUT_OF_MEMORY;
+    if (status == PENNON_OK) return PENNON_OK;
     if (status == PENNON_OUT_OF_MEMORY) return pn_out_of_memory(fetch->error);
-    if (status != PENNON_OK)
-        return pn_fail(fetch->error, status, "a file of credentials %s",
-                       status == PENNON_NOT_FOUND ? "does not exist" : "cannot be read");
-    while (size && strchr(" \t\r\n", (*out)[size - 1])) (*out)[--size] = '\0';
-    return PENNON_OK;
+    return pn_fail(fetch->error, status, "a file of credentials %s",
+                   status == PENNON_NOT_FOUND ? "does not exist" : "cannot be read");
 }
 
-/* Of a refusal only the code is shown, since the prose beside it can quote the request. */
-static const char *refusal_code(pn_fetch *fetch) {
-    const pn_xml *root = NULL;
-    const char *code = NULL;
-    if (pn_xml_parse(pn_fetch_body(fetch), &fetch->arena, &root, NULL) == PENNON_OK) {
-        code = pn_xml_text(pn_xml_child(root, "Error"), "Code");
-    } else if (pn_fetch_parse(fetch, pn_fetch_body(fetch)) == PENNON_OK) {
-        code = pn_fetch_member(fetch, "error");
-    }
-    return pn_is_error_code(code) ? code : "no reason given";
+pennon_status pn_fetch_run(pn_fetch *fetch, pn_program program) {
+    PN_TRY(pn_fetch_may_use_ambient(fetch));
+    if (!program.timeout_ms) program.timeout_ms = PROGRAM_TIMEOUT_MS;
+    pn_text output = {0};
+    pennon_status status = pn_program_run(&program, &output, fetch->error);
+    if (status == PENNON_OK) status = pn_fetch_parse(fetch, pn_text_view(&output));
+    pn_text_release(&output);
+    return status;
 }
 
-static pennon_status send_to(pn_fetch *fetch, pn_text *url, pn_http_request *request) {
-    request->url = pn_text_keep(url, &fetch->arena);
-    if (!request->url) return pn_out_of_memory(fetch->error);
-    request->reply_limit = MOST_BYTES;
-    PN_TRY(pn_http_send(request, &fetch->reply, fetch->error));
-    if (pn_http_succeeded(&fetch->reply)) return PENNON_OK;
-    pn_bytes host = pn_url_host(request->url);
-    const char *code = refusal_code(fetch);
-    return pn_fail(fetch->error, PENNON_STORAGE, "%.*s answered with status %d (%s)",
-                   (int)pn_min(host.size, 200), (const char *)host.data, fetch->reply.status, code);
+pn_http_request pn_fetch_request(pn_fetch *fetch, const char *method, const char *url) {
+    return (pn_http_request){.policy = &fetch->settings->policy,
+                             .method = method,
+                             .url = url,
+                             .headers.arena = &fetch->arena,
+                             .reply_limit = MOST_BYTES,
+                             .may_pass = pn_code_may_pass};
 }
 
-pennon_status pn_fetch_post(pn_fetch *fetch, pn_text *url, pn_text *form) {
-    static const pennon_option type = {"content-type", "application/x-www-form-urlencoded"};
-    const char *body = pn_text_keep(form, &fetch->arena);
-    url->failed |= !body;
-    return send_to(fetch, url,
-                   &(pn_http_request){.policy = &fetch->settings->policy,
-                                      .method = "POST",
-                                      .headers = &type,
-                                      .header_count = 1,
-                                      .body = pn_bytes_of(body ? body : "")});
+pn_http_request pn_fetch_request_to(pn_fetch *fetch, const char *method, pn_text *url) {
+    return pn_fetch_request(fetch, method, pn_text_keep(url, &fetch->arena));
 }
 
-pennon_status pn_fetch_nearby(pn_fetch *fetch, const char *method, pn_text *url,
-                              pennon_option header) {
+static void set_body(pn_http_request *request, const char *type, pn_text *text) {
+    const char *body = pn_text_keep(text, request->headers.arena);
+    pn_headers_set(&request->headers, "content-type", body ? type : NULL);
+    request->body = pn_bytes_of(body ? body : "");
+}
+
+void pn_request_set_form(pn_http_request *request, pn_text *form) {
+    set_body(request, "application/x-www-form-urlencoded", form);
+}
+
+void pn_request_set_json(pn_http_request *request, json_t *json) {
+    pn_text text = {.failed = !json};
+    if (json) pn_json_print(json, &text);
+    json_decref(json);
+    set_body(request, "application/json", &text);
+}
+
+static pennon_status explain_refusal(pn_fetch *fetch, const char *url) {
+    pn_error_code in_xml = pn_reply_code(&fetch->reply);
+    json_t *json = NULL;
+    PN_TRY(pn_json_try(pn_buffer_bytes(&fetch->reply.body), &json, fetch->error));
+    const char *code = pn_text_member(json, "error");
+    if (!code) code = pn_text_member(json_object_get(json, "error"), "status");
+    if (!pn_is_error_code(code)) code = in_xml.text[0] ? in_xml.text : "no reason given";
+    pn_bytes host = pn_url_host(url);
+    pennon_status status =
+        pn_fail(fetch->error, PENNON_STORAGE, "%.*s answered with status %d (%s)",
+                (int)pn_min(host.size, 200), (const char *)host.data, fetch->reply.status, code);
+    json_decref(json);
+    return status;
+}
+
+pennon_status pn_fetch_send(pn_fetch *fetch, pn_http_request request) {
+    fetch->reply.status = 0;
+    fetch->reply.is_in_doubt = false;
+    PN_TRY(pn_http_send(&request, &fetch->reply, fetch->error));
+    return pn_http_succeeded(&fetch->reply) ? PENNON_OK : explain_refusal(fetch, request.url);
+}
+
+pennon_status pn_fetch_json(pn_fetch *fetch, pn_http_request request) {
+    PN_TRY(pn_fetch_send(fetch, request));
+    return pn_fetch_parse(fetch, pn_fetch_body(fetch));
+}
+
+pennon_status pn_fetch_nearby(pn_fetch *fetch, pn_http_request request, uint64_t timeout_ms) {
+    PN_TRY(pn_fetch_may_use_ambient(fetch));
     pn_http_policy policy = fetch->settings->policy;
     policy.allow_http = true;
     policy.proxy_url = "";
-    policy.connect_timeout_ms = NEARBY_CONNECT_MS;
+    policy.connect_timeout_ms = pn_max(NEARBY_CONNECT_MS, timeout_ms);
     policy.max_retries = pn_min(policy.max_retries, NEARBY_RETRIES);
-    return send_to(fetch, url,
-                   &(pn_http_request){.policy = &policy,
-                                      .method = method,
-                                      .headers = &header,
-                                      .header_count = header.value != NULL});
+    if (timeout_ms) policy.attempt_timeout_ms = policy.retry_timeout_ms = timeout_ms;
+    request.policy = &policy;
+    return pn_fetch_send(fetch, request);
 }
 
 /* The parser's own message would quote the text. */
@@ -135,29 +158,44 @@ pennon_status pn_fetch_parse(pn_fetch *fetch, const char *text) {
     return PENNON_OK;
 }
 
-const char *pn_fetch_member(const pn_fetch *fetch, const char *key) {
-    return json_string_value(json_object_get(fetch->json, key));
+const char *pn_text_member(const json_t *object, const char *key) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return text && text[0] ? text : NULL;
+}
+
+int64_t pn_count_member(const json_t *object, const char *key) {
+    const json_t *member = json_object_get(object, key);
+    char *end = NULL;
+    int64_t count = json_is_string(member) ? strtoll(json_string_value(member), &end, 10)
+                                           : json_integer_value(member);
+    return count > 0 && count < LARGEST_COUNT && (!end || !*end) ? count : 0;
 }
 
 pennon_status pn_fetch_keep(pn_fetch *fetch, pn_setting setting, const char *value) {
-    if (!value || !value[0]) return PENNON_OK;
-    fetch->out->values[setting] = pn_arena_strdup(&fetch->out->arena, value);
-    return fetch->out->values[setting] ? PENNON_OK : pn_out_of_memory(fetch->error);
+    fetch->out->values[setting] = NULL;
+    return pn_settings_keep(fetch->out, setting, value, fetch->error);
 }
 
 void pn_fetch_expires(pn_fetch *fetch, int64_t expires_ms) {
     pn_settings_expire(fetch->out, expires_ms, RENEWAL_MARGIN_MS);
 }
 
-pennon_status pn_fetch_keep_token(pn_fetch *fetch) {
-    PN_TRY(pn_fetch_parse(fetch, pn_fetch_body(fetch)));
-    PN_TRY(pn_fetch_keep(fetch, PN_SET_TOKEN, pn_fetch_member(fetch, "access_token")));
+pennon_status pn_fetch_expires_at(pn_fetch *fetch, const char *date) {
+    int64_t expires_ms = 0;
+    if (date && !pn_date_parse(date, &expires_ms))
+        return pn_fail(fetch->error, PENNON_STORAGE, "their expiry is not a time");
+    pn_fetch_expires(fetch, expires_ms);
+    return PENNON_OK;
+}
+
+pennon_status pn_fetch_keep_token(pn_fetch *fetch, const char *key) {
+    PN_TRY(pn_fetch_keep(fetch, PN_SET_TOKEN, pn_fetch_member(fetch, key)));
     if (!fetch->out->values[PN_SET_TOKEN])
-        return pn_fail(fetch->error, PENNON_STORAGE, "the reply has no access_token");
-    const json_t *life = json_object_get(fetch->json, "expires_in"); /* Azure may quote it */
-    int64_t seconds = json_is_string(life) ? strtoll(json_string_value(life), NULL, 10)
-                                           : json_integer_value(life);
-    if (seconds <= 0) seconds = USUAL_LIFE_SECONDS;
-    pn_fetch_expires(fetch, pn_now_ms() + (int64_t)pn_min(seconds, LONGEST_LIFE_SECONDS) * 1000);
+        return pn_fail(fetch->error, PENNON_STORAGE, "the reply has no %s", key);
+    /* A cached token comes with the expires_in that it had when it was new. */
+    int64_t now = pn_now_ms() / 1000, end = pn_count_member(fetch->json, "expires_on");
+    int64_t life = pn_count_member(fetch->json, "expires_in");
+    if (!end || (life && now + life < end)) end = now + (life ? life : USUAL_LIFE_SECONDS);
+    pn_fetch_expires(fetch, (int64_t)pn_min(end, now + LONGEST_LIFE_SECONDS) * 1000);
     return PENNON_OK;
 }

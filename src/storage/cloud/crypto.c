@@ -9,7 +9,7 @@ enum { LONGEST_SIGNATURE = 2048 };
 
 static struct {
     bool is_loaded;
-    const void *(*sha256)(void);
+    const void *(*kinds[PN_DIGEST_KINDS])(void);
     int (*digest)(const void *bytes, size_t size, uint8_t *out, unsigned *out_size,
                   const void *kind, void *engine);
     uint8_t *(*hmac)(const void *kind, const void *key, int key_size, const void *bytes,
@@ -29,7 +29,9 @@ static void load(void) {
     static const char *const files[] = {"libcrypto.so.3", "libcrypto.so.1.1", "libcrypto.3.dylib",
                                         NULL};
     const pn_symbol symbols[] = {
-        {"EVP_sha256", &crypto.sha256},
+        {"EVP_sha256", &crypto.kinds[PN_SHA256]},
+        {"EVP_sha1", &crypto.kinds[PN_SHA1]},
+        {"EVP_md5", &crypto.kinds[PN_MD5]},
         {"EVP_Digest", &crypto.digest},
         {"HMAC", &crypto.hmac},
         {"BIO_new_mem_buf", &crypto.open_memory},
@@ -60,17 +62,20 @@ static pennon_status refused(const char *what, pennon_error *error) {
     return pn_fail(error, PENNON_STORAGE, "libcrypto could not %s", what);
 }
 
-pennon_status pn_sha256(const char *text, pn_digest *out, pennon_error *error) {
+pennon_status pn_digest_of(pn_digest_kind kind, pn_bytes bytes, pn_digest *out,
+                           pennon_error *error) {
     PN_TRY(need_library(error));
-    if (crypto.digest(text, strlen(text), out->bytes, NULL, crypto.sha256(), NULL) == 1)
-        return PENNON_OK;
-    return refused("compute a digest", error);
+    unsigned size = 0;
+    if (crypto.digest(bytes.data, bytes.size, out->bytes, &size, crypto.kinds[kind](), NULL) != 1)
+        return refused("compute a digest", error);
+    out->size = size;
+    return PENNON_OK;
 }
 
 pennon_status pn_hmac_sha256(pn_bytes key, const char *text, pn_digest *out, pennon_error *error) {
     PN_TRY(need_library(error));
-    pn_digest result;
-    if (key.size > INT_MAX || !crypto.hmac(crypto.sha256(), key.data, (int)key.size, text,
+    pn_digest result = {.size = sizeof result.bytes};
+    if (key.size > INT_MAX || !crypto.hmac(crypto.kinds[PN_SHA256](), key.data, (int)key.size, text,
                                            strlen(text), result.bytes, NULL))
         return refused("compute a signature", error);
     *out = result;
@@ -87,7 +92,8 @@ pennon_status pn_rsa_sign(const char *pem, const char *text, pn_arena *arena, pn
     /* Without the empty password, an encrypted key would prompt on the terminal. */
     void *key = memory ? crypto.read_key(memory, NULL, NULL, "") : NULL;
     void *signer = key ? crypto.new_signer() : NULL;
-    bool is_signed = signer && crypto.start_signer(signer, NULL, crypto.sha256(), NULL, key) == 1 &&
+    bool is_signed = signer &&
+                     crypto.start_signer(signer, NULL, crypto.kinds[PN_SHA256](), NULL, key) == 1 &&
                      crypto.sign(signer, signature, &size, text, strlen(text)) == 1;
     crypto.free_signer(signer);
     crypto.free_key(key);

@@ -10,14 +10,14 @@ pn_curl_functions pn_curl;
 
 static struct {
     bool is_loaded;
-    int (*global_init)(long flags);
-    void *(*init)(void);
-    void (*reset)(void *handle);
-    void (*cleanup)(void *handle);
+    __typeof__(curl_global_init) *global_init;
+    __typeof__(curl_easy_init) *init;
+    __typeof__(curl_easy_reset) *reset;
+    __typeof__(curl_easy_cleanup) *cleanup;
 } library;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void *idle[MOST_IDLE];
+static CURL *idle[MOST_IDLE];
 static size_t idle_count;
 
 static void before_fork(void) { pthread_mutex_lock(&lock); }
@@ -53,12 +53,12 @@ static void load(void) {
                         library.global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
 }
 
-pennon_status pn_curl_take(void **handle, pennon_error *error) {
+pennon_status pn_curl_take(CURL **handle, pennon_error *error) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
     if (!library.is_loaded)
         return pn_unsupported(error, PENNON_REASON_STORAGE_SCHEME,
-                              "reading over a network needs libcurl.so.4, which could not be "
+                              "remote storage needs libcurl.so.4, which could not be "
                               "loaded; on Debian, install libcurl4");
     pn_network_lock();
     *handle = idle_count ? idle[--idle_count] : NULL;
@@ -67,7 +67,7 @@ pennon_status pn_curl_take(void **handle, pennon_error *error) {
     return *handle ? PENNON_OK : pn_out_of_memory(error);
 }
 
-void pn_curl_give_back(void *handle) {
+void pn_curl_give_back(CURL *handle) {
     library.reset(handle);
     pn_network_lock();
     bool is_kept = idle_count < MOST_IDLE;

@@ -1,7 +1,6 @@
 #include "storage/http/http.h"
 
 #include <strings.h>
-#include <time.h>
 
 #include "base/cpu.h"
 #include "base/hash.h"
@@ -16,12 +15,6 @@ enum {
     MOST_RETRIES_OF_UNKNOWN_HOST = 2,
 };
 
-int64_t pn_now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 /* Doubles each time, and is spread so that requests that failed together do not return together. */
 static uint64_t backoff_ms(uint64_t retry) {
     uint64_t now = pn_clock_ns();
@@ -30,7 +23,11 @@ static uint64_t backoff_ms(uint64_t retry) {
 }
 
 static bool status_may_pass(int status) {
-    return status == 408 || status == 429 || status == 500 || (status >= 502 && status <= 504);
+    return status == 408 || status == 429 || (status / 100 == 5 && status != 501 && status != 505);
+}
+
+static bool reply_may_pass(const pn_http_request *request, const pn_http_reply *reply) {
+    return status_may_pass(reply->status) || (request->may_pass && request->may_pass(reply));
 }
 
 static pennon_status check_scheme(const pn_http_request *request, pennon_error *error) {
@@ -47,10 +44,12 @@ static pennon_status send_with_retries(const pn_http_request *request, uint64_t 
     const pn_http_policy *policy = request->policy;
     PN_TRY(check_scheme(request, error));
     for (uint64_t retry = 0, pause_ms = 0;; retry++) {
-        PN_TRY(pn_sleep(pause_ms, error));
+        if (retry || !policy->outlasts_cancellation) PN_TRY(pn_sleep(pause_ms, error));
         pennon_status status = pn_transfer(request, arena, reply, advice, error);
-        if (status == PENNON_OK ? !status_may_pass(reply->status) : !advice->may_pass)
-            return status;
+        bool may_pass = status == PENNON_OK ? reply_may_pass(request, reply) : advice->may_pass;
+        reply->is_in_doubt |=
+            status == PENNON_OK ? may_pass && reply->status != 429 : advice->was_sent;
+        if (!may_pass) return status;
         pause_ms = pn_max(backoff_ms(retry), advice->retry_after_ms);
         if (retry >= policy->max_retries ||
             (advice->is_unknown_host && retry >= MOST_RETRIES_OF_UNKNOWN_HOST) ||
@@ -70,7 +69,7 @@ static pennon_status follow(pn_http_request *request, pn_arena *arena, pn_http_r
             return PENNON_OK;
         if (!pn_url_same_origin(request->url, advice.redirect)) {
             if (request->body.size) return PENNON_OK;
-            request->header_count = 0;
+            request->headers.count = 0;
         }
         request->url = advice.redirect;
     }
@@ -79,6 +78,7 @@ static pennon_status follow(pn_http_request *request, pn_arena *arena, pn_http_r
 
 pennon_status pn_http_send(const pn_http_request *request, pn_http_reply *reply,
                            pennon_error *error) {
+    if (!request->url || request->headers.failed) return pn_out_of_memory(error);
     pn_arena arena = {0};
     pn_http_request current = *request;
     pennon_error failure; /* the caller's is not written by an attempt that a retry makes good */

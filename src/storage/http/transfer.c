@@ -16,6 +16,7 @@ enum {
     DEFAULT_REPLY_LIMIT = 64 << 20,
     FAILURE_BODY_LIMIT = 64 << 10,
     RECEIVE_BUFFER = 128 << 10,
+    SEND_BUFFER = 512 << 10,
     /* Each such amount earns an attempt another millisecond, so a trickle cannot hold it forever.
      */
     SLOWEST_BYTES_PER_MS = 4,
@@ -31,7 +32,8 @@ typedef struct transfer {
     bool is_encoded;
     uint64_t length;      /* Content-Length */
     uint64_t range_start; /* of Content-Range */
-    uint64_t received;
+    uint64_t received, sent;
+    size_t body_offset; /* of what libcurl is given next */
     uint64_t started_ns, progress_ns;
 } transfer;
 
@@ -70,11 +72,12 @@ static void read_header(transfer *t, const char *line) {
     if (value && number_at(value) != UNKNOWN)
         t->advice->retry_after_ms = pn_times(number_at(value), 1000);
     value = t->request->wanted_header ? value_of(line, t->request->wanted_header) : NULL;
-    if (value) (void)snprintf(t->reply->header, sizeof t->reply->header, "%s", value);
+    if (value && strlen(value) < sizeof t->reply->header)
+        memcpy(t->reply->header, value, strlen(value) + 1);
 }
 
 static size_t on_header(char *bytes, size_t one, size_t size, void *user) {
-    char line[256];
+    char line[512];
     (void)snprintf(line, sizeof line, "%.*s", (int)pn_min(size * one, sizeof line), bytes);
     line[strcspn(line, "\r\n")] = '\0';
     if (strncmp(line, "HTTP/", 5) == 0 && strchr(line, ' ')) {
@@ -137,39 +140,60 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *user) {
     return t->status == PENNON_OK && !t->has_enough ? size : 0;
 }
 
-static int on_progress(void *user, int64_t to_get, int64_t got, int64_t to_send, int64_t sent) {
-    (void)to_get, (void)got, (void)to_send, (void)sent;
+static size_t on_send(char *into, size_t one, size_t room, void *user) {
     transfer *t = user;
-    uint64_t now = pn_clock_ns(), timeout_ms = t->request->policy->request_timeout_ms;
+    size_t size = pn_min(room * one, t->request->body.size - t->body_offset);
+    if (size) memcpy(into, t->request->body.data + t->body_offset, size);
+    t->body_offset += size;
+    t->advice->was_sent = true;
+    return size;
+}
+
+/* libcurl sends a request again by itself when a kept connection closes without a reply. */
+static int on_rewind(void *user, curl_off_t offset, int origin) {
+    transfer *t = user;
+    if (offset != 0 || origin != SEEK_SET) return CURL_SEEKFUNC_FAIL;
+    t->reply->is_in_doubt |= t->body_offset != 0;
+    t->body_offset = 0;
+    return CURL_SEEKFUNC_OK;
+}
+
+static int on_progress(void *user, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
+                       curl_off_t sent) {
+    (void)to_get, (void)got, (void)to_send;
+    transfer *t = user;
+    const pn_http_policy *policy = t->request->policy;
+    uint64_t now = pn_clock_ns(), timeout_ms = policy->request_timeout_ms;
+    if ((uint64_t)sent != t->sent) t->progress_ns = now;
+    t->sent = (uint64_t)sent;
     if (t->status != PENNON_OK || t->has_enough) return 1;
-    t->status = pn_cancel_scope_check(t->error);
-    if (t->status == PENNON_OK &&
-        ((now - t->progress_ns) / 1000000 > timeout_ms ||
-         (now - t->started_ns) / 1000000 > timeout_ms + t->received / SLOWEST_BYTES_PER_MS))
+    if (!policy->outlasts_cancellation) t->status = pn_cancel_scope_check(t->error);
+    uint64_t earned_ms = (t->received + t->sent) / SLOWEST_BYTES_PER_MS;
+    if (t->status == PENNON_OK && ((now - t->progress_ns) / 1000000 > timeout_ms ||
+                                   (now - t->started_ns) / 1000000 > timeout_ms + earned_ms))
         t->status = passing_fault(t, "the request timed out (see request_timeout)");
     return t->status != PENNON_OK;
 }
 
-static bool add_line(pn_arena *arena, char *text, pn_curl_line **lines) {
-    pn_curl_line *line = PN_NEW(arena, pn_curl_line, 1);
+static bool add_line(pn_arena *arena, char *text, struct curl_slist **lines) {
+    struct curl_slist *line = PN_NEW(arena, struct curl_slist, 1);
     if (!text || !line) return false;
-    *line = (pn_curl_line){text, *lines};
+    *line = (struct curl_slist){text, *lines};
     *lines = line;
     return true;
 }
 
 static pennon_status header_lines(const pn_http_request *request, pn_arena *arena,
-                                  pn_curl_line **lines, pennon_error *error) {
+                                  struct curl_slist **lines, pennon_error *error) {
     const pn_http_range *range = &request->range;
     bool fits =
         !range->size || add_line(arena,
                                  pn_arena_format(arena, "Range: bytes=%" PRIu64 "-%" PRIu64,
                                                  range->offset, range->offset + range->size - 1),
                                  lines);
-    if (fits && request->body.size)
-        fits = add_line(arena, pn_arena_strdup(arena, "Expect:"), lines);
-    for (size_t i = 0; fits && i < request->header_count; i++) {
-        pennon_option header = request->headers[i];
+    if (fits && request->method) fits = add_line(arena, pn_arena_strdup(arena, "Expect:"), lines);
+    for (size_t i = 0; fits && i < request->headers.count; i++) {
+        pennon_option header = request->headers.items[i];
         if (!header.key[0] || strpbrk(header.key, ": \t\r\n") || strpbrk(header.value, "\r\n"))
             return pn_invalid(error, "a header or a credential holds a line break or a bad name");
         fits = add_line(arena, pn_arena_format(arena, "%s: %s", header.key, header.value), lines);
@@ -177,9 +201,36 @@ static pennon_status header_lines(const pn_http_request *request, pn_arena *aren
     return fits ? PENNON_OK : pn_out_of_memory(error);
 }
 
-/* These two return nonzero if libcurl refused an option. */
-static int set_policy(void *handle, const pn_http_policy *policy) {
+/* These return nonzero if libcurl refused an option. */
+static int set_authorities_text(CURL *handle, const char *text) {
+#if CURL_AT_LEAST_VERSION(7, 77, 0)
+    struct curl_blob blob = {(void *)text, strlen(text), CURL_BLOB_COPY};
+    return pn_curl.setopt(handle, CURLOPT_CAINFO_BLOB, &blob) ||
+           pn_curl.setopt(handle, CURLOPT_PROXY_CAINFO_BLOB, &blob);
+#else
+    (void)handle, (void)text;
+    return 1;
+#endif
+}
+
+/* Without the empty password, an encrypted key would prompt on the terminal. */
+static int set_trust(CURL *handle, const pn_http_policy *policy) {
     long verifies = !policy->allow_invalid_certificates;
+    /* A libcurl that refuses a folder of authorities has none to leave out. */
+    if (policy->distrusts_system) pn_curl.setopt(handle, CURLOPT_CAPATH, NULL);
+    return pn_curl.setopt(handle, CURLOPT_SSL_VERIFYPEER, verifies) ||
+           pn_curl.setopt(handle, CURLOPT_SSL_VERIFYHOST,
+                          policy->allow_other_host_names ? 0 : 2 * verifies) ||
+           ((policy->ca_file || policy->distrusts_system) &&
+            pn_curl.setopt(handle, CURLOPT_CAINFO, policy->ca_file)) ||
+           (policy->ca_text && set_authorities_text(handle, policy->ca_text)) ||
+           (policy->certificate_file &&
+            (pn_curl.setopt(handle, CURLOPT_SSLCERT, policy->certificate_file) ||
+             pn_curl.setopt(handle, CURLOPT_SSLKEY, policy->key_file) ||
+             pn_curl.setopt(handle, CURLOPT_KEYPASSWD, "")));
+}
+
+static int set_policy(CURL *handle, const pn_http_policy *policy) {
     const char *agent = policy->user_agent ? policy->user_agent : "pennon/" PENNON_VERSION;
     return pn_curl.setopt(handle, CURLOPT_NOSIGNAL, 1L) ||
            pn_curl.setopt(handle, CURLOPT_PATH_AS_IS, 1L) ||
@@ -188,25 +239,31 @@ static int set_policy(void *handle, const pn_http_policy *policy) {
            pn_curl.setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1) ||
            pn_curl.setopt(handle, CURLOPT_BUFFERSIZE, (long)RECEIVE_BUFFER) ||
            pn_curl.setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, (long)policy->connect_timeout_ms) ||
-           pn_curl.setopt(handle, CURLOPT_USERAGENT, agent) ||
-           pn_curl.setopt(handle, CURLOPT_SSL_VERIFYPEER, verifies) ||
-           pn_curl.setopt(handle, CURLOPT_SSL_VERIFYHOST, 2 * verifies) ||
-           (policy->ca_file && pn_curl.setopt(handle, CURLOPT_CAINFO, policy->ca_file)) ||
+           pn_curl.setopt(handle, CURLOPT_TIMEOUT_MS, (long)policy->attempt_timeout_ms) ||
+           pn_curl.setopt(handle, CURLOPT_USERAGENT, agent) || set_trust(handle, policy) ||
            (policy->proxy_url && pn_curl.setopt(handle, CURLOPT_PROXY, policy->proxy_url)) ||
            (policy->proxy_excludes &&
             pn_curl.setopt(handle, CURLOPT_NOPROXY, policy->proxy_excludes));
 }
 
-static int set_request(void *handle, transfer *t, const pn_curl_line *lines) {
-    const pn_http_request *request = t->request;
-    if (request->method && strcmp(request->method, "GET") != 0) {
-        const void *body = request->body.size ? (const void *)request->body.data : "";
-        if (pn_curl.setopt(handle, CURLOPT_POSTFIELDSIZE, (long)request->body.size) ||
-            pn_curl.setopt(handle, CURLOPT_POSTFIELDS, body) ||
-            pn_curl.setopt(handle, CURLOPT_CUSTOMREQUEST, request->method))
-            return 1;
-    }
-    return pn_curl.setopt(handle, CURLOPT_URL, request->url) ||
+static int set_body(CURL *handle, transfer *t) {
+#if CURL_AT_LEAST_VERSION(7, 62, 0)
+    pn_curl.setopt(handle, CURLOPT_UPLOAD_BUFFERSIZE, (long)SEND_BUFFER);
+#endif
+    return pn_curl.setopt(handle, CURLOPT_UPLOAD, 1L) ||
+           pn_curl.setopt(handle, CURLOPT_INFILESIZE_LARGE, (curl_off_t)t->request->body.size) ||
+           pn_curl.setopt(handle, CURLOPT_READFUNCTION, on_send) ||
+           pn_curl.setopt(handle, CURLOPT_READDATA, t) ||
+           pn_curl.setopt(handle, CURLOPT_SEEKFUNCTION, on_rewind) ||
+           pn_curl.setopt(handle, CURLOPT_SEEKDATA, t);
+}
+
+static int set_request(CURL *handle, transfer *t, const struct curl_slist *lines) {
+    const char *method = t->request->method;
+    bool has_body = method && (strcmp(method, "PUT") == 0 || strcmp(method, "POST") == 0);
+    return (has_body && set_body(handle, t)) ||
+           pn_curl.setopt(handle, CURLOPT_CUSTOMREQUEST, method) ||
+           pn_curl.setopt(handle, CURLOPT_URL, t->request->url) ||
            pn_curl.setopt(handle, CURLOPT_HTTPHEADER, lines) ||
            pn_curl.setopt(handle, CURLOPT_HEADERFUNCTION, on_header) ||
            pn_curl.setopt(handle, CURLOPT_HEADERDATA, t) ||
@@ -218,7 +275,7 @@ static int set_request(void *handle, transfer *t, const pn_curl_line *lines) {
 }
 
 /* libcurl's detailed messages can quote a URL, so only its fixed ones are used. */
-static pennon_status explain(transfer *t, int code) {
+static pennon_status explain(transfer *t, CURLcode code) {
     switch (code) {
     case CURLE_OUT_OF_MEMORY: return pn_out_of_memory(t->error);
     case CURLE_URL_MALFORMAT: return pn_invalid(t->error, "the URL is malformed");
@@ -226,6 +283,10 @@ static pennon_status explain(transfer *t, int code) {
         return pn_fail(t->error, PENNON_STORAGE, "the reply is not HTTP");
     case CURLE_SSL_CACERT_BADFILE:
         return pn_fail(t->error, PENNON_STORAGE, "the file of trusted certificates is unreadable");
+    case CURLE_SSL_CERTPROBLEM:
+        return pn_fail(t->error, PENNON_STORAGE,
+                       "the client's certificate or its key cannot be used; both must be in PEM, "
+                       "without a password");
     case CURLE_PEER_FAILED_VERIFICATION:
         return pn_fail(t->error, PENNON_STORAGE,
                        "the server's certificate is not trusted, or is for another name; ca_file "
@@ -250,14 +311,17 @@ static pennon_status finish(transfer *t) {
     return PENNON_OK;
 }
 
-static pennon_status perform(void *handle, transfer *t, pn_arena *arena) {
-    pn_curl_line *lines = NULL;
+static pennon_status perform(CURL *handle, transfer *t, pn_arena *arena) {
+    struct curl_slist *lines = NULL;
     PN_TRY(header_lines(t->request, arena, &lines, t->error));
     if (set_policy(handle, t->request->policy) || set_request(handle, t, lines))
         return pn_fail(t->error, PENNON_STORAGE, "libcurl refused an option; it may be too old");
     t->reply->attempts++;
     t->started_ns = t->progress_ns = pn_clock_ns();
-    int code = pn_curl.perform(handle);
+    CURLcode code = pn_curl.perform(handle);
+    long request_size = 0;
+    pn_curl.getinfo(handle, CURLINFO_REQUEST_SIZE, &request_size);
+    t->advice->was_sent |= request_size > 0;
     PN_TRY(t->status);
     if (code != CURLE_OK && !t->has_enough) return explain(t, code);
 
@@ -275,7 +339,7 @@ pennon_status pn_transfer(const pn_http_request *request, pn_arena *arena, pn_ht
     *advice = (pn_transfer_advice){0};
     reply->body.size = reply->range_filled = 0;
     start_reply(&t, 0);
-    void *handle = NULL;
+    CURL *handle = NULL;
     PN_TRY(pn_curl_take(&handle, error));
     pennon_status status = perform(handle, &t, arena);
     pn_curl_give_back(handle);

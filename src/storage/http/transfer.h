@@ -8,6 +8,7 @@
 typedef struct pn_transfer_advice {
     bool may_pass;           /* a failure is of a kind that another attempt may not meet */
     bool is_unknown_host;    /* which seldom passes */
+    bool was_sent;           /* at least in part */
     uint64_t retry_after_ms; /* as the server asked */
     const char *redirect;    /* an absolute URL in the arena, or NULL */
 } pn_transfer_advice;

@@ -127,3 +127,15 @@ const char *pn_xml_text(const pn_xml *parent, const char *name) {
     const pn_xml *child = pn_xml_child(parent, name);
     return child ? child->text : NULL;
 }
+
+void pn_xml_add(pn_text *out, const char *name, const char *text) {
+    pn_text_format(out, "<%s>", name);
+    for (; *text; text++) {
+        if ((uint8_t)*text < ' ' || strchr("<>&", *text)) {
+            pn_text_format(out, "&#%d;", *text);
+        } else {
+            pn_text_add_bytes(out, text, 1);
+        }
+    }
+    pn_text_format(out, "</%s>", name);
+}

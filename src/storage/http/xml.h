@@ -3,8 +3,7 @@
 #ifndef PN_STORAGE_HTTP_XML_H
 #define PN_STORAGE_HTTP_XML_H
 
-#include "base/alloc.h"
-#include "base/error.h"
+#include "base/text.h"
 
 typedef struct pn_xml {
     const char *name;
@@ -18,5 +17,8 @@ PN_STATUS pn_xml_parse(const char *text, pn_arena *arena, const pn_xml **root, p
 /* The first child of that name, and its text. Both give NULL if there is none, or no parent. */
 const pn_xml *pn_xml_child(const pn_xml *parent, const char *name);
 const char *pn_xml_text(const pn_xml *parent, const char *name);
+
+/* Adds an element that holds text. */
+void pn_xml_add(pn_text *out, const char *name, const char *text);
 
 #endif

@@ -3,7 +3,8 @@ specifications of the Lance REST namespace and of Apache Polaris."""
 
 import base64
 import json
-from urllib.parse import unquote, urlsplit
+import shutil
+from urllib.parse import quote, unquote, urlsplit
 
 import lance
 import lance.namespace
@@ -51,11 +52,14 @@ def json_reply(value, status=200):
 
 class MockCatalog(Server):
     """`tables` maps identifiers to descriptions, or to functions that make them. Listings have one
-    entry on a page. With `needs_token`, only the tokens in `valid` are let in."""
+    entry on a page. With `needs_token`, only the tokens in `valid` are let in. New tables go below
+    `root`."""
 
     def __init__(self, tables):
         super().__init__(self.route)
         self.tables = tables
+        self.created_namespaces = set()
+        self.root = None
         self.needs_token = False
         self.valid = set()
         self.issued = 0
@@ -87,9 +91,29 @@ class MockCatalog(Server):
         found = self.tables.get(table_id)
         return found() if callable(found) else found
 
+    def namespaces(self):
+        above_tables = {key[:depth] for key in self.tables for depth in range(len(key))}
+        return above_tables | self.created_namespaces | {()}
+
     def namespaces_in(self, space):
-        inner = (key[: len(space) + 1] for key in self.tables if key[:-1][: len(space)] == space)
-        return sorted({key for key in inner if key not in self.tables})
+        return sorted(key for key in self.namespaces() if key and key[:-1] == space)
+
+    def create_namespace(self, key):
+        if key[:-1] not in self.namespaces():
+            return self.failure(404, "its parent does not exist")
+        if key in self.namespaces():
+            return self.failure(409, "it exists")
+        self.created_namespaces.add(key)
+        return json_reply({})
+
+    def create_table(self, key, description):
+        if key[:-1] not in self.namespaces():
+            return self.failure(404, "its namespace does not exist")
+        if key in self.tables:
+            return self.failure(409, "it exists")
+        self.created_namespaces.add(key[:-1])
+        self.tables[key] = description
+        return json_reply(description)
 
     def tables_in(self, space):
         return sorted(key for key in self.tables if key[:-1] == space)
@@ -102,7 +126,8 @@ class MockCatalog(Server):
 
 
 class MockRest(MockCatalog):
-    """`versions` maps the versions of any table to the paths of their manifests."""
+    """`versions` maps the versions of any table to the paths of their manifests. A declared table
+    is described with `vended` and `manages_versions`."""
 
     kind = "rest"
     token_path = "/oauth/token"
@@ -112,9 +137,22 @@ class MockRest(MockCatalog):
         super().__init__(tables)
         self.options = {"uri": self.url, "allow_http": True}
         self.versions = {}
+        self.vended, self.manages_versions = {}, False
 
     def failure(self, status, message):
         return json_reply({"error": message, "code": 18}, status)
+
+    def declare(self, key):
+        name = quote("-".join(key)) if "://" in self.root else "-".join(key)
+        location = f"{self.root}/{name}"
+        facts = {"storage_options": self.vended, "managed_versioning": self.manages_versions}
+        return self.create_table(key, {"location": location} | facts)
+
+    def create_version(self, fields):
+        if fields["version"] in self.versions:
+            return self.failure(409, "another writer has that version")
+        self.versions[fields["version"]] = fields["manifest_path"]
+        return json_reply({"version": fields})
 
     def answer(self, request, steps):
         _, noun, joined, *operation = steps
@@ -128,6 +166,15 @@ class MockRest(MockCatalog):
                 return self.page(request, "tables", [k[-1] for k in self.tables_in(key)])
             case "POST", "table", ["describe"] if key in self.tables:
                 return json_reply(self.description(key))
+            case "POST", "namespace", ["create"]:
+                return self.create_namespace(key)
+            case "POST", "table", ["declare"]:
+                return self.declare(key)
+            case "POST", "table", ["drop"] if key in self.tables:
+                shutil.rmtree(self.tables.pop(key)["location"], ignore_errors=True)
+                return json_reply({})
+            case "POST", "table", ["version", "create"]:
+                return self.create_version(json.loads(request.body))
             case "POST", "table", ["version", "list"]:
                 return self.page(request, "versions", versions)
             case "POST", "table", ["version", "describe"]:
@@ -138,7 +185,12 @@ class MockRest(MockCatalog):
 
 
 class MockPolaris(MockCatalog):
-    """Its one warehouse is "my lake", and every namespace has the Iceberg table "ice"."""
+    """Its one warehouse is "my lake", and every namespace has the Iceberg table "ice".
+
+    Like the real server, it ignores the header that asks for credentials, stores whatever location
+    it is given, touches no file, and lists generic tables on one page. With `refuses_delegation` it
+    refuses that header, as the specification has a server do that cannot vend.
+    """
 
     kind = "polaris"
     token_path = "/api/catalog/v1/oauth/tokens"
@@ -147,6 +199,7 @@ class MockPolaris(MockCatalog):
     def __init__(self, tables):
         super().__init__(tables)
         self.needs_token = True
+        self.refuses_delegation = False
         self.options = {
             "uri": f"{self.url}/api/catalog/",
             "warehouse": "my lake",
@@ -159,22 +212,39 @@ class MockPolaris(MockCatalog):
 
     def levels(self, joined):
         space = tuple(filter(None, joined.split("\x1f")))
-        return space if any(key[:-1][: len(space)] == space for key in self.tables) else None
+        return space if space in self.namespaces() else None
+
+    def answer_about_tables(self, request, space, name):
+        if self.refuses_delegation and request.headers["Polaris-Generic-Table-Access-Delegation"]:
+            return self.failure(400, "credentials cannot be vended")
+        match request.method, name:
+            case "GET", []:
+                entries = [{"namespace": space, "name": key[-1]} for key in self.tables_in(space)]
+                return json_reply({"identifiers": entries, "next-page-token": None})
+            case "POST", []:
+                table = json.loads(request.body)
+                return self.create_table((*space, table["name"]), {"table": table})
+            case "GET", _ if (*space, *name) in self.tables:
+                return json_reply(self.description((*space, *name)))
+            case "DELETE", _ if self.tables.pop((*space, *name), None):
+                return Reply(204)
+        return self.failure(404, "it does not exist")
 
     def answer(self, request, steps):
         match steps[2:]:
+            case ["v1", "my lake", "namespaces"] if request.method == "POST":
+                return self.create_namespace(tuple(json.loads(request.body)["namespace"]))
             case ["v1", "my lake", "namespaces"]:
                 if (space := self.levels(request.query.get("parent", ""))) is not None:
                     return self.page(request, "namespaces", self.namespaces_in(space))
+            case ["v1", "my lake", "namespaces", joined] if space := self.levels(joined):
+                location = "/".join([self.root, *space, ""])
+                return json_reply({"namespace": space, "properties": {"location": location}})
             case ["v1", "my lake", "namespaces", joined, "tables"] if space := self.levels(joined):
                 return self.page(request, "identifiers", [{"namespace": space, "name": "ice"}])
             case ["polaris", "v1", "my lake", "namespaces", joined, "generic-tables", *name]:
-                space = self.levels(joined)
-                if space and not name:
-                    entries = [{"namespace": space, "name": k[-1]} for k in self.tables_in(space)]
-                    return self.page(request, "identifiers", entries)
-                if space and (*space, *name) in self.tables:
-                    return json_reply(self.description((*space, *name)))
+                if space := self.levels(joined):
+                    return self.answer_about_tables(request, space, name)
         return self.failure(404, "it does not exist")
 
 

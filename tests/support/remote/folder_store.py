@@ -3,6 +3,7 @@ Storage share. Each folder in it is a bucket. Nothing is authenticated."""
 
 import mmap
 import re
+import time
 from pathlib import Path
 from urllib.parse import quote
 from xml.sax.saxutils import escape
@@ -37,6 +38,8 @@ def listing(bucket, query, page_size):
     folder = bucket / prefix.rpartition("/")[0]
     paths = folder.glob("*" if query.get("delimiter") else "**/*")
     keys = {f"{path.relative_to(bucket)}{'/' * path.is_dir()}": path for path in paths}
+    if not query.get("delimiter"):
+        keys = {key: path for key, path in keys.items() if path.is_file()}
     after = query.get("continuation-token", query.get("start-after", ""))
     rest = sorted(key for key in keys if key.startswith(prefix) and key > after)
     page = rest[: min(page_size, int(query.get("max-keys", page_size)))]
@@ -47,8 +50,9 @@ def listing(bucket, query, page_size):
         if key.endswith("/"):
             parts.append(f"<CommonPrefixes><Prefix>{escape(key)}</Prefix></CommonPrefixes>")
         else:
-            size = keys[key].stat().st_size
-            facts = f"<Size>{size}</Size><LastModified>2024-01-01T00:00:00Z</LastModified>"
+            status = keys[key].stat()
+            modified = time.strftime("%FT%T.000Z", time.gmtime(status.st_mtime))
+            facts = f"<Size>{status.st_size}</Size><LastModified>{modified}</LastModified>"
             parts.append(f"<Contents><Key>{escape(key)}</Key>{facts}</Contents>")
     return Reply(200, f'<?xml version="1.0"?><ListBucketResult>{"".join(parts)}</ListBucketResult>')
 

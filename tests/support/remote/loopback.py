@@ -18,14 +18,16 @@ def isolate_from_clouds():
     """Clears this machine's credentials and proxies, and points every default address at a port of
     our own that refuses connections."""
     _refusing.bind(("127.0.0.1", 0))
+    prefixes = ("AWS_", "AZURE_", "AZURITE_", "GOOGLE_", "GCE_", "CLOUDSDK_", "OBJECT_STORE_")
+    others = ("STORAGE_EMULATOR", "IDENTITY_", "MSI_")
     for name in list(os.environ):
-        prefixes = ("AWS_", "AZURE_", "AZURITE_", "GOOGLE_", "GCE_", "CLOUDSDK_", "OBJECT_STORE_")
-        if name.upper().startswith((*prefixes, "STORAGE_EMULATOR")) or "_PROXY" in name.upper():
+        if name.upper().startswith((*prefixes, *others)) or "_PROXY" in name.upper():
             del os.environ[name]
     for name in (
         *("AWS_ENDPOINT_URL_STS", "AWS_METADATA_ENDPOINT", "AWS_EC2_METADATA_SERVICE_ENDPOINT"),
         *("AZURE_AUTHORITY_HOST", "AZURE_MSI_ENDPOINT", "AZURITE_BLOB_STORAGE_URL"),
-        *("AWS_ENDPOINT", "STORAGE_EMULATOR_HOST"),
+        *("AWS_ENDPOINT", "STORAGE_EMULATOR_HOST", "AWS_ENDPOINT_URL_SSO"),
+        *("AWS_ENDPOINT_URL_SSO_OIDC", "MSI_ENDPOINT"),
     ):
         os.environ[name] = refusing_url()
     for name in ("GCE_METADATA_HOST", "GCE_METADATA_IP"):

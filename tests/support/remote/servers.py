@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import hmac
+import json
 import os
 import re
 import socket
@@ -156,3 +157,33 @@ def run_azurite(folder):
     program = SERVERS / "azurite/node_modules/.bin/azurite-blob"
     with _running(program, arguments, environment, folder, make_container) as url:
         yield Azurite(url)
+
+
+@dataclass
+class FakeGcs:
+    url: str
+    bucket = "tables"
+
+    @property
+    def options(self):
+        return {"google_base_url": self.url, "google_skip_signature": "true", "allow_http": "true"}
+
+    def post(self, target, body):
+        headers = {"Content-Type": "application/octet-stream"}
+        urlopen(Request(self.url + target, body, headers), timeout=60).close()
+
+    def put(self, key, content):
+        query = urlencode({"uploadType": "media", "name": key})
+        self.post(f"/upload/storage/v1/b/{self.bucket}/o?{query}", content)
+
+
+@contextmanager
+def run_fake_gcs(folder):
+    arguments = ["-scheme=http", "-host=127.0.0.1", "-port={port}", "-backend=memory"]
+    arguments += ["-public-host=127.0.0.1:{port}", "-log-level=error"]
+
+    def make_bucket(url):
+        FakeGcs(url).post("/storage/v1/b", json.dumps({"name": FakeGcs.bucket}).encode())
+
+    with _running(SERVERS / "gcs/fake-gcs-server", arguments, {}, folder, make_bucket) as url:
+        yield FakeGcs(url)

@@ -39,10 +39,16 @@ final class CatalogConnection {
         parent = levels == null ? List.of() : List.of(levels.split(Pattern.quote(delimiter)));
         isSingleLevel = rest.takeFlag("single_level_ns", false);
         options = rest.takeAll("");
-        handle =
-                new Handle(
-                        Native.openCatalog(Native.text(kind), Native.options(options)),
-                        Native::closeCatalog);
+        handle = open(options);
+    }
+
+    private Handle open(Map<String, String> all) {
+        return new Handle(
+                Native.openCatalog(Native.text(kind), Native.options(all)), Native::closeCatalog);
+    }
+
+    boolean hasStorageOptions() {
+        return !new Options(options).takeAll("storage.").isEmpty();
     }
 
     /** From the session's settings alone, so the catalog's class may as well be lance-spark's. */
@@ -71,14 +77,15 @@ final class CatalogConnection {
 
     /** The names of one kind, "table" or "namespace", right in a namespace. */
     List<String> list(List<String> namespace, String wanted) {
-        List<byte[]> namesAndKinds = new ArrayList<>();
-        Native.listCatalog(handle, Native.texts(levelsOf(namespace)), namesAndKinds);
+        return list(handle, namespace, wanted);
+    }
+
+    private List<String> list(Handle catalog, List<String> namespace, String wanted) {
+        List<byte[]> found = new ArrayList<>();
+        Native.listCatalog(
+                catalog, Native.texts(levelsOf(namespace)), wanted.equals("table"), found);
         List<String> names = new ArrayList<>();
-        for (int i = 0; i < namesAndKinds.size(); i += 2) {
-            if (new String(namesAndKinds.get(i + 1), UTF_8).equals(wanted)) {
-                names.add(new String(namesAndKinds.get(i), UTF_8));
-            }
-        }
+        found.forEach(bytes -> names.add(new String(bytes, UTF_8)));
         return names;
     }
 

@@ -34,7 +34,8 @@ final class Native {
 
     static native void closeCatalog(long catalog);
 
-    static native void listCatalog(Handle catalog, byte[][] levels, List<byte[]> namesAndKinds);
+    static native void listCatalog(
+            Handle catalog, byte[][] levels, boolean ofTables, List<byte[]> names);
 
     static native long openDataset(
             byte[] uri,

@@ -22,7 +22,8 @@ import java.util.stream.Stream;
 final class Redaction {
     private static final String SETTING = "spark.redaction.regex";
     private static final String KEYS =
-            "(access|account|master|sas)_key$|(^|\\.)(credential$|headers?\\.)";
+            "(access|account|master|sas|encryption)_key$|customer_key|identity_header$"
+                    + "|(^|\\.)(credential$|headers?\\.)";
     private static final String URL_WITH_PASSWORD_OR_QUERY = "://([^/\\s]*:[^/\\s]*@|[^,\\s]*\\?)";
     private static final Pattern ADDED =
             Pattern.compile("(?i:" + KEYS + "|" + URL_WITH_PASSWORD_OR_QUERY + ")");
