@@ -77,7 +77,14 @@ final class CatalogConnection {
 
     /** The names of one kind, "table" or "namespace", right in a namespace. */
     List<String> list(List<String> namespace, String wanted) {
-        return list(handle, namespace, wanted);
+        if (!kind.equals("dir") || hasStorageOptions()) {
+            return list(handle, namespace, wanted);
+        }
+        Map<String, String> all = new TreeMap<>(options);
+        HadoopSettings.asStorageOptions().forEach((key, value) -> all.put("storage." + key, value));
+        try (Handle withHadoops = open(all)) {
+            return list(withHadoops, namespace, wanted);
+        }
     }
 
     private List<String> list(Handle catalog, List<String> namespace, String wanted) {

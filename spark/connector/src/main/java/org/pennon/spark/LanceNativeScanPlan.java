@@ -58,7 +58,7 @@ public final class LanceNativeScanPlan implements Serializable {
             namespaceProperties.putAll(catalog.options);
             storageOptions.putAll(new Options(catalog.options).takeAll("storage."));
         }
-        storageOptions.putAll(snapshot.storageOptions);
+        storageOptions.putAll(snapshot.optionsInForce);
         splits =
                 StreamSupport.stream(json.get("splits").spliterator(), false)
                         .map(LanceNativeSplit::new)

@@ -8,6 +8,10 @@ import java.util.Map;
 final class Snapshot {
     final Source source;
     final Map<String, String> storageOptions;
+
+    /** Those, or Hadoop's settings if neither the read nor its catalog gives any. */
+    final Map<String, String> optionsInForce;
+
     final Handle dataset;
 
     /** Absolute, and without secrets. */
@@ -26,12 +30,16 @@ final class Snapshot {
     Snapshot(Source source, Pin pin, Map<String, String> storageOptions) {
         this.source = source;
         this.storageOptions = storageOptions;
+        boolean isGiven =
+                !storageOptions.isEmpty()
+                        || (source.catalog != null && source.catalog.hasStorageOptions());
+        optionsInForce = isGiven ? storageOptions : HadoopSettings.asStorageOptions();
         long address =
                 Native.openDataset(
                         Native.text(source.location),
                         source.catalog == null ? null : source.catalog.handle,
                         Native.texts(source.tableId),
-                        Native.options(storageOptions),
+                        Native.options(optionsInForce),
                         pin.version == null ? 0 : pin.version,
                         Native.text(pin.tag),
                         Native.text(pin.branch),
