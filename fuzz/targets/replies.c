@@ -1,8 +1,11 @@
 /* What catalogs, object stores and credential services answer, and files of credentials. The
  * bundle's file "source" has a table's URI or a catalog's kind, then a line KEY=VALUE for each
- * option. A catalog is asked for the table ns.t. */
+ * option. A catalog is asked for the table ns.t. Then each kind of change is tried. */
+#include <stdio.h>
+
 #include "harness/mutate.h"
 #include "harness/read.h"
+#include "storage/write.h"
 
 enum { MOST_OPTIONS = 12 };
 
@@ -41,6 +44,40 @@ static void read_remote(const char *uri, pennon_open_options options) {
     pennon_context_close(options.context);
 }
 
+static pennon_status ignore_file(void *user, const pn_file_info *file, pennon_error *error) {
+    (void)user, (void)file, (void)error;
+    return PENNON_OK;
+}
+
+static void upload(pn_store *store, const char *location) {
+    pennon_error error;
+    pn_upload *file = NULL;
+    if (succeeded(pn_upload_begin(store, location, &file, &error), &error) &&
+        succeeded(pn_upload_append(file, pn_bytes_of("three"), &error), &error))
+        succeeded(pn_upload_finish(file, &error), &error);
+    pn_upload_close(file);
+}
+
+static void write_remote(const source *from) {
+    const char *uri = from->name.text;
+    char location[sizeof from->name.text + 8];
+    snprintf(location, sizeof location, "%s/commit", uri);
+    pennon_context *context = create_context();
+    pennon_error error;
+    pn_store *store = NULL;
+    pn_outcome outcome;
+    if (succeeded(pn_store_create(context, from->options, from->option_count, &store, &error),
+                  &error)) {
+        upload(store, location);
+        succeeded(pn_store_put_if_absent(store, location, pn_bytes_of("a"), &outcome, &error),
+                  &error);
+        succeeded(pn_store_walk(store, uri, ignore_file, NULL, &error), &error);
+        succeeded(pn_store_delete_tree(store, uri, &error), &error);
+    }
+    pn_store_close(store);
+    pennon_context_close(context);
+}
+
 static void read_catalog(const source *from) {
     static const char *const id[] = {"ns", "t"};
     pennon_error error;
@@ -53,6 +90,8 @@ static void read_catalog(const source *from) {
         read_listing(pennon_catalog_list(catalog, id, levels, &listing, &error), &listing, &error);
     read_remote(NULL,
                 (pennon_open_options){.catalog = catalog, .table_id = id, .table_id_count = 2});
+    succeeded(pennon_catalog_create_namespace(catalog, id, 1, true, &error), &error);
+    succeeded(pennon_catalog_drop_table(catalog, id, 2, true, &error), &error);
     pennon_catalog_close(catalog);
 }
 
@@ -67,6 +106,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         read_remote(from.name.text,
                     (pennon_open_options){.storage_options = from.options,
                                           .storage_option_count = from.option_count});
+        write_remote(&from);
     } else {
         read_catalog(&from);
     }

@@ -48,6 +48,22 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_catalog_list_tables(pennon_cata
                                                                      struct ArrowArrayStream *out,
                                                                      pennon_error *error);
 
+/* Its parent must exist. One that exists already is PENNON_INVALID_ARGUMENT, unless `may_exist`. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_catalog_create_namespace(pennon_catalog *catalog,
+                                                                          const char *const *levels,
+                                                                          uint64_t level_count,
+                                                                          int may_exist,
+                                                                          pennon_error *error);
+
+/* Removes a table with all its versions. `table_id` is the levels of its namespace, followed by its
+ * name. A directory catalog deletes the files, a REST catalog's server decides, and Polaris leaves
+ * them. An unknown table is PENNON_NOT_FOUND, unless `may_be_missing`. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_catalog_drop_table(pennon_catalog *catalog,
+                                                                    const char *const *table_id,
+                                                                    uint64_t table_id_count,
+                                                                    int may_be_missing,
+                                                                    pennon_error *error);
+
 PENNON_END_DECLS
 
 #endif

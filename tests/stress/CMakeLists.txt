@@ -1,5 +1,5 @@
-# Programs that tests/safety/test_faults.py and tests/safety/test_threads.py run on tables of their own making.
-foreach(name faults threads)
+# Programs that the tests in tests/safety and tests/remote run on tables of their own making.
+foreach(name faults threads writes)
   add_executable(stress_${name} ${name}.c request.c answer.c)
   target_include_directories(stress_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(stress_${name} PRIVATE pennon_static ${pennon_dependencies})
@@ -11,5 +11,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS injection.c)
 file(READ injection.c injection)
 string(REGEX MATCHALL "\nWRAP\\([^,]+, [A-Za-z0-9_]+" wrapped "${injection}")
 list(TRANSFORM wrapped REPLACE ".*, " "LINKER:--wrap=")
-target_sources(stress_faults PRIVATE injection.c)
-target_link_options(stress_faults PRIVATE ${wrapped})
+foreach(name faults writes)
+  target_sources(stress_${name} PRIVATE injection.c)
+  target_link_options(stress_${name} PRIVATE ${wrapped})
+endforeach()

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "storage/http/transfer.h"
 
 static _Atomic fault_kind armed;
 static atomic_bool is_lasting;
@@ -201,3 +202,14 @@ WRAP(int, link, const char *from, const char *to) {
 WRAP(int, unlink, const char *path) { return fails(WRITE_FAULT) ? -1 : real_unlink(path); }
 
 WRAP(int, rmdir, const char *path) { return fails(WRITE_FAULT) ? -1 : real_rmdir(path); }
+
+WRAP(pennon_status, pn_transfer, const pn_http_request *request, pn_arena *arena,
+     pn_http_reply *reply, pn_transfer_advice *advice, pennon_error *error) {
+    bool is_sent = !fails(REQUEST_FAULT);
+    if (is_sent) {
+        PN_TRY(real_pn_transfer(request, arena, reply, advice, error));
+        if (!fails(REPLY_FAULT)) return PENNON_OK;
+    }
+    *advice = (pn_transfer_advice){.may_pass = true, .was_sent = is_sent};
+    return pn_fail(error, PENNON_STORAGE, "an injected fault broke the connection");
+}

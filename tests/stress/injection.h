@@ -1,4 +1,4 @@
-/* Makes the library's allocations, reads or writes fail, and counts what it holds. */
+/* Makes the library's allocations, reads, writes or requests fail, and counts what it holds. */
 #ifndef PN_STRESS_INJECTION_H
 #define PN_STRESS_INJECTION_H
 
@@ -9,7 +9,9 @@ typedef enum fault_kind {
     NO_FAULT,
     ALLOCATION_FAULT,
     READ_FAULT,
-    WRITE_FAULT, /* any call that changes the file system, or syncs it */
+    WRITE_FAULT,   /* any call that changes the file system, or syncs it */
+    REQUEST_FAULT, /* an attempt at an HTTP request never reaches the server */
+    REPLY_FAULT,   /* it does, but its reply is lost */
 } fault_kind;
 
 /* Comes before any other use of jansson. */
