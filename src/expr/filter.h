@@ -24,6 +24,10 @@ typedef struct pn_filter {
 /* Resolves names and types. The filter keeps neither `expr` nor `schema`. */
 PN_STATUS pn_filter_bind(const pennon_expr *expr, const pn_field *schema, pn_filter **out,
                          pennon_error *error);
+/* The same for a caller that reads each of the filter's columns from the table just as it is
+ * listed. JSON that only JSON functions look at is then listed as large_binary, its stored form. */
+PN_STATUS pn_filter_bind_to_table(const pennon_expr *expr, const pn_field *schema, pn_filter **out,
+                                  pennon_error *error);
 void pn_filter_close(pn_filter *filter);
 
 /* One thread's memory for running one filter. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/shortest.h"
+#include "expr/scan.h"
 
 enum { LIMBS = 4, DIGITS_64 = 19, LARGEST_EXPONENT = 99999 };
 
@@ -124,8 +125,6 @@ int pn_number_compare(const pn_number *a, const pn_number *b) {
     return coarse == a ? order : -order;
 }
 
-static bool is_digit(uint8_t c) { return c >= '0' && c <= '9'; }
-
 /* Skips a sign at *at, and tells whether it was a minus. */
 static bool read_sign(pn_bytes text, size_t *at) {
     if (*at == text.size || (text.data[*at] != '-' && text.data[*at] != '+')) return false;
@@ -138,7 +137,7 @@ static bool read_exponent(pn_bytes text, size_t at, int64_t *out) {
     if (at == text.size) return false;
     int64_t value = 0;
     for (; at < text.size; at++) {
-        if (!is_digit(text.data[at])) return false;
+        if (!pn_is_digit(text.data[at])) return false;
         if (value < INT32_MAX) value = value * 10 + (text.data[at] - '0');
     }
     *out = negative ? -value : value;
@@ -155,13 +154,16 @@ pn_number_form pn_number_parse(pn_bytes text, pn_number *out) {
             point = true;
             continue;
         }
-        if (!is_digit(text.data[at])) break;
+        if (!pn_is_digit(text.data[at])) break;
         int digit = text.data[at] - '0';
         any = true;
         significant += significant || digit;
         if (significant > PN_MAX_DIGITS) {
             dropped |= digit != 0;
             scale -= !point;
+        } else if (significant <= DIGITS_64) {
+            digits.low = (uint64_t)digits.low * 10 + (uint64_t)digit;
+            scale += point;
         } else {
             (void)pn_wide_multiply(digits, pn_wide_of(10), &digits);
             digits = wrapping_add(digits, pn_wide_of(digit));
@@ -181,10 +183,13 @@ static size_t write_digits(pn_wide digits, size_t fraction, char *out) {
     char reversed[PN_MAX_DIGITS + 2];
     size_t count = 0, size = 0;
     if (digits.high < 0) out[size++] = '-';
-    for (pn_wide left = magnitude(digits), digit; count <= fraction || pn_wide_sign(left) != 0;) {
+    pn_wide left = magnitude(digits), digit;
+    while (left.high != 0 || left.low > UINT64_MAX) {
         left = divide_magnitudes(left, pn_wide_of(10), &digit);
         reversed[count++] = (char)('0' + digit.low);
     }
+    for (uint64_t rest = (uint64_t)left.low; count <= fraction || rest; rest /= 10)
+        reversed[count++] = (char)('0' + rest % 10);
     while (count) {
         if (count == fraction) out[size++] = '.';
         out[size++] = reversed[--count];
@@ -216,11 +221,19 @@ double pn_number_to_double(const pn_number *number) {
                                     1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
                                     1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
     const int64_t exact = (int64_t)1 << 53;
-    if (number->scale == 0 && pn_wide_is_narrow(number->digits))
-        return (double)(pn_int128)number->digits.low;
     /* One division of two exact values rounds once. */
     if ((size_t)number->scale < PN_COUNT(powers) && pn_wide_between(number->digits, -exact, exact))
         return (double)(int64_t)number->digits.low / powers[number->scale];
+    if (number->scale == 0 && pn_wide_is_narrow(number->digits))
+        return (double)(pn_int128)number->digits.low;
+    /* So does a quotient of at least 55 bits, if its last one says whether there is a remainder. */
+    const pn_wide size = magnitude(number->digits);
+    if ((size_t)number->scale < DIGITS_64 && pn_wide_between(size, exact, UINT64_MAX)) {
+        const pn_uint128 dividend = size.low << 64, divisor = (uint64_t)powers[number->scale];
+        const pn_uint128 quotient = dividend / divisor;
+        return (double)(quotient | (quotient * divisor != dividend)) * 0x1p-64 *
+               pn_wide_sign(number->digits);
+    }
     return strtod(exponent_text(number).text, NULL); /* it has no point, so no locale matters */
 }
 

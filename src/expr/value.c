@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-#include "expr/calendar.h"
+#include "arrow/select.h"
+#include "expr/time/calendar.h"
 
 pn_family pn_type_family(const pn_type *type) {
     pn_type_id id = type->id;
@@ -118,36 +119,55 @@ pn_value pn_value_item(const pn_value *value, size_t i) {
                        value->items.first);
 }
 
-static uint16_t exact_half(double value) {
+bool pn_has_null_item(const pn_value *list) {
+    const pn_array *items = list->items.values ? NULL : list->items.array;
+    const size_t count = list->items.count;
+    if (items && !items->dictionary && items->layout != PN_LAYOUT_NULL)
+        return pn_array_has_nulls(items) &&
+               pn_bitmap_count(items->validity.data, list->items.first, count) < count;
+    for (size_t i = 0; i < count; i++) {
+        if (pn_value_item(list, i).kind == PN_VALUE_NULL) return true;
+    }
+    return false;
+}
+
+uint16_t pn_half_of(double value) {
     uint16_t sign = signbit(value) ? 0x8000 : 0;
-    if (!isfinite(value)) return sign | (isnan(value) ? 0x7e00 : 0x7c00);
+    if (!(fabs(value) < 0x1p16)) return sign | (isnan(value) ? 0x7e00 : 0x7c00);
     int exponent = fabs(value) < 0x1p-14 ? -14 : ilogb(value);
-    return sign | (uint16_t)(((exponent + 14) << 10) + (int)ldexp(fabs(value), 10 - exponent));
+    /* A fraction that rounds up carries into the exponent. */
+    return sign | (uint16_t)(((exponent + 14) << 10) + lrint(ldexp(fabs(value), 10 - exponent)));
+}
+
+pennon_status pn_value_store(const pn_value *value, const pn_type *type, uint8_t *to,
+                             pennon_error *error) {
+    pn_wide ticks;
+    switch (type->id) {
+    case PN_FIXED_BINARY: pn_copy(to, value->bytes.data, type->size); break;
+    case PN_FLOAT64: memcpy(to, &(double){pn_value_to_double(value)}, 8); break;
+    case PN_FLOAT32: memcpy(to, &(float){(float)pn_value_to_double(value)}, 4); break;
+    case PN_FLOAT16: pn_store_uint(to, pn_half_of(pn_value_to_double(value)), 2); break;
+    default:
+        if (!pn_number_store(&value->number, type, &ticks))
+            return pn_invalid(error, "overflow: %s does not fit %s",
+                              pn_number_text(&value->number).text,
+                              type->key ? "64 bits" : pn_type_name(type).text);
+        memcpy(to, &ticks, pn_type_width(type));
+    }
+    return PENNON_OK;
 }
 
 static pennon_status append_fixed(pn_array *array, const pn_type *type, const pn_value *value,
                                   pennon_error *error) {
-    union {
-        pn_wide ticks;
-        double real;
-        float single;
-        uint16_t half;
-    } stored;
-    if (type->id == PN_INT64 && value->number.scale == 0 &&
-        pn_wide_between(value->number.digits, INT64_MIN, INT64_MAX)) { /* the usual case */
-        stored.ticks = value->number.digits;
-    } else if (type->id == PN_FLOAT64) {
-        stored.real = pn_value_to_double(value);
-    } else if (type->id == PN_FLOAT32) {
-        stored.single = (float)pn_value_to_double(value);
-    } else if (type->id == PN_FLOAT16) { /* nothing computes one, so it was read as one */
-        stored.half = exact_half(value->real);
-    } else if (!pn_number_store(&value->number, type, &stored.ticks)) {
-        return pn_invalid(error, "overflow in the filter: %s does not fit %s",
-                          pn_number_text(&value->number).text,
-                          type->key ? "64 bits" : pn_type_name(type).text);
+    PN_TRY(pn_array_reserve_values(array, array->width, error));
+    uint8_t *to = pn_buffer_end(&array->values);
+    if (type->id == PN_INT64 && pn_value_is_int64(value)) {
+        pn_store_uint(to, (uint64_t)value->number.digits.low, 8);
+    } else {
+        PN_TRY(pn_value_store(value, type, to, error));
     }
-    return pn_array_append_value(array, &stored, array->width, error);
+    array->values.size += array->width;
+    return pn_array_grow(array, 1, error);
 }
 
 static pennon_status append_items(pn_array *array, const pn_type *type, const pn_value *value,
@@ -179,6 +199,30 @@ pennon_status pn_value_append(pn_array *array, const pn_type *type, const pn_val
         return pn_array_append_value(array, value->bytes.data, value->bytes.size, error);
     default: return append_items(array, type, value, error);
     }
+}
+
+static bool has_dictionary(const pn_array *array) {
+    for (size_t i = 0; i < array->child_count; i++) {
+        if (has_dictionary(&array->children[i])) return true;
+    }
+    return array->dictionary != NULL;
+}
+
+bool pn_is_stored_alike(const pn_array *to, const pn_type *to_type, const pn_array *from,
+                        const pn_type *from_type) {
+    return pn_array_same_layout(to, from) && pn_type_equal(to_type, from_type) &&
+           !has_dictionary(from);
+}
+
+pennon_status pn_values_append(pn_array *to, const pn_type *to_type, const pn_array *from,
+                               const pn_type *from_type, pn_rows rows, pennon_error *error) {
+    if (pn_is_stored_alike(to, to_type, from, from_type))
+        return pn_array_append(to, from, rows, error);
+    for (size_t i = 0; i < rows.count; i++) {
+        pn_value value = pn_value_at(from, from_type, pn_rows_at(rows, i));
+        PN_TRY(pn_value_append(to, to_type, &value, error));
+    }
+    return PENNON_OK;
 }
 
 static int compare_items(const pn_value *a, const pn_value *b) {

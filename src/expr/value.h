@@ -28,6 +28,11 @@ pn_family pn_type_family(const pn_type *type);
 /* What integer arithmetic yields once a uint64 takes part: any int64 or uint64, in 128 bits. */
 #define PN_ANY_INTEGER ((pn_type){.id = PN_DECIMAL128, .precision = 20, .key = PN_UINT64})
 
+/* A JSON value in its stored, binary form. */
+#define PN_JSONB ((pn_type){.id = PN_LARGE_BINARY, .key = PN_STRING})
+
+static inline bool pn_type_is_jsonb(const pn_type *type) { return type->key == PN_STRING; }
+
 static inline bool pn_type_is_whole(const pn_type *type) {
     return pn_is_integer(type->id) || type->key == PN_UINT64;
 }
@@ -106,6 +111,11 @@ static inline double pn_value_to_double(const pn_value *value) {
     return value->kind == PN_VALUE_FLOAT ? value->real : pn_number_to_double(&value->number);
 }
 
+/* Of a number. */
+static inline bool pn_value_is_int64(const pn_value *value) {
+    return value->number.scale == 0 && pn_wide_between(value->number.digits, INT64_MIN, INT64_MAX);
+}
+
 /* A whole number as a count or a position. Huge ones are cut to a size that can be negated. */
 static inline int64_t pn_value_to_index(const pn_value *value) {
     pn_wide digits = value->number.digits;
@@ -113,14 +123,37 @@ static inline int64_t pn_value_to_index(const pn_value *value) {
     return pn_wide_between(digits, -most, most) ? (int64_t)digits.low : pn_wide_sign(digits) * most;
 }
 
+/* The first item of a row, in an array of lists of any layout. */
+static inline size_t pn_list_start(const pn_array *lists, size_t row) {
+    return lists->layout == PN_LAYOUT_LIST ? pn_array_offset(lists, row) : row * lists->width;
+}
+
+/* 0 for a null. */
+static inline size_t pn_item_count(const pn_value *list) {
+    return list->kind == PN_VALUE_NULL ? 0 : list->items.count;
+}
+
+bool pn_has_null_item(const pn_value *list);
+
 float pn_half_to_float(uint16_t half);
+/* Rounds to the nearest. */
+uint16_t pn_half_of(double value);
 
 /* `type` has no dictionaries, though `array` may. */
 pn_value pn_value_at(const pn_array *array, const pn_type *type, size_t row);
 pn_value pn_value_item(const pn_value *value, size_t i);
+/* Writes a value of a type of fixed width, if it fits. */
+PN_STATUS pn_value_store(const pn_value *value, const pn_type *type, uint8_t *to,
+                         pennon_error *error);
 /* Appends a value of the type's family to an array made from `type`, if it fits. */
 PN_STATUS pn_value_append(pn_array *array, const pn_type *type, const pn_value *value,
                           pennon_error *error);
+/* Whether rows of `from` can be copied to `to` as they are. */
+bool pn_is_stored_alike(const pn_array *to, const pn_type *to_type, const pn_array *from,
+                        const pn_type *from_type);
+/* As pn_array_append(), from any array whose values pn_value_append() would take. */
+PN_STATUS pn_values_append(pn_array *to, const pn_type *to_type, const pn_array *from,
+                           const pn_type *from_type, pn_rows rows, pennon_error *error);
 
 static inline int pn_bytes_compare(pn_bytes a, pn_bytes b) {
     size_t shared = pn_min(a.size, b.size);

@@ -158,7 +158,8 @@ pennon_status pn_query_bind_columns(pn_query *query, const char *const *also, si
 
 pennon_status pn_query_bind(pn_query *query, pennon_error *error) {
     if (query->request.filter) {
-        PN_TRY(pn_filter_bind(query->request.filter, query->pin.schema, &query->filter, error));
+        PN_TRY(pn_filter_bind_to_table(query->request.filter, query->pin.schema, &query->filter,
+                                       error));
         PN_TRY(pn_query_check_columns(query, query->filter->columns, query->filter->column_count,
                                       error));
     }

@@ -122,7 +122,7 @@ static pennon_status read_source(pn_fragment_reader *reader, const pn_field_sour
     open_file *file;
     PN_TRY(open_at(reader, source->file, &file, error));
     const pn_selector *selector = &source->selector;
-    pennon_status status = pn_selects_jsonb(selector)
+    pennon_status status = pn_selects_jsonb(selector, out)
                                ? pn_file_read_json(&file->reader, selector, rows, out, error)
                                : pn_file_read(&file->reader, selector, rows, out, error);
     return after_read(reader, source->file, selector->field, status, error);
@@ -191,7 +191,7 @@ pennon_status pn_fragment_read_coded(pn_fragment_reader *reader, const pn_fragme
     PN_TRY(move_to(reader, fragment, error));
     PN_TRY(
         pn_field_sources_find(reader->snapshot, fragment, field, &reader->arena, &sources, error));
-    if (!sources.is_whole || pn_selects_jsonb(&sources.source->selector)) return PENNON_OK;
+    if (!sources.is_whole || pn_selects_jsonb(&sources.source->selector, model)) return PENNON_OK;
     PN_TRY(open_at(reader, sources.source->file, &file, error));
     pennon_status status =
         pn_file_read_coded(&file->reader, &sources.source->selector, rows, model, out, error);

@@ -9,3 +9,7 @@ foreach(source ${test_sources})
   target_link_libraries(${name} PRIVATE pennon_static PkgConfig::CMOCKA ${pennon_dependencies})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+add_library(compute MODULE ../filter/compute.c)
+target_include_directories(compute PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(compute PRIVATE pennon_static ${pennon_dependencies})

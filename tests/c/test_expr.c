@@ -5,9 +5,9 @@
 
 #include "base/poison.h"
 #include "check.h"
-#include "expr/calendar.h"
 #include "expr/filter.h"
 #include "expr/syntax/tree.h"
+#include "expr/time/calendar.h"
 
 static pennon_error error;
 
@@ -64,14 +64,18 @@ static pennon_expr *random_tree(uint64_t *seed, size_t depth) {
     pennon_expr *args[3], *tree = NULL;
     for (size_t i = 0; i < 3; i++) args[i] = random_tree(seed, next_random(seed) % depth);
     while (!tree) {
-        pn_op last = next_random(seed) % 4 ? PN_OP_CASE : PN_OP_COUNT - 1;
+        pn_op last = next_random(seed) % 4 ? PN_OP_CASE : PN_OP_FUNCTION;
         pn_op op = PN_OP_FIELD + next_random(seed) % (last - PN_OP_FIELD + 1);
-        if (op == PN_OP_FIELD) {
+        static const char *const others[] = {"<<",     "&",    "interval", "jsonb",
+                                             "substr", "trim", "overlay",  "now"};
+        const char *name =
+            op < PN_OP_FUNCTION ? pn_op_name(op) : others[next_random(seed) % PN_COUNT(others)];
+        if (op <= PN_OP_LAMBDA) {
             assert_ok(pn_expr_field(args[0], pn_bytes_of("f'`"), &tree, &error));
         } else if (op < PN_OP_OR) {
             assert_ok(pennon_expr_cast(args[0], "decimal(50,2)", op != PN_OP_CAST, &tree, &error));
-        } else if (pennon_expr_call(pn_op_name(op), (const pennon_expr *const *)args,
-                                    next_random(seed) % 4, &tree, NULL) != PENNON_OK) {
+        } else if (pennon_expr_call(name, (const pennon_expr *const *)args, next_random(seed) % 4,
+                                    &tree, NULL) != PENNON_OK) {
             assert_null(tree); /* the wrong number of arguments: try another */
         }
     }
@@ -135,7 +139,8 @@ TEST(wrong_calls_are_refused) {
     pennon_expr *out;
     const pennon_expr *none = NULL;
     const pennon_status invalid = PENNON_INVALID_ARGUMENT;
-    assert_fails(pennon_expr_call("floor", NULL, 0, &out, &error), PENNON_UNSUPPORTED, "'floor'");
+    assert_fails(pennon_expr_call("st_area", NULL, 0, &out, &error), PENNON_UNSUPPORTED,
+                 "'st_area'");
     assert_int_equal(error.reason, PENNON_REASON_FILTER);
     assert_fails(pennon_expr_call("=", NULL, 0, &out, &error), invalid, "takes 2 arguments");
     assert_fails(pennon_expr_call("not", &none, 1, &out, &error), invalid, "NULL");

@@ -3,9 +3,9 @@
 #include <time.h>
 
 #include "check.h"
-#include "expr/calendar.h"
 #include "expr/eval/kernels.h"
 #include "expr/filter.h"
+#include "expr/time/calendar.h"
 
 static pennon_error error;
 

@@ -34,24 +34,17 @@ id = 1 LIMIT 3 -> found 'LIMIT'
 id = 1; -> found ';'
 id = -> the filter ends
 id = ? -> found '?'
-id = +1 -> found '+'
 !b -> found '!'
 s = 'abc -> never closed
 id = 1 /* -> never closed
 id = 1x -> not a number
-bin = X'0' -> pairs of hexadecimal digits
 id IN [1, 2] -> expected '('
-id IN () -> expected a value
-b IS UNKNOWN -> expected NULL, TRUE, FALSE
-CAST(id AS varchar) = '1' -> expected a type
-CAST(id AS decimal) = 1 -> precision and a scale
 ts > timestamp(2) '2024-01-01' -> 0, 3, 6 or 9
 lower(s, s) = s -> takes 1 argument
 NULL -> must be true or false
 id + 1 -> must be true or false
 id AND b -> must be true or false
 missing = 1 -> no column 'missing'
-s = "docs" -> single quotes
 Dup = 1 -> ambiguous
 st.z = 1 -> no field 'z'
 los.k = 1 -> choose an item first
@@ -63,9 +56,6 @@ bin = 'abc' -> binary 'abc'
 l = ['a'] -> cannot be compared
 d = '2023-02-29' -> not a date
 d = date 'soon' -> cannot be cast
-tokyo = '2024-01-01 09:00:00' -> give the offset
-tokyo > date '2024-01-01' -> give the offset
-tokyo = ts -> give the offset
 s + 1 = 2 -> || joins text
 lower(id) = 'a' -> must be text
 date_part('eon', ts) = 1 -> not a part of a time
@@ -80,26 +70,52 @@ wide * wide > 0 -> overflow
 CAST(digits AS int) = 1 -> 'x' cannot be cast
 CAST(i AS tinyint) = 1 -> cannot be cast
 CAST(l AS int) = 1 -> cannot be cast
+bin = X'0g' -> pairs of hexadecimal digits
+CAST(id AS number) = 1 -> expected a type
+ts > now() - INTERVAL '1 fortnight' -> not an interval
+d + INTERVAL '9999999 years' > d -> out of range
+make_date(2023, 2, 29) = d -> out of range
+factorial(id + 20) > 0 -> out of range
+id << 64 > 0 -> out of range
+date_bin('0 days', ts) = ts -> positive interval
+to_char(ts, '%Q') = '' -> not a format
+to_date(s, '%Y') = d -> 'abc' is no timestamp
+substr(s, 1, -id) = '' -> cannot take -1
+chr(55296) = s -> not the code
+decode(s, 'hex') = bin -> cannot be decoded
+empty(range(1, 5, id)) -> cannot be 0
+array_distance(l, [1]) > 0 -> of one length
+cardinality(map([1, 1], [id, id])) = 2 -> must differ
+array_filter(l, 1) = l -> expected a lambda
+id = ANY(id) -> must be a list
+json_exists(s, '$') -> is not JSON
+json_exists('{}', '$.a[') -> malformed
 """
 
 UNSUPPORTED = """
-substr(s, 1, 2) = 'ab' -> 'substr'
-floor(f) = 1 -> 'floor'
-EXTRACT(year FROM d) = 1 -> 'EXTRACT'
 count(*) > 1 -> 'count'
-id = ANY([1]) -> 'ANY'
+st_area(bin) > 1 -> 'st_area'
 id IN (SELECT 1) -> subquery
 (id, i) = (1, 2) -> tuple
 b XOR b -> XOR
+id ^ 2 = 4 -> power(x, y)
 s NOT RLIKE 'a' -> RLIKE
 s SIMILAR TO 'a' -> SIMILAR TO
-id <=> 1 -> <=>
-id & 1 = 1 -> &
 s LIKE 'a' ESCAPE '!' -> escape
-ts > now() - INTERVAL '1 day' -> INTERVAL
-to_date(s, '%Y') = d -> format
-date_part('hour', tokyo) = 9 -> time-zone database
-CAST(tokyo AS date) = d -> time-zone database
+s = "docs" -> single quotes
+CAST(s AS varchar(3)) = 'a' -> a size
+CAST(s AS timestamp with time zone) = ts -> AT TIME ZONE
+CAST(s AS interval) = span -> this cast
+CAST(l AS string) = s -> cannot be cast
+arrow_cast(id, 'Interval(DayTime)') = span -> not a type
+span > INTERVAL '1 month' -> months
+ts AT TIME ZONE 'Mars/Olympus' = ts -> 'Mars/Olympus'
+date_part(s, ts) = 1 -> must be a literal
+digest(s, 'blake3') = bin -> 'blake3'
+json_exists('{}', '$.a + 1') -> arithmetic
+length(s) = '3' -> cannot be compared
+coalesce(id, 'none') = 1 -> cannot be compared
+s = bin -> cannot be compared
 """
 
 

@@ -1,11 +1,12 @@
 /* The walk from a tree to terms: literals, names, and which part binds each operator. */
 #include "expr/bind/bind.h"
 
+#include "expr/functions/function.h"
+#include "expr/time/interval.h"
 #include "table/row_ids.h"
 #include "table/schema.h"
 
-/* A copy of what matters to a filter: no dictionaries, no metadata. */
-static pennon_status plain_type(pn_binder *b, const pn_type *type, pn_type *out) {
+pennon_status pn_plain_type(pn_binder *b, const pn_type *type, pn_type *out) {
     while (type->id == PN_DICTIONARY) type = &type->children->type;
     *out = *type;
     if (type->zone) {
@@ -17,8 +18,9 @@ static pennon_status plain_type(pn_binder *b, const pn_type *type, pn_type *out)
     if (!children) return pn_out_of_memory(b->error);
     for (size_t i = 0; i < type->child_count; i++) {
         children[i].name = pn_arena_strdup(b->arena, type->children[i].name);
+        children[i].nullable = type->children[i].nullable;
         if (!children[i].name) return pn_out_of_memory(b->error);
-        PN_TRY(plain_type(b, &type->children[i].type, &children[i].type));
+        PN_TRY(pn_plain_type(b, &type->children[i].type, &children[i].type));
     }
     out->children = children;
     return PENNON_OK;
@@ -30,11 +32,12 @@ static const pn_field *find_column(pn_binder *b, const pennon_expr *column) {
     const pn_field *meta = field && strcmp(field->name, name) == 0 ? NULL : pn_meta_column(name);
     if (meta || field) return meta ? meta : field;
     (void)pn_struct_find(&b->schema->type, name, "column", b->error);
-    if (column->in_double_quotes && b->error)
-        (void)pn_invalid(b->error,
-                         "\"%.100s\" in double quotes is a name; text goes in single quotes, as in "
-                         "'%.100s': %s",
-                         name, name, b->error->message);
+    if (column->in_double_quotes && b->error) /* Lance would take it as text */
+        (void)pn_unsupported(
+            b->error, PENNON_REASON_FILTER,
+            "\"%.100s\" in double quotes is a name; text goes in single quotes, as in "
+            "'%.100s': %s",
+            name, name, b->error->message);
     if (strcmp(name, "_distance") == 0)
         pn_error_prefix(b->error, "only a search's postfilter can test the distance");
     return NULL;
@@ -51,6 +54,7 @@ static pennon_status follow_path(pn_binder *b, const pennon_expr *expr, pn_path_
                                  size_t length, size_t *followed) {
     if (length == 1) {
         path->field = find_column(b, expr);
+        if (!path->field && expr->in_double_quotes) return PENNON_UNSUPPORTED;
     } else {
         PN_TRY(follow_path(b, expr->args[0], path, length - 1, followed));
         if (*followed < length - 1 || path[length - 2].field->type.id != PN_STRUCT)
@@ -76,7 +80,7 @@ static pennon_status bind_path(pn_binder *b, const pennon_expr *expr, pn_term **
 
     pn_type type;
     PN_TRY(pn_schema_check_readable(path[length - 1].field, b->error));
-    PN_TRY(plain_type(b, &path[length - 1].field->type, &type));
+    PN_TRY(pn_plain_type(b, &path[length - 1].field->type, &type));
     if (type.id == PN_NULL) {
         PN_TRY(pn_term_constant(b, type, pn_value_null(), out));
     } else {
@@ -90,7 +94,7 @@ static pennon_status bind_path(pn_binder *b, const pennon_expr *expr, pn_term **
 
 static pennon_status bind_name(pn_binder *b, const pennon_expr *expr, pn_term **out) {
     PN_TRY(bind_path(b, expr, out));
-    if (*out) return PENNON_OK;
+    if (*out) return pn_capture_column(b, out);
     pn_term *parent;
     PN_TRY(pn_bind(b, expr->args[0], &parent));
     return pn_bind_member(b, parent, pn_expr_text(expr), out);
@@ -134,8 +138,8 @@ static pennon_status bind_operation(pn_binder *b, const pennon_expr *expr, pn_te
     if ((op >= PN_OP_ADD && op <= PN_OP_NEGATE) || op == PN_OP_ABS)
         return pn_bind_arithmetic(b, op, args[0], count == 2 ? args[1] : NULL, out);
     switch (op) {
-    case PN_OP_CAST:
-    case PN_OP_TRY_CAST: return pn_bind_cast(b, op, args[0], cast_type(expr->type), out);
+    case PN_OP_CAST: return pn_bind_cast(b, PN_CAST, args[0], cast_type(expr->type), out);
+    case PN_OP_TRY_CAST: return pn_bind_cast(b, PN_TRY_CAST, args[0], cast_type(expr->type), out);
     case PN_OP_OR: return pn_bind_connective(b, PN_TERM_OR, args, count, out);
     case PN_OP_AND: return pn_bind_connective(b, PN_TERM_AND, args, count, out);
     case PN_OP_NOT: return pn_bind_not(b, args[0], out);
@@ -149,10 +153,18 @@ static pennon_status bind_operation(pn_binder *b, const pennon_expr *expr, pn_te
     case PN_OP_CASE: return pn_bind_choice(b, PN_TERM_CASE, args, count, out);
     case PN_OP_COALESCE: return pn_bind_choice(b, PN_TERM_COALESCE, args, count, out);
     case PN_OP_REGEXP_MATCH:
-        PN_TRY(pn_bind_function(b, op, args, count, out));
+        PN_TRY(pn_bind_named(b, "regexp_like", args, count, out));
         return pn_bind_is(b, PN_TERM_IS_TRUE, *out, out);
-    default: return pn_bind_function(b, op, args, count, out);
+    default:
+        return pn_bind_function(b, op > PN_OP_CASE ? expr->function : pn_function_with_op(op), args,
+                                count, out);
     }
+}
+
+static bool wants_list(const pennon_expr *expr, size_t i) {
+    if (pn_op_is_comparison(expr->op)) return expr->args[1 - i]->op == PN_OP_MAKE_ARRAY;
+    if (expr->op == PN_OP_ARRAY_ELEMENT) return i == 0;
+    return expr->op > PN_OP_CASE && pn_parameter_of(expr->function, i) == 'l';
 }
 
 static bool wants_condition(const pennon_expr *expr, size_t i) {
@@ -174,16 +186,55 @@ static pennon_status in_context(pn_binder *b, const pennon_expr *expr, pennon_st
     return status;
 }
 
-static pennon_status bind_call(pn_binder *b, const pennon_expr *expr, pn_term **out) {
-    pn_term **args = PN_NEW(b->arena, pn_term *, expr->count);
-    if (!args) return pn_out_of_memory(b->error);
-    bool branches = expr->op == PN_OP_CASE || expr->op == PN_OP_COALESCE;
+/* Months have no fixed length, so they are no duration. */
+static pennon_status check_interval(const pn_binder *b, const pn_term *term) {
+    if (!term->interval || term->interval->months == 0) return PENNON_OK;
+    return pn_unsupported(
+        b->error, PENNON_REASON_FILTER,
+        "an interval of months or years can only be added to a time, or taken from it");
+}
+
+static bool takes_interval(const pennon_expr *expr, size_t i) {
+    if (expr->op > PN_OP_CASE) return pn_parameter_of(expr->function, i) == 'v';
+    return (expr->op >= PN_OP_ADD && expr->op <= PN_OP_MULTIPLY) || expr->op == PN_OP_NEGATE;
+}
+
+static pennon_status bind_argument(pn_binder *b, const pennon_expr *expr, size_t i,
+                                   pn_term **args) {
+    const pennon_expr *arg = expr->args[i];
+    if (arg->op == PN_OP_LAMBDA && expr->function)
+        return pn_bind_lambda(b, arg, pn_parameter_of(expr->function, i) == 'p', args[0], &args[i]);
+    if (wants_condition(expr, i)) return pn_bind_condition(b, arg, &args[i]);
+    PN_TRY((wants_list(expr, i) ? pn_bind_value : pn_bind)(b, arg, &args[i]));
+    return takes_interval(expr, i) ? PENNON_OK : in_context(b, expr, check_interval(b, args[i]));
+}
+
+static pennon_status bind_arguments(pn_binder *b, const pennon_expr *expr, pn_term ***out) {
+    const bool branches = expr->op == PN_OP_CASE || expr->op == PN_OP_COALESCE;
+    const bool is_function = expr->op > PN_OP_CASE && pn_is_letter((uint8_t)*expr->function->name);
+    PN_TRY(PN_BINDER_NEW(b, expr->count, out));
     b->branch_depth += branches;
-    for (size_t i = 0; i < expr->count; i++)
-        PN_TRY(
-            (wants_condition(expr, i) ? pn_bind_condition : pn_bind)(b, expr->args[i], &args[i]));
+    b->function_depth += is_function;
+    for (size_t i = 0; i < expr->count; i++) PN_TRY(bind_argument(b, expr, i, *out));
     b->branch_depth -= branches;
+    b->function_depth -= is_function;
+    return PENNON_OK;
+}
+
+static pennon_status bind_call(pn_binder *b, const pennon_expr *expr, pn_term **out) {
+    pn_term **args;
+    PN_TRY(bind_arguments(b, expr, &args));
     return in_context(b, expr, bind_operation(b, expr, args, out));
+}
+
+pennon_status pn_bind_value(pn_binder *b, const pennon_expr *expr, pn_term **out) {
+    if (expr->op != PN_OP_REGEXP_MATCH) {
+        PN_TRY(pn_bind(b, expr, out));
+        return in_context(b, expr, check_interval(b, *out));
+    }
+    pn_term **args;
+    PN_TRY(bind_arguments(b, expr, &args));
+    return in_context(b, expr, pn_bind_function(b, expr->function, args, expr->count, out));
 }
 
 static pennon_status bind_literal(pn_binder *b, const pennon_expr *expr, pn_term **out) {
@@ -197,6 +248,8 @@ static pennon_status bind_literal(pn_binder *b, const pennon_expr *expr, pn_term
 
 pennon_status pn_bind(pn_binder *b, const pennon_expr *expr, pn_term **out) {
     if (expr->op < PN_OP_COLUMN) return bind_literal(b, expr, out);
+    if (expr->op == PN_OP_PARAMETER) return pn_bind_parameter(b, pn_expr_text(expr), out);
+    if (expr->op == PN_OP_LAMBDA) return pn_invalid(b->error, "a lambda is not a value");
     return expr->op <= PN_OP_FIELD ? bind_name(b, expr, out) : bind_call(b, expr, out);
 }
 
@@ -211,15 +264,18 @@ pennon_status pn_bind_condition(pn_binder *b, const pennon_expr *expr, pn_term *
     return in_context(b, expr, PENNON_INVALID_ARGUMENT);
 }
 
-pennon_status pn_filter_bind(const pennon_expr *expr, const pn_field *schema, pn_filter **out,
-                             pennon_error *error) {
+static pennon_status bind_filter(const pennon_expr *expr, const pn_field *schema, bool reads_jsonb,
+                                 pn_filter **out, pennon_error *error) {
     *out = NULL;
     if (expr->op == PN_OP_NULL)
         return pn_invalid(error, "a filter must be true or false, not NULL");
     pn_bound_filter *bound = pn_calloc(1, sizeof *bound);
     if (!bound) return pn_out_of_memory(error);
-    pn_binder b = {
-        .schema = schema, .arena = &bound->arena, .regexes = &bound->regexes, .error = error};
+    pn_binder b = {.schema = schema,
+                   .arena = &bound->arena,
+                   .regexes = &bound->regexes,
+                   .error = error,
+                   .reads_jsonb = reads_jsonb};
     pn_term *condition;
     pennon_status status = pn_bind_condition(&b, expr, &condition);
     if (status == PENNON_OK) status = pn_lay_out_steps(&b, condition, bound);
@@ -230,6 +286,16 @@ pennon_status pn_filter_bind(const pennon_expr *expr, const pn_field *schema, pn
         pn_filter_close(&bound->filter);
     }
     return status;
+}
+
+pennon_status pn_filter_bind(const pennon_expr *expr, const pn_field *schema, pn_filter **out,
+                             pennon_error *error) {
+    return bind_filter(expr, schema, false, out, error);
+}
+
+pennon_status pn_filter_bind_to_table(const pennon_expr *expr, const pn_field *schema,
+                                      pn_filter **out, pennon_error *error) {
+    return bind_filter(expr, schema, true, out, error);
 }
 
 void pn_filter_close(pn_filter *filter) {

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "expr/bind/bind.h"
-#include "expr/calendar.h"
+#include "expr/time/ticks.h"
 
 pn_type pn_decimal_type(int32_t whole_digits, int32_t scale) {
     int32_t precision = whole_digits + scale < 1 ? 1 : whole_digits + scale;
@@ -29,7 +29,7 @@ bool pn_decimal_type_of(const pn_number *number, pn_type *out) {
 pennon_status pn_list_type(pn_binder *b, const pn_type *item, pn_type *out) {
     pn_field *field = PN_NEW(b->arena, pn_field, 1);
     if (!field) return pn_out_of_memory(b->error);
-    *field = (pn_field){.name = "item", .type = *item};
+    *field = (pn_field){.name = "item", .nullable = true, .type = *item};
     *out = (pn_type){.id = PN_LIST, .child_count = 1, .children = field};
     return PENNON_OK;
 }
@@ -65,13 +65,16 @@ static pennon_status adapt_text(pn_binder *b, pn_term **term, pn_family family) 
 
 /* A time without a zone is read on the clock of the other's. */
 static pennon_status adapt_moment(pn_binder *b, pn_term **term, const char *zone) {
-    int32_t offset;
-    if ((*term)->type.zone || !pn_zone_offset(zone, &offset) || offset == 0) return PENNON_OK;
-    pn_term *shift;
-    PN_TRY(pn_term_constant(b, PN_TYPE(PN_DURATION), pn_value_integer(offset), &shift));
-    PN_TRY(pn_bind_arithmetic(b, PN_OP_SUBTRACT, *term, shift, term));
-    (*term)->type.zone = zone;
-    return PENNON_OK;
+    const pn_zone *clock = NULL;
+    if (!(*term)->type.zone) PN_TRY(pn_zone_find(zone, &clock, b->error));
+    if (!clock) return PENNON_OK;
+    const pn_type type = {.id = PN_TIMESTAMP, .unit = pn_unit_of(&(*term)->type), .zone = zone};
+    if (!pn_term_holds(*term, PN_VALUE_NUMBER))
+        return pn_bind_conversion(b, PN_IMPLICIT, *term, &type, term);
+
+    /* A literal keeps every digit, whether or not its type could store them. */
+    return pn_term_constant(
+        b, type, pn_value_number(pn_seconds_on_clock((*term)->value.number, clock)), term);
 }
 
 static pennon_status adapt_list(pn_binder *b, pn_term **term, const pn_type *other_item) {
@@ -83,13 +86,15 @@ static pennon_status adapt_list(pn_binder *b, pn_term **term, const pn_type *oth
         PN_TRY(pn_term_constant(b, (*term)->type.children->type, list->items.values[i], &items[i]));
         PN_TRY(pn_adapt(b, &items[i], other_item));
     }
-    return pn_bind_function(b, PN_OP_MAKE_ARRAY, items, count, term);
+    return pn_bind_function(b, pn_function_of(PN_OP_MAKE_ARRAY), items, count, term);
 }
 
 pennon_status pn_adapt(pn_binder *b, pn_term **term, const pn_type *other) {
     pn_family own = pn_term_family(*term), family = pn_type_family(other);
     if (pn_term_holds(*term, PN_VALUE_NULL) && own != PN_FAMILY_NULL && own != family)
         return pn_term_constant(b, PN_TYPE(PN_NULL), pn_value_null(), term);
+    if (own == PN_FAMILY_TEXT && pn_type_is_jsonb(other) && !pn_term_is_constant(*term))
+        return pn_bind_named(b, "jsonb", term, 1, term);
     if (own == PN_FAMILY_NUMBER && pn_term_holds(*term, PN_VALUE_NUMBER))
         return adapt_number(b, term, other);
     if (family == PN_FAMILY_LIST && own == family && pn_term_holds(*term, PN_VALUE_LIST))
@@ -103,12 +108,13 @@ pennon_status pn_adapt(pn_binder *b, pn_term **term, const pn_type *other) {
 
 static pennon_status check_zones(pn_binder *b, const char *left, const char *right) {
     const char *zone = left ? left : right;
-    int32_t offset;
-    if ((left && right) || (pn_zone_offset(zone, &offset) && offset == 0)) return PENNON_OK;
-    return pn_invalid(
-        b->error,
-        "a time without an offset meets a time in the zone %s; give the offset, as in "
-        "'2024-03-01 09:30:00+09:00' or '2024-03-01 00:30:00Z'",
+    const pn_zone *clock = NULL;
+    if (!left || !right) PN_TRY(pn_zone_find(zone, &clock, b->error));
+    if (!clock) return PENNON_OK;
+    return pn_unsupported(
+        b->error, PENNON_REASON_FILTER,
+        "times without a zone meet times in the zone %s within a list or a struct; give them one "
+        "with AT TIME ZONE",
         zone);
 }
 
@@ -132,17 +138,41 @@ pennon_status pn_check_comparable(pn_binder *b, const pn_type *left, const pn_ty
     if (family == PN_FAMILY_NULL || other == PN_FAMILY_NULL) return PENNON_OK;
     if (family != other || (family == PN_FAMILY_STRUCT && !same_fields(left, right)))
         return pn_invalid(b->error, "%s cannot be compared with %s%s", pn_type_name(left).text,
-                          pn_type_name(right).text, advice(family, other));
+                          pn_type_name(right).text,
+                          pn_type_is_jsonb(left) || pn_type_is_jsonb(right)
+                              ? "; json_get_string() and its kin give the value itself"
+                              : advice(family, other));
     for (size_t i = 0; i < left->child_count; i++)
         PN_TRY(pn_check_comparable(b, &left->children[i].type, &right->children[i].type));
     return check_zones(b, left->zone, right->zone);
+}
+
+pennon_status pn_check_mixable(pn_binder *b, const pn_type *left, const pn_type *right) {
+    const pennon_status status = pn_check_comparable(b, left, right);
+    while (pn_is_list(left->id) && pn_is_list(right->id)) {
+        left = &left->children->type;
+        right = &right->children->type;
+    }
+    const bool lance_converts = pn_is_string(left->id) || pn_is_string(right->id) ||
+                                pn_is_list(left->id) || pn_is_list(right->id) ||
+                                pn_type_is_date(left) || pn_type_is_date(right);
+    if (status != PENNON_INVALID_ARGUMENT || !lance_converts) return status;
+    return pn_unsupported(b->error, PENNON_REASON_FILTER, "%s", b->error ? b->error->message : "");
+}
+
+/* Lance refuses a literal of another kind than the column that it meets, too. */
+static bool is_column_and_literal(const pn_term *a, const pn_term *b) {
+    return a->kind == PN_TERM_COLUMN && pn_term_is_constant(b);
 }
 
 pennon_status pn_meet(pn_binder *b, pn_term **left, pn_term **right) {
     PN_TRY(pn_adapt(b, left, &(*right)->type));
     PN_TRY(pn_adapt(b, right, &(*left)->type));
     PN_TRY(pn_adapt(b, left, &(*right)->type)); /* text on the right may have brought a zone */
-    return pn_check_comparable(b, &(*left)->type, &(*right)->type);
+    const bool is_mistake = !b->function_depth && (is_column_and_literal(*left, *right) ||
+                                                   is_column_and_literal(*right, *left));
+    return (is_mistake ? pn_check_comparable : pn_check_mixable)(b, &(*left)->type,
+                                                                 &(*right)->type);
 }
 
 static int32_t larger(int32_t a, int32_t b) { return a > b ? a : b; }
@@ -205,10 +235,20 @@ pennon_status pn_unify(pn_binder *b, pn_term **terms, size_t count, pn_type *out
     *out = PN_TYPE(PN_NULL);
     for (size_t i = 0; i < count; i++) {
         PN_TRY(pn_adapt(b, &terms[i], &model->type));
-        PN_TRY(pn_check_comparable(b, out, &terms[i]->type));
+        PN_TRY(pn_check_mixable(b, out, &terms[i]->type));
         PN_TRY(widen(b, out, &terms[i]->type));
     }
     return PENNON_OK;
+}
+
+pennon_status pn_unify_into(pn_binder *b, pn_term **values, size_t count, pn_term *term) {
+    pn_type result = PN_TYPE(PN_NULL);
+    bool found = true;
+    for (size_t i = 0; i < count && found; i++)
+        PN_TRY(pn_common_result_type(b, &result, pn_result_type(values[i]), &found));
+    PN_TRY(pn_unify(b, values, count, &term->type));
+    term->can_fail |= pn_unified_can_overflow(&term->type);
+    return found ? pn_term_set_result_type(b, term, result) : PENNON_OK;
 }
 
 bool pn_unified_can_overflow(const pn_type *type) {

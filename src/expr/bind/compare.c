@@ -50,7 +50,7 @@ static pennon_status compare(pn_binder *b, pn_op op, pn_term *left, pn_term *rig
     }
     PN_TRY(pn_term_start(b, PN_TERM_CALL, PN_TYPE(PN_BOOL), (pn_term *[]){left, right}, 2, out));
     (*out)->op = op;
-    (*out)->function = compare_row;
+    (*out)->row = compare_row;
     (*out)->takes_nulls = op == PN_OP_IS_DISTINCT;
     if (op != PN_OP_IS_DISTINCT) (*out)->kernel = pn_comparison_kernel(*out);
     return pn_term_finish(b, *out);

@@ -109,13 +109,13 @@ pennon_status pn_bind_choice(pn_binder *b, pn_term_kind kind, pn_term **args, si
     for (size_t i = 0; i < count; i++) {
         if (is_result(kind, i, count)) results.terms[results.count++] = args[i];
     }
-    pn_type type;
-    PN_TRY(pn_unify(b, results.terms, results.count, &type));
-    if (type.id == PN_NULL) return pn_term_constant(b, type, pn_value_null(), out);
+    pn_term *term;
+    PN_TRY(pn_term_start(b, kind, PN_TYPE(PN_NULL), args, count, &term));
+    PN_TRY(pn_unify_into(b, results.terms, results.count, term));
+    if (term->type.id == PN_NULL) return pn_term_constant(b, term->type, pn_value_null(), out);
     for (size_t i = 0, next = 0; i < count; i++) {
-        if (is_result(kind, i, count)) args[i] = results.terms[next++];
+        if (is_result(kind, i, count)) term->args[i] = results.terms[next++];
     }
-    PN_TRY(pn_term_start(b, kind, type, args, count, out));
-    (*out)->can_fail = pn_unified_can_overflow(&type);
-    return pn_term_finish(b, *out);
+    *out = term;
+    return pn_term_finish(b, term);
 }

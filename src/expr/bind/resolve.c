@@ -1,15 +1,23 @@
 /* The tree that a plan stores. It means what the given one means now, in any process and later. */
-#include "expr/bind/bind.h"
-#include "expr/calendar.h"
+#include "expr/functions/function.h"
+#include "expr/time/calendar.h"
 
 static pennon_status resolve(pn_binder *b, const pennon_expr *expr, pennon_expr **out);
 
 static pennon_status resolve_clock(pn_binder *b, const pennon_expr *expr, pennon_expr **out) {
     pn_term *clock;
     PN_TRY(pn_bind(b, expr, &clock));
-    if (expr->op == PN_OP_NOW)
-        return pennon_expr_timestamp(b->now, PENNON_MICROSECONDS, true, out, b->error);
-    return pennon_expr_date((int32_t)pn_moment_of(&clock->value.number, 0).days, out, b->error);
+    const pn_moment now = pn_moment_of(&clock->value.number, 0);
+    if (clock->type.id == PN_DATE32) return pennon_expr_date((int32_t)now.days, out, b->error);
+    if (clock->type.id == PN_TIME64)
+        return pennon_expr_time(b->now % (PN_DAY * 1000000LL), PENNON_MICROSECONDS, out, b->error);
+    return pennon_expr_timestamp(b->now, PENNON_MICROSECONDS, true, out, b->error);
+}
+
+/* Whether it can be bound out of its place. Within a lambda, only a column's path is sure to be. */
+static bool stands_alone(const pn_binder *b, const pennon_expr *expr) {
+    while (expr->op == PN_OP_FIELD) expr = expr->args[0];
+    return expr->op == PN_OP_COLUMN || b->lambda_depth == 0;
 }
 
 static pennon_status resolve_column(pn_binder *b, const pennon_expr *expr, pennon_expr **out) {
@@ -18,24 +26,24 @@ static pennon_status resolve_column(pn_binder *b, const pennon_expr *expr, penno
     return pn_expr_leaf(PN_OP_COLUMN, pn_bytes_of(column->path->field->name), out, b->error);
 }
 
-/* A field or a cast. */
+/* A field, a lambda or a cast. */
 static pennon_status resolve_wrapper(pn_binder *b, const pennon_expr *expr, pennon_expr **out) {
-    pn_bytes name = expr->text;
-    if (expr->op == PN_OP_FIELD) {
+    pennon_expr model = {.op = expr->op, .type = expr->type, .text = expr->text};
+    if (expr->op == PN_OP_FIELD && stands_alone(b, expr)) {
         pn_term *parent;
         PN_TRY(pn_bind(b, expr->args[0], &parent));
         if (parent->type.id == PN_STRUCT) {
             const pn_field *field =
                 pn_struct_find(&parent->type, pn_expr_text(expr), "field", b->error);
             if (!field) return PENNON_INVALID_ARGUMENT;
-            name = pn_bytes_of(field->name);
+            model.text = pn_bytes_of(field->name);
         }
     }
     pennon_expr *inner = NULL;
+    b->lambda_depth += expr->op == PN_OP_LAMBDA;
     PN_TRY(resolve(b, expr->args[0], &inner));
-    pennon_status status = expr->op == PN_OP_FIELD
-                               ? pn_expr_field(inner, name, out, b->error)
-                               : pn_expr_cast(expr->op, inner, expr->type, out, b->error);
+    b->lambda_depth -= expr->op == PN_OP_LAMBDA;
+    pennon_status status = pn_expr_rewrap(&model, inner, out, b->error);
     pennon_expr_close(inner);
     return status;
 }
@@ -93,7 +101,8 @@ static pennon_status find_subject(pn_binder *b, const pennon_expr *expr, const p
     if (expr->op < PN_OP_IS_DISTINCT || expr->op > PN_OP_IN) return PENNON_OK;
     bool mirrored = expr->op < PN_OP_BETWEEN && expr->args[0]->op < PN_OP_COLUMN;
     const pennon_expr *subject = expr->args[mirrored];
-    if (subject->op != PN_OP_COLUMN && subject->op != PN_OP_FIELD) return PENNON_OK;
+    if ((subject->op != PN_OP_COLUMN && subject->op != PN_OP_FIELD) || !stands_alone(b, subject))
+        return PENNON_OK;
     pn_term *term;
     PN_TRY(pn_bind(b, subject, &term));
     if (term->kind == PN_TERM_COLUMN) *out = &term->type;
@@ -109,12 +118,12 @@ static pennon_status resolve_call(pn_binder *b, const pennon_expr *expr, pennon_
         status = resolve_operand(b, expr->args[i], column, &arg);
         if (status == PENNON_OK) status = pn_expr_list_add(&list, arg, b->error);
     }
-    return pn_expr_list_finish(&list, status, expr->op, out, b->error);
+    return pn_expr_list_apply(&list, status, expr->function, out, b->error);
 }
 
 static pennon_status resolve(pn_binder *b, const pennon_expr *expr, pennon_expr **out) {
     if (expr->op == PN_OP_COLUMN) return resolve_column(b, expr, out);
-    if (expr->op == PN_OP_NOW || expr->op == PN_OP_CURRENT_DATE) return resolve_clock(b, expr, out);
+    if (expr->function && expr->function->is_clock) return resolve_clock(b, expr, out);
     if (expr->op >= PN_OP_OR) return resolve_call(b, expr, out);
     if (expr->op >= PN_OP_FIELD) return resolve_wrapper(b, expr, out);
     *out = pn_expr_retain(expr);

@@ -2,12 +2,13 @@
  * steps to test them. */
 #include <stdlib.h>
 
-#include "expr/bind/bind.h"
+#include "expr/functions/function.h"
 
 /* A field that the filter reads from. */
 typedef struct use {
     const pn_field *field;
     bool whole;
+    bool as_text;         /* of JSON: something other than a JSON function looks at it */
     struct use *children; /* of a struct, one for each of its fields; unused ones have no `field` */
     size_t position;
     size_t seen_by; /* of a column: the last condition that listed it, counted from 1 */
@@ -61,21 +62,29 @@ static pennon_status use_child(layout *l, use **at, const pn_field *child) {
     return PENNON_OK;
 }
 
-static pennon_status note_uses(layout *l, const pn_term *term, bool nulls_only) {
-    for (size_t i = 0; i < term->count; i++)
-        PN_TRY(note_uses(l, term->args[i], term->kind == PN_TERM_IS_NULL));
+/* `parent` is the term of which it is the first argument, or NULL. */
+static pennon_status note_uses(layout *l, const pn_term *term, const pn_term *parent) {
+    for (size_t i = 0; i < term->count; i++) PN_TRY(note_uses(l, term->args[i], i ? NULL : term));
     if (term->kind != PN_TERM_COLUMN) return PENNON_OK;
     use *at = use_column(l, term->path->field);
     for (size_t i = 1; i < term->path_length; i++) PN_TRY(use_child(l, &at, term->path[i].field));
-    at->whole |= !nulls_only;
+    if (parent && parent->kind == PN_TERM_IS_NULL) return PENNON_OK;
+    at->whole = true;
+    at->as_text |= !parent || !parent->function || pn_parameter_of(parent->function, 0) != 'j';
     return PENNON_OK;
 }
 
 /* Copies the field, with only the leaves that are used. Any one leaf tells a struct's nulls. */
 static pennon_status prune(layout *l, use *at, pn_field *out) {
     const pn_type *type = &at->field->type;
-    at->whole |= !can_prune(at->field);
-    if (at->whole) return pn_field_copy(l->b->arena, at->field, out, l->b->error);
+    at->whole |= l->b->keeps_structs || !can_prune(at->field);
+    if (at->whole) {
+        PN_TRY(pn_field_copy(l->b->arena, at->field, out, l->b->error));
+        if (!out->is_jsonb || at->as_text || !l->b->reads_jsonb) return PENNON_OK;
+        out->type.id = PN_LARGE_BINARY;
+        out->is_jsonb = false;
+        return PENNON_OK;
+    }
     if (!at->children) PN_TRY(use_child(l, &(use *){at}, type->children));
 
     pn_field shell = *at->field;
@@ -123,7 +132,7 @@ static pennon_status add_to_draft(layout *l, draft *d, pn_term *condition) {
 static pennon_status place_condition(layout *l, pn_term *condition) {
     l->condition++;
     l->listed_count = 0;
-    PN_TRY(note_uses(l, condition, false));
+    PN_TRY(note_uses(l, condition, NULL));
     use *only = l->listed_count == 1 && !condition->can_fail ? &l->columns[l->listed[0]] : NULL;
     if (only && only->step) return add_to_draft(l, &l->drafts[only->step - 1], condition);
 
@@ -172,25 +181,41 @@ static pennon_status order_steps(layout *l, pn_bound_filter *bound) {
     return PENNON_OK;
 }
 
+static pennon_status start_layout(pn_binder *b, const pn_term *term, layout *out) {
+    enum { META_COLUMNS = 16 }; /* at most */
+    size_t most_columns = pn_min(term->size, b->schema->type.child_count + META_COLUMNS);
+    *out = (layout){.b = b};
+    PN_TRY(PN_BINDER_NEW(b, most_columns, &out->columns));
+    return PN_BINDER_NEW(b, most_columns, &out->listed);
+}
+
+static pennon_status list_columns(layout *l, const pn_term *term, pn_bound_filter *bound) {
+    pn_field *columns;
+    PN_TRY(PN_BINDER_NEW(l->b, l->column_count, &columns));
+    for (size_t i = 0; i < l->column_count; i++) PN_TRY(prune(l, &l->columns[i], &columns[i]));
+    set_positions(l, term);
+    bound->filter.columns = columns;
+    bound->filter.column_count = l->column_count;
+    return PENNON_OK;
+}
+
 pennon_status pn_lay_out_steps(pn_binder *b, pn_term *condition, pn_bound_filter *bound) {
-    enum { META_COLUMNS = 5 };
     if (pn_term_holds(condition, PN_VALUE_BOOL) && condition->value.truth) return PENNON_OK;
     bool splits = condition->kind == PN_TERM_AND;
     size_t count = splits ? condition->count : 1;
-    size_t most_columns = pn_min(condition->size, b->schema->type.child_count + META_COLUMNS);
-    layout l = {.b = b,
-                .columns = PN_NEW(b->arena, use, most_columns),
-                .listed = PN_NEW(b->arena, size_t, most_columns),
-                .drafts = PN_NEW(b->arena, draft, count)};
-    if (!l.columns || !l.listed || !l.drafts) return pn_out_of_memory(b->error);
+    layout l;
+    PN_TRY(start_layout(b, condition, &l));
+    PN_TRY(PN_BINDER_NEW(b, count, &l.drafts));
     for (size_t i = 0; i < count; i++)
         PN_TRY(place_condition(&l, splits ? condition->args[i] : condition));
-
-    pn_field *columns = PN_NEW(b->arena, pn_field, l.column_count);
-    if (!columns) return pn_out_of_memory(b->error);
-    for (size_t i = 0; i < l.column_count; i++) PN_TRY(prune(&l, &l.columns[i], &columns[i]));
-    set_positions(&l, condition);
-    bound->filter.columns = columns;
-    bound->filter.column_count = l.column_count;
+    PN_TRY(list_columns(&l, condition, bound));
     return order_steps(&l, bound);
+}
+
+pennon_status pn_lay_out_columns(pn_binder *b, pn_term *value, pn_bound_filter *bound) {
+    layout l;
+    PN_TRY(start_layout(b, value, &l));
+    PN_TRY(note_uses(&l, value, NULL));
+    bound->slots = value->slots;
+    return list_columns(&l, value, bound);
 }

@@ -13,6 +13,7 @@
 typedef enum pn_term_kind {
     PN_TERM_CONSTANT,
     PN_TERM_COLUMN,
+    PN_TERM_PARAMETER, /* what a column is to the body of a transform */
     PN_TERM_AND,
     PN_TERM_OR,
     PN_TERM_NOT,
@@ -20,29 +21,22 @@ typedef enum pn_term_kind {
     PN_TERM_IS_TRUE,
     PN_TERM_CASE,
     PN_TERM_COALESCE,
+    PN_TERM_TRANSFORM, /* a list of what `body` makes of each item of args[0] */
     PN_TERM_TEST,
     PN_TERM_CALL
 } pn_term_kind;
 
+/* Zeros after the bytes of a constant, so that words can be loaded from it as from an array. */
+enum { PN_CONSTANT_SLACK = 8 };
+
 typedef struct pn_term pn_term;
 
-/* What a thread keeps from one row to the next. Starts as {0}. */
-typedef struct pn_row_scratch {
-    pn_buffer text;
-    struct pn_regex_scratch *regex;
-} pn_row_scratch;
-
-void pn_row_scratch_release(pn_row_scratch *scratch);
-
-typedef struct pn_call {
-    const pn_term *term;
-    const pn_value *args;
-    pn_row_scratch *scratch; /* its text is empty, and may hold the result */
-    pennon_error *error;
-    pn_value result; /* starts as null */
-} pn_call;
-
+typedef struct pn_call pn_call; /* see eval/call.h */
 typedef pennon_status pn_row_function(pn_call *call);
+
+/* A function of up to three integers, which for times are their ticks. False if there is no result.
+ * It may be given the values under nulls. */
+typedef bool pn_integer_function(const pn_term *term, const int64_t *args, int64_t *out);
 
 /* args[i] is NULL for a constant, and never a dictionary. `out` has its length, a validity bitmap
  * that is the arguments' combined, and room for values of a fixed width. A kernel that meets
@@ -62,7 +56,8 @@ typedef struct pn_path_step {
 struct pn_term {
     pn_term_kind kind;
     pn_op op;
-    pn_type type; /* without dictionaries; the null type only for constants */
+    pn_type type;               /* without dictionaries; the null type only for constants */
+    const pn_type *result_type; /* the one that Lance gives its value, or NULL for `type` */
     size_t count;
     pn_term **args;
 
@@ -73,16 +68,21 @@ struct pn_term {
     size_t slots; /* of the evaluator's */
 
     pn_value value; /* of a constant. A literal such as 0.1 is a double that is still exact. */
+    const struct pn_interval *interval; /* of a constant that was written as one */
     pn_path_step *path;
     size_t path_length;
+    size_t position; /* of a field in its struct, or of a parameter among a transform's arguments */
+    const pn_term *body;
     pn_test *test;
     const pn_term *equals;   /* of a test for equality: the constant */
     const pn_term **members; /* of a test for IN: the constants */
     size_t member_count;
-    pn_row_function *function;
+    const pn_function *function; /* of a call, unless it is an operator's */
+    pn_row_function *row;
+    pn_integer_function *on_integers;
     pn_kernel *kernel;
     bool takes_nulls; /* otherwise a null argument makes the call null */
-    const void *data; /* prepared for `test` or `function` */
+    const void *data; /* prepared for one of those */
 };
 
 static inline bool pn_term_is_constant(const pn_term *term) {
@@ -91,6 +91,12 @@ static inline bool pn_term_is_constant(const pn_term *term) {
 
 static inline bool pn_term_holds(const pn_term *term, pn_value_kind kind) {
     return term->kind == PN_TERM_CONSTANT && term->value.kind == kind;
+}
+
+const char *pn_term_name(const pn_term *call);
+
+static inline const pn_type *pn_result_type(const pn_term *term) {
+    return term->result_type ? term->result_type : &term->type;
 }
 
 static inline pn_family pn_term_family(const pn_term *term) { return pn_type_family(&term->type); }
@@ -118,6 +124,13 @@ typedef struct pn_bound_filter {
     pn_arena arena;
     struct pn_regex *regexes;
 } pn_bound_filter;
+
+/* Appends the values of a term to `out`, an array of its type, or with `as_stored` of the type that
+ * its column is stored in. */
+PN_STATUS pn_evaluator_append(pn_evaluator *evaluator, const pn_term *term, bool as_stored,
+                              const pn_array *const *columns, size_t length, pn_array *out,
+                              pennon_error *error);
+const pn_bound_filter *pn_evaluator_filter(const pn_evaluator *evaluator);
 
 /* As pn_evaluator_run(), for a part of the filter that reads one field and cannot fail, with
  * `values` in that field's place. With `negated`, the bits tell where it is false. */

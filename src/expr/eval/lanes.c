@@ -1,9 +1,11 @@
 #include "expr/eval/lanes.h"
 
+#include <float.h>
 #include <math.h>
 
-#include "expr/calendar.h"
 #include "expr/eval/kernels.h"
+#include "expr/functions/function.h"
+#include "expr/time/calendar.h"
 
 enum { BLOCK = 256 };
 
@@ -20,8 +22,17 @@ static block block_of(const pn_term *call, const pn_array *const *args, size_t i
     return (block){call->args[i], args[i], first, pn_min(length - first, BLOCK)};
 }
 
+static bool constant_ticks(const pn_term *term, int64_t *out) {
+    pn_number ticks = {.scale = pn_type_scale(&term->type)};
+    bool fits = term->value.kind == PN_VALUE_NUMBER &&
+                pn_number_rescale(&term->value.number, ticks.scale, PN_FLOOR, &ticks.digits) &&
+                pn_wide_between(ticks.digits, INT64_MIN, INT64_MAX);
+    *out = (int64_t)ticks.digits.low;
+    return fits && pn_number_compare(&ticks, &term->value.number) == 0;
+}
+
 static bool fits_int64(const pn_term *term) {
-    if (pn_term_is_constant(term)) return pn_is_signed(term->type.id);
+    if (pn_term_is_constant(term) && !constant_ticks(term, &(int64_t){0})) return false;
     return pn_type_is_exact(&term->type) && term->type.id != PN_UINT64 &&
            !pn_is_decimal(term->type.id);
 }
@@ -33,8 +44,8 @@ static bool fits_int64(const pn_term *term) {
 /* Ticks, except that days become seconds. A constant fills the first block, which then stays. */
 static void load_int64(block in, int64_t *restrict out) {
     if (!in.array) {
-        for (size_t i = 0; in.first == 0 && i < in.count; i++)
-            out[i] = (int64_t)in.term->value.number.digits.low;
+        if (in.first == 0) (void)constant_ticks(in.term, out);
+        for (size_t i = 1; in.first == 0 && i < in.count; i++) out[i] = out[0];
         return;
     }
     switch (in.term->type.id) {
@@ -98,6 +109,8 @@ static void load_double(block in, double *restrict out) {
         int64_t whole[BLOCK];
         load_int64(in, whole);
         for (size_t i = 0; i < in.count; i++) out[i] = (double)whole[i];
+    } else if (in.term->type.id == PN_UINT64) {
+        WIDEN(uint64_t);
     } else {
         for (size_t i = 0; i < in.count; i++) {
             pn_value value = pn_value_at(in.array, &in.term->type, in.first + i);
@@ -105,6 +118,48 @@ static void load_double(block in, double *restrict out) {
         }
     }
 }
+
+void pn_load_doubles(const pn_array *array, const pn_type *type, size_t first, size_t count,
+                     double *out) {
+    pn_term column; /* of which the loaders look at nothing else */
+    column.kind = PN_TERM_COLUMN;
+    column.type = *type;
+    for (size_t done = 0; done < count; done += BLOCK)
+        load_double((block){&column, array, first + done, pn_min(count - done, BLOCK)}, out + done);
+}
+
+#define NARROW(type) \
+    for (size_t i = 0; i < at.count; i++) ((type *)out->values.data)[at.first + i] = (type)values[i]
+
+static void store_double(block at, const double *restrict values, pn_array *out) {
+    if (out->width == 8) {
+        NARROW(double);
+    } else {
+        NARROW(float);
+    }
+}
+
+/* The inverse of load_int64(); false if a value does not fit. */
+static bool store_int64(const pn_type *type, block at, int64_t *restrict values, pn_array *out) {
+    for (size_t i = 0; type->id == PN_DATE32 && i < at.count; i++)
+        values[i] = pn_floor_divide(values[i], PN_DAY);
+    const unsigned bits = 8 * out->width;
+    const uint64_t bias = pn_is_unsigned(type->id) ? 0 : 1ULL << (bits - 1);
+    uint64_t excess = 0;
+    if (bits < 64 || type->id == PN_UINT64) {
+        for (size_t i = 0; i < at.count; i++)
+            excess |= ((uint64_t)values[i] + bias) >> pn_min(bits, 63);
+    }
+    switch (bits) {
+    case 8: NARROW(uint8_t); break;
+    case 16: NARROW(uint16_t); break;
+    case 32: NARROW(uint32_t); break;
+    default: NARROW(uint64_t);
+    }
+    return excess == 0;
+}
+
+static bool is_null_at(const pn_array *out, size_t row) { return !pn_bit(out->validity.data, row); }
 
 /* Turns orders (-1, 0 or 1) into the bits of a block. */
 static void put_orders(pn_op op, int8_t *orders, size_t first, size_t count, pn_array *out) {
@@ -310,11 +365,7 @@ static bool change_sign_float(const pn_term *term, const pn_array *const *args, 
         block left = block_of(term, args, 0, first, out->length);
         load_double(left, a);
         EACH(a[i] = negates ? -a[i] : fabs(a[i]));
-        if (term->type.id == PN_FLOAT32) {
-            EACH(((float *)out->values.data)[first + i] = (float)a[i]);
-        } else {
-            memcpy((double *)out->values.data + first, a, left.count * sizeof *a);
-        }
+        store_double(left, a, out);
     }
     return true;
 }
@@ -330,14 +381,161 @@ pn_kernel *pn_arithmetic_kernel(const pn_term *term) {
                : NULL;
 }
 
-static bool cast_to_double(const pn_term *term, const pn_array *const *args, pn_array *out) {
-    for (size_t first = 0; first < out->length; first += BLOCK)
-        load_double(block_of(term, args, 0, first, out->length),
-                    (double *)out->values.data + first);
+static bool cast_to_float(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    double a[BLOCK];
+    bool overflow = false;
+    for (size_t first = 0; first < out->length; first += BLOCK) {
+        block left = block_of(term, args, 0, first, out->length);
+        load_double(left, a);
+        if (term->can_fail) EACH(overflow |= fabs(a[i]) > FLT_MAX && fabs(a[i]) < INFINITY);
+        store_double(left, a, out);
+    }
+    return !overflow;
+}
+
+static bool cast_to_integer(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    double a[BLOCK];
+    int64_t to[BLOCK];
+    for (size_t first = 0; first < out->length; first += BLOCK) {
+        block left = block_of(term, args, 0, first, out->length);
+        if (pn_is_float(left.term->type.id)) {
+            bool fits = true;
+            load_double(left, a);
+            EACH(fits &= fabs(a[i]) < 0x1p63);
+            if (!fits) return false;
+            EACH(to[i] = (int64_t)a[i]);
+        } else {
+            load_int64(left, to);
+        }
+        if (!store_int64(&term->type, left, to, out)) return false;
+    }
     return true;
 }
 
+static bool cast_to_decimal(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    pn_int128 a[BLOCK], bound = 1;
+    for (int32_t i = 0; i < term->type.precision && i < PN_DIGITS_128; i++) bound *= 10;
+    bool fits = true;
+    for (size_t first = 0; first < out->length; first += BLOCK) {
+        block left = block_of(term, args, 0, first, out->length);
+        if (!load_int128(left, term->type.scale, a)) return false;
+        EACH(fits &= a[i] < bound && a[i] > -bound);
+        fits &= store_int128(&term->type, left, a, out);
+    }
+    return fits;
+}
+
 pn_kernel *pn_cast_kernel(const pn_term *term) {
-    bool widens = term->type.id == PN_FLOAT64 && pn_term_family(term->args[0]) == PN_FAMILY_NUMBER;
-    return widens ? cast_to_double : NULL;
+    const pn_type *from = &term->args[0]->type, *to = &term->type;
+    if (pn_type_family(from) != PN_FAMILY_NUMBER) return NULL;
+    if (to->id == PN_FLOAT32 || to->id == PN_FLOAT64) return cast_to_float;
+    if (pn_is_integer(to->id))
+        return pn_is_float(from->id) || fits_int64(term->args[0]) ? cast_to_integer : NULL;
+    return pn_is_decimal(to->id) && !pn_is_float(from->id) && from->scale <= to->scale
+               ? cast_to_decimal
+               : NULL;
+}
+
+bool pn_floats_kernel(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    double (*const unary)(double) = term->function->unary;
+    double (*const binary)(double, double) = term->function->binary;
+    double a[BLOCK], b[BLOCK], to[BLOCK];
+    for (size_t first = 0; first < out->length; first += BLOCK) {
+        block left = block_of(term, args, 0, first, out->length);
+        load_double(left, a);
+        if (term->count == 1) {
+            EACH(to[i] = unary(a[i]));
+        } else {
+            load_double(block_of(term, args, 1, first, out->length), b);
+            EACH(to[i] = binary(a[i], b[i]));
+        }
+        store_double(left, to, out);
+    }
+    return true;
+}
+
+static bool apply_to_integers(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    pn_integer_function *const function = term->on_integers;
+    int64_t lanes[3][BLOCK] = {0}, to[BLOCK];
+    for (size_t first = 0; first < out->length; first += BLOCK) {
+        block left = block_of(term, args, 0, first, out->length);
+        for (size_t arg = 0; arg < term->count; arg++)
+            load_int64(block_of(term, args, arg, first, out->length), lanes[arg]);
+        for (size_t i = 0; i < left.count; i++) {
+            if (function(term, (const int64_t[]){lanes[0][i], lanes[1][i], lanes[2][i]}, &to[i]))
+                continue;
+            if (!is_null_at(out, first + i)) return false;
+            to[i] = 0;
+        }
+        if (!store_int64(&term->type, left, to, out)) return false;
+    }
+    return true;
+}
+
+static bool all_fit_int64(const pn_term *term) {
+    for (size_t i = 0; i < term->count; i++) {
+        if (!fits_int64(term->args[i])) return false;
+    }
+    return true;
+}
+
+pn_kernel *pn_integers_kernel(const pn_term *term) {
+    return all_fit_int64(term) ? apply_to_integers : NULL;
+}
+
+/* Puts `value` in the place of a block's nulls. */
+static void fill_nulls(block in, const void *value, void *lane) {
+    if (!in.array || !pn_array_has_nulls(in.array)) return;
+    for (size_t at = 0; at < in.count; at += 8) {
+        for (unsigned nulls = (uint8_t)~in.array->validity.data[(in.first + at) / 8]; nulls;
+             nulls &= nulls - 1)
+            memcpy((uint64_t *)lane + at + __builtin_ctz(nulls), value, 8);
+    }
+}
+
+/* A null stands for the value that loses against every other. A constant is loaded again for each
+ * block, since the lane is shared. */
+static void fold_extremes(const pn_term *term, const pn_array *const *args, size_t first,
+                          pn_array *out) {
+    const bool is_least = pn_variant(term) < 0;
+    const int64_t weakest = is_least ? INT64_MAX : INT64_MIN;
+    const double weakest_real = is_least ? NAN : -INFINITY;
+    int64_t a[BLOCK], *to = (int64_t *)out->values.data + first;
+    double x[BLOCK], *to_real = (double *)out->values.data + first;
+    for (size_t arg = 0; arg < term->count; arg++) {
+        block left = block_of(term, args, arg, first, out->length);
+        if (!left.array) left.first = 0;
+        if (term->type.id == PN_INT64) {
+            load_int64(left, a);
+            fill_nulls(left, &weakest, a);
+            EACH(to[i] = arg == 0 || (is_least ? a[i] < to[i] : a[i] > to[i]) ? a[i] : to[i]);
+        } else {
+            load_double(left, x);
+            fill_nulls(left, &weakest_real, x);
+            EACH(to_real[i] = arg == 0 || pn_double_compare(x[i], to_real[i]) == pn_variant(term)
+                                  ? x[i]
+                                  : to_real[i]);
+        }
+    }
+}
+
+static bool find_extremes(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    for (size_t first = 0; first < out->length; first += BLOCK)
+        fold_extremes(term, args, first, out);
+    for (size_t arg = 0; arg < term->count; arg++) {
+        if (!args[arg] || !pn_array_has_nulls(args[arg])) return true;
+    }
+    memset(out->validity.data, 0, out->validity.size);
+    for (size_t arg = 0; arg < term->count; arg++)
+        pn_bitmap_or(out->validity.data, args[arg]->validity.data, out->length);
+    return true;
+}
+
+pn_kernel *pn_extreme_kernel(const pn_term *term) {
+    for (size_t i = 0; i < term->count; i++) {
+        if (pn_term_holds(term->args[i], PN_VALUE_NULL)) return NULL;
+    }
+    return term->type.id == PN_FLOAT64 || (term->type.id == PN_INT64 && all_fit_int64(term))
+               ? find_extremes
+               : NULL;
 }

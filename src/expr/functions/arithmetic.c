@@ -5,9 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "expr/calendar.h"
 #include "expr/eval/lanes.h"
-#include "expr/functions/function.h"
+#include "expr/functions/time_arithmetic.h"
 
 static double compute_float(pn_op op, double a, double b) {
     switch (op) {
@@ -72,7 +71,7 @@ static bool divides_by_zero(const pn_call *call) {
            pn_wide_sign(call->args[1].number.digits) == 0;
 }
 
-static pennon_status exact_row(pn_call *call) {
+pennon_status pn_exact_arithmetic_row(pn_call *call) {
     const pn_term *term = call->term;
     if (divides_by_zero(call)) return PENNON_OK;
     pn_number result;
@@ -118,7 +117,7 @@ static void type_decimals(pn_term *term, const pn_type *a, const pn_type *b) {
     }
     if (term->op == PN_OP_DIVIDE || abs(scale) > PN_MAX_DIGITS) {
         term->type = PN_TYPE(PN_FLOAT64);
-        term->function = term->op == PN_OP_DIVIDE ? decimal_quotient_row : float_row;
+        term->row = term->op == PN_OP_DIVIDE ? decimal_quotient_row : float_row;
     } else {
         term->type = pn_decimal_type(whole, scale);
         term->can_fail = whole + scale > PN_MAX_DIGITS;
@@ -140,7 +139,7 @@ static pennon_status type_numbers(pn_binder *b, pn_term *term) {
     const pn_type *x = &(*left)->type, *y = &(*right)->type;
     if (pn_is_float(x->id) || pn_is_float(y->id)) {
         term->type = PN_TYPE(term->count == 1 && x->id != PN_FLOAT64 ? PN_FLOAT32 : PN_FLOAT64);
-        if (!stays_exact(term)) term->function = float_row;
+        if (!stays_exact(term)) term->row = float_row;
     } else if (pn_type_is_whole(x) && pn_type_is_whole(y)) {
         term->type = x->id >= PN_UINT64 || y->id >= PN_UINT64 ? PN_ANY_INTEGER : PN_TYPE(PN_INT64);
         term->can_fail = can_overflow(term);
@@ -151,63 +150,22 @@ static pennon_status type_numbers(pn_binder *b, pn_term *term) {
     return PENNON_OK;
 }
 
-static pennon_status shift_days_row(pn_call *call) {
-    pn_number days = pn_number_of((pn_int128)pn_value_to_index(&call->args[1]) * PN_DAY, 0), result;
-    pn_wide stored;
-    if (!compute_exact(call->term->op, call->args[0].number, days, &result) ||
-        !pn_number_store(&result, &call->term->type, &stored))
-        return pn_invalid(call->error, "overflow: a date cannot be moved by %s days",
-                          pn_number_text(&call->args[1].number).text);
-    return pn_call_return(call, pn_value_number(result));
-}
-
-static pennon_status days_between_row(pn_call *call) {
-    return pn_call_return(call, pn_value_integer(pn_moment_of(&call->args[0].number, 0).days -
-                                                 pn_moment_of(&call->args[1].number, 0).days));
-}
-
-/* Leaves the type null if the operation has no meaning. */
-static pennon_status type_times(pn_binder *b, pn_term *term) {
-    pn_term **left = &term->args[0], **right = &term->args[term->count - 1];
-    if (term->op == PN_OP_ADD && pn_term_family(*right) == PN_FAMILY_MOMENT) {
-        pn_term *moment = *right;
-        *right = *left;
-        *left = moment;
-    }
-    if (term->op == PN_OP_SUBTRACT && pn_term_family(*right) == PN_FAMILY_MOMENT)
-        PN_TRY(pn_meet(b, left, right));
-    const pn_type *x = &(*left)->type, *y = &(*right)->type;
-    pn_time_unit unit = x->unit > y->unit ? x->unit : y->unit;
-    bool from_moment = pn_type_family(x) == PN_FAMILY_MOMENT;
-    term->can_fail = true;
-    if (term->op >= PN_OP_MULTIPLY && term->op <= PN_OP_REMAINDER) return PENNON_OK;
-    if (y->id == PN_DURATION && (from_moment || x->id == PN_DURATION)) {
-        term->type = (pn_type){
-            .id = from_moment ? PN_TIMESTAMP : PN_DURATION, .unit = unit, .zone = x->zone};
-    } else if (pn_type_is_date(x) && pn_type_is_whole(y)) {
-        term->type = *x;
-        term->function = shift_days_row;
-    } else if (term->op == PN_OP_SUBTRACT && pn_type_is_date(x) && pn_type_is_date(y)) {
-        term->type = PN_TYPE(PN_INT64);
-        term->function = days_between_row;
-    } else if (term->op == PN_OP_SUBTRACT && from_moment && pn_type_family(y) == PN_FAMILY_MOMENT) {
-        term->type = (pn_type){.id = PN_DURATION, .unit = unit};
-    }
-    return PENNON_OK;
-}
-
 pennon_status pn_bind_arithmetic(pn_binder *b, pn_op op, pn_term *left, pn_term *right,
                                  pn_term **out) {
     const pn_type *x = &left->type, *y = right ? &right->type : x;
     if (x->id == PN_NULL || y->id == PN_NULL)
         return pn_term_constant(b, PN_TYPE(PN_NULL), pn_value_null(), out);
+    *out = NULL;
+    PN_TRY(pn_bind_interval_arithmetic(b, op, left, right, out));
+    if (*out) return PENNON_OK;
     pn_term *term;
     PN_TRY(pn_term_start(b, PN_TERM_CALL, PN_TYPE(PN_NULL), (pn_term *[]){left, right},
                          right ? 2 : 1, &term));
     term->op = op;
-    term->function = exact_row;
+    term->row = pn_exact_arithmetic_row;
     bool numbers = pn_type_family(x) == PN_FAMILY_NUMBER && pn_type_family(y) == PN_FAMILY_NUMBER;
-    PN_TRY(numbers ? type_numbers(b, term) : type_times(b, term));
+    PN_TRY(numbers ? type_numbers(b, term) : pn_type_time_arithmetic(b, term));
+    if (numbers) PN_TRY(pn_set_arithmetic_result_type(b, term, left, right));
     if (term->type.id == PN_NULL)
         return pn_invalid(b->error, "'%s' does not apply to %s%s%s%s", pn_op_name(op),
                           pn_type_name(x).text, right ? " and " : "",

@@ -257,10 +257,10 @@ static pennon_status contains_row(pn_call *call) {
 }
 
 const pn_function pn_match_functions[] = {
-    {PN_OP_LIKE, "t", PN_BOOL, like_row, .prepare = prepare_match},
-    {PN_OP_ILIKE, "t", PN_BOOL, like_row, .prepare = prepare_match},
-    {PN_OP_STARTS_WITH, "t", PN_BOOL, contains_row, .prepare = prepare_match},
-    {PN_OP_ENDS_WITH, "t", PN_BOOL, contains_row, .prepare = prepare_match},
-    {PN_OP_CONTAINS, "t", PN_BOOL, contains_row, .prepare = prepare_match},
+    {"like", "tt", PN_GIVES_BOOL, like_row, prepare_match, .op = PN_OP_LIKE},
+    {"ilike", "tt", PN_GIVES_BOOL, like_row, prepare_match, .op = PN_OP_ILIKE},
+    {"starts_with", "tt", PN_GIVES_BOOL, contains_row, prepare_match, .op = PN_OP_STARTS_WITH},
+    {"ends_with", "tt", PN_GIVES_BOOL, contains_row, prepare_match, .op = PN_OP_ENDS_WITH},
+    {"contains", "tt", PN_GIVES_BOOL, contains_row, prepare_match, .op = PN_OP_CONTAINS},
     {0},
 };

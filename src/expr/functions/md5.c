@@ -18,6 +18,7 @@ static void add_block(uint32_t state[4], const uint8_t *block) {
         {7, 12, 17, 22}, {5, 9, 14, 20}, {4, 11, 16, 23}, {6, 10, 15, 21}};
     static const uint8_t first_word[4] = {0, 1, 5, 0}, word_step[4] = {1, 5, 3, 7};
     uint32_t a = state[0], b = state[1], c = state[2], d = state[3];
+#pragma GCC unroll 64
     for (size_t i = 0; i < 64; i++) {
         size_t round = i / 16, word = (first_word[round] + word_step[round] * i) % 16;
         uint32_t mixed = round == 0   ? (b & c) | (~b & d)

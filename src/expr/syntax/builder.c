@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "base/utf8.h"
-#include "expr/calendar.h"
 #include "expr/syntax/tree.h"
+#include "expr/time/calendar.h"
 
 static pennon_status refuse_null(const char *what, pennon_expr **out, pennon_error *error) {
     *out = NULL;
@@ -148,9 +148,9 @@ pennon_status pennon_expr_call(const char *name, const pennon_expr *const *argum
         if (!arguments || !arguments[i]) return refuse_null("an argument of a call", out, error);
     }
     *out = NULL;
-    pn_op op;
-    PN_TRY(pn_op_find(pn_bytes_of(name), &op, error));
-    return pn_expr_call(op, arguments, count, out, error);
+    const pn_function *function;
+    PN_TRY(pn_function_find(pn_bytes_of(name), &function, error));
+    return pn_expr_apply(function, arguments, count, out, error);
 }
 
 pennon_status pennon_expr_cast(const pennon_expr *value, const char *type, bool or_null,

@@ -4,13 +4,14 @@
  *
  * "value" is a name, a literal's text, bytes in hexadecimal, or the type of a cast. A member that
  * does not apply is left out. */
-#include "expr/syntax/tree.h"
+#include "expr/functions/function.h"
 
 static bool has_value(pn_op op) { return op >= PN_OP_NUMBER && op <= PN_OP_TRY_CAST; }
 static bool has_args(pn_op op) { return op >= PN_OP_FIELD; }
 
 static json_t *value_to_json(const pennon_expr *expr) {
-    if (expr->op != PN_OP_BINARY && expr->op <= PN_OP_FIELD) return json_string(pn_expr_text(expr));
+    if (expr->op != PN_OP_BINARY && expr->op <= PN_OP_LAMBDA)
+        return json_string(pn_expr_text(expr));
     pn_text text = {0};
     if (expr->op == PN_OP_BINARY) {
         pn_hex_print(expr->text, &text);
@@ -25,7 +26,7 @@ static json_t *value_to_json(const pennon_expr *expr) {
 /* NULL when memory runs out. Jansson's setters fail on a NULL, and always take their value over. */
 static json_t *node_to_json(const pennon_expr *expr) {
     json_t *node = json_object();
-    int failed = json_object_set_new(node, "op", json_string(pn_op_name(expr->op)));
+    int failed = json_object_set_new(node, "op", json_string(pn_expr_name(expr)));
     if (has_value(expr->op)) failed |= json_object_set_new(node, "value", value_to_json(expr));
     if (has_args(expr->op)) failed |= json_object_set_new(node, "args", json_array());
     json_t *args = json_object_get(node, "args");
@@ -45,13 +46,14 @@ static pn_bytes string_of(const json_t *json) {
     return (pn_bytes){(const uint8_t *)json_string_value(json), json_string_length(json)};
 }
 
-static pennon_status read_op(const json_t *node, pn_op *out, pennon_error *error) {
+static pennon_status read_op(const json_t *node, const pn_function **out, pennon_error *error) {
     pn_bytes name = string_of(json_object_get(node, "op"));
     if (!name.data)
         return pn_invalid(error, "a node of the filter is not an object with an \"op\"");
     pn_op op = PN_OP_NULL;
     while (op < PN_OP_OR && !pn_is_word(name, pn_op_name(op))) op++;
-    if (op == PN_OP_OR) PN_TRY(pn_op_find(name, &op, error));
+    *out = pn_function_of(op);
+    if (op == PN_OP_OR) PN_TRY(pn_function_find(name, out, error));
 
     const json_t *args = json_object_get(node, "args");
     bool takes_one = has_args(op) && has_value(op);
@@ -59,16 +61,16 @@ static pennon_status read_op(const json_t *node, pn_op *out, pennon_error *error
         has_args(op) != json_is_array(args) || (takes_one && json_array_size(args) != 1) ||
         json_object_size(node) != 1U + has_value(op) + has_args(op))
         return pn_invalid(error, "a \"%s\" node of the filter must have just \"op\"%s%s%s",
-                          pn_op_name(op), has_value(op) ? ", a string \"value\"" : "",
+                          (*out)->name, has_value(op) ? ", a string \"value\"" : "",
                           has_args(op) ? ", a list \"args\"" : "", takes_one ? " of one node" : "");
-    *out = op;
     return PENNON_OK;
 }
 
-/* A field or a cast. */
+/* A field, a lambda or a cast. */
 static pennon_status wrap(pn_op op, pn_bytes value, const pennon_expr *inner, pennon_expr **out,
                           pennon_error *error) {
-    if (op == PN_OP_FIELD) return pn_expr_field(inner, value, out, error);
+    if (op <= PN_OP_LAMBDA)
+        return pn_expr_rewrap(&(pennon_expr){.op = op, .text = value}, inner, out, error);
     pn_sql_type type;
     PN_TRY(pn_sql_type_parse((const char *)value.data, &type, error));
     return pn_expr_cast(op, inner, type, out, error);
@@ -80,8 +82,9 @@ static pennon_status read_node(const json_t *node, size_t depth, pennon_expr **o
     if (depth > PN_MAX_EXPR_DEPTH)
         return pn_unsupported(error, PENNON_REASON_LIMIT, "the filter is nested more than %d deep",
                               PN_MAX_EXPR_DEPTH);
-    pn_op op;
-    PN_TRY(read_op(node, &op, error));
+    const pn_function *function;
+    PN_TRY(read_op(node, &function, error));
+    const pn_op op = function == pn_function_of(PN_OP_NULL) ? PN_OP_NULL : pn_function_op(function);
     pn_bytes value = string_of(json_object_get(node, "value"));
     if (op == PN_OP_BINARY) return pn_expr_from_hex(value, out, error);
     if (!has_args(op)) return pn_expr_leaf(op, value, out, error);
@@ -100,7 +103,7 @@ static pennon_status read_node(const json_t *node, size_t depth, pennon_expr **o
         status = read_node(json_array_get(args, i), depth + 1, &arg, error);
         if (status == PENNON_OK) status = pn_expr_list_add(&list, arg, error);
     }
-    return pn_expr_list_finish(&list, status, op, out, error);
+    return pn_expr_list_apply(&list, status, function, out, error);
 }
 
 pennon_status pn_expr_from_json(const json_t *json, pennon_expr **out, pennon_error *error) {

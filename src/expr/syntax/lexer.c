@@ -3,16 +3,22 @@
 #include <stdio.h>
 
 #include "base/utf8.h"
-
-static bool is_digit(uint8_t c) { return c >= '0' && c <= '9'; }
+#include "expr/scan.h"
 
 static bool is_word_part(uint8_t c) {
-    return ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || is_digit(c) || c == '_' || c >= 0x80;
+    return pn_is_letter(c) || pn_is_digit(c) || c == '_' || c >= 0x80;
 }
 
 static const uint8_t *skip_word(const uint8_t *at) {
     while (is_word_part(*at)) at++;
     return at;
+}
+
+bool pn_is_bare_word(pn_bytes text) {
+    for (size_t i = 0; i < text.size; i++) {
+        if (!is_word_part(text.data[i])) return false;
+    }
+    return text.size && !pn_is_digit(text.data[0]);
 }
 
 /* Stops at a comment that is never closed. */
@@ -54,8 +60,9 @@ static pn_token number_token(const uint8_t *start) {
 }
 
 static pn_token symbol_token(const uint8_t *at) {
-    static const char *const symbols[] = {"<=>", "<=", ">=", "<>", "!=", "==", "||",
-                                          "::",  "&&", "<<", ">>", "!~", "->"};
+    static const char *const symbols[] = {"<=>",  "<=",  ">=",  "<>", "!=",  "==", "||",
+                                          "::",   "&&",  "<<",  ">>", "->",  "@>", "<@",
+                                          "!~~*", "!~~", "!~*", "!~", "~~*", "~~", "~*"};
     for (size_t i = 0; i < PN_COUNT(symbols); i++) {
         size_t size = strlen(symbols[i]);
         if (*at == (uint8_t)symbols[i][0] && strncmp((const char *)at, symbols[i], size) == 0)
@@ -72,7 +79,7 @@ pn_token pn_token_after(pn_token token) {
     if (*at == '`' || *at == '"') return quoted_token(PN_TOKEN_NAME, at, at);
     if ((at[0] | 0x20) == 'x' && at[1] == '\'') return quoted_token(PN_TOKEN_HEX, at, at + 1);
     if (at[0] == '0' && at[1] == 'x') return token_between(PN_TOKEN_HEX, at, skip_word(at));
-    if (is_digit(at[0]) || (at[0] == '.' && is_digit(at[1]))) return number_token(at);
+    if (pn_is_digit(at[0]) || (at[0] == '.' && pn_is_digit(at[1]))) return number_token(at);
     if (is_word_part(*at)) return token_between(PN_TOKEN_WORD, at, skip_word(at));
     return symbol_token(at);
 }

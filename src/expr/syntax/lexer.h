@@ -29,6 +29,9 @@ typedef struct pn_lexer {
 pn_lexer pn_lexer_start(const char *sql, pennon_error *error);
 pn_token pn_token_after(pn_token token);
 
+/* Whether the text would be one PN_TOKEN_WORD. */
+bool pn_is_bare_word(pn_bytes text);
+
 /* `word` is a keyword in lower case, or a symbol. */
 static inline bool pn_token_is(pn_token token, const char *word) {
     return (token.kind == PN_TOKEN_WORD || token.kind == PN_TOKEN_SYMBOL) &&
@@ -61,6 +64,14 @@ static inline PN_STATUS pn_lexer_at(const pn_lexer *lexer, pn_token token, penno
 static inline PN_STATUS pn_lexer_expected(const pn_lexer *lexer, const char *what) {
     pn_lexer_report(lexer, what);
     return PENNON_INVALID_ARGUMENT;
+}
+
+/* Reports PENNON_UNSUPPORTED at the next token. */
+static inline PN_STATUS pn_lexer_refuse(const pn_lexer *lexer, const char *what,
+                                        const char *instead) {
+    return pn_lexer_at(lexer, lexer->token,
+                       pn_unsupported(lexer->error, PENNON_REASON_FILTER,
+                                      "%s is not supported in a filter; %s", what, instead));
 }
 
 /* Takes `word`, or fails. */

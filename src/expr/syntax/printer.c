@@ -1,4 +1,5 @@
 /* A tree to SQL. Other readers parse it too, so it has brackets wherever dialects differ. */
+#include "expr/syntax/lexer.h"
 #include "expr/syntax/precedence.h"
 
 static void print_quoted(pn_bytes text, char quote, pn_text *out) {
@@ -23,7 +24,19 @@ static bool absorbs_not(pn_op op) {
     return pn_op_level(op) == PN_LEVEL_IS || (op >= PN_OP_BETWEEN && op <= PN_OP_ILIKE);
 }
 
+/* Such as a << b. */
+static bool is_bit_operation(const pennon_expr *expr) {
+    return expr->op == PN_OP_FUNCTION && !pn_is_bare_word(pn_bytes_of(pn_expr_name(expr)));
+}
+
+static bool is_typed_literal(const pennon_expr *expr) {
+    const char *name = pn_expr_name(expr);
+    return (strcmp(name, "interval") == 0 || strcmp(name, "jsonb") == 0) &&
+           expr->args[0]->op == PN_OP_STRING;
+}
+
 static pn_level level_of(const pennon_expr *expr) {
+    if (is_bit_operation(expr)) return PN_LEVEL_BIT_OR;
     if (expr->op == PN_OP_NUMBER && expr->text.data[0] == '-') return PN_LEVEL_NEGATE;
     bool absorbed = expr->op == PN_OP_NOT && absorbs_not(expr->args[0]->op);
     return pn_op_level(absorbed ? expr->args[0]->op : expr->op);
@@ -63,10 +76,12 @@ static void print_test(const pennon_expr *expr, bool negated, pn_text *out) {
 
 static void print_infix(const pennon_expr *expr, pn_text *out) {
     pn_level level = pn_op_level(expr->op), right = level + 1;
-    if (expr->op == PN_OP_JOIN) right = PN_LEVEL_NEGATE; /* its rank against + is not agreed */
-    bool chains = level != PN_LEVEL_COMPARE && level_of(expr->args[0]) == level;
+    if (expr->op == PN_OP_JOIN || is_bit_operation(expr))
+        right = PN_LEVEL_NEGATE; /* their rank against + is not agreed */
+    bool chains =
+        level != PN_LEVEL_COMPARE && level != PN_LEVEL_ATOM && level_of(expr->args[0]) == level;
     print_operand(expr->args[0], chains ? level : right, out);
-    pn_text_format(out, " %s ", pn_op_name(expr->op));
+    pn_text_format(out, " %s ", pn_expr_name(expr));
     print_operand(expr->args[1], right, out);
 }
 
@@ -107,7 +122,7 @@ static void print_call(const pennon_expr *expr, pn_text *out) {
     bool is_subscript = expr->op == PN_OP_ARRAY_ELEMENT;
     bool is_square = is_subscript || expr->op == PN_OP_MAKE_ARRAY;
     if (is_subscript) print_operand(expr->args[0], PN_LEVEL_ATOM, out);
-    if (!is_square) pn_text_add(out, pn_op_name(expr->op));
+    if (!is_square) pn_text_add(out, pn_expr_name(expr));
     pn_text_add(out, is_square ? "[" : "(");
     print_list(expr, is_subscript, ", ", PN_LEVEL_OR, out);
     pn_text_add(out, is_square ? "]" : ")");
@@ -127,8 +142,11 @@ static void print_operation(const pennon_expr *expr, pn_text *out) {
         pn_text_add(out, "-"); /* which would become part of a number that followed it */
         print_bracketed(expr->args[0],
                         value->op == PN_OP_NUMBER || level_of(expr->args[0]) < PN_LEVEL_ATOM, out);
-    } else if (expr->op < PN_OP_NEGATE) {
+    } else if (expr->op < PN_OP_NEGATE || is_bit_operation(expr)) {
         print_infix(expr, out);
+    } else if (is_typed_literal(expr)) {
+        pn_text_format(out, "%s ", pn_expr_name(expr));
+        pn_expr_print(expr->args[0], out);
     } else {
         print_call(expr, out);
     }
@@ -139,6 +157,7 @@ void pn_expr_print(const pennon_expr *expr, pn_text *out) {
     case PN_OP_NULL: pn_text_add(out, "NULL"); break;
     case PN_OP_TRUE:
     case PN_OP_FALSE: pn_text_add(out, pn_op_name(expr->op)); break;
+    case PN_OP_PARAMETER:
     case PN_OP_NUMBER: pn_text_add(out, pn_expr_text(expr)); break;
     case PN_OP_STRING: print_quoted(expr->text, '\'', out); break;
     case PN_OP_BINARY:
@@ -148,6 +167,10 @@ void pn_expr_print(const pennon_expr *expr, pn_text *out) {
         break;
     case PN_OP_COLUMN: print_quoted(expr->text, '`', out); break;
     case PN_OP_FIELD: print_field(expr, out); break;
+    case PN_OP_LAMBDA:
+        pn_text_format(out, "%s -> ", pn_expr_text(expr));
+        pn_expr_print(expr->args[0], out);
+        break;
     case PN_OP_CAST:
     case PN_OP_TRY_CAST: print_cast(expr, out); break;
     case PN_OP_OR: print_list(expr, 0, " OR ", PN_LEVEL_NOT, out); break;

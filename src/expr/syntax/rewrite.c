@@ -33,10 +33,8 @@ pennon_status pn_expr_replace_columns(const pennon_expr *expr, pn_column_fn repl
         if (status == PENNON_OK) status = pn_expr_list_add(&args, arg, error);
     }
     if (expr->op >= PN_OP_OR || status != PENNON_OK)
-        return pn_expr_list_finish(&args, status, expr->op, out, error);
-    status = expr->op == PN_OP_FIELD
-                 ? pn_expr_field(args.items[0], expr->text, out, error)
-                 : pn_expr_cast(expr->op, args.items[0], expr->type, out, error);
+        return pn_expr_list_apply(&args, status, expr->function, out, error);
+    status = pn_expr_rewrap(expr, args.items[0], out, error);
     pennon_expr_close(args.items[0]);
     pn_free(args.items);
     return status;

@@ -1,104 +1,60 @@
 #include "expr/syntax/tree.h"
 
 #include "base/utf8.h"
-#include "expr/number.h"
+#include "expr/functions/function.h"
+#include "expr/syntax/lexer.h"
 
-enum { MANY = UINT8_MAX };
-
-static const struct {
-    const char *name;
-    uint8_t least; /* arguments */
-    uint8_t most;
-} OPS[PN_OP_COUNT] = {
-    [PN_OP_NULL] = {"null", 0, 0},
-    [PN_OP_TRUE] = {"true", 0, 0},
-    [PN_OP_FALSE] = {"false", 0, 0},
-    [PN_OP_NUMBER] = {"number", 0, 0},
-    [PN_OP_STRING] = {"string", 0, 0},
-    [PN_OP_BINARY] = {"binary", 0, 0},
-    [PN_OP_COLUMN] = {"column", 0, 0},
-    [PN_OP_FIELD] = {"field", 1, 1},
-    [PN_OP_CAST] = {"cast", 1, 1},
-    [PN_OP_TRY_CAST] = {"try_cast", 1, 1},
-    [PN_OP_OR] = {"or", 1, MANY},
-    [PN_OP_AND] = {"and", 1, MANY},
-    [PN_OP_NOT] = {"not", 1, 1},
-    [PN_OP_IS_NULL] = {"is_null", 1, 1},
-    [PN_OP_IS_TRUE] = {"is_true", 1, 1},
-    [PN_OP_IS_FALSE] = {"is_false", 1, 1},
-    [PN_OP_IS_DISTINCT] = {"is_distinct_from", 2, 2},
-    [PN_OP_EQUAL] = {"=", 2, 2},
-    [PN_OP_NOT_EQUAL] = {"!=", 2, 2},
-    [PN_OP_LESS] = {"<", 2, 2},
-    [PN_OP_LESS_EQUAL] = {"<=", 2, 2},
-    [PN_OP_GREATER] = {">", 2, 2},
-    [PN_OP_GREATER_EQUAL] = {">=", 2, 2},
-    [PN_OP_BETWEEN] = {"between", 3, 3},
-    [PN_OP_IN] = {"in", 2, MANY},
-    [PN_OP_LIKE] = {"like", 2, 2},
-    [PN_OP_ILIKE] = {"ilike", 2, 2},
-    [PN_OP_JOIN] = {"||", 2, 2},
-    [PN_OP_ADD] = {"+", 2, 2},
-    [PN_OP_SUBTRACT] = {"-", 2, 2},
-    [PN_OP_MULTIPLY] = {"*", 2, 2},
-    [PN_OP_DIVIDE] = {"/", 2, 2},
-    [PN_OP_REMAINDER] = {"%", 2, 2},
-    [PN_OP_NEGATE] = {"negate", 1, 1},
-    [PN_OP_CASE] = {"case", 2, MANY},
-    [PN_OP_COALESCE] = {"coalesce", 1, MANY},
-    [PN_OP_NULLIF] = {"nullif", 2, 2},
-    [PN_OP_GREATEST] = {"greatest", 1, MANY},
-    [PN_OP_REGEXP_LIKE] = {"regexp_like", 2, 3},
-    [PN_OP_REGEXP_MATCH] = {"regexp_match", 2, 3},
-    [PN_OP_STARTS_WITH] = {"starts_with", 2, 2},
-    [PN_OP_ENDS_WITH] = {"ends_with", 2, 2},
-    [PN_OP_CONTAINS] = {"contains", 2, 2},
-    [PN_OP_LOWER] = {"lower", 1, 1},
-    [PN_OP_UPPER] = {"upper", 1, 1},
-    [PN_OP_LENGTH] = {"length", 1, 1},
-    [PN_OP_OCTET_LENGTH] = {"octet_length", 1, 1},
-    [PN_OP_BTRIM] = {"btrim", 1, 2},
-    [PN_OP_LEFT] = {"left", 2, 2},
-    [PN_OP_STRPOS] = {"strpos", 2, 2},
-    [PN_OP_CONCAT] = {"concat", 1, MANY},
-    [PN_OP_REPLACE] = {"replace", 3, 3},
-    [PN_OP_SPLIT_PART] = {"split_part", 3, 3},
-    [PN_OP_MD5] = {"md5", 1, 1},
-    [PN_OP_ABS] = {"abs", 1, 1},
-    [PN_OP_ROUND] = {"round", 1, 2},
-    [PN_OP_SQRT] = {"sqrt", 1, 1},
-    [PN_OP_POWER] = {"power", 2, 2},
-    [PN_OP_ISNAN] = {"isnan", 1, 1},
-    [PN_OP_ISZERO] = {"iszero", 1, 1},
-    [PN_OP_NANVL] = {"nanvl", 2, 2},
-    [PN_OP_NOW] = {"now", 0, 0},
-    [PN_OP_CURRENT_DATE] = {"current_date", 0, 0},
-    [PN_OP_DATE_PART] = {"date_part", 2, 2},
-    [PN_OP_DATE_TRUNC] = {"date_trunc", 2, 2},
-    [PN_OP_TO_TIMESTAMP] = {"to_timestamp", 1, 1},
-    [PN_OP_TO_DATE] = {"to_date", 1, 1},
-    [PN_OP_MAKE_ARRAY] = {"make_array", 0, MANY},
-    [PN_OP_ARRAY_ELEMENT] = {"array_element", 2, 2},
-    [PN_OP_ARRAY_HAS] = {"array_has", 2, 2},
-    [PN_OP_ARRAY_HAS_ANY] = {"array_has_any", 2, 2},
-    [PN_OP_ARRAY_HAS_ALL] = {"array_has_all", 2, 2},
-    [PN_OP_ARRAY_LENGTH] = {"array_length", 1, 2},
-    [PN_OP_EMPTY] = {"empty", 1, 1},
+/* The binder checks the operands' types, so only their number is given here. */
+#define OPERATOR(id, ...) [id] = {__VA_ARGS__, .op = id}
+static const pn_function OPERATORS[PN_OP_CASE + 1] = {
+    OPERATOR(PN_OP_NULL, "null"),
+    OPERATOR(PN_OP_TRUE, "true"),
+    OPERATOR(PN_OP_FALSE, "false"),
+    OPERATOR(PN_OP_NUMBER, "number"),
+    OPERATOR(PN_OP_STRING, "string"),
+    OPERATOR(PN_OP_BINARY, "binary"),
+    OPERATOR(PN_OP_COLUMN, "column"),
+    OPERATOR(PN_OP_PARAMETER, "parameter"),
+    OPERATOR(PN_OP_FIELD, "field"),
+    OPERATOR(PN_OP_LAMBDA, "lambda"),
+    OPERATOR(PN_OP_CAST, "cast"),
+    OPERATOR(PN_OP_TRY_CAST, "try_cast"),
+    OPERATOR(PN_OP_OR, "or", "a*"),
+    OPERATOR(PN_OP_AND, "and", "a*"),
+    OPERATOR(PN_OP_NOT, "not", "a"),
+    OPERATOR(PN_OP_IS_NULL, "is_null", "a"),
+    OPERATOR(PN_OP_IS_TRUE, "is_true", "a"),
+    OPERATOR(PN_OP_IS_FALSE, "is_false", "a"),
+    OPERATOR(PN_OP_IS_DISTINCT, "is_distinct_from", "aa"),
+    OPERATOR(PN_OP_EQUAL, "=", "aa", .aliases = "=="),
+    OPERATOR(PN_OP_NOT_EQUAL, "!=", "aa", .aliases = "<>"),
+    OPERATOR(PN_OP_LESS, "<", "aa"),
+    OPERATOR(PN_OP_LESS_EQUAL, "<=", "aa"),
+    OPERATOR(PN_OP_GREATER, ">", "aa"),
+    OPERATOR(PN_OP_GREATER_EQUAL, ">=", "aa"),
+    OPERATOR(PN_OP_BETWEEN, "between", "aaa"),
+    OPERATOR(PN_OP_IN, "in", "a*"),
+    OPERATOR(PN_OP_LIKE, "like", "aa"),
+    OPERATOR(PN_OP_ILIKE, "ilike", "aa"),
+    OPERATOR(PN_OP_JOIN, "||", "aa"),
+    OPERATOR(PN_OP_ADD, "+", "aa"),
+    OPERATOR(PN_OP_SUBTRACT, "-", "aa"),
+    OPERATOR(PN_OP_MULTIPLY, "*", "aa"),
+    OPERATOR(PN_OP_DIVIDE, "/", "aa"),
+    OPERATOR(PN_OP_REMAINDER, "%", "aa"),
+    OPERATOR(PN_OP_NEGATE, "negate", "a"),
+    OPERATOR(PN_OP_CASE, "case", "aa*"),
 };
 
-static const struct {
-    const char *name;
-    pn_op op;
-} ALIASES[] = {
-    {"==", PN_OP_EQUAL},
-    {"<>", PN_OP_NOT_EQUAL},
-    {"ifnull", PN_OP_COALESCE},
-    {"char_length", PN_OP_LENGTH},
-    {"array_contains", PN_OP_ARRAY_HAS},
-    {"list_contains", PN_OP_ARRAY_HAS},
-};
+const pn_function *pn_function_of(pn_op op) {
+    return op <= PN_OP_CASE ? &OPERATORS[op] : pn_function_with_op(op);
+}
 
-const char *pn_op_name(pn_op op) { return OPS[op].name; }
+const char *pn_op_name(pn_op op) { return pn_function_of(op)->name; }
+
+const char *pn_expr_name(const pennon_expr *expr) {
+    return expr->function ? expr->function->name : pn_op_name(expr->op);
+}
 
 bool pn_is_word(pn_bytes text, const char *word) {
     for (size_t i = 0; i < text.size; i++) {
@@ -108,22 +64,16 @@ bool pn_is_word(pn_bytes text, const char *word) {
     return !word[text.size];
 }
 
-pennon_status pn_op_find(pn_bytes name, pn_op *out, pennon_error *error) {
-    for (*out = PN_OP_OR; *out < PN_OP_COUNT; ++*out) {
-        if (pn_is_word(name, OPS[*out].name)) return PENNON_OK;
+pennon_status pn_function_find(pn_bytes name, const pn_function **out, pennon_error *error) {
+    for (*out = &OPERATORS[PN_OP_OR]; *out <= &OPERATORS[PN_OP_CASE]; ++*out) {
+        if (pn_function_is_called(*out, name)) return PENNON_OK;
     }
-    for (size_t i = 0; i < PN_COUNT(ALIASES); i++) {
-        *out = ALIASES[i].op;
-        if (pn_is_word(name, ALIASES[i].name)) return PENNON_OK;
-    }
-    pn_text known = {0};
-    for (pn_op op = PN_OP_COALESCE; op < PN_OP_COUNT; op++)
-        pn_text_format(&known, "%s%s", op == PN_OP_COALESCE ? "" : ", ", OPS[op].name);
-    (void)pn_unsupported(error, PENNON_REASON_FILTER,
-                         "the function '%.*s' is not supported; the functions are: %s",
-                         (int)pn_min(name.size, 100), name.data, pn_text_view(&known));
-    pn_text_release(&known);
-    return PENNON_UNSUPPORTED;
+    *out = pn_function_called(name);
+    if (*out) return PENNON_OK;
+    return pn_unsupported(error, PENNON_REASON_FILTER,
+                          "the function '%.*s' is not supported; docs/filters.md lists those that "
+                          "are",
+                          (int)pn_min(name.size, 100), name.data);
 }
 
 pennon_expr *pn_expr_retain(const pennon_expr *expr) {
@@ -187,6 +137,9 @@ static pennon_status check_text(pn_op op, pn_bytes text, pennon_error *error) {
         if (form == PN_NOT_A_NUMBER || text.data[0] == '+')
             return pn_invalid(error, "'%.*s' is not a number", (int)pn_min(text.size, 100),
                               text.data);
+    } else if (op == PN_OP_PARAMETER || op == PN_OP_LAMBDA) {
+        if (!pn_is_utf8(text) || !pn_is_bare_word(text))
+            return pn_invalid(error, "the name of a lambda's parameter must be a word");
     } else if (op != PN_OP_BINARY && text.size) {
         if (!pn_is_utf8(text) || memchr(text.data, 0, text.size))
             return pn_invalid(error, "text and names must be UTF-8 without NULs");
@@ -200,18 +153,23 @@ pennon_status pn_expr_leaf(pn_op op, pn_bytes text, pennon_expr **out, pennon_er
     return new_node(op, text, NULL, 0, out, error);
 }
 
+pennon_status pn_expr_rewrap(const pennon_expr *model, const pennon_expr *inner, pennon_expr **out,
+                             pennon_error *error) {
+    *out = NULL;
+    PN_TRY(check_text(model->op, model->text, error));
+    PN_TRY(new_node(model->op, model->text, &inner, 1, out, error));
+    (*out)->type = model->type;
+    return PENNON_OK;
+}
+
 pennon_status pn_expr_field(const pennon_expr *parent, pn_bytes name, pennon_expr **out,
                             pennon_error *error) {
-    *out = NULL;
-    PN_TRY(check_text(PN_OP_FIELD, name, error));
-    return new_node(PN_OP_FIELD, name, &parent, 1, out, error);
+    return pn_expr_rewrap(&(pennon_expr){.op = PN_OP_FIELD, .text = name}, parent, out, error);
 }
 
 pennon_status pn_expr_cast(pn_op op, const pennon_expr *value, pn_sql_type type, pennon_expr **out,
                            pennon_error *error) {
-    PN_TRY(new_node(op, (pn_bytes){0}, &value, 1, out, error));
-    (*out)->type = type;
-    return PENNON_OK;
+    return pn_expr_rewrap(&(pennon_expr){.op = op, .type = type}, value, out, error);
 }
 
 pennon_status pn_expr_typed(pn_sql_type type, const char *text, pennon_expr **out,
@@ -224,30 +182,44 @@ pennon_status pn_expr_typed(pn_sql_type type, const char *text, pennon_expr **ou
     return status;
 }
 
-static pennon_status check_count(pn_op op, size_t count, pennon_error *error) {
-    unsigned least = OPS[op].least, most = OPS[op].most;
-    if (count >= least && (count <= most || most == MANY)) return PENNON_OK;
-    if ((op == PN_OP_TO_DATE || op == PN_OP_TO_TIMESTAMP) && count > 1)
-        return pn_unsupported(error, PENNON_REASON_FILTER,
-                              "%s with a format is not supported; it reads ISO 8601 text",
-                              OPS[op].name);
-    unsigned bound = count < least ? least : most;
-    const char *limit = least == most ? "" : count < least ? "at least " : "at most ";
-    return pn_invalid(error, "'%s' takes %s%u argument%s, not %zu", OPS[op].name, limit, bound,
-                      bound == 1 ? "" : "s", count);
+static pennon_status check_args(const pn_function *function, const pennon_expr *const *args,
+                                size_t count, pennon_error *error) {
+    const char *letters = function->parameters;
+    size_t least = strcspn(letters, "|*"), most = strlen(letters) - (letters[least] == '|');
+    if (count < least || (count > most && !strchr(letters, '*'))) {
+        size_t bound = count < least ? least : most;
+        const char *limit = !letters[least] ? "" : count < least ? "at least " : "at most ";
+        return pn_invalid(error, "'%s' takes %s%zu argument%s, not %zu", function->name, limit,
+                          bound, bound == 1 ? "" : "s", count);
+    }
+    for (size_t i = 0; i < count; i++) {
+        bool is_lambda = args[i]->op == PN_OP_LAMBDA;
+        if (is_lambda != (i == 1 && pn_takes_lambda(function)))
+            return pn_invalid(error, "argument %zu of '%s' must %s a lambda such as x -> x > 0",
+                              i + 1, function->name, is_lambda ? "not be" : "be");
+    }
+    return PENNON_OK;
 }
 
-pennon_status pn_expr_call(pn_op op, const pennon_expr *const *args, size_t count,
-                           pennon_expr **out, pennon_error *error) {
+pennon_status pn_expr_apply(const pn_function *function, const pennon_expr *const *args,
+                            size_t count, pennon_expr **out, pennon_error *error) {
+    const pn_op op = pn_function_op(function);
     *out = NULL;
-    PN_TRY(check_count(op, count, error));
+    PN_TRY(check_args(function, args, count, error));
     if (count == 1 && (op == PN_OP_AND || op == PN_OP_OR)) {
         *out = pn_expr_retain(args[0]);
         return PENNON_OK;
     }
     if (count == 2 && op == PN_OP_ARRAY_ELEMENT && args[1]->op == PN_OP_STRING)
         return pn_expr_field(args[0], args[1]->text, out, error);
-    return new_node(op, (pn_bytes){0}, args, count, out, error);
+    PN_TRY(new_node(op, (pn_bytes){0}, args, count, out, error));
+    (*out)->function = function;
+    return PENNON_OK;
+}
+
+pennon_status pn_expr_call(pn_op op, const pennon_expr *const *args, size_t count,
+                           pennon_expr **out, pennon_error *error) {
+    return pn_expr_apply(pn_function_of(op), args, count, out, error);
 }
 
 pennon_status pn_expr_list_add(pn_expr_list *list, pennon_expr *item, pennon_error *error) {
@@ -267,28 +239,30 @@ pennon_status pn_expr_list_add(pn_expr_list *list, pennon_expr *item, pennon_err
 
 pennon_status pn_expr_list_finish(pn_expr_list *list, pennon_status status, pn_op op,
                                   pennon_expr **out, pennon_error *error) {
+    return pn_expr_list_apply(list, status, pn_function_of(op), out, error);
+}
+
+pennon_status pn_expr_list_apply(pn_expr_list *list, pennon_status status,
+                                 const pn_function *function, pennon_expr **out,
+                                 pennon_error *error) {
+    const pennon_expr *const *args = (const pennon_expr *const *)list->items;
     *out = NULL;
-    if (status == PENNON_OK)
-        status = pn_expr_call(op, (const pennon_expr *const *)list->items, list->count, out, error);
+    if (status == PENNON_OK) status = pn_expr_apply(function, args, list->count, out, error);
     for (size_t i = 0; i < list->count; i++) pennon_expr_close(list->items[i]);
     pn_free((void *)list->items);
     *list = (pn_expr_list){0};
     return status;
 }
 
-static int hex_digit(uint8_t c) {
-    if (c >= '0' && c <= '9') return c - '0';
-    return (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : -1;
-}
-
 pennon_status pn_expr_from_hex(pn_bytes hex, pennon_expr **out, pennon_error *error) {
     *out = NULL;
     bool valid = hex.size % 2 == 0;
-    for (size_t i = 0; valid && i < hex.size; i++) valid = hex_digit(hex.data[i]) >= 0;
+    for (size_t i = 0; valid && i < hex.size; i++) valid = pn_hex_digit(hex.data[i]) >= 0;
     if (!valid) return pn_invalid(error, "bytes are written as pairs of hexadecimal digits");
     PN_TRY(new_node(PN_OP_BINARY, (pn_bytes){hex.data, hex.size / 2}, NULL, 0, out, error));
     uint8_t *bytes = (uint8_t *)(*out)->text.data;
     for (size_t i = 0; i < hex.size / 2; i++)
-        bytes[i] = (uint8_t)(hex_digit(hex.data[2 * i]) * 16 + hex_digit(hex.data[2 * i + 1]));
+        bytes[i] =
+            (uint8_t)(pn_hex_digit(hex.data[2 * i]) * 16 + pn_hex_digit(hex.data[2 * i + 1]));
     return PENNON_OK;
 }

@@ -103,7 +103,7 @@ pennon_status pn_join_prune(const pn_query *query, const pn_join *join, pn_join_
     PN_TRY(pn_join_filter(join, query->pin.schema, bound->names, query->request.filter,
                           query->dataset && !query->request.no_index, &out->condition, error));
     if (!out->condition) return PENNON_OK;
-    return pn_filter_bind(out->condition, query->pin.schema, &out->filter, error);
+    return pn_filter_bind_to_table(out->condition, query->pin.schema, &out->filter, error);
 }
 
 void pn_join_pruning_release(pn_join_pruning *pruning) {
