@@ -131,22 +131,13 @@ static pennon_plan *plan_take(const request *r) {
     return plan;
 }
 
-/* 0 unless the column is a list of fixed size. The library, which knows how names are matched, is
- * asked what a scan of it would return. */
-static size_t vector_length(pennon_dataset *table, const char *name) {
-    pennon_scan_options options = PENNON_SCAN_OPTIONS_INIT;
-    options.columns = &name;
-    options.column_count = 1;
-    pennon_plan *plan = NULL;
-    struct ArrowSchema schema;
-    size_t length = 0;
-    if (pennon_plan_scan(table, &options, &plan, NULL) == PENNON_OK &&
-        pennon_plan_schema(plan, &schema, NULL) == PENNON_OK) {
-        const char *type = schema.children[0]->format;
-        if (span_starts_with(span_of(type), "+w:")) length = strtoul(type + 3, NULL, 10);
-        schema.release(&schema);
-    }
-    pennon_plan_close(plan);
+/* 0 unless the column is a list of fixed size. */
+static size_t vector_length(const pennon_dataset *table, const char *name) {
+    struct ArrowSchema field;
+    if (pennon_dataset_field(table, name, &field, NULL) != PENNON_OK) return 0;
+    bool is_fixed = span_starts_with(span_of(field.format), "+w:");
+    size_t length = is_fixed ? strtoul(field.format + 3, NULL, 10) : 0;
+    field.release(&field);
     return length;
 }
 

@@ -10,13 +10,26 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
     return size;
 }
 
-static void use_plan(pennon_plan *plan, pennon_context *context) {
-    pennon_error error;
-    struct ArrowSchema schema;
-    if (succeeded(pennon_plan_schema(plan, &schema, &error), &error)) schema.release(&schema);
+static void describe_and_run(pennon_plan *plan, pennon_context *context) {
     describe_plan(plan);
     run_plan(plan, (pennon_execute_options){.context = context});
     run_plan(plan, (pennon_execute_options){.context = context, .has_split = 1});
+}
+
+static void use_plan(pennon_plan *plan, pennon_context *context) {
+    describe_and_run(plan, context);
+    pennon_error error;
+    struct ArrowSchema schema;
+    if (!succeeded(pennon_plan_schema(plan, &schema, &error), &error)) return;
+    pennon_plan_info info = PENNON_PLAN_INFO_INIT;
+    pennon_plan_describe(plan, &info);
+    const pennon_narrow_options less = {sizeof less, .schema = &schema, .limit = 3, .has_limit = 1,
+                                        .filter = info.takes_filter ? "id > 4" : NULL};
+    pennon_plan *narrowed = NULL;
+    if (succeeded(pennon_plan_narrow(plan, &less, &narrowed, &error), &error))
+        describe_and_run(narrowed, context);
+    pennon_plan_close(narrowed);
+    schema.release(&schema);
 }
 
 static void use_schema(const struct ArrowSchema *schema, pennon_context *context) {

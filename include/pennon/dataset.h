@@ -62,6 +62,7 @@ typedef struct pennon_dataset_info {
     const char *file_formats; /* such as "2.2", or "2.1, 2.2" */
     const char *writer;       /* such as "lance 15.0.0"; empty if not recorded */
     uint64_t has_stable_row_ids;
+    const char *public_uri; /* without a user or a query string, which may hold secrets */
 } pennon_dataset_info;
 #define PENNON_DATASET_INFO_INIT \
     { .struct_size = sizeof(pennon_dataset_info) }
@@ -78,6 +79,16 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_schema(const pennon_dat
  * struct that says where its values lie. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_stored_schema(
     const pennon_dataset *dataset, struct ArrowSchema *out, pennon_error *error);
+
+/* The field that `column`, a name or a path, means among the `columns` of a request. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_field(const pennon_dataset *dataset,
+                                                               const char *column,
+                                                               struct ArrowSchema *out,
+                                                               pennon_error *error);
+
+/* Fails as every plan would if a data file has a format that is not read. Touches no storage. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_check_formats(pennon_dataset *dataset,
+                                                                       pennon_error *error);
 
 /* Checks the pinned version against a declared schema, without reading data. Extra columns and
  * lossless spellings pass. PENNON_SCHEMA_MISMATCH reports every mismatch together. */

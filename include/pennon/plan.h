@@ -127,23 +127,28 @@ PENNON_API PENNON_NODISCARD pennon_status
 pennon_plan_aggregate(pennon_dataset *dataset, const pennon_aggregate_options *options,
                       pennon_plan **out, pennon_error *error);
 
-/* For an engine that is handed a plan, and needs less than its result. Columns are named as in that
- * result, here and in the filter; a dot is part of a name. */
+/* For an engine that is handed a plan of any kind, and needs less than its result, or other types.
+ * Columns are named as in that result, here and in the filter; a dot is part of a name. */
 typedef struct pennon_narrow_options {
     uint64_t struct_size;
     const char *const *columns; /* NULL: all */
     uint64_t column_count;
-    const char *filter;
+    const struct ArrowSchema *schema; /* instead of `columns`: those, and the types to give them */
+    const char *filter;               /* like any filter, it sees a column in its stored type */
     const pennon_expr *filter_expr;
-    uint64_t
-        limit; /* on the rows that pass. Some kinds return more, so the engine applies it too */
+    /* On the rows that pass. More may be returned, so the engine applies it too. */
+    uint64_t limit;
     uint64_t has_limit;
 } pennon_narrow_options;
 #define PENNON_NARROW_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_narrow_options) }
 
-/* Makes a plan with the default splits. PENNON_UNSUPPORTED if the plan cannot take the filter, or
- * was read from JSON; pennon_plan_describe() tells beforehand. */
+/* Splits that the plan was given are kept, with their estimates, and unless it has a split schema
+ * each one's output is narrowed as the result is. Like the plan, the new one may have come from
+ * JSON: it is trusted as much, and the two open the table once.
+ *
+ * PENNON_UNSUPPORTED if the plan takes no filter; or if the plan coerces or narrows a column with a
+ * loss, and the filter names that column or the schema would not repeat the loss. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_plan_narrow(pennon_plan *plan,
                                                              const pennon_narrow_options *options,
                                                              pennon_plan **out,
@@ -151,16 +156,22 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_plan_narrow(pennon_plan *plan,
 
 typedef struct pennon_plan_info {
     uint64_t struct_size;
-    const char *kind; /* as in the JSON, such as "scan" */
-    uint64_t can_narrow;
+    const char *kind;      /* as in the JSON, such as "scan" */
     uint64_t takes_filter; /* when it is narrowed */
-    uint64_t is_divisible; /* its splits' outputs, in order, are its result without a final step */
+    /* Its splits are stretches of the table, and their outputs are its result as they are. */
+    uint64_t is_divisible;
+    uint64_t has_split_schema; /* only the final step gives a split's output the result's columns */
+    uint64_t has_given_splits; /* by pennon_plan_split() or by its JSON */
 } pennon_plan_info;
 #define PENNON_PLAN_INFO_INIT \
     { .struct_size = sizeof(pennon_plan_info) }
 
 /* Fills the first info->struct_size bytes. */
 PENNON_API void pennon_plan_describe(const pennon_plan *plan, pennon_plan_info *info);
+
+/* The plan's filter on the table's rows, which for a search is its prefilter; NULL if it has none.
+ * It names the table's columns. The caller closes it. */
+PENNON_API pennon_expr *pennon_plan_filter(const pennon_plan *plan);
 
 PENNON_API void pennon_plan_close(pennon_plan *plan);
 
@@ -210,6 +221,10 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_plan_describe_split(const penno
                                                                      uint64_t split,
                                                                      pennon_split_info *info,
                                                                      pennon_error *error);
+
+/* A hash of what is read and of the splits, but not of where the table is. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_scan_id(const pennon_plan *plan,
+                                                              uint64_t *out, pennon_error *error);
 
 /* The same request gives the same bytes, and every later release reads them. Storage options that
  * are not known to be harmless are left out unless `include_secrets` is set. */

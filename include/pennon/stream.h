@@ -88,6 +88,7 @@ typedef struct pennon_finish_options {
     const char *const *names; /* what messages call each input, such as its file */
     /* Not 0: splits without an output count as empty, for a host that merges the results itself. */
     uint64_t is_partial;
+    uint64_t batch_size; /* the most rows in a batch that the step builds, instead of the plan's */
 } pennon_finish_options;
 #define PENNON_FINISH_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_finish_options) }

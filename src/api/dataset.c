@@ -4,6 +4,8 @@
 #include "arrow/export.h"
 #include "arrow/import.h"
 #include "catalog/entry.h"
+#include "plan/secrets.h"
+#include "storage/location.h"
 #include "table/blob.h"
 #include "table/contract.h"
 
@@ -62,7 +64,10 @@ static pennon_status load(pennon_dataset *dataset, const char *uri,
         dataset->storage_option_count = dataset->entry->options.count;
     }
     if (options->schema) PN_TRY(declare(dataset, options->schema, error));
-    return name_file_formats(dataset, error);
+    const char *own = dataset->snapshot->uri;
+    dataset->public_uri =
+        pn_uri_is_public(own) ? own : pn_arena_strdup(&dataset->arena, pn_location_name(own).text);
+    return dataset->public_uri ? name_file_formats(dataset, error) : pn_out_of_memory(error);
 }
 
 pennon_status pennon_dataset_open(const char *uri, const pennon_open_options *options,
@@ -105,6 +110,7 @@ void pennon_dataset_describe(const pennon_dataset *dataset, pennon_dataset_info 
         .file_formats = dataset->file_formats,
         .writer = snapshot->writer,
         .has_stable_row_ids = snapshot->has_stable_row_ids,
+        .public_uri = dataset->public_uri,
     };
     for (size_t i = 0; i < snapshot->fragment_count; i++) {
         const pn_fragment *fragment = &snapshot->fragments[i];

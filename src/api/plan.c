@@ -2,6 +2,7 @@
 #include "api/plan.h"
 
 #include "arrow/export.h"
+#include "expr/expr.h"
 #include "plan/descriptor.h"
 #include "plan/explain.h"
 #include "plan/guards.h"
@@ -22,6 +23,29 @@ static bool was_opened_with(const pennon_dataset *dataset, const pennon_open_opt
 }
 
 static pennon_status open_table(pennon_plan *plan, const pennon_open_options *open, pn_query **out,
+                                pennon_error *error);
+
+static pennon_status open_dataset(pennon_plan *plan, const pennon_open_options *open,
+                                  pennon_dataset **out, pennon_error *error) {
+    if (plan->wider) {
+        pn_query *opened;
+        PN_TRY(open_table(plan->wider, open, &opened, error));
+        *out = opened->dataset;
+        pn_refs_add(&(*out)->refs);
+        pn_query_release(opened);
+        return PENNON_OK;
+    }
+    const char *uri = open->catalog ? NULL : plan->query->pin.uri;
+    pennon_status status = pennon_dataset_open(uri, open, out, error);
+    if (status == PENNON_NOT_FOUND)
+        pn_error_prefix(error,
+                        "the plan reads version %" PRIu64 ", which has been cleaned up or removed "
+                        "since, or is out of reach from here",
+                        open->version);
+    return status;
+}
+
+static pennon_status open_table(pennon_plan *plan, const pennon_open_options *open, pn_query **out,
                                 pennon_error *error) {
     pn_query *opened = atomic_load(&plan->opened);
     if (opened && was_opened_with(opened->dataset, open)) {
@@ -29,15 +53,8 @@ static pennon_status open_table(pennon_plan *plan, const pennon_open_options *op
         return PENNON_OK;
     }
     pennon_dataset *dataset;
-    const char *uri = open->catalog ? NULL : plan->query->pin.uri;
-    pennon_status status = pennon_dataset_open(uri, open, &dataset, error);
-    if (status == PENNON_NOT_FOUND)
-        pn_error_prefix(error,
-                        "the plan reads version %" PRIu64 ", which has been cleaned up or removed "
-                        "since, or is out of reach from here",
-                        open->version);
-    PN_TRY(status);
-    status = pn_query_attach(plan->query, dataset, out, error);
+    PN_TRY(open_dataset(plan, open, &dataset, error));
+    pennon_status status = pn_query_attach(plan->query, dataset, out, error);
     pennon_dataset_close(dataset);
     PN_TRY(status);
     pn_query *none = NULL;
@@ -140,13 +157,17 @@ pennon_status pennon_plan_describe_split(const pennon_plan *plan, uint64_t split
 void pennon_plan_describe(const pennon_plan *plan, pennon_plan_info *info) {
     pn_query *query = plan->query;
     const pn_kind *kind = query->kind;
-    const pennon_plan_info ours = {
-        .struct_size = sizeof ours,
-        .kind = kind->name,
-        .can_narrow = query->dataset != NULL,
-        .takes_filter = query->dataset && kind->condition && kind->condition(query),
-        .is_divisible = !kind->finish || (kind->is_divisible && kind->is_divisible(query))};
+    const pennon_plan_info ours = {.struct_size = sizeof ours,
+                                   .kind = kind->name,
+                                   .takes_filter = kind->condition && kind->condition(query),
+                                   .is_divisible = kind->is_divisible && kind->is_divisible(query),
+                                   .has_split_schema = query->split_schema != &query->schema,
+                                   .has_given_splits = plan->has_given_splits};
     pn_results_write(info, &ours, sizeof ours);
+}
+
+pennon_expr *pennon_plan_filter(const pennon_plan *plan) {
+    return pn_expr_retain(plan->query->request.filter);
 }
 
 pennon_status pennon_plan_to_json(const pennon_plan *plan, int include_secrets, char **out,

@@ -1,8 +1,9 @@
-/* The public calls that take a schema. */
+/* The public calls that take a schema, or look into one. */
 #include "arrow/export.h"
 #include "arrow/import.h"
 #include "arrow/schema_json.h"
 #include "table/blob.h"
+#include "table/column_path.h"
 #include "table/contract.h"
 #include "table/dataset.h"
 
@@ -16,6 +17,17 @@ pennon_status pennon_dataset_check(const pennon_dataset *dataset,
     if (status == PENNON_OK) status = pn_contract_check(snapshot, &snapshot->schema, &shape, error);
     pn_arena_release(&arena);
     return status;
+}
+
+pennon_status pennon_dataset_field(const pennon_dataset *dataset, const char *column,
+                                   struct ArrowSchema *out, pennon_error *error) {
+    out->release = NULL;
+    if (!column) return pn_invalid(error, "a column's name is NULL");
+    const pn_field *schema = dataset->declared ? dataset->declared : &dataset->snapshot->schema;
+    pn_column_path path;
+    PN_TRY(pn_column_find(schema, column, 0, &path, error));
+    const pn_field field = pn_column_field(&path);
+    return pn_export_field(&field, out, error);
 }
 
 pennon_status pennon_schema_to_json(const struct ArrowSchema *schema, char **out,

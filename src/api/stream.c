@@ -10,6 +10,7 @@
 struct pennon_stream {
     pn_refs refs;
     pennon_context *context;
+    pennon_plan *plan; /* holds the splits */
     pn_query *query;
     pn_arena arena;
     pn_field schema;
@@ -22,14 +23,16 @@ struct pennon_stream {
 };
 
 /* Takes the query, also when it fails. */
-static pennon_status create(pn_query *query, const pennon_execute_options *options,
-                            pennon_stream **out, pennon_error *error) {
+static pennon_status create(pennon_plan *plan, pn_query *query,
+                            const pennon_execute_options *options, pennon_stream **out,
+                            pennon_error *error) {
     pennon_stream *stream = *out = pn_calloc(1, sizeof *stream);
     if (!stream) {
         pn_query_release(query);
         return pn_out_of_memory(error);
     }
     stream->refs = 1;
+    stream->plan = pn_plan_retain(plan);
     stream->query = query;
     stream->schema = query->schema;
     pennon_context *context = query->dataset ? query->dataset->snapshot->context : NULL;
@@ -54,6 +57,7 @@ void pennon_stream_close(pennon_stream *stream) {
     pn_arena_release(&stream->part.arena);
     pn_arena_release(&stream->arena);
     pn_query_release(stream->query);
+    pennon_plan_close(stream->plan);
     pennon_context_close(stream->context);
     pn_free(stream);
 }
@@ -75,7 +79,7 @@ static pennon_status open_stream(pennon_plan *plan, const pennon_execute_options
     if (options.has_split) PN_TRY(pn_splits_check_index(splits, options.split, error));
     pn_query *query;
     PN_TRY(pn_plan_open(plan, &options, &query, error));
-    PN_TRY(create(query, &options, out, error));
+    PN_TRY(create(plan, query, &options, out, error));
     if (options.has_split)
         PN_TRY(pn_label_schema(plan, options.split, query->split_schema, &(*out)->arena,
                                &(*out)->schema, error));
@@ -127,7 +131,8 @@ static pennon_status open_final_step(pennon_plan *plan, struct ArrowArrayStream 
     const pn_splits *splits;
     PN_TRY(pn_plan_splits(plan, &splits, error));
     pn_query *query = plan->query;
-    PN_TRY(create(pn_query_retain(query), &(pennon_execute_options){0}, out, error));
+    const pennon_execute_options sized = {.batch_size = options.batch_size};
+    PN_TRY(create(plan, pn_query_retain(query), &sized, out, error));
     struct ArrowArrayStream **by_split;
     PN_TRY(pn_match_outputs(plan, inputs, input_count, &options, &(*out)->arena, &by_split, error));
     pn_run *run = &(*out)->run;

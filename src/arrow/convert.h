@@ -35,6 +35,11 @@ void pn_convert_check(const pn_field *from, const pn_field *to, pn_mismatches *f
 /* Whether pn_convert() has anything to change or to check. */
 bool pn_convert_is_needed(const pn_field *from, const pn_field *to);
 
+/* These two take fields that passed the check. Whether a value may come out as another one. */
+bool pn_convert_loses(const pn_field *from, const pn_field *to);
+/* Whether whatever loses something on its way to `first` loses the same on its way to `second`. */
+bool pn_repeats_losses(const pn_field *first, const pn_field *second);
+
 /* Converts in place between fields that passed the check, reusing every buffer that it can. A value
  * that does not fit `to` is PENNON_SCHEMA_MISMATCH. After a failure the array can only be released.
  */
@@ -44,21 +49,24 @@ PN_STATUS pn_convert(pn_array *array, const pn_field *from, const pn_field *to,
 /* The position of the child with exactly this name, or SIZE_MAX. `guess` is tried first. */
 size_t pn_child_named(const pn_type *type, const char *name, size_t guess);
 
-static inline bool pn_column_has_flag(const pn_trail *to, const char *key) {
-    while (to->parent) to = to->parent;
-    return pn_bytes_equal(pn_field_metadata(to->field, key), pn_bytes_of("true"));
+#define PN_COERCE_KEY "pennon:coerce"
+#define PN_NARROW_KEY "pennon:narrow"
+
+static inline bool pn_has_flag(const pn_field *field, const char *key) {
+    return pn_bytes_equal(pn_field_metadata(field, key), pn_bytes_of("true"));
 }
 
-/* Whether a declared field lies in a column that takes the lossy conversions which hosts with fewer
- * types need. */
-static inline bool pn_coerces(const pn_trail *to) {
-    return pn_column_has_flag(to, "pennon:coerce");
+/* A flag holds for the field that has it, and for all within that. */
+static inline bool pn_lies_under_flag(const pn_trail *to, const char *key) {
+    while (to && !pn_has_flag(to->field, key)) to = to->parent;
+    return to != NULL;
 }
 
-/* Whether it lies in one whose numbers may be declared narrower than they are stored. */
-static inline bool pn_narrows(const pn_trail *to) {
-    return pn_column_has_flag(to, "pennon:narrow");
-}
+/* Whether a declared field takes the lossy conversions which hosts with fewer types need. */
+static inline bool pn_coerces(const pn_trail *to) { return pn_lies_under_flag(to, PN_COERCE_KEY); }
+
+/* Whether its numbers may be declared narrower than they are stored. */
+static inline bool pn_narrows(const pn_trail *to) { return pn_lies_under_flag(to, PN_NARROW_KEY); }
 
 /* Lance's bfloat16, which is stored as two bytes. */
 static inline bool pn_is_bfloat16(const pn_field *field) {

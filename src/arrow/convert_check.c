@@ -143,9 +143,14 @@ static void check_extension(const pn_field *from, const pn_trail *to, pn_mismatc
 
 static void check_field(const pn_field *from, const pn_trail *to, pn_mismatches *found);
 
+/* The key and the value of a map may have any names. */
+static bool matches_by_name(const pn_trail *to) {
+    return to->field->type.id == PN_STRUCT && !(to->parent && to->parent->field->type.id == PN_MAP);
+}
+
 static void check_children(const pn_type *from, const pn_trail *to, pn_mismatches *found) {
     const pn_type *type = &to->field->type;
-    bool by_name = type->id == PN_STRUCT && !(to->parent && to->parent->field->type.id == PN_MAP);
+    const bool by_name = matches_by_name(to);
     for (size_t i = 0; i < type->child_count; i++) {
         const pn_trail child = {to, &type->children[i]};
         size_t source = by_name ? pn_child_named(from, child.field->name, i) : i;
@@ -194,4 +199,45 @@ static bool forbids_nulls(const pn_field *from, const pn_field *to) {
 
 bool pn_convert_is_needed(const pn_field *from, const pn_field *to) {
     return !pn_type_equal(&from->type, &to->type) || forbids_nulls(from, to);
+}
+
+typedef bool (*leaf_test)(const pn_trail *from, const pn_trail *to);
+
+static bool some_leaf(const pn_trail *from, const pn_trail *to, leaf_test test) {
+    const pn_type *source = &from->field->type, *type = &to->field->type;
+    if (source->child_count == 0) return test(from, to);
+    if (source->id == PN_DICTIONARY && type->id != PN_DICTIONARY)
+        return some_leaf(&(pn_trail){from, &source->children[0]}, to, test);
+    for (size_t i = 0; i < type->child_count; i++) {
+        const pn_trail child = {to, &type->children[i]};
+        size_t at = matches_by_name(to) ? pn_child_named(source, child.field->name, i) : i;
+        if (some_leaf(&(pn_trail){from, &source->children[at]}, &child, test)) return true;
+    }
+    return false;
+}
+
+static bool is_temporal(pn_type_id id) { return id >= PN_DATE32 && id <= PN_DURATION; }
+
+static bool leaf_loses(const pn_trail *stored, const pn_trail *declared) {
+    const pn_type *from = &stored->field->type, *to = &declared->field->type;
+    if (from->id == PN_FLOAT64) return to->id == PN_FLOAT32;
+    if (!pn_coerces(declared)) return false;
+    if (to->id == PN_INT64) return from->id == PN_UINT64 || pn_is_time(from->id);
+    return from->unit > to->unit || (from->id == PN_DATE64 && to->id == PN_DATE32);
+}
+
+bool pn_convert_loses(const pn_field *from, const pn_field *to) {
+    return some_leaf(&(pn_trail){.field = from}, &(pn_trail){.field = to}, leaf_loses);
+}
+
+static bool leaf_forgets_loss(const pn_trail *first, const pn_trail *second) {
+    const pn_type *was = &first->field->type, *is = &second->field->type;
+    const bool is_same = was->id == is->id && was->unit == is->unit;
+    if (was->id == PN_FLOAT32) return pn_narrows(first) && !(is_same && pn_narrows(second));
+    return (was->id == PN_INT64 || is_temporal(was->id)) && pn_coerces(first) &&
+           !(is_same && pn_coerces(second));
+}
+
+bool pn_repeats_losses(const pn_field *first, const pn_field *second) {
+    return !some_leaf(&(pn_trail){.field = first}, &(pn_trail){.field = second}, leaf_forgets_loss);
 }

@@ -154,9 +154,8 @@ pennon_status pn_projection_apply(const pn_projection *projection, pn_array *bat
 }
 
 bool pn_projection_loses(const pn_projection *projection, size_t column) {
-    const pn_trail declared = {.field = &projection->output.type.children[column]};
-    return projection->sources && projection->sources[column].converts &&
-           (pn_coerces(&declared) || pn_narrows(&declared));
+    return projection->sources && pn_convert_loses(&projection->sources[column].field,
+                                                   &projection->output.type.children[column]);
 }
 
 void pn_projection_print_source(const pn_projection *projection, size_t column, pn_text *out) {

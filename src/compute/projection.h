@@ -28,7 +28,7 @@ PN_STATUS pn_projection_init(pn_projection *projection, pn_arena *arena, const p
 PN_STATUS pn_projection_apply(const pn_projection *projection, pn_array *batch,
                               pennon_error *error);
 
-/* Whether an output column may differ in value from the stored one; see pn_coerces(). */
+/* Whether an output column may differ in value from the stored one; see pn_convert_loses(). */
 bool pn_projection_loses(const pn_projection *projection, size_t column);
 
 /* Adds the one spelling of where an output column comes from to `out`, which is empty. */

@@ -159,8 +159,7 @@ pennon_status pn_descriptor_scan_id(const pn_query *query, const pn_splits *spli
 }
 
 static json_t *uri_json(const char *uri, bool include_secrets) {
-    bool may_hold_secret = pn_location_scheme(uri).size && strpbrk(uri, "@?#");
-    return json_string(may_hold_secret && !include_secrets ? pn_location_name(uri).text : uri);
+    return json_string(include_secrets || pn_uri_is_public(uri) ? uri : pn_location_name(uri).text);
 }
 
 /* By key, and the one that counts last among equals. */

@@ -45,9 +45,9 @@ struct pn_kind {
     /* NULL with `finish`. */
     void (*explain_final_step)(const pn_query *query, const pn_splits *splits, pn_text *out);
 
-    /* For pennon_plan_narrow(), and all may be NULL. Where a condition on the result joins the
-     * request, or NULL if nowhere; returning no more rows than a limit; and whether the splits'
-     * outputs are the result as they are, although there is a `finish`. */
+    /* For hosts, and all may be NULL. Where pennon_plan_narrow() adds a condition on the result, or
+     * NULL if nowhere; how it keeps no more rows than a limit; and pennon_plan_info.is_divisible.
+     */
     pennon_expr **(*condition)(pn_query *query);
     void (*limit)(pn_query *query, uint64_t limit);
     bool (*is_divisible)(const pn_query *query);

@@ -7,7 +7,7 @@
 #include "plan/descriptor.h"
 
 /* Computed at the first use. */
-static pennon_status find_scan_id(const pennon_plan *plan, uint64_t *out, pennon_error *error) {
+pennon_status pennon_plan_scan_id(const pennon_plan *plan, uint64_t *out, pennon_error *error) {
     atomic_uint_fast64_t *kept = &((pennon_plan *)plan)->scan_id;
     *out = atomic_load(kept);
     if (*out) return PENNON_OK;
@@ -31,7 +31,7 @@ pennon_status pennon_plan_split_label(const pennon_plan *plan, uint64_t split,
     PN_TRY(pn_plan_splits(plan, &splits, error));
     PN_TRY(pn_splits_check_index(splits, split, error));
     uint64_t scan_id = splits->stated_scan_id;
-    if (!scan_id) PN_TRY(find_scan_id(plan, &scan_id, error));
+    if (!scan_id) PN_TRY(pennon_plan_scan_id(plan, &scan_id, error));
     *out = print_label(scan_id, split);
     return PENNON_OK;
 }
@@ -96,7 +96,7 @@ static pennon_status find_split(const matcher *m, const char *label, uint64_t *s
     *split = pn_min(slash ? strtoull(slash + 1, NULL, 10) : UINT64_MAX, m->splits->count);
     if (strcmp(label, print_label(m->splits->stated_scan_id, *split).text) == 0) return PENNON_OK;
     uint64_t scan_id;
-    PN_TRY(find_scan_id(m->plan, &scan_id, error));
+    PN_TRY(pennon_plan_scan_id(m->plan, &scan_id, error));
     if (strcmp(label, print_label(scan_id, *split).text) != 0) *split = m->splits->count;
     return PENNON_OK;
 }

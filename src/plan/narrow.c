@@ -1,16 +1,21 @@
 /* Asking for less of a plan's result. */
 #include "arrow/convert.h"
+#include "arrow/import.h"
 #include "expr/expr.h"
 #include "plan/kind.h"
 #include "plan/plan.h"
 #include "plan/request.h"
 
-static pennon_status find_column(const pn_query *query, const char *name, size_t *out,
+/* *column is where to look first, and then where it is. */
+static pennon_status find_column(const pn_query *query, const char *name, size_t *column,
                                  pennon_error *error) {
     if (!name) return pn_invalid(error, "a column's name is NULL");
-    const pn_field *found = pn_struct_find(&query->schema.type, name, "column", error);
+    const pn_type *columns = &query->schema.type;
+    *column = pn_child_named(columns, name, *column);
+    if (*column != SIZE_MAX) return PENNON_OK;
+    const pn_field *found = pn_struct_find(columns, name, "column", error);
     if (!found) return PENNON_INVALID_ARGUMENT;
-    *out = (size_t)(found - query->schema.type.children);
+    *column = (size_t)(found - columns->children);
     return PENNON_OK;
 }
 
@@ -21,7 +26,7 @@ static pennon_status select_columns(pn_query *narrowed, const char *const *names
     const char **sources = PN_NEW(&narrowed->arena, const char *, count);
     pn_field *fields = PN_NEW(&narrowed->arena, pn_field, count + 1);
     if (!sources || !fields) return pn_out_of_memory(error);
-    for (size_t i = 0, column = 0; i < count; i++) {
+    for (size_t i = 0, column = 0; i < count; i++, column++) {
         PN_TRY(find_column(query, names[i], &column, error));
         PN_TRY(pn_query_source_of(query, column, &narrowed->arena, &sources[i], error));
         fields[i] = query->projection.output.type.children[column];
@@ -32,14 +37,46 @@ static pennon_status select_columns(pn_query *narrowed, const char *const *names
     return PENNON_OK;
 }
 
+/* The stored column is converted once, straight to `wanted`. */
+static pennon_status check_conversion(const pn_query *query, size_t column, const pn_field *wanted,
+                                      pennon_error *error) {
+    const pn_field *returned = &query->schema.type.children[column];
+    pn_mismatches found = {0};
+    pn_convert_check(returned, wanted, &found);
+    PN_TRY(pn_mismatches_report(&found, error));
+    if (!pn_projection_loses(&query->projection, column) || pn_repeats_losses(returned, wanted))
+        return PENNON_OK;
+    return pn_unsupported(error, PENNON_REASON_TYPE,
+                          "column '%s' is returned with a loss, so the fields that may have one "
+                          "must keep their types and their metadata",
+                          returned->name);
+}
+
+static pennon_status select_shape(pn_query *narrowed, const struct ArrowSchema *schema,
+                                  pennon_error *error) {
+    const pn_query *query = narrowed->lender;
+    pn_field *shape = PN_NEW(&narrowed->arena, pn_field, 1);
+    if (!shape) return pn_out_of_memory(error);
+    PN_TRY(pn_import_plain_schema(&narrowed->arena, schema, shape, error));
+    const size_t count = shape->type.child_count;
+    const char **sources = PN_NEW(&narrowed->arena, const char *, count);
+    if (!sources) return pn_out_of_memory(error);
+    for (size_t i = 0, column = 0; i < count; i++, column++) {
+        const pn_field *wanted = &shape->type.children[i];
+        PN_TRY(find_column(query, wanted->name, &column, error));
+        PN_TRY(check_conversion(query, column, wanted, error));
+        PN_TRY(pn_query_source_of(query, column, &narrowed->arena, &sources[i], error));
+    }
+    narrowed->request.selection = (pn_selection){count, sources, shape};
+    return PENNON_OK;
+}
+
 typedef struct translator {
     pn_query *narrowed;
     pn_field scope;
 } translator;
 
-/* Filters see the table as it is stored, which comes to the same unless a conversion loses
- * something.
- */
+/* Filters see the table as it is stored, whose values are the result's unless some are lost. */
 static pennon_status stored_column(void *user, const char *name, pennon_expr **out,
                                    pennon_error *error) {
     const translator *self = user;
@@ -82,6 +119,9 @@ static pennon_status narrow(pn_query *narrowed, const pennon_narrow_options *opt
         return pn_invalid(error, "column_count is set, but columns is NULL");
     if (options->limit && !options->has_limit)
         return pn_invalid(error, "limit is set, but has_limit is not");
+    if (options->columns && options->schema)
+        return pn_invalid(error, "give the columns or a schema, not both");
+    if (options->schema) PN_TRY(select_shape(narrowed, options->schema, error));
     if (options->columns)
         PN_TRY(select_columns(narrowed, options->columns, pn_capped(options->column_count), error));
     pennon_expr *condition;
@@ -99,11 +139,21 @@ pennon_status pennon_plan_narrow(pennon_plan *plan, const pennon_narrow_options 
     *out = NULL;
     pennon_narrow_options wanted;
     PN_TRY(pn_options_read(options, &wanted, sizeof wanted, error));
-    if (!plan->query->dataset)
-        return pn_unsupported(
-            error, PENNON_REASON_OPTION,
-            "a plan that was read from JSON is run as it is, and cannot be narrowed");
+    /* A limit would shorten the list that such splits are runs of. */
+    if (plan->has_given_splits && plan->query->kind->list_length && wanted.has_limit)
+        wanted.limit = PN_NO_LIMIT;
     pn_query *narrowed;
+    pn_splits *splits = NULL;
     PN_TRY(pn_query_derive(plan->query, plan->query->dataset, &narrowed, error));
-    return pn_plan_adopt(narrowed, narrow(narrowed, &wanted, error), out, error);
+    pennon_status status = narrow(narrowed, &wanted, error);
+    if (status == PENNON_OK && plan->has_given_splits)
+        status = pn_splits_copy(plan->splits, &splits, error);
+    if (status != PENNON_OK) {
+        pn_query_release(narrowed);
+        return status;
+    }
+    PN_TRY(pn_plan_create(narrowed, splits, out, error));
+    (*out)->wider = pn_plan_retain(plan);
+    (*out)->is_trusted = plan->is_trusted;
+    return PENNON_OK;
 }

@@ -11,6 +11,7 @@ pennon_status pn_plan_create(pn_query *query, pn_splits *splits, pennon_plan **o
     plan->refs = 1;
     plan->query = query;
     plan->is_trusted = query->dataset != NULL;
+    plan->has_given_splits = splits != NULL;
     atomic_init(&plan->splits, splits);
     return PENNON_OK;
 }
@@ -27,6 +28,7 @@ void pennon_plan_close(pennon_plan *plan) {
     pn_splits_close(plan->splits);
     pn_query_release(plan->opened);
     pn_query_release(plan->query);
+    pennon_plan_close(plan->wider);
     pn_free(plan);
 }
 

@@ -9,7 +9,9 @@
 struct pennon_plan {
     pn_refs refs;
     pn_query *query;
+    pennon_plan *wider; /* that it was narrowed from, and that opens the table for it; or NULL */
     bool is_trusted;
+    bool has_given_splits;
     _Atomic(pn_splits *) splits;  /* NULL until they are needed; a direct read does without */
     atomic_uint_fast64_t scan_id; /* 0 until it is needed */
     _Atomic(pn_query *) opened;   /* of the first run that had to open the table */
@@ -22,6 +24,11 @@ PN_STATUS pn_plan_create(pn_query *query, pn_splits *splits, pennon_plan **out,
 /* Makes a plan with the default splits if `status` is good. Takes the query either way. */
 PN_STATUS pn_plan_adopt(pn_query *query, pennon_status status, pennon_plan **out,
                         pennon_error *error);
+
+static inline pennon_plan *pn_plan_retain(pennon_plan *plan) {
+    pn_refs_add(&plan->refs);
+    return plan;
+}
 
 /* They last as long as the plan. */
 PN_STATUS pn_plan_splits(const pennon_plan *plan, const pn_splits **out, pennon_error *error);

@@ -10,7 +10,7 @@
 typedef struct pn_plan_part {
     pn_arena arena;
     const pn_query *query;   /* it has a dataset, and outlives the part */
-    const pn_splits *splits; /* NULL for a direct read */
+    const pn_splits *splits; /* likewise; NULL for a direct read */
     bool is_whole;           /* the final step is part of it */
     size_t range_count;
     pn_range *ranges; /* NULL: the whole table */

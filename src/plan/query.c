@@ -7,7 +7,7 @@
 #include "table/row_ids.h"
 #include "table/schema.h"
 
-static pennon_status check_formats(pennon_dataset *dataset, pennon_error *error) {
+pennon_status pennon_dataset_check_formats(pennon_dataset *dataset, pennon_error *error) {
     if (atomic_load_explicit(&dataset->is_readable, memory_order_relaxed)) return PENNON_OK;
     const pn_snapshot *snapshot = dataset->snapshot;
     for (size_t i = 0; i < snapshot->fragment_count; i++) {
@@ -38,7 +38,7 @@ static pn_pin pin_of(const pennon_dataset *dataset) {
 pennon_status pn_query_create(pennon_dataset *dataset, const pn_kind *kind, pn_query **out,
                               pennon_error *error) {
     *out = NULL;
-    if (dataset) PN_TRY(check_formats(dataset, error));
+    if (dataset) PN_TRY(pennon_dataset_check_formats(dataset, error));
     const size_t own_at = pn_round_up(sizeof **out, _Alignof(max_align_t));
     const size_t state_at = pn_round_up(own_at + kind->own_size, _Alignof(max_align_t));
     pn_query *query = *out = pn_calloc(1, state_at + kind->state_size);
@@ -58,6 +58,7 @@ pennon_status pn_query_derive(pn_query *query, pennon_dataset *dataset, pn_query
                               pennon_error *error) {
     PN_TRY(pn_query_create(dataset, query->kind, out, error));
     (*out)->lender = pn_query_retain(query);
+    if (!dataset) (*out)->pin = query->pin;
     (*out)->request = query->request;
     pn_copy((*out)->own, query->own, query->kind->own_size);
     pn_expr_retain(query->request.filter);
@@ -73,7 +74,7 @@ pn_query *pn_query_retain(pn_query *query) {
 void pn_query_release(pn_query *query) {
     if (!query || !pn_refs_drop(&query->refs)) return;
     if (query->kind->release) query->kind->release(query);
-    if (!query->dataset) pennon_catalog_close(query->pin.catalog);
+    if (!query->dataset && !query->lender) pennon_catalog_close(query->pin.catalog);
     pn_filter_close(query->filter);
     pn_filter_close(query->postfilter);
     pennon_expr_close(query->request.filter);

@@ -21,7 +21,7 @@ typedef struct pn_pin {
     const pn_field *schema;
     size_t option_count;
     const pennon_option *options; /* of two with one key, the later counts */
-    pennon_catalog *catalog;      /* may be NULL; a query without a dataset owns it */
+    pennon_catalog *catalog;      /* may be NULL; a query that was read from JSON owns it */
     pn_id table_id;
 } pn_pin;
 
@@ -60,7 +60,8 @@ typedef struct pn_query {
  * dataset with files of a format that is not read. */
 PN_STATUS pn_query_create(pennon_dataset *dataset, const pn_kind *kind, pn_query **out,
                           pennon_error *error);
-/* The same with another query's request, which its maker may change before binding it. */
+/* The same with another query's request, which its maker may change before binding it; and without
+ * a dataset, with its pin. */
 PN_STATUS pn_query_derive(pn_query *query, pennon_dataset *dataset, pn_query **out,
                           pennon_error *error);
 pn_query *pn_query_retain(pn_query *query);

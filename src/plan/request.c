@@ -59,6 +59,20 @@ static pennon_status name_all(pn_query *query, const pn_field *schema, const cha
     return PENNON_OK;
 }
 
+/* A field that is taken out of its structs keeps a flag that one of them gave it. */
+static pennon_status inherit_flag(pn_arena *arena, const pn_column_path *path, const char *key,
+                                  pn_field *field, pennon_error *error) {
+    size_t level = 0;
+    while (level < path->depth && !pn_has_flag(path->fields[level], key)) level++;
+    if (level == path->depth || pn_has_flag(field, key)) return PENNON_OK;
+    pn_metadata *entries = PN_NEW(arena, pn_metadata, field->metadata_count + 1);
+    if (!entries) return pn_out_of_memory(error);
+    entries[0] = (pn_metadata){pn_bytes_of(key), pn_bytes_of("true")};
+    pn_copy(entries + 1, field->metadata, field->metadata_count++ * sizeof *entries);
+    field->metadata = entries;
+    return PENNON_OK;
+}
+
 /* Finds *name in the shape, and respells it as the shape does, which is how the table does. */
 static pennon_status shape_column(pn_arena *arena, const pn_field *shape, size_t index,
                                   const char **name, pn_field *out, pennon_error *error) {
@@ -66,6 +80,8 @@ static pennon_status shape_column(pn_arena *arena, const pn_field *shape, size_t
     PN_TRY(pn_column_find(shape, *name, index, &path, error));
     *out = pn_column_field(&path);
     if (path.depth > 1) out->name = *name;
+    PN_TRY(inherit_flag(arena, &path, PN_COERCE_KEY, out, error));
+    PN_TRY(inherit_flag(arena, &path, PN_NARROW_KEY, out, error));
     pn_text source = {0};
     pn_text_add(&source, path.fields[0]->name);
     for (size_t i = 1; i < path.depth; i++) pn_column_print(path.fields[i]->name, &source);

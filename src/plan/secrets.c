@@ -1,6 +1,7 @@
 #include "plan/secrets.h"
 
 #include "catalog/catalog.h"
+#include "storage/location.h"
 
 bool pn_catalog_option_is_public(pennon_option option) {
     const char *key = pn_without_prefix(option.key, PN_STORAGE_PREFIX);
@@ -17,4 +18,8 @@ bool pn_option_is_public(pennon_option option) {
         is_known |= known != NULL;
     }
     return is_known;
+}
+
+bool pn_uri_is_public(const char *uri) {
+    return !pn_location_scheme(uri).size || !strpbrk(uri, "@?#");
 }

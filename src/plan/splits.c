@@ -226,6 +226,24 @@ pennon_status pn_splits_create(const pn_query *query, const pn_split_rule *rule,
     return status;
 }
 
+pennon_status pn_splits_copy(const pn_splits *splits, pn_splits **out, pennon_error *error) {
+    pn_splits *copy = *out = pn_calloc(1, sizeof *copy);
+    if (!copy) return pn_out_of_memory(error);
+    *copy = *splits;
+    copy->arena = (pn_arena){0};
+    copy->stated_scan_id = 0;
+    copy->splits = PN_NEW(&copy->arena, pn_split, copy->count);
+    copy->ranges = PN_NEW(&copy->arena, pennon_row_range, copy->range_count);
+    if (!copy->splits || !copy->ranges) {
+        pn_splits_close(copy);
+        *out = NULL;
+        return pn_out_of_memory(error);
+    }
+    pn_copy(copy->splits, splits->splits, copy->count * sizeof *copy->splits);
+    pn_copy(copy->ranges, splits->ranges, copy->range_count * sizeof *copy->ranges);
+    return PENNON_OK;
+}
+
 void pn_splits_close(pn_splits *splits) {
     if (splits) pn_arena_release(&splits->arena);
     pn_free(splits);

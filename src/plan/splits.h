@@ -33,6 +33,8 @@ typedef struct pn_split_rule {
 /* Needs a query with a dataset. May read indexes and deletions. */
 PN_STATUS pn_splits_create(const pn_query *query, const pn_split_rule *rule, pn_splits **out,
                            pennon_error *error);
+/* For a query that asks for less of the same rows. */
+PN_STATUS pn_splits_copy(const pn_splits *splits, pn_splits **out, pennon_error *error);
 void pn_splits_close(pn_splits *splits);
 
 PN_STATUS pn_splits_check_index(const pn_splits *splits, uint64_t index, pennon_error *error);

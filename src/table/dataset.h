@@ -13,7 +13,7 @@ struct pennon_dataset {
     atomic_bool is_readable; /* a plan has found every data file to be of a format that we read */
     size_t storage_option_count;
     const pennon_option *storage_options;
-    const char *file_formats; /* for pennon_dataset_describe() */
+    const char *file_formats, *public_uri; /* for pennon_dataset_describe() */
 };
 
 #endif

@@ -107,6 +107,10 @@ TEST(a_join_is_a_plan) {
     const pennon_execute_options options = {sizeof options, .has_split = 1};
     assert_ok(pennon_plan_count(join, &options, &rows, &error));
     assert_int_equal(rows, 1);
+    char *text;
+    assert_ok(pennon_join_explain(join, &text, &error));
+    assert_non_null(strstr(text, "latest rows"));
+    pennon_free(text);
     pennon_join_close(join);
 }
 

@@ -13,7 +13,17 @@ from support import ROOT, assert_tables_equal, write_table
 from support.remote.catalogs import write_catalog
 from support.remote.folder_store import buckets_in, refusal
 from support.remote.loopback import Server
-from support.stress import QUERY, item_rows, join, nearest, scan, stress, take, write_items
+from support.stress import (
+    QUERY,
+    aggregate,
+    item_rows,
+    join,
+    nearest,
+    scan,
+    stress,
+    take,
+    write_items,
+)
 from support.tables import random_schemas
 from support.tables.indexed import KINDS, add_index
 
@@ -21,6 +31,7 @@ EVERYTHING = (
     "name LIKE 'item 1%' AND regexp_like(upper(owner.name), '[0-8]$') AND kind IN ('kind 0', 'x') "
     "OR CAST(price * 2 AS string) = '5.0' OR coalesce(array_length(labels), 0) + id BETWEEN 7 AND 9"
 )
+WIDER = '{"fields": [{"name": "kind", "type": "large_string"}]}'
 REQUESTS = {
     "scan": scan(tag="sold", offset=20, limit=290),
     "filter": scan(columns=["name", "_rowid", "owner.rank"], filter=EVERYTHING),
@@ -37,6 +48,13 @@ REQUESTS = {
     "join": join(["group", "name"], entities=take([300, 11, 170, 2, 2]), ttl=90, filter="id != 2"),
     "join-threads": join(["kind"], entities=scan(batch_size=200), columns=["name"], threads=3),
     "latest": join(["owner.name", "price"], end=600, columns=["id", "kind"]),
+    "join-splits": join([], entities=take([300, 2], columns=["at"]), columns=["id"], splits=2),
+    "latest-splits": join(["kind"], columns=["id", "name"], splits=2),
+    "aggregate": aggregate(filter="id > 9 AND owner.rank > 4"),
+    "aggregate-splits": aggregate(filter="owner.rank > 4", splits=2),
+    "narrowed-scan": scan(narrow={"schema": WIDER, "filter": "owner.rank > 4", "limit": 9}),
+    "narrowed-search": nearest(exact=1, stored=1, narrow={"columns": [], "filter": "id > 0"}),
+    "narrowed-join": join(["kind"], entities=take([7, 2]), narrow={"columns": ["name"]}),
     "ipc": scan(columns=["kind", "owner"], limit=9, batch_size=5, ipc=1),
     "threads": scan(columns=["name"], batch_size=50, threads=3),
 }

@@ -6,7 +6,7 @@ import pytest
 from support import rounds
 from support.remote.folder_store import buckets_in
 from support.remote.loopback import Server
-from support.stress import QUERY, join, nearest, scan, stress, take, write_items
+from support.stress import QUERY, aggregate, join, nearest, scan, stress, take, write_items
 
 ROWS = 6000
 REQUESTS = [
@@ -20,6 +20,10 @@ REQUESTS = [
     nearest(prefilter="id > 999", postfilter="id > 9", splits=2),
     join(["group", "kind"], entities=scan(filter="id % 9 = 0"), filter="id % 2 = 1", batch_size=90),
     join(["name"], columns=["id", "labels"], end=9000, batch_size=300),
+    join(["group"], entities=take(range(0, ROWS, 70)), columns=["id"], ttl=600, splits=2),
+    join(["group", "kind"], narrow={"columns": ["name"]}, splits=3),
+    aggregate(filter="id > 99 AND owner.rank > 1", splits=3),
+    scan(stored=1, narrow={"columns": ["id", "kind"], "filter": "price < 900"}, batch_size=200),
 ]
 
 

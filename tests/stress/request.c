@@ -96,12 +96,18 @@ pennon_status request_open(const json_t *request, pennon_context *context, penno
              .batch_size = number_of(request, "batch_size"),                        \
              __VA_ARGS__})
 
-static pennon_status request_plan(const json_t *request, pennon_dataset *dataset, pennon_plan **out,
-                                  pennon_error *error) {
+static pennon_status plan_read(const json_t *request, pennon_dataset *dataset, pennon_plan **out,
+                               pennon_error *error) {
     list columns, rows, query;
     read_list(request, "columns", &columns);
     read_list(request, "rows", &rows);
     read_list(request, "query", &query);
+    if (is_kind(request, "aggregate"))
+        return pennon_plan_aggregate(
+            dataset,
+            &(pennon_aggregate_options){sizeof(pennon_aggregate_options), columns.texts,
+                                        columns.count, .filter = text_of(request, "filter")},
+            out, error);
     if (is_kind(request, "take"))
         return pennon_plan_take(dataset,
                                 OPTIONS(pennon_take_options, .rows = rows.integers,
@@ -130,11 +136,11 @@ static pennon_status request_plan(const json_t *request, pennon_dataset *dataset
 /* The entities are the rows of another request of the same table. */
 static pennon_status open_entities(const json_t *request, pennon_dataset *dataset,
                                    struct ArrowArrayStream *out, pennon_error *error) {
-    prepared source;
+    pennon_plan *source;
     pennon_stream *stream;
-    PN_TRY(request_prepare(json_object_get(request, "entities"), dataset, &source, error));
-    pennon_status status = prepared_execute(source, NULL, &stream, error);
-    prepared_close(source);
+    PN_TRY(request_plan(json_object_get(request, "entities"), dataset, &source, error));
+    pennon_status status = pennon_plan_execute(source, NULL, &stream, error);
+    pennon_plan_close(source);
     PN_TRY(status);
     pennon_stream_export(stream, out);
     pennon_stream_close(stream);
@@ -146,8 +152,8 @@ static pennon_status open_entities(const json_t *request, pennon_dataset *datase
             .key_count = keys.count, .time = text_of(request, "time"),      \
             .created = text_of(request, "created"), __VA_ARGS__)
 
-static pennon_status request_join(const json_t *request, pennon_dataset *dataset, pennon_join **out,
-                                  pennon_error *error) {
+static pennon_status plan_join(const json_t *request, pennon_dataset *dataset, pennon_plan **out,
+                               pennon_error *error) {
     list columns, keys;
     read_list(request, "columns", &columns);
     read_list(request, "keys", &keys);
@@ -164,22 +170,47 @@ static pennon_status request_join(const json_t *request, pennon_dataset *dataset
         error);
 }
 
-pennon_status request_prepare(const json_t *request, pennon_dataset *dataset, prepared *out,
-                              pennon_error *error) {
-    *out = (prepared){0};
-    return is_kind(request, "join") ? request_join(request, dataset, &out->join, error)
-                                    : request_plan(request, dataset, &out->plan, error);
+/* These two close the plan that they are given. */
+static pennon_status store(pennon_plan *plan, pennon_plan **out, pennon_error *error) {
+    char *json = NULL;
+    pennon_status status = pennon_plan_to_json(plan, 1, &json, error);
+    if (status == PENNON_OK) status = pennon_plan_from_json(json, strlen(json), out, error);
+    pennon_free(json);
+    pennon_plan_close(plan);
+    return status;
 }
 
-pennon_status prepared_execute(prepared read, const pennon_execute_options *options,
-                               pennon_stream **out, pennon_error *error) {
-    return read.join ? pennon_join_execute(read.join, options, out, error)
-                     : pennon_plan_execute(read.plan, options, out, error);
+static pennon_status narrow(const json_t *less, pennon_plan *plan, pennon_plan **out,
+                            pennon_error *error) {
+    list columns;
+    read_list(less, "columns", &columns);
+    const char *shape = text_of(less, "schema");
+    struct ArrowSchema schema = {0};
+    const pennon_narrow_options options = {
+        .struct_size = sizeof options,
+        .columns = json_object_get(less, "columns") ? columns.texts : NULL,
+        .column_count = columns.count,
+        .schema = shape ? &schema : NULL,
+        .filter = text_of(less, "filter"),
+        .limit = number_of(less, "limit"),
+        .has_limit = number_of(less, "limit") != 0};
+    pennon_status status =
+        shape ? pennon_schema_from_json(shape, strlen(shape), &schema, error) : PENNON_OK;
+    if (status == PENNON_OK) status = pennon_plan_narrow(plan, &options, out, error);
+    if (schema.release) schema.release(&schema);
+    pennon_plan_close(plan);
+    return status;
 }
 
-void prepared_close(prepared read) {
-    pennon_join_close(read.join);
-    pennon_plan_close(read.plan);
+pennon_status request_plan(const json_t *request, pennon_dataset *dataset, pennon_plan **out,
+                           pennon_error *error) {
+    PN_TRY((is_kind(request, "join") ? plan_join : plan_read)(request, dataset, out, error));
+    if (number_of(request, "stored")) {
+        PN_TRY(store(*out, out, error));
+        pennon_plan_trust(*out);
+    }
+    const json_t *less = json_object_get(request, "narrow");
+    return less ? narrow(less, *out, out, error) : PENNON_OK;
 }
 
 pennon_status drain(pennon_stream *stream, answer *to, pennon_error *error) {
@@ -200,12 +231,10 @@ static pennon_status ship(pennon_plan *whole, uint64_t splits, pennon_plan **out
     pennon_split_options options = {.struct_size = sizeof options, .count = splits};
     pennon_plan *split;
     PN_TRY(pennon_plan_split(whole, &options, &split, error));
-    char *explanation = NULL, *json = NULL;
+    char *explanation = NULL;
     pennon_status status = pennon_plan_explain(split, &explanation, error);
-    if (status == PENNON_OK) status = pennon_plan_to_json(split, 1, &json, error);
-    if (status == PENNON_OK) status = pennon_plan_from_json(json, strlen(json), out, error);
     pennon_free(explanation);
-    pennon_free(json);
+    if (status == PENNON_OK) return store(split, out, error);
     pennon_plan_close(split);
     return status;
 }
@@ -303,15 +332,6 @@ static pennon_status run_plan(const json_t *request, pennon_context *context, pe
     return (number_of(request, "ipc") ? drain_through_ipc : drain)(stream, out, error);
 }
 
-static pennon_status run_join(pennon_join *join, answer *out, pennon_error *error) {
-    char *explanation;
-    PN_TRY(pennon_join_explain(join, &explanation, error));
-    pennon_free(explanation);
-    pennon_stream *stream;
-    PN_TRY(pennon_join_execute(join, NULL, &stream, error));
-    return drain(stream, out, error);
-}
-
 static pennon_status verify(const pennon_dataset *dataset, struct ArrowArrayStream *out,
                             pennon_error *error) {
     return pennon_dataset_verify((pennon_dataset *)dataset, NULL, out, error);
@@ -353,10 +373,9 @@ pennon_status request_answer(const json_t *request, pennon_context *context,
     *out = (answer){0};
     if (is_kind(request, "listing")) return read_listing(request, dataset, out, error);
     if (is_kind(request, "blob")) return read_blob(request, dataset, out, error);
-    prepared read;
-    PN_TRY(request_prepare(request, dataset, &read, error));
-    pennon_status status = read.join ? run_join(read.join, out, error)
-                                     : run_plan(request, context, read.plan, out, error);
-    prepared_close(read);
+    pennon_plan *plan;
+    PN_TRY(request_plan(request, dataset, &plan, error));
+    pennon_status status = run_plan(request, context, plan, out, error);
+    pennon_plan_close(plan);
     return status;
 }

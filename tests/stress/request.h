@@ -1,11 +1,13 @@
 /* A use of the public API, described by a JSON object:
  *
  *   uri, or catalog (the root of a directory) and table; tag, branch, storage_options, schema
- *   kind      scan, count, take, nearest, join, blob or listing
+ *   kind      scan, count, take, nearest, aggregate, join, blob or listing
  *   of        for a listing: versions, tags, branches, indexes or verify
  *   columns, filter, offset, limit, batch_size, rows, by_row_id
  *   column, query or like_row, query_count, k, prefilter, postfilter, exact
  *   keys, time, created; and entities (another request) and ttl, or else end; both in seconds
+ *   stored    if 1, the plan is read back from its JSON form
+ *   narrow    then less is asked of it: an object with columns or schema, filter and limit
  *   splits    if given, the plan goes through its JSON form, these splits and the final step
  *   ipc       if 1, the result goes through the IPC stream format
  *
@@ -20,18 +22,9 @@
 pennon_status request_open(const json_t *request, pennon_context *context, pennon_dataset **out,
                            pennon_error *error);
 
-/* One or the other. */
-typedef struct prepared {
-    pennon_plan *plan;
-    pennon_join *join;
-} prepared;
-
 /* For all kinds but blobs and listings. */
-pennon_status request_prepare(const json_t *request, pennon_dataset *dataset, prepared *out,
-                              pennon_error *error);
-pennon_status prepared_execute(prepared read, const pennon_execute_options *options,
-                               pennon_stream **out, pennon_error *error);
-void prepared_close(prepared read);
+pennon_status request_plan(const json_t *request, pennon_dataset *dataset, pennon_plan **out,
+                           pennon_error *error);
 
 pennon_status request_answer(const json_t *request, pennon_context *context,
                              pennon_dataset *dataset, answer *out, pennon_error *error);

@@ -1,6 +1,6 @@
 /* stress_threads REQUESTS ROUNDS [fork]
  *
- * REQUESTS is a JSON array of scans, takes, searches and joins (request.h) of one table. In each
+ * REQUESTS is a JSON array of the requests (request.h) that are plans, of one table. In each
  * round, threads share a new context, dataset and plans, and so race to fill every cache. They read
  * to the end, drop streams midway, cancel each other's streams and release each other's batches,
  * while the handles are closed under them in a random order. Whatever is read to its end must be
@@ -46,7 +46,7 @@ static void check(size_t request, answer got) {
 typedef struct shared {
     pennon_context *context;
     pennon_dataset *dataset;
-    prepared plans[MOST_REQUESTS];
+    pennon_plan *plans[MOST_REQUESTS];
     pthread_barrier_t handles_unneeded;
     /* What one thread leaves for the next that comes by. Exchanges order only the two threads that
      * meet, so they hide few races. */
@@ -84,7 +84,7 @@ static pennon_stream *start(worker *self, size_t request) {
     options.threads = pick(&self->seed, 4);
     pennon_stream *stream;
     pennon_error error;
-    REQUIRE(prepared_execute(self->all->plans[request], &options, &stream, &error));
+    REQUIRE(pennon_plan_execute(self->all->plans[request], &options, &stream, &error));
     return stream;
 }
 
@@ -175,7 +175,7 @@ static void open_handles(shared *all, bool has_own_context, uint64_t *seed) {
     if (has_own_context) REQUIRE(pennon_context_create(&limits, &all->context, &error));
     REQUIRE(request_open(json_array_get(requests, 0), all->context, &all->dataset, &error));
     for (size_t i = 0; i < request_count; i++)
-        REQUIRE(request_prepare(json_array_get(requests, i), all->dataset, &all->plans[i], &error));
+        REQUIRE(request_plan(json_array_get(requests, i), all->dataset, &all->plans[i], &error));
 }
 
 static void close_handles(shared *all, uint64_t *seed) {
@@ -188,7 +188,7 @@ static void close_handles(shared *all, uint64_t *seed) {
     for (size_t i = 0; i < count; i++) {
         if (order[i] == 0) pennon_context_close(all->context);
         if (order[i] == 1) pennon_dataset_close(all->dataset);
-        if (order[i] >= 2) prepared_close(all->plans[order[i] - 2]);
+        if (order[i] >= 2) pennon_plan_close(all->plans[order[i] - 2]);
     }
 }
 

@@ -74,6 +74,10 @@ def take(rows, **options):
     return {"kind": "take", "rows": list(rows)} | options
 
 
+def aggregate(**options):
+    return {"kind": "aggregate", "columns": ["count(*)"]} | options
+
+
 def join(keys, **options):
     """A point-in-time join if it has `entities`, and else each key's latest row."""
     return {"kind": "join", "keys": keys, "time": "at", "created": "day"} | options

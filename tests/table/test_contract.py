@@ -301,6 +301,41 @@ def test_a_coercion_does_not_overflow(tmp_path, column, declared):
         read_as(tmp_path, column, coerced(declared)).to_arrow()
 
 
+@pytest.mark.parametrize(
+    ("around", "holding"),
+    [
+        (lambda field: pa.struct([field]), lambda value: {"x": value}),
+        (pa.list_, lambda value: [value]),
+        (lambda field: pa.map_(pa.int8(), field), lambda value: [(1, value)]),
+    ],
+    ids=["struct", "list", "map"],
+)
+def test_a_nested_field_can_ask_for_a_loss_that_its_sibling_does_not_take(
+    tmp_path, around, holding
+):
+    def pair(first, second):
+        return pa.struct({"a": around(first), "b": around(second)})
+
+    stored, plain = pa.field("x", pa.uint64()), pa.field("x", pa.int64())
+    rows = [{"a": holding(2**64 - 1), "b": holding(b)} for b in (1, 2**63)]
+    write_table(tmp_path, {"s": pa.array(rows, pair(stored, stored))}, file_format="2.2")
+    table = pennon.open(tmp_path, schema=pa.schema({"s": pair(coerced(pa.int64()), plain)}))
+    first = table.take([0])
+    for read in (first, pennon.Plan.from_json(first.plan().to_json()).execute()):
+        assert read.to_arrow()["s"].to_pylist() == [{"a": holding(-1), "b": holding(1)}]
+    with pytest.raises(pennon.SchemaMismatchError, match=r"'s\.b.* cannot hold"):
+        table.take([1]).to_arrow()
+
+
+def test_a_field_that_is_selected_alone_keeps_the_flags_of_its_column(tmp_path):
+    stored = pa.struct({"u": pa.uint64(), "f": pa.float64()})
+    write_table(tmp_path, {"x": pa.array([(2**64 - 1, 0.1)], stored)})
+    flags = {"pennon:coerce": "true", "pennon:narrow": "true"}
+    declared = pa.field("x", pa.struct({"u": pa.int64(), "f": pa.float32()}), metadata=flags)
+    read = pennon.open(tmp_path, schema=pa.schema([declared])).scan(["x.u", "x.f"]).to_arrow()
+    assert read.to_pylist() == [{"x.u": -1, "x.f": np.float32(0.1)}]
+
+
 def narrowed(kind):
     return pa.field("x", kind, metadata={"pennon:narrow": "true"})
 
