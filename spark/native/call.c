@@ -150,3 +150,22 @@ jbyteArray call_new_bytes(jni_call *call, const void *bytes, size_t size) {
     if (!array) call_fail(call, PENNON_OUT_OF_MEMORY, "out of memory");
     return array;
 }
+
+jbyteArray call_new_text(jni_call *call, const char *text) {
+    return text ? call_new_bytes(call, text, strlen(text)) : NULL;
+}
+
+jlongArray call_new_longs(jni_call *call, const jlong *numbers, size_t count) {
+    if (!call_is_ok(call)) return NULL;
+    JNIEnv *env = call->env;
+    jlongArray array = (*env)->NewLongArray(env, (jsize)count);
+    if (array) (*env)->SetLongArrayRegion(env, array, 0, (jsize)count, numbers);
+    if (!array) call_fail(call, PENNON_OUT_OF_MEMORY, "out of memory");
+    return array;
+}
+
+void call_schema(jni_call *call, jbyteArray json, struct ArrowSchema *out) {
+    size_t size;
+    const char *text = call_bytes(call, json, &size);
+    if (!CALL(call, pennon_schema_from_json, text, size, out)) out->release = NULL;
+}

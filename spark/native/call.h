@@ -45,10 +45,16 @@ const char **call_texts(jni_call *call, jobjectArray texts, uint64_t *count);
 /* From keys and values in turn. */
 const pennon_option *call_options(jni_call *call, jobjectArray texts, uint64_t *count);
 
+/* From its JSON form. The caller releases it, unless its `release` is NULL. */
+void call_schema(jni_call *call, jbyteArray json, struct ArrowSchema *out);
+
 /* What a Handle stands for; NULL for null. */
 void *call_object(jni_call *call, jobject handle);
 
 jbyteArray call_new_bytes(jni_call *call, const void *bytes, size_t size);
+/* NULL gives null. */
+jbyteArray call_new_text(jni_call *call, const char *text);
+jlongArray call_new_longs(jni_call *call, const jlong *numbers, size_t count);
 
 static inline jlong address_of(const void *pointer) { return (jlong)(intptr_t)pointer; }
 static inline void *pointer_to(jlong address) {

@@ -1,13 +1,5 @@
-/* Making plans, and their JSON form. */
-#include <string.h>
-
+/* Making plans, describing them, and their JSON form. */
 #include "call.h"
-
-static void read_schema(jni_call *call, jbyteArray json, struct ArrowSchema *out) {
-    size_t size;
-    const char *text = call_bytes(call, json, &size);
-    if (!CALL(call, pennon_schema_from_json, text, size, out)) out->release = NULL;
-}
 
 static jlong plan_scan(JNIEnv *env, jclass owner, jobject handle, jbyteArray schema_json,
                        jlong filter, jlong limit, jint batch_size, jboolean use_index) {
@@ -15,7 +7,7 @@ static jlong plan_scan(JNIEnv *env, jclass owner, jobject handle, jbyteArray sch
     jni_call call;
     call_begin(&call, env);
     struct ArrowSchema schema;
-    read_schema(&call, schema_json, &schema);
+    call_schema(&call, schema_json, &schema);
     pennon_scan_options options = PENNON_SCAN_OPTIONS_INIT;
     options.schema = &schema;
     options.batch_size = (uint64_t)batch_size;
@@ -39,7 +31,7 @@ static jlong plan_nearest(JNIEnv *env, jclass owner, jobject handle, jbyteArray 
     jni_call call;
     call_begin(&call, env);
     struct ArrowSchema schema;
-    read_schema(&call, schema_json, &schema);
+    call_schema(&call, schema_json, &schema);
     jsize dimension = (*env)->GetArrayLength(env, query);
     double *numbers = call_allocate(&call, (size_t)dimension, sizeof *numbers);
     if (numbers) (*env)->GetDoubleArrayRegion(env, query, 0, dimension, numbers);
@@ -64,6 +56,23 @@ static jlong plan_nearest(JNIEnv *env, jclass owner, jobject handle, jbyteArray 
     return address_of(plan);
 }
 
+static jlong plan_count(JNIEnv *env, jclass owner, jobject handle, jlong filter,
+                        jboolean use_index) {
+    (void)owner;
+    jni_call call;
+    call_begin(&call, env);
+    pennon_aggregate_options options = PENNON_AGGREGATE_OPTIONS_INIT;
+    options.values = (const char *const[]){"count(*)"};
+    options.value_count = 1;
+    options.filter_expr = pointer_to(filter);
+    options.no_index = !use_index;
+    pennon_dataset *dataset = call_object(&call, handle);
+    pennon_plan *plan = NULL;
+    (void)CALL(&call, pennon_plan_aggregate, dataset, &options, &plan);
+    call_end(&call);
+    return address_of(plan);
+}
+
 static jlong split_plan(JNIEnv *env, jclass owner, jobject handle, jlong count, jlong bytes,
                         jboolean whole_fragments) {
     (void)owner;
@@ -79,15 +88,75 @@ static jlong split_plan(JNIEnv *env, jclass owner, jobject handle, jlong count, 
     return address_of(split);
 }
 
+static jint count_splits(JNIEnv *env, jclass owner, jobject handle) {
+    (void)owner;
+    jni_call call;
+    call_begin(&call, env);
+    const pennon_plan *plan = call_object(&call, handle);
+    uint64_t count = 0;
+    (void)CALL(&call, pennon_plan_split_count, plan, &count);
+    call_end(&call);
+    return (jint)count;
+}
+
+static jlongArray list_split(jni_call *call, const pennon_split_info *info) {
+    enum { ESTIMATES = 2 };
+    jlong *numbers = call_allocate(call, ESTIMATES + info->range_count, sizeof *numbers);
+    if (!numbers) return NULL;
+    numbers[0] = (jlong)info->estimated_rows;
+    numbers[1] = (jlong)info->estimated_bytes;
+    for (size_t i = 0; i < info->range_count; i++)
+        numbers[ESTIMATES + i] = (jlong)info->ranges[i].fragment;
+    return call_new_longs(call, numbers, ESTIMATES + info->range_count);
+}
+
+static jlongArray describe_split(JNIEnv *env, jclass owner, jobject handle, jint index) {
+    (void)owner;
+    jni_call call;
+    call_begin(&call, env);
+    const pennon_plan *plan = call_object(&call, handle);
+    pennon_split_info info = PENNON_SPLIT_INFO_INIT;
+    jlongArray numbers = NULL;
+    if (CALL(&call, pennon_plan_describe_split, plan, (uint64_t)index, &info))
+        numbers = list_split(&call, &info);
+    call_end(&call);
+    return numbers;
+}
+
+static jlong scan_id(JNIEnv *env, jclass owner, jobject handle) {
+    (void)owner;
+    jni_call call;
+    call_begin(&call, env);
+    const pennon_plan *plan = call_object(&call, handle);
+    uint64_t id = 0;
+    (void)CALL(&call, pennon_plan_scan_id, plan, &id);
+    call_end(&call);
+    return (jlong)id;
+}
+
+static jbyteArray filter_sql(JNIEnv *env, jclass owner, jobject handle) {
+    (void)owner;
+    jni_call call;
+    call_begin(&call, env);
+    const pennon_plan *plan = call_object(&call, handle);
+    pennon_expr *filter = plan ? pennon_plan_filter(plan) : NULL;
+    char *sql = NULL;
+    if (filter) (void)CALL(&call, pennon_expr_to_sql, filter, &sql);
+    jbyteArray bytes = call_new_text(&call, sql);
+    pennon_free(sql);
+    pennon_expr_close(filter);
+    call_end(&call);
+    return bytes;
+}
+
 static jbyteArray write_plan(JNIEnv *env, jclass owner, jobject handle, jboolean include_secrets) {
     (void)owner;
     jni_call call;
     call_begin(&call, env);
     const pennon_plan *plan = call_object(&call, handle);
     char *json = NULL;
-    jbyteArray bytes = NULL;
-    if (CALL(&call, pennon_plan_to_json, plan, include_secrets, &json))
-        bytes = call_new_bytes(&call, json, strlen(json));
+    (void)CALL(&call, pennon_plan_to_json, plan, include_secrets, &json);
+    jbyteArray bytes = call_new_text(&call, json);
     pennon_free(json);
     call_end(&call);
     return bytes;
@@ -114,7 +183,12 @@ static void close_plan(JNIEnv *env, jclass owner, jlong plan) {
 static const JNINativeMethod METHODS[] = {
     {"planScan", "(" HANDLE TEXT "JJIZ)J", plan_scan},
     {"planNearest", "(" HANDLE TEXT TEXT "[DI" TEXT TEXT "ZIIIZ)J", plan_nearest},
+    {"planCount", "(" HANDLE "JZ)J", plan_count},
     {"splitPlan", "(" HANDLE "JJZ)J", split_plan},
+    {"countSplits", "(" HANDLE ")I", count_splits},
+    {"describeSplit", "(" HANDLE "I)[J", describe_split},
+    {"scanId", "(" HANDLE ")J", scan_id},
+    {"filterSql", "(" HANDLE ")" TEXT, filter_sql},
     {"writePlan", "(" HANDLE "Z)" TEXT, write_plan},
     {"readPlan", "(" TEXT ")J", read_plan},
     {"closePlan", "(J)V", close_plan},

@@ -6,7 +6,7 @@
 
 typedef struct split_stream {
     pennon_stream *source; /* reads the table */
-    pennon_stream *final;  /* turns a search's output into the plan's schema; otherwise NULL */
+    pennon_stream *final;  /* turns its output into the plan's schema; NULL if it has that */
     struct ArrowArray batch;
     struct ArrowArrayStream exported;
 } split_stream;
@@ -27,17 +27,22 @@ static void destroy(split_stream *split) {
     free(split);
 }
 
-/* A search's splits have the stored types, and its final step converts them. So the task runs that
- * step on its own output, and Spark merges the tasks' results. */
-static void add_final_step(jni_call *call, pennon_plan *plan, split_stream *split) {
+/* Some splits, such as a search's, output other columns than the result has. The task then runs the
+ * final step on its own output, and Spark merges the tasks' results. */
+static void add_final_step(jni_call *call, pennon_plan *plan, uint64_t batch_size,
+                           split_stream *split) {
+    pennon_plan_info info = PENNON_PLAN_INFO_INIT;
+    pennon_plan_describe(plan, &info);
+    if (!info.has_split_schema) return;
     pennon_finish_options options = PENNON_FINISH_OPTIONS_INIT;
     options.is_partial = 1;
+    options.batch_size = batch_size;
     struct ArrowArrayStream output;
     pennon_stream_export(split->source, &output);
     (void)CALL(call, pennon_plan_finish_with, plan, &output, 1, &options, &split->final);
 }
 
-static jlong open_stream(JNIEnv *env, jclass owner, jobject handle, jboolean is_search, jint index,
+static jlong open_stream(JNIEnv *env, jclass owner, jobject handle, jint index, jint batch_size,
                          jint threads) {
     (void)owner;
     jni_call call;
@@ -45,13 +50,14 @@ static jlong open_stream(JNIEnv *env, jclass owner, jobject handle, jboolean is_
     pennon_execute_options options = PENNON_EXECUTE_OPTIONS_INIT;
     options.split = (uint64_t)index;
     options.has_split = 1;
+    options.batch_size = (uint64_t)batch_size;
     options.threads = (uint64_t)threads;
     options.context = shared_context();
     pennon_plan *plan = call_object(&call, handle);
     split_stream *split = calloc(1, sizeof *split);
     if (!split) call_fail(&call, PENNON_OUT_OF_MEMORY, "out of memory");
-    if (split && CALL(&call, pennon_plan_execute, plan, &options, &split->source) && is_search)
-        add_final_step(&call, plan, split);
+    if (split && CALL(&call, pennon_plan_execute, plan, &options, &split->source))
+        add_final_step(&call, plan, options.batch_size, split);
     if (split && !call_is_ok(&call)) {
         destroy(split);
         split = NULL;
@@ -174,7 +180,7 @@ static void close_stream(JNIEnv *env, jclass owner, jlong split) {
 }
 
 static const JNINativeMethod METHODS[] = {
-    {"openStream", "(" HANDLE "ZII)J", open_stream},
+    {"openStream", "(" HANDLE "III)J", open_stream},
     {"nextBatch", "(" HANDLE ")J", next_batch},
     {"moveNextColumns", "(" HANDLE "[J[J)J", move_next_columns},
     {"checkStream", "(" HANDLE ")V", check_stream},

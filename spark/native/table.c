@@ -82,7 +82,11 @@ static jlong open_dataset(JNIEnv *env, jclass owner, jbyteArray uri, jobject cat
     options.table_id = call_texts(&call, table_id, &options.table_id_count);
     const char *location = call_text(&call, uri);
     pennon_dataset *dataset = NULL;
-    (void)CALL(&call, pennon_dataset_open, location, &options, &dataset);
+    if (CALL(&call, pennon_dataset_open, location, &options, &dataset) &&
+        !CALL(&call, pennon_dataset_check_formats, dataset)) {
+        pennon_dataset_close(dataset);
+        dataset = NULL;
+    }
     call_end(&call);
     return address_of(dataset);
 }
@@ -92,15 +96,69 @@ static void close_dataset(JNIEnv *env, jclass owner, jlong dataset) {
     pennon_dataset_close(pointer_to(dataset));
 }
 
-static jlong count_rows(JNIEnv *env, jclass owner, jobject handle) {
+static pennon_dataset_info info_of(jni_call *call, jobject handle) {
+    pennon_dataset_info info = PENNON_DATASET_INFO_INIT;
+    const pennon_dataset *dataset = call_object(call, handle);
+    if (dataset) pennon_dataset_describe(dataset, &info);
+    return info;
+}
+
+static jlongArray describe_dataset(JNIEnv *env, jclass owner, jobject handle) {
     (void)owner;
     jni_call call;
     call_begin(&call, env);
-    pennon_dataset_info info = PENNON_DATASET_INFO_INIT;
-    const pennon_dataset *dataset = call_object(&call, handle);
-    if (dataset) pennon_dataset_describe(dataset, &info);
+    const pennon_dataset_info info = info_of(&call, handle);
+    const jlong facts[] = {(jlong)info.version, (jlong)info.manifest_digest, (jlong)info.rows};
+    jlongArray numbers = call_new_longs(&call, facts, sizeof facts / sizeof *facts);
     call_end(&call);
-    return (jlong)info.rows;
+    return numbers;
+}
+
+static jbyteArray public_uri(JNIEnv *env, jclass owner, jobject handle) {
+    (void)owner;
+    jni_call call;
+    call_begin(&call, env);
+    jbyteArray text = call_new_text(&call, info_of(&call, handle).public_uri);
+    call_end(&call);
+    return text;
+}
+
+static jbyteArray branch_of(JNIEnv *env, jclass owner, jobject handle) {
+    (void)owner;
+    jni_call call;
+    call_begin(&call, env);
+    jbyteArray text = call_new_text(&call, info_of(&call, handle).branch);
+    call_end(&call);
+    return text;
+}
+
+static jbyteArray stored_schema(JNIEnv *env, jclass owner, jobject handle) {
+    (void)owner;
+    jni_call call;
+    call_begin(&call, env);
+    const pennon_dataset *dataset = call_object(&call, handle);
+    struct ArrowSchema schema;
+    char *json = NULL;
+    if (CALL(&call, pennon_dataset_stored_schema, dataset, &schema)) {
+        (void)CALL(&call, pennon_schema_to_json, &schema, &json);
+        schema.release(&schema);
+    }
+    jbyteArray text = call_new_text(&call, json);
+    pennon_free(json);
+    call_end(&call);
+    return text;
+}
+
+static void check_schema(JNIEnv *env, jclass owner, jobject handle, jbyteArray json) {
+    (void)owner;
+    jni_call call;
+    call_begin(&call, env);
+    struct ArrowSchema schema;
+    call_schema(&call, json, &schema);
+    const pennon_dataset *dataset = call_object(&call, handle);
+    (void)CALL(&call, pennon_dataset_check, dataset, &schema);
+    if (schema.release) schema.release(&schema);
+    call_end(&call);
 }
 
 static const JNINativeMethod METHODS[] = {
@@ -109,6 +167,10 @@ static const JNINativeMethod METHODS[] = {
     {"listCatalog", "(" HANDLE TEXTS "ZLjava/util/List;)V", list_catalog},
     {"openDataset", "(" TEXT HANDLE TEXTS TEXTS "J" TEXT TEXT "ZJ)J", open_dataset},
     {"closeDataset", "(J)V", close_dataset},
-    {"countRows", "(" HANDLE ")J", count_rows},
+    {"describeDataset", "(" HANDLE ")[J", describe_dataset},
+    {"publicUri", "(" HANDLE ")" TEXT, public_uri},
+    {"branchOf", "(" HANDLE ")" TEXT, branch_of},
+    {"storedSchema", "(" HANDLE ")" TEXT, stored_schema},
+    {"checkSchema", "(" HANDLE TEXT ")V", check_schema},
 };
 const method_list table_methods = METHOD_LIST(METHODS);

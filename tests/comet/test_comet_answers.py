@@ -13,7 +13,7 @@ from support.spark import configured, load, plan_text
 from support.spark.comet import SCAN, WITHOUT_COMET, consumers, operators_above_scans
 from support.spark.pins import QUERIES, add_catalog, assert_each_mention_has_its_pin, write_history
 from support.spark.predicates import checked_query, create_views, predicate
-from support.spark.values import ROUNDING, TYPES, assert_seen, seen_values
+from support.spark.values import MIXED, ROUNDING, TYPES, assert_seen, seen_values
 from support.tables.random_schemas import random_table
 from support.tables.random_writes import write_what_pylance_can
 
@@ -64,6 +64,19 @@ def test_random_schemas(spark, tmp_path, seed):
     path, table = write_what_pylance_can(tmp_path, table, "2.2", seed)
     with configured(spark, ROUNDING):
         assert_seen_in_comet(load(spark, path, batch_size=25, splits=2), table, tmp_path)
+
+
+def test_the_flag_of_a_nested_field_is_no_part_of_its_type(spark, tmp_path):
+    write_table(tmp_path / "t", MIXED, file_format="2.2")
+    frame = load(spark, tmp_path / "t")
+    assert_seen_in_comet(frame, MIXED, tmp_path)
+    queries = ["concat(clocks, array(5L))", "coalesce(clocks, array(5L))", "array(struct, NULL)"]
+    queries += ["if(size(clocks) > 0, structs, array(struct))", "map_values(pairs)"]
+    both = frame.selectExpr(*queries).repartition(2)
+    with configured(spark, WITHOUT_COMET):
+        expected = sorted(map(str, frame.selectExpr(*queries).collect()))
+    assert sorted(map(str, both.collect())) == expected
+    assert consumers(both) == ["CometProject"]
 
 
 def test_a_uint64_keeps_its_value(spark, tmp_path):

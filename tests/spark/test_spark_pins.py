@@ -1,12 +1,15 @@
 """Each mention of a table reads the version that its own options select, or is refused."""
 
+import uuid
+
+import pyarrow as pa
 import pytest
 
 import pennon
 from support import run_python, write_table
 from support.remote.folder_store import buckets_in
 from support.remote.loopback import Server
-from support.spark import SERIES, plan_text
+from support.spark import SERIES, load, plan_text
 from support.spark.pins import (
     LATEST,
     QUERIES,
@@ -131,6 +134,25 @@ else:
         for options, message in [("verison = 1", "unknown option"), ("version = 9", "1 to 3")]:
             with pytest.raises(Exception, match=message):
                 spark.sql(f"SELECT * FROM {TABLE}, {TABLE} WITH ({options})")
+
+    def test_a_pin_holds_where_the_latest_version_is_refused(spark, history):
+        path = history.parent / "logged.lance"
+        key = pa.field("id", pa.int64(), False, {"lance-schema:unenforced-primary-key": "true"})
+        table = write_table(path, pa.table([[1]], pa.schema([key])))
+        table.initialize_mem_wal()
+        table.tags.create("committed", 2)
+        spark.sql(f"CREATE TABLE logged USING pennon LOCATION '{path}'")
+        with table.mem_wal_writer(str(uuid.uuid4())) as writer:
+            writer.put(pa.table([[2]], pa.schema([key])))
+        assert ids(load(spark, path, version=2)) == [1]
+        assert ids(spark.sql("SELECT * FROM past.logged VERSION AS OF 2")) == [1]
+        for name in ("past.logged", "logged"):
+            assert ids(spark.read.option("version", 2).table(name)) == [1]
+            pinned = [f"{name} WITH (version = 1)", f"{name} WITH (tag = 'committed')"]
+            assert ids_of_each(spark, pinned) == [[1], [1]]
+            for mentions in [[name], [*pinned, name], [*pinned, f"{name} WITH (batch_size = 1)"]]:
+                with pytest.raises(Exception, match="MemWAL.*pin version 2"):
+                    ids_of_each(spark, mentions)
 
     def test_a_view_takes_no_pin(spark, history):
         spark.sql(f"CREATE TEMPORARY VIEW direct USING pennon OPTIONS (path '{history}')")

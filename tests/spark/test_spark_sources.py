@@ -257,3 +257,9 @@ def test_executors_reach_a_rest_catalog_and_a_store_and_no_plan_shows_a_secret(s
             assert dict(descriptor.getStorageOptions()) == keys
         with pytest.raises(Exception, match="verison"):
             load(spark, uri, verison=1, **keys)
+
+
+def test_an_unstable_file_format_is_refused_by_load(spark, tmp_path):
+    write_table(tmp_path, {"id": [1]}, file_format="2.3")
+    with pytest.raises(Exception, match=r"2\.3"):
+        load(spark, tmp_path)

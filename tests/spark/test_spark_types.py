@@ -14,7 +14,7 @@ from pyspark.sql.types import ArrayType, LongType, MapType, StructType
 
 from support import rounds, write_table
 from support.spark import SERIES, configured, load, plan_text
-from support.spark.values import ROUNDING, TYPES, assert_seen, seen_values
+from support.spark.values import MIXED, ROUNDING, TYPES, assert_seen, seen_values
 from support.tables.random_schemas import FORMATS, random_table
 from support.tables.random_writes import write_what_pylance_can
 
@@ -73,7 +73,7 @@ def test_a_uint64_declared_as_bigint_does_not_wrap(spark, tmp_path):
     for column in ("u", "s.u"):
         with pytest.raises(Exception, match=f"'{column}' is uint64, and has a value that"):
             frame.select(column).collect()
-    with pytest.raises(Exception, match="'s' has a uint64 declared as bigint"):
+    with pytest.raises(Exception, match="'s.u' is uint64, and has a value that"):
         frame.select("s").collect()
 
 
@@ -88,13 +88,19 @@ def test_a_time_is_rounded_only_on_request(spark, tmp_path):
     write_table(tmp_path / "t", columns)
     frame = load(spark, tmp_path / "t")
     for name in columns:
-        with pytest.raises(Exception, match=f"'{name}.*(cannot hold exactly|roundTimesDown)"):
+        with pytest.raises(Exception, match=f"'{name}.*cannot hold exactly"):
             frame.select(name).collect()
     assert frame.select("mixed.t").first()[0] == 10**9
     assert frame.where("lag > INTERVAL '0.000001' SECOND").count() == 1
     with configured(spark, ROUNDING):
         assert frame.where("lag > INTERVAL '0.000001' SECOND").count() == 0
         assert_seen(frame, {name: seen_values(array) for name, array in columns.items()}, tmp_path)
+
+
+def test_each_field_of_a_column_is_coerced_on_its_own(spark, tmp_path):
+    write_table(tmp_path / "t", MIXED, file_format="2.2")
+    expected = {name: seen_values(array) for name, array in MIXED.items()}
+    assert_seen(load(spark, tmp_path / "t"), expected, tmp_path)
 
 
 def test_a_null_where_the_schema_allows_none_fails_the_read(spark, tmp_path):

@@ -136,3 +136,14 @@ def assert_seen(frame, expected, folder):
     assert seen.column_names == list(expected)
     for name, values in expected.items():
         assert seen_values(seen[name]) == values, frame.schema[name]
+
+
+# Nested columns in which some fields need a coercion, and one must not have it.
+_FIELDS = {"at": pa.timestamp("ns"), "clock": pa.time32("s"), "long": pa.decimal256(50, 2)}
+_ROW = {"at": 1000, "clock": 1, "long": 7}
+MIXED = {
+    "struct": pa.array([_ROW, None], pa.struct(_FIELDS)),
+    "structs": pa.array([[_ROW], []], pa.list_(pa.struct(_FIELDS))),
+    "clocks": pa.array([[1, None], None], pa.list_(pa.time32("s"))),
+    "pairs": pa.array([[(1000, 1)], []], pa.map_(pa.timestamp("ns"), pa.time32("s"))),
+}

@@ -21,20 +21,14 @@ final class Columns {
         this.hidden = HiddenColumn.allOf(snapshot.schema);
     }
 
+    /** Fails unless each visible field can be read in its type. */
+    void check() {
+        Native.checkSchema(snapshot.dataset, declare(visible, false));
+    }
+
     /** The schema to ask the engine for, in order to read these columns. */
     byte[] declare(StructType wanted, boolean roundsTimes) {
-        return declare(
-                wanted,
-                new DeclaredSchema((name, all) -> Coercion.isWanted(name, all, roundsTimes)));
-    }
-
-    /** Fails unless each visible field can be read in its type, at least on its own. */
-    void check() {
-        byte[] schema = declare(visible, new DeclaredSchema((name, all) -> true));
-        snapshot.planScan(schema, null, 0, 0, false).close();
-    }
-
-    private byte[] declare(StructType wanted, DeclaredSchema schema) {
+        DeclaredSchema schema = new DeclaredSchema(roundsTimes);
         for (StructField column : wanted.fields()) {
             String name = column.name();
             StoredField stored =

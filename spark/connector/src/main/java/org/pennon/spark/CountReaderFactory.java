@@ -5,6 +5,8 @@ import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.connector.read.InputPartition;
 import org.apache.spark.sql.connector.read.PartitionReader;
 import org.apache.spark.sql.connector.read.PartitionReaderFactory;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StructType;
 
 import java.io.IOException;
 import java.util.Collections;
@@ -18,6 +20,7 @@ import java.util.List;
  */
 final class CountReaderFactory implements PartitionReaderFactory {
     private static final long serialVersionUID = 1;
+    private static final StructType COUNT = new StructType().add("count", DataTypes.LongType);
 
     private final PennonReaderFactory splits;
     private final int columns;
@@ -86,7 +89,7 @@ final class CountReaderFactory implements PartitionReaderFactory {
         };
     }
 
-    /** The batches have no columns, only their lengths. */
+    /** The split's output is one row, which holds its count. */
     private PartitionReader<InternalRow> counting(SplitStream split) {
         return new SplitReader<>(split) {
             private PartitionReader<InternalRow> terms;
@@ -94,9 +97,11 @@ final class CountReaderFactory implements PartitionReaderFactory {
             @Override
             public boolean next() throws IOException {
                 if (terms == null) {
+                    NativeVector row = new NativeVector(COUNT);
                     long count = 0;
                     for (long batch = nextBatch(); batch != 0; batch = nextBatch()) {
-                        count += NativeVector.lengthOf(batch);
+                        row.pointAt(batch);
+                        count += row.children()[0].getLong(0);
                     }
                     terms = known(count);
                 }

@@ -13,10 +13,7 @@ import org.apache.spark.sql.types.StringType;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
-import java.util.EnumSet;
 import java.util.Map;
-import java.util.Set;
-import java.util.function.BiPredicate;
 
 /**
  * From Spark's types to the schema that the engine is asked for. The engine does every conversion,
@@ -38,29 +35,19 @@ final class DeclaredSchema {
                     Map.entry(DataTypes.TimestampType, "timestamp[us, tz=UTC]"),
                     Map.entry(DataTypes.TimestampNTZType, "timestamp[us]"));
 
-    static final byte[] NO_COLUMNS = new DeclaredSchema((column, coercions) -> false).toJson();
+    static final byte[] NO_COLUMNS = new DeclaredSchema(false).toJson();
 
     private final ObjectNode schema = Json.object();
     private final ArrayNode columns = schema.putArray("fields");
-    private final BiPredicate<String, Set<Coercion>> coerces;
+    private final boolean roundsTimes;
 
-    /** Of the fields of the column that is being added. */
-    private final Set<Coercion> coercions = EnumSet.noneOf(Coercion.class);
-
-    /** The predicate says whether to coerce a column, given what that would do to its fields. */
-    DeclaredSchema(BiPredicate<String, Set<Coercion>> coerces) {
-        this.coerces = coerces;
+    DeclaredSchema(boolean roundsTimes) {
+        this.roundsTimes = roundsTimes;
     }
 
     /** The path says where the column comes from, in the engine's notation. */
     void add(StructField column, String path, StoredField stored) {
-        coercions.clear();
-        ObjectNode field =
-                field(path, column.dataType(), stored).put("nullable", column.nullable());
-        if (coerces.test(column.name(), coercions)) {
-            field.putObject("metadata").put("pennon:coerce", "true");
-        }
-        columns.add(field);
+        columns.add(field(path, column.dataType(), stored).put("nullable", column.nullable()));
     }
 
     byte[] toJson() {
@@ -110,7 +97,9 @@ final class DeclaredSchema {
                                     stored.childOrAbsent(1)));
         } else {
             field.put("type", leafType(name, type));
-            coercions.addAll(Coercion.of(stored, type));
+            if (Coercion.isNeeded(stored, type, roundsTimes)) {
+                field.putObject("metadata").put("pennon:coerce", "true");
+            }
         }
         return field;
     }

@@ -9,7 +9,7 @@ import java.io.UncheckedIOException;
 import java.util.Map;
 import java.util.TreeMap;
 
-/** Plans and schemas cross to the engine as JSON. Jackson comes with Spark. */
+/** Schemas cross to the engine as JSON. Jackson comes with Spark. */
 final class Json {
     private static final ObjectMapper MAPPER = new ObjectMapper();
 

@@ -1,16 +1,11 @@
 package org.pennon.spark;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
-import com.fasterxml.jackson.databind.JsonNode;
-
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
-import java.util.stream.StreamSupport;
 
 /**
  * A scan as plain data, for an accelerator to run without planning it again. The getters are those
@@ -41,14 +36,13 @@ public final class LanceNativeScanPlan implements Serializable {
     LanceNativeScanPlan(ScanRequest request, SplitPlan plan) {
         Snapshot snapshot = request.columns.snapshot;
         CatalogConnection catalog = snapshot.source.catalog;
-        JsonNode json = plan.json;
-        scanId = json.get("scan_id").textValue();
+        scanId = plan.scanId();
         datasetUri = snapshot.uri + (snapshot.branch == null ? "" : "/tree/" + snapshot.branch);
         resolvedVersion = snapshot.version;
         sparkReadSchemaJson = request.columns.visible.json();
         projectedReadSchemaJson = request.read.json();
         projectedColumns = request.read.fieldNames();
-        pushedFilterSql = json.get("filter").path("sql").textValue();
+        pushedFilterSql = plan.filterSql();
         limit = request.limit == ScanRequest.NO_LIMIT ? null : request.limit;
         batchSize = request.options.batchSize;
         namespaceImpl = catalog == null ? null : catalog.kind;
@@ -59,11 +53,9 @@ public final class LanceNativeScanPlan implements Serializable {
             storageOptions.putAll(new Options(catalog.options).takeAll("storage."));
         }
         storageOptions.putAll(snapshot.optionsInForce);
-        splits =
-                StreamSupport.stream(json.get("splits").spliterator(), false)
-                        .map(LanceNativeSplit::new)
-                        .toArray(LanceNativeSplit[]::new);
-        planJson = new String(plan.forShowing, UTF_8);
+        splits = new LanceNativeSplit[plan.splitCount()];
+        Arrays.setAll(splits, index -> new LanceNativeSplit(index, plan.fragmentsOf(index)));
+        planJson = plan.forShowing();
     }
 
     /** It goes up only if a getter changes its meaning. */

@@ -1,10 +1,8 @@
 package org.pennon.spark;
 
-import com.fasterxml.jackson.databind.JsonNode;
-
 import java.io.Serializable;
+import java.util.Arrays;
 import java.util.List;
-import java.util.stream.StreamSupport;
 
 /** The whole fragments that one task of a {@link LanceNativeScanPlan} reads. */
 public final class LanceNativeSplit implements Serializable {
@@ -13,12 +11,9 @@ public final class LanceNativeSplit implements Serializable {
     private final int splitIndex;
     private final Integer[] fragmentIds;
 
-    LanceNativeSplit(JsonNode split) {
-        splitIndex = split.get("index").intValue();
-        fragmentIds =
-                StreamSupport.stream(split.get("fragments").spliterator(), false)
-                        .map(fragment -> Math.toIntExact(fragment.get("id").longValue()))
-                        .toArray(Integer[]::new);
+    LanceNativeSplit(int index, long[] fragments) {
+        splitIndex = index;
+        fragmentIds = Arrays.stream(fragments).mapToObj(Math::toIntExact).toArray(Integer[]::new);
     }
 
     /** The split's place in the plan, and in the plan's JSON. */

@@ -37,6 +37,7 @@ final class Native {
     static native void listCatalog(
             Handle catalog, byte[][] levels, boolean ofTables, List<byte[]> names);
 
+    /** Refuses a version that no plan could read. */
     static native long openDataset(
             byte[] uri,
             Handle catalog,
@@ -50,7 +51,16 @@ final class Native {
 
     static native void closeDataset(long dataset);
 
-    static native long countRows(Handle dataset);
+    /** The version, the manifest's digest and the live rows. */
+    static native long[] describeDataset(Handle dataset);
+
+    static native byte[] publicUri(Handle dataset);
+
+    static native byte[] branchOf(Handle dataset);
+
+    static native byte[] storedSchema(Handle dataset);
+
+    static native void checkSchema(Handle dataset, byte[] schema);
 
     static native long newLiteral(int kind, long number, byte[] bytes);
 
@@ -83,7 +93,19 @@ final class Native {
             int ef,
             boolean rescore);
 
+    static native long planCount(Handle dataset, long filter, boolean useIndex);
+
     static native long splitPlan(Handle plan, long count, long bytes, boolean wholeFragments);
+
+    static native int countSplits(Handle plan);
+
+    /** The estimated rows and bytes, followed by the ids of the fragments. */
+    static native long[] describeSplit(Handle plan, int split);
+
+    static native long scanId(Handle plan);
+
+    /** Null if it has no filter. */
+    static native byte[] filterSql(Handle plan);
 
     static native byte[] writePlan(Handle plan, boolean includeSecrets);
 
@@ -91,7 +113,7 @@ final class Native {
 
     static native void closePlan(long plan);
 
-    static native long openStream(Handle plan, boolean isSearch, int split, int threads);
+    static native long openStream(Handle plan, int split, int batchSize, int threads);
 
     /** Releases the last batch, and returns the address of the next ArrowArray; 0 at the end. */
     static native long nextBatch(Handle stream);
@@ -116,6 +138,10 @@ final class Native {
 
     static byte[] text(String text) {
         return text == null ? null : text.getBytes(UTF_8);
+    }
+
+    static String string(byte[] text) {
+        return text == null ? null : new String(text, UTF_8);
     }
 
     static byte[][] texts(List<String> texts) {

@@ -1,7 +1,5 @@
 package org.pennon.spark;
 
-import com.fasterxml.jackson.databind.node.ObjectNode;
-
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.connector.read.InputPartition;
 import org.apache.spark.sql.connector.read.PartitionReader;
@@ -19,13 +17,11 @@ public final class PennonReaderFactory implements PartitionReaderFactory {
     private final byte[] plan;
     private final StructType schema;
     private final int plannedBatchSize;
-    private final boolean isSearch;
 
     PennonReaderFactory(ScanRequest request, SplitPlan plan) {
-        this.plan = plan.forTasks;
+        this.plan = plan.forTasks();
         this.schema = request.read;
         this.plannedBatchSize = request.options.batchSize;
-        this.isSearch = request.options.search != null;
     }
 
     /** Opens a partition of the scan that made this factory. */
@@ -36,16 +32,8 @@ public final class PennonReaderFactory implements PartitionReaderFactory {
     /** Likewise, with batches that have no more than this many rows. */
     public SplitStream open(InputPartition partition, int batchSize) {
         int rows = Math.min(batchSize, plannedBatchSize);
-        Handle opened = RecentPlans.get(id + "/" + rows, () -> withBatchSize(rows));
-        return SplitStream.open(opened, isSearch, ((SplitPartition) partition).index);
-    }
-
-    private byte[] withBatchSize(int rows) {
-        if (rows == plannedBatchSize) {
-            return plan;
-        }
-        ObjectNode json = Json.read(plan);
-        return Json.write(json.put("batch_size", rows));
+        return SplitStream.open(
+                RecentPlans.get(id, plan), ((SplitPartition) partition).index, rows);
     }
 
     @Override

@@ -57,6 +57,16 @@ public final class PennonScan implements Batch, SupportsReportStatistics {
                 .map(search -> LanceNativeScanFallbackReason.NEAREST_SEARCH);
     }
 
+    /** Where the table is, without secrets. On a branch it is not the branch's own location. */
+    public String location() {
+        return request.columns.snapshot.uri;
+    }
+
+    /** Null on the main branch. */
+    public String branch() {
+        return request.columns.snapshot.branch;
+    }
+
     /** Adds a remark to the explain output, such as why an accelerator has declined the scan. */
     public void setPlannerNote(String note) {
         plannerNote = note;
@@ -120,7 +130,7 @@ public final class PennonScan implements Batch, SupportsReportStatistics {
     @Override
     public InputPartition[] planInputPartitions() {
         if (counts > 0 && request.predicates.isEmpty()) {
-            return CountReaderFactory.answer(request.columns.snapshot.rows());
+            return CountReaderFactory.answer(request.columns.snapshot.rows);
         }
         if (counts > 0 && plan().splitCount() == 0) {
             return CountReaderFactory.answer(0); // the sum of no counts would be null
@@ -146,7 +156,7 @@ public final class PennonScan implements Batch, SupportsReportStatistics {
         return this == that
                 || (readSchema().equals(that.readSchema())
                         && counts == that.counts
-                        && Arrays.equals(plan().forTasks, that.plan().forTasks));
+                        && Arrays.equals(plan().forTasks(), that.plan().forTasks()));
     }
 
     @Override

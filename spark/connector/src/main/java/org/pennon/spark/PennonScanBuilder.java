@@ -64,7 +64,7 @@ final class PennonScanBuilder
         // Within an AND, as it will be.
         Expr joined = Expr.call("and", filter, Expr.literal(Expr.Kind.BOOLEAN, 1));
         try {
-            columns.snapshot.planScan(DeclaredSchema.NO_COLUMNS, joined, 0, 0, false).close();
+            columns.snapshot.planCount(joined, false).close();
             return true;
         } catch (PennonException refusal) {
             return false;
@@ -105,7 +105,19 @@ final class PennonScanBuilder
     public Scan build() {
         StructType read = counts > 0 ? new StructType() : wanted;
         return new PennonScan(
-                new ScanRequest(columns, options, read, pushed, filters, limit, roundsTimes),
-                counts);
+                new ScanRequest(columns, options, read, pushed, limit, plan()), counts);
+    }
+
+    private Handle plan() {
+        Snapshot snapshot = columns.snapshot;
+        Expr filter = filters.isEmpty() ? null : Expr.call("and", filters);
+        if (counts > 0) {
+            return snapshot.planCount(filter, options.usesScalarIndex);
+        }
+        byte[] schema = columns.declare(wanted, roundsTimes);
+        return options.search != null
+                ? options.search.plan(snapshot, schema)
+                : snapshot.planScan(
+                        schema, filter, limit, options.batchSize, options.usesScalarIndex);
     }
 }

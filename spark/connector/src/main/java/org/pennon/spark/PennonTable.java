@@ -38,7 +38,7 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
 
     /** For a name in a query. */
     static PennonTable open(Source source, Pin pin) {
-        Snapshot snapshot = new Snapshot(source, pin, Map.of());
+        Snapshot snapshot = StandIn.open(source, pin, Map.of());
         StructType schema = SparkTypes.structOf(snapshot.schema);
         return new PennonTable(pin, new Columns(snapshot, schema), new ReadOptions(Map.of()));
     }
@@ -46,7 +46,7 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
     /** For a call of load(). */
     static PennonTable load(ReadOptions options) {
         Redaction.coverSession();
-        Snapshot snapshot = new Snapshot(Source.of(options), options.pin, options.storage);
+        Snapshot snapshot = StandIn.open(Source.of(options), options.pin, options.storage);
         options.checkFor(snapshot.uri);
         StructType schema = SparkTypes.structOf(snapshot.schema);
         if (options.search != null) {
@@ -64,6 +64,10 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
         Columns declared = new Columns(columns.snapshot, schema);
         declared.check();
         return new PennonTable(pin, declared, ownOptions);
+    }
+
+    boolean isStandIn() {
+        return columns.snapshot.refusal != null;
     }
 
     long snapshotVersion() {
@@ -122,6 +126,9 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
      */
     @Override
     public ScanBuilder newScanBuilder(CaseInsensitiveStringMap given) {
+        if (isStandIn()) {
+            throw columns.snapshot.refusal;
+        }
         if (!given.containsKey("path")) {
             ResolveTableOptions.checkOptionsReach(name());
         }
@@ -140,7 +147,7 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
         Pin wanted = pin.and(options.pin);
         Map<String, String> storage = new TreeMap<>(own.storageOptions);
         storage.putAll(options.storage);
-        if (wanted.equals(pin) && storage.equals(own.storageOptions)) {
+        if (wanted.equals(pin) && storage.equals(own.storageOptions) && !isStandIn()) {
             return own;
         }
         Pin next = wanted.equals(pin) ? own.resolvedPin() : wanted;

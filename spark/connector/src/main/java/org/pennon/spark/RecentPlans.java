@@ -2,7 +2,7 @@ package org.pennon.spark;
 
 import java.util.LinkedHashMap;
 import java.util.Map;
-import java.util.function.Supplier;
+import java.util.UUID;
 
 /**
  * The plans that this executor ran last. A plan keeps its table open, so the tasks of a scan share
@@ -10,15 +10,15 @@ import java.util.function.Supplier;
  */
 final class RecentPlans {
     private static final int KEPT = 16;
-    private static final Map<String, Handle> PLANS = new LinkedHashMap<>(KEPT, 0.75f, true);
+    private static final Map<UUID, Handle> PLANS = new LinkedHashMap<>(KEPT, 0.75f, true);
 
     private RecentPlans() {}
 
     /** A plan that is dropped may still be in use, so it is left for the collector to close. */
-    static synchronized Handle get(String key, Supplier<byte[]> json) {
+    static synchronized Handle get(UUID key, byte[] json) {
         Handle plan = PLANS.get(key);
         if (plan == null) {
-            plan = new Handle(Native.readPlan(json.get()), Native::closePlan);
+            plan = new Handle(Native.readPlan(json), Native::closePlan);
             PLANS.put(key, plan);
         }
         if (PLANS.size() > KEPT) {

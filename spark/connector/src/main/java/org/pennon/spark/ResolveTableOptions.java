@@ -107,11 +107,16 @@ final class ResolveTableOptions extends Rule<LogicalPlan> {
     private LogicalPlan resolve(LogicalPlan mention) {
         UnresolvedRelation name = nameIn(mention);
         List<Object> known = listOf(relationCache().keysIterator());
+        Rule<LogicalPlan> sparks = session.sessionState().analyzer().ResolveRelations();
         LogicalPlan found =
-                session.sessionState().analyzer().ResolveRelations().apply(bare(mention));
+                StandIn.allowedFor(
+                        name.options().asCaseSensitiveMap(), () -> sparks.apply(bare(mention)));
         if (found instanceof SubqueryAlias && isOurs(((SubqueryAlias) found).child())) {
             SubqueryAlias alias = (SubqueryAlias) found;
             DataSourceV2Relation relation = (DataSourceV2Relation) alias.child();
+            if (((PennonTable) relation.table()).isStandIn()) {
+                forgetAllBut(known);
+            }
             return new SubqueryAlias(alias.identifier(), withOptions(relation, name.options()));
         }
         if (readsOurs(found) && !new ReadOptions(name.options()).pin.equals(Pin.NONE)) {
@@ -120,10 +125,14 @@ final class ResolveTableOptions extends Rule<LogicalPlan> {
                             + " is a view, and Spark passes no pin through a view; pin the table in"
                             + " the view's definition");
         }
+        forgetAllBut(known);
+        return mention;
+    }
+
+    private static void forgetAllBut(List<Object> known) {
         listOf(relationCache().keysIterator()).stream()
                 .filter(key -> !known.contains(key))
                 .forEach(key -> relationCache().remove(key));
-        return mention;
     }
 
     private static LogicalPlan bare(LogicalPlan mention) {

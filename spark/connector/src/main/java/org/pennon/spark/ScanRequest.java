@@ -19,27 +19,20 @@ final class ScanRequest {
     final int limit;
     private final Handle plan;
 
-    /** The filters are the translations of the predicates. */
+    /** The plan reads those columns, or counts; its filter is the predicates' translation. */
     ScanRequest(
             Columns columns,
             ReadOptions options,
             StructType read,
             List<Predicate> predicates,
-            List<Expr> filters,
             int limit,
-            boolean roundsTimes) {
+            Handle plan) {
         this.columns = columns;
         this.options = options;
         this.read = read;
         this.predicates = List.copyOf(predicates);
         this.limit = limit;
-        byte[] schema = columns.declare(read, roundsTimes);
-        Expr filter = filters.isEmpty() ? null : Expr.call("and", filters);
-        plan =
-                options.search != null
-                        ? options.search.plan(columns.snapshot, schema)
-                        : columns.snapshot.planScan(
-                                schema, filter, limit, options.batchSize, options.usesScalarIndex);
+        this.plan = plan;
     }
 
     /**

@@ -1,8 +1,7 @@
 package org.pennon.spark;
 
-import com.fasterxml.jackson.databind.JsonNode;
-
 import java.util.Map;
+import java.util.function.LongUnaryOperator;
 
 /** One version of a table, pinned and open on the driver. */
 final class Snapshot {
@@ -23,11 +22,20 @@ final class Snapshot {
     final String branch;
 
     /** Of the manifest. It tells a table from another that was written in its place. */
-    final String digest;
+    final long digest;
 
+    final long rows;
     final StoredField schema;
 
+    /** Why the version that was asked for is not this one; see {@link StandIn}. Usually null. */
+    final PennonException refusal;
+
     Snapshot(Source source, Pin pin, Map<String, String> storageOptions) {
+        this(source, pin, storageOptions, null);
+    }
+
+    Snapshot(Source source, Pin pin, Map<String, String> storageOptions, PennonException refusal) {
+        this.refusal = refusal;
         this.source = source;
         this.storageOptions = storageOptions;
         boolean isGiven =
@@ -46,33 +54,34 @@ final class Snapshot {
                         pin.asOf != null,
                         pin.asOf == null ? 0 : pin.asOfNanos());
         dataset = new Handle(address, Native::closeDataset);
-
-        // The plan of a scan that reads nothing is a description of the version.
-        try (Handle plan = planScan(DeclaredSchema.NO_COLUMNS, null, 0, 0, false)) {
-            JsonNode json = Json.read(Native.writePlan(plan, false));
-            uri = json.get("uri").textValue();
-            version = json.get("version").longValue();
-            branch = json.get("branch").textValue();
-            digest = json.get("manifest_digest").textValue();
-            schema = StoredField.ofSchema(json.get("table_schema"));
-        }
+        long[] facts = Native.describeDataset(dataset);
+        version = facts[0];
+        digest = facts[1];
+        rows = facts[2];
+        uri = Native.string(Native.publicUri(dataset));
+        branch = Native.string(Native.branchOf(dataset));
+        schema = StoredField.ofSchema(Json.read(Native.storedSchema(dataset)));
     }
 
     Pin resolvedPin() {
         return new Pin(version, null, branch, null);
     }
 
-    long rows() {
-        return Native.countRows(dataset);
-    }
-
     /** A null filter and a negative limit stand for none. */
     Handle planScan(byte[] schema, Expr filter, long limit, int batchSize, boolean usesIndex) {
+        return plan(
+                filter,
+                tree -> Native.planScan(dataset, schema, tree, limit, batchSize, usesIndex));
+    }
+
+    Handle planCount(Expr filter, boolean usesIndex) {
+        return plan(filter, tree -> Native.planCount(dataset, tree, usesIndex));
+    }
+
+    private static Handle plan(Expr filter, LongUnaryOperator planner) {
         long tree = filter == null ? 0 : filter.build();
         try {
-            return new Handle(
-                    Native.planScan(dataset, schema, tree, limit, batchSize, usesIndex),
-                    Native::closePlan);
+            return new Handle(planner.applyAsLong(tree), Native::closePlan);
         } finally {
             Native.closeExpr(tree);
         }

@@ -1,45 +1,65 @@
 package org.pennon.spark;
 
-import com.fasterxml.jackson.databind.JsonNode;
+import java.util.Arrays;
 
-/** A plan with its splits, in the JSON form of docs/descriptor.md. */
+/** A plan with its splits. */
 final class SplitPlan {
-    /** With the secrets, for the application's own executors. */
-    final byte[] forTasks;
+    private static final int ROWS = 0;
+    private static final int BYTES = 1;
+    private static final int FRAGMENTS = 2;
 
-    /** Without them. */
-    final byte[] forShowing;
+    private final Handle plan;
 
-    final JsonNode json;
+    /** As {@link Native#describeSplit} gives them. */
+    private final long[][] splits;
+
+    private byte[] forTasks;
 
     /** At most one of the count and the bytes is above 0. */
     SplitPlan(Handle request, long count, long bytes, boolean wholeFragments) {
-        long address = Native.splitPlan(request, count, bytes, wholeFragments);
-        try (Handle plan = new Handle(address, Native::closePlan)) {
+        plan =
+                new Handle(
+                        Native.splitPlan(request, count, bytes, wholeFragments), Native::closePlan);
+        splits = new long[Native.countSplits(plan)][];
+        Arrays.setAll(splits, index -> Native.describeSplit(plan, index));
+    }
+
+    /** The JSON of docs/descriptor.md with the secrets, for the application's own executors. */
+    synchronized byte[] forTasks() {
+        if (forTasks == null) {
             forTasks = Native.writePlan(plan, true);
-            forShowing = Native.writePlan(plan, false);
         }
-        json = Json.read(forShowing);
+        return forTasks;
+    }
+
+    /** Without them. */
+    String forShowing() {
+        return Native.string(Native.writePlan(plan, false));
+    }
+
+    String scanId() {
+        return String.format("%016x", Native.scanId(plan));
+    }
+
+    /** Null if there is no filter. */
+    String filterSql() {
+        return Native.string(Native.filterSql(plan));
     }
 
     int splitCount() {
-        return json.get("splits").size();
+        return splits.length;
+    }
+
+    long[] fragmentsOf(int split) {
+        return Arrays.copyOfRange(splits[split], FRAGMENTS, splits[split].length);
     }
 
     /** The live rows, whether they match or not. */
     long estimatedRows() {
-        return sum("estimated_rows");
+        return Arrays.stream(splits).mapToLong(split -> split[ROWS]).sum();
     }
 
     long estimatedBytes() {
-        return sum("estimated_bytes");
-    }
-
-    private long sum(String key) {
-        long sum = 0;
-        for (JsonNode split : json.get("splits")) {
-            sum += split.get(key).longValue();
-        }
-        return sum;
+        return Arrays.stream(splits).mapToLong(split -> split[BYTES]).sum();
     }
 }

@@ -69,10 +69,10 @@ public final class SplitStream implements AutoCloseable {
     }
 
     /** The engine gets as many threads as Spark has set aside for the task. */
-    static SplitStream open(Handle plan, boolean isSearch, int split) {
+    static SplitStream open(Handle plan, int split, int batchSize) {
         TaskContext task = TaskContext.get();
         int threads = task == null ? 1 : task.cpus();
-        SplitStream opened = new SplitStream(Native.openStream(plan, isSearch, split, threads));
+        SplitStream opened = new SplitStream(Native.openStream(plan, split, batchSize, threads));
         if (task != null) {
             opened.follow(task);
         }
