@@ -33,6 +33,7 @@
 extern PyMethodDef py_blob_functions[];
 extern PyMethodDef py_catalog_functions[];
 extern PyMethodDef py_dataset_functions[];
+extern PyMethodDef py_filter_functions[];
 extern PyMethodDef py_join_functions[];
 extern PyMethodDef py_listing_functions[];
 extern PyMethodDef py_plan_functions[];
@@ -101,6 +102,10 @@ PyObject *py_adopt_text(char *text);
 /* catalog.c. None leaves *out as it is. */
 
 bool py_read_catalog(PyObject *object, pennon_catalog **out);
+
+/* filter.c. Sets one of the two, to what lives as long as `object`, unless that is None. */
+
+bool py_read_filter(PyObject *object, const char *name, const char **sql, const pennon_expr **tree);
 
 /* schema.c */
 

@@ -22,7 +22,8 @@ static PyObject *plan_scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
     options.no_index = use_index == Py_False;
     py_request common = {0};
     PyObject *result = NULL;
-    if (py_read_request(tuple, &common) && py_read_text(filter, "filter", &options.filter) &&
+    if (py_read_request(tuple, &common) &&
+        py_read_filter(filter, "filter", &options.filter, &options.filter_expr) &&
         py_read_count(limit, "limit", 0, &options.limit) &&
         py_read_count(offset, "offset", 0, &options.offset) &&
         py_read_text(full_text, "full_text_query", &options.full_text_query)) {
@@ -93,7 +94,7 @@ static PyObject *plan_nearest(PyObject *Py_UNUSED(module), PyObject *arguments) 
         py_read_text(column, "vector_column", &options.vector_column) &&
         py_read_vectors(query, "query", &vectors) && py_read_count(k, "k", 1, &options.k) &&
         read_tuning(tuning, &options) && py_read_text(metric, "metric", &options.metric) &&
-        py_read_text(prefilter, "prefilter", &options.prefilter) &&
+        py_read_filter(prefilter, "prefilter", &options.prefilter, &options.prefilter_expr) &&
         py_read_text(postfilter, "postfilter", &options.postfilter) &&
         py_read_text(full_text, "full_text_query", &options.full_text_query)) {
         SET_REQUEST(options, common);
@@ -107,6 +108,17 @@ static PyObject *plan_nearest(PyObject *Py_UNUSED(module), PyObject *arguments) 
     }
     py_numbers_release(&vectors);
     py_request_release(&common);
+    return result;
+}
+
+static PyObject *read_vectors(PyObject *Py_UNUSED(module), PyObject *query) {
+    py_numbers vectors = {0};
+    PyObject *result = NULL;
+    if (py_read_vectors(query, "query", &vectors))
+        result = Py_BuildValue("y#n", vectors.count ? vectors.items : "",
+                               (Py_ssize_t)(vectors.count * sizeof(double)),
+                               (Py_ssize_t)vectors.vectors);
+    py_numbers_release(&vectors);
     return result;
 }
 
@@ -132,6 +144,41 @@ static PyObject *plan_aggregate(PyObject *Py_UNUSED(module), PyObject *arguments
     return result;
 }
 
+static PyObject *narrow(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *capsule, *wanted, *shape, *filter, *limit;
+    if (!PyArg_UnpackTuple(arguments, "narrow", 5, 5, &capsule, &wanted, &shape, &filter, &limit))
+        return NULL;
+    pennon_plan *plan = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
+    pennon_narrow_options options = PENNON_NARROW_OPTIONS_INIT;
+    options.has_limit = limit != Py_None;
+    py_names columns = {0};
+    py_schema schema = {0};
+    PyObject *result = NULL;
+    if (plan && py_read_names(wanted, "columns", &columns) && py_read_schema(shape, &schema) &&
+        py_read_filter(filter, "filter", &options.filter, &options.filter_expr) &&
+        py_read_count(limit, "limit", 0, &options.limit)) {
+        options.columns = columns.items;
+        options.column_count = columns.count;
+        options.schema = schema.arrow;
+        py_planned made;
+        WITHOUT_GIL(made.status = pennon_plan_narrow(plan, &options, &made.plan, &made.error));
+        result = py_adopt_plan(&made);
+    }
+    py_names_release(&columns);
+    py_schema_release(&schema);
+    return result;
+}
+
+static PyObject *describe_plan(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    const pennon_plan *plan = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
+    if (!plan) return NULL;
+    pennon_plan_info info = PENNON_PLAN_INFO_INIT;
+    pennon_plan_describe(plan, &info);
+    return Py_BuildValue(
+        "NNNN", PyBool_FromLong(info.takes_filter != 0), PyBool_FromLong(info.is_divisible != 0),
+        PyBool_FromLong(info.has_split_schema != 0), PyBool_FromLong(info.has_given_splits != 0));
+}
+
 static PyObject *split(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *capsule, *count, *bytes;
     int whole_fragments = 0;
@@ -146,6 +193,43 @@ static PyObject *split(PyObject *Py_UNUSED(module), PyObject *arguments) {
     py_planned made;
     WITHOUT_GIL(made.status = pennon_plan_split(plan, &options, &made.plan, &made.error));
     return py_adopt_plan(&made);
+}
+
+static PyObject *split_count(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    const pennon_plan *plan = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
+    if (!plan) return NULL;
+    uint64_t count = 0;
+    pennon_status status;
+    pennon_error error;
+    WITHOUT_GIL(status = pennon_plan_split_count(plan, &count, &error));
+    return status == PENNON_OK ? PyLong_FromUnsignedLongLong(count) : py_raise(&error);
+}
+
+static PyObject *list_ranges(const pennon_split_info *info) {
+    PyObject *list = PyList_New((Py_ssize_t)info->range_count);
+    for (size_t i = 0; list && i < info->range_count; i++) {
+        const pennon_row_range *range = &info->ranges[i];
+        PyObject *item = Py_BuildValue("{sKsKsK}", "id", (unsigned long long)range->fragment,
+                                       "first", (unsigned long long)range->first, "count",
+                                       (unsigned long long)range->count);
+        if (!item || PyList_SetItem(list, (Py_ssize_t)i, item) < 0) Py_CLEAR(list);
+    }
+    return list;
+}
+
+/* It never waits, since split_count() has been called. */
+static PyObject *describe_split(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *capsule;
+    unsigned long long index = 0;
+    if (!PyArg_ParseTuple(arguments, "OK", &capsule, &index)) return NULL;
+    const pennon_plan *plan = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
+    if (!plan) return NULL;
+    pennon_split_info info = PENNON_SPLIT_INFO_INIT;
+    pennon_error error;
+    if (pennon_plan_describe_split(plan, index, &info, &error) != PENNON_OK)
+        return py_raise(&error);
+    return Py_BuildValue("NKK", list_ranges(&info), (unsigned long long)info.estimated_rows,
+                         (unsigned long long)info.estimated_bytes);
 }
 
 static PyObject *split_label(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -222,7 +306,12 @@ PyMethodDef py_plan_functions[] = {
     {"plan_take", plan_take, METH_VARARGS, NULL},
     {"plan_nearest", plan_nearest, METH_VARARGS, NULL},
     {"plan_aggregate", plan_aggregate, METH_VARARGS, NULL},
+    {"read_vectors", read_vectors, METH_O, NULL},
+    {"narrow", narrow, METH_VARARGS, NULL},
+    {"describe_plan", describe_plan, METH_O, NULL},
     {"split", split, METH_VARARGS, NULL},
+    {"split_count", split_count, METH_O, NULL},
+    {"describe_split", describe_split, METH_VARARGS, NULL},
     {"split_label", split_label, METH_VARARGS, NULL},
     {"plan_from_json", plan_from_json, METH_VARARGS, NULL},
     {"plan_is_trusted", plan_is_trusted, METH_O, NULL},

@@ -9,6 +9,7 @@ Neither checks the filter again.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
@@ -20,6 +21,7 @@ import pyarrow.dataset
 from pennon._arrow_evaluate import Evaluator
 from pennon._arrow_expression import Call, Column, FloatOrder, Node, conjuncts, walk
 from pennon._arrow_filter import translate
+from pennon._expr import Term
 from pennon._query import Query
 from pennon._source import Source, log_read
 
@@ -31,7 +33,7 @@ class Scanner:
     The columns at `positions` are those of `read`, which begins with those of `projected_schema`.
     """
 
-    query: Query
+    query: Query | None  # None: no rows
     positions: list[int]
     read: Any
     rest: list[Node]
@@ -39,12 +41,14 @@ class Scanner:
     projected_schema: Any
 
     def to_reader(self) -> Any:
-        if self.rest or pa.schema(self.query.schema) != self.projected_schema:
+        if self.query is None or self.rest or pa.schema(self.query.schema) != self.projected_schema:
             return pa.RecordBatchReader.from_batches(self.projected_schema, self.to_batches())
         log_read(self.query)
         return pa.RecordBatchReader.from_stream(self.query)  # no batch passes through Python
 
     def to_batches(self) -> Iterator[Any]:
+        if self.query is None:
+            return
         log_read(self.query)
         for batch in self.query.to_batches():
             batch = _as_shown(batch.select(self.positions), self.read)
@@ -99,19 +103,23 @@ class Dataset(pyarrow.dataset.Dataset):  # type: ignore[misc]
         """What the host means by `filter`."""
         return conjuncts(filter)
 
-    def _push(self, nodes: list[Node]) -> tuple[list[str], list[Node]]:
+    def _push(self, nodes: list[Node]) -> tuple[list[Term], list[Node]]:
         """The conditions for Pennon, and those that are left to evaluate."""
-        column_sql = self._source.column_sql
-        translations = [translate(node, self._schema, column_sql, self._floats) for node in nodes]
-        accepted = self._source.accepted([found.sql for found in translations if found])
+        translations = [translate(node, self._readable, self._floats) for node in nodes]
+        verdicts = iter(self._source.accepts([found.condition for found in translations if found]))
         pushed, rest = [], []
         for node, found in zip(nodes, translations, strict=True):
-            if found and found.sql in accepted:
-                pushed.append(found.sql)
+            if found and next(verdicts):
+                pushed.append(found.condition)
                 if found.is_exact:
                     continue
             rest.append(node)
         return pushed, rest
+
+    @functools.cached_property
+    def _readable(self) -> dict[str, Any]:
+        is_readable = self._source.shown.is_readable
+        return {field.name: field.type for field in self._schema if is_readable(field.name)}
 
     def get_fragments(self, filter: Any = None) -> list[Fragment]:
         if not self._source.is_divisible:
@@ -135,11 +143,12 @@ class _Shared:
             return self._dataset.scanner(columns, filter)
         if self._planned is None:  # threads that race here make equal plans
             whole = self._dataset.scanner(columns, filter)
+            assert whole.query is not None
             self._planned = whole, whole.query.plan(self._splits)
         whole, plan = self._planned
         if index < len(plan.splits):
             return replace(whole, query=plan.execute(index))
-        return replace(whole, query=self._dataset._source.query(whole.read.names, [], limit=0))
+        return replace(whole, query=None)
 
 
 class Fragment:

@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from pennon._errors import UnsupportedError
 
-CONNECTIVES = {"and_kleene": "AND", "or_kleene": "OR"}
+CONNECTIVES = {"and_kleene": "and", "or_kleene": "or"}
 
 
 class FloatOrder(NamedTuple):

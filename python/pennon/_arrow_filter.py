@@ -9,14 +9,14 @@ are judged afterwards by _arrow_evaluate.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from pennon import _sql
+from pennon import _expr
 from pennon._arrow_expression import CONNECTIVES, Call, Column, FloatOrder, Literal, Node
-from pennon._sql import Kind, Term, UntranslatableError
+from pennon._expr import Kind, Term, UntranslatableError
 
 COMPARISONS = {
     "equal": "=",
@@ -46,19 +46,18 @@ _KINDS = (
 
 
 class Translation(NamedTuple):
-    sql: str
+    condition: Term
     is_exact: bool  # if not, more rows pass than the host would keep
 
 
-def translate(
-    node: Node, schema: Any, column_sql: Callable[[str], str], floats: FloatOrder
-) -> Translation | None:
-    translator = _Translator(schema, column_sql, floats)
+def translate(node: Node, types: Mapping[str, Any], floats: FloatOrder) -> Translation | None:
+    """`types` are those of the columns that a condition may name."""
+    translator = _Translator(types, floats)
     try:
-        term = _sql.join("OR", [translator.term(node), *translator.doubts])
+        term = _expr.join("or", [translator.term(node), *translator.doubts])
     except (UntranslatableError, RecursionError):
         return None
-    return Translation(term.sql, not translator.doubts)
+    return Translation(term, not translator.doubts)
 
 
 def _kind_of(type: Any) -> Kind:
@@ -72,18 +71,17 @@ def _kind_of(type: Any) -> Kind:
 def _literal(scalar: Any) -> Term:
     kind = _kind_of(scalar.type)
     if not scalar.is_valid or kind is Kind.OTHER:
-        return _sql.literal(kind, None)
+        return _expr.literal(kind, None)
     if pa.types.is_dictionary(scalar.type):
         return _literal(scalar.value)
     if pa.types.is_temporal(scalar.type):
-        return _sql.literal(kind, scalar.value, getattr(scalar.type, "unit", "ms"))
-    return _sql.literal(kind, scalar.as_py())
+        return _expr.literal(kind, scalar.value, getattr(scalar.type, "unit", "ms"))
+    return _expr.literal(kind, scalar.as_py())
 
 
 class _Translator:
-    def __init__(self, schema: Any, column_sql: Callable[[str], str], floats: FloatOrder) -> None:
-        self._schema = schema
-        self._column_sql = column_sql
+    def __init__(self, types: Mapping[str, Any], floats: FloatOrder) -> None:
+        self._types = types
         self._floats = floats
         self.doubts: dict[Term, None] = {}  # true for the rows on which the host may disagree
 
@@ -94,17 +92,17 @@ class _Translator:
             case Column(path):
                 return self._column(path)
             case Call(function, arguments) if function in CONNECTIVES:
-                return _sql.join(CONNECTIVES[function], [*map(self.term, arguments)])
+                return _expr.join(CONNECTIVES[function], [*map(self.term, arguments)])
             case Call(function, [left, right]) if function in COMPARISONS:
                 return self._compare(left, COMPARISONS[function], right)
             case Call("invert", [operand]):
-                return _sql.negate(self.term(operand))
+                return _expr.negate(self.term(operand))
             case Call("is_valid", [operand]):
-                return _sql.is_not_null(self.term(operand))
+                return _expr.is_not_null(self.term(operand))
             case Call("is_null", [operand], options) if not options["nan_is_null"].as_py():
-                return _sql.is_null(self.term(operand))
+                return _expr.is_null(self.term(operand))
             case Call("is_nan", [operand]):
-                return _sql.test("isnan", Kind.FLOAT, self.term(operand))
+                return _expr.test("isnan", Kind.FLOAT, self.term(operand))
             case Call("is_in", [operand], options) if not options["value_set"].values.null_count:
                 return self._is_in(self.term(operand), options["value_set"].values)
             case Call("if_else", [Call("is_valid", [operand]), then, Literal(otherwise)]) if (
@@ -112,16 +110,19 @@ class _Translator:
             ):
                 return self.term(then)  # DuckDB's spelling of IN
             case Call("if_else", [_, _, _] as arguments):
-                return _sql.choose(*map(self.term, arguments))
+                return _expr.choose(*map(self.term, arguments))
         raise UntranslatableError("an unknown function")
 
     def _column(self, path: list[str]) -> Term:
-        sql, type = self._column_sql(path[0]), self._schema.field(path[0]).type
+        if (type := self._types.get(path[0])) is None:
+            raise UntranslatableError("a column that cannot be read")
+        term = _expr.column(path[0], _kind_of(type))
         for name in path[1:]:
             if not pa.types.is_struct(type):
                 raise UntranslatableError("a field of something other than a struct")
-            sql, type = _sql.field(sql, name), type.field(name).type
-        return Term(sql, _kind_of(type))
+            type = type.field(name).type
+            term = _expr.field(term, name, _kind_of(type))
+        return term
 
     def _compare(self, left: Node, operator: str, right: Node) -> Term:
         first, second = self.term(left), self.term(right)
@@ -131,7 +132,7 @@ class _Translator:
                 for node, term in (left, first), (right, second):
                     if not isinstance(node, Literal):
                         self._doubt(function, term)
-        return _sql.compare(first, operator, second)
+        return _expr.compare(first, operator, second)
 
     def _hidden_signs(self, operator: str, bounds: list[float | None]) -> Iterator[str]:
         """The tests for the values whose sign may decide a comparison with `bounds`."""
@@ -151,10 +152,10 @@ class _Translator:
                 self._doubt("iszero", term)
             if any(value != value for value in values):
                 self._doubt("isnan", term)
-        return _sql.is_in(term, [*map(_literal, items)])
+        return _expr.is_in(term, [*map(_literal, items)])
 
     def _doubt(self, function: str, term: Term) -> None:
-        self.doubts[_sql.test(function, Kind.FLOAT, term)] = None
+        self.doubts[_expr.test(function, Kind.FLOAT, term)] = None
 
 
 def _is_null_with(condition: Node, operand: Node) -> bool:

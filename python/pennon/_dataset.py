@@ -180,7 +180,7 @@ class Dataset:
         self,
         columns: Iterable[str] | None = None,
         *,
-        filter: str | None = None,
+        filter: str | _native.FilterHandle | None = None,
         limit: int | None = None,
         offset: int = 0,
         use_index: bool = True,
@@ -195,7 +195,7 @@ class Dataset:
         """
         request = (self._handle, columns, schema, batch_size)
         plan = _native.plan_scan(request, filter, limit, offset, full_text_query, bool(use_index))
-        return Query(plan)._asked_of(self, use_index=use_index)
+        return Query(plan)
 
     def take(
         self,
@@ -212,9 +212,9 @@ class Dataset:
         """
         request = (self._handle, columns, schema, batch_size)
         if row_ids is None and positions is not None:
-            return Query(_native.plan_take(request, positions, False))._asked_of(self)
+            return Query(_native.plan_take(request, positions, False))
         if positions is None and row_ids is not None:
-            return Query(_native.plan_take(request, row_ids, True))._asked_of(self)
+            return Query(_native.plan_take(request, row_ids, True))
         raise TypeError("take() needs either positions or row_ids")
 
     def nearest(
@@ -224,7 +224,7 @@ class Dataset:
         k: int = 10,
         *,
         metric: str | None = None,
-        prefilter: str | None = None,
+        prefilter: str | _native.FilterHandle | None = None,
         postfilter: str | None = None,
         columns: Iterable[str] | None = None,
         distance_range: tuple[float | None, float | None] | None = None,
@@ -268,14 +268,6 @@ class Dataset:
                 full_text_query,
                 tuning,
             )
-        )._asked_of(
-            self,
-            distance_range=bounds,
-            use_index=use_index,
-            nprobes=nprobes,
-            refine_factor=refine_factor,
-            ef=ef,
-            rescore=rescore,
         )
 
     def aggregate(

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 from pennon._errors import UnsupportedError
@@ -22,7 +22,7 @@ Field: TypeAlias = dict[str, Any]
 TypeRule: TypeAlias = Callable[[Field], Field]
 
 EXTENSION_NAME, EXTENSION_PARAMETERS = "ARROW:extension:name", "ARROW:extension:metadata"
-_COERCE, _NARROW, _UNKNOWN_TYPE = "pennon:coerce", "pennon:narrow", "pennon:unknown_type"
+_COERCE, _UNKNOWN_TYPE = "pennon:coerce", "pennon:unknown_type"
 _DECIMAL128_DIGITS = 38
 
 
@@ -35,7 +35,6 @@ class HostSchema:
 
     def __init__(self, described: dict[str, Any], rule: TypeRule) -> None:
         self.converted: set[str] = set()
-        self.coerced: set[str] = set()  # by the user's schema, so not the stored values
         self.fallible: set[str] = set()  # its type may fail a read
         self._refusals: dict[str, str] = {}
         self._described = described
@@ -44,8 +43,6 @@ class HostSchema:
 
     def _fit(self, column: Field, rule: TypeRule) -> Field:
         name = column["name"]
-        if _may_change_values(column):
-            self.coerced.add(name)
         try:
             fitted = _map_levels(column, lambda field: rule(_known(field)))
         except NoHostTypeError as error:
@@ -57,16 +54,13 @@ class HostSchema:
         self.converted.add(name)
         if any(metadata_value(field, _COERCE) for field in levels(fitted)):
             self.fallible.add(name)
-            fitted = _with_coercion(fitted)  # which is asked for on the column
         return fitted
 
     def _schema_of(self, fields: Iterable[Field]) -> Schema:
         return Schema.from_json(json.dumps(self._described | {"fields": [*fields]}))
 
-    def shape(self, columns: Sequence[str], paths: Sequence[str]) -> Schema:
-        """The schema that asks for `columns`, each of which is stored at one of `paths`."""
-        pairs = zip(columns, paths, strict=True)
-        return self._schema_of(self._fields[name] | {"name": path} for name, path in pairs)
+    def shape(self, columns: Iterable[str]) -> Schema:
+        return self._schema_of(self._fields[name] for name in columns)
 
     def is_readable(self, column: str) -> bool:
         return column not in self._refusals
@@ -118,12 +112,6 @@ def _metadata(field: Field) -> list[Any]:
 
 def metadata_value(field: Field, key: str) -> Any:
     return next((value for name, value in _metadata(field) if name == key), None)
-
-
-def _may_change_values(column: Field) -> bool:
-    has_floats = any(field["type"] == "float" for field in levels(column))
-    flags = [_COERCE, _NARROW] if has_floats else [_COERCE]
-    return any(metadata_value(column, flag) == "true" for flag in flags)
 
 
 def _with_coercion(field: Field) -> Field:

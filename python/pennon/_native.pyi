@@ -7,6 +7,7 @@ from pennon._types import ArrowSchema, Counters, Index, Problem, Rows, Vectors
 CatalogHandle = NewType("CatalogHandle", object)
 DatasetHandle = NewType("DatasetHandle", object)
 PlanHandle = NewType("PlanHandle", object)
+FilterHandle = NewType("FilterHandle", object)
 RunHandle = NewType("RunHandle", object)
 BlobHandle = NewType("BlobHandle", object)
 
@@ -64,10 +65,14 @@ def open_blob(dataset: DatasetHandle, column: str, position: int, /) -> BlobHand
 def blob_size(blob: BlobHandle, /) -> int: ...
 def read_blob(blob: BlobHandle, offset: int, size: int, /) -> bytes: ...
 
+# filter.c
+def build_filter(tree: object, /) -> FilterHandle: ...
+def plan_filter(plan: PlanHandle, /) -> FilterHandle | None: ...
+
 # plan.c
 def plan_scan(
     request: _Request,
-    filter: str | None,
+    filter: str | FilterHandle | None,
     limit: int | None,
     offset: int,
     full_text_query: str | None,
@@ -81,18 +86,36 @@ def plan_nearest(
     query: Vectors,
     k: int,
     metric: str | None,
-    prefilter: str | None,
+    prefilter: str | FilterHandle | None,
     postfilter: str | None,
     full_text_query: str | None,
     tuning: tuple[bool, int | None, int | None, int | None, bool, tuple[float | None, ...]],
     /,
 ) -> PlanHandle: ...
+def read_vectors(query: Vectors, /) -> tuple[bytes, int]:
+    """The numbers as doubles, and how many vectors they are; 0 if `query` has one dimension."""
+
 def plan_aggregate(
     dataset: DatasetHandle, values: Iterable[str], filter: str | None, use_index: bool, /
 ) -> PlanHandle: ...
+def narrow(
+    plan: PlanHandle,
+    columns: Iterable[str] | None,
+    schema: ArrowSchema | None,
+    filter: str | FilterHandle | None,
+    limit: int | None,
+    /,
+) -> PlanHandle: ...
+def describe_plan(plan: PlanHandle, /) -> tuple[bool, bool, bool, bool]:
+    """Of pennon_plan_info: takes_filter, is_divisible, has_split_schema and has_given_splits."""
+
 def split(
     plan: PlanHandle, count: int | None, size: int | None, whole_fragments: bool, /
 ) -> PlanHandle: ...
+def split_count(plan: PlanHandle, /) -> int: ...
+def describe_split(plan: PlanHandle, split: int, /) -> tuple[list[dict[str, int]], int, int]:
+    """The ranges of rows, and the estimated rows and bytes."""
+
 def plan_from_json(json: str | bytes, is_trusted: bool = False, /) -> PlanHandle: ...
 def plan_is_trusted(plan: PlanHandle, /) -> bool: ...
 def option_is_secret(key: str, value: str, is_of_catalog: bool, /) -> bool: ...

@@ -13,13 +13,13 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from pennon import _sql
-from pennon._sql import Kind, Term, UntranslatableError
+from pennon import _expr
+from pennon._expr import Kind, Term, UntranslatableError
 
 _COMPARISONS = {
     "Eq": "=",
@@ -28,10 +28,9 @@ _COMPARISONS = {
     "LtEq": "<=",
     "Gt": ">",
     "GtEq": ">=",
-    "EqValidity": "IS NOT DISTINCT FROM",
-    "NotEqValidity": "IS DISTINCT FROM",
+    "NotEqValidity": "is_distinct_from",
 }
-_CONNECTIVES = {"And": "AND", "LogicalAnd": "AND", "Or": "OR", "LogicalOr": "OR"}
+_CONNECTIVES = {"And": "and", "LogicalAnd": "and", "Or": "or", "LogicalOr": "or"}
 _BOUNDS = {"Both": (">=", "<="), "Left": (">=", "<"), "Right": (">", "<="), "None": (">", "<")}
 _KINDS: dict[Any, Kind] = {
     pl.Boolean: Kind.BOOLEAN,
@@ -101,7 +100,7 @@ def _kind_of(dtype: Any) -> Kind:
 def _literals(series: pl.Series) -> list[Term]:
     kind, unit = _kind_of(series.dtype), getattr(series.dtype, "time_unit", "ns")
     values = series.to_physical() if series.dtype.is_temporal() else series
-    return [_sql.literal(kind, value, unit) for value in values.to_list()]
+    return [_expr.literal(kind, value, unit) for value in values.to_list()]
 
 
 def _holds_all(wide: Any, narrow: Any) -> bool:
@@ -119,22 +118,23 @@ def _holds_all(wide: Any, narrow: Any) -> bool:
 
 
 class Translator:
-    def __init__(self, schema: pl.Schema, column_sql: Callable[[str], str]) -> None:
-        self._schema = schema
-        self._column_sql = column_sql
+    """`schema` has the columns that a condition may name."""
 
-    def conjuncts(self, predicate: pl.Expr) -> list[str | UntranslatableError]:
-        """For each condition that the predicate ANDs together, its SQL or why it has none."""
+    def __init__(self, schema: pl.Schema) -> None:
+        self._schema = schema
+
+    def conjuncts(self, predicate: pl.Expr) -> list[Term | UntranslatableError]:
+        """Each condition that the predicate ANDs together, or why it has no translation."""
         try:
             root = _Node(predicate, json.loads(predicate.meta.serialize(format="json")))
-            nodes = list(root.chain("AND"))
+            nodes = list(root.chain("and"))
         except _FAILURES:
             return [UntranslatableError("an expression that cannot be inspected")]
         return [self._conjunct(node) for node in nodes]
 
-    def _conjunct(self, node: _Node) -> str | UntranslatableError:
+    def _conjunct(self, node: _Node) -> Term | UntranslatableError:
         try:
-            return _sql.of_kind(Kind.BOOLEAN, self._term(node))[0]
+            return _expr.join("and", [self._term(node)])
         except _FAILURES:
             return UntranslatableError(str(node.expression))
 
@@ -147,7 +147,7 @@ class Translator:
         match node.form:
             case {"Column": str(name)} if name in self._schema:
                 dtype = self._schema[name]
-                return _Value(Term(self._column_sql(name), _kind_of(dtype)), dtype)
+                return _Value(_expr.column(name, _kind_of(dtype)), dtype)
             case {"Function": {"input": [form], "function": {"StructExpr": {"FieldByName": name}}}}:
                 return self._field(self._value(*node.inputs(form)), name)
             case {"Cast": {"expr": form}}:
@@ -163,29 +163,31 @@ class Translator:
         if not isinstance(struct.dtype, pl.Struct) or name not in struct.dtype.to_schema():
             raise UntranslatableError("an unknown field")
         dtype = struct.dtype.to_schema()[name]
-        return _Value(Term(_sql.field(struct.term.sql, name), _kind_of(dtype)), dtype)
+        return _Value(_expr.field(struct.term, name, _kind_of(dtype)), dtype)
 
     def _cast(self, value: _Value, dtype: Any) -> _Value:
         if _holds_all(dtype, value.dtype):
             return _Value(value.term, dtype)
         if value.dtype.is_integer() and dtype == pl.Float64:
-            return _Value(Term(f"CAST({value.term.sql} AS double)", Kind.FLOAT), dtype)
+            return _Value(_expr.as_double(value.term), dtype)
         raise UntranslatableError("a cast")
 
     def _condition(self, node: _Node) -> Term:
         match node.form:
             case {"BinaryExpr": {"op": str(op)}} if op in _CONNECTIVES:
                 connective = _CONNECTIVES[op]
-                return _sql.join(connective, [*map(self._term, node.chain(connective))])
+                return _expr.join(connective, [*map(self._term, node.chain(connective))])
             case {"BinaryExpr": {"left": left, "op": str(op), "right": right}}:
                 first, second = node.inputs(left, right)
                 if op in _COMPARISONS:
                     return self._compare(first, _COMPARISONS[op], second)
+                if op == "EqValidity":
+                    return _expr.negate(self._compare(first, "is_distinct_from", second))
                 if op == "Xor":
-                    return _sql.join("!=", [self._term(first), self._term(second)])
+                    return _expr.join("!=", [self._term(first), self._term(second)])
             case {"Ternary": {"predicate": when, "truthy": then, "falsy": otherwise}}:
                 then, otherwise, when = node.inputs(then, otherwise, when)
-                return _sql.choose(*map(self._term, (when, then, otherwise)))
+                return _expr.choose(*map(self._term, (when, then, otherwise)))
             case {"Function": {"input": [*forms], "function": function}}:
                 return self._call(function, node.inputs(*forms))
         raise UntranslatableError("an unknown node")
@@ -194,43 +196,43 @@ class Translator:
         terms = map(self._term, inputs)
         match function, inputs:
             case {"Boolean": "Not"}, [_]:
-                return _sql.negate(*terms)
+                return _expr.negate(*terms)
             case {"Boolean": "IsNull"}, [_]:
-                return _sql.is_null(*terms)
+                return _expr.is_null(*terms)
             case {"Boolean": "IsNotNull"}, [_]:
-                return _sql.is_not_null(*terms)
+                return _expr.is_not_null(*terms)
             case {"Boolean": "IsNan"}, [_]:
-                return _sql.test("isnan", Kind.FLOAT, *terms)
+                return _expr.test("isnan", Kind.FLOAT, *terms)
             case {"Boolean": "IsNotNan"}, [_]:
-                return _sql.negate(_sql.test("isnan", Kind.FLOAT, *terms))
+                return _expr.negate(_expr.test("isnan", Kind.FLOAT, *terms))
             case {"Boolean": "AllHorizontal"}, [_, *_]:
-                return _sql.join("AND", [*terms])
+                return _expr.join("and", [*terms])
             case {"Boolean": "AnyHorizontal"}, [_, *_]:
-                return _sql.join("OR", [*terms])
+                return _expr.join("or", [*terms])
             case {"Boolean": {"IsBetween": {"closed": str(closed)}}}, [value, low, high]:
                 above, below = _BOUNDS[closed]
                 ends = [self._compare(value, above, low), self._compare(value, below, high)]
-                return _sql.join("AND", ends)
+                return _expr.join("and", ends)
             case {"Boolean": {"IsIn": {"nulls_equal": bool(nulls_equal)}}}, [value, items]:
                 return self._is_in(self._value(value), items.constant(), nulls_equal)
             case {"StringExpr": "StartsWith"}, [_, _]:
-                return _sql.test("starts_with", Kind.TEXT, *terms)
+                return _expr.test("starts_with", Kind.TEXT, *terms)
             case {"StringExpr": "EndsWith"}, [_, _]:
-                return _sql.test("ends_with", Kind.TEXT, *terms)
+                return _expr.test("ends_with", Kind.TEXT, *terms)
             case {"StringExpr": {"Contains": {"literal": is_literal}}}, [_, pattern] if (
                 is_literal or _is_plain(pattern.constant())
             ):
-                return _sql.test("contains", Kind.TEXT, *terms)
+                return _expr.test("contains", Kind.TEXT, *terms)
             case {"ListExpr": {"Contains": _}}, [items, value]:
                 return _list_contains(self._value(items), value.constant())
         raise UntranslatableError("an unknown function")
 
     def _compare(self, left: _Node, operator: str, right: _Node) -> Term:
         if rounded := self._rounded_decimal(left, right):
-            return _sql.compare(rounded[0], operator, rounded[1])
+            return _expr.compare(rounded[0], operator, rounded[1])
         first, second = self._value(left), self._value(right)
         _check_units(first.dtype, second.dtype)
-        return _sql.compare(first.term, operator, second.term)
+        return _expr.compare(first.term, operator, second.term)
 
     def _rounded_decimal(self, left: _Node, right: _Node) -> tuple[Term, Term] | None:
         """Polars compares a decimal with a float as floats. For a short decimal that equals an
@@ -242,7 +244,7 @@ class Translator:
             ) if math.isfinite(bound):
                 term, dtype = self._value(*left.inputs(form))
                 if isinstance(dtype, pl.Decimal) and dtype.precision <= _FLOAT64_DIGITS:
-                    return term, Term(repr(bound), Kind.EXACT)
+                    return term, Term(bound or 0, Kind.EXACT)
         return None
 
     def _is_in(self, value: _Value, lists: pl.Series | None, nulls_equal: bool) -> Term:
@@ -250,12 +252,12 @@ class Translator:
             raise UntranslatableError("a list that is not a constant")
         items = lists[0]
         _check_units(value.dtype, items.dtype)
-        found = _sql.is_in(value.term, _literals(items.drop_nulls()))
+        found = _expr.is_in(value.term, _literals(items.drop_nulls()))
         if not nulls_equal:
             return found
         if items.has_nulls():
-            return _sql.join("OR", [_sql.is_null(value.term), found])
-        return _sql.join("AND", [_sql.is_not_null(value.term), found])
+            return _expr.join("or", [_expr.is_null(value.term), found])
+        return _expr.join("and", [_expr.is_not_null(value.term), found])
 
 
 def _check_units(first: Any, second: Any) -> None:
@@ -272,4 +274,4 @@ def _is_plain(pattern: pl.Series | None) -> bool:
 def _list_contains(items: _Value, value: pl.Series | None) -> Term:
     if value is None or value.has_nulls() or items.dtype != pl.List(value.dtype):
         raise UntranslatableError("an item that is not a constant of the list's type")
-    return Term(f"array_has({items.term.sql}, {_literals(value)[0].sql})", Kind.BOOLEAN)
+    return _expr.condition("array_has", items.term.tree, _literals(value)[0].tree)

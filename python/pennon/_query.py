@@ -16,8 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-    from pennon._dataset import Dataset
-    from pennon._types import ArrowStream
+    from pennon._types import ArrowSchema, ArrowStream
 
     Outputs = list[tuple[ArrowStream, str | None]]  # each with a label, if its schema may lack one
 
@@ -48,12 +47,18 @@ class Query(Result):
         self._storage_options = storage_options
         self._catalog = catalog
         self._outputs = outputs  # of the splits, if this is the plan's final step
-        self._origin: tuple[Dataset, dict[str, Any]] | None = None
 
-    def _asked_of(self, dataset: Dataset, **tuning: Any) -> Query:
-        """Lets a host engine ask for less of the same rows; `tuning` is what the plan settles."""
-        self._origin = dataset, tuning
-        return self
+    def _narrow(
+        self,
+        columns: Iterable[str] | None = None,
+        *,
+        schema: ArrowSchema | None = None,
+        filter: str | _native.FilterHandle | None = None,
+        limit: int | None = None,
+    ) -> Query:
+        """Less of the same rows, for a host engine; see pennon_plan_narrow()."""
+        plan = _native.narrow(self._plan, columns, schema, filter, limit)
+        return Query(plan, self._split, self._storage_options, catalog=self._catalog)
 
     def _prepare(self) -> _native.RunHandle:
         if self._outputs is None:
@@ -121,11 +126,13 @@ class Split:
     __module__ = "pennon"
     __slots__ = ("estimated_bytes", "estimated_rows", "fragments", "index")
 
-    def __init__(self, index: int, description: dict[str, Any]) -> None:
+    def __init__(
+        self, index: int, fragments: list[dict[str, int]], estimated_rows: int, estimated_bytes: int
+    ) -> None:
         self.index = index
-        self.fragments: list[dict[str, Any]] = description["fragments"]
-        self.estimated_rows: int = description["estimated_rows"]
-        self.estimated_bytes: int = description["estimated_bytes"]
+        self.fragments = fragments
+        self.estimated_rows = estimated_rows
+        self.estimated_bytes = estimated_bytes
 
     def __index__(self) -> int:
         return self.index
@@ -160,10 +167,8 @@ class Plan:
     def splits(self) -> list[Split]:
         """The splits, by their index."""
         if self._splits is None:
-            import json
-
-            described = json.loads(self.to_json())["splits"]
-            self._splits = [Split(index, split) for index, split in enumerate(described)]
+            indexes = range(_native.split_count(self._handle))
+            self._splits = [Split(i, *_native.describe_split(self._handle, i)) for i in indexes]
         return self._splits
 
     @property

@@ -65,3 +65,8 @@ class Schema:
 
     def __repr__(self) -> str:
         return f"<pennon.Schema {self.names}>"
+
+
+def path_to(*names: str) -> str:
+    """Names joined by dots, and quoted so that none of them is read as a path itself."""
+    return ".".join("`" + name.replace("`", "``") + "`" for name in names)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from pennon import _host_schema, _native, _sql
+from pennon import _host_schema, _native
 from pennon._errors import InvalidArgumentError, UnsupportedError
+from pennon._expr import Term, UntranslatableError
 from pennon._host_release import release_of
 from pennon._query import Query
 from pennon._source import Source, SourceLike, TableLike, log_read, open_table, source_of
@@ -67,9 +69,8 @@ def scan_nearest(
     """
     search = {name: options.pop(name) for name in _SEARCH_OPTIONS if name in options}
     dataset = open_table(source, options)
-    if isinstance(prefilter, pl.Expr):
-        prefilter = _prefilter_sql(dataset, prefilter)
-    search |= {"metric": metric, "prefilter": prefilter, "use_index": use_index}
+    pushed = _translate(dataset, prefilter) if isinstance(prefilter, pl.Expr) else prefilter
+    search |= {"metric": metric, "prefilter": pushed, "use_index": use_index}
     return scan_lance(dataset.nearest(vector_column, query, k, **search))
 
 
@@ -86,11 +87,11 @@ class _Reader:
     """What Polars calls for each run of a plan. It pickles, so the LazyFrame does too."""
 
     def __init__(self, source: Source) -> None:
-        if not source.converts and source.shown.converted:
+        if source.is_fixed and source.shown.converted:
             raise UnsupportedError(
-                f"Polars has no type for the column '{min(source.shown.converted)}', and a query "
-                "from a plan or a pickle is not converted; leave the column out of the query, or "
-                "give the query a schema=",
+                f"Polars has no type for the column '{min(source.shown.converted)}', and this step "
+                "of a plan is not converted; leave the column out of the query, or give the query "
+                "a schema=",
                 "type",
             )
         self._source = source
@@ -106,7 +107,7 @@ class _Reader:
     ) -> Iterator[pl.DataFrame]:
         """`limit` applies before `predicate`, and Polars checks neither again."""
         columns = self.schema.names() if columns is None else columns
-        pushed: list[str] = []
+        pushed: list[Term] = []
         if predicate is not None and limit is None and _RELEASE[0] <= _NEWEST_MAJOR:
             pushed, predicate = self._push(predicate)
         query = self._source.query(columns, pushed, limit)
@@ -123,13 +124,17 @@ class _Reader:
         if is_empty:
             yield pl.DataFrame(schema={name: self.schema[name] for name in columns})
 
-    def _push(self, predicate: pl.Expr) -> tuple[list[str], pl.Expr | None]:
+    def _push(self, predicate: pl.Expr) -> tuple[list[Term], pl.Expr | None]:
         """The conditions for Pennon, and the predicate unless they amount to it."""
-        conjuncts = Translator(self.schema, self._source.column_sql).conjuncts(predicate)
-        translated = [sql for sql in conjuncts if isinstance(sql, str)]
-        accepted = self._source.accepted(translated)
-        pushed = [sql for sql in translated if sql in accepted]
+        conjuncts = _translator(self._source, self.schema).conjuncts(predicate)
+        translated = [term for term in conjuncts if isinstance(term, Term)]
+        pushed = [*itertools.compress(translated, self._source.accepts(translated))]
         return pushed, None if len(pushed) == len(conjuncts) else predicate
+
+
+def _translator(source: Source, schema: pl.Schema) -> Translator:
+    readable = {name: type for name, type in schema.items() if source.shown.is_readable(name)}
+    return Translator(schema if len(readable) == len(schema) else pl.Schema(readable))
 
 
 class _Batch:
@@ -150,7 +155,8 @@ def _frames(query: Query, limit: int | None) -> Iterator[pl.DataFrame]:
         yield frame
 
 
-def _prefilter_sql(dataset: Dataset, prefilter: pl.Expr) -> str:
+def _translate(dataset: Dataset, prefilter: pl.Expr) -> _native.FilterHandle | None:
+    """From the columns that Polars is shown to the table's, which a declared schema may rename."""
     if _RELEASE[0] > _NEWEST_MAJOR:
         raise UnsupportedError(
             f"the expressions of Polars {pl.__version__} are not known to this release of Pennon. "
@@ -159,15 +165,16 @@ def _prefilter_sql(dataset: Dataset, prefilter: pl.Expr) -> str:
         )
     source = source_of(dataset, {}, _host_type)
     schema = pl.Schema(source.schema)
-    conjuncts = Translator(schema, source.column_sql).conjuncts(_as_pushed(prefilter, schema))
-    for conjunct in conjuncts:
-        if isinstance(conjunct, _sql.UntranslatableError):
+    conditions = []
+    for conjunct in _translator(source, schema).conjuncts(_as_pushed(prefilter, schema)):
+        if isinstance(conjunct, UntranslatableError):
             raise UnsupportedError(
                 f"the prefilter has no exact translation: {conjunct}. Write it in SQL, or apply it "
                 "to the k results with filter()",
                 "filter",
             )
-    return " AND ".join(map(str, conjuncts))
+        conditions.append(conjunct)
+    return _native.plan_filter(source.query([], conditions)._plan)
 
 
 def _as_pushed(predicate: pl.Expr, schema: pl.Schema) -> pl.Expr:

@@ -1,5 +1,6 @@
 """Columns whose types a host cannot take as they are stored, or whose names are spelled anew."""
 
+import pickle
 from decimal import Decimal
 
 import lance.arrow
@@ -86,6 +87,9 @@ SOURCES = {
     "scan": lambda ds: ds.scan(["k", "x", "_rowid"], filter="k < 9"),
     "take": lambda ds: ds.take([2, 0, 1]),
     "plan": lambda ds: ds.scan().plan().execute(),
+    "split": lambda ds: ds.scan().plan(1).execute(0),
+    "pickle": lambda ds: pickle.loads(pickle.dumps(ds.scan())),
+    "final step": lambda ds: ds.scan().plan(1).finish([ds.scan().to_arrow()]),
 }
 
 
@@ -106,15 +110,16 @@ def test_duckdb_gets_float16_as_float_from_any_source(tmp_path, source):
     assert host.run("SELECT x FROM t")["x"].type == pa.float32()
     with watching_reads() as reads:
         assert values(host, "x", "WHERE x = 1.5") == [1.5]
-    assert reads.total("rows_returned") == (3 if source in ("take", "plan") else 1)
+    assert reads.total("rows_returned") == (3 if source in ("take", "final step") else 1)
     assert values(host, "x", "WHERE x < 1.5001 AND x <> 1.5001") == [1.5, -65504]
 
 
-def test_duckdb_gets_bfloat16_as_float(tmp_path):
+@pytest.mark.parametrize("source", ["table", "split", "pickle"])
+def test_duckdb_gets_bfloat16_as_float(tmp_path, source):
     host, floats = DuckDB(), lance.arrow.bfloat16_array([1.5, 256, -2])
     vectors = pa.FixedSizeListArray.from_arrays(floats, 1)
     write_table(tmp_path, {"k": [0, 1, 2], "x": floats, "v": vectors})
-    host.register("t", tmp_path)
+    host.register("t", SOURCES[source](pennon.open(tmp_path)))
     assert values(host, "x", "WHERE x < 2") == [1.5, -2]
     assert values(host, "v") == [[1.5], [256], [-2]]
 
@@ -166,8 +171,44 @@ def test_a_type_that_pennon_does_not_know_is_never_taken_for_null(host, tmp_path
             host.run(sql)
 
 
-def test_polars_refuses_a_plan_that_it_would_need_converted(tmp_path):
-    query = write_column(tmp_path, COLUMNS["a short decimal256"]).scan().plan().execute()
+@pytest.mark.parametrize("source", ["plan", "split", "pickle"])
+def test_a_plan_is_converted_too(host, tmp_path, source):
+    host.register("t", SOURCES[source](write_column(tmp_path, COLUMNS["a long decimal256"])))
+    assert values(host, "x") == DECIMALS
+
+
+@pytest.mark.parametrize("kind", ["latest", "point in time"])
+def test_a_join_is_converted_and_reads_only_the_columns_that_are_used(host, tmp_path, kind):
+    rows = {"x": COLUMNS["a long decimal256"], "k": [0, 1, 2], "at": pa.array([0] * 3, pa.date32())}
+    write_table(tmp_path, rows)
+    dataset, rule = pennon.open(tmp_path), {"keys": ["k"], "time": "at"}
+    if kind == "latest":
+        host.register("t", dataset.latest(**rule))
+    else:
+        host.register("t", dataset.point_in_time_join(pa.table(rows), **rule))
+    assert values(host, "x") == DECIMALS
+    with watching_reads() as reads:
+        assert_the_rest_is_read(host)
+    assert reads.columns == {"k"}
+
+
+def test_an_aggregate_is_a_table(host, tmp_path):
+    host.register("t", write_column(tmp_path, DECIMALS).aggregate(["count(*)"], "k > 0"))
+    assert host.run("SELECT * FROM t").to_pylist() == [{"count(*)": 2}]
+    assert count(host) == 1
+
+
+def test_a_long_decimal_lets_no_other_field_of_its_column_lose_anything(host, tmp_path):
+    stored = pa.struct({"d": pa.decimal256(50, 2), "u": pa.uint64()})
+    dataset = write_column(tmp_path, pa.array([(1, 2**63)] * 3, stored))
+    declared = pa.struct({"d": pa.decimal256(50, 2), "u": pa.int64()})
+    host.register("t", dataset.scan(schema=pa.schema({"x": declared, "k": pa.int64()})))
+    with pytest.raises(Exception, match="'x.u' is uint64, and has a value"):
+        values(host, "x")
+
+
+def test_polars_refuses_a_final_step_that_it_would_need_converted(tmp_path):
+    query = SOURCES["final step"](write_column(tmp_path, COLUMNS["a short decimal256"]))
     with pytest.raises(pennon.UnsupportedError, match="no type for the column 'x'"):
         pennon.polars.scan_lance(query)
 

@@ -331,7 +331,10 @@ def test_a_source_that_would_be_misread_is_refused(plain):
             ),
             True,
         ),
-        (lambda ds: ds.scan(["id", "st.x"]).plan(4).execute(1), False),
+        (lambda ds: ds.scan(["id", "st.x"]).plan(4).execute(1), True),
+        (lambda ds: ds.take([40, 3, 40, 8, 999], ["id", "st.x"]).plan(2).execute(1), False),
+        (lambda ds: pickle.loads(pickle.dumps(ds.scan(["id", "st.x"]))), True),
+        (lambda ds: ds.nearest("vector", [5, 0], columns=["id", "st.x"]).plan(2).execute(), True),
     ],
 )
 def test_a_query_as_the_source(plain, ask, is_pushed):
@@ -403,7 +406,13 @@ def test_a_prefilter_comes_before_the_search_and_the_rest_after(plain, engine):
     assert len(ids(nearest(plain).head(100))) == 5
     with watching_reads() as reads:
         assert nearest(plain).select("name").collect(engine=engine).columns == ["name"]
-    assert reads.columns == {"name", "_distance"}
+    assert reads.columns == {"name"}
+
+
+def test_a_prefilter_names_the_columns_of_a_declared_schema(plain):
+    schema = pa.schema({"st.x": pa.int64(), "id": pa.int64()})
+    hits = nearest(plain, schema=schema, prefilter=col("st.x") == 7, k=2)
+    assert hits.collect()["id"].to_list() == [507, 407]
 
 
 def test_a_bad_prefilter_fails_at_the_call(plain):

@@ -334,7 +334,7 @@ def test_a_search_is_a_table(host, plain):
     )
     with watching_reads() as reads:
         assert ids(host, "hits", "id < 500") == [498, 499]
-    assert reads.total("rows_returned") == 2 and reads.columns == {"id", "_distance"}
+    assert reads.total("rows_returned") == 2 and reads.columns == {"id"}
     assert ids(host, "hits", "_distance < 1") == [500]
     assert host.run("SELECT count(*) AS n FROM hits")["n"].to_pylist() == [5]
 
@@ -373,6 +373,17 @@ def test_datafusion_gets_a_partition_for_each_split(plain):
     assert sorted(query.counters["rows_returned"] for query in reads.queries) == sorted(
         map(len, parts)
     )
+
+
+def test_datafusion_cuts_only_a_scan_that_was_given_no_splits(plain):
+    host, dataset = DataFusion(), pennon.open(plain)
+    scan = dataset.scan(filter="id < 990")
+    queries = [scan, scan.plan(2).execute(), dataset.scan(limit=990), dataset.take(range(990))]
+    for at, (query, partitions) in enumerate(zip(queries, [4, 1, 1, 1], strict=True)):
+        host.register(f"t{at}", query, splits=4)
+        frame = host.session.sql(f"SELECT id FROM t{at}")
+        assert frame.execution_plan().partition_count == partitions
+        assert sorted(frame.to_pydict()["id"]) == list(range(990))
 
 
 def test_functions_that_hosts_may_come_to_send_are_evaluated_or_refused(plain):

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import pyarrow as pa
 
-from pennon import _sql
+from pennon import _expr
 from pennon._time import _to_microseconds
 from pennon.feast._contract import Reading
 from pennon.feast._engine import Rows
@@ -47,12 +47,12 @@ class NativeEngine:
     def all(self, start: datetime | None, end: datetime | None) -> Rows:
         time = self._reading.time
         has_zone = bool(getattr(self._reading.table.schema.field(time).type, "tz", None))
-        kind = _sql.Kind.INSTANT if has_zone else _sql.Kind.TIMESTAMP
+        kind = _expr.Kind.INSTANT if has_zone else _expr.Kind.TIMESTAMP
+        times = _expr.column(time, kind)
         conditions = [
-            f"{_sql.column([time])} {operator} {_sql.literal(kind, _to_microseconds(at), 'us').sql}"
+            _expr.compare(times, operator, _expr.literal(kind, _to_microseconds(at), "us"))
             for operator, at in ((">=", start), ("<=", end))
             if at is not None
         ]
-        condition = " AND ".join(conditions) or None
-        scan = self._dataset.scan(filter=condition, schema=self._reading.schema)
+        scan = self._dataset.scan(filter=_expr.filter_of(conditions), schema=self._reading.schema)
         return Rows(scan.to_arrow, scan.explain)

@@ -8,14 +8,15 @@ then read. Rows are known by their positions throughout.
 from __future__ import annotations
 
 import itertools
-import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pennon import _native
 from pennon.feast._contract import Reading
 
 if TYPE_CHECKING:
@@ -36,10 +37,11 @@ class NewestSearch:
     ) -> None:
         self._reading, self._dataset = reading, reading.table.dataset
         self._column, self._k, self._options = column, k, options
-        self._plain = self._dataset.nearest(column, query, k, schema=reading.schema, **options)
         # The caller's query may be an iterator, or change before the rows are asked for.
-        asked = json.loads(self._plain.plan().to_json())["nearest"]
-        self._queries, self._is_batch = asked["queries"], asked["query_index"]
+        numbers, count = _native.read_vectors(query)
+        self._queries, self._is_batch = np.frombuffer(numbers).reshape(count or 1, -1), count > 0
+        query = self._queries if self._is_batch else self._queries[0]
+        self._plain = self._dataset.nearest(column, query, k, schema=reading.schema, **options)
 
     def explain(self) -> str:
         keys = ", ".join(self._reading.keys)

@@ -18,9 +18,9 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from pennon import _sql
 from pennon._dataset import Dataset
 from pennon._errors import SchemaMismatchError, UnsupportedError
+from pennon._schema import path_to
 from pennon.feast._contract import Reading
 from pennon.feast._engine import Rows
 from pennon.feast._types import is_list, leaves
@@ -179,7 +179,7 @@ def load(session: SparkSession, dataset: Dataset, options: Mapping[str, str]) ->
     try:
         for key, value in settings.items():
             session.conf.set(key, value)
-        return reader.option("catalog", name).load(_sql.column(dataset.table_id))
+        return reader.option("catalog", name).load(path_to(*dataset.table_id))
     finally:
         for key in settings:
             session.conf.unset(key)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import copy
 import functools
-import json
 import operator
 import uuid
 from collections.abc import Iterable, Mapping
@@ -24,10 +23,11 @@ from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
-from pennon import _dataset, _sql
+from pennon import _dataset
 from pennon._catalog import Catalog
 from pennon._dataset import Dataset
 from pennon._errors import InvalidArgumentError, UnsupportedError
+from pennon._schema import path_to
 from pennon.feast._address import Address
 from pennon.feast._contract import Contract
 from pennon.feast._spark_engine import load, pin_of
@@ -109,8 +109,8 @@ def _load(
         levels = [catalog, *levels]
     if len(levels) > 1 and session.conf.get(f"spark.sql.catalog.{levels[0]}.impl", None):
         reader = reader.options(**options, catalog=levels[0])  # whose class may be lance-spark's
-        return _with_dataset(reader.load(_sql.column(levels[1:])))
-    found = _with_dataset(session.table(_sql.column(levels)))
+        return _with_dataset(reader.load(path_to(*levels[1:])))
+    found = _with_dataset(session.table(path_to(*levels)))
     if found is None or not options:
         return found
     own_pin = {} if any(key in options for key in PIN_OPTIONS) else pin_of(found[1])
@@ -130,14 +130,13 @@ def _with_dataset(frame: DataFrame) -> tuple[DataFrame, Dataset] | None:
     scan = described.get()
     if scan.hasPushedFilterSql() or scan.hasLimit():
         return None
-    plan = json.loads(scan.getPlanJson())
-    place: dict[str, Any] = {"uri": plan["uri"]}
+    place: dict[str, Any] = {"uri": relation.scan().location()}
     if scan.hasNamespaceImpl():
         catalog = Catalog(scan.getNamespaceImpl(), **dict(scan.getNamespaceProperties()))
         *namespace, name = scan.getTableId()
         place = {"catalog": catalog, "namespace": namespace or None, "table": name}
     storage = dict(scan.getStorageOptions()) or None
-    pin = {"version": plan["version"], "branch": plan["branch"]}
+    pin = {"version": scan.getResolvedVersion(), "branch": relation.scan().branch()}
     return frame, _dataset.open(**place, **pin, storage_options=storage)
 
 
