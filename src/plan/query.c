@@ -143,9 +143,8 @@ pennon_status pn_query_bind_columns(pn_query *query, const char *const *also, si
     if (request->postfilter)
         PN_TRY(pn_filter_bind(request->postfilter, &scope, &query->postfilter, error));
     size_t count = query->postfilter ? query->postfilter->column_count : 0;
-    pn_field *needed =
-        count + also_count ? PN_NEW(&query->arena, pn_field, count + also_count) : NULL;
-    if (count + also_count && !needed) return pn_out_of_memory(error);
+    pn_field *needed = PN_NEW(&query->arena, pn_field, count + also_count);
+    if (!needed) return pn_out_of_memory(error);
     if (count) memcpy(needed, query->postfilter->columns, count * sizeof *needed);
     for (size_t i = 0; i < also_count; i++) needed[count++].name = also[i];
     PN_TRY(pn_projection_init(&query->projection, &query->arena, &scope, &request->selection,
