@@ -5,12 +5,14 @@ import pytest
 from support.remote.folder_store import buckets_in
 from support.remote.issuers import key_id_of
 from support.remote.loopback import Reply, Server
-from support.tables.remote_tables import write_history
 
 
 @pytest.fixture(scope="session")
 def one_table(tmp_path_factory):
     """A folder with tables/t.lance."""
+    # This file is read before the sanitizers' runtime is loaded, when pennon cannot be.
+    from support.tables.remote_tables import write_history
+
     folder = tmp_path_factory.mktemp("store")
     write_history(folder / "tables/t.lance")
     return folder

@@ -26,7 +26,7 @@ typedef struct place {
  * manifest, and must not choose who receives credentials. */
 static const char *blob_domain(const char *rest) {
     static const char *const domains[] = {"blob.core.windows.net", "blob.core.chinacloudapi.cn",
-                                          "blob.core.usgovcloudapi.net", "blob." FABRIC_DOMAIN};
+                                          "blob.core.usgovcloudapi.net", ("blob." FABRIC_DOMAIN)};
     for (size_t i = 0; i < PN_COUNT(domains); i++) {
         if (strcasecmp(rest, domains[i]) == 0 ||
             (strncasecmp(rest, "dfs", 3) == 0 && strcasecmp(rest + 3, domains[i] + 4) == 0))
