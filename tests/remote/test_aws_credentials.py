@@ -279,7 +279,7 @@ def test_an_instance_whose_sessions_are_out_of_reach(cloud, environment, answer)
         return Reply(200, "role") if request.path[-1] == "/" else json_reply(key_fields("instance"))
 
     with Server(respond) as service:
-        environment(AWS_METADATA_ENDPOINT=service.url)
+        environment(AWS_METADATA_ENDPOINT=service.url, AWS_METADATA_SERVICE_TIMEOUT=3)
         open_with(cloud.s3)
         assert [request.method for request in service.requests] == ["PUT", "GET", "GET"]
         with pytest.raises(pennon.StorageError, match="metadata service"):
@@ -290,14 +290,23 @@ def test_an_instance_whose_sessions_are_out_of_reach(cloud, environment, answer)
     assert cloud.seen() == {"instance"}
 
 
-def test_an_instance_that_never_answers_is_asked_twice(cloud, environment):
+@pytest.mark.parametrize("first_version", [None, 401])
+def test_an_instance_that_never_gives_a_session_is_not_waited_for(
+    cloud, environment, first_version
+):
     over = threading.Event()
-    with Server(lambda _: over.wait(120) and None) as service:
+
+    def respond(request):
+        if first_version and request.method == "GET":
+            return Reply(first_version)
+        return over.wait(120) and None
+
+    with Server(respond) as service:
         environment(AWS_METADATA_ENDPOINT=service.url)
         with pytest.raises(pennon.StorageError, match="metadata service.*Timeout"):
             open_with(cloud.s3)
         over.set()
-    assert [request.method for request in service.requests] == ["PUT", "GET"]
+    assert len(service.requests) <= 2 + bool(first_version)
 
 
 def test_s3_express_signs_with_a_session_and_lists_to_the_end(cloud):

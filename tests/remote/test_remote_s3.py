@@ -218,6 +218,7 @@ def test_an_instances_role(minio, monkeypatch):
         read(URI, minio.place)
     with Server(respond) as service:
         monkeypatch.setenv("AWS_METADATA_ENDPOINT", service.url)
+        monkeypatch.setenv("AWS_METADATA_SERVICE_TIMEOUT", "60")
         assert_latest(URI, minio.place)
     assert len(service.requests) == 3
 

@@ -2,10 +2,11 @@
 #include "storage/cloud/aws/aws.h"
 
 #define CONTAINER_HOST "http://169.254.170.2"
+#define ROLES "/latest/meta-data/iam/security-credentials/"
 #define INSTANCE_HOST "http://169.254.169.254"
 #define INSTANCE_HOST_IPV6 "http://[fd00:ec2::254]"
 
-/* For each request, so that two that go unanswered are over within two seconds. */
+/* For each request until the service has answered one, so that two are over within two seconds. */
 enum { INSTANCE_TIMEOUT_MS = 900 };
 
 /* The hosts to which AWS lets a container's token travel in the clear. */
@@ -45,9 +46,15 @@ pennon_status pn_aws_ask_container(pn_fetch *fetch) {
     return pn_aws_keep_json_key(fetch);
 }
 
-static pennon_status ask_instance_for(pn_fetch *fetch, const char *method, const char *path,
-                                      const char *name, pennon_option header) {
-    const pn_settings *settings = fetch->settings;
+typedef struct instance {
+    pn_fetch *fetch;
+    const char *session; /* NULL in the service's first version */
+    bool has_answered;
+} instance;
+
+static pennon_status ask_for(instance *self, const char *method, const char *path,
+                             const char *name) {
+    const pn_settings *settings = self->fetch->settings;
     const char *endpoint = settings->values[PN_SET_METADATA_ENDPOINT];
     const char *timeout = settings->values[PN_SET_METADATA_TIMEOUT];
     if (!endpoint)
@@ -57,39 +64,45 @@ static pennon_status ask_instance_for(pn_fetch *fetch, const char *method, const
     pn_add_endpoint(&url, endpoint, "http");
     pn_text_add(&url, path);
     pn_url_encode(&url, name, "+=,@");
-    pn_http_request request = pn_fetch_request_to(fetch, method, &url);
-    pn_headers_set_optional(&request.headers, header.key, header.value);
-    return pn_fetch_nearby(fetch, request, timeout ? pn_value_ms(timeout) : INSTANCE_TIMEOUT_MS);
+    pn_http_request request = pn_fetch_request_to(self->fetch, method, &url);
+    if (method) pn_headers_set(&request.headers, "x-aws-ec2-metadata-token-ttl-seconds", "300");
+    pn_headers_set_optional(&request.headers, "x-aws-ec2-metadata-token", self->session);
+    uint64_t timeout_ms = timeout ? pn_value_ms(timeout) : INSTANCE_TIMEOUT_MS;
+    PN_TRY(pn_fetch_nearby(self->fetch, request, self->has_answered ? 0 : timeout_ms));
+    self->has_answered = true;
+    return PENNON_OK;
 }
 
-/* Leaves *token NULL if the service's first version, which has no sessions, is worth a try: in a
- * container, the answer is often dropped on its way back, and some proxies refuse a PUT. */
-static pennon_status start_session(pn_fetch *fetch, const char **token) {
-    pennon_status status =
-        ask_instance_for(fetch, "PUT", "/latest/api/token", "",
-                         (pennon_option){"x-aws-ec2-metadata-token-ttl-seconds", "300"});
-    if (status == PENNON_OK) {
-        *token = pn_arena_strdup(&fetch->arena, pn_fetch_body(fetch));
-        return *token ? PENNON_OK : pn_out_of_memory(fetch->error);
-    }
-    int answer = fetch->reply.status;
-    bool lacks_sessions = answer ? answer >= 403 && answer <= 405 : fetch->reply.is_in_doubt;
-    return status == PENNON_STORAGE && lacks_sessions &&
-                   !pn_settings_flag(fetch->settings, PN_SET_METADATA_V1_DISABLED)
-               ? PENNON_OK
-               : status;
+static pennon_status list_roles_in_session(instance *self) {
+    pn_fetch *fetch = self->fetch;
+    PN_TRY(ask_for(self, "PUT", "/latest/api/token", ""));
+    self->session = pn_arena_strdup(&fetch->arena, pn_fetch_body(fetch));
+    return self->session ? ask_for(self, NULL, ROLES, "") : pn_out_of_memory(fetch->error);
+}
+
+/* The service's first version has no sessions. It is worth a try because in a container the answer
+ * to the PUT is often dropped on its way back, and some proxies refuse it. If that version is
+ * turned off, the answer may just have been slow. */
+static pennon_status list_roles(instance *self) {
+    const pn_http_reply *reply = &self->fetch->reply;
+    pennon_status status = list_roles_in_session(self);
+    bool was_silent = !reply->status && reply->is_in_doubt;
+    if (status != PENNON_STORAGE || self->has_answered ||
+        !(was_silent || (reply->status >= 403 && reply->status <= 405)) ||
+        pn_settings_flag(self->fetch->settings, PN_SET_METADATA_V1_DISABLED))
+        return status;
+    status = ask_for(self, NULL, ROLES, "");
+    return was_silent && reply->status == 401 ? list_roles_in_session(self) : status;
 }
 
 pennon_status pn_aws_ask_instance(pn_fetch *fetch) {
-    static const char roles[] = "/latest/meta-data/iam/security-credentials/";
     if (pn_settings_flag(fetch->settings, PN_SET_METADATA_DISABLED))
         return pn_fail(fetch->error, PENNON_STORAGE, "it is disabled");
-    pennon_option session = {"x-aws-ec2-metadata-token", NULL};
-    PN_TRY(start_session(fetch, &session.value));
-    PN_TRY(ask_instance_for(fetch, NULL, roles, "", session));
+    instance self = {.fetch = fetch};
+    PN_TRY(list_roles(&self));
     const char *role =
         pn_arena_copy(&fetch->arena, pn_fetch_body(fetch), strcspn(pn_fetch_body(fetch), "\r\n"));
     if (!role) return pn_out_of_memory(fetch->error);
-    PN_TRY(ask_instance_for(fetch, NULL, roles, role, session));
+    PN_TRY(ask_for(&self, NULL, ROLES, role));
     return pn_aws_keep_json_key(fetch);
 }
