@@ -45,6 +45,11 @@ bool pn_number_to_ticks(const pn_number *number, const pn_type *type, pn_roundin
 }
 
 bool pn_number_store(const pn_number *number, const pn_type *type, pn_wide *out) {
+    if (pn_is_signed(type->id) && number->scale == 0) { /* the usual case */
+        const pn_int128 most = INT64_MAX >> (64 - (8 << (type->id - PN_INT8)));
+        *out = number->digits;
+        return pn_wide_between(*out, -most - 1, most);
+    }
     if (!pn_number_to_ticks(number, type, PN_FLOOR, out)) return false;
     if (type->key == PN_UINT64) return pn_wide_between(*out, INT64_MIN, UINT64_MAX);
     pn_wide low, high;
@@ -111,7 +116,7 @@ pn_value pn_value_at(const pn_array *array, const pn_type *type, size_t row) {
     }
 }
 
-pn_value pn_value_item(const pn_value *value, size_t i) {
+pn_value pn_value_any_item(const pn_value *value, size_t i) {
     if (value->items.values) return value->items.values[i];
     if (value->kind == PN_VALUE_LIST)
         return pn_value_at(value->items.array, value->items.type, value->items.first + i);
@@ -210,8 +215,8 @@ static bool has_dictionary(const pn_array *array) {
 
 bool pn_is_stored_alike(const pn_array *to, const pn_type *to_type, const pn_array *from,
                         const pn_type *from_type) {
-    return pn_array_same_layout(to, from) && pn_type_equal(to_type, from_type) &&
-           !has_dictionary(from);
+    return pn_array_same_layout(to, from) &&
+           (to_type == from_type || pn_type_equal(to_type, from_type)) && !has_dictionary(from);
 }
 
 pennon_status pn_values_append(pn_array *to, const pn_type *to_type, const pn_array *from,

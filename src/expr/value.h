@@ -141,7 +141,20 @@ uint16_t pn_half_of(double value);
 
 /* `type` has no dictionaries, though `array` may. */
 pn_value pn_value_at(const pn_array *array, const pn_type *type, size_t row);
-pn_value pn_value_item(const pn_value *value, size_t i);
+pn_value pn_value_any_item(const pn_value *value, size_t i);
+
+/* An item of a list, or a field of a struct. The usual items need no call. */
+PN_INLINE pn_value pn_value_item(const pn_value *value, size_t i) {
+    const pn_array *array = value->items.array;
+    if (value->kind == PN_VALUE_LIST && !value->items.values && !pn_array_has_nulls(array)) {
+        const size_t row = value->items.first + i;
+        if (array->layout == PN_LAYOUT_BYTES) return pn_value_bytes(pn_array_value(array, row));
+        if (array->layout == PN_LAYOUT_FIXED && value->items.type->id == PN_INT64)
+            return pn_value_integer(((const int64_t *)array->values.data)[row]);
+    }
+    return pn_value_any_item(value, i);
+}
+
 /* Writes a value of a type of fixed width, if it fits. */
 PN_STATUS pn_value_store(const pn_value *value, const pn_type *type, uint8_t *to,
                          pennon_error *error);

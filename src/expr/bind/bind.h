@@ -162,6 +162,11 @@ PN_STATUS pn_bind_function(pn_binder *b, const pn_function *function, pn_term *c
 PN_STATUS pn_bind_named(pn_binder *b, const char *name, pn_term *const *args, size_t count,
                         pn_term **out);
 
+/* time_part.c: a comparison of date_part('year', t), other than !=, as one of t, which an index can
+ * answer. Leaves *out alone for any other term. */
+PN_STATUS pn_bind_year_comparison(pn_binder *b, pn_op op, const pn_term *part,
+                                  const pn_term *constant, pn_term **out);
+
 /* record.c: a field of a struct that is not a column's path, or a map's value. */
 PN_STATUS pn_bind_member(pn_binder *b, pn_term *parent, const char *name, pn_term **out);
 

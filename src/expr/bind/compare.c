@@ -32,6 +32,9 @@ static pennon_status bind_test(pn_binder *b, pn_op op, pn_term *subject, pn_term
         if (op == PN_OP_IS_DISTINCT) PN_TRY(pn_bind_is(b, PN_TERM_IS_TRUE, *out, out));
         return pn_bind_not(b, *out, out);
     }
+    *out = NULL;
+    PN_TRY(pn_bind_year_comparison(b, op, subject, bound, out));
+    if (*out) return PENNON_OK;
     bool is_bytes = bound->value.kind == PN_VALUE_BYTES;
     PN_TRY((is_bytes ? pn_bind_bytes_comparison : pn_bind_range)(b, op, subject, bound, out));
     if (op == PN_OP_EQUAL) (*out)->equals = bound;

@@ -27,7 +27,14 @@ static pennon_status gather_picks(pn_call *call) {
     pn_rows picks = {0, pick_count(call), (const uint32_t *)call->scratch->picks.data};
     call->scratch->picks.size = 0;
     if (picks.count == 0) return PENNON_OK;
+    call->copies_items = true;
     return pn_array_append(call->out->children, call->source, picks, call->error);
+}
+
+PN_INLINE pennon_status grow(pn_array *items, size_t count, pennon_error *error) {
+    if (pn_array_has_nulls(items)) return pn_array_grow(items, count, error);
+    items->length += count;
+    return PENNON_OK;
 }
 
 /* The limit is on lists that a few bytes can ask for, not on those that are stored. */
@@ -35,15 +42,32 @@ static pennon_status start_making(pn_call *call, size_t count) {
     call->is_built = true;
     if (count > 1 && !pn_within(item_count(call) - call->start, count, PN_MOST_ITEMS))
         return pn_call_too_large(call);
-    return gather_picks(call);
+    return pick_count(call) ? gather_picks(call) : PENNON_OK;
+}
+
+static pennon_status append_text(pn_array *items, pn_bytes text, pennon_error *error) {
+    PN_TRY(pn_array_reserve_values(items, text.size, error));
+    pn_copy_short(pn_buffer_end(&items->values), text.data, text.size);
+    const uint32_t end = (uint32_t)(items->values.size += text.size);
+    PN_TRY(pn_buffer_append(&items->offsets, &end, sizeof end, error));
+    return grow(items, 1, error);
 }
 
 pennon_status pn_call_add_item(pn_call *call, const pn_value *item, size_t times) {
     pn_array *items = call->out->children;
     PN_TRY(start_making(call, times));
     if (item->kind == PN_VALUE_NULL) return pn_array_append_nulls(items, times, call->error);
+    const pn_type *type = &call->term->type.children->type;
+    if (type->id == PN_INT64 && pn_value_is_int64(item)) {
+        void *room;
+        PN_TRY(pn_call_extend_list(call, times, &room));
+        for (size_t i = 0; i < times; i++)
+            ((uint64_t *)room)[i] = (uint64_t)item->number.digits.low;
+        return PENNON_OK;
+    }
     for (size_t i = 0; i < times; i++)
-        PN_TRY(pn_value_append(items, &call->term->type.children->type, item, call->error));
+        PN_TRY(type->id == PN_STRING ? append_text(items, item->bytes, call->error)
+                                     : pn_value_append(items, type, item, call->error));
     return PENNON_OK;
 }
 
@@ -53,7 +77,17 @@ pennon_status pn_call_extend_list(pn_call *call, size_t count, void **room) {
     PN_TRY(pn_array_reserve_values(items, count * items->width, call->error));
     *room = pn_buffer_end(&items->values);
     items->values.size += count * items->width;
-    return pn_array_grow(items, count, call->error);
+    return grow(items, count, call->error);
+}
+
+static pennon_status copy_items(pn_call *call, size_t first, size_t count) {
+    pn_array *items = call->out->children;
+    const size_t size = count * items->width;
+    PN_TRY(pn_array_reserve_values(items, size, call->error));
+    pn_copy_short(pn_buffer_end(&items->values), call->source->values.data + first * items->width,
+                  size);
+    items->values.size += size;
+    return grow(items, count, call->error);
 }
 
 pennon_status pn_call_add_items(pn_call *call, const pn_value *list, size_t first, size_t count) {
@@ -74,7 +108,10 @@ pennon_status pn_call_add_items(pn_call *call, const pn_value *list, size_t firs
         return PENNON_OK;
     }
     first += list->items.first;
-    if (count > MOST_PICKS || first + count > UINT32_MAX) {
+    if (call->copies_items && call->source->layout == PN_LAYOUT_FIXED &&
+        !pn_array_has_nulls(call->source))
+        return copy_items(call, first, count);
+    if (count > MOST_PICKS || call->source->length > UINT32_MAX) {
         PN_TRY(gather_picks(call));
         return pn_array_append(call->out->children, call->source, pn_rows_range(first, count),
                                call->error);
@@ -171,7 +208,8 @@ PN_INLINE pennon_status store_bytes(pn_call *call, size_t row) {
     pn_array *out = call->out;
     if (call->result.kind != PN_VALUE_NULL) {
         PN_TRY(pn_array_reserve_values(out, call->result.bytes.size, call->error));
-        pn_copy(pn_buffer_end(&out->values), call->result.bytes.data, call->result.bytes.size);
+        pn_copy_short(pn_buffer_end(&out->values), call->result.bytes.data,
+                      call->result.bytes.size);
         out->values.size += call->result.bytes.size;
     }
     pn_uint_put(out->offsets.data, out->width, row + 1, call->start = out->values.size);
@@ -180,7 +218,8 @@ PN_INLINE pennon_status store_bytes(pn_call *call, size_t row) {
 
 static pennon_status store_list(pn_call *call, size_t row) {
     pn_array *out = call->out;
-    PN_TRY(pn_call_add_items(call, &call->result, 0, pn_item_count(&call->result)));
+    if (call->result.kind != PN_VALUE_NULL)
+        PN_TRY(pn_call_add_items(call, &call->result, 0, call->result.items.count));
     call->start = item_count(call);
     if (out->layout == PN_LAYOUT_FIXED_LIST) {
         size_t missing = (row + 1) * out->width - call->start;

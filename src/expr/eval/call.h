@@ -35,11 +35,44 @@ struct pn_call {
     /* Items are gathered from their array for many rows at once. The picks are in the scratch. */
     const pn_array *source;
     bool source_is_alike;
+    bool copies_items; /* at once, since other items come between them */
 };
 
-static inline PN_STATUS pn_call_return(pn_call *call, pn_value result) {
-    call->result = result;
+/* Where the kind is known, this writes its members alone. */
+PN_INLINE PN_STATUS pn_call_return(pn_call *call, pn_value result) {
+    switch (__builtin_constant_p(result.kind) ? result.kind : PN_VALUE_LIST) {
+    case PN_VALUE_BOOL: call->result.truth = result.truth; break;
+    case PN_VALUE_FLOAT: call->result.real = result.real; break;
+    case PN_VALUE_BYTES: call->result.bytes = result.bytes; break;
+    case PN_VALUE_NUMBER:
+        call->result.number.digits.low = result.number.digits.low;
+        call->result.number.digits.high = result.number.digits.high;
+        call->result.number.scale = result.number.scale;
+        break;
+    default: call->result = result;
+    }
+    call->result.kind = result.kind;
     return PENNON_OK;
+}
+
+/* memcpy(), without its call for the few bytes that most values have. */
+PN_INLINE void pn_copy_short(uint8_t *to, const uint8_t *from, size_t size) {
+    if (size > 32) {
+        memcpy(to, from, size);
+    } else if (size >= 16) {
+        memcpy(to, from, 16);
+        memcpy(to + size - 16, from + size - 16, 16);
+    } else if (size >= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + size - 8, from + size - 8, 8);
+    } else if (size >= 4) {
+        memcpy(to, from, 4);
+        memcpy(to + size - 4, from + size - 4, 4);
+    } else if (size) {
+        to[0] = from[0];
+        to[size / 2] = from[size / 2];
+        to[size - 1] = from[size - 1];
+    }
 }
 
 static inline pn_bytes pn_text_arg(const pn_call *call, size_t i) { return call->args[i].bytes; }
@@ -79,7 +112,7 @@ static inline PN_STATUS pn_call_end_text(pn_call *call, const uint8_t *end) {
 static inline PN_STATUS pn_call_add_text(pn_call *call, pn_bytes text) {
     uint8_t *room = NULL;
     PN_TRY(pn_call_extend_text(call, text.size, &room));
-    pn_copy(room, text.data, text.size);
+    pn_copy_short(room, text.data, text.size);
     return PENNON_OK;
 }
 
@@ -88,6 +121,16 @@ static inline void pn_call_start_list(pn_call *call) { call->is_built = true; }
 /* These add to it: a value some number of times, or `count` items of a list from `first` on. */
 PN_STATUS pn_call_add_item(pn_call *call, const pn_value *item, size_t times);
 PN_STATUS pn_call_add_items(pn_call *call, const pn_value *list, size_t first, size_t count);
+/* The same for one item, quickly where it follows others of the same array. */
+static inline PN_STATUS pn_call_pick_item(pn_call *call, const pn_value *list, size_t i) {
+    pn_buffer *picks = &call->scratch->picks;
+    if (picks->size == 0 || picks->size == picks->capacity || list->items.array != call->source)
+        return pn_call_add_items(call, list, i, 1);
+    *(uint32_t *)pn_buffer_end(picks) = (uint32_t)(list->items.first + i);
+    picks->size += sizeof(uint32_t);
+    call->is_built = true;
+    return PENNON_OK;
+}
 /* For a function that writes `count` items of a fixed width itself. */
 PN_STATUS pn_call_extend_list(pn_call *call, size_t count, void **room);
 

@@ -49,6 +49,13 @@ static bool convert_ticks(const pn_term *term, const int64_t *args, int64_t *out
     return pn_ticks_on_clock(moment, cast->to_zone, pn_unit_of(to), out);
 }
 
+static bool change_unit(const pn_term *term, const int64_t *args, int64_t *out) {
+    const pn_time_unit from = term->args[0]->type.unit, to = term->type.unit;
+    if (to >= from) return !__builtin_mul_overflow(args[0], pn_ticks_per_second(to - from), out);
+    *out = pn_ticks_to_seconds(args[0], from - to);
+    return true;
+}
+
 /* Rounds a number or a float to an exact type; false if it does not fit. */
 static bool fit_exact(pn_value *value, const pn_type *from, const pn_type *to) {
     if (value->kind == PN_VALUE_FLOAT) {
@@ -57,7 +64,6 @@ static bool fit_exact(pn_value *value, const pn_type *from, const pn_type *to) {
         *value = pn_value_number(is_single ? pn_number_from_double(value->real, true)
                                            : pn_number_from_double_whole(value->real));
     }
-    if (to->id == PN_INT64 && pn_value_is_int64(value)) return true;
     pn_rounding rounding = pn_is_integer(to->id)   ? PN_TRUNCATE
                            : pn_is_decimal(to->id) ? PN_HALF_AWAY
                                                    : PN_FLOOR;
@@ -111,10 +117,23 @@ static pennon_status refuse_value(const pn_call *call) {
 
 static pennon_status cast_row(pn_call *call) {
     const pn_term *term = call->term;
+    if (term->type.id == PN_FLOAT64 && call->args->kind == PN_VALUE_BYTES &&
+        pn_read_text(pn_text_arg(call, 0), &term->type, NULL, &call->result))
+        return PENNON_OK;
     call->result = call->args[0];
     if (convert(&call->result, &term->args[0]->type, &term->type, term->data)) return PENNON_OK;
     call->result.kind = PN_VALUE_NULL;
     return refuse_value(call);
+}
+
+/* Most such text is a few digits. */
+static pennon_status text_to_integer_row(pn_call *call) {
+    const int64_t most = INT64_MAX >> (64 - 8 * call->out->width);
+    pn_bytes text = pn_text_arg(call, 0);
+    const bool is_negative = pn_take(&text, '-');
+    int64_t size;
+    if (!pn_take_digits(&text, 18, &size) || text.size || size > most) return cast_row(call);
+    return pn_call_return(call, pn_value_integer(is_negative ? -size : size));
 }
 
 /* Between text and bytes. */
@@ -183,11 +202,14 @@ static void choose_loops(pn_term *cast) {
         cast->row = from->id >= PN_FIXED_BINARY ? relabel_row : pn_cast_to_text_row;
     } else {
         const bool has_time = from->id >= PN_DATE32 || to->id >= PN_DATE32;
-        cast->row = cast_row;
+        cast->row = pn_is_string(from->id) && pn_is_signed(to->id) ? text_to_integer_row : cast_row;
         cast->on_integers = convert_ticks;
-        cast->kernel = !has_time               ? pn_cast_kernel(cast)
-                       : pn_is_decimal(to->id) ? NULL
-                                               : pn_integers_kernel(cast);
+        const pn_cast *zones = cast->data;
+        const bool is_plain = from->id == PN_TIMESTAMP && to->id == PN_TIMESTAMP && !zones->to_zone;
+        if (is_plain) cast->on_integers = change_unit;
+        cast->kernel = pn_cast_kernel(cast);
+        if (!cast->kernel && has_time && !pn_is_decimal(to->id))
+            cast->kernel = pn_integers_kernel(cast);
     }
 }
 

@@ -10,21 +10,33 @@ static char *put_word(char *at, const char *word) {
     return at;
 }
 
+static char *put_run(char *at, const char *digits, int count) {
+    pn_copy_short((uint8_t *)at, (const uint8_t *)digits, (size_t)count);
+    return at + count;
+}
+
+static char *put_zeros(char *at, int count) {
+    for (; count > 0; count--) *at++ = '0';
+    return at;
+}
+
 /* As in Lance: 1.0, 0.001, 1e16, 1.5e-7. */
 static char *put_float(char *at, double value, bool is_single) {
     if (isnan(value)) return put_word(at, "NaN");
     if (signbit(value)) *at++ = '-';
     if (isinf(value)) return put_word(at, "inf");
     const pn_decimal number = pn_shortest(value, is_single);
-    char digits[24];
+    char digits[40];
     const int count = (int)(pn_put_digits(digits, number.digits, 0, 0) - digits);
     const int exponent = count - 1 + number.exponent;
     const bool is_plain = exponent >= -5 && exponent < 16;
-    const int point = is_plain ? exponent + 1 : 1, end = count > point ? count : point + is_plain;
-    for (int i = point < 1 ? point - 1 : 0; i < end; i++) {
-        if (i == point) *at++ = '.';
-        *at++ = i >= 0 && i < count ? digits[i] : '0';
-    }
+    const int point = is_plain ? exponent + 1 : 1, before = point < 0       ? 0
+                                                            : point < count ? point
+                                                                            : count;
+    at = put_zeros(put_run(at, digits, before), point < 1 ? 1 : point - before);
+    if (is_plain || count > 1) *at++ = '.';
+    at = put_run(put_zeros(at, before == count ? is_plain : -point), digits + before,
+                 count - before);
     if (is_plain) return at;
     return pn_put_digits(put_word(at, exponent < 0 ? "e-" : "e"), (uint64_t)abs(exponent), 0, 0);
 }
@@ -83,7 +95,21 @@ static bool read_truth(pn_bytes text, pn_value *out) {
     return false;
 }
 
+/* Up to 15 digits and a power of ten are exact, so that one division rounds as reading does. */
+static bool read_short_float(pn_bytes text, double *out) {
+    const bool negative = pn_take(&text, '-');
+    int64_t whole, fraction = 0, scale = 1;
+    const int digits = pn_take_digits(&text, 15, &whole);
+    for (int places = pn_take(&text, '.') ? pn_take_digits(&text, 15 - digits, &fraction) : 0;
+         places; places--)
+        scale *= 10;
+    *out = (double)(whole * scale + fraction) / (double)(negative ? -scale : scale);
+    return digits && text.size == 0;
+}
+
 static bool read_float(pn_bytes text, pn_value *out) {
+    out->kind = PN_VALUE_FLOAT;
+    if (read_short_float(text, &out->real)) return true;
     bool negative = text.size && text.data[0] == '-';
     size_t sign_size = negative || (text.size && text.data[0] == '+');
     pn_bytes word = {text.data + sign_size, text.size - sign_size};

@@ -13,6 +13,16 @@ static pennon_status nanvl_row(pn_call *call) {
     return pn_call_return(call, call->args[is_nan]);
 }
 
+/* Without a NaN the values are the first argument's. */
+static bool nanvl_kernel(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    double *values = (double *)out->values.data;
+    bool has_nan = false;
+    if (term->type.id != PN_FLOAT64 || !args[0]) return false;
+    pn_load_doubles(args[0], &term->args[0]->type, 0, out->length, values);
+    for (size_t i = 0; i < out->length; i++) has_nan |= isnan(values[i]);
+    return !has_nan && pn_array_inherit_nulls(out, args[0], NULL) == PENNON_OK;
+}
+
 static pennon_status prepare_nanvl(pn_binder *b, pn_term **call) {
     const pn_type *result_type = (*call)->result_type;
     PN_TRY(prepare_unified(b, call));
@@ -48,7 +58,7 @@ static pennon_status prepare_nullif(pn_binder *b, pn_term **call) {
     bool found = true;
     PN_TRY(pn_common_result_type(b, &result, pn_result_type(args[1]), &found));
     if (!found) result = *pn_result_type(args[0]);
-    const bool is_test = args[0]->kind == PN_TERM_COLUMN && pn_term_is_constant(args[1]) &&
+    const bool is_test = args[0]->kind == PN_TERM_COLUMN && !args[1]->can_fail &&
                          args[0]->type.id != PN_TIMESTAMP && !pn_type_is_date(&args[0]->type);
     if (is_test || pn_text_meets_integers(args[0], args[1]) ||
         pn_text_meets_integers(args[1], args[0])) {
@@ -79,7 +89,7 @@ const pn_function pn_choice_functions[] = {
     {"nvl2", "aaa", .prepare = prepare_nvl2, .takes_nulls = true},
     {"is_valid", "a", .prepare = prepare_is_valid, .takes_nulls = true},
     {"nullif", "aa", .row = nullif_row, prepare_nullif, .takes_nulls = true},
-    {"nanvl", "nn", PN_GIVES_FLOAT, nanvl_row, prepare_nanvl, .takes_nulls = true},
+    {"nanvl", "nn", PN_GIVES_FLOAT, nanvl_row, prepare_nanvl, nanvl_kernel, .takes_nulls = true},
     {"greatest", "a*", .row = extreme_row, prepare_extreme, .variant = 1, .takes_nulls = true},
     {"least", "a*", .row = extreme_row, prepare_extreme, .variant = -1, .takes_nulls = true},
     {0},

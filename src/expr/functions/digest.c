@@ -12,9 +12,17 @@ typedef enum algorithm { SHA224, SHA256, SHA384, SHA512, BLAKE2S, BLAKE2B, ALGOR
 static const char *const NAMES[ALGORITHMS] = {"sha224", "sha256",  "sha384",
                                               "sha512", "blake2s", "blake2b"};
 
+/* SHA-2 has calls of its own, which start several times quicker than the general ones. */
+typedef struct sha_calls {
+    int (*start)(void *state);
+    int (*add)(void *state, const void *bytes, size_t size);
+    int (*finish)(uint8_t *out, void *state);
+} sha_calls;
+
 static struct {
     bool is_loaded;
-    const void *(*kinds[ALGORITHMS])(void);
+    sha_calls sha[BLAKE2S];
+    const void *(*blake[2])(void);
     void *(*new_context)(void);
     void (*free_context)(void *context);
     int (*start)(void *context, const void *kind, void *engine);
@@ -26,14 +34,30 @@ static void load(void) {
     static const char *const files[] = {"libcrypto.so.3", "libcrypto.so.1.1", "libcrypto.3.dylib",
                                         NULL};
     const pn_symbol symbols[] = {
-        {"EVP_sha224", &crypto.kinds[SHA224]},      {"EVP_sha256", &crypto.kinds[SHA256]},
-        {"EVP_sha384", &crypto.kinds[SHA384]},      {"EVP_sha512", &crypto.kinds[SHA512]},
-        {"EVP_blake2s256", &crypto.kinds[BLAKE2S]}, {"EVP_blake2b512", &crypto.kinds[BLAKE2B]},
-        {"EVP_MD_CTX_new", &crypto.new_context},    {"EVP_MD_CTX_free", &crypto.free_context},
-        {"EVP_DigestInit_ex", &crypto.start},       {"EVP_DigestUpdate", &crypto.add},
+        {"SHA224_Init", &crypto.sha[SHA224].start},   {"SHA224_Update", &crypto.sha[SHA224].add},
+        {"SHA224_Final", &crypto.sha[SHA224].finish}, {"SHA256_Init", &crypto.sha[SHA256].start},
+        {"SHA256_Update", &crypto.sha[SHA256].add},   {"SHA256_Final", &crypto.sha[SHA256].finish},
+        {"SHA384_Init", &crypto.sha[SHA384].start},   {"SHA384_Update", &crypto.sha[SHA384].add},
+        {"SHA384_Final", &crypto.sha[SHA384].finish}, {"SHA512_Init", &crypto.sha[SHA512].start},
+        {"SHA512_Update", &crypto.sha[SHA512].add},   {"SHA512_Final", &crypto.sha[SHA512].finish},
+        {"EVP_blake2s256", &crypto.blake[0]},         {"EVP_blake2b512", &crypto.blake[1]},
+        {"EVP_MD_CTX_new", &crypto.new_context},      {"EVP_MD_CTX_free", &crypto.free_context},
+        {"EVP_DigestInit_ex", &crypto.start},         {"EVP_DigestUpdate", &crypto.add},
         {"EVP_DigestFinal_ex", &crypto.finish},
     };
     crypto.is_loaded = pn_load_library(files, symbols, PN_COUNT(symbols));
+}
+
+static pennon_status sha_row(pn_call *call) {
+    static const size_t sizes[] = {28, 32, 48, 64};
+    const sha_calls *sha = call->term->data;
+    uint64_t state[32]; /* SHA512_CTX, the largest, has 216 bytes */
+    uint8_t *room;
+    PN_TRY(pn_call_extend_text(call, sizes[sha - crypto.sha], &room));
+    (void)sha->start(state);
+    (void)sha->add(state, call->args->bytes.data, call->args->bytes.size);
+    (void)sha->finish(room, state);
+    return PENNON_OK;
 }
 
 struct pn_digest_scratch {
@@ -46,7 +70,7 @@ void pn_digest_scratch_close(struct pn_digest_scratch *scratch) {
     pn_free(scratch);
 }
 
-static pennon_status digest_row(pn_call *call) {
+static pennon_status blake_row(pn_call *call) {
     struct pn_digest_scratch **scratch = &call->scratch->digest;
     if (!*scratch) *scratch = pn_calloc(1, sizeof **scratch);
     if (*scratch && !(*scratch)->context) (*scratch)->context = crypto.new_context();
@@ -74,7 +98,8 @@ static pennon_status choose(pn_binder *b, pn_term *call, algorithm chosen) {
             b->error, PENNON_REASON_FILTER,
             "%s needs OpenSSL's libcrypto, which could not be loaded; on Debian, install libssl3",
             NAMES[chosen]);
-    call->data = crypto.kinds[chosen]();
+    call->row = chosen < BLAKE2S ? sha_row : blake_row;
+    call->data = chosen < BLAKE2S ? &crypto.sha[chosen] : crypto.blake[chosen - BLAKE2S]();
     return PENNON_OK;
 }
 
@@ -105,10 +130,10 @@ static pennon_status prepare_digest(pn_binder *b, pn_term **call) {
 
 const pn_function pn_digest_functions[] = {
     {"md5", "b", PN_GIVES_STRING, .row = md5_row},
-    {"sha224", "b", PN_GIVES_BINARY, digest_row, prepare_sha, .variant = SHA224},
-    {"sha256", "b", PN_GIVES_BINARY, digest_row, prepare_sha, .variant = SHA256},
-    {"sha384", "b", PN_GIVES_BINARY, digest_row, prepare_sha, .variant = SHA384},
-    {"sha512", "b", PN_GIVES_BINARY, digest_row, prepare_sha, .variant = SHA512},
-    {"digest", "bt", PN_GIVES_BINARY, digest_row, .prepare = prepare_digest},
+    {"sha224", "b", PN_GIVES_BINARY, .prepare = prepare_sha, .variant = SHA224},
+    {"sha256", "b", PN_GIVES_BINARY, .prepare = prepare_sha, .variant = SHA256},
+    {"sha384", "b", PN_GIVES_BINARY, .prepare = prepare_sha, .variant = SHA384},
+    {"sha512", "b", PN_GIVES_BINARY, .prepare = prepare_sha, .variant = SHA512},
+    {"digest", "bt", PN_GIVES_BINARY, .prepare = prepare_digest},
     {0},
 };

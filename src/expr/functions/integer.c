@@ -3,8 +3,11 @@
 
 static uint64_t magnitude(int64_t x) { return x < 0 ? -(uint64_t)x : (uint64_t)x; }
 
-/* Stein's algorithm, which needs no division. */
+/* One step of Euclid's algorithm evens out the sizes, and Stein's goes on without dividing. */
 static uint64_t common_divisor(uint64_t a, uint64_t b) {
+    const uint64_t larger = pn_max(a, b);
+    b = pn_min(a, b);
+    a = b ? larger % b : larger;
     if (a == 0 || b == 0) return a | b;
     const int twos = __builtin_ctzll(a | b);
     for (a >>= __builtin_ctzll(a); b;) {
@@ -30,10 +33,29 @@ static bool lcm(const pn_term *term, const int64_t *args, int64_t *out) {
 
 static bool factorial(const pn_term *term, const int64_t *args, int64_t *out) {
     (void)term;
-    if (args[0] < 0 || args[0] > 20) return false;
-    int64_t product = 1;
-    for (int64_t i = 2; i <= args[0]; i++) product *= i;
-    *out = product;
+    static const int64_t factorials[] = {1,
+                                         1,
+                                         2,
+                                         6,
+                                         24,
+                                         120,
+                                         720,
+                                         5040,
+                                         40320,
+                                         362880,
+                                         3628800,
+                                         39916800,
+                                         479001600,
+                                         6227020800,
+                                         87178291200,
+                                         1307674368000,
+                                         20922789888000,
+                                         355687428096000,
+                                         6402373705728000,
+                                         121645100408832000,
+                                         2432902008176640000};
+    if ((uint64_t)args[0] >= PN_COUNT(factorials)) return false;
+    *out = factorials[args[0]];
     return true;
 }
 

@@ -32,7 +32,7 @@ static pennon_status add_capitals(pn_call *call, int32_t character) {
     return PENNON_OK;
 }
 
-static pennon_status add_mapped(pn_call *call, mapping how, int32_t character) {
+PN_INLINE pennon_status add_mapped(pn_call *call, mapping how, int32_t character) {
     if (character < 0x80) {
         uint8_t *room;
         PN_TRY(pn_call_extend_text(call, 1, &room));

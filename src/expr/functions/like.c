@@ -1,7 +1,7 @@
 /* Text and bytes against constants: comparisons, LIKE, starts_with, ends_with and contains. */
 #include "base/utf8.h"
 #include "expr/eval/kernels.h"
-#include "expr/functions/function.h"
+#include "expr/functions/characters.h"
 
 enum { AFFIX_COST = 4, SEARCH_COST = 10, MOST_OTHERS = 3 };
 
@@ -252,8 +252,7 @@ static pennon_status contains_row(pn_call *call) {
         if (call->term->op == PN_OP_ENDS_WITH) text.data += text.size - part.size;
         text.size = part.size;
     }
-    return pn_call_return(
-        call, pn_value_bool(memmem(text.data, text.size, part.data, part.size) != NULL));
+    return pn_call_return(call, pn_value_bool(pn_find_text(text, 0, part) != SIZE_MAX));
 }
 
 const pn_function pn_match_functions[] = {

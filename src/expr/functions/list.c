@@ -121,7 +121,7 @@ static pennon_status slice_row(pn_call *call) {
         return from > to ? PENNON_OK
                          : pn_call_add_items(call, list, (size_t)from, (size_t)(to - from + 1));
     for (; step > 0 ? from <= to : from >= to; from += step)
-        PN_TRY(pn_call_add_items(call, list, (size_t)from, 1));
+        PN_TRY(pn_call_pick_item(call, list, (size_t)from));
     return PENNON_OK;
 }
 
@@ -141,7 +141,7 @@ static pennon_status pop_row(pn_call *call) {
 static pennon_status reverse_row(pn_call *call) {
     pn_call_start_list(call);
     for (size_t i = call->args->items.count; i-- > 0;)
-        PN_TRY(pn_call_add_items(call, call->args, i, 1));
+        PN_TRY(pn_call_pick_item(call, call->args, i));
     return PENNON_OK;
 }
 
@@ -163,24 +163,28 @@ static pennon_status prepare_flatten(pn_binder *b, pn_term **call) {
     return PENNON_OK;
 }
 
+static pennon_status append_field(const pn_call *call, size_t i, size_t count) {
+    const pn_value *list = &call->args[i];
+    const pn_type *type = &pn_item_type(call->term)->children[i].type;
+    pn_array *field = &call->out->children->children[i];
+    const size_t given = pn_item_count(list);
+    if (given && !list->items.values)
+        PN_TRY(pn_values_append(field, type, list->items.array, type,
+                                pn_rows_range(list->items.first, given), call->error));
+    for (size_t at = 0; at < given && list->items.values; at++)
+        PN_TRY(pn_value_append(field, type, &list->items.values[at], call->error));
+    return pn_array_append_nulls(field, count - given, call->error);
+}
+
 /* Shorter lists are filled up with nulls. */
 static pennon_status zip_row(pn_call *call) {
-    const size_t width = call->term->count;
-    PN_TRY(pn_buffer_reset(&call->scratch->work[0], width * sizeof(pn_value), call->error));
-    pn_value *fields = (pn_value *)call->scratch->work[0].data;
     size_t longest = 0;
-    for (size_t i = 0; i < width; i++) {
+    for (size_t i = 0; i < call->term->count; i++) {
         if (call->args[i].kind != PN_VALUE_NULL) pn_call_start_list(call);
         longest = pn_max(longest, pn_item_count(&call->args[i]));
     }
-    for (size_t at = 0; at < longest; at++) {
-        for (size_t i = 0; i < width; i++)
-            fields[i] = at < pn_item_count(&call->args[i]) ? pn_value_item(&call->args[i], at)
-                                                           : pn_value_null();
-        PN_TRY(pn_call_add_item(
-            call, &(pn_value){.kind = PN_VALUE_STRUCT, .items = {width, .values = fields}}, 1));
-    }
-    return PENNON_OK;
+    for (size_t i = 0; i < call->term->count; i++) PN_TRY(append_field(call, i, longest));
+    return pn_array_grow(call->out->children, longest, call->error);
 }
 
 static pennon_status prepare_zip(pn_binder *b, pn_term **call) {

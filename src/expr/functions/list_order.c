@@ -2,13 +2,15 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/sort.h"
 #include "expr/functions/function.h"
 
 /* An item to be sorted. Its key orders it as far as 64 bits can. */
 typedef struct entry {
     uint64_t key;
-    uint32_t place;        /* among the items of all the lists */
-    bool is_exact;         /* items with equal exact keys are equal */
+    uint32_t place; /* among the items of all the lists */
+    bool is_exact;  /* items with equal exact keys are equal */
+    bool is_null;
     const pn_value *lists; /* two: the second follows the first */
 } entry;
 
@@ -18,7 +20,14 @@ static uint64_t key_of_double(double real) {
     return bits >> 63 ? ~bits : bits | 1ULL << 63;
 }
 
-static void set_key(entry *e, const pn_value *item) {
+/* With `are_integers`, every item that is not null fits int64. */
+PN_INLINE void set_key(entry *e, const pn_value *item, bool are_integers) {
+    e->is_null = item->kind == PN_VALUE_NULL;
+    if (are_integers && !e->is_null) {
+        e->key = pn_key_of_signed((int64_t)item->number.digits.low);
+        e->is_exact = e->key != UINT64_MAX;
+        return;
+    }
     e->is_exact = item->kind <= PN_VALUE_BOOL || item->kind == PN_VALUE_FLOAT;
     if (item->kind == PN_VALUE_BYTES) { /* seven bytes, and how many there are up to eight */
         const size_t size = pn_min(item->bytes.size, 7);
@@ -60,22 +69,44 @@ static int compare_entries(const void *left, const void *right) {
     return order ? order : a->place < b->place ? -1 : 1;
 }
 
+enum { FEW = 24 };
+
+/* Each goes after as many as are smaller, which takes no branch that could be mispredicted. */
+static void rank_entries(const entry *from, size_t count, entry *to) {
+    for (size_t i = 0; i < count; i++) {
+        size_t rank = 0;
+        for (size_t j = 0; j < i; j++) rank += from[j].key <= from[i].key;
+        for (size_t j = i + 1; j < count; j++) rank += from[j].key < from[i].key;
+        to[rank] = from[i];
+    }
+    for (size_t i = 1; i < count; i++) { /* those whose keys do not tell */
+        if (to[i].is_exact && to[i - 1].is_exact) continue;
+        const entry next = to[i];
+        size_t at = i;
+        for (; at && compare_items(&to[at - 1], &next) > 0; at--) to[at] = to[at - 1];
+        to[at] = next;
+    }
+}
+
 /* Sorts the items of one or two lists, with nulls last and equal ones in their order. */
 static pennon_status sort_items(pn_call *call, const pn_value *lists, size_t count, entry **out) {
-    enum { FEW = 32 };
     if (count > PN_MOST_ITEMS) return pn_call_too_large(call);
     PN_TRY(pn_buffer_reset(&call->scratch->work[0], count * sizeof **out, call->error));
-    entry *entries = *out = (entry *)call->scratch->work[0].data;
+    *out = (entry *)call->scratch->work[0].data;
+    entry few[FEW], *entries = count <= FEW ? few : *out;
+    const bool are_integers = pn_is_signed(pn_item_type(call->term)->id);
     for (size_t place = 0; place < count; place++) {
-        size_t i = place, at = place;
+        size_t i = place;
         const pn_value *list = list_at(lists, &i), item = pn_value_item(list, i);
-        entry next = {.place = (uint32_t)place, .lists = lists};
-        set_key(&next, &item);
-        for (; count <= FEW && at && compare_items(&entries[at - 1], &next) > 0; at--)
-            entries[at] = entries[at - 1];
-        entries[at] = next;
+        entries[place].place = (uint32_t)place;
+        entries[place].lists = lists;
+        set_key(&entries[place], &item, are_integers);
     }
-    if (count > FEW) qsort(entries, count, sizeof *entries, compare_entries);
+    if (count <= FEW) {
+        rank_entries(few, count, *out);
+    } else {
+        qsort(entries, count, sizeof *entries, compare_entries);
+    }
     return PENNON_OK;
 }
 
@@ -91,8 +122,7 @@ static pennon_status read_choice(const pn_call *call, size_t i, const char *usua
 static pennon_status add_entries(pn_call *call, const entry *entries, size_t count,
                                  bool is_reversed) {
     for (size_t i = 0; i < count; i++)
-        PN_TRY(
-            pn_call_add_items(call, call->args, entries[is_reversed ? count - 1 - i : i].place, 1));
+        PN_TRY(pn_call_pick_item(call, call->args, entries[is_reversed ? count - 1 - i : i].place));
     return PENNON_OK;
 }
 
@@ -104,7 +134,7 @@ static pennon_status sort_row(pn_call *call) {
     PN_TRY(read_choice(call, 2, "nulls first", "nulls last", &has_nulls_last));
     PN_TRY(sort_items(call, call->args, count, &entries));
     size_t valid = count;
-    while (valid && entries[valid - 1].key == UINT64_MAX) valid--;
+    while (valid && entries[valid - 1].is_null) valid--;
     pn_call_start_list(call);
     if (!has_nulls_last) PN_TRY(add_entries(call, entries + valid, count - valid, false));
     PN_TRY(add_entries(call, entries, valid, is_descending));
@@ -138,13 +168,24 @@ static pennon_status set_row(pn_call *call) {
     for (size_t place = 0; place < count; place++) {
         size_t i = place;
         const pn_value *list = list_at(lists, &i);
-        if (stays[place]) PN_TRY(pn_call_add_items(call, list, i, 1));
+        if (stays[place]) PN_TRY(pn_call_pick_item(call, list, i));
     }
     return PENNON_OK;
 }
 
 /* The variant is 1 for the greatest, and -1 for the least. */
 static pennon_status extreme_row(pn_call *call) {
+    const pn_value *list = call->args;
+    const pn_array *items = list->items.array;
+    if (call->term->type.id == PN_INT64 && items && items->layout == PN_LAYOUT_FIXED &&
+        !pn_has_null_item(list)) {
+        const int64_t *numbers = (const int64_t *)items->values.data,
+                      flip = pn_variant(call->term) < 0 ? -1 : 0;
+        int64_t best = INT64_MIN;
+        for (size_t i = list->items.first; i < list->items.first + list->items.count; i++)
+            best = (numbers[i] ^ flip) > best ? numbers[i] ^ flip : best;
+        return list->items.count ? pn_call_return(call, pn_value_integer(best ^ flip)) : PENNON_OK;
+    }
     for (size_t i = 0; i < call->args->items.count; i++) {
         const pn_value item = pn_value_item(call->args, i);
         if (item.kind != PN_VALUE_NULL &&

@@ -13,6 +13,11 @@
 size_t pn_find_item(const pn_value *list, size_t from, const pn_value *wanted) {
     const pn_array *items = list->items.values ? NULL : list->items.array;
     const size_t first = list->items.first, count = list->items.count;
+    if (wanted->kind == PN_VALUE_NULL && items && !items->dictionary &&
+        items->layout != PN_LAYOUT_NULL) {
+        if (!pn_array_has_nulls(items) || from >= count) return count;
+        return pn_bitmap_find(items->validity.data, first + from, first + count, false) - first;
+    }
     if (items && items->layout == PN_LAYOUT_BYTES && wanted->kind == PN_VALUE_BYTES) {
         FIND(pn_bytes_equal(pn_array_value(items, row), wanted->bytes));
     }
@@ -237,7 +242,7 @@ static size_t first_passing(const pn_call *call) {
 static pennon_status filter_row(pn_call *call) {
     pn_call_start_list(call);
     for (size_t i = 0; i < call->args->items.count; i++) {
-        if (passes(call, i)) PN_TRY(pn_call_add_items(call, call->args, i, 1));
+        if (passes(call, i)) PN_TRY(pn_call_pick_item(call, call->args, i));
     }
     return PENNON_OK;
 }

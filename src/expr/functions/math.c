@@ -1,25 +1,28 @@
 /* Rounding, and the functions of floats. Those follow IEEE 754, so sqrt(-1) is NaN and no error. */
 #include <math.h>
 
+#include "expr/eval/lanes.h"
 #include "expr/functions/function.h"
 
 enum { MOST_PLACES = 400 };
 
 static double power_of_ten(double exponent) {
     static const double powers[] = {1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10};
-    return exponent <= 10 ? powers[(size_t)exponent] : pow(10, fmin(exponent, MOST_PLACES));
+    return exponent <= 10 ? powers[(int)exponent] : pow(10, fmin(exponent, MOST_PLACES));
 }
 
-PN_INLINE double round_with(double (*to_whole)(double), double value, double places) {
+/* A fraction from `threshold` on goes away from zero. */
+PN_INLINE double round_with(double threshold, double value, double places) {
     const double factor = power_of_ten(fabs(places));
-    const double scaled = places < 0 ? value / factor : value * factor;
-    if (!(fabs(scaled) < 0x1p53)) return value;
-    const double whole = to_whole(scaled);
-    return whole == 0 ? whole : places < 0 ? whole * factor : whole / factor;
+    const double size = fabs(places < 0 ? value / factor : value * factor);
+    if (!(size < 0x1p53)) return value;
+    const int64_t below = (int64_t)size;
+    const double whole = (double)(below + (size - (double)below >= threshold));
+    return copysign(whole == 0 ? 0 : places < 0 ? whole * factor : whole / factor, value);
 }
 
-static double round_places(double value, double places) { return round_with(round, value, places); }
-static double trunc_places(double value, double places) { return round_with(trunc, value, places); }
+static double round_places(double value, double places) { return round_with(0.5, value, places); }
+static double trunc_places(double value, double places) { return round_with(1, value, places); }
 
 static int32_t places_of(const pn_value *places) {
     return (int32_t)fmax(fmin((double)pn_value_to_index(places), MOST_PLACES), -MOST_PLACES);
@@ -59,6 +62,7 @@ static pennon_status prepare_round(pn_binder *b, pn_term **call) {
     pn_term *term = *call, *value = term->args[0];
     const pn_type *type = &value->type, result = rounded_type(term);
     term->can_fail = !pn_is_float(type->id);
+    if (term->can_fail) term->kernel = pn_round_kernel;
     if (pn_is_float(type->id)) {
         term->type.id = type->id == PN_FLOAT64 ? PN_FLOAT64 : PN_FLOAT32;
         if (pn_term_holds(value, PN_VALUE_NUMBER)) { /* a literal stays exact */

@@ -1,21 +1,28 @@
 /* The functions that look for one text within another. */
 #include "expr/functions/characters.h"
 
-/* In short texts, memmem() takes longer to start than this takes to finish. */
+/* In short texts, memmem() takes longer to start than this takes to finish. It looks for the first
+ * byte in 8 places at once, and may also stop just after one that has it. */
 size_t pn_find_text(pn_bytes text, size_t at, pn_bytes part) {
-    enum { SHORT = 8 };
+    enum { SHORT_TEXT = 128 };
+    const uint64_t ones = 0x0101010101010101;
     if (part.size > text.size - at) return SIZE_MAX;
     if (part.size == 0) return at;
-    const uint8_t *found = text.data + at, *end = text.data + text.size - part.size + 1;
-    if (part.size > SHORT) {
-        found = memmem(found, text.size - at, part.data, part.size);
-    } else {
-        const uint64_t mask = UINT64_MAX >> 8 * (8 - part.size),
-                       word = part.size > 1 ? pn_load(part.data, 8) : *part.data;
-        while ((found = memchr(found, *part.data, (size_t)(end - found))) &&
-               (pn_load(found, 8) ^ word) & mask)
-            found++;
+    const size_t last = text.size - part.size, head_size = pn_min(part.size, 8);
+    const uint64_t head = part.size > 1 ? pn_load(part.data, 8) : *part.data,
+                   mask = UINT64_MAX >> 8 * (8 - head_size);
+    for (const size_t end = pn_min(last, at + SHORT_TEXT); at <= end; at += 8) {
+        const uint64_t unlike = pn_load(text.data + at, 8) ^ ones * (uint8_t)head;
+        for (uint64_t hits = (unlike - ones) & ~unlike & ones << 7; hits; hits &= hits - 1) {
+            const size_t place = at + (size_t)__builtin_ctzll(hits) / 8;
+            if (place > last) return SIZE_MAX;
+            if (!((pn_load(text.data + place, 8) ^ head) & mask) &&
+                (part.size <= 8 || memcmp(text.data + place, part.data, part.size) == 0))
+                return place;
+        }
     }
+    const uint8_t *found =
+        at > last ? NULL : memmem(text.data + at, text.size - at, part.data, part.size);
     return found ? (size_t)(found - text.data) : SIZE_MAX;
 }
 
@@ -29,6 +36,13 @@ static pennon_status strpos_row(pn_call *call) {
 
 static pennon_status replace_row(pn_call *call) {
     const pn_bytes text = pn_text_arg(call, 0), old = pn_text_arg(call, 1);
+    if (old.size == 1 && pn_text_arg(call, 2).size == 1) {
+        const uint8_t from = *old.data, to = *pn_text_arg(call, 2).data;
+        uint8_t *room;
+        PN_TRY(pn_call_extend_text(call, text.size, &room));
+        for (size_t i = 0; i < text.size; i++) room[i] = text.data[i] == from ? to : text.data[i];
+        return PENNON_OK;
+    }
     for (size_t at = 0;;) {
         PN_TRY(pn_call_add_text(call, pn_take_part(text, old, &at)));
         if (at == SIZE_MAX) return PENNON_OK;
@@ -54,6 +68,13 @@ static pennon_status split_part_row(pn_call *call) {
              part = pn_slice(text, 0, 0);
     int64_t position = pn_value_to_index(&call->args[2]);
     if (position == 0) return pn_invalid(call->error, "split_part counts parts from 1, not 0");
+    if (position < 0 && separator.size == 1) { /* which cannot overlap itself */
+        const size_t end =
+            position == -1 ? text.size : find_from_end(text, separator, -position - 1);
+        if (end == SIZE_MAX) return pn_return_slice(call, text, 0, 0);
+        return pn_return_slice(call, text, find_from_end(pn_slice(text, 0, end), separator, 1) + 1,
+                               end);
+    }
     if (position < 0) {
         for (size_t at = 0; at != SIZE_MAX; position++) (void)pn_take_part(text, separator, &at);
         position++;
@@ -96,45 +117,47 @@ static pn_bytes translation(pn_bytes character, pn_bytes from, pn_bytes to) {
     return pn_slice(to, start, pn_skip_characters(to, start, 1));
 }
 
+/* In a table of what becomes of each byte. Neither is a byte of UTF-8. */
+enum { DROPPED = 0xff, LOOK_UP = 0xfe };
+
 static pennon_status translate_row(pn_call *call) {
+    const uint8_t *table = call->term->data;
     const pn_bytes text = pn_text_arg(call, 0);
-    call->is_built = true;
-    for (size_t at = 0, start = 0; at < text.size; start = at) {
+    for (size_t at = 0;;) {
+        uint8_t *room;
+        PN_TRY(pn_call_extend_text(call, text.size - at, &room));
+        uint8_t *end = room;
+        for (; table && at < text.size && table[text.data[at]] != LOOK_UP; at++) {
+            const uint8_t byte = *end = table[text.data[at]];
+            end += byte != DROPPED;
+        }
+        PN_TRY(pn_call_end_text(call, end));
+        if (at == text.size) return PENNON_OK;
+        const size_t start = at;
         (void)pn_take_character(text, &at);
         PN_TRY(pn_call_add_text(call, translation(pn_slice(text, start, at), pn_text_arg(call, 1),
                                                   pn_text_arg(call, 2))));
     }
-    return PENNON_OK;
 }
 
-enum { DROPPED = 0xff }; /* which is no byte of UTF-8 */
-
-static pennon_status translate_bytes_row(pn_call *call) {
-    const uint8_t *table = call->term->data;
-    const pn_bytes text = pn_text_arg(call, 0);
-    uint8_t *room;
-    PN_TRY(pn_call_extend_text(call, text.size, &room));
-    for (size_t i = 0; i < text.size; i++) {
-        const uint8_t byte = *room = table[text.data[i]];
-        room += byte != DROPPED;
-    }
-    return pn_call_end_text(call, room);
-}
-
-/* Between constants in ASCII, it is a table of bytes. */
 static pennon_status prepare_translate(pn_binder *b, pn_term **call) {
-    for (size_t i = 1; i < 3; i++) {
-        const pn_term *arg = (*call)->args[i];
-        if (!pn_term_holds(arg, PN_VALUE_BYTES) || !pn_is_ascii(arg->value.bytes)) return PENNON_OK;
-    }
-    const pn_bytes from = (*call)->args[1]->value.bytes, to = (*call)->args[2]->value.bytes;
+    pn_term **args = (*call)->args;
+    if (!pn_term_holds(args[1], PN_VALUE_BYTES) || !pn_term_holds(args[2], PN_VALUE_BYTES))
+        return PENNON_OK;
+    const pn_bytes from = args[1]->value.bytes;
     uint8_t *table;
     PN_TRY(PN_BINDER_NEW(b, 256, &table));
-    for (size_t byte = 0; byte < 256; byte++) table[byte] = (uint8_t)byte;
-    for (size_t i = from.size; i-- > 0;) table[from.data[i]] = i < to.size ? to.data[i] : DROPPED;
+    for (size_t i = 0; i < 256; i++) {
+        const uint8_t byte = (uint8_t)i;
+        const pn_bytes becomes = byte < 0x80
+                                     ? translation((pn_bytes){&byte, 1}, from, args[2]->value.bytes)
+                                     : (pn_bytes){&byte, 1};
+        const bool may_change = byte >= 0xc0 && memchr(from.data, byte, from.size);
+        table[i] = may_change || becomes.size > 1 ? LOOK_UP
+                   : becomes.size                 ? *becomes.data
+                                                  : DROPPED;
+    }
     (*call)->data = table;
-    (*call)->row = translate_bytes_row;
-    (*call)->can_fail = false;
     return PENNON_OK;
 }
 

@@ -1,6 +1,8 @@
 /* The functions that make dates and times, and those that make text or numbers of them. */
+#include <math.h>
 #include <time.h>
 
+#include "expr/eval/lanes.h"
 #include "expr/functions/cast.h"
 #include "expr/functions/time_arithmetic.h"
 #include "expr/time/pattern.h"
@@ -151,17 +153,33 @@ static pennon_status prepare_in_unit(pn_binder *b, pn_term **call) {
     return pn_term_with_result_type(b, call, timestamp(unit, NULL));
 }
 
-static pennon_status same_value_row(pn_call *call) { return pn_call_return(call, call->args[0]); }
+static pennon_status seconds_row(pn_call *call) {
+    const pn_value *value = call->args;
+    const pn_type *type = &call->term->args[0]->type;
+    const bool is_float = value->kind == PN_VALUE_FLOAT,
+               is_single = type->id != PN_FLOAT64 && is_float && fabs(value->real) < 0x1p24;
+    pn_number micros = {.scale = 6};
+    if (!is_float || isfinite(value->real)) {
+        const pn_number seconds =
+            is_float ? pn_number_from_double(value->real, is_single) : value->number;
+        if (pn_number_rescale(&seconds, micros.scale, PN_HALF_AWAY, &micros.digits) &&
+            pn_wide_fits(micros.digits, 18))
+            return pn_call_return(call, pn_value_number(micros));
+    }
+    return pn_invalid(call->error, "%s seconds since 1970 are out of range",
+                      pn_value_text(value, type).text);
+}
 
-/* Seconds since 1970, by way of a decimal that rounds them and bounds them. */
+/* Seconds since 1970. A fraction is rounded to microseconds. */
 static pennon_status bind_seconds(pn_binder *b, pn_term *value, pn_term **out) {
     const bool whole = pn_type_is_whole(&value->type);
     const pn_type type = timestamp(whole ? PN_SECOND : PN_MICRO, "UTC");
     if (whole) return pn_bind_conversion(b, PN_CAST, value, &type, out);
-    PN_TRY(pn_bind_cast(b, PN_CAST, value, pn_decimal_type(12, 6), &value));
     PN_TRY(pn_term_start(b, PN_TERM_CALL, type, &value, 1, out));
     (*out)->op = PN_OP_CAST;
-    (*out)->row = same_value_row;
+    (*out)->row = seconds_row;
+    (*out)->can_fail = true;
+    if (value->type.id >= PN_FLOAT64) (*out)->kernel = pn_rescale_kernel;
     return pn_term_finish(b, *out);
 }
 

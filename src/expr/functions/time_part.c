@@ -1,5 +1,7 @@
 /* Taking times apart, and rounding them down. Their fields are those on the clock of their zone. */
-#include "expr/functions/cast.h"
+#include <math.h>
+
+#include "expr/eval/lanes.h"
 #include "expr/functions/time_arithmetic.h"
 
 typedef struct part_choice {
@@ -53,6 +55,19 @@ static bool duration_part(const pn_term *term, const int64_t *args, int64_t *out
 
 static pennon_status epoch_row(pn_call *call) {
     return pn_call_return(call, pn_value_float(pn_number_to_double(&call->args[1].number)));
+}
+
+/* One division of two exact numbers rounds once. */
+static bool epoch_kernel(const pn_term *term, const pn_array *const *args, pn_array *out) {
+    const double per_second = (double)pn_ticks_per_second(((const part_choice *)term->data)->unit);
+    double *seconds = (double *)out->values.data;
+    bool is_exact = true;
+    pn_load_doubles(args[1], &term->args[1]->type, 0, out->length, seconds);
+    for (size_t i = 0; i < out->length; i++) {
+        is_exact &= fabs(seconds[i]) < 0x1p53;
+        seconds[i] /= per_second;
+    }
+    return is_exact;
 }
 
 static int64_t first_day_of(int64_t days, pn_time_part part) {
@@ -121,12 +136,42 @@ static pennon_status prepare_date_part(pn_binder *b, pn_term **call) {
         term->result_type = NULL;
     if (choice->part == PN_PART_EPOCH) {
         term->type.id = PN_FLOAT64;
+        term->kernel = epoch_kernel;
         return PENNON_OK;
     }
     const bool of_duration = term->args[1]->type.id == PN_DURATION;
     term->can_fail = of_duration && !choice->step;
     pn_call_on_integers(term, 1, of_duration ? duration_part : date_part);
     return PENNON_OK;
+}
+
+static pennon_status compare_with_new_year(pn_binder *b, pn_op op, pn_term *time, int64_t year,
+                                           pn_term **out) {
+    const pn_value day = pn_value_integer(pn_date_to_days((pn_date){year, 1, 1}) * PN_DAY);
+    PN_TRY(pn_term_constant(b, PN_TYPE(PN_DATE32), day, out));
+    return pn_bind_comparison(b, op, time, *out, out);
+}
+
+/* Other zones than UTC are left out: a clock that was put back across a midnight splits the year.
+ */
+pennon_status pn_bind_year_comparison(pn_binder *b, pn_op op, const pn_term *part,
+                                      const pn_term *constant, pn_term **out) {
+    const part_choice *choice = part->data;
+    if (part->on_integers != date_part || choice->part != PN_PART_YEAR || choice->zone ||
+        !pn_term_holds(constant, PN_VALUE_NUMBER) || constant->value.number.scale != 0 ||
+        !pn_wide_between(constant->value.number.digits, -9999, 9999))
+        return PENNON_OK;
+    const int64_t year = pn_value_to_index(&constant->value);
+    pn_term *time = part->args[0], *ends[2];
+    if (op != PN_OP_EQUAL) {
+        const bool from_next = op == PN_OP_GREATER || op == PN_OP_LESS_EQUAL;
+        const bool is_before = op == PN_OP_LESS || op == PN_OP_LESS_EQUAL;
+        return compare_with_new_year(b, is_before ? PN_OP_LESS : PN_OP_GREATER_EQUAL, time,
+                                     year + from_next, out);
+    }
+    PN_TRY(compare_with_new_year(b, PN_OP_GREATER_EQUAL, time, year, &ends[0]));
+    PN_TRY(compare_with_new_year(b, PN_OP_LESS, time, year + 1, &ends[1]));
+    return pn_bind_connective(b, PN_TERM_AND, ends, 2, out);
 }
 
 static const pn_type NANOSECONDS = {.id = PN_TIMESTAMP, .unit = PN_NANO};

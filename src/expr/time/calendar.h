@@ -22,8 +22,30 @@ typedef struct pn_date {
 
 int pn_days_in_month(int64_t year, int month);
 bool pn_date_is_valid(int64_t year, int64_t month, int64_t day);
-int64_t pn_date_to_days(pn_date date);
-pn_date pn_date_from_days(int64_t days);
+
+/* Both conversions count years from March, so that a leap day is the last of its year, and the
+ * months up to it repeat 31, 30, 31, 30, 31: 153 days in five. */
+enum { PN_DAYS_FROM_MARCH_0000_TO_1970 = 719468 };
+
+static inline int64_t pn_date_to_days(pn_date date) {
+    const int64_t year = date.year - (date.month < 3), cycle = pn_floor_divide(year, 400);
+    const uint32_t years = (uint32_t)(year - cycle * 400), months = ((uint32_t)date.month + 9) % 12;
+    const uint32_t days = years * 365 + years / 4 - years / 100 + (153 * months + 2) / 5;
+    return cycle * PN_DAYS_IN_400_YEARS + days + date.day - 1 - PN_DAYS_FROM_MARCH_0000_TO_1970;
+}
+
+static inline pn_date pn_date_from_days(int64_t days) {
+    days += PN_DAYS_FROM_MARCH_0000_TO_1970;
+    const int64_t cycle = pn_floor_divide(days, PN_DAYS_IN_400_YEARS);
+    /* In quarter days, centuries and the years within one each have a fixed length. */
+    const uint32_t in_cycle = 4 * (uint32_t)(days - cycle * PN_DAYS_IN_400_YEARS) + 3;
+    const uint32_t in_century = in_cycle % PN_DAYS_IN_400_YEARS | 3, day = in_century % 1461 / 4;
+    const uint32_t years = in_cycle / PN_DAYS_IN_400_YEARS * 100 + in_century / 1461;
+    const uint32_t months = (5 * day + 2) / 153;
+    return (pn_date){cycle * 400 + years + (months >= 10), (int)((months + 2) % 12 + 1),
+                     (int)(day - (153 * months + 2) / 5 + 1)};
+}
+
 /* From 1. */
 int pn_day_of_year(int64_t days);
 /* A day that the other month lacks becomes its last. */
@@ -79,6 +101,8 @@ pn_moment pn_moment_of(const pn_number *seconds, int32_t offset);
 /* The same for whole seconds and the nanoseconds after them. */
 static inline pn_moment pn_moment_at(int64_t seconds, int32_t nanosecond, int32_t offset) {
     const int64_t second = pn_floor_remainder(seconds, PN_DAY) + offset;
+    if (offset == 0)
+        return (pn_moment){pn_floor_divide(seconds, PN_DAY), (int32_t)second, nanosecond};
     return (pn_moment){pn_floor_divide(seconds, PN_DAY) + pn_floor_divide(second, PN_DAY),
                        (int32_t)pn_floor_remainder(second, PN_DAY), nanosecond};
 }

@@ -133,9 +133,15 @@ pennon_status pennon_parse_time(const char *text, int64_t *out, pennon_error *er
 
 char *pn_put_digits(char *at, uint64_t number, int width, char padding) {
     int count = 1;
-    for (uint64_t rest = number; rest >= 10; rest /= 10) count++;
+    for (uint64_t bound = 10; count < 20 && number >= bound; bound *= 10) count++;
     for (; padding && width > count; width--) *at++ = padding;
-    for (int i = count; i-- > 0; number /= 10) at[i] = (char)('0' + number % 10);
+    int left = count;
+    for (; left >= 2; number /= 100) {
+        const unsigned pair = number % 100;
+        at[--left] = (char)('0' + pair % 10);
+        at[--left] = (char)('0' + pair / 10);
+    }
+    if (left) *at = (char)('0' + number);
     return at + count;
 }
 

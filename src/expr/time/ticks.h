@@ -27,7 +27,7 @@ typedef struct pn_clock_time {
     int32_t offset;
 } pn_clock_time;
 
-static inline pn_clock_time pn_clock_at(int64_t ticks, pn_time_unit unit, const pn_zone *zone) {
+PN_INLINE pn_clock_time pn_clock_at(int64_t ticks, pn_time_unit unit, const pn_zone *zone) {
     const int64_t seconds = pn_ticks_to_seconds(ticks, unit);
     const uint64_t rest = (uint64_t)ticks - (uint64_t)seconds * (uint64_t)pn_ticks_per_second(unit);
     const int32_t offset = zone ? pn_zone_offset(zone, seconds) : 0;
@@ -39,7 +39,7 @@ static inline pn_clock_time pn_clock_at(int64_t ticks, pn_time_unit unit, const 
 pn_clock_time pn_clock_of(const pn_number *seconds, const pn_zone *zone);
 
 /* The way back, rounded down; false on overflow. */
-static inline bool pn_ticks_of(pn_clock_time time, pn_time_unit unit, int64_t *out) {
+PN_INLINE bool pn_ticks_of(pn_clock_time time, pn_time_unit unit, int64_t *out) {
     const pn_moment at = time.moment;
     const pn_int128 seconds = (pn_int128)at.days * PN_DAY + at.second - time.offset;
     const pn_int128 ticks =
@@ -49,8 +49,8 @@ static inline bool pn_ticks_of(pn_clock_time time, pn_time_unit unit, int64_t *o
 }
 
 /* The ticks at which a zone's clock shows a moment. */
-static inline bool pn_ticks_on_clock(pn_moment moment, const pn_zone *zone, pn_time_unit unit,
-                                     int64_t *out) {
+PN_INLINE bool pn_ticks_on_clock(pn_moment moment, const pn_zone *zone, pn_time_unit unit,
+                                 int64_t *out) {
     int64_t seconds = 0;
     if (zone && !pn_ticks_of((pn_clock_time){moment, 0}, PN_SECOND, &seconds)) return false;
     return pn_ticks_of((pn_clock_time){moment, zone ? pn_zone_clock_offset(zone, seconds) : 0},
