@@ -4,6 +4,7 @@ import ast
 import io
 import json
 import struct
+from pathlib import Path
 
 import lance
 import numpy as np
@@ -12,13 +13,17 @@ from lance.file import LanceFileReader
 
 from seeds.bundle import ROOT, Seeds, new_table, pack, table_files
 from support.tables.filter_table import columns
+from support.tables.function_table import expressions, function_table
 
 GOLDEN = ROOT / "tests/golden"
+ZONES = Path("/usr/share/zoneinfo")
 
 
 def filter_table() -> bytes:
     with new_table() as path:
-        lance.write_dataset(pa.table(columns()), path, data_storage_version="2.2")
+        more = function_table().slice(0, 6)
+        rows = pa.table(dict(zip(more.column_names, more.columns, strict=True)) | columns())
+        lance.write_dataset(rows, path, data_storage_version="2.2")
         return pack(table_files(path))
 
 
@@ -30,6 +35,8 @@ def filters() -> Seeds:
         for number, line in enumerate(text.splitlines()):
             if " ->" in line:
                 yield f"{name}-{number}", line.rsplit(" ->", 1)[0].encode()
+    for number, sql in enumerate(expressions()):
+        yield f"function-{number}", f"({sql}) IS NULL".encode()
     yield "computed", b"md5(s) = 'a' OR length(s || s) = 2 OR f16 + 1 > 2"
 
 
@@ -84,6 +91,8 @@ def small() -> Seeds:
     """By the letter that targets/small.c knows the parser by."""
     inputs = {
         "J": jsonb(),
+        "j": [rb'{"b": [1, -300, 2.5e-3, true, null], "a": {"\u00e9\ud83d\ude00\n": ""}, "b": 0}'],
+        "Z": [(ZONES / name).read_bytes() for name in ("America/Nuuk", "Asia/Tokyo", "EST")],
         "R": [
             struct.pack("<IIHHI3H", 12346, 1, 0, 2, 16, 1, 5, 9),  # an array
             struct.pack("<IBHH3H", 12347, 1, 1, 9, 1, 20, 9),  # a run

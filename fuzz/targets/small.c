@@ -1,10 +1,11 @@
-/* The parsers that need no table: JSONB, Roaring, Arrow IPC and XML, and those of the command's
- * arguments and input files. An input's first byte says which. */
+/* The parsers that need no table: JSON and JSONB, Roaring, Arrow IPC, XML, times and time zones,
+ * and those of the command's arguments and input files. An input's first byte says which. */
 #include <stdlib.h>
 
 #include "arrow/ipc/file_read.h"
 #include "base/wire/roaring.h"
 #include "encoding/jsonb.h"
+#include "expr/time/zone.h"
 #include "harness/command.h"
 #include "harness/mutate.h"
 #include "storage/http/xml.h"
@@ -69,6 +70,36 @@ static void read_time(pn_bytes bytes) {
     free(text);
 }
 
+static void read_zone(pn_bytes file) {
+    enum { MOST_OFFSET = 26 * 3600 };
+    pennon_error error;
+    pn_zone *zone;
+    if (!succeeded(pn_tzif_parse(file, &zone, &error), &error)) return;
+    const int64_t times[] = {INT64_MIN, -1, 1710054000, 4000000000, INT64_MAX};
+    for (size_t i = 0; i < PN_COUNT(times) + zone->count; i++) {
+        const int64_t time = i < zone->count ? zone->changes[i] : times[i - zone->count];
+        REQUIRE(abs(pn_zone_offset(zone, time)) <= MOST_OFFSET);
+        REQUIRE(abs(pn_zone_clock_offset(zone, time)) <= MOST_OFFSET);
+    }
+    pn_free(zone);
+}
+
+/* What is written must be read back, as text that is written too. */
+static void write_jsonb(pn_bytes text) {
+    pennon_error error;
+    pn_buffer scratch = {0}, document = {0}, printed = {0};
+    pn_jsonb root;
+    if (succeeded(pn_jsonb_write_text(text, &scratch, &document, &error), &error)) {
+        REQUIRE(pn_jsonb_root(pn_buffer_bytes(&document), &root, &error) == PENNON_OK);
+        REQUIRE(pn_jsonb_print(root, &printed, SIZE_MAX, &scratch, &error) == PENNON_OK);
+        REQUIRE(pn_jsonb_write_text(pn_buffer_bytes(&printed), &scratch, &document, &error) ==
+                PENNON_OK);
+    }
+    pn_buffer_release(&printed);
+    pn_buffer_release(&document);
+    pn_buffer_release(&scratch);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size == 0) return 0;
     pn_bytes rest = {data + 1, size - 1};
@@ -76,6 +107,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     case 'J': read_jsonb(rest); break;
     case 'R': read_roaring(rest); break;
     case 'A': read_ipc(rest); break;
+    case 'Z': read_zone(rest); break;
+    case 'j': write_jsonb(rest); break;
     case 't': read_time(rest); break;
     case 'X': read_xml(rest); break;
     default: parse_as_command((char)data[0], (const char *)rest.data, rest.size);

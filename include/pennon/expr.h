@@ -80,7 +80,7 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_expr_duration(int64_t ticks, pe
  *   and or                               one or more conditions
  *   not negate is_null is_true is_false  a
  *   between                              a, low, high
- *   in                                   a, then one or more items
+ *   in                                   a, then the items
  *   like ilike                           text, pattern
  *   case                                 when, then, when, then, ... and an optional else
  *   make_array                           the items of a list

@@ -10,6 +10,7 @@ from support import build
 
 ERRORS = {
     1: pennon.InvalidArgumentError,
+    3: pennon.CorruptError,
     5: pennon.SchemaMismatchError,
     6: pennon.UnsupportedError,
 }

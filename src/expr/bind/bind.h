@@ -140,7 +140,8 @@ pn_op pn_pattern_outline(const pn_term *test, pn_bytes *literal, bool *is_loose)
 /* arithmetic.c. A unary operation has no `right`. */
 PN_STATUS pn_bind_arithmetic(pn_binder *b, pn_op op, pn_term *left, pn_term *right, pn_term **out);
 
-/* cast.c. A cast may keep a narrower type that holds the same values; a conversion never does. */
+/* cast/cast.c. A cast may keep a narrower type that holds the same values; a conversion never does.
+ */
 typedef enum pn_conversion {
     PN_CAST,
     PN_TRY_CAST,
@@ -162,7 +163,7 @@ PN_STATUS pn_bind_function(pn_binder *b, const pn_function *function, pn_term *c
 PN_STATUS pn_bind_named(pn_binder *b, const char *name, pn_term *const *args, size_t count,
                         pn_term **out);
 
-/* time_part.c: a comparison of date_part('year', t), other than !=, as one of t, which an index can
+/* time/part.c: a comparison of date_part('year', t), other than !=, as one of t, which an index can
  * answer. Leaves *out alone for any other term. */
 PN_STATUS pn_bind_year_comparison(pn_binder *b, pn_op op, const pn_term *part,
                                   const pn_term *constant, pn_term **out);
@@ -170,10 +171,10 @@ PN_STATUS pn_bind_year_comparison(pn_binder *b, pn_op op, const pn_term *part,
 /* record.c: a field of a struct that is not a column's path, or a map's value. */
 PN_STATUS pn_bind_member(pn_binder *b, pn_term *parent, const char *name, pn_term **out);
 
-/* letter_case.c: text in the one letter case that ILIKE compares. */
+/* text/letter_case.c: text in the one letter case that ILIKE compares. */
 PN_STATUS pn_bind_case_fold(pn_binder *b, pn_term *text, pn_term **out);
 
-/* regex.c */
+/* text/regex.c */
 void pn_regexes_release(struct pn_regex *list);
 
 /* steps.c: fills in the filter's columns and steps. */

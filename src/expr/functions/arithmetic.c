@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "expr/eval/lanes.h"
-#include "expr/functions/time_arithmetic.h"
+#include "expr/functions/time/arithmetic.h"
 
 static double compute_float(pn_op op, double a, double b) {
     switch (op) {

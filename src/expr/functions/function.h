@@ -1,7 +1,7 @@
 /* The functions of the dialect. Each family has a file, which ends in a table of them.
  *
  * To add one, write a row there and the C function that it names, then give it a line in
- * docs/filters.md and in tests/filter/test_functions.py. Most have a `row` function, which the
+ * docs/filters.md and in tests/filter/functions.txt. Most have a `row` function, which the
  * loops of eval/call.c run over a batch. One on floats or on integers alone names a plain C
  * function. */
 #ifndef PN_EXPR_FUNCTIONS_FUNCTION_H
@@ -101,11 +101,11 @@ static inline const pn_type *pn_item_type(const pn_term *list) {
 
 /* What the families share. */
 
-/* cast_text.c: any value but text and bytes, as CAST gives it, or in UTC if its zone is not at
+/* cast/text.c: any value but text and bytes, as CAST gives it, or in UTC if its zone is not at
  * hand. */
 pn_number_label pn_value_text(const pn_value *value, const pn_type *type);
 
-/* list_search.c: the position of the first equal item from `from` on, or else the list's length. */
+/* list/search.c: the position of the first equal item from `from` on, or else the list's length. */
 size_t pn_find_item(const pn_value *list, size_t from, const pn_value *wanted);
 /* Adapts a value to the items that it is looked for among, and checks that they can be compared. */
 PN_STATUS pn_meet_item(pn_binder *b, pn_term **value, const pn_type *item);
@@ -115,14 +115,14 @@ pn_value pn_map_value(const pn_value *map, const pn_value *key);
 /* A struct as it is computed and as a result, with fields to be filled in. */
 PN_STATUS pn_struct_types(pn_binder *b, size_t count, pn_type types[2], pn_field *fields[2]);
 
-/* list.c: gives the call a list type that holds the items of its list arguments, and its 'a'
+/* list/list.c: gives the call a list type that holds the items of its list arguments, and its 'a'
  * arguments. */
 PN_STATUS pn_prepare_common_list(pn_binder *b, pn_term **call);
 
-/* text_search.c: makes a call that gives text give a list of it. */
+/* text/search.c: makes a call that gives text give a list of it. */
 PN_STATUS pn_prepare_texts(pn_binder *b, pn_term **call);
 
-/* encoding.c */
+/* text/encoding.c */
 PN_STATUS pn_call_add_hex(pn_call *call, pn_bytes bytes);
 
 void pn_regex_scratch_close(struct pn_regex_scratch *scratch);

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/utf8.h"
-#include "expr/functions/cast.h"
+#include "expr/functions/cast/cast.h"
 #include "expr/json/path.h"
 
 /* Of a function's scratch space, these hold: */
@@ -12,8 +12,8 @@ static pennon_status document_of(pn_call *call, pn_bytes *out) {
     pn_row_scratch *scratch = call->scratch;
     *out = pn_text_arg(call, 0);
     /* A column of JSON has the type of text even where it was read in its stored form. */
-    const bool is_stored =
-        out->size == 0 || *out->data >= 0x80 || (out->size >= 4 && memchr(out->data, 0, out->size));
+    const bool is_stored = out->size == 0 || pn_utf8_continues(*out->data) ||
+                           (out->size >= 4 && memchr(out->data, 0, out->size));
     if (is_stored) return PENNON_OK;
     scratch->work[PARSED].size = 0;
     PN_TRY(pn_jsonb_write_text(*out, &scratch->work[FOUND], &scratch->work[PARSED], call->error));

@@ -4,6 +4,7 @@ import json
 import math
 from datetime import date, datetime, time
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -131,3 +132,9 @@ def function_table():
             "j": pa.array([*map(json.dumps, DOCUMENTS), None], pa.json_()),
         }
     )
+
+
+def expressions():
+    """Those on this table that give what pylance gives."""
+    lines = (Path(__file__).parents[2] / "filter/functions.txt").read_text().splitlines()
+    return [sql for line in lines if line and line[0] != "#" for sql in line.split(" ; ")]

@@ -1,7 +1,7 @@
 /* Text and bytes against constants: comparisons, LIKE, starts_with, ends_with and contains. */
 #include "base/utf8.h"
 #include "expr/eval/kernels.h"
-#include "expr/functions/characters.h"
+#include "expr/functions/text/characters.h"
 
 enum { AFFIX_COST = 4, SEARCH_COST = 10, MOST_OTHERS = 3 };
 

@@ -1,5 +1,5 @@
 /* The functions that look for one text within another. */
-#include "expr/functions/characters.h"
+#include "expr/functions/text/characters.h"
 
 /* In short texts, memmem() takes longer to start than this takes to finish. It looks for the first
  * byte in 8 places at once, and may also stop just after one that has it. */

@@ -1,6 +1,6 @@
 /* CAST and TRY_CAST. Fractions are cut off for integers, rounded half away from zero for decimals,
  * and rounded down for times. An integer stands for the ticks of a date or a time. */
-#include "expr/functions/cast.h"
+#include "expr/functions/cast/cast.h"
 
 #include <math.h>
 #include <stdio.h>

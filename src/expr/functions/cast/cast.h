@@ -1,6 +1,6 @@
 /* What the parts of CAST share. */
-#ifndef PN_EXPR_FUNCTIONS_CAST_H
-#define PN_EXPR_FUNCTIONS_CAST_H
+#ifndef PN_EXPR_FUNCTIONS_CAST_CAST_H
+#define PN_EXPR_FUNCTIONS_CAST_CAST_H
 
 #include "expr/functions/function.h"
 #include "expr/time/ticks.h"
@@ -22,12 +22,12 @@ PN_STATUS pn_cast_start(pn_binder *b, pn_conversion how, pn_term *value, const p
 PN_STATUS pn_cast_refuse(const pn_call *call, const char *value);
 PN_STATUS pn_cast_impossible(const pn_binder *b, const pn_type *from, const pn_type *to);
 
-/* cast_text.c */
+/* cast/text.c */
 pennon_status pn_cast_to_text_row(pn_call *call);
 /* Text as a value of the family of `to`. */
 bool pn_read_text(pn_bytes text, const pn_type *to, const pn_zone *zone, pn_value *out);
 
-/* cast_nested.c: to a list, a map or a struct. */
+/* cast/nested.c: to a list, a map or a struct. */
 PN_STATUS pn_bind_nested_conversion(pn_binder *b, pn_conversion how, pn_term *value,
                                     const pn_type *type, pn_term **out);
 

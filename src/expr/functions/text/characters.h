@@ -1,7 +1,7 @@
 /* Walking over text, which is valid UTF-8 and has 8 readable bytes after it. A character is
  * a code point. */
-#ifndef PN_EXPR_FUNCTIONS_CHARACTERS_H
-#define PN_EXPR_FUNCTIONS_CHARACTERS_H
+#ifndef PN_EXPR_FUNCTIONS_TEXT_CHARACTERS_H
+#define PN_EXPR_FUNCTIONS_TEXT_CHARACTERS_H
 
 #include <utf8proc.h>
 

@@ -1,5 +1,5 @@
 /* The functions that measure, cut and join text. Lengths and positions count characters, from 1. */
-#include "expr/functions/characters.h"
+#include "expr/functions/text/characters.h"
 
 /* The variant is what a byte counts, or 0 to count characters. */
 static bool counts_characters(const pn_term *term) {

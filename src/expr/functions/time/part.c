@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "expr/eval/lanes.h"
-#include "expr/functions/time_arithmetic.h"
+#include "expr/functions/time/arithmetic.h"
 
 typedef struct part_choice {
     pn_time_part part;

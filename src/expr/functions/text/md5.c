@@ -1,4 +1,4 @@
-#include "expr/functions/md5.h"
+#include "expr/functions/text/md5.h"
 
 enum { BLOCK = 64, LENGTH_SIZE = 8 };
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/shortest.h"
-#include "expr/functions/cast.h"
+#include "expr/functions/cast/cast.h"
 
 static char *put_word(char *at, const char *word) {
     while (*word) *at++ = *word++;

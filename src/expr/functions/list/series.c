@@ -1,5 +1,5 @@
 /* range() and generate_series(). The variant is 1 for the second, which includes its end. */
-#include "expr/functions/time_arithmetic.h"
+#include "expr/functions/time/arithmetic.h"
 
 static pennon_status integers_row(pn_call *call) {
     const pn_value *args = call->args;

@@ -1,6 +1,6 @@
 /* Between text and the numbers or bytes that it encodes. */
 #include "base/wire/base64.h"
-#include "expr/functions/characters.h"
+#include "expr/functions/text/characters.h"
 
 static pennon_status ascii_row(pn_call *call) {
     const pn_bytes text = pn_text_arg(call, 0);

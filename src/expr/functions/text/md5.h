@@ -1,6 +1,6 @@
 /* MD5 (RFC 1321), for the SQL function of that name. */
-#ifndef PN_EXPR_FUNCTIONS_MD5_H
-#define PN_EXPR_FUNCTIONS_MD5_H
+#ifndef PN_EXPR_FUNCTIONS_TEXT_MD5_H
+#define PN_EXPR_FUNCTIONS_TEXT_MD5_H
 
 #include "base/common.h"
 

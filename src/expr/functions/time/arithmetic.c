@@ -1,4 +1,4 @@
-#include "expr/functions/time_arithmetic.h"
+#include "expr/functions/time/arithmetic.h"
 
 #include "expr/eval/lanes.h"
 

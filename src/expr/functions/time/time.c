@@ -3,8 +3,8 @@
 #include <time.h>
 
 #include "expr/eval/lanes.h"
-#include "expr/functions/cast.h"
-#include "expr/functions/time_arithmetic.h"
+#include "expr/functions/cast/cast.h"
+#include "expr/functions/time/arithmetic.h"
 #include "expr/time/pattern.h"
 
 static pn_type timestamp(pn_time_unit unit, const char *zone) {

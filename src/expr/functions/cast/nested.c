@@ -2,7 +2,7 @@
  */
 #include <stdio.h>
 
-#include "expr/functions/cast.h"
+#include "expr/functions/cast/cast.h"
 
 static pennon_status relist_row(pn_call *call) {
     const pn_type *to = &call->term->type;

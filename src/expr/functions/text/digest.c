@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "expr/functions/function.h"
-#include "expr/functions/md5.h"
+#include "expr/functions/text/md5.h"
 #include "storage/http/dynamic.h"
 
 enum { LONGEST_DIGEST = 64 };

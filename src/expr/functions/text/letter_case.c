@@ -1,5 +1,5 @@
 /* The functions that change the case of letters, whatever the locale. */
-#include "expr/functions/characters.h"
+#include "expr/functions/text/characters.h"
 
 enum { DOTTED_CAPITAL_I = 0x130, CAPITAL_SIGMA = 0x3a3, FINAL_SIGMA = 0x3c2, SIGMA = 0x3c3 };
 

@@ -3,7 +3,7 @@
 #include <pcre2.h>
 
 #include "base/hash.h"
-#include "expr/functions/characters.h"
+#include "expr/functions/text/characters.h"
 #include "expr/scan.h"
 
 enum { MATCH_LIMIT = 10000000, HEAP_LIMIT_KIB = 64 << 10, REMEMBERED = 64, USES_BEFORE_JIT = 16 };
@@ -342,7 +342,7 @@ static pennon_status prepare_match(pn_binder *b, pn_term **call) {
 #define FLAGS_AT(place) .variant = (place), .can_fail = true
 
 const pn_function pn_regex_functions[] = {
-    {"regexp_like", "tt|t", PN_GIVES_BOOL, like_row, prepare_regex, FLAGS_AT(2)},
+    {"regexp_like", "ss|t", PN_GIVES_BOOL, like_row, prepare_regex, FLAGS_AT(2)},
     {"regexp_match", "ss|t", PN_GIVES_TEXT, match_row, prepare_match, FLAGS_AT(2),
      .op = PN_OP_REGEXP_MATCH},
     {"regexp_replace", "sss|t", PN_GIVES_STRING, replace_row, prepare_regex, FLAGS_AT(3)},
