@@ -172,7 +172,7 @@ pennon_status pn_bind_function(pn_binder *b, const pn_function *function, pn_ter
         PN_TRY(check_argument(b, call, i));
         untyped_null |= call->args[i]->type.id == PN_NULL;
     }
-    PN_TRY(set_types(b, call));
+    if (!untyped_null || function->gives != PN_GIVES_ITEM) PN_TRY(set_types(b, call));
     if ((function->unary || function->binary) &&
         (!function->row || pn_is_float(args[0]->type.id))) {
         call->row = floats_row;
