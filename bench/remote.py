@@ -109,16 +109,19 @@ class RemoteResult:
 class SlowStore:
     def __init__(self, bucket: Path, url: str) -> None:
         self.bucket, self.url = bucket, url
+        self.options = {"endpoint": url, "region": "us-east-1", "allow_http": "true"}
+        self.options |= {"access_key_id": "any", "secret_access_key": "any"}
         self.names = itertools.count()
         self.session = lance.Session()  # type: ignore[attr-defined]  # keeps its connections
 
-    def opener(self, side: str, path: Path) -> Callable[[], Any]:
-        """Opens the table under a new name, which no cache knows."""
+    def uri_of(self, path: Path) -> str:
+        """A new name for the table, which no cache knows."""
         link = self.bucket / f"{next(self.names)}.lance"
         link.symlink_to(path)
-        uri = f"s3://{self.bucket.name}/{link.name}"
-        options = {"endpoint": self.url, "region": "us-east-1", "allow_http": "true"}
-        options |= {"access_key_id": "any", "secret_access_key": "any"}
+        return f"s3://{self.bucket.name}/{link.name}"
+
+    def opener(self, side: str, path: Path) -> Callable[[], Any]:
+        uri, options = self.uri_of(path), self.options
         if side == OURS:
             return lambda: pennon.open(uri, storage_options=options)
         return lambda: lance.dataset(uri, storage_options=options, session=self.session)

@@ -12,7 +12,7 @@ import lance
 import pyarrow as pa
 
 import pennon
-from bench import footprint, local, recall, remote, scaling, spark, training_sets
+from bench import any_shape, footprint, local, recall, remote, scaling, spark, training_sets
 from bench.data import Data
 from bench.machine import cores, hardware
 from bench.measure import WrongAnswerError, loop
@@ -28,6 +28,7 @@ SUITES: list[Suite] = [
     spark.SUITE,
     training_sets.SUITE,
     remote.SUITE,
+    *any_shape.SUITES,
     recall.SUITE,
 ]
 TITLES = {name: title for suite in SUITES for name, title in suite.rows.items()}

@@ -72,6 +72,8 @@ enum {
     X(EXPLAIN, EXPLAIN, "--explain", NULL, "dry-run", "Describe the plan instead of printing the result") \
     X(STATS, STATS, "--stats", NULL, "analyze verbose", "Print bytes read, requests and rows decoded on stderr") \
     X(THREADS, WORK, "--threads", "N", "j jobs", "Work on N threads (default: one for each core)") \
+    X(DISK_CACHE, WORK, "--disk-cache", "DIR", "cache cache-dir", "Keep what is read from object stores in DIR, for later runs") \
+    X(DISK_CACHE_SIZE, WORK, "--disk-cache-size", "SIZE", "cache-size", "Keep at most SIZE there (default: 10GiB)") \
     X(NO_PROGRESS, WORK, "--no-progress", NULL, "quiet", "Show no progress bar")
 // clang-format on
 

@@ -21,13 +21,19 @@ typedef struct pennon_context_options {
     uint64_t struct_size;
     /* How many threads work on a read, the consuming one included. 0: the cores available. */
     uint64_t threads;
-    /* Bounds the batches decoded ahead of their consumers, and separately the released buffers kept
-     * for reuse. Batches that a consumer holds do not count. 0: 96 MiB, or 16 MiB a thread. */
+    /* What its reads may hold together: batches decoded ahead of their consumers, fetched ranges,
+     * and their own state. Batches that a consumer holds do not count. 0: 96 MiB, or 12 MiB a
+     * thread, but at most an eighth of the memory that the process may use. */
     uint64_t memory_bytes;
     /* Bounds parsed metadata (footers, chunk tables, dictionaries, deletions), and separately the
-     * parts of indexes that reads have loaded. 0: 128 MiB and 2 GiB. */
+     * parts of indexes that reads have loaded. 0: 128 MiB and 2 GiB, but at most a sixteenth and a
+     * quarter of that memory. */
     uint64_t cache_bytes;
     const pennon_allocator *allocator; /* copied */
+    /* A local folder in which to keep what is read from object stores, for this process and others
+     * of the same user. It is made if need be. NULL or "": none. */
+    const char *disk_cache;
+    uint64_t disk_cache_bytes; /* 0: 10 GiB */
 } pennon_context_options;
 #define PENNON_CONTEXT_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_context_options) }
@@ -40,8 +46,9 @@ PENNON_API void pennon_context_close(pennon_context *context);
  * on meanwhile. */
 PENNON_API void pennon_context_trim(pennon_context *context);
 
-/* Changes the default context. A zero field keeps its present value; an allocator cannot be set.
- * Datasets that are already open follow the change from their next read. */
+/* Changes the default context. A zero field keeps its present value, and a `disk_cache` of ""
+ * turns that off. An allocator cannot be set. Datasets that are already open follow the change from
+ * their next read. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_configure(const pennon_context_options *options,
                                                            pennon_error *error);
 

@@ -2,12 +2,16 @@
 #include "native.h"
 
 static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *threads, *memory, *cache;
-    if (!PyArg_ParseTuple(arguments, "OOO", &threads, &memory, &cache)) return NULL;
+    PyObject *threads, *memory, *cache, *folder, *size;
+    if (!PyArg_ParseTuple(arguments, "OOOOO", &threads, &memory, &cache, &folder, &size))
+        return NULL;
     pennon_context_options options = PENNON_CONTEXT_OPTIONS_INIT;
     if (!py_read_count(threads, "threads", 1, &options.threads) ||
         !py_read_count(memory, "memory", 1, &options.memory_bytes) ||
-        !py_read_count(cache, "cache", 1, &options.cache_bytes))
+        !py_read_count(cache, "cache", 1, &options.cache_bytes) ||
+        !py_read_count(size, "disk_cache_size", 1, &options.disk_cache_bytes) ||
+        (folder != Py_None &&
+         PyBytes_AsStringAndSize(folder, (char **)&options.disk_cache, NULL) < 0))
         return NULL;
     pennon_status status;
     pennon_error error;

@@ -6,6 +6,8 @@
 Importing this package loads no other; pyarrow, Polars and pandas are imported when asked for.
 """
 
+import os
+
 from pennon import _native
 from pennon._blob import Blob
 from pennon._catalog import Catalog
@@ -63,11 +65,20 @@ else:
 
 
 def configure(
-    threads: int | None = None, memory: int | None = None, cache: int | None = None
+    threads: int | None = None,
+    memory: int | None = None,
+    cache: int | None = None,
+    *,
+    disk_cache: str | os.PathLike[str] | None = None,
+    disk_cache_size: int | None = None,
 ) -> None:
-    """Sets what all reads in this process share. None keeps the present value.
+    """Sets what all reads in this process share. None keeps the present value. Sizes are in bytes.
 
-    `threads` is how many threads work on a read, the consuming one included. `memory` bounds, in
-    bytes, the batches decoded ahead of their consumers, and `cache` the parsed metadata.
+    `threads` is how many threads work on a read, the consuming one included. `memory` bounds what
+    the reads hold together, and `cache` the parsed metadata and the indexes that are kept.
+
+    `disk_cache` is a local folder in which to keep up to `disk_cache_size` of what is read from
+    object stores, for this process and later ones. "" turns it off.
     """
-    _native.configure(threads, memory, cache)
+    folder = None if disk_cache is None else os.fsencode(disk_cache)
+    _native.configure(threads, memory, cache, folder, disk_cache_size)

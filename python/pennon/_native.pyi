@@ -21,7 +21,14 @@ _Time: TypeAlias = tuple[int, int] | None
 VERSION: str
 
 def parse_time(text: str, /) -> int: ...
-def configure(threads: int | None, memory: int | None, cache: int | None, /) -> None: ...
+def configure(
+    threads: int | None,
+    memory: int | None,
+    cache: int | None,
+    disk_cache: bytes | None,
+    disk_cache_size: int | None,
+    /,
+) -> None: ...
 
 # schema.c
 def schema_names(schema: object, /) -> list[str]: ...

@@ -23,7 +23,7 @@ static void release(void *user, void *block, size_t size) {
     free(block);
 }
 
-static void start(JNIEnv *env, jclass owner, jlong memory_bytes, jlong cache_bytes) {
+static void start(JNIEnv *env, jclass owner, jlong memory_bytes, jlong cache_bytes, jbyteArray disk_cache, jlong disk_cache_bytes) {
     (void)owner;
     static const pennon_allocator allocator = {allocate, release, NULL};
     pennon_context_options options = PENNON_CONTEXT_OPTIONS_INIT;
@@ -32,6 +32,8 @@ static void start(JNIEnv *env, jclass owner, jlong memory_bytes, jlong cache_byt
     options.allocator = &allocator;
     jni_call call;
     call_begin(&call, env);
+    options.disk_cache = call_text(&call, disk_cache);
+    options.disk_cache_bytes = (uint64_t)disk_cache_bytes;
     (void)CALL(&call, pennon_context_create, &options, &context);
     call_end(&call);
 }
@@ -43,7 +45,7 @@ static jlong trim(JNIEnv *env, jclass owner) {
 }
 
 static const JNINativeMethod METHODS[] = {
-    {"start", "(JJ)V", start},
+    {"start", "(JJ[BJ)V", start},
     {"trim", "()J", trim},
 };
 const method_list context_methods = METHOD_LIST(METHODS);

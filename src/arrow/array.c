@@ -96,6 +96,18 @@ void pn_array_set_limit(pn_array *array, size_t bytes) {
     for (size_t i = 0; i < array->child_count; i++) pn_array_set_limit(&array->children[i], bytes);
 }
 
+void pn_array_set_quota(pn_array *array, pn_quota *quota) {
+    pn_buffer_set_quota(&array->validity, quota);
+    pn_buffer_set_quota(&array->offsets, quota);
+    pn_buffer_set_quota(&array->values, quota);
+    for (size_t i = 0; i < array->child_count; i++) pn_array_set_quota(&array->children[i], quota);
+}
+
+void pn_array_bound_like(pn_array *array, const pn_array *model) {
+    pn_array_set_limit(array, model->limit);
+    if (model->validity.quota) pn_array_set_quota(array, model->validity.quota);
+}
+
 void pn_array_clear(pn_array *array) {
     array->length = array->blank_bytes = array->validity.size = array->values.size = 0;
     array->offsets.size = has_offsets(array) ? array->width : 0;

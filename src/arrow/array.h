@@ -57,11 +57,6 @@ struct pn_dictionary {
     size_t longest;
 };
 
-/* What an append returns when a buffer would pass its limit, or offsets or keys would overflow.
- * The caller tries again with fewer rows; with a single row it is the final answer. */
-#define pn_batch_full(error) \
-    pn_unsupported(error, PENNON_REASON_ROW_SIZE, "a row is too large for one Arrow batch")
-
 /* The limit for an array that is to hold a single row. */
 #define PN_MOST_ROW_BYTES ((size_t)4 << 30)
 
@@ -93,6 +88,10 @@ static inline bool pn_array_same_layout(const pn_array *a, const pn_array *b) {
 }
 /* Lowers the limit at every level. */
 void pn_array_set_limit(pn_array *array, size_t bytes);
+/* At every level. The quota, which may be NULL, outlives its hold on the array. */
+void pn_array_set_quota(pn_array *array, pn_quota *quota);
+/* Gives an array the limit and the quota of one that it is to replace. */
+void pn_array_bound_like(pn_array *array, const pn_array *model);
 /* Drops the rows and keeps the buffers. */
 void pn_array_clear(pn_array *array);
 /* Accepts {0}, and leaves that. */

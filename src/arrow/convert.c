@@ -114,7 +114,7 @@ static uint64_t list_length(const pn_array *list, size_t row) {
 static pennon_status pad_items(const pn_array *list, uint32_t size, pn_array *items,
                                pennon_error *error) {
     PN_TRY(pn_array_init_like(items, &list->children[0], list->values.memory, error));
-    pn_array_set_limit(items, list->limit);
+    pn_array_bound_like(items, list);
     for (size_t row = 0, end = 0; row < list->length; row = end) {
         bool is_whole = list_length(list, row) == size;
         while (end < list->length && (list_length(list, end) == size) == is_whole) end++;
@@ -153,7 +153,7 @@ static pennon_status look_up(const pn_array *keys, pn_buffer *scratch, pn_array 
                              pennon_error *error) {
     const pn_array *values = &keys->dictionary->values;
     PN_TRY(pn_array_init_like(out, values, keys->values.memory, error));
-    pn_array_set_limit(out, keys->limit);
+    pn_array_bound_like(out, keys);
     if (values->length == 0) return pn_array_append_nulls(out, keys->length, error);
     PN_TRY(pn_buffer_reset(scratch, keys->length * sizeof(uint32_t), error));
     uint32_t *picks = (uint32_t *)scratch->data;
@@ -176,7 +176,7 @@ static pennon_status decode_dictionary(const level *at, pennon_error *error) {
 static pennon_status fill_with_nulls(const level *at, pennon_error *error) {
     pn_array nulls;
     pennon_status status = pn_array_init(&nulls, &at->trail.field->type, memory_of(at), error);
-    pn_array_set_limit(&nulls, at->array->limit);
+    pn_array_bound_like(&nulls, at->array);
     if (status == PENNON_OK) status = pn_array_append_nulls(&nulls, at->array->length, error);
     return replace_array(at->array, &nulls, status);
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "arrow/convert.h"
+#include "arrow/name_index.h"
 #include "arrow/convert_values.h"
 
 void pn_trail_print(const pn_trail *trail, pn_text *out) {
@@ -151,17 +152,20 @@ static bool matches_by_name(const pn_trail *to) {
 static void check_children(const pn_type *from, const pn_trail *to, pn_mismatches *found) {
     const pn_type *type = &to->field->type;
     const bool by_name = matches_by_name(to);
+    pn_name_index stored = {.type = from}, declared = {.type = type};
     for (size_t i = 0; i < type->child_count; i++) {
         const pn_trail child = {to, &type->children[i]};
-        size_t source = by_name ? pn_child_named(from, child.field->name, i) : i;
+        size_t source = by_name ? pn_name_index_find(&stored, child.field->name, i) : i;
         if (source == SIZE_MAX) {
             pn_mismatches_add(found, &child, "is missing");
-        } else if (by_name && pn_child_named(type, child.field->name, 0) != i) {
+        } else if (by_name && pn_name_index_find(&declared, child.field->name, SIZE_MAX) != i) {
             pn_mismatches_add(found, &child, "is declared twice");
         } else {
             check_field(&from->children[source], &child, found);
         }
     }
+    pn_name_index_release(&stored);
+    pn_name_index_release(&declared);
 }
 
 static void check_field(const pn_field *from, const pn_trail *to, pn_mismatches *found) {

@@ -115,10 +115,7 @@ static void release_array(struct ArrowArray *array) {
         array->dictionary->release(array->dictionary);
     array_node *node = array->private_data;
     array->release = NULL;
-    for (size_t i = 0; i < PN_COUNT(node->owned); i++) {
-        pn_buffer_release(&node->owned[i]);
-        pn_memory_release(node->owned[i].memory);
-    }
+    for (size_t i = 0; i < PN_COUNT(node->owned); i++) pn_buffer_release(&node->owned[i]);
     pn_dictionary_release(node->lender);
     if (pn_refs_drop(&node->block->refs)) pn_free(node->block);
 }
@@ -151,7 +148,7 @@ static void adopt_buffers(array_node *node, pn_array *array) {
     for (size_t i = 0; i < PN_COUNT(buffers); i++) {
         if (!buffers[i]->data) continue;
         node->owned[i] = *buffers[i];
-        pn_memory_retain(buffers[i]->memory);
+        pn_buffer_lend(&node->owned[i]);
         *buffers[i] = (pn_buffer){0};
     }
 }

@@ -201,9 +201,16 @@ pennon_status pn_array_append(pn_array *to, const pn_array *from, pn_rows rows,
 
 pennon_status pn_array_keep(pn_array *array, pn_rows rows, pennon_error *error) {
     if (!rows.picks && rows.count == array->length) return PENNON_OK;
+    if (array->layout == PN_LAYOUT_STRUCT && !pn_array_has_nulls(array)) {
+        /* So that no more than one column is held twice. */
+        for (size_t i = 0; i < array->child_count; i++)
+            PN_TRY(pn_array_keep(&array->children[i], rows, error));
+        array->length = rows.count;
+        return PENNON_OK;
+    }
     pn_array kept;
     pennon_status status = pn_array_init_like(&kept, array, array->values.memory, error);
-    pn_array_set_limit(&kept, array->limit); /* repeats can make it grow */
+    pn_array_bound_like(&kept, array); /* repeats can make it grow */
     if (status == PENNON_OK) status = pn_array_append(&kept, array, rows, error);
     if (status == PENNON_OK) {
         pn_array_release(array);

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/poison.h"
 #include "pennon/status.h"
@@ -12,23 +13,59 @@
 
 enum { ARENA_ALIGNMENT = 16, FIRST_BLOCK_SIZE = 992, LAST_BLOCK_SIZE = 64 << 10 };
 
-void *pn_malloc(size_t size) { return size > LARGEST_BLOCK ? NULL : malloc(pn_max(size, 1)); }
+static bool (*_Atomic on_shortage)(size_t bytes);
+
+void pn_on_shortage(bool (*give_way)(size_t bytes)) { on_shortage = give_way; }
+
+static bool ask_for_memory(size_t bytes) {
+    bool (*give_way)(size_t) = on_shortage;
+    return give_way && give_way(bytes);
+}
+
+void *pn_malloc(size_t size) {
+    void *block = NULL;
+    while (size <= LARGEST_BLOCK && !(block = malloc(pn_max(size, 1))) && ask_for_memory(size))
+        continue;
+    return block;
+}
 
 void *pn_calloc(size_t count, size_t size) {
-    size_t total = pn_times(count, size);
-    return total > LARGEST_BLOCK ? NULL : calloc(1, pn_max(total, 1));
+    const size_t total = pn_times(count, size);
+    void *block = NULL;
+    while (total <= LARGEST_BLOCK && !(block = calloc(1, pn_max(total, 1))) &&
+           ask_for_memory(total))
+        continue;
+    return block;
 }
 
 void *pn_realloc(void *block, size_t size) {
-    return size > LARGEST_BLOCK ? NULL : realloc(block, pn_max(size, 1));
+    void *moved = NULL;
+    while (size <= LARGEST_BLOCK && !(moved = realloc(block, pn_max(size, 1))) &&
+           ask_for_memory(size))
+        continue;
+    return moved;
 }
 
 void *pn_aligned_alloc(size_t alignment, size_t size) {
     void *block = NULL;
-    if (size > LARGEST_BLOCK || posix_memalign(&block, alignment, pn_max(size, 1)) != 0)
-        return NULL;
+    while (size <= LARGEST_BLOCK && posix_memalign(&block, alignment, pn_max(size, 1)) != 0) {
+        if (!ask_for_memory(size)) return NULL;
+    }
     return block;
 }
+
+void *pn_pages_alloc(size_t size) {
+    void *block;
+    while ((block = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) == MAP_FAILED) {
+        if (!ask_for_memory(size)) return NULL;
+    }
+#ifdef MADV_HUGEPAGE
+    (void)madvise(block, size, MADV_HUGEPAGE);
+#endif
+    return block;
+}
+
+void pn_pages_free(void *block, size_t size) { (void)munmap(block, size); }
 
 void pn_free(void *block) { free(block); }
 

@@ -14,6 +14,15 @@ void *pn_aligned_alloc(size_t alignment, size_t size);
 void pn_free(void *block);
 char *pn_strdup(const char *text);
 
+/* Aligned to a page, and back with the system as soon as it is freed. The heap would keep such a block
+ * for the thread that took it, and a remote read has many threads. */
+void *pn_pages_alloc(size_t size);
+void pn_pages_free(void *block, size_t size);
+
+/* Sets what is called when one of those fails, with the bytes that it wanted. It is tried again for
+ * as long as that says that it has freed something. */
+void pn_on_shortage(bool (*give_way)(size_t bytes));
+
 /* An arena holds things that die together. It starts as {0} and is for one thread at a time. */
 typedef struct pn_arena {
     struct pn_arena_block *blocks;

@@ -19,7 +19,7 @@ struct pn_memory {
     pn_refs refs;
     pennon_allocator allocator;
     pthread_mutex_t lock;
-    atomic_size_t limit;
+    atomic_size_t limit, in_use;
     size_t idle_bytes;
     idle_block *idle[SHELVES][CLASS_COUNT]; /* the latest first: it is likeliest to be in cache */
     uint64_t stocked[CLASS_COUNT];          /* a bit for each shelf that has a block */
@@ -37,15 +37,24 @@ static size_t class_capacity(size_t class) {
     return (STEPS + class % STEPS) << (SMALLEST_LOG2 - 2 + class / STEPS);
 }
 
+static size_t block_size(const pn_buffer *buffer) {
+    return buffer->data ? class_capacity(class_of(buffer->capacity)) : 0;
+}
+
+static bool takes_pages(size_t capacity) { return capacity >= 2 << 20 && !PN_HAS_ASAN; }
+
 static void *new_block(pn_memory *memory, size_t capacity) {
     if (memory && memory->allocator.allocate)
         return memory->allocator.allocate(memory->allocator.user, capacity + PN_SLACK);
+    if (takes_pages(capacity)) return pn_pages_alloc(capacity + PN_SLACK);
     return pn_aligned_alloc(ALIGNMENT, capacity + PN_SLACK);
 }
 
 static void free_block(pn_memory *memory, void *block, size_t capacity) {
     if (memory && memory->allocator.release) {
         memory->allocator.release(memory->allocator.user, block, capacity + PN_SLACK);
+    } else if (takes_pages(capacity)) {
+        pn_pages_free(block, capacity + PN_SLACK);
     } else {
         pn_free(block);
     }
@@ -66,8 +75,8 @@ static void *pop_idle(pn_memory *memory, size_t shelf, size_t class) {
 
 /* Frees blocks of the classes asked for least recently, so that one workload's leftovers do not
  * crowd out the next one's. Called with the lock, which it drops while it frees. */
-static void trim(pn_memory *memory) {
-    while (memory->idle_bytes > memory->limit) {
+static void trim(pn_memory *memory, size_t limit) {
+    while (memory->idle_bytes > limit - pn_min(memory->in_use, limit - limit / 4)) {
         size_t stalest = CLASS_COUNT;
         for (size_t class = 0; class < CLASS_COUNT; class ++) {
             if (!memory->stocked[class]) continue;
@@ -88,9 +97,12 @@ static void *take_block(pn_memory *memory, size_t shelf, size_t class) {
         pn_memory_lock(memory);
         memory->last_use[class] = ++memory->clock;
         block = pop_idle(memory, shelf, class);
+        if (!block) trim(memory, memory->limit);
         pn_memory_unlock(memory);
     }
-    return block ? block : new_block(memory, class_capacity(class));
+    if (!block) block = new_block(memory, class_capacity(class));
+    if (block && memory) memory->in_use += class_capacity(class);
+    return block;
 }
 
 /* A block beyond the limit takes no lock. Batches that outlive their context rely on that in a
@@ -99,6 +111,8 @@ static void give_back(const pn_buffer *buffer) {
     pn_memory *memory = buffer->memory;
     const size_t class = class_of(buffer->capacity), capacity = class_capacity(class);
     pn_unpoison(buffer->data, capacity + PN_SLACK);
+    if (memory && !buffer->is_lent) memory->in_use -= capacity;
+    if (buffer->quota) buffer->quota->used -= capacity;
     if (!memory || capacity > memory->limit) {
         free_block(memory, buffer->data, capacity);
         return;
@@ -110,7 +124,7 @@ static void give_back(const pn_buffer *buffer) {
     memory->stocked[class] |= 1ULL << buffer->shelf;
     memory->idle_bytes += capacity;
     pn_poison(block + 1, capacity + PN_SLACK - sizeof *block);
-    trim(memory);
+    trim(memory, memory->limit);
     pn_memory_unlock(memory);
 }
 
@@ -138,9 +152,19 @@ void pn_memory_release(pn_memory *memory) {
 void pn_memory_set_limit(pn_memory *memory, size_t bytes) {
     pn_memory_lock(memory);
     memory->limit = bytes;
-    trim(memory);
+    trim(memory, memory->limit);
     pn_memory_unlock(memory);
 }
+
+size_t pn_memory_give_way(pn_memory *memory) {
+    if (pthread_mutex_trylock(&memory->lock) != 0) return 0;
+    const size_t idle = memory->idle_bytes;
+    trim(memory, 0);
+    pn_memory_unlock(memory);
+    return idle;
+}
+
+size_t pn_memory_in_use(const pn_memory *memory) { return memory->in_use; }
 
 void pn_memory_lock(pn_memory *memory) { pthread_mutex_lock(&memory->lock); }
 
@@ -151,9 +175,13 @@ pennon_status pn_buffer_expand(pn_buffer *buffer, size_t more, pennon_error *err
     if (!pn_within(buffer->size, more, largest)) return pn_out_of_memory(error);
     size_t wanted = pn_max(buffer->size + more, pn_min(buffer->size * 2, largest));
     size_t class = class_of(wanted);
+    pn_quota *quota = buffer->quota;
+    if (quota && quota->used + class_capacity(class) - block_size(buffer) > quota->limit)
+        return pn_batch_full(error);
     size_t shelf = buffer->memory ? pn_cpu_current() % SHELVES : 0;
     uint8_t *data = take_block(buffer->memory, shelf, class);
     if (!data) return pn_out_of_memory(error);
+    if (quota) quota->used += class_capacity(class);
     if (buffer->data) {
         memcpy(data, buffer->data, buffer->size);
         give_back(buffer);
@@ -172,7 +200,21 @@ pennon_status pn_buffer_append_zeros(pn_buffer *buffer, size_t size, pennon_erro
     return PENNON_OK;
 }
 
+void pn_buffer_set_quota(pn_buffer *buffer, pn_quota *quota) {
+    if (buffer->data && buffer->quota) buffer->quota->used -= block_size(buffer);
+    if (buffer->data && quota) quota->used += block_size(buffer);
+    buffer->quota = quota;
+}
+
+void pn_buffer_lend(pn_buffer *buffer) {
+    assert(!buffer->quota);
+    if (!buffer->data || !buffer->memory) return;
+    buffer->is_lent = true;
+    pn_memory_retain(buffer->memory)->in_use -= block_size(buffer);
+}
+
 void pn_buffer_release(pn_buffer *buffer) {
     if (buffer->data) give_back(buffer);
-    *buffer = (pn_buffer){.memory = buffer->memory};
+    if (buffer->is_lent) pn_memory_release(buffer->memory);
+    *buffer = (pn_buffer){.memory = buffer->memory, .quota = buffer->quota};
 }

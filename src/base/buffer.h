@@ -7,6 +7,8 @@
 #ifndef PN_BASE_BUFFER_H
 #define PN_BASE_BUFFER_H
 
+#include <stdatomic.h>
+
 #include "base/error.h"
 #include "pennon/context.h"
 
@@ -20,11 +22,27 @@ typedef struct pn_memory pn_memory;
 pn_memory *pn_memory_create(const pennon_allocator *allocator);
 pn_memory *pn_memory_retain(pn_memory *memory);
 void pn_memory_release(pn_memory *memory);
-/* Bounds the bytes that wait for reuse. */
+/* Buffers wait for reuse in what those in use leave of this, but always in a quarter of it. */
 void pn_memory_set_limit(pn_memory *memory, size_t bytes);
+/* The bytes of the buffers in use, but for those that are lent. */
+size_t pn_memory_in_use(const pn_memory *memory);
+/* Frees the buffers that wait for reuse, unless its lock is held, and returns their bytes. */
+size_t pn_memory_give_way(pn_memory *memory);
 /* Held across fork(). */
 void pn_memory_lock(pn_memory *memory);
 void pn_memory_unlock(pn_memory *memory);
+
+/* A bound on the capacity of several buffers together. Threads may share it. */
+typedef struct pn_quota {
+    size_t limit;
+    atomic_size_t used;
+} pn_quota;
+
+/* What a buffer's growth fails with beyond its quota, and an append to an array beyond its limit or
+ * where offsets or keys would overflow. The caller tries again with fewer rows; with a single row
+ * it is the final answer. */
+#define pn_batch_full(error) \
+    pn_unsupported(error, PENNON_REASON_ROW_SIZE, "a row is too large for one Arrow batch")
 
 /* Starts as {0} for the plain heap, or as {.memory = m}, which the owner keeps alive. */
 typedef struct pn_buffer {
@@ -32,7 +50,9 @@ typedef struct pn_buffer {
     size_t size;
     size_t capacity;
     pn_memory *memory;
-    uint8_t shelf; /* the lists that `data` returns to */
+    pn_quota *quota; /* may be NULL */
+    uint8_t shelf;   /* the lists that `data` returns to */
+    bool is_lent;
 } pn_buffer;
 
 PN_STATUS pn_buffer_expand(pn_buffer *buffer, size_t more, pennon_error *error);
@@ -73,6 +93,12 @@ static inline uint8_t *pn_buffer_end(const pn_buffer *buffer) {
 static inline pn_bytes pn_buffer_bytes(const pn_buffer *buffer) {
     return (pn_bytes){buffer->data, buffer->size};
 }
+
+/* Moves the buffer to another quota, or with NULL to none, whether or not it fits. */
+void pn_buffer_set_quota(pn_buffer *buffer, pn_quota *quota);
+
+/* For a buffer that a consumer is given. It keeps its memory alive until it is released. */
+void pn_buffer_lend(pn_buffer *buffer);
 
 /* Leaves the buffer empty and usable. */
 void pn_buffer_release(pn_buffer *buffer);

@@ -2,10 +2,8 @@
 
 #include <sched.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
-#include <unistd.h>
 
 static pn_isa detect_isa(void) {
     const char *setting = getenv("PENNON_SIMD");
@@ -27,29 +25,6 @@ pn_isa pn_cpu_isa(void) {
         atomic_store_explicit(&known, isa, memory_order_relaxed);
     }
     return (pn_isa)isa;
-}
-
-/* A cgroup's cpu.max holds "QUOTA PERIOD", or "max PERIOD" where there is no quota. */
-static size_t container_quota(void) {
-    char line[64] = "";
-    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
-    if (!file) return SIZE_MAX;
-    bool read = fgets(line, sizeof line, file) != NULL;
-    (void)fclose(file);
-    char *rest = line;
-    uint64_t quota = read ? strtoull(line, &rest, 10) : 0;
-    uint64_t period = strtoull(rest, NULL, 10);
-    return quota && period ? pn_div_up(quota, period) : SIZE_MAX;
-}
-
-size_t pn_cpu_count(void) {
-    long cores = 0;
-#ifdef __linux__
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
-#endif
-    if (cores <= 0) cores = sysconf(_SC_NPROCESSORS_ONLN);
-    return cores > 0 ? pn_min((size_t)cores, container_quota()) : 1;
 }
 
 size_t pn_cpu_current(void) {

@@ -28,9 +28,6 @@ typedef enum pn_isa {
 /* The best that this CPU has, unless the environment says PENNON_SIMD=off. */
 pn_isa pn_cpu_isa(void);
 
-/* The cores that this process may use, given its affinity and its container's quota. */
-size_t pn_cpu_count(void);
-
 /* The core that this thread is running on for now, or 0 where the system does not tell. */
 size_t pn_cpu_current(void);
 

@@ -42,6 +42,7 @@ static inline uint64_t pn_cursor_u64le(pn_cursor *in) { return pn_cursor_uint(in
 
 /* Seven bits a byte, the low ones first. More than ten bytes count as an overrun. */
 static inline uint64_t pn_cursor_varint(pn_cursor *in) {
+    if (in->left && *in->next < 0x80) return pn_cursor_u8(in);
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64; shift += 7) {
         uint8_t byte = pn_cursor_u8(in);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "arrow/convert.h"
+#include "arrow/name_index.h"
 #include "arrow/select.h"
 #include "compute/prune.h"
 
@@ -14,15 +15,16 @@ typedef struct pn_source {
     pn_field field; /* as pn_column_field() gives it, pruned */
     bool is_shared; /* a later column needs some of it, so this one takes a copy */
     bool converts;
+    const struct pn_source *next_alike; /* a later one from the same top-level column */
 } pn_source;
 
 static pennon_status select_column(pn_needs *needs, const pn_field *schema,
-                                   const pn_selection *selection, size_t index, pn_source *source,
-                                   pn_field *output, pennon_error *error) {
+                                   const pn_selection *selection, size_t index, size_t guess,
+                                   pn_source *source, pn_field *output, pennon_error *error) {
     const char *name = selection->columns[index];
     const pn_field *shape = selection->shape ? &selection->shape->type.children[index] : NULL;
     pn_column_path path;
-    PN_TRY(pn_column_find(schema, name, index, &path, error));
+    PN_TRY(pn_column_find(schema, name, guess, &path, error));
     *output = shape ? *shape : pn_column_field(&path);
     if (!shape && path.depth > 1) output->name = name;
 
@@ -31,7 +33,9 @@ static pennon_status select_column(pn_needs *needs, const pn_field *schema,
     source->steps = PN_NEW(needs->arena, size_t, path.depth);
     if (!source->names || !source->steps) return pn_out_of_memory(error);
     for (size_t i = 0; i < path.depth; i++) source->names[i] = path.fields[i]->name;
-    return pn_needs_add(needs, &path, shape ? &shape->type : NULL, error);
+    PN_TRY(pn_needs_add(needs, &path, shape ? &shape->type : NULL, error));
+    source->steps[0] = needs->latest;
+    return PENNON_OK;
 }
 
 static int compare_names(const void *a, const void *b) {
@@ -50,11 +54,11 @@ static pennon_status refuse_repeats(pn_arena *arena, const pn_type *output, penn
     return PENNON_OK;
 }
 
-static void locate(pn_source *source, const pn_field *stored, size_t guess) {
+static void locate(pn_source *source, const pn_field *stored) {
     const pn_field *field = stored;
     bool nullable = false;
     for (size_t i = 0; i < source->depth; i++) {
-        source->steps[i] = pn_child_named(&field->type, source->names[i], guess);
+        source->steps[i] = pn_child_named(&field->type, source->names[i], source->steps[i]);
         field = &field->type.children[source->steps[i]];
         nullable |= field->nullable;
     }
@@ -66,6 +70,21 @@ static bool overlap(const pn_source *a, const pn_source *b) {
     return memcmp(a->steps, b->steps, pn_min(a->depth, b->depth) * sizeof *a->steps) == 0;
 }
 
+static pennon_status find_shared(pn_arena *arena, pn_source *sources, size_t count,
+                                 size_t stored_count, pennon_error *error) {
+    const pn_source **first_after = PN_NEW(arena, const pn_source *, stored_count);
+    if (!first_after) return pn_out_of_memory(error);
+    for (size_t i = count; i-- > 0;) {
+        pn_source *source = &sources[i];
+        source->next_alike = first_after[source->steps[0]];
+        first_after[source->steps[0]] = source;
+        for (const pn_source *later = source->next_alike; later && !source->is_shared;
+             later = later->next_alike)
+            source->is_shared = overlap(source, later);
+    }
+    return PENNON_OK;
+}
+
 /* Leaves projection->sources NULL if there is nothing to do. */
 static pennon_status link_sources(pn_projection *projection, pn_source *sources, bool is_shaped,
                                   pennon_error *error) {
@@ -74,15 +93,11 @@ static pennon_status link_sources(pn_projection *projection, pn_source *sources,
     pn_mismatches found = {0};
     for (size_t i = 0; i < output->child_count; i++) {
         pn_source *source = &sources[i];
-        locate(source, &projection->stored, i);
+        locate(source, &projection->stored);
         in_place &= source->depth == 1 && source->steps[0] == i;
         if (is_shaped) pn_convert_check(&source->field, &output->children[i], &found);
         source->converts = pn_convert_is_needed(&source->field, &output->children[i]);
         converts |= source->converts;
-    }
-    for (size_t i = 0; !in_place && i < output->child_count; i++) {
-        for (size_t later = i + 1; !sources[i].is_shared && later < output->child_count; later++)
-            sources[i].is_shared = overlap(&sources[i], &sources[later]);
     }
     projection->converts = converts;
     if (!in_place || converts) projection->sources = sources;
@@ -103,8 +118,9 @@ pennon_status pn_projection_init(pn_projection *projection, pn_arena *arena, con
 
     pn_needs needs;
     PN_TRY(pn_needs_init(&needs, arena, count + also_count, error));
+    pn_name_index names = {&schema->type, .arena = arena};
     for (size_t i = 0; i < count; i++)
-        PN_TRY(select_column(&needs, schema, selection, i, &sources[i], &outputs[i], error));
+        PN_TRY(select_column(&needs, schema, selection, i, pn_name_index_find(&names, selection->columns[i], i), &sources[i], &outputs[i], error));
     PN_TRY(refuse_repeats(arena, &projection->output.type, error));
     for (size_t i = 0; i < also_count; i++) {
         pn_column_path path;
@@ -112,7 +128,8 @@ pennon_status pn_projection_init(pn_projection *projection, pn_arena *arena, con
         PN_TRY(pn_needs_add(&needs, &path, &also[i].type, error));
     }
     PN_TRY(pn_needs_prune(&needs, &projection->stored.type, error));
-    return link_sources(projection, sources, selection->shape != NULL, error);
+    PN_TRY(link_sources(projection, sources, selection->shape != NULL, error));
+    return find_shared(arena, sources, count, needs.count, error);
 }
 
 static pennon_status lift(const pn_source *source, pn_array *batch, pn_array *out,

@@ -1,6 +1,7 @@
 #include "compute/prune.h"
 
 #include "arrow/convert.h"
+#include "base/hash.h"
 
 typedef struct pn_need {
     const pn_field *field; /* NULL: not needed */
@@ -10,7 +11,9 @@ typedef struct pn_need {
 
 pennon_status pn_needs_init(pn_needs *needs, pn_arena *arena, size_t most, pennon_error *error) {
     *needs = (pn_needs){.arena = arena, .columns = PN_NEW(arena, pn_need, most)};
-    return needs->columns ? PENNON_OK : pn_out_of_memory(error);
+    needs->mask = (SIZE_MAX >> __builtin_clzll(most | 1)) * 2 + 1;
+    needs->by_field = PN_NEW(arena, pn_need *, needs->mask + 1);
+    return needs->columns && needs->by_field ? PENNON_OK : pn_out_of_memory(error);
 }
 
 static pn_need *need_child(pn_arena *arena, pn_need *parent, size_t index) {
@@ -46,12 +49,18 @@ static bool need_shape(pn_arena *arena, pn_need *need, const pn_type *shape) {
     return true;
 }
 
+static pn_need *need_column(pn_needs *needs, const pn_field *field) {
+    for (size_t at = pn_hash(&field, sizeof(pn_field *), 0);; at++) {
+        pn_need **slot = &needs->by_field[at & needs->mask];
+        if (!*slot) (*slot = &needs->columns[needs->count++])->field = field;
+        if ((*slot)->field == field) return *slot;
+    }
+}
+
 pennon_status pn_needs_add(pn_needs *needs, const pn_column_path *path, const pn_type *shape,
                            pennon_error *error) {
-    pn_need *need = needs->columns;
-    while (need->field && need->field != path->fields[0]) need++;
-    needs->count += !need->field;
-    need->field = path->fields[0];
+    pn_need *need = need_column(needs, path->fields[0]);
+    needs->latest = (size_t)(need - needs->columns);
     for (size_t i = 1; need && i < path->depth; i++)
         need =
             need_child(needs->arena, need, (size_t)(path->fields[i] - need->field->type.children));

@@ -8,6 +8,9 @@ typedef struct pn_needs {
     pn_arena *arena;
     size_t count;
     struct pn_need *columns; /* in the order of their first mention */
+    size_t latest;           /* which of those the last call was about */
+    size_t mask;
+    struct pn_need **by_field; /* a hash table of them */
 } pn_needs;
 
 /* Makes room for `most` calls of pn_needs_add(). */

@@ -1,5 +1,5 @@
-/* How large a batch is. Tasks aim at a size from an estimate; a limit on each buffer catches the
- * rows that prove it wrong, and the task then tries again with half as many. */
+/* How large a batch is. It aims at a size from an estimate. A quota on all its buffers catches the
+ * rows that prove that wrong, and it is then built again from half as many. */
 #ifndef PN_EXEC_BATCH_H
 #define PN_EXEC_BATCH_H
 
@@ -8,13 +8,32 @@
 
 enum {
     PN_BATCH_BYTES = 4 << 20,
-    PN_MOST_BUFFER_BYTES = 32 << 20, /* unless the batch is a single row */
-    PN_MOST_BATCH_ROWS = 64 << 10,   /* unless the caller asks for more */
+    PN_MOST_BATCH_BYTES =
+        32 << 20, /* unless it is one row, or has so many columns that it aims higher */
+    PN_MOST_BATCH_ROWS = 64 << 10, /* unless the caller asks for more */
 };
 
-/* An empty array, to be filled from `rows` rows. */
-PN_STATUS pn_batch_init(pn_array *batch, const pn_type *type, size_t rows, pn_memory *memory,
-                        pennon_error *error);
+/* The size to aim at. Each column is worth a few chunks' rows, however many there are, or chunks
+ * would be read again for each batch. */
+size_t pn_batch_target(const pn_type *columns, const pennon_context *context);
+
+/* The quota of a batch that is expected to take `bytes`. */
+size_t pn_batch_quota(size_t bytes);
+
+/* Appends `rows` rows to an empty batch, which it may then convert or replace. */
+typedef pennon_status (*pn_fill_fn)(void *user, size_t rows, pn_array *batch, pennon_error *error);
+
+typedef struct pn_batch_recipe {
+    const pn_type *columns;
+    pn_memory *memory;
+    size_t quota;
+    pn_fill_fn fill;
+    void *user;
+} pn_batch_recipe;
+
+/* Replaces *batch by one of *rows rows, which it lowers if they do not fit. */
+PN_STATUS pn_batch_build(const pn_batch_recipe *recipe, size_t *rows, pn_array *batch,
+                         pennon_error *error);
 
 /* How many rows to try after `rows` made this batch, so that one large row does not leave the rest
  * of its task to come a few rows at a time. */
@@ -25,7 +44,12 @@ static inline size_t pn_rows_after(const pn_array *batch, size_t rows) {
 /* A guess at the bytes of one decoded row of a struct of fields; at least 1. */
 size_t pn_row_bytes(const pn_type *columns, const pn_snapshot *snapshot,
                     const pn_fragment *fragment);
-size_t pn_field_bytes(const pn_field *field, const pn_snapshot *snapshot,
-                      const pn_fragment *fragment);
+
+/* A guess at the bytes of each string or list in a row of the table, and from that at a field's. */
+size_t pn_open_bytes(const pn_snapshot *snapshot, const pn_fragment *fragment);
+size_t pn_field_bytes(const pn_field *field, size_t open_bytes);
+
+/* Of the columns in a file that hold them. */
+size_t pn_leaf_count(const pn_type *columns);
 
 #endif

@@ -21,6 +21,9 @@ typedef struct pn_pipeline_ops {
     void (*release_worker)(void *worker); /* accepts one that was never used */
     /* The bytes that a finished task really holds. May be NULL. */
     size_t (*weigh)(const void *task);
+    /* Makes this task the next to be cut, with the lock held. If it is set, the results of a
+     * pipeline whose reader has paused can be thrown away to make room for another's. */
+    void (*rewind)(void *owner, const void *task);
 } pn_pipeline_ops;
 
 typedef struct pn_pipeline pn_pipeline;
@@ -33,6 +36,17 @@ void pn_pipeline_close(pn_pipeline *pipeline);
 /* The next finished task, which lasts until the next call, or NULL at the end. A task's failure is
  * reported in its turn. */
 PN_STATUS pn_pipeline_next(pn_pipeline *pipeline, void **task, pennon_error *error);
+
+/* For the reading thread: throws away all tasks after the one that it has, and calls `rewind` with
+ * that one. */
+void pn_pipeline_rewind(pn_pipeline *pipeline);
+
+/* For a task that is too large to leave to one thread: calls `run` for each item below `count`,
+ * with the caller's `worker` and with those that are free. Returns the failure of the first item
+ * that has one. */
+typedef pennon_status (*pn_share_fn)(void *user, void *worker, size_t item, pennon_error *error);
+PN_STATUS pn_pipeline_share(pn_pipeline *pipeline, void *worker, size_t count, pn_share_fn run,
+                            void *user, pennon_error *error);
 
 /* Worker 0 is the reading thread's, which may use it between calls; the others are free only after
  * the end. There are run->threads of them. */

@@ -1,6 +1,7 @@
 #include "exec/run.h"
 
 #include "base/cpu.h"
+#include "exec/batch.h"
 #include "storage/range_cache.h"
 
 static void poll_host(void *user) {
@@ -22,32 +23,25 @@ void pn_run_init(pn_run *run, pennon_context *context, const pennon_execute_opti
     *run = (pn_run){
         .context = context,
         .threads = options->threads ? pn_min(options->threads, threads) : threads,
-        .inflated = PN_INFLATED_SET_INIT,
+        .inflated =
+            PN_INFLATED_SET_INIT(pn_max(context->memory_bytes / 4 * 3, PN_MOST_BATCH_BYTES)),
         .cancel_scope = {&run->cancelled, options->poll ? poll_host : NULL, run},
         .poll = options->poll,
         .poll_user = options->poll_user,
     };
 }
 
-/* A local clone may have its files in an object store. */
-static bool is_remote(const pn_snapshot *snapshot) {
-    const pn_fragment *first = snapshot->fragments;
-    return pn_location_is_remote(snapshot->uri) ||
-           (snapshot->fragment_count && first->file_count &&
-            pn_location_is_remote(first->files[0].location));
-}
-
 pennon_status pn_run_begin(pn_run *run, const pn_snapshot *snapshot, pennon_error *error) {
-    if (run->range_cache || !is_remote(snapshot)) return PENNON_OK;
+    if (run->range_cache || !snapshot->has_remote_files) return PENNON_OK;
     run->fork_generation = pn_fork_generation();
-    run->range_cache = pn_range_cache_create(run->context->waiting_pool, run->context->memory,
-                                             pn_run_prefetch_bytes(run));
+    run->range_cache = pn_range_cache_create(run->context);
     return run->range_cache ? PENNON_OK : pn_out_of_memory(error);
 }
 
 void pn_run_end(pn_run *run) {
     if (run->fork_generation == pn_fork_generation()) pn_range_cache_close(run->range_cache);
     run->range_cache = NULL;
+    pn_spill_release(&run->inflated.spill);
     pn_index_matches_close(run->index_matches);
     run->index_matches = NULL;
 }

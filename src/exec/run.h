@@ -34,10 +34,6 @@ void pn_run_init(pn_run *run, pennon_context *context, const pennon_execute_opti
 PN_STATUS pn_run_begin(pn_run *run, const pn_snapshot *snapshot, pennon_error *error);
 void pn_run_end(pn_run *run);
 
-static inline size_t pn_run_prefetch_bytes(const pn_run *run) {
-    return pn_max(run->context->memory_bytes, 4 << 20);
-}
-
 /* The run's index matches, if they are for this filter. */
 static inline const pn_index_matches *pn_run_index_matches(const pn_run *run,
                                                            const pn_filter *filter) {

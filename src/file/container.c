@@ -104,6 +104,18 @@ static pennon_status read_row_count(container *file, pn_object *object, pn_bytes
     return in.overrun ? pn_corrupt(error, "the file's descriptor is malformed") : status;
 }
 
+/* The descriptor lies just before the columns' metadata, so one request brings both. */
+static pennon_status prefetch_metadata(const container *file, pn_object *object, pn_bytes tail,
+                                       pennon_error *error) {
+    const uint64_t tail_start = file->size - tail.size;
+    if (file->buffer_table < tail_start) return PENNON_OK;
+    const uint8_t *entry = tail.data + (file->buffer_table - tail_start);
+    const pn_read ranges[] = {{file->metadata_start, file->size - file->metadata_start, NULL},
+                              {pn_load(entry, 8), pn_load(entry + 8, 8), NULL}};
+    if (!pn_within(ranges[1].offset, ranges[1].size, file->size)) return PENNON_OK;
+    return pn_object_prefetch(object, ranges, PN_COUNT(ranges), error);
+}
+
 static pennon_status parse_footer(container *file, pn_object *object, pn_bytes tail,
                                   pennon_error *error) {
     if (tail.size < FOOTER_SIZE) return pn_corrupt(error, "the footer is cut short");
@@ -121,6 +133,7 @@ static pennon_status parse_footer(container *file, pn_object *object, pn_bytes t
                    file->size) ||
         !pn_within(buffer_table, buffer_count * TABLE_ENTRY_SIZE, file->size))
         return pn_corrupt(error, "the footer points outside the file");
+    PN_TRY(prefetch_metadata(file, object, tail, error));
     PN_TRY(hold_metadata(file, object, tail, error));
     return read_row_count(file, object, tail, table_entry(file, buffer_table, 0), error);
 }

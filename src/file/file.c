@@ -7,7 +7,7 @@
 #include "file/v2_1/column.h"
 
 /* Holds all the metadata of a file with a few dozen pages. */
-enum { TAIL_SIZE = 8 << 10 };
+enum { TAIL_SIZE = 8 << 10, REMOTE_TAIL_SIZE = 64 << 10 };
 
 pennon_status pn_format_of(uint32_t major, uint32_t minor, pn_format *out, pennon_error *error) {
     if (major == 0 && minor <= 3) {
@@ -48,7 +48,9 @@ pennon_status pn_file_open(pn_object *object, pn_file **out, pennon_error *error
     const pn_read read = {pn_object_size(object) - size, size, tail};
     /* Where requests are dear, this one brings all the metadata of most files, or the whole file.
      */
-    size_t near = pn_min(pn_object_size(object), pn_max(pn_object_gap(object) / 2, size));
+    size_t near = pn_min(pn_object_size(object),
+                         pn_max(pn_min(pn_object_gap(object), REMOTE_TAIL_SIZE), size));
+    if (pn_object_size(object) <= near + near / 2) near = pn_object_size(object);
     PN_TRY(pn_object_prefetch(object, &(pn_read){pn_object_size(object) - near, near, NULL}, 1,
                               error));
     PN_TRY(pn_object_read_ranges(object, &read, 1, error));

@@ -48,9 +48,19 @@ typedef struct pn_selector {
 PN_STATUS pn_file_read(const pn_file_reader *reader, const pn_selector *selector, pn_rows rows,
                        pn_array *out, pennon_error *error);
 
-/* Appends to `ranges` a pn_read for about every byte that reading a range of rows will take. */
+/* Appends to `ranges` a pn_read for about every byte that reading a range of rows will take.
+ * Of the pages that hold those rows, it also lists the part with the next `more` rows. */
 PN_STATUS pn_file_list_ranges(const pn_file_reader *reader, const pn_selector *selector,
-                              pn_rows rows, pn_buffer *ranges, pennon_error *error);
+                              pn_rows rows, uint64_t more, pn_buffer *ranges, pennon_error *error);
+
+typedef struct pn_page_extent {
+    uint64_t first_row, end_row;
+    uint64_t bytes; /* 0: unknown, and the rows are a guess */
+} pn_page_extent;
+
+/* The page that holds `row` of a field's first column. */
+PN_STATUS pn_file_find_page(const pn_file_reader *reader, const pn_selector *selector, uint64_t row,
+                            pn_page_extent *out, pennon_error *error);
 
 /* Rows of a flat column in the compressed form in which they are stored, so that a filter can judge
  * each distinct value once. It lasts until the workspace's next read. */

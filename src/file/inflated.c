@@ -8,6 +8,8 @@ typedef enum inflated_state { EMPTY, FILLING, READY } inflated_state;
 struct pn_inflated {
     pn_inflated_key key;
     pn_buffer bytes;
+    pn_bytes mapped; /* takes their place if they have been spilled */
+    uint64_t position;
     _Atomic inflated_state state; /* it changes under the set's lock, as the members below do */
     size_t holders;
     pn_inflated *next;
@@ -44,11 +46,29 @@ static void let_go(pn_inflated_set *set, pn_inflated *item) {
         pn_inflated **link = &set->first;
         while (*link != item) link = &(*link)->next;
         *link = item->next;
+        if (item->mapped.data) {
+            pn_spill_unmap(item->mapped);
+            pn_spill_free(&set->spill, item->position, item->mapped.size);
+        }
     }
     unlock(set);
     if (!is_last) return;
     pn_buffer_release(&item->bytes);
     pn_free(item);
+}
+
+/* Without room on disk it stays in memory. */
+static void spill_if_over_budget(pn_inflated_set *set, pn_inflated *item) {
+    enum { WORTH_SPILLING = 64 << 10 };
+    const pn_bytes bytes = pn_buffer_bytes(&item->bytes);
+    if (!set || bytes.size < WORTH_SPILLING || pn_memory_in_use(item->bytes.memory) <= set->budget)
+        return;
+    lock(set);
+    const bool has_room = pn_spill_reserve(&set->spill, bytes.size, &item->position);
+    unlock(set);
+    if (has_room && pn_spill_write(&set->spill, item->position, bytes, NULL) == PENNON_OK)
+        item->mapped = pn_spill_map(&set->spill, item->position, bytes.size);
+    if (item->mapped.data) pn_buffer_release(&item->bytes);
 }
 
 /* After a failure the next thread tries for itself, and so gets an error of its own. */
@@ -63,6 +83,7 @@ static pennon_status fill(pn_inflated_set *set, pn_inflated *item, pn_inflate_fn
 
     item->bytes.size = 0;
     pennon_status status = inflate(user, &item->bytes, error);
+    if (status == PENNON_OK) spill_if_over_budget(set, item);
     lock(set);
     item->state = status == PENNON_OK ? READY : EMPTY;
     if (set) pthread_cond_broadcast(&set->settled);
@@ -85,7 +106,8 @@ pennon_status pn_inflated_get(pn_inflated_holder *holder, pn_inflated_key key,
         *at = wanted;
     }
     if ((*at)->state != READY) PN_TRY(fill(holder->set, *at, inflate, user, error));
-    *out = pn_buffer_bytes(&(*at)->bytes);
+    *out = (*at)->mapped.data ? (*at)->mapped : pn_buffer_bytes(&(*at)->bytes);
+    if ((*at)->mapped.data) pn_spill_forget(*out);
     return PENNON_OK;
 }
 

@@ -1,11 +1,13 @@
 /* Compressed buffers of format 2.0, which can only be inflated whole. One may hold a million rows,
- * so a thread keeps it for its next rows, and the threads of a read share a single copy. */
+ * so a thread keeps it for its next rows, and the threads of a read share a single copy. A
+ * read of many such columns needs one of each at once; those beyond its budget wait on disk. */
 #ifndef PN_FILE_INFLATED_H
 #define PN_FILE_INFLATED_H
 
 #include <pthread.h>
 
 #include "base/buffer.h"
+#include "runtime/spill.h"
 
 typedef struct pn_inflated pn_inflated;
 
@@ -13,10 +15,12 @@ typedef struct pn_inflated pn_inflated;
 typedef struct pn_inflated_set {
     pthread_mutex_t lock;
     pthread_cond_t settled;
+    size_t budget; /* of the memory that they are in */
     pn_inflated *first;
+    pn_spill spill; /* its owner releases it */
 } pn_inflated_set;
-#define PN_INFLATED_SET_INIT \
-    { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL }
+#define PN_INFLATED_SET_INIT(bytes) \
+    { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .budget = (bytes) }
 
 /* What one thread holds: the latest buffer of each slot. */
 typedef struct pn_inflated_holder {

@@ -4,6 +4,7 @@
 #include "base/wire/protobuf.h"
 #include "file/container.h"
 #include "storage/location.h"
+#include "table/files.h"
 #include "table/schema.h"
 #include "table/selector.h"
 
@@ -72,7 +73,7 @@ static size_t weigh(const outline *self) { return self->arena.size + self->file-
 pennon_status pn_index_file_open(const pn_snapshot *snapshot, const pn_segment *segment,
                                  const char *name, pn_workspace *work, pn_index_file *out,
                                  pennon_error *error) {
-    const pn_cache_key key = {snapshot->identity, PN_CACHE_INDEX_FILE, segment->number,
+    const pn_cache_key key = {pn_segment_identity(snapshot, segment), PN_CACHE_INDEX_FILE, 0,
                               pn_hash(name, strlen(name), 0)};
     *out = (pn_index_file){.cache = snapshot->cache, .reader.work = work};
     outline *self = out->outline = (outline *)pn_cache_find(out->cache, key);
@@ -83,8 +84,8 @@ pennon_status pn_index_file_open(const pn_snapshot *snapshot, const pn_segment *
         PN_TRY(pn_location_join(&self->arena, segment->directory, pn_bytes_of(name),
                                 &self->location, error));
     }
-    PN_TRY(pn_store_open(snapshot->store, self->location, pn_segment_file_size(segment, name),
-                         &work->traffic, &out->reader.object, error));
+    PN_TRY(pn_snapshot_open_file(snapshot, self->location, pn_segment_file_size(segment, name),
+                                 &work->traffic, &out->reader.object, error));
     if (!self->file) {
         pennon_status status = read_outline(self, out->reader.object, error);
         PN_TRY(pn_error_add_context(error, status, "opening %s",
@@ -144,7 +145,8 @@ pennon_status pn_index_file_prefetch(pn_index_file *file, const pn_rows *ranges,
     reads->size = 0;
     for (const pn_rows *rows = ranges; rows < ranges + count; rows++) {
         for (size_t i = 0; i < columns->child_count; i++)
-            PN_TRY(pn_file_list_ranges(&file->reader, &columns->children[i], *rows, reads, error));
+            PN_TRY(
+                pn_file_list_ranges(&file->reader, &columns->children[i], *rows, 0, reads, error));
     }
     return pn_object_prefetch(file->reader.object, (const pn_read *)reads->data,
                               reads->size / sizeof(pn_read), error);

@@ -11,10 +11,12 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/hash.h"
 #include "base/utf8.h"
 #include "base/wire/protobuf.h"
 #include "index/coverage.h"
 #include "index/trust.h"
+#include "table/files.h"
 #include "table/manifest.h"
 #include "table/mem_wal.h"
 #include "table/row_ids.h"
@@ -154,6 +156,15 @@ static pennon_status read_fields(pn_arena *arena, pn_bytes message, pn_index *ou
     return PENNON_OK;
 }
 
+static uint64_t hash_reading(const pn_snapshot *snapshot, const pn_index *index,
+                             const pn_segment *segment) {
+    const uint64_t hash = pn_hash(segment->details.data, segment->details.size,
+                                  segment->version << 8 | segment->kind);
+    if (segment->obstacle) return pn_hash(segment->obstacle, strlen(segment->obstacle), hash);
+    const pn_type *type = &pn_snapshot_field(snapshot, index->field_ids[0])->type;
+    return pn_hash(pn_type_name(type).text, strlen(pn_type_name(type).text), ~hash);
+}
+
 /* From the entries that start at `first` and have its name. */
 static pennon_status read_index(parser *in, size_t first, pn_index *out, pennon_error *error) {
     entry *entries = in->entries + first;
@@ -171,6 +182,7 @@ static pennon_status read_index(parser *in, size_t first, pn_index *out, pennon_
         segments[i].obstacle = find_obstacle(in, out, &entries[i], &segments[i]);
         PN_TRY(pn_coverage_read(&in->coverage, entries[i].at[FRAGMENTS].bytes, &in->list->arena,
                                 &segments[i], error));
+        segments[i].reading = hash_reading(in->snapshot, out, &segments[i]);
         if (!segments[i].obstacle)
             pn_trust_assess(
                 in->snapshot, &in->list->reuse, pn_snapshot_field(in->snapshot, out->field_ids[0]),
@@ -244,7 +256,7 @@ pennon_status pn_index_list_load(const pn_snapshot *snapshot, pn_traffic *traffi
                                  pn_index_list **out, pennon_error *error) {
     *out = NULL;
     if (!snapshot->has_indexes) return PENNON_OK;
-    const pn_cache_key key = {.snapshot = snapshot->identity, .kind = PN_CACHE_INDEX_LIST};
+    const pn_cache_key key = {.source = snapshot->identity, .kind = PN_CACHE_INDEX_LIST};
     *out = (pn_index_list *)pn_cache_find(snapshot->cache, key);
     if (*out) return PENNON_OK;
 
@@ -280,18 +292,17 @@ uint64_t pn_segment_file_size(const pn_segment *segment, const char *name) {
 pennon_status pn_segment_locate(const pn_snapshot *snapshot, const pn_index_list *list,
                                 const pn_segment *segment, const uint64_t *stored, size_t count,
                                 pn_traffic *traffic, pn_address *out, pennon_error *error) {
-    enum { AT_ONCE = 512 };
-    uint64_t moved[AT_ONCE];
-    if (segment->stores_ids) PN_TRY(pn_find_row_ids(snapshot, stored, count, traffic, out, error));
-    for (size_t done = 0; !segment->stores_ids && done < count; done += AT_ONCE) {
-        size_t some = pn_min(count - done, AT_ONCE);
-        for (size_t i = 0; i < some; i++)
-            moved[i] = pn_reuse_follow(&list->reuse, stored[done + i]);
-        PN_TRY(pn_find_addresses(snapshot, moved, some, traffic, out + done, error));
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (out[i].fragment && !pn_segment_covers(segment, snapshot, out[i].fragment))
-            out[i].fragment = NULL;
-    }
-    return PENNON_OK;
+    if (segment->stores_ids)
+        return pn_find_row_ids(snapshot, stored, count, segment->covered, traffic, out, error);
+    uint64_t *moved = pn_malloc(count * sizeof *moved);
+    if (!moved) return pn_out_of_memory(error);
+    for (size_t i = 0; i < count; i++) moved[i] = pn_reuse_follow(&list->reuse, stored[i]);
+    pennon_status status =
+        pn_find_addresses(snapshot, moved, count, segment->covered, traffic, out, error);
+    pn_free(moved);
+    return status;
+}
+
+uint64_t pn_segment_identity(const pn_snapshot *snapshot, const pn_segment *segment) {
+    return pn_file_identity(snapshot, segment->directory, 0, &segment->identity);
 }

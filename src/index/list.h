@@ -30,7 +30,7 @@ enum {
     "it again"
 
 typedef struct pn_segment {
-    size_t number; /* among all of the snapshot's; the `owner` in cache keys */
+    size_t number; /* among all of the snapshot's */
     const char *uuid;
     const char *directory;
     pn_index_kind kind;
@@ -45,7 +45,10 @@ typedef struct pn_segment {
     uint64_t covered_rows; /* live ones */
     uint64_t covered_physical_rows;
     unsigned doubts;
-    uint64_t basis; /* a hash of its entry and of the files that it claims to know */
+    pn_identity identity;
+    uint64_t reading; /* a hash of what decides how its files are read: their kind and the column's
+                         type */
+    uint64_t basis;   /* a hash of its entry and of the files that it claims to know */
 } pn_segment;
 
 typedef struct pn_index {
@@ -70,6 +73,9 @@ typedef struct pn_index_list {
 PN_STATUS pn_index_list_load(const pn_snapshot *snapshot, pn_traffic *traffic, pn_index_list **out,
                              pennon_error *error);
 void pn_index_list_release(pn_index_list *list);
+
+/* For caching what its files hold. */
+uint64_t pn_segment_identity(const pn_snapshot *snapshot, const pn_segment *segment);
 
 static inline bool pn_segment_covers(const pn_segment *segment, const pn_snapshot *snapshot,
                                      const pn_fragment *fragment) {

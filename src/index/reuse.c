@@ -15,6 +15,7 @@
 #include "base/wire/protobuf.h"
 #include "base/wire/roaring.h"
 #include "storage/location.h"
+#include "table/files.h"
 
 enum { KEPT_ROWS = 1, OLD_FRAGMENTS, NEW_FRAGMENTS };
 
@@ -148,7 +149,7 @@ pennon_status pn_reuse_read(const pn_snapshot *snapshot, const char *directory, 
     const char *location = NULL;
     pennon_status status = pn_location_join(&scratch, directory, place[1].bytes, &location, error);
     if (status == PENNON_OK)
-        status = pn_store_open(snapshot->store, location, 0, traffic, &file, error);
+        status = pn_snapshot_open_file(snapshot, location, 0, traffic, &file, error);
     if (status == PENNON_OK)
         status = pn_object_read(file, place[2].value, place[3].value, &content, error);
     if (status == PENNON_OK) status = read_content(pn_buffer_bytes(&content), out, error);

@@ -1,17 +1,18 @@
 /* Asking for less of a plan's result. */
 #include "arrow/convert.h"
 #include "arrow/import.h"
+#include "arrow/name_index.h"
 #include "expr/expr.h"
 #include "plan/kind.h"
 #include "plan/plan.h"
 #include "plan/request.h"
 
 /* *column is where to look first, and then where it is. */
-static pennon_status find_column(const pn_query *query, const char *name, size_t *column,
+static pennon_status find_column(pn_name_index *result, const char *name, size_t *column,
                                  pennon_error *error) {
     if (!name) return pn_invalid(error, "a column's name is NULL");
-    const pn_type *columns = &query->schema.type;
-    *column = pn_child_named(columns, name, *column);
+    const pn_type *columns = result->type;
+    *column = pn_name_index_find(result, name, *column);
     if (*column != SIZE_MAX) return PENNON_OK;
     const pn_field *found = pn_struct_find(columns, name, "column", error);
     if (!found) return PENNON_INVALID_ARGUMENT;
@@ -26,8 +27,9 @@ static pennon_status select_columns(pn_query *narrowed, const char *const *names
     const char **sources = PN_NEW(&narrowed->arena, const char *, count);
     pn_field *fields = PN_NEW(&narrowed->arena, pn_field, count + 1);
     if (!sources || !fields) return pn_out_of_memory(error);
+    pn_name_index result = {&query->schema.type, .arena = &narrowed->arena};
     for (size_t i = 0, column = 0; i < count; i++, column++) {
-        PN_TRY(find_column(query, names[i], &column, error));
+        PN_TRY(find_column(&result, names[i], &column, error));
         PN_TRY(pn_query_source_of(query, column, &narrowed->arena, &sources[i], error));
         fields[i] = query->projection.output.type.children[column];
     }
@@ -61,9 +63,10 @@ static pennon_status select_shape(pn_query *narrowed, const struct ArrowSchema *
     const size_t count = shape->type.child_count;
     const char **sources = PN_NEW(&narrowed->arena, const char *, count);
     if (!sources) return pn_out_of_memory(error);
+    pn_name_index result = {&query->schema.type, .arena = &narrowed->arena};
     for (size_t i = 0, column = 0; i < count; i++, column++) {
         const pn_field *wanted = &shape->type.children[i];
-        PN_TRY(find_column(query, wanted->name, &column, error));
+        PN_TRY(find_column(&result, wanted->name, &column, error));
         PN_TRY(check_conversion(query, column, wanted, error));
         PN_TRY(pn_query_source_of(query, column, &narrowed->arena, &sources[i], error));
     }
@@ -83,7 +86,7 @@ static pennon_status stored_column(void *user, const char *name, pennon_expr **o
     const pn_query *query = self->narrowed->lender;
     size_t column = 0;
     const char *source;
-    PN_TRY(find_column(query, name, &column, error));
+    PN_TRY(find_column(&(pn_name_index){.type = &query->schema.type}, name, &column, error));
     if (pn_projection_loses(&query->projection, column))
         return pn_unsupported(error, PENNON_REASON_FILTER,
                               "column '%s' is returned with a loss, which a filter would not see",

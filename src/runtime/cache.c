@@ -8,7 +8,7 @@ enum { FIRST_BUCKET_COUNT = 64 };
 
 struct pn_cache {
     pthread_mutex_t lock;
-    size_t limit;
+    atomic_size_t limit;
     size_t charged;
     size_t count;
     pn_cached **buckets;
@@ -56,16 +56,20 @@ static void spread(pn_cache *cache) {
     }
 }
 
+static void take_out(pn_cache *cache, pn_cached *item) {
+    *link_to(cache, &item->key) = item->next_in_bucket;
+    unlist(cache, item);
+    cache->charged -= item->charged;
+    cache->count--;
+    item->charged = 0;
+}
+
 /* Items are destroyed after the lock is dropped. */
 static void evict_and_unlock(pn_cache *cache, size_t kept) {
     pn_cached *evicted = NULL;
     while (cache->charged > kept && cache->oldest) {
         pn_cached *item = cache->oldest;
-        *link_to(cache, &item->key) = item->next_in_bucket;
-        unlist(cache, item);
-        cache->charged -= item->charged;
-        cache->count--;
-        item->charged = 0;
+        take_out(cache, item);
         item->next_in_bucket = evicted;
         evicted = item;
     }
@@ -115,6 +119,15 @@ void pn_cache_clear(pn_cache *cache) {
     evict_and_unlock(cache, 0);
 }
 
+size_t pn_cache_give_way(pn_cache *cache, size_t bytes) {
+    enum { SMALL_CACHE = 32 << 20 };
+    if (pthread_mutex_trylock(&cache->lock) != 0) return 0;
+    const size_t held = cache->charged;
+    if (held > pn_max(bytes, SMALL_CACHE)) cache->limit = held / 2;
+    evict_and_unlock(cache, held / 2);
+    return held - held / 2;
+}
+
 pn_cached *pn_cache_find(pn_cache *cache, pn_cache_key key) {
     pn_cache_lock(cache);
     pn_cached *item = *link_to(cache, &key);
@@ -140,6 +153,16 @@ void pn_cache_add(pn_cache *cache, pn_cache_key key, pn_cached *item) {
     }
     evict_and_unlock(cache, cache->limit);
 }
+
+void pn_cache_remove(pn_cache *cache, pn_cache_key key) {
+    pn_cache_lock(cache);
+    pn_cached *item = *link_to(cache, &key);
+    if (item) take_out(cache, item);
+    pn_cache_unlock(cache);
+    pn_cached_release(item);
+}
+
+size_t pn_cache_limit(pn_cache *cache) { return cache->limit; }
 
 void pn_cache_update(pn_cache *cache, pn_cached *item) {
     pn_cache_lock(cache);

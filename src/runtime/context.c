@@ -2,13 +2,13 @@
 
 #include <pthread.h>
 
-#include "base/cpu.h"
+#include "base/limits.h"
 #include "runtime/parallel.h"
 
 enum {
     MOST_THREADS = 1024,
     DEFAULT_MEMORY = 96 << 20,
-    DEFAULT_MEMORY_PER_THREAD = 16 << 20,
+    DEFAULT_MEMORY_PER_THREAD = 12 << 20,
     DEFAULT_CACHE = 128 << 20,
 };
 #define DEFAULT_INDEX_CACHE ((size_t)2 << 30)
@@ -47,22 +47,60 @@ static void after_fork_in_child(void) {
     for (pennon_context *context = all_contexts; context; context = context->next) {
         pn_pool_reset_in_child(context->pool);
         pn_pool_reset_in_child(context->waiting_pool);
-        context->bytes_ahead = 0;
+        context->bytes_ahead = context->bytes_promised = context->bytes_fetched =
+            context->prefetching_scans = 0;
+        context->pipelines = NULL;
+        pthread_mutex_init(&context->pipelines_lock, NULL);
     }
     after_fork();
 }
 
-static void watch_forks(void) { pthread_atfork(before_fork, after_fork, after_fork_in_child); }
+/* An allocation has failed, perhaps under any of the locks, so none is waited for. */
+static bool give_way(size_t bytes) {
+    if (pthread_mutex_trylock(&registry_lock) != 0) return false;
+    size_t freed = 0;
+    for (pennon_context *context = all_contexts; context; context = context->next)
+        freed += pn_memory_give_way(context->memory) +
+                 pn_cache_give_way(context->index_cache, bytes) +
+                 pn_cache_give_way(context->cache, bytes);
+    pthread_mutex_unlock(&registry_lock);
+    return freed != 0;
+}
+
+static void set_hooks(void) {
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
+    pn_on_shortage(give_way);
+}
 
 static void lock_registry(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
+    pthread_once(&once, set_hooks);
     pthread_mutex_lock(&registry_lock);
 }
 
 uint64_t pn_fork_generation(void) { return fork_generation; }
 
-static void apply(pennon_context *context, const pennon_context_options *options) {
+static pennon_status apply_disk_cache(pennon_context *context,
+                                      const pennon_context_options *options, pennon_error *error) {
+    pn_disk_cache *cache = context->disk_cache;
+    if (!options->disk_cache) {
+        if (!options->disk_cache_bytes) return PENNON_OK;
+        if (!cache) return pn_invalid(error, "a size is given for the disk cache, but no folder");
+        pn_disk_cache_set_limit(cache, options->disk_cache_bytes);
+        return PENNON_OK;
+    }
+    if (*options->disk_cache) {
+        PN_TRY(pn_disk_cache_open(options->disk_cache, options->disk_cache_bytes,
+                                  context->last_disk_cache, &context->last_disk_cache, error));
+    }
+    context->disk_cache = *options->disk_cache ? context->last_disk_cache : NULL;
+    return PENNON_OK;
+}
+
+/* Called with the registry's lock. */
+static pennon_status apply(pennon_context *context, const pennon_context_options *options,
+                           pennon_error *error) {
+    PN_TRY(apply_disk_cache(context, options, error));
     if (options->threads) {
         context->threads = options->threads;
         pn_pool_set_limit(context->pool, options->threads - 1);
@@ -75,6 +113,7 @@ static void apply(pennon_context *context, const pennon_context_options *options
         pn_cache_set_limit(context->cache, options->cache_bytes);
         pn_cache_set_limit(context->index_cache, options->cache_bytes);
     }
+    return PENNON_OK;
 }
 
 static void destroy(pennon_context *context) {
@@ -83,35 +122,50 @@ static void destroy(pennon_context *context) {
     if (context->grants) context->release_grants(context->grants);
     pn_cache_destroy(context->cache);
     pn_cache_destroy(context->index_cache);
+    pn_disk_cache_close(context->last_disk_cache);
     pn_memory_release(context->memory);
+    pthread_mutex_destroy(&context->pipelines_lock);
     pn_free(context);
 }
 
+/* Together the defaults take less than half of the memory that the process may use. */
+static pennon_status apply_with_defaults(pennon_context *context, pennon_context_options options,
+                                         pennon_error *error) {
+    const pn_limits limits = pn_limits_find();
+    if (!options.threads) options.threads = pn_min(limits.cores, MOST_THREADS);
+    if (!options.memory_bytes)
+        options.memory_bytes =
+            pn_min(pn_max(DEFAULT_MEMORY, options.threads * DEFAULT_MEMORY_PER_THREAD),
+                   pn_max(limits.memory / 8, 1));
+    pn_cache_set_limit(context->cache, pn_min(DEFAULT_CACHE, limits.memory / 16));
+    pn_cache_set_limit(context->index_cache, pn_min(DEFAULT_INDEX_CACHE, limits.memory / 4));
+    pn_pool_set_limit(context->waiting_pool, PN_MOST_WAITING_THREADS);
+    return apply(context, &options, error);
+}
+
 /* Called with the registry's lock. */
-static pennon_context *create(pennon_context_options options) {
+static pennon_status create(const pennon_context_options *options, pennon_context **out,
+                            pennon_error *error) {
     pennon_context *context = pn_calloc(1, sizeof *context);
-    if (!context) return NULL;
+    if (!context) return pn_out_of_memory(error);
     context->refs = 1;
+    pthread_mutex_init(&context->pipelines_lock, NULL);
     context->pool = pn_pool_create();
     context->waiting_pool = pn_pool_create();
-    context->memory = pn_memory_create(options.allocator);
+    context->memory = pn_memory_create(options->allocator);
     context->cache = pn_cache_create();
     context->index_cache = pn_cache_create();
-    if (!context->pool || !context->waiting_pool || !context->memory || !context->cache ||
-        !context->index_cache) {
+    const bool is_whole = context->pool && context->waiting_pool && context->memory &&
+                          context->cache && context->index_cache;
+    pennon_status status =
+        is_whole ? apply_with_defaults(context, *options, error) : pn_out_of_memory(error);
+    if (status != PENNON_OK) {
         destroy(context);
-        return NULL;
+        return status;
     }
-    if (!options.threads) options.threads = pn_min(pn_cpu_count(), MOST_THREADS);
-    if (!options.memory_bytes)
-        options.memory_bytes = pn_max(DEFAULT_MEMORY, options.threads * DEFAULT_MEMORY_PER_THREAD);
-    pn_cache_set_limit(context->cache, DEFAULT_CACHE);
-    pn_cache_set_limit(context->index_cache, DEFAULT_INDEX_CACHE);
-    apply(context, &options);
-    pn_pool_set_limit(context->waiting_pool, PN_MOST_WAITING_THREADS);
     context->next = all_contexts;
-    all_contexts = context;
-    return context;
+    *out = all_contexts = context;
+    return PENNON_OK;
 }
 
 static pennon_status read_options(const pennon_context_options *given,
@@ -131,9 +185,9 @@ pennon_status pennon_context_create(const pennon_context_options *options, penno
     pennon_context_options checked;
     PN_TRY(read_options(options, &checked, error));
     lock_registry();
-    *out = create(checked);
+    pennon_status status = create(&checked, out, error);
     pthread_mutex_unlock(&registry_lock);
-    return *out ? PENNON_OK : pn_out_of_memory(error);
+    return status;
 }
 
 void pennon_context_close(pennon_context *context) {
@@ -159,11 +213,13 @@ pennon_status pn_context_acquire(pennon_context *given, pennon_context **out, pe
     *out = given;
     if (!given) {
         lock_registry();
-        if (!default_context) default_context = create((pennon_context_options){0});
+        pennon_status status = default_context
+                                   ? PENNON_OK
+                                   : create(&(pennon_context_options){0}, &default_context, error);
         *out = default_context;
         pthread_mutex_unlock(&registry_lock);
+        PN_TRY(status);
     }
-    if (!*out) return pn_out_of_memory(error);
     pn_refs_add(&(*out)->refs);
     return PENNON_OK;
 }
@@ -175,7 +231,9 @@ pennon_status pennon_configure(const pennon_context_options *options, pennon_err
         return pn_invalid(error, "the default context keeps its allocator; create a context");
     pennon_context *context;
     PN_TRY(pn_context_acquire(NULL, &context, error));
-    apply(context, &checked);
+    lock_registry();
+    pennon_status status = apply(context, &checked, error);
+    pthread_mutex_unlock(&registry_lock);
     pennon_context_close(context);
-    return PENNON_OK;
+    return status;
 }

@@ -3,6 +3,7 @@
 #ifndef PN_STORAGE_BACKEND_H
 #define PN_STORAGE_BACKEND_H
 
+#include "runtime/disk_cache.h"
 #include "storage/write.h"
 
 typedef struct pn_backend pn_backend;
@@ -12,8 +13,23 @@ struct pn_object {
     const pn_backend *backend;
     uint64_t size;
     pn_traffic *traffic;
-    char *location; /* of a remote object; store.c owns it */
+    /* The rest starts as zeros, and is not the backend's to change. */
+    char *location; /* of a remote object */
+    pn_disk_entry on_disk;
+    struct pn_cached_file *cached; /* the range cache's */
+    pn_buffer misses;              /* of pn_read */
+    struct {
+        pn_buffer bytes;
+        uint64_t offset;
+        uint64_t last_end; /* of the latest small read */
+        unsigned streak;   /* of those that followed each other */
+    } window;
 };
+
+/* Takes the bytes of a range as they come, and some perhaps again. `at` counts from its start. */
+typedef struct pn_sink {
+    void (*put)(struct pn_sink *sink, size_t at, pn_bytes bytes);
+} pn_sink;
 
 /* Each function has the contract of its namesake in store.h. */
 struct pn_backend {
@@ -26,6 +42,9 @@ struct pn_backend {
     /* The ranges lie within object->size. */
     pennon_status (*read_ranges)(pn_object *object, const pn_read *reads, size_t count,
                                  pennon_error *error);
+    /* For a remote backend: a range that is too large to hold. */
+    pennon_status (*stream)(pn_object *object, uint64_t offset, size_t size, pn_sink *sink,
+                            pennon_error *error);
     /* May be NULL, where opening a file and reading it costs no more. */
     pennon_status (*read_all)(pn_store *store, const char *location, pn_traffic *traffic,
                               pn_buffer *into, pennon_error *error);
@@ -35,6 +54,15 @@ struct pn_backend {
     pennon_status (*changed)(pn_store *store, const char *location, int64_t *out_ns,
                              pennon_error *error);
 };
+
+/* A range as it is fetched: for the disk cache, in whole blocks. */
+static inline pn_read pn_object_widen(const pn_object *object, pn_read range) {
+    if (!object->on_disk.cache) return range;
+    const uint64_t start = range.offset - range.offset % PN_DISK_BLOCK;
+    return (pn_read){
+        start, pn_min(pn_round_up(range.offset + range.size, PN_DISK_BLOCK), object->size) - start,
+        NULL};
+}
 
 extern const pn_backend pn_local_backend, pn_remote_backend;
 

@@ -6,47 +6,58 @@
 #include "base/hash.h"
 #include "runtime/cancel_scope.h"
 #include "runtime/parallel.h"
+#include "runtime/spill.h"
 #include "storage/backend.h"
 
-/* A larger range is fetched in parts, over several connections. */
-enum { MOST_BLOCK_BYTES = 16 << 20, BUCKETS = 256 };
+enum { BUCKETS = 1024, SMALLEST_ALLOWANCE = 1 << 20 };
 
-/* One request's worth of a file. The blocks of a file never overlap. */
+typedef enum block_state { FETCHING, READY, FAILED } block_state;
+
+/* One request's worth of a file. The blocks that a file lists never overlap. */
 typedef struct block {
-    struct cached_file *file;
+    struct pn_cached_file *file;
     uint64_t offset, end;
+    block_state state;
+    bool is_spilled;
+    uint64_t position; /* in the spill */
     pn_buffer bytes;
-    bool is_ready; /* otherwise a thread is fetching it */
-    struct block *next_loaded;
+    size_t pins; /* by leases, and by threads that are using it. Without any it is idle, or gone */
+    const pn_range_lease *last_lease;
+    struct block *older, *newer; /* among the idle ones */
 } block;
 
-typedef struct cached_file {
-    struct cached_file *next_in_bucket;
+typedef struct pn_cached_file {
+    struct pn_cached_file *next_in_bucket;
     pn_buffer blocks; /* pointers, by offset */
     char location[];
 } cached_file;
 
 struct pn_range_cache {
-    pn_pool *pool;
-    pn_memory *memory;
-    size_t limit;
+    pennon_context *context;
+    atomic_size_t allowance;
+    atomic_bool is_warm;
     pthread_mutex_t lock;
     pthread_cond_t block_settled;
     cached_file *files[BUCKETS];
-    size_t size;            /* of the ready blocks */
-    block *oldest, *newest; /* those, in the order in which they came */
+    block *oldest, *newest;
+    size_t in_memory; /* its share of context->bytes_fetched */
+    pn_spill spill;
 };
 
-/* The blocks that one call has undertaken to fetch. */
+/* The blocks that one call has undertaken to fetch, and has pinned. */
 typedef struct claims {
     pn_range_cache *cache;
     pn_object *object;
-    pn_buffer blocks; /* pointers; one that is settled becomes NULL */
+    pn_buffer blocks; /* pointers */
 } claims;
 
 static block **blocks_in(const pn_buffer *buffer) { return (block **)buffer->data; }
 
 static size_t count_in(const pn_buffer *buffer) { return buffer->size / sizeof(block *); }
+
+static size_t size_of(const block *item) { return item->end - item->offset; }
+
+static pn_range_lease *lease_of(const pn_object *object) { return object->traffic->lease; }
 
 /* The position of the first block that ends after `offset`. */
 static size_t first_after(const cached_file *file, uint64_t offset) {
@@ -62,30 +73,81 @@ static size_t first_after(const cached_file *file, uint64_t offset) {
     return low;
 }
 
-static void drop(block *gone) {
+static block *block_at(const cached_file *file, uint64_t offset) {
+    const size_t at = file ? first_after(file, offset) : 0;
+    block *found = file && at < count_in(&file->blocks) ? blocks_in(&file->blocks)[at] : NULL;
+    return found && found->offset <= offset ? found : NULL;
+}
+
+/* Takes it out of its file and gives up its room. */
+static void unlist(pn_range_cache *cache, block *gone) {
     pn_buffer *list = &gone->file->blocks;
     size_t at = first_after(gone->file, gone->offset);
     list->size -= sizeof(block *);
     memmove(blocks_in(list) + at, blocks_in(list) + at + 1,
             (count_in(list) - at) * sizeof(block *));
     pn_buffer_release(&gone->bytes);
-    pn_free(gone);
-}
-
-static void trim(pn_range_cache *cache, size_t limit) {
-    while (cache->size > limit && cache->oldest) {
-        block *oldest = cache->oldest;
-        cache->oldest = oldest->next_loaded;
-        if (!cache->oldest) cache->newest = NULL;
-        cache->size -= oldest->bytes.size;
-        drop(oldest);
+    if (gone->is_spilled) {
+        pn_spill_free(&cache->spill, gone->position, size_of(gone));
+    } else {
+        cache->in_memory -= size_of(gone);
+        cache->context->bytes_fetched -= size_of(gone);
     }
 }
 
-pn_range_cache *pn_range_cache_create(pn_pool *pool, pn_memory *memory, size_t limit) {
-    pn_range_cache *cache = pn_malloc(sizeof *cache);
+static void pin(pn_range_cache *cache, block *item) {
+    if (item->pins++) return;
+    *(item->newer ? &item->newer->older : &cache->newest) = item->older;
+    *(item->older ? &item->older->newer : &cache->oldest) = item->newer;
+}
+
+static void unpin(pn_range_cache *cache, block *item, bool may_idle) {
+    if (--item->pins) return;
+    if (may_idle && item->state == READY && !item->is_spilled) {
+        item->newer = NULL;
+        item->older = cache->newest;
+        *(cache->newest ? &cache->newest->newer : &cache->oldest) = item;
+        cache->newest = item;
+        return;
+    }
+    if (item->state != FAILED) unlist(cache, item);
+    pn_free(item);
+}
+
+/* Without memory to note it, the block is merely not held. */
+static void add_to_lease(pn_range_cache *cache, pn_range_lease *lease, block *item) {
+    if (!lease || item->last_lease == lease ||
+        pn_buffer_append(&lease->blocks, &item, sizeof(block *), NULL) != PENNON_OK)
+        return;
+    item->last_lease = lease;
+    pin(cache, item);
+}
+
+void pn_range_lease_end(pn_range_cache *cache, pn_range_lease *lease) {
+    if (lease->blocks.size) {
+        pthread_mutex_lock(&cache->lock);
+        for (size_t i = 0; i < count_in(&lease->blocks); i++) {
+            blocks_in(&lease->blocks)[i]->last_lease = NULL;
+            unpin(cache, blocks_in(&lease->blocks)[i], false);
+        }
+        pthread_mutex_unlock(&cache->lock);
+    }
+    pn_buffer_release(&lease->blocks);
+    lease->is_full = false;
+}
+
+static void drop_oldest(pn_range_cache *cache) {
+    block *oldest = cache->oldest;
+    pin(cache, oldest);
+    unpin(cache, oldest, false);
+}
+
+pn_range_cache *pn_range_cache_create(pennon_context *context) {
+    pn_range_cache *cache = pn_calloc(1, sizeof *cache);
     if (!cache) return NULL;
-    *cache = (pn_range_cache){.pool = pool, .memory = memory, .limit = limit};
+    cache->context = context;
+    cache->allowance = pn_max(context->memory_bytes / 4 * 3, SMALLEST_ALLOWANCE);
+    cache->is_warm = context->disk_cache != NULL;
     pthread_mutex_init(&cache->lock, NULL);
     pthread_cond_init(&cache->block_settled, NULL);
     return cache;
@@ -93,7 +155,7 @@ pn_range_cache *pn_range_cache_create(pn_pool *pool, pn_memory *memory, size_t l
 
 void pn_range_cache_close(pn_range_cache *cache) {
     if (!cache) return;
-    trim(cache, 0);
+    while (cache->oldest) drop_oldest(cache);
     for (size_t i = 0; i < BUCKETS; i++) {
         for (cached_file *file = cache->files[i], *next; file; file = next) {
             next = file->next_in_bucket;
@@ -101,43 +163,100 @@ void pn_range_cache_close(pn_range_cache *cache) {
             pn_free(file);
         }
     }
+    pn_spill_release(&cache->spill);
     pthread_cond_destroy(&cache->block_settled);
     pthread_mutex_destroy(&cache->lock);
     pn_free(cache);
 }
 
+size_t pn_range_cache_memory(const pn_range_cache *cache) { return cache->allowance; }
+
+void pn_range_cache_leave_room(pn_range_cache *cache, size_t bytes) {
+    const size_t budget = cache->context->memory_bytes;
+    cache->allowance = pn_min(
+        cache->allowance, pn_max(budget - pn_min(bytes, budget - budget / 8), SMALLEST_ALLOWANCE));
+}
+
+bool pn_range_cache_can_hold(pn_range_cache *cache, uint64_t bytes) {
+    pthread_mutex_lock(&cache->lock);
+    const size_t others = cache->context->bytes_fetched - cache->in_memory;
+    const bool can =
+        pn_within(others, bytes, cache->allowance) || bytes <= pn_spill_limit(&cache->spill);
+    pthread_mutex_unlock(&cache->lock);
+    return can;
+}
+
+bool pn_range_cache_is_warm(const pn_range_cache *cache) { return cache && cache->is_warm; }
+
+void pn_range_cache_end_hope(pn_range_cache *cache) { cache->is_warm = false; }
+
 /* NULL when memory runs out. */
-static cached_file *file_of(pn_range_cache *cache, const pn_object *object) {
+static cached_file *file_of(pn_range_cache *cache, pn_object *object) {
+    if (object->cached) return object->cached;
     size_t size = strlen(object->location) + 1;
     cached_file **link = &cache->files[pn_hash(object->location, size, 0) % BUCKETS];
     while (*link && strcmp((*link)->location, object->location) != 0)
         link = &(*link)->next_in_bucket;
-    if (*link) return *link;
-    *link = pn_calloc(1, sizeof **link + size);
-    if (*link) memcpy((*link)->location, object->location, size);
-    return *link;
+    if (!*link && (*link = pn_calloc(1, sizeof **link + size)))
+        memcpy((*link)->location, object->location, size);
+    return object->cached = *link;
+}
+
+/* Decides where a new block is to lie. Whatever other reads hold, each may have a little memory. */
+static bool find_room(pn_range_cache *cache, block *added, bool is_leased) {
+    const size_t size = size_of(added);
+    pennon_context *context = cache->context;
+    bool fits;
+    while (!(fits = pn_within(context->bytes_fetched, size, cache->allowance) ||
+                    pn_within(cache->in_memory, size, SMALLEST_ALLOWANCE)) &&
+           cache->oldest)
+        drop_oldest(cache);
+    if (!fits && is_leased)
+        return added->is_spilled = pn_spill_reserve(&cache->spill, size, &added->position);
+    cache->in_memory += size;
+    context->bytes_fetched += size;
+    return true;
+}
+
+static pennon_status add_block(claims *mine, cached_file *file, uint64_t offset, uint64_t end,
+                               pennon_error *error) {
+    pn_range_cache *cache = mine->cache;
+    pn_range_lease *lease = lease_of(mine->object);
+    PN_TRY(pn_buffer_reserve(&file->blocks, sizeof(block *), error));
+    PN_TRY(pn_buffer_reserve(&mine->blocks, sizeof(block *), error));
+    block *added = pn_malloc(sizeof *added);
+    if (!added) return pn_out_of_memory(error);
+    *added = (block){file, offset, end, .bytes.memory = cache->context->memory, .pins = 1};
+    if (!find_room(cache, added, lease != NULL)) {
+        lease->is_full = true;
+        pn_free(added);
+        return PENNON_OK;
+    }
+    const size_t at = first_after(file, offset);
+    block **list = blocks_in(&file->blocks);
+    memmove(list + at + 1, list + at, (count_in(&file->blocks) - at) * sizeof(block *));
+    list[at] = blocks_in(&mine->blocks)[count_in(&mine->blocks)] = added;
+    file->blocks.size += sizeof(block *);
+    mine->blocks.size += sizeof(block *);
+    add_to_lease(cache, lease, added);
+    return PENNON_OK;
 }
 
 /* Adds blocks for the parts of a range that none covers. */
 static pennon_status claim(claims *mine, cached_file *file, uint64_t offset, uint64_t end,
                            pennon_error *error) {
-    for (size_t at = first_after(file, offset); offset < end; at++) {
-        const block *next = at < count_in(&file->blocks) ? blocks_in(&file->blocks)[at] : NULL;
+    const size_t most =
+        PN_LARGEST_REQUEST - (mine->object->on_disk.cache ? PN_LARGEST_REQUEST % PN_DISK_BLOCK : 0);
+    while (offset < end) {
+        const size_t at = first_after(file, offset);
+        block *next = at < count_in(&file->blocks) ? blocks_in(&file->blocks)[at] : NULL;
         if (next && next->offset <= offset) {
+            add_to_lease(mine->cache, lease_of(mine->object), next);
             offset = next->end;
             continue;
         }
-        PN_TRY(pn_buffer_reserve(&file->blocks, sizeof(block *), error));
-        PN_TRY(pn_buffer_reserve(&mine->blocks, sizeof(block *), error));
-        block *added = pn_malloc(sizeof *added);
-        if (!added) return pn_out_of_memory(error);
-        uint64_t until = pn_min(pn_min(end, offset + MOST_BLOCK_BYTES), next ? next->offset : end);
-        *added = (block){file, offset, until, .bytes.memory = mine->cache->memory};
-        block **list = blocks_in(&file->blocks);
-        memmove(list + at + 1, list + at, (count_in(&file->blocks) - at) * sizeof(block *));
-        list[at] = blocks_in(&mine->blocks)[count_in(&mine->blocks)] = added;
-        file->blocks.size += sizeof(block *);
-        mine->blocks.size += sizeof(block *);
+        const uint64_t until = pn_min(pn_min(end, offset + most), next ? next->offset : end);
+        PN_TRY(add_block(mine, file, offset, until, error));
         offset = until;
     }
     return PENNON_OK;
@@ -148,97 +267,187 @@ static int by_offset(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-static pennon_status claim_joined(claims *mine, pn_read *ranges, size_t count,
-                                  pennon_error *error) {
-    cached_file *file = file_of(mine->cache, mine->object);
-    if (!file) return pn_out_of_memory(error);
-    qsort(ranges, count, sizeof *ranges, by_offset);
-    for (size_t i = 0; i < count;) {
-        uint64_t offset = ranges[i].offset, end = offset + ranges[i].size;
-        for (i++; i < count && ranges[i].offset <= end + mine->object->backend->gap; i++)
-            end = pn_max(end, ranges[i].offset + ranges[i].size);
-        PN_TRY(claim(mine, file, offset, end, error));
+/* Joins sorted ranges, in place, that are at most `gap` apart. Returns how many are left. */
+static size_t join(pn_read *ranges, size_t count, size_t gap) {
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        pn_read *last = kept ? &ranges[kept - 1] : NULL;
+        if (!last || ranges[i].offset > last->offset + last->size + gap) {
+            ranges[kept++] = ranges[i];
+        } else {
+            last->size = pn_max(last->size, ranges[i].offset + ranges[i].size - last->offset);
+        }
     }
+    return kept;
+}
+
+/* Turns ranges into the requests that would bring what the disk cache lacks of them. */
+static size_t plan_requests(pn_object *object, pn_read *ranges, size_t count) {
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (ranges[i].size) ranges[kept++] = pn_object_widen(object, ranges[i]);
+    }
+    qsort(ranges, kept, sizeof *ranges, by_offset);
+    count = join(ranges, kept, 0);
+    kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!pn_disk_entry_has(&object->on_disk, ranges[i].offset, ranges[i].size))
+            ranges[kept++] = ranges[i];
+    }
+    return join(ranges, kept, object->backend->gap);
+}
+
+typedef struct spill_sink {
+    pn_sink sink;
+    const pn_spill *spill;
+    uint64_t position;
+    bool has_failed;
+} spill_sink;
+
+static void put_in_spill(pn_sink *sink, size_t at, pn_bytes bytes) {
+    spill_sink *self = (spill_sink *)sink;
+    self->has_failed |= pn_spill_write(self->spill, self->position + at, bytes, NULL) != PENNON_OK;
+}
+
+static void copy_to_disk_cache(const claims *mine, const block *spilled) {
+    enum { STEP = 64 * PN_DISK_BLOCK };
+    uint8_t *bytes = mine->object->on_disk.cache ? pn_malloc(STEP) : NULL;
+    for (size_t done = 0; bytes && done < size_of(spilled); done += STEP) {
+        const size_t size = pn_min(size_of(spilled) - done, STEP);
+        if (pn_spill_read(&mine->cache->spill, spilled->position + done, size, bytes, NULL) !=
+            PENNON_OK)
+            break;
+        pn_disk_entry_write(&mine->object->on_disk, spilled->offset + done,
+                            (pn_bytes){bytes, size});
+    }
+    pn_free(bytes);
+}
+
+static void settle(const claims *mine, block *item, bool is_ready) {
+    pn_range_cache *cache = mine->cache;
+    pthread_mutex_lock(&cache->lock);
+    if (is_ready) pn_traffic_add(mine->object->traffic, size_of(item));
+    if (!is_ready) unlist(cache, item);
+    item->state = is_ready ? READY : FAILED;
+    pthread_cond_broadcast(&cache->block_settled);
+    pthread_mutex_unlock(&cache->lock);
+}
+
+/* A disk that fills up costs only the prefetch. */
+static pennon_status fetch_to_spill(const claims *mine, block *item, pennon_error *error) {
+    pn_range_cache *cache = mine->cache;
+    spill_sink sink = {{put_in_spill}, &cache->spill, .position = item->position};
+    PN_TRY(mine->object->backend->stream(mine->object, item->offset, size_of(item), &sink.sink,
+                                         error));
+    settle(mine, item, !sink.has_failed);
+    if (!sink.has_failed) {
+        copy_to_disk_cache(mine, item);
+        return PENNON_OK;
+    }
+    lease_of(mine->object)->is_full = true;
+    pthread_mutex_lock(&cache->lock);
+    cache->spill.limit = 0;
+    pthread_mutex_unlock(&cache->lock);
     return PENNON_OK;
 }
 
-static pennon_status fetch_block(void *user, size_t item, pennon_error *error) {
-    claims *mine = user;
-    pn_range_cache *cache = mine->cache;
-    block *loading = blocks_in(&mine->blocks)[item];
-    PN_TRY(pn_buffer_reset(&loading->bytes, loading->end - loading->offset, error));
-    const pn_read read = {loading->offset, loading->bytes.size, loading->bytes.data};
+static pennon_status fetch_block(void *user, size_t index, pennon_error *error) {
+    const claims *mine = user;
+    block *item = blocks_in(&mine->blocks)[index];
+    if (item->is_spilled) return fetch_to_spill(mine, item, error);
+    PN_TRY(pn_buffer_reset(&item->bytes, size_of(item), error));
+    const pn_read read = {item->offset, item->bytes.size, item->bytes.data};
     PN_TRY(mine->object->backend->read_ranges(mine->object, &read, 1, error));
-
-    pthread_mutex_lock(&cache->lock);
-    pn_traffic_add(mine->object->traffic, read.size);
-    trim(cache, cache->limit - pn_min(cache->limit, read.size));
-    loading->is_ready = true;
-    cache->size += read.size;
-    *(cache->newest ? &cache->newest->next_loaded : &cache->oldest) = loading;
-    cache->newest = loading;
-    blocks_in(&mine->blocks)[item] = NULL;
-    pthread_cond_broadcast(&cache->block_settled);
-    pthread_mutex_unlock(&cache->lock);
+    settle(mine, item, true);
+    pn_disk_entry_write(&mine->object->on_disk, item->offset, pn_buffer_bytes(&item->bytes));
     return PENNON_OK;
+}
+
+static pennon_status claim_all(claims *mine, const pn_read *requests, size_t count,
+                               pennon_error *error) {
+    cached_file *file = file_of(mine->cache, mine->object);
+    if (!file) return pn_out_of_memory(error);
+    for (size_t i = 0; i < count; i++)
+        PN_TRY(claim(mine, file, requests[i].offset, requests[i].offset + requests[i].size, error));
+    return PENNON_OK;
+}
+
+static pennon_status fetch_all(claims *mine, const pn_read *requests, size_t count,
+                               pennon_error *error) {
+    pn_range_cache *cache = mine->cache;
+    cache->is_warm = false;
+    pthread_mutex_lock(&cache->lock);
+    pennon_status status = claim_all(mine, requests, count, error);
+    pthread_mutex_unlock(&cache->lock);
+    count = count_in(&mine->blocks);
+    if (count == 0) return status;
+    if (status == PENNON_OK)
+        status = pn_parallel_for(cache->context->waiting_pool, count, fetch_block, mine, error);
+    for (size_t i = 0; i < count; i++) {
+        if (blocks_in(&mine->blocks)[i]->state == FETCHING)
+            settle(mine, blocks_in(&mine->blocks)[i], false);
+    }
+    pthread_mutex_lock(&cache->lock);
+    for (size_t i = 0; i < count; i++) unpin(cache, blocks_in(&mine->blocks)[i], true);
+    pthread_mutex_unlock(&cache->lock);
+    return status;
 }
 
 pennon_status pn_range_cache_load(pn_range_cache *cache, pn_object *object, const pn_read *ranges,
                                   size_t count, pennon_error *error) {
-    pn_buffer sorted = {.memory = cache->memory};
-    PN_TRY(pn_buffer_append(&sorted, ranges, count * sizeof *ranges, error));
-    claims mine = {cache, object, {.memory = cache->memory}};
-    pthread_mutex_lock(&cache->lock);
-    pennon_status status = claim_joined(&mine, (pn_read *)sorted.data, count, error);
-    pthread_mutex_unlock(&cache->lock);
-    if (status == PENNON_OK)
-        status = pn_parallel_for(cache->pool, count_in(&mine.blocks), fetch_block, &mine, error);
-
-    if (status != PENNON_OK) {
-        pthread_mutex_lock(&cache->lock);
-        for (size_t i = 0; i < count_in(&mine.blocks); i++) {
-            if (blocks_in(&mine.blocks)[i]) drop(blocks_in(&mine.blocks)[i]);
-        }
-        pthread_cond_broadcast(&cache->block_settled);
-        pthread_mutex_unlock(&cache->lock);
-    }
+    pn_buffer requests = {0};
+    PN_TRY(pn_buffer_append(&requests, ranges, count * sizeof *ranges, error));
+    count = plan_requests(object, (pn_read *)requests.data, count);
+    claims mine = {cache, object, {0}};
+    pennon_status status =
+        count ? fetch_all(&mine, (const pn_read *)requests.data, count, error) : PENNON_OK;
     pn_buffer_release(&mine.blocks);
-    pn_buffer_release(&sorted);
+    pn_buffer_release(&requests);
     return status;
 }
 
-/* Fills the start of a read for as far as blocks cover it, and returns the rest. */
-static pn_read serve(pn_range_cache *cache, const pn_object *object, pn_read read) {
-    pthread_mutex_lock(&cache->lock);
-    const cached_file *file = file_of(cache, object);
-    while (file && read.size) {
-        size_t at = first_after(file, read.offset);
-        const block *held = at < count_in(&file->blocks) ? blocks_in(&file->blocks)[at] : NULL;
-        if (!held || held->offset > read.offset) break;
-        if (!held->is_ready) {
-            pn_wait(&cache->block_settled, &cache->lock);
-            continue;
-        }
-        size_t size = pn_min(read.size, held->end - read.offset);
-        memcpy(read.into, held->bytes.data + (read.offset - held->offset), size);
-        read = (pn_read){read.offset + size, read.size - size, (uint8_t *)read.into + size};
-    }
+/* Called with the lock, which it drops meanwhile. The block is pinned. */
+static pennon_status copy_out(pn_range_cache *cache, const block *held, pn_read *read,
+                              pennon_error *error) {
+    while (held->state == FETCHING) pn_wait(&cache->block_settled, &cache->lock);
+    if (held->state == FAILED) return PENNON_OK;
     pthread_mutex_unlock(&cache->lock);
-    return read;
+    const size_t skip = read->offset - held->offset,
+                 size = pn_min(read->size, held->end - read->offset);
+    pennon_status status = PENNON_OK;
+    if (held->is_spilled) {
+        status = pn_spill_read(&cache->spill, held->position + skip, size, read->into, error);
+    } else {
+        memcpy(read->into, held->bytes.data + skip, size);
+    }
+    *read = (pn_read){read->offset + size, read->size - size, (uint8_t *)read->into + size};
+    pthread_mutex_lock(&cache->lock);
+    return status;
 }
 
-pennon_status pn_range_cache_read(pn_range_cache *cache, pn_object *object, const pn_read *reads,
-                                  size_t count, pennon_error *error) {
-    for (size_t i = 0; i < count; i++) {
-        pn_read rest = serve(cache, object, reads[i]);
-        if (rest.size && rest.size <= cache->limit / 2) {
-            PN_TRY(pn_range_cache_load(cache, object, reads + i, count - i, error));
-            rest = serve(cache, object, rest);
-        }
-        if (rest.size == 0) continue;
-        /* Too large to cache, or gone again before we came to it. */
-        pn_traffic_add(object->traffic, rest.size);
-        PN_TRY(object->backend->read_ranges(object, &rest, 1, error));
+pennon_status pn_range_cache_read(pn_range_cache *cache, pn_object *object, pn_read *read,
+                                  pennon_error *error) {
+    if (cache->is_warm) return PENNON_OK; /* it is empty */
+    pennon_status status = PENNON_OK;
+    pthread_mutex_lock(&cache->lock);
+    const cached_file *file = file_of(cache, object);
+    for (block *held; status == PENNON_OK && read->size && (held = block_at(file, read->offset));) {
+        add_to_lease(cache, lease_of(object), held);
+        pin(cache, held);
+        status = copy_out(cache, held, read, error);
+        unpin(cache, held, true);
     }
-    return PENNON_OK;
+    pthread_mutex_unlock(&cache->lock);
+    return status;
+}
+
+bool pn_range_cache_has(pn_range_cache *cache, pn_object *object, pn_read range) {
+    const uint64_t end = range.offset + range.size;
+    pthread_mutex_lock(&cache->lock);
+    const cached_file *file = file_of(cache, object);
+    for (block *held; range.offset < end && (held = block_at(file, range.offset));
+         range.offset = held->end)
+        add_to_lease(cache, lease_of(object), held);
+    pthread_mutex_unlock(&cache->lock);
+    return range.offset >= end;
 }

@@ -3,8 +3,8 @@
 #include "runtime/context.h"
 #include "storage/backend.h"
 #include "storage/cloud/access.h"
+#include "storage/cloud/crypto.h"
 #include "storage/location.h"
-#include "storage/range_cache.h"
 #include "storage/remote/call.h"
 
 struct pn_store {
@@ -96,56 +96,7 @@ pennon_status pn_store_open(pn_store *store, const char *location, uint64_t size
     return pn_out_of_memory(error);
 }
 
-void pn_object_close(pn_object *object) {
-    if (!object) return;
-    pn_free(object->location);
-    object->backend->close(object);
-}
-
 bool pn_location_is_remote(const char *location) { return location[0] != '/'; }
-
-uint64_t pn_object_size(const pn_object *object) { return object->size; }
-
-size_t pn_object_gap(const pn_object *object) { return object->backend->gap; }
-
-static pennon_status check_range(const pn_object *object, uint64_t offset, uint64_t size,
-                                 pennon_error *error) {
-    if (pn_within(offset, size, object->size)) return PENNON_OK;
-    return pn_corrupt(
-        error, "%" PRIu64 " bytes at %" PRIu64 " pass the end of the file, which has %" PRIu64,
-        size, offset, object->size);
-}
-
-static pn_range_cache *range_cache_of(const pn_object *object) {
-    return object->location && object->traffic ? object->traffic->range_cache : NULL;
-}
-
-pennon_status pn_object_read_ranges(pn_object *object, const pn_read *reads, size_t count,
-                                    pennon_error *error) {
-    for (size_t i = 0; i < count; i++)
-        PN_TRY(check_range(object, reads[i].offset, reads[i].size, error));
-    if (range_cache_of(object))
-        return pn_range_cache_read(range_cache_of(object), object, reads, count, error);
-    for (size_t i = 0; i < count; i++) pn_traffic_add(object->traffic, reads[i].size);
-    return object->backend->read_ranges(object, reads, count, error);
-}
-
-bool pn_object_can_prefetch(const pn_object *object) { return range_cache_of(object) != NULL; }
-
-pennon_status pn_object_prefetch(pn_object *object, const pn_read *ranges, size_t count,
-                                 pennon_error *error) {
-    if (!range_cache_of(object) || count == 0) return PENNON_OK;
-    for (size_t i = 0; i < count; i++)
-        PN_TRY(check_range(object, ranges[i].offset, ranges[i].size, error));
-    return pn_range_cache_load(range_cache_of(object), object, ranges, count, error);
-}
-
-pennon_status pn_object_read(pn_object *object, uint64_t offset, uint64_t size, pn_buffer *into,
-                             pennon_error *error) {
-    PN_TRY(check_range(object, offset, size, error));
-    PN_TRY(pn_buffer_reset(into, size, error));
-    return pn_object_read_ranges(object, &(pn_read){offset, size, into->data}, 1, error);
-}
 
 pennon_status pn_store_read_all(pn_store *store, const char *location, pn_traffic *traffic,
                                 pn_buffer *into, pennon_error *error) {
@@ -161,6 +112,57 @@ pennon_status pn_store_read_all(pn_store *store, const char *location, pn_traffi
             : pn_object_read(object, 0, object->size, into, error);
     pn_object_close(object);
     return pn_error_at(location, status, error);
+}
+
+/* Leaves *out without a cache if there is none to use. */
+static pennon_status find_on_disk(pn_store *store, const char *location, uint64_t size,
+                                  uint64_t generation, pn_disk_entry *out, pennon_error *error) {
+    *out = (pn_disk_entry){0};
+    pn_disk_cache *cache = store->access.context->disk_cache;
+    if (!cache || !pn_location_is_remote(location) || !pn_service_for(location)) return PENNON_OK;
+    pn_text identity = {0};
+    pn_digest digest;
+    pn_text_format(&identity, "%" PRIx64 " %" PRIx64 " %s", generation, size, location);
+    pennon_status status = pn_remote_name_server(store, location, &identity, error);
+    if (status == PENNON_OK)
+        status = identity.failed
+                     ? pn_out_of_memory(error)
+                     : pn_digest_of(PN_SHA256, pn_bytes_of(identity.data), &digest, error);
+    pn_text_release(&identity);
+    PN_TRY(status);
+    out->cache = cache;
+    memcpy(out->name, digest.bytes, sizeof out->name);
+    return PENNON_OK;
+}
+
+pennon_status pn_store_open_immutable(pn_store *store, const char *location, uint64_t size,
+                                      uint64_t generation, pn_traffic *traffic, pn_object **out,
+                                      pennon_error *error) {
+    *out = NULL;
+    pn_disk_entry entry;
+    PN_TRY(pn_error_at(location, find_on_disk(store, location, size, generation, &entry, error),
+                       error));
+    if (size == 0) size = pn_disk_entry_size(&entry);
+    PN_TRY(pn_store_open(store, location, size, traffic, out, error));
+    if (size == 0) pn_disk_entry_note_size(&entry, (*out)->size);
+    (*out)->on_disk = entry;
+    return PENNON_OK;
+}
+
+pennon_status pn_store_read_immutable(pn_store *store, const char *location, uint64_t generation,
+                                      pn_traffic *traffic, pn_buffer *into, pennon_error *error) {
+    pn_disk_entry entry;
+    PN_TRY(
+        pn_error_at(location, find_on_disk(store, location, 0, generation, &entry, error), error));
+    const size_t size = pn_min(pn_disk_entry_size(&entry), PN_LARGEST_WHOLE_FILE);
+    if (size) PN_TRY(pn_buffer_reset(into, size, error));
+    const bool is_cached = size && pn_disk_entry_read(&entry, 0, size, into->data) == size;
+    pn_disk_entry_release(&entry);
+    if (is_cached) return PENNON_OK;
+    PN_TRY(pn_store_read_all(store, location, traffic, into, error));
+    pn_disk_entry_write(&entry, 0, pn_buffer_bytes(into));
+    pn_disk_entry_note_size(&entry, into->size);
+    return PENNON_OK;
 }
 
 pennon_status pn_store_list(pn_store *store, const char *directory, pn_visit_fn visit, void *user,

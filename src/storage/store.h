@@ -14,18 +14,30 @@ typedef struct pn_object pn_object;
 
 typedef struct pn_range_cache pn_range_cache;
 
+typedef struct pn_range_lease pn_range_lease;
+
 /* What one thread has asked of storage, and the read that it belongs to, if any. */
 typedef struct pn_traffic {
     uint64_t bytes;
     uint64_t requests;
     pn_range_cache *range_cache; /* remote ranges pass through it; may be NULL */
+    pn_range_lease *lease;       /* keeps there what they find or fetch; may be NULL */
+    /* A range that would take a request is not fetched. The object notes it, and the call fails in
+     * a way that pn_is_miss() knows. */
+    bool notes_misses;
 } pn_traffic;
+
+#define PN_REASON_MISS ((pennon_reason)255)
+
+static inline bool pn_is_miss(pennon_status status, const pennon_error *error) {
+    return status == PENNON_STORAGE && error && error->reason == PN_REASON_MISS;
+}
 
 /* Counts one request. `traffic` may be NULL. */
 static inline void pn_traffic_add(pn_traffic *traffic, uint64_t bytes) {
     if (!traffic) return;
-    traffic->bytes += bytes;
-    /* A backend adds its retries from other threads. */
+    /* Other threads fetch on its behalf. */
+    __atomic_fetch_add(&traffic->bytes, bytes, __ATOMIC_RELAXED);
     __atomic_fetch_add(&traffic->requests, bytes != 0, __ATOMIC_RELAXED);
 }
 
@@ -75,13 +87,21 @@ PN_STATUS pn_store_open(pn_store *store, const char *location, uint64_t size, pn
                         pn_object **out, pennon_error *error);
 void pn_object_close(pn_object *object);
 
+/* For a file that never changes, and so may pass through the context's disk cache. Files of one
+ * name that differ in content must differ in `generation`. */
+PN_STATUS pn_store_open_immutable(pn_store *store, const char *location, uint64_t size,
+                                  uint64_t generation, pn_traffic *traffic, pn_object **out,
+                                  pennon_error *error);
+PN_STATUS pn_store_read_immutable(pn_store *store, const char *location, uint64_t generation,
+                                  pn_traffic *traffic, pn_buffer *into, pennon_error *error);
+
 uint64_t pn_object_size(const pn_object *object);
 
 /* Whether a request there takes long enough that others should not wait for it. */
 bool pn_location_is_remote(const char *location);
 
 /* Ranges closer than this are better read as one. */
-enum { PN_REMOTE_GAP = 192 << 10 };
+enum { PN_REMOTE_GAP = 80 << 10 };
 size_t pn_object_gap(const pn_object *object);
 
 /* Fills every range whole, in any order. One that passes the end of the file is PENNON_CORRUPT. */
@@ -93,6 +113,12 @@ bool pn_object_can_prefetch(const pn_object *object);
 /* Says that these ranges are about to be read, so that a remote object can fetch them together. */
 PN_STATUS pn_object_prefetch(pn_object *object, const pn_read *ranges, size_t count,
                              pennon_error *error);
+
+/* The ranges that have been noted as misses, as pn_read. A caller may add others that it will need.
+ */
+pn_buffer *pn_object_misses(pn_object *object);
+/* Prefetches them together, and forgets them. */
+PN_STATUS pn_object_fetch_misses(pn_object *object, pennon_error *error);
 
 /* Replaces the content of `into` by one range, which is checked before any memory is taken. */
 PN_STATUS pn_object_read(pn_object *object, uint64_t offset, uint64_t size, pn_buffer *into,

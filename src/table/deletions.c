@@ -3,7 +3,9 @@
 #include "arrow/ipc/file_read.h"
 #include "base/bitmap.h"
 #include "base/wire/roaring.h"
+#include "runtime/parallel.h"
 #include "storage/location.h"
+#include "table/files.h"
 #include "table/fragment_list.h"
 
 enum { BLOCK_ROWS = 512, BLOCK_BYTES = BLOCK_ROWS / 8 };
@@ -39,13 +41,13 @@ static pennon_status in_source(const pn_fragment *fragment, pennon_status status
     return pn_error_add_context(error, status, "the deletions of fragment %" PRIu32, fragment->id);
 }
 
-static pennon_status mark_deleted(pn_store *store, const pn_fragment *fragment, pn_traffic *traffic,
-                                  uint8_t *deleted, pennon_error *error) {
+static pennon_status mark_deleted(const pn_snapshot *snapshot, const pn_fragment *fragment,
+                                  pn_traffic *traffic, uint8_t *deleted, pennon_error *error) {
     const pn_deletion_source *source = fragment->deletions;
     pn_buffer file = {0};
     pennon_status status = PENNON_OK;
     if (source->location)
-        status = pn_store_read_all(store, source->location, traffic, &file, error);
+        status = pn_snapshot_read_file(snapshot, source->location, traffic, &file, error);
     if (status == PENNON_OK) {
         pn_bytes stored = source->location ? pn_buffer_bytes(&file) : source->bitmap;
         status = source->is_arrow ? mark_listed(stored, deleted, fragment->rows, error)
@@ -80,7 +82,7 @@ pennon_status pn_deletions_read(const pn_snapshot *snapshot, const pn_fragment *
     if (!deletions) return pn_out_of_memory(error);
     uint8_t *bitmap = (uint8_t *)(deletions + 1);
     uint32_t *ranks = (uint32_t *)(bitmap + bitmap_size);
-    pennon_status status = mark_deleted(snapshot->store, fragment, traffic, bitmap, error);
+    pennon_status status = mark_deleted(snapshot, fragment, traffic, bitmap, error);
     if (status != PENNON_OK) {
         pn_free(deletions);
         return status;
@@ -102,11 +104,19 @@ pennon_status pn_deletions_read(const pn_snapshot *snapshot, const pn_fragment *
     return PENNON_OK;
 }
 
+static pn_cache_key key_of(const pn_snapshot *snapshot, const pn_fragment *fragment) {
+    const pn_deletion_source *source = fragment->deletions;
+    if (!source->location)
+        return (pn_cache_key){snapshot->identity, PN_CACHE_DELETIONS, .part = fragment->id};
+    return (pn_cache_key){pn_file_identity(snapshot, source->location, 0, &source->identity),
+                          PN_CACHE_DELETIONS, fragment->rows, fragment->deleted_rows};
+}
+
 pennon_status pn_deletions_load(const pn_snapshot *snapshot, const pn_fragment *fragment,
                                 pn_traffic *traffic, pn_deletions **out, pennon_error *error) {
     *out = NULL;
     if (!fragment->deletions) return PENNON_OK;
-    pn_cache_key key = {snapshot->identity, PN_CACHE_DELETIONS, fragment->id, 0};
+    const pn_cache_key key = key_of(snapshot, fragment);
     *out = (pn_deletions *)pn_cache_find(snapshot->cache, key);
     if (*out) return PENNON_OK;
 
@@ -123,6 +133,83 @@ pennon_status pn_deletions_load(const pn_snapshot *snapshot, const pn_fragment *
     pn_cache_add(snapshot->cache, key, &deletions->cached);
     *out = deletions;
     return PENNON_OK;
+}
+
+typedef struct preload {
+    const pn_snapshot *snapshot;
+    pn_traffic *traffic;
+    pn_buffer seen, fragments;
+} preload;
+
+static pennon_status load_listed(void *user, size_t item, pennon_error *error) {
+    const preload *self = user;
+    pn_deletions *deletions;
+    PN_TRY(pn_deletions_load(self->snapshot, ((const pn_fragment **)self->fragments.data)[item],
+                             self->traffic, &deletions, error));
+    pn_deletions_release(deletions);
+    return PENNON_OK;
+}
+
+static pennon_status list_uncached(preload *self, const pn_address *rows, size_t count,
+                                   pennon_error *error) {
+    const pn_snapshot *snapshot = self->snapshot;
+    PN_TRY(pn_buffer_append_zeros(&self->seen, pn_bitmap_size(snapshot->fragment_count), error));
+    for (size_t i = 0; i < count; i++) {
+        const pn_fragment *fragment = rows[i].fragment;
+        if (!fragment || !fragment->deletions ||
+            pn_bit(self->seen.data, (size_t)(fragment - snapshot->fragments)))
+            continue;
+        pn_bit_put(self->seen.data, (size_t)(fragment - snapshot->fragments), true);
+        pn_cached *found = pn_cache_find(snapshot->cache, key_of(snapshot, fragment));
+        pn_cached_release(found);
+        if (!found)
+            PN_TRY(pn_buffer_append(&self->fragments, &fragment, sizeof(pn_fragment *), error));
+    }
+    return PENNON_OK;
+}
+
+/* Loads those of some rows' fragments side by side, if they are remote. */
+static pennon_status load_together(const pn_snapshot *snapshot, const pn_address *rows,
+                                   size_t count, pn_traffic *traffic, pennon_error *error) {
+    if (!snapshot->has_remote_files || count < 2) return PENNON_OK;
+    preload self = {snapshot, .traffic = traffic};
+    pennon_status status = list_uncached(&self, rows, count, error);
+    if (status == PENNON_OK)
+        status =
+            pn_parallel_for(snapshot->context->waiting_pool,
+                            self.fragments.size / sizeof(pn_fragment *), load_listed, &self, error);
+    pn_buffer_release(&self.seen);
+    pn_buffer_release(&self.fragments);
+    return status;
+}
+
+/* Lets `change` alter each row that lies in a fragment with deletions. */
+static pennon_status apply_deletions(const pn_snapshot *snapshot, pn_address *rows, size_t count,
+                                     void (*change)(const pn_deletions *, pn_address *),
+                                     pn_traffic *traffic, pennon_error *error) {
+    PN_TRY(load_together(snapshot, rows, count, traffic, error));
+    const pn_fragment *last = NULL;
+    pn_deletions *deletions = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!rows[i].fragment || !rows[i].fragment->deletions) continue;
+        if (rows[i].fragment != last) {
+            pn_deletions_release(deletions);
+            last = rows[i].fragment;
+            PN_TRY(pn_deletions_load(snapshot, last, traffic, &deletions, error));
+        }
+        change(deletions, &rows[i]);
+    }
+    pn_deletions_release(deletions);
+    return PENNON_OK;
+}
+
+static void forget_if_deleted(const pn_deletions *deletions, pn_address *row) {
+    if (!pn_bit(deletions->live, row->row)) row->fragment = NULL;
+}
+
+pennon_status pn_forget_deleted(const pn_snapshot *snapshot, pn_address *rows, size_t count,
+                                pn_traffic *traffic, pennon_error *error) {
+    return apply_deletions(snapshot, rows, count, forget_if_deleted, traffic, error);
 }
 
 uint64_t pn_deletions_rank(const pn_deletions *deletions, uint64_t row) {
@@ -159,6 +246,10 @@ static const pn_fragment *fragment_at(const pn_snapshot *snapshot, uint64_t posi
     return fragment;
 }
 
+static void turn_rank_into_row(const pn_deletions *deletions, pn_address *row) {
+    row->row = (uint32_t)pn_deletions_select(deletions, row->row);
+}
+
 pennon_status pn_locate_positions(const pn_snapshot *snapshot, const uint64_t *positions,
                                   size_t count, pn_traffic *traffic, pn_address *out,
                                   pennon_error *error) {
@@ -169,16 +260,9 @@ pennon_status pn_locate_positions(const pn_snapshot *snapshot, const uint64_t *p
                               " has %" PRIu64 " rows; give positions below that, counting from 0",
                               positions[i], snapshot->version, snapshot->live_rows);
     }
-    pn_deletions *deletions = NULL;
     for (size_t i = 0; i < count; i++) {
         const pn_fragment *fragment = fragment_at(snapshot, positions[i]);
-        if (i == 0 || fragment != out[i - 1].fragment) {
-            pn_deletions_release(deletions);
-            PN_TRY(pn_deletions_load(snapshot, fragment, traffic, &deletions, error));
-        }
-        uint64_t row = pn_deletions_select(deletions, positions[i] - fragment->live_before);
-        out[i] = (pn_address){fragment, (uint32_t)row};
+        out[i] = (pn_address){fragment, (uint32_t)(positions[i] - fragment->live_before)};
     }
-    pn_deletions_release(deletions);
-    return PENNON_OK;
+    return apply_deletions(snapshot, out, count, turn_rank_into_row, traffic, error);
 }

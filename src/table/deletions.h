@@ -28,6 +28,10 @@ uint64_t pn_deletions_rank(const pn_deletions *deletions, uint64_t row);
 /* The live row that has `rank` live rows before it. There must be one. */
 uint64_t pn_deletions_select(const pn_deletions *deletions, uint64_t rank);
 
+/* Sets the fragment of each deleted row to NULL, which it may also be already. */
+PN_STATUS pn_forget_deleted(const pn_snapshot *snapshot, pn_address *rows, size_t count,
+                            pn_traffic *traffic, pennon_error *error);
+
 /* The rows at `positions` among the table's live rows. One past the end is PENNON_INVALID_ARGUMENT,
  * with a message that gives the row count. */
 PN_STATUS pn_locate_positions(const pn_snapshot *snapshot, const uint64_t *positions, size_t count,

@@ -1,6 +1,8 @@
 #include "table/fragment.h"
 
 #include "arrow/select.h"
+#include "runtime/parallel.h"
+#include "table/files.h"
 #include "table/json_column.h"
 #include "table/merge.h"
 #include "table/row_ids.h"
@@ -9,6 +11,7 @@
 typedef struct open_file {
     pn_file_reader reader; /* its file is NULL until it is opened */
     size_t charged;        /* the file's size when the cache last heard of it */
+    bool is_wanted;        /* by pn_fragment_open() */
 } open_file;
 
 struct pn_fragment_reader {
@@ -19,9 +22,18 @@ struct pn_fragment_reader {
     pn_arena arena;  /* the selectors of one read */
 };
 
+/* Reads parse more of a file's metadata. */
+static void charge(const pn_fragment_reader *reader, open_file *file) {
+    pn_cached *cached = &file->reader.file->cached;
+    if (file->charged == cached->size) return;
+    file->charged = cached->size;
+    pn_cache_update(reader->snapshot->cache, cached);
+}
+
 static void close_files(pn_fragment_reader *reader) {
     open_file *files = (open_file *)reader->files.data;
     for (size_t i = 0; i < reader->files.size / sizeof *files; i++) {
+        if (files[i].reader.file) charge(reader, &files[i]);
         pn_object_close(files[i].reader.object);
         pn_cached_release((pn_cached *)files[i].reader.file);
     }
@@ -70,22 +82,35 @@ static pennon_status check_against_manifest(const pn_file *file, const pn_fragme
                       fragment->rows);
 }
 
+static pn_cache_key key_of(const pn_snapshot *snapshot, const pn_data_file *file) {
+    return (pn_cache_key){pn_file_identity(snapshot, file->location, file->size, &file->identity), .kind = PN_CACHE_FILE};
+}
+
+size_t pn_fragments_worth_caching(const pn_snapshot *snapshot, size_t count, size_t leaves) {
+    enum { FILE_BYTES = 512, COLUMN_BYTES = 128, PARSED_COLUMN_BYTES = 768 }; /* with one page */
+    const size_t each = FILE_BYTES + snapshot->field_count * COLUMN_BYTES + leaves * PARSED_COLUMN_BYTES;
+    const size_t fit = pn_cache_limit(snapshot->cache) / each;
+    return count <= fit ? count : fit / 4;
+}
+
+void pn_fragment_forget(const pn_snapshot *snapshot, const pn_fragment *fragment) {
+    for (size_t i = 0; i < fragment->file_count; i++) pn_cache_remove(snapshot->cache, key_of(snapshot, &fragment->files[i]));
+}
+
 static pennon_status load_metadata(const pn_fragment_reader *reader, size_t index,
                                    pn_object *object, pn_file **out, pennon_error *error) {
     pn_cache *cache = reader->snapshot->cache;
     const pn_fragment *fragment = reader->fragment;
-    const pn_cache_key key = {reader->snapshot->identity, PN_CACHE_FILE, fragment->id, index};
-    *out = (pn_file *)pn_cache_find(cache, key);
-    if (*out) return PENNON_OK;
-
-    pn_file *file;
-    PN_TRY(pn_file_open(object, &file, error));
+    const pn_cache_key key = key_of(reader->snapshot, &fragment->files[index]);
+    pn_file *file = (pn_file *)pn_cache_find(cache, key);
+    const bool is_new = !file;
+    if (is_new) PN_TRY(pn_file_open(object, &file, error));
     pennon_status status = check_against_manifest(file, fragment, index, error);
     if (status != PENNON_OK) {
         pn_cached_release(&file->cached);
         return status;
     }
-    pn_cache_add(cache, key, &file->cached);
+    if (is_new) pn_cache_add(cache, key, &file->cached);
     *out = file;
     return PENNON_OK;
 }
@@ -97,22 +122,19 @@ static pennon_status open_at(pn_fragment_reader *reader, size_t index, open_file
     if (file->file) return PENNON_OK;
     file->work = reader->work;
     if (!file->object)
-        PN_TRY(pn_store_open(reader->snapshot->store, data->location, data->size,
-                             &reader->work->traffic, &file->object, error));
+        PN_TRY(pn_snapshot_open_file(reader->snapshot, data->location, data->size,
+                                     &reader->work->traffic, &file->object, error));
     pennon_status status = load_metadata(reader, index, file->object, &file->file, error);
     if (status == PENNON_OK) (*out)->charged = file->file->cached.size;
     return pn_error_add_context(error, status, "opening %s", data->location);
 }
 
-/* Ends a read of a file, which may have parsed more of its metadata. */
 static pennon_status after_read(pn_fragment_reader *reader, size_t index, const pn_field *field,
                                 pennon_status status, pennon_error *error) {
+    enum { WORTH_CHARGING = 64 << 10 };
     open_file *file = (open_file *)reader->files.data + index;
-    pn_cached *cached = &file->reader.file->cached;
-    if (file->charged != cached->size) {
-        file->charged = cached->size;
-        pn_cache_update(reader->snapshot->cache, cached);
-    }
+    if (file->reader.file->cached.size - file->charged > WORTH_CHARGING) charge(reader, file);
+    if (pn_is_miss(status, error)) return status;
     return pn_error_add_context(error, status, "reading column '%s' of %s", field->name,
                                 reader->fragment->files[index].location);
 }
@@ -199,51 +221,96 @@ pennon_status pn_fragment_read_coded(pn_fragment_reader *reader, const pn_fragme
     return after_read(reader, sources.source->file, field, status, error);
 }
 
-/* Appends the ranges that the fields take in one file. */
-static pennon_status list_ranges(pn_fragment_reader *reader, size_t index, pn_rows rows,
-                                 const pn_field *const *fields, size_t field_count,
-                                 pn_buffer *ranges, pennon_error *error) {
-    for (size_t f = 0; f < field_count; f++) {
-        if (pn_is_meta_column(fields[f])) continue;
-        pn_field_sources sources;
-        PN_TRY(pn_field_sources_find(reader->snapshot, reader->fragment, fields[f], &reader->arena,
-                                     &sources, error));
-        for (size_t i = 0; i < sources.count; i++) {
-            open_file *file;
-            if (sources.source[i].file != index) continue;
-            PN_TRY(open_at(reader, index, &file, error));
-            PN_TRY(pn_file_list_ranges(&file->reader, &sources.source[i].selector, rows, ranges,
-                                       error));
-        }
+static open_file *files_of(const pn_fragment_reader *reader) {
+    return (open_file *)reader->files.data;
+}
+
+/* A metadata column has none. */
+static pennon_status open_sources(pn_fragment_reader *reader, const pn_fragment *fragment,
+                                  const pn_field *field, pn_field_sources *out,
+                                  pennon_error *error) {
+    out->count = 0;
+    PN_TRY(move_to(reader, fragment, error));
+    if (pn_is_meta_column(field)) return PENNON_OK;
+    PN_TRY(pn_field_sources_find(reader->snapshot, fragment, field, &reader->arena, out, error));
+    for (size_t i = 0; i < out->count; i++) {
+        open_file *file;
+        PN_TRY(open_at(reader, out->source[i].file, &file, error));
     }
     return PENNON_OK;
 }
 
+static pennon_status open_numbered(void *user, size_t item, pennon_error *error) {
+    pn_fragment_reader *reader = user;
+    open_file *file = &files_of(reader)[item];
+    return file->is_wanted ? open_at(reader, item, &file, error) : PENNON_OK;
+}
+
+pennon_status pn_fragment_open(pn_fragment_reader *reader, const pn_fragment *fragment,
+                               const pn_field *const *fields, size_t field_count,
+                               pennon_error *error) {
+    PN_TRY(move_to(reader, fragment, error));
+    size_t wanted = 0;
+    for (size_t f = 0; f < field_count && wanted < fragment->file_count; f++) {
+        pn_field_sources sources;
+        if (pn_is_meta_column(fields[f])) continue;
+        PN_TRY(pn_field_sources_find(reader->snapshot, fragment, fields[f], &reader->arena,
+                                     &sources, error));
+        for (size_t i = 0; i < sources.count; i++) {
+            wanted += !files_of(reader)[sources.source[i].file].is_wanted;
+            files_of(reader)[sources.source[i].file].is_wanted = true;
+        }
+    }
+    return pn_parallel_for(reader->snapshot->context->waiting_pool, fragment->file_count,
+                           open_numbered, reader, error);
+}
+
 pennon_status pn_fragment_measure(pn_fragment_reader *reader, const pn_fragment *fragment,
                                   const pn_field *field, uint64_t *bytes, pennon_error *error) {
-    PN_TRY(move_to(reader, fragment, error));
+    pn_field_sources sources;
+    PN_TRY(open_sources(reader, fragment, field, &sources, error));
     pn_buffer *ranges = &reader->work->visits;
     ranges->size = *bytes = 0;
-    for (size_t i = 0; i < fragment->file_count; i++)
-        PN_TRY(list_ranges(reader, i, pn_rows_range(0, fragment->rows), &field, 1, ranges, error));
+    for (const pn_field_source *source = sources.source; sources.count--; source++)
+        PN_TRY(pn_file_list_ranges(&files_of(reader)[source->file].reader, &source->selector,
+                                   pn_rows_range(0, fragment->rows), 0, ranges, error));
     for (size_t i = 0; i < ranges->size / sizeof(pn_read); i++)
         *bytes += ((const pn_read *)ranges->data)[i].size;
     return PENNON_OK;
 }
 
-pennon_status pn_fragment_prefetch(pn_fragment_reader *reader, pn_range range,
-                                   const pn_field *const *fields, size_t field_count,
-                                   pennon_error *error) {
-    PN_TRY(move_to(reader, range.fragment, error));
-    pn_buffer *ranges = &reader->work->visits;
-    for (size_t i = 0; i < range.fragment->file_count; i++) {
-        ranges->size = 0;
-        PN_TRY(list_ranges(reader, i, pn_rows_range(range.first, range.count), fields, field_count,
-                           ranges, error));
-        if (ranges->size == 0) continue;
-        PN_TRY(pn_object_prefetch(((open_file *)reader->files.data)[i].reader.object,
-                                  (const pn_read *)ranges->data, ranges->size / sizeof(pn_read),
-                                  error));
+pennon_status pn_fragment_find_page(pn_fragment_reader *reader, const pn_fragment *fragment,
+                                    const pn_field *field, uint64_t row, pn_page_extent *out,
+                                    pennon_error *error) {
+    pn_field_sources sources;
+    *out = (pn_page_extent){.end_row = fragment->rows};
+    PN_TRY(open_sources(reader, fragment, field, &sources, error));
+    if (sources.count == 0) return PENNON_OK;
+    return pn_file_find_page(&files_of(reader)[sources.source->file].reader,
+                             &sources.source->selector, row, out, error);
+}
+
+pennon_status pn_fragment_want(pn_fragment_reader *reader, pn_range range, uint64_t more,
+                               const pn_field *field, pennon_error *error) {
+    pn_field_sources sources;
+    PN_TRY(open_sources(reader, range.fragment, field, &sources, error));
+    for (const pn_field_source *source = sources.source; sources.count--; source++) {
+        const pn_file_reader *file = &files_of(reader)[source->file].reader;
+        if (pn_object_can_prefetch(file->object))
+            PN_TRY(pn_file_list_ranges(file, &source->selector,
+                                       pn_rows_range(range.first, range.count), more,
+                                       pn_object_misses(file->object), error));
     }
     return PENNON_OK;
+}
+
+static pennon_status fetch_numbered(void *reader, size_t item, pennon_error *error) {
+    pn_object *object = files_of(reader)[item].reader.object;
+    return object && pn_object_misses(object)->size ? pn_object_fetch_misses(object, error)
+                                                    : PENNON_OK;
+}
+
+pennon_status pn_fragment_fetch_misses(pn_fragment_reader *reader, pennon_error *error) {
+    return pn_parallel_for(reader->snapshot->context->waiting_pool,
+                           reader->files.size / sizeof(open_file), fetch_numbered, reader, error);
 }

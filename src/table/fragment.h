@@ -23,14 +23,32 @@ PN_STATUS pn_fragment_read_coded(pn_fragment_reader *reader, const pn_fragment *
                                  const pn_field *field, pn_rows rows, const pn_array *model,
                                  pn_coded *out, pennon_error *error);
 
-/* Fetches, in one round of requests to each remote file, what reading a range of fields will take.
- */
-PN_STATUS pn_fragment_prefetch(pn_fragment_reader *reader, pn_range range,
-                               const pn_field *const *fields, size_t field_count,
-                               pennon_error *error);
+/* How many fragments' metadata, of so many leaves, is worth caching for a scan of `count` of them. One
+ * that cycled through the cache would find nothing there next time, and push out all else. */
+size_t pn_fragments_worth_caching(const pn_snapshot *snapshot, size_t count, size_t leaves);
+/* Takes a fragment's metadata out of the cache. */
+void pn_fragment_forget(const pn_snapshot *snapshot, const pn_fragment *fragment);
+
+/* The rest is for prefetching. A remote file's reads are its misses; see pn_traffic. */
+
+/* Opens the files that hold some fields, all at once. */
+PN_STATUS pn_fragment_open(pn_fragment_reader *reader, const pn_fragment *fragment,
+                           const pn_field *const *fields, size_t field_count, pennon_error *error);
 
 /* The bytes that a field takes in a fragment's files; 0 if their format does not tell. */
 PN_STATUS pn_fragment_measure(pn_fragment_reader *reader, const pn_fragment *fragment,
                               const pn_field *field, uint64_t *bytes, pennon_error *error);
+
+/* As pn_file_find_page(), in the first file that holds the field. */
+PN_STATUS pn_fragment_find_page(pn_fragment_reader *reader, const pn_fragment *fragment,
+                                const pn_field *field, uint64_t row, pn_page_extent *out,
+                                pennon_error *error);
+
+/* Notes as misses what pn_file_list_ranges() gives. */
+PN_STATUS pn_fragment_want(pn_fragment_reader *reader, pn_range range, uint64_t more,
+                           const pn_field *field, pennon_error *error);
+
+/* Fetches the misses of the fragment that the reader is in, in one round of requests. */
+PN_STATUS pn_fragment_fetch_misses(pn_fragment_reader *reader, pennon_error *error);
 
 #endif

@@ -54,6 +54,7 @@ static pennon_status locate_data_file(parser *state, uint64_t base_id, pn_bytes 
         PN_TRY(find_base(state, base_id, &base, error));
         state->data_base = base_id;
         state->data_directory = base.location;
+        state->snapshot->has_remote_files |= pn_location_is_remote(base.location);
         if (base.is_table)
             PN_TRY(pn_location_join(state->arena, base.location, pn_bytes_of("data"),
                                     &state->data_directory, error));
@@ -121,7 +122,9 @@ static pennon_status read_layout(pn_arena *arena, pn_bytes message, pn_data_file
     file->field_ids = ids;
     file->columns = columns;
     if (column_count == 0) infer_columns(file, columns);
+    file->ids_ascend = true;
     for (size_t i = 0; i < count; i++) {
+        file->ids_ascend &= i == 0 || ids[i - 1] < ids[i];
         if (columns[i] < PN_NO_COLUMN) return malformed(error);
     }
     if (pn_data_file_is_legacy(file)) return PENNON_OK;
@@ -167,6 +170,7 @@ static pennon_status read_data_file(parser *state, pn_bytes message, layout *las
     file->field_count = last->file->field_count;
     file->field_ids = last->file->field_ids;
     file->columns = last->file->columns;
+    file->ids_ascend = last->file->ids_ascend;
     return PENNON_OK;
 }
 
@@ -202,7 +206,7 @@ static pennon_status read_deletions(parser *state, pn_bytes message, pn_fragment
 /* All but the data files, which it only counts. */
 static pennon_status read_outline(parser *state, pn_bytes message, pn_fragment *fragment,
                                   pennon_error *error) {
-    pn_lineage_source lineage[PN_LINEAGE_KINDS] = {0};
+    pn_lineage_source lineage[PN_LINEAGE_KINDS] = {{0}};
     pn_proto_field deletions = {0};
     uint64_t id = 0;
     pn_cursor in = pn_cursor_over(message);
@@ -325,6 +329,7 @@ pennon_status pn_fragment_list_parse(pn_snapshot *snapshot, const pn_manifest *m
     pn_fragment *fragments = PN_NEW(&snapshot->arena, pn_fragment, manifest->fragment_count);
     if (!fragments) return pn_out_of_memory(error);
     snapshot->fragments = fragments;
+    snapshot->has_remote_files = pn_location_is_remote(snapshot->uri);
     parser state = {.snapshot = snapshot, .arena = &snapshot->arena};
     pn_cursor in = pn_cursor_over(manifest->message);
     for (pn_proto_field field; pn_proto_next(&in, &field);) {

@@ -1,38 +1,33 @@
-/* In a manifest, row ids are a list of segments (field 1), and versions a list of runs (field 1):
- * 1 a segment that is as long as the run, 2 the version. A segment is one of
- *
- *   1 range               1 start, 2 end
- *   2 range with holes    likewise, and 3 an array of the numbers left out, ascending
- *   3 range with bitmap   likewise, and 3 a bit for each number that is in, the low bit first
- *   4, 5 array            sorted or not
- *
- * and an array is one of 1 u16, 2 u32 and 3 u64 values: 1 a base to add to each, 2 their bytes.
- * A long sequence may instead be a hidden uint64 column of a data file. All become runs here. */
+/* In a manifest, row ids are a list of segments (table/sequence.h), and versions a list of runs,
+ * each with a segment that is as long as the run. A long sequence may instead be a hidden uint64
+ * column of a data file. */
 #include "table/lineage.h"
 
 #include "base/wire/protobuf.h"
 #include "file/file.h"
 #include "storage/location.h"
+#include "table/files.h"
 
-enum { RANGE = 1, RANGE_WITH_HOLES, RANGE_WITH_BITMAP, SORTED_ARRAY, ARRAY };
+enum { LIST_ITEM = 1, RUN_SPAN = 1, RUN_VERSION };
 enum { ROWS_PER_READ = 1 << 16 };
 
+typedef struct stretch {
+    uint32_t first_row;
+    pn_sequence numbers;
+} stretch;
+
 typedef struct builder {
-    uint64_t step;
+    pn_lineage *out;
+    pn_lineage_kind kind;
     uint64_t rows, expected_rows;
-    uint64_t next_value;     /* that would continue the last run */
-    const uint64_t *version; /* if set, the value of every row added */
-    pn_buffer runs;
 } builder;
 
-typedef struct stored_array {
-    uint64_t base;
-    size_t width, count;
-    const uint8_t *values;
-} stored_array;
+static const stretch *first_stretch(const pn_lineage *lineage) {
+    return (const stretch *)lineage->stretches.data;
+}
 
-static pennon_status malformed(pennon_error *error) {
-    return pn_corrupt(error, "their description is malformed");
+static size_t stretch_count(const pn_lineage *lineage) {
+    return lineage->stretches.size / sizeof(stretch);
 }
 
 static pennon_status wrong_length(const builder *to, pennon_error *error) {
@@ -40,115 +35,55 @@ static pennon_status wrong_length(const builder *to, pennon_error *error) {
                       to->expected_rows);
 }
 
-static pennon_status add(builder *to, uint64_t value, uint64_t count, pennon_error *error) {
-    if (count == 0) return PENNON_OK;
-    if (count > to->expected_rows - to->rows) return wrong_length(to, error);
-    if (to->version) value = *to->version;
-    if (to->rows == 0 || value != to->next_value || (to->step && value == 0)) {
-        pn_lineage_run run = {to->rows, value};
-        PN_TRY(pn_buffer_append(&to->runs, &run, sizeof run, error));
-    }
-    to->rows += count;
-    to->next_value = value + count * to->step;
-    return PENNON_OK;
+static pennon_status add(builder *to, pn_sequence numbers, pennon_error *error) {
+    if (numbers.count == 0) return PENNON_OK;
+    if (numbers.count > to->expected_rows - to->rows) return wrong_length(to, error);
+    if (to->kind == PN_LINEAGE_ID) PN_TRY(pn_sequence_prepare(&numbers, &to->out->arena, error));
+    const stretch next = {(uint32_t)to->rows, numbers};
+    to->rows += numbers.count;
+    return pn_buffer_append(&to->out->stretches, &next, sizeof next, error);
 }
 
-/* Fields 1 to 3 of a small message. */
-static bool read_parts(pn_bytes message, pn_proto_field parts[4]) {
-    memset(parts, 0, 4 * sizeof *parts);
-    pn_cursor in = pn_cursor_over(message);
-    for (pn_proto_field field; pn_proto_next(&in, &field);) {
-        if (field.number <= 3) parts[field.number] = field;
-    }
-    return !in.overrun;
+static pn_sequence repeated(uint64_t number, uint64_t count) {
+    return (pn_sequence){PN_SEQUENCE_CONSTANT, (uint32_t)count, number, .highest = number};
 }
 
-static bool read_choice(pn_bytes message, pn_proto_field *out) {
-    pn_cursor in = pn_cursor_over(message);
-    return pn_proto_next(&in, out) && in.left == 0;
-}
-
-static bool read_array(pn_bytes message, stored_array *out) {
-    pn_proto_field choice, parts[4];
-    if (!read_choice(message, &choice) || choice.number > 3 || !read_parts(choice.bytes, parts))
-        return false;
-    size_t width = (size_t)1 << choice.number;
-    *out = (stored_array){parts[1].value, width, parts[2].bytes.size / width, parts[2].bytes.data};
-    return parts[2].bytes.size % width == 0;
-}
-
-static uint64_t array_at(const stored_array *array, size_t i) {
-    return array->base + pn_uint_at(array->values, array->width, i);
-}
-
-static pennon_status add_array(builder *to, pn_bytes message, pennon_error *error) {
-    stored_array array;
-    if (!read_array(message, &array)) return malformed(error);
-    for (size_t i = 0; i < array.count; i++) PN_TRY(add(to, array_at(&array, i), 1, error));
-    return PENNON_OK;
-}
-
-static pennon_status add_around_holes(builder *to, uint64_t start, uint64_t end, pn_bytes message,
-                                      pennon_error *error) {
-    stored_array holes;
-    if (!read_array(message, &holes)) return malformed(error);
-    for (size_t i = 0; i < holes.count; i++) {
-        uint64_t hole = array_at(&holes, i);
-        if (hole < start || hole >= end) return malformed(error);
-        PN_TRY(add(to, start, hole - start, error));
-        start = hole + 1;
-    }
-    return add(to, start, end - start, error);
-}
-
-static pennon_status add_by_bitmap(builder *to, uint64_t start, uint64_t end, pn_bytes bitmap,
-                                   pennon_error *error) {
-    size_t bits = end - start;
-    if (bitmap.size < pn_bitmap_size(bits)) return malformed(error);
-    for (size_t at = pn_bitmap_find(bitmap.data, 0, bits, true); at < bits;) {
-        size_t gap = pn_bitmap_find(bitmap.data, at, bits, false);
-        PN_TRY(add(to, start + at, gap - at, error));
-        at = pn_bitmap_find(bitmap.data, gap, bits, true);
-    }
-    return PENNON_OK;
-}
-
-static pennon_status add_segment(builder *to, pn_bytes message, pennon_error *error) {
-    pn_proto_field choice, parts[4];
-    if (!read_choice(message, &choice)) return malformed(error);
-    if (choice.number > ARRAY)
-        return pn_unsupported(error, PENNON_REASON_ENCODING,
-                              "segments of kind %" PRIu64 " are not supported", choice.number);
-    if (choice.number >= SORTED_ARRAY) return add_array(to, choice.bytes, error);
-    if (!read_parts(choice.bytes, parts) || parts[1].value > parts[2].value)
-        return malformed(error);
-    uint64_t start = parts[1].value, end = parts[2].value;
-    switch (choice.number) {
-    case RANGE_WITH_HOLES: return add_around_holes(to, start, end, parts[3].bytes, error);
-    case RANGE_WITH_BITMAP: return add_by_bitmap(to, start, end, parts[3].bytes, error);
-    default: return add(to, start, end - start, error);
-    }
-}
-
-static pennon_status add_version_run(builder *to, pn_bytes message, pennon_error *error) {
-    pn_proto_field parts[4];
-    if (!read_parts(message, parts)) return malformed(error);
-    to->version = &parts[2].value;
-    pennon_status status = add_segment(to, parts[1].bytes, error);
-    to->version = NULL;
-    return status;
+static pennon_status add_item(builder *to, pn_bytes message, pennon_error *error) {
+    pn_sequence numbers;
+    pn_proto_field run[RUN_VERSION + 1];
+    const bool is_run = to->kind != PN_LINEAGE_ID;
+    if (is_run && !pn_proto_fields(message, run, PN_COUNT(run)))
+        return pn_corrupt(error, "their description is malformed");
+    PN_TRY(pn_sequence_parse(is_run ? run[RUN_SPAN].bytes : message, &to->out->arena, &numbers,
+                             error));
+    return add(to, is_run ? repeated(run[RUN_VERSION].value, numbers.count) : numbers, error);
 }
 
 static pennon_status add_message(builder *to, pn_bytes message, pennon_error *error) {
     /* Rows from before versions were recorded count as written by the first one. */
-    if (message.size == 0 && to->step == 0) return add(to, 1, to->expected_rows, error);
+    if (message.size == 0 && to->kind != PN_LINEAGE_ID)
+        return add(to, repeated(1, to->expected_rows), error);
     pn_cursor in = pn_cursor_over(message);
     for (pn_proto_field field; pn_proto_next(&in, &field);) {
-        if (field.number != 1) continue;
-        PN_TRY(to->step ? add_segment(to, field.bytes, error)
-                        : add_version_run(to, field.bytes, error));
+        if (field.number == LIST_ITEM) PN_TRY(add_item(to, field.bytes, error));
     }
-    return in.overrun ? malformed(error) : PENNON_OK;
+    return in.overrun ? pn_corrupt(error, "their description is malformed") : PENNON_OK;
+}
+
+/* A range or a constant takes no room. */
+static pennon_status add_numbers(builder *to, const uint64_t *numbers, size_t count,
+                                 pennon_error *error) {
+    pn_sequence list = pn_sequence_of(numbers, count);
+    if (list.form == PN_SEQUENCE_SORTED && list.highest - list.lowest == count - 1) {
+        list.form = PN_SEQUENCE_RANGE;
+    } else if (list.lowest == list.highest && to->kind != PN_LINEAGE_ID) {
+        list.form = PN_SEQUENCE_CONSTANT;
+    } else {
+        list.bytes =
+            (const uint8_t *)pn_arena_copy(&to->out->arena, numbers, count * sizeof *numbers);
+        if (!list.bytes) return pn_out_of_memory(error);
+    }
+    return add(to, list, error);
 }
 
 static pennon_status add_values(builder *to, const pn_file_reader *reader,
@@ -159,22 +94,25 @@ static pennon_status add_values(builder *to, const pn_file_reader *reader,
         pn_rows rows = pn_rows_range(to->rows, pn_min(to->expected_rows - to->rows, ROWS_PER_READ));
         pn_array_clear(values);
         PN_TRY(pn_file_read(reader, selector, rows, values, error));
-        for (size_t i = 0; i < rows.count; i++) {
-            if (!pn_array_is_valid(values, i)) return pn_corrupt(error, "one of them is null");
-            PN_TRY(add(to, pn_uint_at(values->values.data, 8, i), 1, error));
-        }
+        if (pn_array_null_count(values)) return pn_corrupt(error, "one of them is null");
+        PN_TRY(add_numbers(to, (const uint64_t *)values->values.data, rows.count, error));
     }
     return PENNON_OK;
 }
 
-static pennon_status add_column(builder *to, const pn_snapshot *snapshot, const pn_data_file *file,
-                                size_t index, pn_traffic *traffic, pennon_error *error) {
-    const pn_field field = {.name = "", .id = file->field_ids[index], .type.id = PN_UINT64};
-    const pn_selector selector = {.field = &field, .column = file->columns[index]};
+typedef struct hidden_column {
+    const pn_data_file *file;
+    int32_t column;
+} hidden_column;
+
+static pennon_status add_column(builder *to, const pn_snapshot *snapshot, hidden_column where,
+                                pn_traffic *traffic, pennon_error *error) {
+    const pn_field field = {.name = "", .id = pn_lineage_field_id(to->kind), .type.id = PN_UINT64};
+    const pn_selector selector = {.field = &field, .column = where.column};
     pn_workspace work;
     pn_file_reader reader = {.work = &work};
-    PN_TRY(
-        pn_store_open(snapshot->store, file->location, file->size, traffic, &reader.object, error));
+    PN_TRY(pn_snapshot_open_file(snapshot, where.file->location, where.file->size, traffic,
+                                 &reader.object, error));
     pn_workspace_init(&work, snapshot->context->memory);
     pn_array values;
     pennon_status status = pn_array_init(&values, &field.type, work.memory, error);
@@ -184,70 +122,123 @@ static pennon_status add_column(builder *to, const pn_snapshot *snapshot, const 
     pn_array_release(&values);
     pn_workspace_release(&work);
     pn_object_close(reader.object);
-    return pn_error_add_context(error, status, "%s", pn_location_name(file->location).text);
+    return pn_error_add_context(error, status, "%s", pn_location_name(where.file->location).text);
 }
 
-static pennon_status add_all(builder *to, const pn_snapshot *snapshot, const pn_fragment *fragment,
-                             pn_lineage_kind kind, pn_traffic *traffic, pennon_error *error) {
-    if (!fragment->lineage[kind].is_column)
-        return add_message(to, fragment->lineage[kind].message, error);
-    for (size_t f = 0; f < fragment->file_count; f++) {
-        const pn_data_file *file = &fragment->files[f];
+static hidden_column find_column(const pn_fragment *fragment, pn_lineage_kind kind) {
+    for (const pn_data_file *file = fragment->files; file < fragment->files + fragment->file_count;
+         file++) {
         for (size_t i = 0; i < file->field_count; i++) {
             if (file->field_ids[i] == pn_lineage_field_id(kind) && file->columns[i] != PN_NO_COLUMN)
-                return add_column(to, snapshot, file, i, traffic, error);
+                return (hidden_column){file, file->columns[i]};
         }
     }
-    return pn_corrupt(error, "no data file holds them");
+    return (hidden_column){0};
 }
 
-static void destroy(pn_cached *item) { pn_free(item); }
+static void destroy(pn_cached *item) {
+    pn_arena_release(&((pn_lineage *)item)->arena);
+    pn_buffer_release(&((pn_lineage *)item)->stretches);
+    pn_free(item);
+}
 
-static pennon_status finish(const builder *from, pn_lineage **out, pennon_error *error) {
-    if (from->rows != from->expected_rows) return wrong_length(from, error);
-    size_t size = sizeof(pn_lineage) + from->runs.size + sizeof(pn_lineage_run);
-    pn_lineage *lineage = pn_malloc(size);
-    if (!lineage) return pn_out_of_memory(error);
-    pn_lineage_run *runs = (pn_lineage_run *)(lineage + 1);
-    *lineage =
-        (pn_lineage){.step = from->step, .run_count = from->runs.size / sizeof *runs, .runs = runs};
-    pn_copy(runs, from->runs.data, from->runs.size);
-    runs[lineage->run_count] = (pn_lineage_run){.first_row = from->rows};
-    pn_cached_init(&lineage->cached, size, destroy);
-    *out = lineage;
+/* Without `where.file`, from the manifest. */
+static pennon_status build(const pn_snapshot *snapshot, const pn_fragment *fragment,
+                           pn_lineage_kind kind, hidden_column where, pn_traffic *traffic,
+                           pn_lineage **out, pennon_error *error) {
+    builder to = {pn_calloc(1, sizeof *to.out), kind, .expected_rows = fragment->rows};
+    if (!to.out) return pn_out_of_memory(error);
+    pennon_status status = where.file ? add_column(&to, snapshot, where, traffic, error)
+                                      : add_message(&to, fragment->lineage[kind].message, error);
+    if (status == PENNON_OK && to.rows != to.expected_rows) status = wrong_length(&to, error);
+    pn_cached_init(&to.out->cached,
+                   sizeof *to.out + to.out->arena.size + to.out->stretches.capacity, destroy);
+    if (status != PENNON_OK) destroy(&to.out->cached);
+    *out = status == PENNON_OK ? to.out : NULL;
+    return status;
+}
+
+static pennon_status load_column(const pn_snapshot *snapshot, const pn_fragment *fragment,
+                                 pn_lineage_kind kind, pn_traffic *traffic, pn_lineage **out,
+                                 pennon_error *error) {
+    const hidden_column where = find_column(fragment, kind);
+    if (!where.file) return pn_corrupt(error, "no data file holds them");
+    const pn_cache_key key = {
+        pn_file_identity(snapshot, where.file->location, where.file->size, &where.file->identity),
+        PN_CACHE_ROW_IDS, fragment->rows, (uint64_t)where.column << 8 | kind};
+    *out = (pn_lineage *)pn_cache_find(snapshot->index_cache, key);
+    if (*out) return PENNON_OK;
+    PN_TRY(build(snapshot, fragment, kind, where, traffic, out, error));
+    pn_cache_add(snapshot->index_cache, key, &(*out)->cached);
     return PENNON_OK;
+}
+
+static pennon_status load_message(const pn_snapshot *snapshot, const pn_fragment *fragment,
+                                  pn_lineage_kind kind, pn_lineage **out, pennon_error *error) {
+    pn_lineage_source *source = (pn_lineage_source *)&fragment->lineage[kind];
+    if (!source->parsed) {
+        pn_cached *none = NULL;
+        PN_TRY(build(snapshot, fragment, kind, (hidden_column){0}, NULL, out, error));
+        if (!atomic_compare_exchange_strong(&source->parsed, &none, &(*out)->cached))
+            destroy(&(*out)->cached);
+    }
+    *out = (pn_lineage *)source->parsed;
+    pn_refs_add(&(*out)->cached.refs);
+    return PENNON_OK;
+}
+
+static void note_bounds(pn_lineage_source *source, const pn_lineage *lineage) {
+    uint64_t lowest = UINT64_MAX, highest = 1;
+    for (size_t i = 0; i < stretch_count(lineage); i++) {
+        lowest = pn_min(lowest, first_stretch(lineage)[i].numbers.lowest);
+        highest = pn_max(highest, first_stretch(lineage)[i].numbers.highest);
+    }
+    source->lowest = lowest;
+    source->highest = highest;
 }
 
 pennon_status pn_lineage_load(const pn_snapshot *snapshot, const pn_fragment *fragment,
                               pn_lineage_kind kind, pn_traffic *traffic, pn_lineage **out,
                               pennon_error *error) {
     static const char *const names[] = {"row ids", "creation versions", "update versions"};
-    pn_cache_key key = {snapshot->identity, PN_CACHE_ROW_IDS, fragment->id, kind};
-    *out = (pn_lineage *)pn_cache_find(snapshot->cache, key);
-    if (*out) return PENNON_OK;
-
-    builder to = {.step = kind == PN_LINEAGE_ID, .expected_rows = fragment->rows};
-    pennon_status status = add_all(&to, snapshot, fragment, kind, traffic, error);
-    if (status == PENNON_OK) status = finish(&to, out, error);
-    if (status == PENNON_OK) pn_cache_add(snapshot->cache, key, &(*out)->cached);
-    pn_buffer_release(&to.runs);
+    pn_lineage_source *source = (pn_lineage_source *)&fragment->lineage[kind];
+    pennon_status status = source->is_column
+                               ? load_column(snapshot, fragment, kind, traffic, out, error)
+                               : load_message(snapshot, fragment, kind, out, error);
+    if (status == PENNON_OK && !source->highest) note_bounds(source, *out);
     return pn_error_add_context(error, status, "the %s of fragment %" PRIu32, names[kind],
                                 fragment->id);
 }
 
 void pn_lineage_gather(const pn_lineage *lineage, pn_rows rows, uint64_t *out) {
-    const pn_lineage_run *run = lineage->runs, *end = run + lineage->run_count;
+    const stretch *at = first_stretch(lineage), *end = at + stretch_count(lineage);
     while (rows.count) {
-        uint64_t row = pn_rows_at(rows, 0);
-        if (run[1].first_row <= row) run++;
-        if (run[1].first_row <= row) { /* it is not in the next run either */
-            for (size_t count = (size_t)(end - run); count > 1; count -= count / 2) {
-                if (run[count / 2].first_row <= row) run += count / 2;
+        const uint64_t row = pn_rows_at(rows, 0);
+        if (row - at->first_row >= at->numbers.count) at++;
+        if (row - at->first_row >= at->numbers.count) { /* it is not in the next one either */
+            for (size_t count = (size_t)(end - at); count > 1; count -= count / 2) {
+                if (at[count / 2].first_row <= row) at += count / 2;
             }
         }
-        pn_rows within = pn_rows_from(pn_rows_cut(&rows, run[1].first_row), run->first_row);
-        uint64_t first_value = run->first_value, step = lineage->step;
-        for (size_t i = 0; i < within.count; i++)
-            *out++ = first_value + step * pn_rows_at(within, i);
+        const pn_rows within = pn_rows_cut(&rows, (uint64_t)at->first_row + at->numbers.count);
+        pn_sequence_gather(&at->numbers, pn_rows_from(within, at->first_row), out);
+        out += within.count;
     }
+}
+
+bool pn_lineage_may_hold(const pn_fragment *fragment, const pn_keyed *ids, size_t count) {
+    const pn_lineage_source *source = &fragment->lineage[PN_LINEAGE_ID];
+    const uint64_t highest = source->highest;
+    if (!highest) return true;
+    const size_t next = pn_keys_below(ids, count, source->lowest);
+    return next < count && ids[next].key <= highest;
+}
+
+pennon_status pn_lineage_find(const pn_lineage *lineage, const pn_keyed *ids, size_t count,
+                              pn_found_fn found, void *user, pennon_error *error) {
+    for (size_t i = 0; i < stretch_count(lineage); i++) {
+        const stretch *at = &first_stretch(lineage)[i];
+        PN_TRY(pn_sequence_find(&at->numbers, at->first_row, ids, count, found, user, error));
+    }
+    return PENNON_OK;
 }

@@ -1,7 +1,6 @@
 #include "table/row_ids.h"
 
-#include <stdlib.h>
-
+#include "base/sort.h"
 #include "table/deletions.h"
 #include "table/lineage.h"
 
@@ -85,138 +84,102 @@ pennon_status pn_meta_column_read(const pn_snapshot *snapshot, const pn_fragment
     return pn_array_grow(out, rows.count, error);
 }
 
-/* Neighbouring live rows that have consecutive ids. An updated row keeps its id and is deleted from
- * its old place, so the spans of a table do not overlap. */
-typedef struct id_span {
-    uint64_t first_id;
-    uint32_t count;
-    uint32_t first_row;
-    size_t fragment; /* by its place in the table */
-} id_span;
+pennon_status pn_find_addresses(const pn_snapshot *snapshot, const uint64_t *addresses,
+                                size_t count, const uint8_t *among, pn_traffic *traffic,
+                                pn_address *out, pennon_error *error) {
+    const pn_fragment *fragment = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!fragment || fragment->id != addresses[i] >> 32)
+            fragment = pn_snapshot_fragment(snapshot, addresses[i] >> 32);
+        const uint32_t row = (uint32_t)addresses[i];
+        const bool exists = fragment && row < fragment->rows &&
+                            (!among || pn_bit(among, (size_t)(fragment - snapshot->fragments)));
+        out[i] = (pn_address){exists ? fragment : NULL, row};
+    }
+    return pn_forget_deleted(snapshot, out, count, traffic, error);
+}
 
-typedef struct id_index {
-    pn_cached cached;
-    pn_buffer spans; /* by id */
-} id_index;
+/* An updated row keeps its id and is deleted from its old place, so several rows may have one. */
+typedef struct id_search {
+    const pn_snapshot *snapshot;
+    pn_traffic *traffic;
+    const pn_keyed *ids; /* ascending */
+    size_t count;
+    const pn_fragment *fragment; /* that is being searched */
+    pn_buffer rows, items; /* a pn_address and the place among the caller's ids, for each find */
+} id_search;
 
-static pennon_status add_live_spans(const pn_lineage *ids, const pn_deletions *deletions,
-                                    size_t fragment, pn_buffer *spans, pennon_error *error) {
-    for (const pn_lineage_run *run = ids->runs; run < ids->runs + ids->run_count; run++) {
-        for (size_t row = run->first_row, end = run[1].first_row; row < end;) {
-            if (deletions) row = pn_bitmap_find(deletions->live, row, end, true);
-            size_t gap = deletions ? pn_bitmap_find(deletions->live, row, end, false) : end;
-            id_span span = {run->first_value + (row - run->first_row), (uint32_t)(gap - row),
-                            (uint32_t)row, fragment};
-            if (span.count) PN_TRY(pn_buffer_append(spans, &span, sizeof span, error));
-            row = gap;
-        }
+static pennon_status note_find(void *user, uint32_t item, uint32_t row, pennon_error *error) {
+    id_search *self = user;
+    PN_TRY(pn_buffer_append(&self->rows, &(pn_address){self->fragment, row}, sizeof(pn_address),
+                            error));
+    return pn_buffer_append(&self->items, &item, sizeof item, error);
+}
+
+static pennon_status search_fragments(id_search *self, const uint8_t *among, pennon_error *error) {
+    const pn_snapshot *snapshot = self->snapshot;
+    for (size_t i = 0; i < snapshot->fragment_count; i++) {
+        self->fragment = &snapshot->fragments[i];
+        if ((among && !pn_bit(among, i)) ||
+            !pn_lineage_may_hold(self->fragment, self->ids, self->count))
+            continue;
+        pn_lineage *ids = NULL;
+        PN_TRY(
+            pn_lineage_load(snapshot, self->fragment, PN_LINEAGE_ID, self->traffic, &ids, error));
+        pennon_status status = pn_lineage_find(ids, self->ids, self->count, note_find, self, error);
+        pn_cached_release(&ids->cached);
+        PN_TRY(status);
     }
     return PENNON_OK;
 }
 
-static pennon_status add_fragment(const pn_snapshot *snapshot, size_t place, pn_traffic *traffic,
-                                  pn_buffer *spans, pennon_error *error) {
-    const pn_fragment *fragment = &snapshot->fragments[place];
-    pn_lineage *ids = NULL;
-    pn_deletions *deletions = NULL;
-    PN_TRY(pn_lineage_load(snapshot, fragment, PN_LINEAGE_ID, traffic, &ids, error));
-    pennon_status status = pn_deletions_load(snapshot, fragment, traffic, &deletions, error);
-    if (status == PENNON_OK) status = add_live_spans(ids, deletions, place, spans, error);
-    pn_deletions_release(deletions);
-    pn_cached_release(&ids->cached);
+static pennon_status keep_live(const id_search *self, const uint64_t *ids, pn_address *out,
+                               pennon_error *error) {
+    pn_address *rows = (pn_address *)self->rows.data;
+    const size_t count = self->rows.size / sizeof *rows;
+    PN_TRY(pn_forget_deleted(self->snapshot, rows, count, self->traffic, error));
+    memset(out, 0, self->count * sizeof *out);
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t item = ((const uint32_t *)self->items.data)[i];
+        if (!rows[i].fragment) continue;
+        if (out[item].fragment)
+            return pn_corrupt(error, "two rows have the id %" PRIu64, ids[item]);
+        out[item] = rows[i];
+    }
+    return PENNON_OK;
+}
+
+static pennon_status find_stable_ids(const pn_snapshot *snapshot, const uint64_t *ids, size_t count,
+                                     const uint8_t *among, pn_traffic *traffic, pn_address *out,
+                                     pennon_error *error) {
+    pn_keyed *sorted = pn_malloc(2 * count * sizeof *sorted);
+    if (!sorted) return pn_out_of_memory(error);
+    for (size_t i = 0; i < count; i++) sorted[i] = (pn_keyed){ids[i], (uint32_t)i};
+    pn_sort_keyed(sorted, sorted + count, count);
+    id_search self = {snapshot, traffic, sorted, .count = count};
+    pennon_status status = search_fragments(&self, among, error);
+    if (status == PENNON_OK) status = keep_live(&self, ids, out, error);
+    pn_buffer_release(&self.rows);
+    pn_buffer_release(&self.items);
+    pn_free(sorted);
     return status;
 }
 
-static int compare_spans(const void *a, const void *b) {
-    uint64_t left = ((const id_span *)a)->first_id, right = ((const id_span *)b)->first_id;
-    return (left > right) - (left < right);
-}
-
-static pennon_status collect_spans(const pn_snapshot *snapshot, pn_traffic *traffic, pn_buffer *out,
-                                   pennon_error *error) {
-    PN_TRY(pn_buffer_reserve(out, snapshot->fragment_count * sizeof(id_span), error));
-    for (size_t place = 0; place < snapshot->fragment_count; place++)
-        PN_TRY(add_fragment(snapshot, place, traffic, out, error));
-    id_span *spans = (id_span *)out->data;
-    size_t count = out->size / sizeof *spans;
-    qsort(spans, count, sizeof *spans, compare_spans);
-    for (size_t i = 1; i < count; i++) {
-        if (spans[i].first_id - spans[i - 1].first_id < spans[i - 1].count)
-            return pn_corrupt(error, "two rows have the id %" PRIu64, spans[i].first_id);
-    }
-    return PENNON_OK;
-}
-
-static void destroy_index(pn_cached *item) {
-    pn_buffer_release(&((id_index *)item)->spans);
-    pn_free(item);
-}
-
-static pennon_status load_index(const pn_snapshot *snapshot, pn_traffic *traffic, id_index **out,
-                                pennon_error *error) {
-    pn_cache_key key = {.snapshot = snapshot->identity, .kind = PN_CACHE_ROW_ID_INDEX};
-    *out = (id_index *)pn_cache_find(snapshot->cache, key);
-    if (*out) return PENNON_OK;
-
-    id_index *index = pn_calloc(1, sizeof *index);
-    if (!index) return pn_out_of_memory(error);
-    pennon_status status = collect_spans(snapshot, traffic, &index->spans, error);
-    if (status != PENNON_OK) {
-        destroy_index(&index->cached);
-        return status;
-    }
-    pn_cached_init(&index->cached, sizeof *index + index->spans.capacity, destroy_index);
-    pn_cache_add(snapshot->cache, key, &index->cached);
-    *out = index;
-    return PENNON_OK;
-}
-
-static pn_address find_stable_id(const pn_snapshot *snapshot, const id_index *index, uint64_t id) {
-    size_t span_count = index->spans.size / sizeof(id_span);
-    const id_span *span = (const id_span *)index->spans.data;
-    for (size_t left = span_count; left > 1; left -= left / 2) {
-        if (span[left / 2].first_id <= id) span += left / 2;
-    }
-    if (span_count == 0 || id - span->first_id >= span->count) return (pn_address){0};
-    return (pn_address){&snapshot->fragments[span->fragment],
-                        span->first_row + (uint32_t)(id - span->first_id)};
-}
-
-pennon_status pn_find_addresses(const pn_snapshot *snapshot, const uint64_t *addresses,
-                                size_t count, pn_traffic *traffic, pn_address *out,
-                                pennon_error *error) {
-    const pn_fragment *fragment = NULL;
-    pn_deletions *deletions = NULL;
-    for (size_t i = 0; i < count; i++) {
-        if (!fragment || fragment->id != addresses[i] >> 32) {
-            pn_deletions_release(deletions);
-            deletions = NULL;
-            fragment = pn_snapshot_fragment(snapshot, addresses[i] >> 32);
-            if (fragment) PN_TRY(pn_deletions_load(snapshot, fragment, traffic, &deletions, error));
-        }
-        uint32_t row = (uint32_t)addresses[i];
-        bool is_live =
-            fragment && row < fragment->rows && (!deletions || pn_bit(deletions->live, row));
-        out[i] = (pn_address){is_live ? fragment : NULL, row};
-    }
-    pn_deletions_release(deletions);
-    return PENNON_OK;
-}
-
 pennon_status pn_find_row_ids(const pn_snapshot *snapshot, const uint64_t *ids, size_t count,
-                              pn_traffic *traffic, pn_address *out, pennon_error *error) {
-    if (!snapshot->has_stable_row_ids || count == 0)
-        return pn_find_addresses(snapshot, ids, count, traffic, out, error);
-    id_index *index = NULL;
-    PN_TRY(load_index(snapshot, traffic, &index, error));
-    for (size_t i = 0; i < count; i++) out[i] = find_stable_id(snapshot, index, ids[i]);
-    pn_cached_release(&index->cached);
+                              const uint8_t *among, pn_traffic *traffic, pn_address *out,
+                              pennon_error *error) {
+    enum { AT_ONCE = 256 << 10 };
+    if (!snapshot->has_stable_row_ids)
+        return pn_find_addresses(snapshot, ids, count, among, traffic, out, error);
+    for (size_t done = 0; done < count; done += AT_ONCE)
+        PN_TRY(find_stable_ids(snapshot, ids + done, pn_min(count - done, AT_ONCE), among, traffic,
+                               out + done, error));
     return PENNON_OK;
 }
 
 pennon_status pn_locate_row_ids(const pn_snapshot *snapshot, const uint64_t *ids, size_t count,
                                 pn_traffic *traffic, pn_address *out, pennon_error *error) {
-    PN_TRY(pn_find_row_ids(snapshot, ids, count, traffic, out, error));
+    PN_TRY(pn_find_row_ids(snapshot, ids, count, NULL, traffic, out, error));
     for (size_t i = 0; i < count; i++) {
         if (!out[i].fragment)
             return pn_invalid(

@@ -34,11 +34,15 @@ PN_STATUS pn_meta_column_read(const pn_snapshot *snapshot, const pn_fragment *fr
 PN_STATUS pn_locate_row_ids(const pn_snapshot *snapshot, const uint64_t *ids, size_t count,
                             pn_traffic *traffic, pn_address *out, pennon_error *error);
 
-/* Likewise, but the fragment of a row that does not exist is NULL. */
+/* Likewise, but the fragment of a row that does not exist is NULL. `among` has a bit for each
+ * fragment to look in, in table order, or is NULL for all. It is much quicker for many ids at once.
+ */
 PN_STATUS pn_find_row_ids(const pn_snapshot *snapshot, const uint64_t *ids, size_t count,
-                          pn_traffic *traffic, pn_address *out, pennon_error *error);
+                          const uint8_t *among, pn_traffic *traffic, pn_address *out,
+                          pennon_error *error);
 /* The same by values of _rowaddr. */
 PN_STATUS pn_find_addresses(const pn_snapshot *snapshot, const uint64_t *addresses, size_t count,
-                            pn_traffic *traffic, pn_address *out, pennon_error *error);
+                            const uint8_t *among, pn_traffic *traffic, pn_address *out,
+                            pennon_error *error);
 
 #endif

@@ -25,7 +25,7 @@ static int32_t column_of(const pn_data_file *file, int32_t id) {
     for (size_t count = file->field_count; count > 1; count -= count / 2)
         low += file->field_ids[low + count / 2] <= id ? count / 2 : 0;
     if (file->field_count && file->field_ids[low] == id) return file->columns[low];
-    for (size_t i = 0; i < file->field_count; i++) {
+    for (size_t i = 0; !file->ids_ascend && i < file->field_count; i++) {
         if (file->field_ids[i] == id) return file->columns[i];
     }
     return PN_NO_COLUMN;

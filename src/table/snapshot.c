@@ -193,6 +193,11 @@ void pn_snapshot_release(pn_snapshot *snapshot) {
     if (!snapshot || !pn_refs_drop(&snapshot->refs)) return;
     for (size_t i = 0; snapshot->dictionaries && i < snapshot->field_count; i++)
         pn_dictionary_release(snapshot->dictionaries[i]);
+    for (size_t i = 0; snapshot->has_stable_row_ids && i < snapshot->fragment_count; i++) {
+        const pn_lineage_source *sources = snapshot->fragments[i].lineage;
+        for (size_t kind = 0; sources && kind < PN_LINEAGE_KINDS; kind++)
+            pn_cached_release(sources[kind].parsed);
+    }
     pn_buffer_release(&snapshot->manifest);
     pn_arena_release(&snapshot->arena);
     if (snapshot->original) {
@@ -243,6 +248,7 @@ pennon_status pn_snapshot_uncached(pn_snapshot *snapshot, pn_snapshot **out, pen
 const pn_field **pn_snapshot_field_slot(const pn_snapshot *snapshot, int32_t id) {
     if (snapshot->field_count == 0) return NULL;
     const pn_field **field = snapshot->fields_by_id;
+    if ((size_t)id < snapshot->field_count && field[id]->id == id) return &field[id];
     for (size_t count = snapshot->field_count; count > 1; count -= count / 2) {
         if (field[count / 2]->id <= id) field += count / 2;
     }

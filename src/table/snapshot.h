@@ -8,6 +8,9 @@
 #include "runtime/context.h"
 #include "storage/store.h"
 
+/* Worked out on first use; see table/files.h. */
+typedef _Atomic uint64_t pn_identity;
+
 typedef struct pn_data_file {
     const char *location;
     uint64_t size; /* 0: not recorded */
@@ -15,6 +18,8 @@ typedef struct pn_data_file {
     size_t field_count;
     const int32_t *field_ids; /* a negative one is no field of the schema */
     const int32_t *columns;   /* the column of each, or -1 */
+    bool ids_ascend;
+    pn_identity identity;
 } pn_data_file;
 
 static inline bool pn_data_file_is_legacy(const pn_data_file *file) {
@@ -26,6 +31,7 @@ typedef struct pn_deletion_source {
     const char *location; /* NULL: see `bitmap` */
     bool is_arrow;        /* the file is Arrow IPC, not a Roaring bitmap */
     pn_bytes bitmap;
+    pn_identity identity;
 } pn_deletion_source;
 
 /* What a table with stable row ids records of each row. */
@@ -39,6 +45,9 @@ typedef enum pn_lineage_kind {
 typedef struct pn_lineage_source {
     bool is_column;   /* it is a hidden column of one of the fragment's files; or else */
     pn_bytes message; /* in the manifest; empty if not recorded */
+    /* Set on first use; see table/lineage.h. */
+    _Atomic(pn_cached *) parsed;      /* the message's, which the snapshot owns */
+    _Atomic uint64_t lowest, highest; /* of the numbers; they are unknown while `highest` is 0 */
 } pn_lineage_source;
 
 /* Some rows of the table. Its files hold different fields of the same rows. */
@@ -82,10 +91,12 @@ typedef struct pn_snapshot {
     const char *uri;    /* the table's root, absolute */
     const char *branch; /* NULL: main */
     uint64_t version;
-    uint64_t digest;   /* of the manifest file */
-    uint64_t identity; /* of the location and the digest: pn_cache_key.snapshot */
-    pn_field schema;   /* as reads return it: blob columns are their descriptions */
+    uint64_t digest; /* of the manifest file */
+    uint64_t
+        identity; /* of the location and the digest, for caching what holds of this version alone */
+    pn_field schema; /* as reads return it: blob columns are their descriptions */
     bool has_stable_row_ids;
+    bool has_remote_files; /* a local table may have some in an object store */
     uint64_t live_rows;
     size_t fragment_count;
     const pn_fragment *fragments; /* in table order */

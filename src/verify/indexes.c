@@ -70,9 +70,9 @@ static pennon_status load_partitions(const pn_index_audit *audit, const pn_index
     const pn_vector_segment source = {audit->snapshot, list, segment, model};
     pennon_status status = PENNON_OK;
     for (size_t i = 0; status == PENNON_OK && !model->obstacle && i < model->partition_count; i++) {
-        pn_partition *partition = NULL;
+        pn_placed_partition partition;
         status = pn_partition_load(&source, i, audit->work, &partition, error);
-        pn_partition_release(partition);
+        pn_partition_release(&partition);
         if (status == PENNON_OK) status = audit->advance(audit->user, 0, error);
     }
     pn_vector_model_release(model);

@@ -203,7 +203,7 @@ static void destroy_item(pn_cached *item) {
 }
 
 static bool is_cached(pn_cache *cache, uint64_t owner) {
-    pn_cached *item = pn_cache_find(cache, (pn_cache_key){.owner = owner});
+    pn_cached *item = pn_cache_find(cache, (pn_cache_key){.part = owner});
     pn_cached_release(item);
     return item != NULL;
 }
@@ -215,7 +215,7 @@ TEST(the_cache_drops_what_was_used_least_recently) {
     for (uint64_t owner = 0; owner < ITEMS; owner++) {
         pn_cached *item = pn_malloc(sizeof *item);
         pn_cached_init(item, SIZE, destroy_item);
-        pn_cache_add(cache, (pn_cache_key){.owner = owner}, item);
+        pn_cache_add(cache, (pn_cache_key){.part = owner}, item);
         pn_cached_release(item);
         assert_true(is_cached(cache, 0));
     }
@@ -223,7 +223,7 @@ TEST(the_cache_drops_what_was_used_least_recently) {
     assert_false(is_cached(cache, ROOM));
     assert_true(is_cached(cache, ROOM + 1));
 
-    pn_cached *in_use = pn_cache_find(cache, (pn_cache_key){.owner = 0});
+    pn_cached *in_use = pn_cache_find(cache, (pn_cache_key){.part = 0});
     in_use->size += (size_t)ROOM * SIZE;
     pn_cache_update(cache, in_use);
     assert_false(is_cached(cache, 0));

@@ -6,7 +6,7 @@
 
 enum { THREADS = 4, PAGES = 200, SLOTS = 2 };
 
-static pn_inflated_set set = PN_INFLATED_SET_INIT;
+static pn_inflated_set set = PN_INFLATED_SET_INIT(SIZE_MAX);
 static pthread_barrier_t page_done;
 static atomic_int attempts[PAGES][SLOTS], failures, wrong_pages;
 

@@ -80,12 +80,16 @@ TEST(a_count_that_the_bytes_cannot_hold_takes_no_memory) {
     }
 }
 
+static pennon_status reserve_over_4_gib(void *user, size_t rows, pn_array *batch,
+                                        pennon_error *failure) {
+    (void)user, (void)rows;
+    return pn_array_reserve_values(batch, ((size_t)4 << 30) + 1, failure);
+}
+
 TEST(a_row_has_at_most_4_gib_in_a_buffer) {
-    pn_array row;
-    assert_ok(pn_batch_init(&row, &(pn_type){.id = PN_LARGE_BINARY}, 1, NULL, &error));
-    assert_true(
-        pn_is_batch_full(pn_array_reserve_values(&row, ((size_t)4 << 30) + 1, &error), &error));
-    pn_array_release(&row);
+    const pn_batch_recipe recipe = {&(pn_type){.id = PN_LARGE_BINARY}, .fill = reserve_over_4_gib};
+    pn_array row = {0};
+    assert_true(pn_is_batch_full(pn_batch_build(&recipe, &(size_t){1}, &row, &error), &error));
 }
 
 static pennon_status parse_encoding_of_depth(size_t depth) {

@@ -48,8 +48,8 @@ typedef struct fixture {
 } fixture;
 
 static void start(fixture *f, size_t failing, uint64_t memory_bytes) {
-    static const pn_pipeline_ops ops = {sizeof(task),   1,   cut, run_task, release_task,
-                                        release_worker, NULL};
+    static const pn_pipeline_ops ops = {
+        sizeof(task), 1, cut, run_task, release_task, .release_worker = release_worker};
     pennon_error error;
     pennon_context *context = NULL;
     pennon_context_options options = PENNON_CONTEXT_OPTIONS_INIT;

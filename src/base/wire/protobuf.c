@@ -2,7 +2,7 @@
 
 enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
 
-bool pn_proto_next(pn_cursor *in, pn_proto_field *field) {
+PN_INLINE bool next_field(pn_cursor *in, pn_proto_field *field) {
     if (in->left == 0) return false;
     uint64_t key = pn_cursor_varint(in);
     const uint8_t *start = in->next;
@@ -24,10 +24,12 @@ bool pn_proto_next(pn_cursor *in, pn_proto_field *field) {
     return !in->overrun;
 }
 
+bool pn_proto_next(pn_cursor *in, pn_proto_field *field) { return next_field(in, field); }
+
 bool pn_proto_fields(pn_bytes message, pn_proto_field *at, size_t count) {
     memset(at, 0, count * sizeof *at);
     pn_cursor in = pn_cursor_over(message);
-    for (pn_proto_field field; pn_proto_next(&in, &field);) {
+    for (pn_proto_field field; next_field(&in, &field);) {
         if (field.number < count) at[field.number] = field;
     }
     return !in.overrun;
@@ -36,14 +38,14 @@ bool pn_proto_fields(pn_bytes message, pn_proto_field *at, size_t count) {
 size_t pn_proto_count(pn_bytes message, uint64_t number) {
     size_t count = 0;
     pn_cursor in = pn_cursor_over(message);
-    for (pn_proto_field field; pn_proto_next(&in, &field);) count += field.number == number;
+    for (pn_proto_field field; next_field(&in, &field);) count += field.number == number;
     return count;
 }
 
 size_t pn_proto_count_varints(pn_bytes message, uint64_t number) {
     size_t count = 0;
     pn_cursor in = pn_cursor_over(message);
-    for (pn_proto_field field; pn_proto_next(&in, &field);) {
+    for (pn_proto_field field; next_field(&in, &field);) {
         if (field.number != number) continue;
         for (pn_cursor values = pn_cursor_over(field.varints); values.left; count++)
             pn_cursor_varint(&values);
@@ -54,7 +56,7 @@ size_t pn_proto_count_varints(pn_bytes message, uint64_t number) {
 pn_bytes pn_proto_bytes(pn_bytes message, uint64_t number) {
     pn_bytes found = {message.data, 0};
     pn_cursor in = pn_cursor_over(message);
-    for (pn_proto_field field; pn_proto_next(&in, &field);) {
+    for (pn_proto_field field; next_field(&in, &field);) {
         if (field.number == number) found = field.bytes;
     }
     return found;

@@ -7,7 +7,7 @@ typedef struct filter_project {
     pn_operator base;
     const pn_filter *filter;
     const pn_projection *projection;
-    pn_memory *memory;
+    const pn_run *run;
     pn_evaluator *evaluator;
     pn_array *columns; /* of the filter, for the step that is running */
     const pn_array **pointers;
@@ -26,7 +26,7 @@ static pennon_status copy_column(filter_project *self, const pn_array *batch, si
     pn_array *copy = &self->columns[column];
     self->pointers[column] = copy;
     pn_array_release(copy);
-    PN_TRY(pn_array_init_like(copy, &batch->children[at], self->memory, error));
+    PN_TRY(pn_array_init_like(copy, &batch->children[at], self->run->context->memory, error));
     PN_TRY(pn_array_append(copy, &batch->children[at], pn_rows_range(0, batch->length), error));
     if (!pn_convert_is_needed(&stored->children[at], wanted)) return PENNON_OK;
     return pn_convert(copy, &stored->children[at], wanted, error);
@@ -64,7 +64,6 @@ static pennon_status refill(filter_project *self, pennon_error *error) {
 static pennon_status project_copy(void *user, size_t count, pn_array *batch, pennon_error *error) {
     filter_project *self = user;
     const pn_projection *projection = self->projection;
-    PN_TRY(pn_batch_init(batch, &projection->stored.type, count, self->memory, error));
     PN_TRY(pn_array_append(batch, &self->pending, pn_rows_range(self->delivered, count), error));
     return pn_projection_apply(projection, batch, error);
 }
@@ -75,7 +74,8 @@ static pennon_status next_batch(pn_producer *producer, pn_array *batch, pennon_e
     size_t left = self->pending.length - self->delivered;
     /* A conversion may make the rows too large for one batch, so it works on copies. */
     if (left && self->projection->converts) {
-        PN_TRY(pn_operator_build(project_copy, self, left, batch, error));
+        PN_TRY(pn_operator_build(self->run, &self->projection->stored.type, project_copy, self,
+                                 left, batch, error));
         self->delivered += batch->length;
         return PENNON_OK;
     }
@@ -104,10 +104,11 @@ pennon_status pn_filter_project_add(pn_run *run, const pn_filter *filter,
     if (!self) return pn_out_of_memory(error);
     self->filter = filter;
     self->projection = projection;
-    self->memory = self->passed.memory = self->picks.memory = run->context->memory;
+    self->run = run;
+    self->passed.memory = self->picks.memory = run->context->memory;
     if (!filter) return PENNON_OK;
     self->columns = pn_calloc(filter->column_count, sizeof *self->columns);
     self->pointers = pn_calloc(filter->column_count, sizeof *self->pointers);
     if (!self->columns || !self->pointers) return pn_out_of_memory(error);
-    return pn_evaluator_create(filter, self->memory, &self->evaluator, error);
+    return pn_evaluator_create(filter, self->run->context->memory, &self->evaluator, error);
 }

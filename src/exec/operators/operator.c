@@ -16,16 +16,6 @@ void pn_operator_close(pn_producer *producer) {
     pn_free(producer);
 }
 
-pennon_status pn_operator_build(pn_build_fn build, void *user, size_t count, pn_array *batch,
-                                pennon_error *error) {
-    pennon_status status;
-    do {
-        pn_array_release(batch);
-        status = build(user, count, batch, error);
-    } while (pn_retry_with_half(status, error, &count));
-    return status;
-}
-
 static pennon_status hold_input(pn_holder *self, pennon_error *error) {
     for (;;) {
         pn_array batch = {0};
@@ -45,7 +35,6 @@ static pennon_status copy_chosen(void *user, size_t count, pn_array *batch, penn
     const pn_holder *self = user;
     const pn_held_row *next = (const pn_held_row *)self->chosen.data + self->delivered;
     const pn_array *batches = (const pn_array *)self->batches.data;
-    PN_TRY(pn_batch_init(batch, self->columns, count, self->run->context->memory, error));
     for (size_t first = 0, end = 1; first < count; first = end++) {
         while (end < count && next[end].batch == next[first].batch &&
                next[end].row == next[end - 1].row + 1)
@@ -66,8 +55,8 @@ pennon_status pn_holder_next(pn_producer *producer, pn_array *batch, pennon_erro
     }
     const size_t left = self->chosen.size / sizeof(pn_held_row) - self->delivered;
     if (left == 0) return PENNON_OK;
-    PN_TRY(pn_operator_build(copy_chosen, self, pn_min(left, pn_operator_rows(self->run)), batch,
-                             error));
+    PN_TRY(pn_operator_build(self->run, self->columns, copy_chosen, self,
+                             pn_min(left, pn_operator_rows(self->run)), batch, error));
     self->delivered += batch->length;
     return PENNON_OK;
 }

@@ -48,12 +48,13 @@ void *pn_operator_add(size_t size, pn_producer methods, pn_producer **chain);
 /* Closes the input and frees the operator. */
 void pn_operator_close(pn_producer *producer);
 
-/* Builds a batch of the next `count` rows, at least one; or of fewer, if that many are too large
- * for one. */
-typedef pennon_status (*pn_build_fn)(void *user, size_t count, pn_array *batch,
-                                     pennon_error *error);
-PN_STATUS pn_operator_build(pn_build_fn build, void *user, size_t count, pn_array *batch,
-                            pennon_error *error);
+/* As pn_batch_build(). */
+static inline PN_STATUS pn_operator_build(const pn_run *run, const pn_type *columns,
+                                          pn_fill_fn fill, void *user, size_t rows, pn_array *batch,
+                                          pennon_error *error) {
+    const pn_batch_recipe recipe = {columns, run->context->memory, PN_MOST_BATCH_BYTES, fill, user};
+    return pn_batch_build(&recipe, &rows, batch, error);
+}
 
 /* The most rows in a batch that an operator builds. */
 static inline size_t pn_operator_rows(const pn_run *run) {

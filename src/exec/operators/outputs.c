@@ -53,7 +53,6 @@ static pennon_status advance(outputs *self, pennon_error *error) {
 
 static pennon_status import_rows(void *user, size_t count, pn_array *batch, pennon_error *error) {
     const outputs *self = user;
-    PN_TRY(pn_batch_init(batch, &self->schema.type, count, self->run->context->memory, error));
     PN_TRY(pn_import_array(&self->given, &self->batch, self->taken, count, batch, error));
     return pn_convert(batch, &self->schema, self->wanted, error);
 }
@@ -66,7 +65,8 @@ static pennon_status next_batch(outputs *self, pn_array *batch, pennon_error *er
         PN_TRY(advance(self, error));
     }
     size_t count = pn_min((size_t)self->batch.length - self->taken, pn_operator_rows(self->run));
-    PN_TRY(pn_operator_build(import_rows, self, count, batch, error));
+    PN_TRY(
+        pn_operator_build(self->run, &self->schema.type, import_rows, self, count, batch, error));
     self->taken += batch->length;
     return PENNON_OK;
 }

@@ -4,22 +4,29 @@
  *   retired <= planned <= retired + MOST_SLICES
  *
  * Planning a slice reads the footers of the next fragments, which tell how many bytes their columns
- * take. A job keeps the window full, but a task never depends on it: one that finds its rows
- * unplanned or unfetched does that itself. A failure only ends the prefetching, since the task that
- * needs those bytes will meet it again and report it in its turn. */
+ * take. A slice fetches its pages to their ends, so that each is one request however many slices it
+ * serves, and leases them until the scan has passed it.
+ *
+ * A job keeps the window full, but a task never depends on it: one that finds its rows unplanned or
+ * unfetched does that itself. A failure only ends the prefetching, since the task that needs those
+ * bytes will meet it again and report it in its turn. */
 #include <pthread.h>
 
 #include "exec/batch.h"
 #include "exec/prefetch/prefetch.h"
 #include "runtime/parallel.h"
 #include "table/deletions.h"
-#include "table/fragment.h"
 
 enum {
-    MOST_SLICES = 8,
+    MOST_SLICES = 16,
     MOST_SLICE_RANGES = 64,
-    FIRST_SHORT_LEG = 256 << 10, /* bytes, for a scan that may end early */
-    DENSE_BYTES = 64 << 10,      /* rows this near each other are best fetched with all between */
+    MOST_PLANNED_PAGES = 32 << 10,
+    SMALLEST_SLICE = 256 << 10, /* bytes; the first of a scan that may end early */
+    DENSE_BYTES = 64 << 10,     /* rows this near each other are best fetched with all between */
+    FEWEST_DENSE_ROWS = 16,
+    MOST_GUESSED_COLUMNS = 32, /* that are fetched before any row has been judged */
+    RECENT_ROWS = 1 << 20,
+    USUAL_PAGE_BYTES = 8 << 20,
 };
 
 typedef enum slice_state { PLANNED, FETCHING, FETCHED } slice_state;
@@ -30,6 +37,8 @@ typedef struct slice {
     slice_state state;
     uint64_t start, end; /* rows from the start of the span */
     uint64_t bytes;
+    uint64_t more; /* rows that the scan reads after the last range, and in its fragment */
+    pn_range_lease lease;
     pn_buffer fields; /* pointers */
     size_t range_count;
     pn_range ranges[MOST_SLICE_RANGES];
@@ -43,15 +52,17 @@ struct pn_scan_prefetch {
     const pn_filter *filter;
     const pn_type *columns;
     bool may_end_early;
+    size_t most_ranges; /* to plan at once, whose files' metadata is then held */
     uint64_t total_rows, fork_generation;
-    atomic_uint_fast64_t rows_seen, rows_passed;
-    atomic_bool has_left_out; /* some of `columns`, in some slice */
+    atomic_uint_fast64_t rows_seen, rows_passed; /* lately */
+    atomic_bool has_left_out;                    /* some of `columns`, in some slice */
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
     pn_span unplanned;
     uint64_t retired, planned;
-    uint64_t reached; /* rows, by the tasks */
+    atomic_uint_fast64_t passed; /* rows, by the scan */
+    pn_follow_up carry;          /* the furthest one, whose pages later rows may want */
     bool is_planning, has_stopped;
     size_t slice_bytes; /* the most for the next slice; the planner's */
     slice slices[MOST_SLICES];
@@ -67,13 +78,17 @@ static const pn_field *const *fields_of(const slice *part) {
 
 static size_t field_count_of(const slice *part) { return part->fields.size / sizeof(pn_field *); }
 
-/* The rest of the range cache is for the tasks that lag behind. */
-static size_t window_bytes(const pn_run *run) { return pn_run_prefetch_bytes(run) / 6 * 5; }
+/* The scans of a context share its memory. The rest of it is for the ends of pages. */
+static size_t window_bytes(const pn_run *run) {
+    const size_t scans = pn_max(run->context->prefetching_scans, 1);
+    return pn_max(pn_range_cache_memory(run->range_cache) / 3 * 2 / scans, 4 * SMALLEST_SLICE);
+}
 
 static pennon_status measure_range(slice *part, size_t index, pn_fragment_reader *reader,
                                    pennon_error *error) {
     const pn_fragment *fragment = part->ranges[index].fragment;
     part->row_bytes[index] = 0;
+    PN_TRY(pn_fragment_open(reader, fragment, fields_of(part), field_count_of(part), error));
     for (size_t f = 0; f < field_count_of(part); f++) {
         uint64_t bytes = 0;
         PN_TRY(pn_fragment_measure(reader, fragment, fields_of(part)[f], &bytes, error));
@@ -82,8 +97,16 @@ static pennon_status measure_range(slice *part, size_t index, pn_fragment_reader
     return PENNON_OK;
 }
 
+/* How many of the `more` rows after a range to fetch its pages for: all, if there is room. */
+static uint64_t rows_beyond(const pn_scan_prefetch *prefetch, uint64_t more, double row_bytes,
+                            size_t columns) {
+    const uint64_t pages =
+        pn_min((uint64_t)(row_bytes * (double)more), (uint64_t)columns * USUAL_PAGE_BYTES);
+    return more && pn_range_cache_can_hold(prefetch->run->range_cache, 2 * pages) ? more : 0;
+}
+
 /* Prefetching guesses where rows are, with margins that would dwarf the few rows that an index has
- * found. Those are prefetched instead. */
+ * found. Those are read on trial instead. */
 static bool has_few_found(const slice *part, size_t index) {
     const pn_index_matches *matches =
         pn_run_index_matches(part->prefetch->run, part->prefetch->filter);
@@ -117,7 +140,7 @@ static pennon_status list_found(const slice *part, pn_buffer *picks, pn_piece *p
     return PENNON_OK;
 }
 
-static pennon_status fetch_found(const slice *part, pennon_error *error) {
+static pennon_status fetch_found(slice *part, pennon_error *error) {
     pn_piece pieces[MOST_SLICE_RANGES];
     size_t count = 0;
     pn_buffer picks = {0}, fields = {0};
@@ -125,20 +148,21 @@ static pennon_status fetch_found(const slice *part, pennon_error *error) {
     for (size_t f = 0; status == PENNON_OK && count && f < field_count_of(part); f++)
         status = pn_buffer_append(&fields, fields_of(part)[f], sizeof(pn_field), error);
     if (status == PENNON_OK && fields.size)
-        status = pn_prefetch_rows(part->prefetch->run, part->prefetch->snapshot, pieces, &count,
-                                  (const pn_field *)fields.data, field_count_of(part),
-                                  window_bytes(part->prefetch->run) / 4, error);
+        status = pn_prefetch_rows(part->prefetch->run, part->prefetch->snapshot, pieces, count,
+                                  (const pn_field *)fields.data, field_count_of(part), &part->lease,
+                                  error);
     pn_buffer_release(&picks);
     pn_buffer_release(&fields);
     return status;
 }
 
-/* The first range's range_job sees to the few rows of all. */
+/* The first range's job sees to the few rows of all. */
 static pennon_status fetch_range(slice *part, size_t index, pn_fragment_reader *reader,
                                  pennon_error *error) {
-    if (!has_few_found(part, index))
-        PN_TRY(pn_fragment_prefetch(reader, part->ranges[index], fields_of(part),
-                                    field_count_of(part), error));
+    const uint64_t more = index + 1 == part->range_count ? part->more : 0;
+    for (size_t f = 0; !has_few_found(part, index) && f < field_count_of(part); f++)
+        PN_TRY(pn_fragment_want(reader, part->ranges[index], more, fields_of(part)[f], error));
+    PN_TRY(pn_fragment_fetch_misses(reader, error));
     return index == 0 ? fetch_found(part, error) : PENNON_OK;
 }
 
@@ -146,34 +170,38 @@ typedef struct range_job {
     slice *part;
     pennon_status (*on_range)(slice *part, size_t index, pn_fragment_reader *reader,
                               pennon_error *error);
+    size_t item;
 } range_job;
 
 /* The items after the ranges, if there are any, load their deletions. */
-static pennon_status run_errand(void *user, size_t item, pennon_error *error) {
+static pennon_status run_item(void *user, pn_fragment_reader *reader, pn_workspace *work,
+                              pennon_error *error) {
     const range_job *job = user;
-    pn_scan_prefetch *prefetch = job->part->prefetch;
-    const size_t index = item % job->part->range_count;
-    pn_workspace work;
-    pn_fragment_reader *reader = NULL;
-    pn_deletions *deletions = NULL;
-    pn_run_workspace(prefetch->run, &work);
-    pennon_status status =
-        item == index ? pn_fragment_reader_create(prefetch->snapshot, &work, &reader, error)
-                      : pn_deletions_load(prefetch->snapshot, job->part->ranges[index].fragment,
-                                          &work.traffic, &deletions, error);
-    if (reader) status = job->on_range(job->part, index, reader, error);
-    pn_cached_release((pn_cached *)deletions);
-    pn_fragment_reader_close(reader);
-    pn_run_collect(prefetch->run, &work);
-    pn_workspace_release(&work);
-    return status;
+    slice *part = job->part;
+    if (job->item < part->range_count) return job->on_range(part, job->item, reader, error);
+    pn_deletions *deletions;
+    PN_TRY(pn_deletions_load(part->prefetch->snapshot,
+                             part->ranges[job->item - part->range_count].fragment, &work->traffic,
+                             &deletions, error));
+    pn_deletions_release(deletions);
+    return PENNON_OK;
 }
 
-/* Before any row has been judged, one in a hundred is taken to pass. */
+static pennon_status run_range_job(void *user, size_t item, pennon_error *error) {
+    range_job job = *(const range_job *)user;
+    const pn_scan_prefetch *prefetch = job.part->prefetch;
+    job.item = item;
+    return pn_with_leasing_reader(prefetch->run, prefetch->snapshot, &job.part->lease, run_item,
+                                  &job, error);
+}
+
+/* Before any row has been judged, one in a hundred is taken to pass, unless being wrong is dear. */
 static bool is_dense(const pn_scan_prefetch *prefetch, size_t field_bytes) {
     if (!prefetch->filter) return true;
     uint64_t seen = prefetch->rows_seen, passed = prefetch->rows_passed;
-    if (seen == 0 && prefetch->may_end_early) return false;
+    if (seen == 0 &&
+        (prefetch->may_end_early || prefetch->columns->child_count > MOST_GUESSED_COLUMNS))
+        return false;
     return (seen ? seen / pn_max(passed, 1) : 100) < DENSE_BYTES / field_bytes && (!seen || passed);
 }
 
@@ -194,11 +222,11 @@ static pennon_status choose_fields(pn_scan_prefetch *prefetch, slice *part, penn
         if (matches && pn_index_matches_spares(matches, i)) continue;
         PN_TRY(pn_buffer_append(&part->fields, &field, sizeof(pn_field *), error));
     }
+    const size_t open_bytes = pn_open_bytes(prefetch->snapshot, part->ranges[0].fragment);
     for (size_t i = 0; prefetch->columns && i < prefetch->columns->child_count; i++) {
         const pn_field *field = &prefetch->columns->children[i];
         if (is_tested(prefetch, field)) continue;
-        if (is_dense(prefetch,
-                     pn_field_bytes(field, prefetch->snapshot, part->ranges[0].fragment))) {
+        if (is_dense(prefetch, pn_field_bytes(field, open_bytes))) {
             PN_TRY(pn_buffer_append(&part->fields, &field, sizeof(pn_field *), error));
         } else {
             prefetch->has_left_out = true;
@@ -228,16 +256,22 @@ static uint64_t fit_ranges(slice *part, size_t most_bytes) {
 
 static pennon_status plan_slice(pn_scan_prefetch *prefetch, pn_span *span, slice *part,
                                 pennon_error *error) {
-    size_t most_ranges = pn_min(prefetch->slice_bytes / FIRST_SHORT_LEG, MOST_SLICE_RANGES);
+    size_t most_ranges = pn_min(prefetch->slice_bytes / SMALLEST_SLICE, prefetch->most_ranges);
     part->range_count = 0;
     for (pn_span rest = *span; rest.rows && part->range_count < pn_max(most_ranges, 1);)
         part->ranges[part->range_count++] = pn_span_next(&rest, UINT64_MAX);
     PN_TRY(choose_fields(prefetch, part, error));
-    PN_TRY(pn_parallel_for(prefetch->run->context->waiting_pool, part->range_count, run_errand,
-                           &(range_job){part, measure_range}, error));
+    PN_TRY(pn_parallel_for(prefetch->run->context->waiting_pool, part->range_count, run_range_job,
+                           &(range_job){part, .on_range = measure_range}, error));
     part->start = prefetch->total_rows - span->rows;
     part->end = part->start + pn_span_cut(span, fit_ranges(part, prefetch->slice_bytes)).rows;
-    prefetch->slice_bytes = pn_min(prefetch->slice_bytes * 4, window_bytes(prefetch->run) / 4);
+    const size_t full_size = window_bytes(prefetch->run) / 4;
+    const bool is_cut = span->rows && span->skip &&
+                        (!prefetch->may_end_early || prefetch->slice_bytes >= full_size);
+    part->more =
+        rows_beyond(prefetch, is_cut ? pn_min(span->range->count - span->skip, span->rows) : 0,
+                    part->row_bytes[part->range_count - 1], field_count_of(part));
+    prefetch->slice_bytes = pn_min(prefetch->slice_bytes * 4, full_size);
     return PENNON_OK;
 }
 
@@ -267,31 +301,41 @@ static void fetch_slice(pn_scan_prefetch *prefetch, slice *part) {
     pthread_mutex_unlock(&prefetch->lock);
     pennon_error error;
     pennon_status status =
-        pn_parallel_for(prefetch->run->context->waiting_pool, part->range_count * 2, run_errand,
-                        &(range_job){part, fetch_range}, &error);
+        pn_parallel_for(prefetch->run->context->waiting_pool, part->range_count * 2, run_range_job,
+                        &(range_job){part, .on_range = fetch_range}, &error);
     pthread_mutex_lock(&prefetch->lock);
     prefetch->has_stopped |= status != PENNON_OK;
     part->state = FETCHED;
     pthread_cond_broadcast(&prefetch->changed);
 }
 
-static bool can_plan(pn_scan_prefetch *prefetch) {
-    for (; prefetch->retired < prefetch->planned; prefetch->retired++) {
-        const slice *oldest = slice_at(prefetch, prefetch->retired);
-        if (oldest->state != FETCHED || oldest->end > prefetch->reached) break;
+/* A slice hands the pages that it shares with the next on to that one. */
+static void retire_passed(pn_scan_prefetch *prefetch) {
+    for (; prefetch->retired + 1 < prefetch->planned; prefetch->retired++) {
+        slice *oldest = slice_at(prefetch, prefetch->retired);
+        if (oldest->state != FETCHED || oldest->end > prefetch->passed ||
+            slice_at(prefetch, prefetch->retired + 1)->state != FETCHED)
+            break;
+        pn_range_lease_end(prefetch->run->range_cache, &oldest->lease);
     }
+}
+
+static bool can_plan(pn_scan_prefetch *prefetch) {
+    retire_passed(prefetch);
     return !prefetch->has_stopped && !prefetch->is_planning && prefetch->unplanned.rows &&
            prefetch->planned - prefetch->retired < MOST_SLICES;
 }
 
 /* A scan that may end early gets only as many slices ahead as it has finished. */
 static bool wants_lead(pn_scan_prefetch *prefetch) {
-    if (!can_plan(prefetch) ||
-        (prefetch->may_end_early && prefetch->planned > prefetch->retired * 2))
-        return false;
-    uint64_t bytes = 0;
-    for (uint64_t number = prefetch->retired; number < prefetch->planned; number++)
-        bytes += slice_at(prefetch, number)->bytes;
+    if (!can_plan(prefetch)) return false;
+    uint64_t bytes = 0, finished = prefetch->retired;
+    for (uint64_t number = prefetch->retired; number < prefetch->planned; number++) {
+        const slice *part = slice_at(prefetch, number);
+        finished += part->end <= prefetch->passed;
+        bytes += part->end <= prefetch->passed ? 0 : part->bytes;
+    }
+    if (prefetch->may_end_early && prefetch->planned > finished * 2) return false;
     return pn_within(bytes, prefetch->slice_bytes, window_bytes(prefetch->run));
 }
 
@@ -325,7 +369,6 @@ void pn_scan_prefetch_await(pn_scan_prefetch *prefetch, uint64_t rest, uint64_t 
     if (!prefetch) return;
     pthread_mutex_lock(&prefetch->lock);
     const uint64_t start = prefetch->total_rows - rest;
-    prefetch->reached = pn_max(prefetch->reached, start);
     while (!prefetch->has_stopped) {
         bool is_unplanned = prefetch->unplanned.rows > rest - rows;
         slice *part = first_unfetched(prefetch, start, start + rows);
@@ -346,16 +389,128 @@ void pn_scan_prefetch_await(pn_scan_prefetch *prefetch, uint64_t rest, uint64_t 
     pthread_mutex_unlock(&prefetch->lock);
 }
 
-pennon_status pn_scan_prefetch_follow(pn_scan_prefetch *prefetch, pn_range range, pn_rows passed,
+void pn_scan_prefetch_pass(pn_scan_prefetch *prefetch, uint64_t rest) {
+    if (!prefetch) return;
+    pthread_mutex_lock(&prefetch->lock);
+    prefetch->passed = prefetch->total_rows - rest;
+    if (wants_lead(prefetch)) pn_pool_submit(prefetch->run->context->waiting_pool, &prefetch->job);
+    pthread_mutex_unlock(&prefetch->lock);
+}
+
+typedef struct follower {
+    const pn_scan_prefetch *prefetch;
+    pn_range hull; /* of the rows that passed */
+    size_t count;
+    uint64_t start;      /* of the rows to fetch */
+    uint64_t more;       /* rows that the scan reads after those, and in their fragment */
+    pn_buffer scattered; /* the fields in which they lie far apart */
+} follower;
+
+/* Rows that lie close together are likely to be followed by more. */
+static pennon_status fetch_dense(void *user, pn_fragment_reader *reader, pn_workspace *work,
+                                 pennon_error *error) {
+    (void)work;
+    follower *self = user;
+    const pn_type *columns = self->prefetch->columns;
+    const pn_fragment *fragment = self->hull.fragment;
+    uint64_t more = UINT64_MAX;
+    for (const pn_field *field = columns->children;
+         field < columns->children + columns->child_count; field++) {
+        uint64_t bytes = 0;
+        PN_TRY(pn_fragment_measure(reader, fragment, field, &bytes, error));
+        const double row_bytes = (double)bytes / (double)fragment->rows;
+        if (bytes == 0 ||
+            row_bytes * (double)self->hull.count > DENSE_BYTES / 2 * (double)self->count) {
+            PN_TRY(pn_buffer_append(&self->scattered, field, sizeof *field, error));
+            continue;
+        }
+        if (more == UINT64_MAX)
+            more = rows_beyond(self->prefetch, self->more, row_bytes * (double)columns->child_count,
+                               columns->child_count);
+        PN_TRY(pn_fragment_want(
+            reader,
+            (pn_range){fragment, self->start, self->hull.first + self->hull.count - self->start},
+            more, field, error));
+    }
+    return pn_fragment_fetch_misses(reader, error);
+}
+
+static void note_density(pn_scan_prefetch *prefetch, uint64_t seen, uint64_t passed) {
+    if (prefetch->rows_seen > RECENT_ROWS) {
+        prefetch->rows_passed = prefetch->rows_passed / 2;
+        prefetch->rows_seen = prefetch->rows_seen / 2;
+    }
+    prefetch->rows_passed += passed;
+    prefetch->rows_seen += seen;
+}
+
+typedef struct follow_job {
+    const pn_scan_prefetch *prefetch;
+    const pn_passed *passed;
+    pn_range_lease *lease;
+} follow_job;
+
+static follower follower_of(const pn_scan_prefetch *prefetch, pn_passed passed) {
+    const pn_range range = passed.range;
+    const uint64_t first = pn_rows_at(passed.rows, 0), end = pn_rows_end(passed.rows),
+                   near = (end - first) / 4;
+    follower self = {
+        prefetch, {range.fragment, first, end - first}, passed.rows.count, .start = first};
+    /* Earlier tasks may follow after this one, and would each fetch a sliver. */
+    const uint64_t behind = prefetch->total_rows - passed.rest.rows - prefetch->passed;
+    if (first - range.first <= near) self.start = range.first - pn_min(behind, pn_min(passed.rest.skip, range.first));
+    if (!prefetch->may_end_early && range.first + range.count - end <= near)
+        self.more = range.first + pn_span_next(&passed.rest, UINT64_MAX).count - end;
+    return self;
+}
+
+static pennon_status follow_range(void *user, size_t item, pennon_error *error) {
+    const follow_job *job = user;
+    const pn_scan_prefetch *prefetch = job->prefetch;
+    const pn_piece piece = {job->passed[item].range.fragment, job->passed[item].rows};
+    const pn_type *columns = prefetch->columns;
+    if (piece.rows.count == 0) return PENNON_OK;
+    if (piece.rows.count < FEWEST_DENSE_ROWS)
+        return pn_prefetch_rows(prefetch->run, prefetch->snapshot, &piece, 1, columns->children,
+                                columns->child_count, job->lease, error);
+    follower self = follower_of(prefetch, job->passed[item]);
+    pennon_status status = pn_with_leasing_reader(prefetch->run, prefetch->snapshot, job->lease,
+                                                  fetch_dense, &self, error);
+    if (status == PENNON_OK)
+        status = pn_prefetch_rows(prefetch->run, prefetch->snapshot, &piece, 1,
+                                  (const pn_field *)self.scattered.data,
+                                  self.scattered.size / sizeof(pn_field), job->lease, error);
+    pn_buffer_release(&self.scattered);
+    return status;
+}
+
+pennon_status pn_scan_prefetch_follow(pn_scan_prefetch *prefetch, const pn_passed *passed,
+                                      size_t count, bool may_fetch, pn_follow_up *out,
                                       pennon_error *error) {
-    if (!prefetch) return PENNON_OK;
-    prefetch->rows_passed += passed.count;
-    prefetch->rows_seen += range.count;
-    if (!prefetch->has_left_out || passed.count == 0) return PENNON_OK;
-    return pn_prefetch_rows(prefetch->run, prefetch->snapshot, &(pn_piece){range.fragment, passed},
-                            &(size_t){1}, prefetch->columns->children,
-                            prefetch->columns->child_count, pn_run_prefetch_bytes(prefetch->run),
-                            error);
+    *out = (pn_follow_up){0};
+    if (!prefetch || count == 0) return PENNON_OK;
+    out->rest = passed[count - 1].rest.rows;
+    size_t rows = 0;
+    for (size_t i = 0; i < count; i++) {
+        note_density(prefetch, passed[i].range.count, passed[i].rows.count);
+        rows += passed[i].rows.count;
+    }
+    if (!prefetch->has_left_out || !may_fetch || rows == 0) return PENNON_OK;
+    return pn_parallel_for(prefetch->run->context->waiting_pool, count, follow_range,
+                           &(follow_job){prefetch, passed, &out->lease}, error);
+}
+
+void pn_follow_up_end(pn_scan_prefetch *prefetch, pn_follow_up *follow_up) {
+    if (!prefetch) return;
+    pthread_mutex_lock(&prefetch->lock);
+    if (follow_up->lease.blocks.size &&
+        (!prefetch->carry.rest || follow_up->rest < prefetch->carry.rest)) {
+        const pn_follow_up older = prefetch->carry;
+        prefetch->carry = *follow_up;
+        *follow_up = older;
+    }
+    pthread_mutex_unlock(&prefetch->lock);
+    pn_range_lease_end(prefetch->run->range_cache, &follow_up->lease);
 }
 
 pennon_status pn_scan_prefetch_start(pn_run *run, const pn_snapshot *snapshot, pn_span span,
@@ -366,6 +521,7 @@ pennon_status pn_scan_prefetch_start(pn_run *run, const pn_snapshot *snapshot, p
     if (!run->range_cache || span.rows == 0) return PENNON_OK;
     pn_scan_prefetch *prefetch = *out = pn_malloc(sizeof *prefetch);
     if (!prefetch) return pn_out_of_memory(error);
+    run->context->prefetching_scans++;
     *prefetch = (pn_scan_prefetch){
         .job.run = keep_ahead,
         .run = run,
@@ -373,10 +529,12 @@ pennon_status pn_scan_prefetch_start(pn_run *run, const pn_snapshot *snapshot, p
         .filter = filter,
         .columns = columns,
         .may_end_early = may_end_early,
+        .most_ranges =
+            pn_min(pn_div_up(MOST_PLANNED_PAGES, snapshot->field_count + 1), MOST_SLICE_RANGES),
         .total_rows = span.rows,
         .fork_generation = pn_fork_generation(),
         .unplanned = span,
-        .slice_bytes = may_end_early ? FIRST_SHORT_LEG : window_bytes(run) / 4,
+        .slice_bytes = may_end_early ? SMALLEST_SLICE : window_bytes(run) / 4,
     };
     for (size_t i = 0; i < MOST_SLICES; i++)
         prefetch->slices[i] = (slice){{.run = run_slice}, prefetch, .state = FETCHED};
@@ -394,8 +552,11 @@ void pn_scan_prefetch_close(pn_scan_prefetch *prefetch) {
     pn_pool_withdraw(pool, &prefetch->job);
     for (size_t i = 0; i < MOST_SLICES; i++) {
         pn_pool_withdraw(pool, &prefetch->slices[i].job);
+        pn_range_lease_end(prefetch->run->range_cache, &prefetch->slices[i].lease);
         pn_buffer_release(&prefetch->slices[i].fields);
     }
+    pn_range_lease_end(prefetch->run->range_cache, &prefetch->carry.lease);
+    prefetch->run->context->prefetching_scans--;
     pthread_cond_destroy(&prefetch->changed);
     pthread_mutex_destroy(&prefetch->lock);
     pn_free(prefetch);

@@ -17,6 +17,7 @@ struct pn_step_runner {
     pn_evaluator *evaluator;
     pn_arena arena;
     pn_array *columns; /* made when first needed */
+    pn_quota quota;    /* of those */
     const pn_array **inputs;
     verdicts *steps;
     pn_buffer passed, judged;
@@ -30,7 +31,8 @@ pennon_status pn_step_runner_create(pn_run *run, const pn_filter *filter,
     pn_memory *memory = run->context->memory;
     pn_step_runner *runner = *out = pn_malloc(sizeof *runner);
     if (!runner) return pn_out_of_memory(error);
-    *runner = (pn_step_runner){.filter = filter, .reader = reader, .memory = memory};
+    *runner = (pn_step_runner){
+        .filter = filter, .reader = reader, .memory = memory, .quota.limit = PN_MOST_BATCH_BYTES};
     runner->passed.memory = runner->judged.memory = memory;
     runner->columns = PN_NEW(&runner->arena, pn_array, filter->column_count);
     runner->inputs = PN_NEW(&runner->arena, const pn_array *, filter->column_count);
@@ -67,12 +69,15 @@ static pennon_status prepare_column(pn_step_runner *runner, size_t column, size_
                                     pennon_error *error) {
     pn_array *array = &runner->columns[column];
     runner->inputs[column] = array;
-    if (array->limit == PN_MOST_BUFFER_BYTES && rows > 1) {
+    if (array->validity.quota && rows > 1) {
         pn_array_clear(array);
         return PENNON_OK;
     }
     pn_array_release(array);
-    return pn_batch_init(array, &runner->filter->columns[column].type, rows, runner->memory, error);
+    PN_TRY(pn_array_init(array, &runner->filter->columns[column].type, runner->memory, error));
+    pn_array_set_limit(array, rows > 1 ? runner->quota.limit : PN_MOST_ROW_BYTES);
+    if (rows > 1) pn_array_set_quota(array, &runner->quota);
+    return PENNON_OK;
 }
 
 /* Runs a step of one column on `values`, into runner->judged. */
@@ -125,11 +130,10 @@ static pennon_status judge_nulls(pn_step_runner *runner, size_t step, const uint
     return PENNON_OK;
 }
 
-pennon_status pn_step_runner_run(pn_step_runner *runner, size_t step, const pn_fragment *fragment,
-                                 pn_rows rows, const uint8_t **passed, pennon_error *error) {
+static pennon_status run_step(pn_step_runner *runner, size_t step, const pn_fragment *fragment,
+                              pn_rows rows, pennon_error *error) {
     const pn_filter_step *about = &runner->filter->steps[step];
     PN_TRY(pn_buffer_reset(&runner->passed, pn_bitmap_size(rows.count), error));
-    *passed = runner->passed.data;
     for (size_t i = 0; i < about->column_count; i++) {
         const pn_field *field = &runner->filter->columns[about->columns[i]];
         pn_array *array = &runner->columns[about->columns[i]];
@@ -150,4 +154,16 @@ pennon_status pn_step_runner_run(pn_step_runner *runner, size_t step, const pn_f
     }
     return pn_evaluator_run(runner->evaluator, step, runner->inputs, rows.count,
                             runner->passed.data, error);
+}
+
+/* A few small columns are worth keeping for the next rows, since their buffers are in cache. */
+pennon_status pn_step_runner_run(pn_step_runner *runner, size_t step, const pn_fragment *fragment,
+                                 pn_rows rows, const uint8_t **passed, pennon_error *error) {
+    pennon_status status = run_step(runner, step, fragment, rows, error);
+    *passed = runner->passed.data;
+    const pn_filter_step *about = &runner->filter->steps[step];
+    const bool keeps = runner->quota.used <= PN_BATCH_BYTES && rows.count > 1;
+    for (size_t i = 0; !keeps && i < about->column_count; i++)
+        pn_array_release(&runner->columns[about->columns[i]]);
+    return status;
 }

@@ -200,16 +200,18 @@ static pennon_status check_maps(const pn_field *field, const pn_array *array, pe
     return PENNON_OK;
 }
 
-pennon_status pn_scanner_read_batch(pn_scanner *scanner, const pn_fragment *fragment,
-                                    const pn_type *columns, pn_rows rows, pn_array *batch,
-                                    pennon_error *error) {
-    pennon_status status = pn_array_grow(batch, rows.count, error);
-    for (size_t i = 0; status == PENNON_OK && i < columns->child_count; i++) {
-        const pn_field *field = &columns->children[i];
-        status =
-            pn_fragment_read(scanner->reader, fragment, field, rows, &batch->children[i], error);
-        if (status == PENNON_OK) status = check_maps(field, &batch->children[i], error);
+pennon_status pn_scanner_read_columns(pn_scanner *scanner, const pn_fragment *fragment,
+                                      const pn_field *fields, size_t count, pn_rows rows,
+                                      pn_array *arrays, pennon_error *error) {
+    pennon_status status = PENNON_OK;
+    for (size_t i = 0; status == PENNON_OK && i < count; i++) {
+        status = pn_fragment_read(scanner->reader, fragment, &fields[i], rows, &arrays[i], error);
+        if (status == PENNON_OK) status = check_maps(&fields[i], &arrays[i], error);
     }
     pn_run_collect(scanner->run, &scanner->work);
     return status;
+}
+
+void pn_scanner_expect_hits(pn_scanner *scanner, bool expects) {
+    scanner->work.traffic.notes_misses = expects;
 }

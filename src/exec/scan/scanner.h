@@ -21,9 +21,12 @@ PN_STATUS pn_scanner_count(pn_scanner *scanner, pn_range range, uint64_t *out, p
 /* As pn_fragment_read(), for any rows; with none it does nothing. */
 PN_STATUS pn_scanner_read(pn_scanner *scanner, const pn_fragment *fragment, const pn_field *field,
                           pn_rows rows, pn_array *out, pennon_error *error);
-/* The same for each field of a struct. */
-PN_STATUS pn_scanner_read_batch(pn_scanner *scanner, const pn_fragment *fragment,
-                                const pn_type *columns, pn_rows rows, pn_array *batch,
-                                pennon_error *error);
+/* The same for `count` fields, into as many arrays. */
+PN_STATUS pn_scanner_read_columns(pn_scanner *scanner, const pn_fragment *fragment,
+                                  const pn_field *fields, size_t count, pn_rows rows,
+                                  pn_array *arrays, pennon_error *error);
+
+/* From now on, whether a read fails where it would have to fetch; see pn_is_miss(). */
+void pn_scanner_expect_hits(pn_scanner *scanner, bool expects);
 
 #endif

@@ -11,7 +11,8 @@ typedef struct sorted_take {
     pn_producer producer;
     pn_run *run;
     pn_take take; /* its rows are those that no pass has covered yet */
-    size_t pass_rows, most_pass_rows, batch_rows, most_bytes;
+    size_t pass_rows, most_pass_rows, batch_rows;
+    pn_quota quota;
     pn_buffer distinct; /* of pn_address */
     pn_array held;      /* their values */
     pn_buffer order;    /* of uint32_t: where each row of the pass is among those */
@@ -48,7 +49,7 @@ static pennon_status read_pass(sorted_take *self, size_t count, pennon_error *er
     pn_array_release(&self->held);
     PN_TRY(list_distinct(self, count, error));
     PN_TRY(pn_array_init(&self->held, &take->projection->output.type, self->order.memory, error));
-    if (count > 1) pn_array_set_limit(&self->held, self->most_bytes);
+    if (count > 1) pn_array_set_quota(&self->held, &self->quota);
     const pn_take in_order = {take->snapshot, take->projection,
                               self->distinct.size / sizeof(pn_address),
                               (const pn_address *)self->distinct.data, .batch_rows = 0};
@@ -72,8 +73,6 @@ static pennon_status next_pass(sorted_take *self, pennon_error *error) {
 
 static pennon_status deal(void *user, size_t count, pn_array *batch, pennon_error *error) {
     const sorted_take *self = user;
-    PN_TRY(pn_batch_init(batch, &self->take.projection->output.type, count, self->order.memory,
-                         error));
     return pn_array_append(batch, &self->held, pn_rows_slice(self->undealt, 0, count), error);
 }
 
@@ -83,8 +82,8 @@ static pennon_status next_batch(pn_producer *producer, pn_array *batch, pennon_e
     if (!error) error = &unwanted;
     if (self->undealt.count == 0 && self->take.row_count == 0) return PENNON_OK;
     if (self->undealt.count == 0) PN_TRY(next_pass(self, error));
-    PN_TRY(
-        pn_operator_build(deal, self, pn_min(self->undealt.count, self->batch_rows), batch, error));
+    PN_TRY(pn_operator_build(self->run, &self->take.projection->output.type, deal, self,
+                             pn_min(self->undealt.count, self->batch_rows), batch, error));
     self->undealt =
         pn_rows_slice(self->undealt, batch->length, self->undealt.count - batch->length);
     return PENNON_OK;
@@ -102,7 +101,7 @@ pennon_status pn_sorted_take_start(pn_run *run, const pn_take *take, size_t row_
                                    size_t batch_rows, pn_producer **out, pennon_error *error) {
     sorted_take *self = pn_malloc(sizeof *self);
     if (!self) return pn_out_of_memory(error);
-    const size_t budget = run->context->memory_bytes;
+    const size_t budget = run->context->memory_bytes / 2;
     const size_t fit =
         pn_min(pn_max(budget / (row_bytes + BOOKKEEPING_BYTES), batch_rows), INT32_MAX);
     *self = (sorted_take){.producer = {next_batch, close_sorted_take},
@@ -111,7 +110,7 @@ pennon_status pn_sorted_take_start(pn_run *run, const pn_take *take, size_t row_
                           .pass_rows = fit,
                           .most_pass_rows = fit,
                           .batch_rows = batch_rows,
-                          .most_bytes = pn_max(budget, PN_MOST_BUFFER_BYTES),
+                          .quota.limit = pn_batch_quota(fit * row_bytes),
                           .distinct.memory = run->context->memory,
                           .order.memory = run->context->memory};
     *out = &self->producer;

@@ -4,17 +4,15 @@
 
 #include "arrow/select.h"
 #include "base/sort.h"
-#include "exec/batch.h"
-#include "exec/pipeline.h"
 #include "exec/prefetch/prefetch.h"
-#include "exec/scan/scanner.h"
+#include "exec/scan/batch_reader.h"
 #include "exec/scan/sorted_take.h"
 
 /* Fewer values than this are read sooner than another thread wakes. */
 enum { FEWEST_SHARED_VALUES = 128 };
 
 typedef struct take_task {
-    const pn_address *rows; /* those that have not gone into a batch yet */
+    const pn_address *rows; /* those that have not been delivered yet */
     size_t row_count;
     size_t rows_at_once;
     pn_array batch;
@@ -27,13 +25,19 @@ typedef struct take_worker {
 
 typedef struct take_state {
     pn_producer producer;
-    pn_run *run;
+    pn_batch_source source;
     pn_take take;
-    pn_pipeline *pipeline;
     size_t row_bytes, task_rows, cut_rows;
-    size_t prefetch_room; /* one task's share, so that none pushes out what another is to read */
+    size_t leaf_count;
+    size_t prefetch_room; /* one task's share of the range cache's memory */
     take_task *task;
 } take_state;
+
+typedef struct task_reader {
+    pn_batch_reader base;
+    const take_state *state;
+    const pn_address *rows;
+} task_reader;
 
 /* Lists the rows that exist, by pn_address_key(), and returns how many. */
 static size_t list_rows(const pn_snapshot *snapshot, const pn_address *rows, size_t count,
@@ -53,24 +57,16 @@ static bool ascend_strictly(const pn_keyed *rows, size_t count) {
     return true;
 }
 
-/* Groups sorted rows by fragment, each row once. order[i] becomes where row i is among them all.
- * A remote piece also ends before its bytes, with the gaps that requests bridge, outgrow the
- * range_cache.
- */
-static size_t group_rows(const take_state *state, const pn_keyed *wanted, size_t count,
+/* Groups sorted rows by fragment, each row once. order[i] becomes where row i is among them all. */
+static size_t group_rows(const pn_snapshot *snapshot, const pn_keyed *wanted, size_t count,
                          pn_piece *pieces, uint32_t *picks, uint32_t *order) {
-    size_t piece_count = 0, distinct = 0, fetched = 0;
+    size_t piece_count = 0, distinct = 0;
     for (size_t i = 0; i < count; i++) {
         const uint64_t key = wanted[i].key, last = i ? wanted[i - 1].key : ~key;
+        if (key >> 32 != last >> 32)
+            pieces[piece_count++] =
+                (pn_piece){&snapshot->fragments[key >> 32], {.picks = picks + distinct}};
         if (key != last) {
-            if (state->run->range_cache)
-                fetched += pn_min(pn_times(key - last, state->row_bytes),
-                                  PN_REMOTE_GAP + state->row_bytes);
-            if (key >> 32 != last >> 32 || fetched > state->prefetch_room / 2) {
-                pieces[piece_count++] = (pn_piece){&state->take.snapshot->fragments[key >> 32],
-                                                   {.picks = picks + distinct}};
-                fetched = 0;
-            }
             picks[distinct++] = (uint32_t)key;
             pieces[piece_count - 1].rows.count++;
         }
@@ -79,22 +75,40 @@ static size_t group_rows(const take_state *state, const pn_keyed *wanted, size_t
     return piece_count;
 }
 
-static pennon_status read_pieces(const take_state *state, take_worker *worker,
-                                 const pn_piece *pieces, size_t count, pn_array *batch,
-                                 pennon_error *error) {
-    const pn_type *columns = &state->take.projection->stored.type;
-    for (size_t i = 0, prefetched = 0; i < count; i++) {
-        if (i == prefetched) {
-            size_t ready = count - i;
-            PN_TRY(pn_prefetch_rows(state->run, state->take.snapshot, pieces + i, &ready,
-                                    columns->children, columns->child_count, state->prefetch_room,
-                                    error));
-            prefetched += ready;
-        }
-        PN_TRY(pn_scanner_read_batch(worker->scanner, pieces[i].fragment, columns, pieces[i].rows,
-                                     batch, error));
+/* How many pieces to prefetch at once. Each value brings a chunk with it, or the gap to the next.
+ */
+static size_t pieces_that_fit(const take_state *state, const pn_piece *pieces, size_t count) {
+    enum { MOST_PIECES = 256, MOST_PAGES = 64 << 10, BYTES_AROUND_VALUE = 16 << 10 };
+    count = pn_min(pn_min(count, MOST_PIECES),
+                   pn_div_up(MOST_PAGES, state->take.snapshot->field_count + 1));
+    size_t fit = 0;
+    for (size_t bytes = 0; fit < count && bytes < state->prefetch_room; fit++) {
+        const size_t scattered =
+            pieces[fit].rows.count * (state->row_bytes + state->leaf_count * BYTES_AROUND_VALUE);
+        bytes += pn_min(scattered, pieces[fit].fragment->rows * state->row_bytes);
     }
-    return PENNON_OK;
+    return fit;
+}
+
+static pennon_status read_pieces(const task_reader *reader, const pn_piece *pieces, size_t count,
+                                 pn_array *batch, pennon_error *error) {
+    const pn_batch_source *source = reader->base.source;
+    const bool prefetches = source->run->range_cache && !reader->base.expects_hits;
+    pennon_status status = PENNON_OK;
+    for (size_t first = 0, end = 0; status == PENNON_OK && first < count; first = end) {
+        pn_range_lease lease = {0};
+        end = prefetches ? first + pieces_that_fit(reader->state, pieces + first, count - first)
+                         : count;
+        if (prefetches)
+            status = pn_prefetch_rows(source->run, source->snapshot, pieces + first, end - first,
+                                      source->columns->children, source->columns->child_count,
+                                      &lease, error);
+        for (size_t i = first; status == PENNON_OK && i < end; i++)
+            status = pn_batch_reader_append(&reader->base, pieces[i].fragment, pieces[i].rows,
+                                            batch, error);
+        pn_range_lease_end(source->run->range_cache, &lease);
+    }
+    return status;
 }
 
 /* Gives a batch one more row, of nulls, and points the rows without a fragment at it. */
@@ -108,51 +122,51 @@ static pennon_status add_null_row(const pn_address *rows, size_t count, uint32_t
     return pn_array_grow(batch, 1, error);
 }
 
-static pennon_status read_rows(const take_state *state, take_worker *worker, const pn_address *rows,
-                               size_t count, pn_array *batch, pennon_error *error) {
-    const pn_snapshot *snapshot = state->take.snapshot;
-    const pn_projection *projection = state->take.projection;
-    size_t most_pieces = state->run->range_cache ? count : pn_min(count, snapshot->fragment_count);
+/* Rows that are all nulls have no values to convert. */
+static pennon_status take_shape_of_output(const pn_projection *projection, pn_array *batch,
+                                          pennon_error *error) {
+    pn_array stored = pn_array_move(batch);
+    pennon_status status =
+        pn_array_init(batch, &projection->output.type, stored.values.memory, error);
+    pn_array_bound_like(batch, &stored);
+    pn_array_release(&stored);
+    return status;
+}
+
+static pennon_status fill_batch(void *user, size_t count, pn_array *batch, pennon_error *error) {
+    const task_reader *reader = user;
+    const pn_take *take = &reader->state->take;
+    pn_buffer *scratch = &((take_worker *)reader->base.worker)->scratch;
+    scratch->memory = batch->values.memory;
+    const size_t most_pieces = pn_min(count, take->snapshot->fragment_count);
     PN_TRY(pn_buffer_reset(
-        &worker->scratch,
-        most_pieces * sizeof(pn_piece) + count * 2 * (sizeof(pn_keyed) + sizeof(uint32_t)), error));
-    pn_piece *pieces = (pn_piece *)worker->scratch.data;
+        scratch, most_pieces * sizeof(pn_piece) + count * 2 * (sizeof(pn_keyed) + sizeof(uint32_t)),
+        error));
+    pn_piece *pieces = (pn_piece *)scratch->data;
     pn_keyed *wanted = (pn_keyed *)(pieces + most_pieces), *spare = wanted + count;
     uint32_t *picks = (uint32_t *)(spare + count), *order = picks + count;
 
-    size_t found = list_rows(snapshot, rows, count, wanted);
+    size_t found = list_rows(take->snapshot, reader->rows, count, wanted);
     bool is_in_order = found == count && ascend_strictly(wanted, count);
     pn_sort_keyed(wanted, spare, found);
-    size_t piece_count = group_rows(state, wanted, found, pieces, picks, order);
-    const pn_field *schema = found ? &projection->stored : &projection->output;
-    PN_TRY(pn_batch_init(batch, &schema->type, count, state->run->context->memory, error));
-    PN_TRY(read_pieces(state, worker, pieces, piece_count, batch, error));
-    if (found) PN_TRY(pn_projection_apply(projection, batch, error));
-    if (found < count) PN_TRY(add_null_row(rows, count, order, batch, error));
+    PN_TRY(read_pieces(reader, pieces,
+                       group_rows(take->snapshot, wanted, found, pieces, picks, order), batch,
+                       error));
+    PN_TRY(found ? pn_projection_apply(take->projection, batch, error)
+                 : take_shape_of_output(take->projection, batch, error));
+    if (found < count) PN_TRY(add_null_row(reader->rows, count, order, batch, error));
     return is_in_order ? PENNON_OK : pn_array_keep(batch, (pn_rows){0, count, order}, error);
 }
 
 /* Makes the task's next batch. That is all of it, unless its rows prove too large. */
-static pennon_status run_take(void *owner, void *untyped_worker, void *untyped,
-                              pennon_error *error) {
+static pennon_status run_take(void *owner, void *worker, void *untyped, pennon_error *error) {
     take_state *state = owner;
-    take_worker *worker = untyped_worker;
     take_task *task = untyped;
-    if (!worker->scanner) {
-        worker->scratch.memory = state->run->context->memory;
-        PN_TRY(pn_scanner_create(state->run, state->take.snapshot, NULL, &worker->scanner, error));
-    }
+    task_reader reader = {{&state->source, .worker = worker}, state, task->rows};
     size_t count = pn_min(task->row_count, task->rows_at_once);
-    pennon_status status;
-    do {
-        pn_array_release(&task->batch);
-        status = read_rows(state, worker, task->rows, count, &task->batch, error);
-    } while (pn_retry_with_half(status, error, &count));
-    PN_TRY(status);
-    task->rows += count;
-    task->row_count -= count;
+    const size_t quota = pn_max(pn_batch_quota(count * state->row_bytes), PN_MOST_BATCH_BYTES / 2);
+    PN_TRY(pn_batch_read(&reader.base, fill_batch, quota, &count, &task->batch, error));
     task->rows_at_once = pn_rows_after(&task->batch, count);
-    state->run->rows_scanned += count;
     return PENNON_OK;
 }
 
@@ -164,6 +178,11 @@ static bool cut_take(void *owner, void *task, size_t *bytes) {
     *bytes = count * state->row_bytes;
     state->cut_rows += count;
     return true;
+}
+
+static void rewind_take(void *owner, const void *task) {
+    take_state *state = owner;
+    state->cut_rows = (size_t)(((const take_task *)task)->rows - state->take.rows);
 }
 
 static void release_task(void *task) { pn_array_release(&((take_task *)task)->batch); }
@@ -181,19 +200,23 @@ static pennon_status next_batch(pn_producer *producer, pn_array *batch, pennon_e
     pennon_error unwanted;
     if (!error) error = &unwanted;
     if (state->task && state->task->row_count) {
-        PN_TRY(pn_run_check(state->run, error));
-        PN_TRY(run_take(state, pn_pipeline_worker(state->pipeline, 0), state->task, error));
+        PN_TRY(pn_run_check(state->source.run, error));
+        PN_TRY(run_take(state, pn_pipeline_worker(state->source.pipeline, 0), state->task, error));
     } else {
         void *task;
-        PN_TRY(pn_pipeline_next(state->pipeline, &task, error));
+        PN_TRY(pn_pipeline_next(state->source.pipeline, &task, error));
         state->task = task;
     }
-    if (state->task) *batch = pn_array_move(&state->task->batch);
+    if (!state->task) return PENNON_OK;
+    *batch = pn_array_move(&state->task->batch);
+    state->task->rows += batch->length;
+    state->task->row_count -= batch->length;
+    state->source.run->rows_scanned += batch->length;
     return PENNON_OK;
 }
 
 static void close_take(pn_producer *producer) {
-    pn_pipeline_close(((take_state *)producer)->pipeline);
+    pn_pipeline_close(((take_state *)producer)->source.pipeline);
     pn_free(producer);
 }
 
@@ -206,13 +229,22 @@ static void size_tasks(take_state *state) {
     while (first + 1 < take->row_count && !take->rows[first].fragment) first++;
     const pn_fragment *typical = take->rows[first].fragment;
     state->row_bytes = pn_row_bytes(columns, take->snapshot, typical ? typical : &(pn_fragment){0});
-    size_t fewest = pn_div_up(FEWEST_SHARED_VALUES, pn_max(columns->child_count, 1));
-    size_t rows = pn_max(
-        pn_div_up(take->row_count, state->run->range_cache ? 1 : state->run->threads), fewest);
+    state->leaf_count = pn_leaf_count(columns);
+    const pn_run *run = state->source.run;
+    const size_t sharers =
+        run->range_cache || columns->child_count >= PN_MANY_COLUMNS ? 1 : run->threads;
+    size_t rows = pn_max(pn_div_up(take->row_count, sharers),
+                         pn_div_up(FEWEST_SHARED_VALUES, state->leaf_count));
     rows = pn_min(take->batch_rows ? take->batch_rows : rows, PN_MOST_BATCH_ROWS * 16ULL);
-    state->task_rows = pn_min(rows, pn_div_up(PN_MOST_BUFFER_BYTES / 2, state->row_bytes));
-    size_t at_once = pn_min(state->run->threads, pn_div_up(take->row_count, state->task_rows));
-    state->prefetch_room = pn_run_prefetch_bytes(state->run) / (2 * at_once - 1);
+    const size_t target =
+        pn_max(pn_batch_target(columns, run->context),
+               pn_min(PN_MOST_BATCH_BYTES / 2,
+                      take->batch_rows ? SIZE_MAX : run->context->memory_bytes / 4));
+    state->task_rows = pn_min(rows, pn_max(target / state->row_bytes, 1));
+    if (!run->range_cache) return;
+    pn_range_cache_leave_room(run->range_cache, state->task_rows * state->row_bytes);
+    state->prefetch_room = pn_range_cache_memory(run->range_cache) /
+                           pn_min(run->threads, pn_div_up(take->row_count, state->task_rows));
 }
 
 static bool follows_the_table(const pn_take *take) {
@@ -228,10 +260,13 @@ static bool follows_the_table(const pn_take *take) {
 
 pennon_status pn_take_start(pn_run *run, const pn_take *take, pn_producer **out,
                             pennon_error *error) {
-    static const pn_pipeline_ops ops = {sizeof(take_task), sizeof(take_worker), cut_take, run_take,
-                                        release_task,      release_worker,      weigh};
+    static const pn_pipeline_ops ops = {
+        sizeof(take_task), sizeof(take_worker), cut_take, run_take,
+        release_task,      release_worker,      weigh,    rewind_take};
     *out = NULL;
-    take_state sized = {.producer = {next_batch, close_take}, .run = run, .take = *take};
+    take_state sized = {.producer = {next_batch, close_take},
+                        .source = {run, NULL, take->snapshot, NULL, &take->projection->stored.type},
+                        .take = *take};
     if (take->row_count) size_tasks(&sized);
     if (run->range_cache && take->row_count > sized.task_rows && !follows_the_table(take))
         return pn_sorted_take_start(run, take, sized.row_bytes, sized.task_rows, out, error);
@@ -240,7 +275,7 @@ pennon_status pn_take_start(pn_run *run, const pn_take *take, pn_producer **out,
     if (!state) return pn_out_of_memory(error);
     *state = sized;
     run->rows_to_scan += take->row_count;
-    pennon_status status = pn_pipeline_create(run, &ops, state, &state->pipeline, error);
+    pennon_status status = pn_pipeline_create(run, &ops, state, &state->source.pipeline, error);
     if (status == PENNON_OK) *out = &state->producer;
     if (status != PENNON_OK) pn_free(state);
     return status;

@@ -1,6 +1,7 @@
 #include "exec/search/allowed.h"
 
 #include "exec/pipeline.h"
+#include "exec/prefetch/prefetch.h"
 #include "exec/scan/scanner.h"
 #include "exec/scan/span.h"
 
@@ -11,11 +12,13 @@ typedef struct finder {
     const pn_snapshot *snapshot;
     const pn_filter *filter;
     pn_span uncut;
+    pn_scan_prefetch *prefetch;
 } finder;
 
 /* Ranges may share a byte of the whole bitmap, so each task fills one of its own. */
 typedef struct task {
     pn_range range;
+    uint64_t rest; /* the rows from its first on */
     size_t count;
     uint8_t bits[TASK_ROWS / 8];
 } task;
@@ -24,6 +27,7 @@ static bool cut_task(void *owner, void *untyped_task, size_t *bytes) {
     finder *self = owner;
     *bytes = 0;
     if (!self->uncut.rows) return false;
+    ((task *)untyped_task)->rest = self->uncut.rows;
     ((task *)untyped_task)->range = pn_span_next(&self->uncut, TASK_ROWS);
     return true;
 }
@@ -35,6 +39,7 @@ static pennon_status run_task(void *owner, void *worker, void *untyped_task, pen
     pn_rows rows;
     if (!*scanner)
         PN_TRY(pn_scanner_create(self->run, self->snapshot, self->filter, scanner, error));
+    pn_scan_prefetch_await(self->prefetch, mine->rest, mine->range.count);
     PN_TRY(pn_scanner_select(*scanner, mine->range, &rows, error));
     rows = pn_rows_from(rows, mine->range.first);
     if (!rows.picks && rows.count) pn_bitmap_fill(mine->bits, rows.first, rows.count, true);
@@ -68,19 +73,23 @@ pennon_status pn_allowed_find(pn_run *run, const pn_snapshot *snapshot, const pn
                                         .release_worker = release_worker};
     *out = (pn_allowed){.starts.memory = run->context->memory, .bits.memory = run->context->memory};
     PN_TRY(make_room(snapshot, out, error));
-    finder self = {run, snapshot, filter, pn_span_over(ranges, range_count)};
+    finder self = {run, snapshot, filter, .uncut = pn_span_over(ranges, range_count)};
     pn_pipeline *pipeline;
     PN_TRY(pn_pipeline_create(run, &ops, &self, &pipeline, error));
-    pennon_status status;
-    for (void *next; (status = pn_pipeline_next(pipeline, &next, error)) == PENNON_OK && next;) {
+    pennon_status status = pn_scan_prefetch_start(run, snapshot, self.uncut, filter, NULL, false,
+                                                  &self.prefetch, error);
+    for (void *next; status == PENNON_OK &&
+                     (status = pn_pipeline_next(pipeline, &next, error)) == PENNON_OK && next;) {
         const task *done = next;
         uint64_t start = out->set.starts[done->range.fragment - snapshot->fragments];
         if (done->count)
             pn_bitmap_copy(out->bits.data, start + done->range.first, done->bits, 0,
                            done->range.count);
         out->count += done->count;
+        pn_scan_prefetch_pass(self.prefetch, done->rest - done->range.count);
     }
     pn_pipeline_close(pipeline);
+    pn_scan_prefetch_close(self.prefetch);
     return status;
 }
 

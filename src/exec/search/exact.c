@@ -4,7 +4,7 @@
 #include "exec/search/exact.h"
 
 #include "exec/pipeline.h"
-#include "exec/prefetch/prefetch.h"
+#include "exec/scan/filtered.h"
 #include "exec/scan/scanner.h"
 #include "exec/scan/span.h"
 #include "table/row_ids.h"
@@ -37,8 +37,8 @@ typedef struct searcher {
 } searcher;
 
 typedef struct search_task {
-    pn_span span;
-    uint64_t uncut_before;
+    pn_span from; /* all the search's rows from the task's first on */
+    uint64_t rows;
 } search_task;
 
 /* Some rows of a fragment, and the rows that are read to get them: the same, or their span. */
@@ -50,6 +50,7 @@ typedef struct block {
 
 typedef struct search_worker {
     pn_scanner *scanner; /* NULL until the worker is ready */
+    pn_filtered filtered;
     pn_array vectors;
     pn_array row_ids;
     pn_arena arena; /* holds the rest */
@@ -68,8 +69,7 @@ static bool cut_task(void *owner, void *task, size_t *bytes) {
     uint64_t rows = 0;
     for (size_t i = 0; i < MAX_TASK_RANGES && self->uncut.rows && rows < self->task_rows; i++)
         rows += pn_span_next(&self->uncut, self->task_rows - rows).count;
-    ((search_task *)task)->uncut_before = start.rows;
-    ((search_task *)task)->span = pn_span_cut(&start, rows);
+    *(search_task *)task = (search_task){start, rows};
     *bytes = 0;
     return true;
 }
@@ -78,6 +78,7 @@ static void release_worker(void *untyped_worker) {
     search_worker *worker = untyped_worker;
     for (size_t q = 0; q < worker->top_count; q++) pn_top_k_release(&worker->tops[q]);
     pn_scanner_close(worker->scanner);
+    pn_filtered_release(&worker->filtered);
     pn_array_release(&worker->vectors);
     pn_array_release(&worker->row_ids);
     pn_arena_release(&worker->arena);
@@ -172,22 +173,36 @@ static block cut_block(const searcher *self, const pn_fragment *fragment, pn_row
     return (block){fragment, wanted, wanted};
 }
 
+static pennon_status search_passed(const searcher *self, search_worker *worker,
+                                   pennon_error *error) {
+    const pn_filtered *filtered = &worker->filtered;
+    for (const pn_passed *passed = filtered->passed; passed < filtered->passed + filtered->count;
+         passed++) {
+        for (pn_rows rest = passed->rows; rest.count;) {
+            block rows = cut_block(self, passed->range.fragment, &rest);
+            PN_TRY(search_block(self, worker, &rows, error));
+        }
+        self->run->rows_scanned += passed->range.count;
+    }
+    return PENNON_OK;
+}
+
 static pennon_status run_task(void *owner, void *untyped_worker, void *task, pennon_error *error) {
     const searcher *self = owner;
     search_worker *worker = untyped_worker;
     if (!worker->scanner) PN_TRY(prepare_worker(self, worker, error));
-    const search_task *mine = task;
-    pn_scan_prefetch_await(self->prefetch, mine->uncut_before, mine->span.rows);
-    for (pn_span left = mine->span; left.rows;) {
-        pn_range range = pn_span_next(&left, left.rows);
-        pn_rows rest;
-        PN_TRY(pn_scanner_select(worker->scanner, range, &rest, error));
-        PN_TRY(pn_scan_prefetch_follow(self->prefetch, range, rest, error));
-        while (rest.count) {
-            block rows = cut_block(self, range.fragment, &rest);
-            PN_TRY(search_block(self, worker, &rows, error));
-        }
-        self->run->rows_scanned += range.count;
+    search_task *mine = task;
+    pn_scan_prefetch_await(self->prefetch, mine->from.rows, mine->rows);
+    for (const uint64_t end = mine->from.rows - mine->rows; mine->from.rows > end;) {
+        pn_filtered *filtered = &worker->filtered;
+        PN_TRY(pn_filter_ranges(worker->scanner, self->prefetch && self->search->prefilter,
+                                &mine->from, mine->from.rows - end, UINT64_MAX, filtered, error));
+        pn_follow_up fetched;
+        pennon_status status = pn_scan_prefetch_follow(self->prefetch, filtered->passed,
+                                                       filtered->count, true, &fetched, error);
+        if (status == PENNON_OK) status = search_passed(self, worker, error);
+        pn_follow_up_end(self->prefetch, &fetched);
+        PN_TRY(status);
     }
     return PENNON_OK;
 }
@@ -254,6 +269,7 @@ static pennon_status find_hits(const searcher *self, pn_pipeline *pipeline, pn_h
     void *task;
     do {
         PN_TRY(pn_pipeline_next(pipeline, &task, error));
+        if (task) pn_scan_prefetch_pass(self->prefetch, ((const search_task *)task)->from.rows);
     } while (task);
 
     search_worker *merged = pn_pipeline_worker(pipeline, 0);

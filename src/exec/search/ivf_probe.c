@@ -37,13 +37,13 @@ typedef struct task {
 void pn_ivf_worker_init(pn_ivf_worker *worker, pn_memory *memory) {
     pn_workspace_init(&worker->work, memory);
     pn_candidate_work_init(&worker->scratch, memory);
-    worker->last = NULL;
+    worker->last = (pn_placed_partition){0};
 }
 
 void pn_ivf_worker_release(pn_ivf_worker *worker) {
     pn_workspace_release(&worker->work);
     pn_candidate_work_release(&worker->scratch);
-    pn_partition_release(worker->last);
+    pn_partition_release(&worker->last);
 }
 
 static bool cut_task(void *owner, void *untyped_task, size_t *bytes) {
@@ -61,8 +61,8 @@ static pennon_status run_task(void *owner, void *untyped, void *untyped_task, pe
     task *mine = untyped_task;
     if (!worker->work.memory) pn_ivf_worker_init(worker, probe->run->context->memory);
     size_t number = self->order[mine->rank].partition;
-    if (!worker->last || worker->last->number != number) {
-        pn_partition_release(worker->last);
+    if (!worker->last.partition || worker->last.partition->number != number) {
+        pn_partition_release(&worker->last);
         pennon_status status =
             pn_partition_load(probe->source, number, &worker->work, &worker->last, error);
         pn_run_collect(probe->run, &worker->work);
@@ -138,11 +138,11 @@ static pennon_status fetch_partition(void *owner, size_t item, pennon_error *err
     const rounds *self = owner;
     const pn_ivf_probe *probe = self->probe;
     pn_workspace work;
-    pn_partition *partition = NULL;
+    pn_placed_partition partition;
     pn_run_workspace(probe->run, &work);
     pennon_status status = pn_partition_load(
         probe->source, self->order[self->fetched + item].partition, &work, &partition, error);
-    pn_partition_release(partition);
+    pn_partition_release(&partition);
     pn_run_collect(probe->run, &work);
     pn_workspace_release(&work);
     return status;

@@ -9,7 +9,7 @@
 typedef struct pn_ivf_worker {
     pn_workspace work;
     pn_candidate_work scratch;
-    pn_partition *last; /* kept for the next query, in case it is too large for the cache */
+    pn_placed_partition last; /* kept for the next query, in case it is too large for the cache */
 } pn_ivf_worker;
 
 void pn_ivf_worker_init(pn_ivf_worker *worker, pn_memory *memory);

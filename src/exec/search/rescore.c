@@ -144,7 +144,7 @@ static int compare_places(const void *a, const void *b) {
 /* Fetches the vectors of ascending candidates from remote storage, all at once. */
 static pennon_status prefetch_candidates(const pn_rescorer *rescorer,
                                          const pn_neighbour *candidates, size_t count,
-                                         pennon_error *error) {
+                                         pn_range_lease *lease, pennon_error *error) {
     const pn_search *search = rescorer->search;
     pn_piece *pieces = pn_calloc(count, sizeof(pn_piece) + sizeof(uint32_t));
     if (!pieces) return pn_out_of_memory(error);
@@ -158,9 +158,8 @@ static pennon_status prefetch_candidates(const pn_rescorer *rescorer,
         picks[i] = (uint32_t)place;
         pieces[piece_count - 1].rows.count++;
     }
-    pennon_status status =
-        pn_prefetch_rows(rescorer->run, search->snapshot, pieces, &piece_count, search->column, 1,
-                         pn_run_prefetch_bytes(rescorer->run), error);
+    pennon_status status = pn_prefetch_rows(rescorer->run, search->snapshot, pieces, piece_count,
+                                            search->column, 1, lease, error);
     pn_free(pieces);
     return status;
 }
@@ -169,15 +168,18 @@ static pennon_status run_round(pass *self, pn_neighbour *candidates, size_t coun
                                pennon_error *error) {
     self->round = (sums){0};
     qsort(candidates, count, sizeof *candidates, compare_places);
-    if (self->query && self->rescorer->run->range_cache)
-        PN_TRY(prefetch_candidates(self->rescorer, candidates, count, error));
-    for (size_t first = 0, end = 0; first < count; first = end) {
+    pn_range_cache *remote = self->query ? self->rescorer->run->range_cache : NULL;
+    pn_range_lease lease = {0};
+    pennon_status status =
+        remote ? prefetch_candidates(self->rescorer, candidates, count, &lease, error) : PENNON_OK;
+    for (size_t first = 0, end = 0; status == PENNON_OK && first < count; first = end) {
         while (end < pn_min(count, first + AT_ONCE) &&
                candidates[end].row_id >> 32 == candidates[first].row_id >> 32)
             end++;
-        PN_TRY(rescore_some(self, candidates + first, end - first, error));
+        status = rescore_some(self, candidates + first, end - first, error);
     }
-    return PENNON_OK;
+    pn_range_lease_end(remote, &lease);
+    return status;
 }
 
 /* The least-squares slope of the errors over the estimates, if they fall. */

@@ -184,8 +184,8 @@ pennon_status pn_scalar_probe_vet(pn_scalar_probe *probe, const pn_scalar_kind *
     const pn_segment *segment = probe->segment;
     if (!kind->tally) return PENNON_OK;
     pn_cache *cache = probe->snapshot->cache;
-    const pn_cache_key key = {pn_hash(segment->directory, strlen(segment->directory), 0),
-                              PN_CACHE_INDEX_VERDICT, segment->basis, segment->doubts};
+    const pn_cache_key key = {pn_segment_identity(probe->snapshot, segment), PN_CACHE_INDEX_VERDICT,
+                              segment->basis, segment->doubts};
     verdict *found = (verdict *)pn_cache_find(cache, key);
     pennon_status status = PENNON_OK;
     if (!found) {

@@ -26,7 +26,8 @@ static void destroy_part(pn_cached *item) {
 
 /* A summary has no entries. */
 static pn_cache_key key_of(const pn_scalar_probe *probe, pn_entries entries) {
-    return (pn_cache_key){probe->snapshot->identity, PN_CACHE_SCALAR_PART, probe->segment->number,
+    return (pn_cache_key){pn_segment_identity(probe->snapshot, probe->segment),
+                          PN_CACHE_SCALAR_PART, probe->segment->reading,
                           entries.first << 16 | entries.count};
 }
 
@@ -201,13 +202,18 @@ static pennon_status locate(pn_scalar_probe *probe, const uint64_t *stored, size
 
 pennon_status pn_scalar_probe_add(pn_scalar_probe *probe, const uint64_t *names, uint64_t first,
                                   const uint8_t *bits, size_t count) {
-    enum { AT_ONCE = 512 };
-    uint64_t stored[AT_ONCE];
-    pn_address rows[AT_ONCE];
-    PN_TRY(pn_buffer_reset(&probe->positions, count * sizeof(uint32_t), probe->error));
-    uint32_t *picks = (uint32_t *)probe->positions.data;
+    enum { ADDRESSES_AT_ONCE = 512, IDS_AT_ONCE = 64 << 10 };
+    const size_t at_once =
+        pn_min(count, probe->segment->stores_ids ? IDS_AT_ONCE : ADDRESSES_AT_ONCE);
+    PN_TRY(pn_buffer_reset(&probe->positions,
+                           at_once * (sizeof(pn_address) + sizeof(uint64_t)) +
+                               count * sizeof(uint32_t),
+                           probe->error));
+    pn_address *rows = (pn_address *)probe->positions.data;
+    uint64_t *stored = (uint64_t *)(rows + at_once);
+    uint32_t *picks = (uint32_t *)(stored + at_once);
     for (size_t left = pn_bitmap_positions(bits, count, picks), some; left; left -= some) {
-        some = pn_min(left, AT_ONCE);
+        some = pn_min(left, at_once);
         for (size_t i = 0; i < some; i++, picks++)
             stored[i] = names ? names[*picks] : first + *picks;
         PN_TRY(locate(probe, stored, some, rows));

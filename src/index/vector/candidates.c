@@ -112,13 +112,14 @@ static pennon_status pick_allowed(finder *self, pn_rows *rows, pennon_error *err
     return PENNON_OK;
 }
 
-pennon_status pn_candidates_find(const pn_ivf_query *probe, const pn_partition *partition,
+pennon_status pn_candidates_find(const pn_ivf_query *probe, pn_placed_partition placed,
                                  const pn_candidate_rule *rule, pn_candidate_work *work,
                                  pn_top_k *top, pennon_error *error) {
-    finder self = {{0}, pn_partition_places(partition), rule, work, top, rule->bound};
+    const pn_partition *partition = placed.partition;
+    finder self = {{0}, placed.places->of_row, rule, work, top, rule->bound};
     pn_rows rows = pn_rows_range(0, partition->rows);
     if (rule->allowed) PN_TRY(pick_allowed(&self, &rows, error));
-    size_t allowed_rows = pn_min(rows.count, partition->live_rows);
+    size_t allowed_rows = pn_min(rows.count, placed.places->live_rows);
     if (allowed_rows == 0) return PENNON_OK;
     PN_TRY(pn_estimator_init(&self.estimator, probe, partition, &work->spare, error));
     bool is_done = false;

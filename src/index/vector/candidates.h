@@ -23,7 +23,7 @@ void pn_candidate_work_init(pn_candidate_work *work, pn_memory *memory);
 void pn_candidate_work_release(pn_candidate_work *work);
 
 /* Offers rows to `top`, each with its place as its `row_id`. */
-PN_STATUS pn_candidates_find(const pn_ivf_query *probe, const pn_partition *partition,
+PN_STATUS pn_candidates_find(const pn_ivf_query *probe, pn_placed_partition placed,
                              const pn_candidate_rule *rule, pn_candidate_work *work, pn_top_k *top,
                              pennon_error *error);
 

@@ -7,6 +7,7 @@
 #include "index/vector/legacy.h"
 
 #include "base/wire/protobuf.h"
+#include "table/files.h"
 
 enum { FOOTER_SIZE = 16, LAST_MINOR = 2 };
 enum { INDEX_VECTOR = 5, VECTOR_METRIC = 4, METADATA_MANIFEST = 1, MANIFEST_METADATA = 5 };
@@ -69,7 +70,7 @@ pennon_status pn_legacy_index_describe(const pn_snapshot *snapshot, const pn_seg
     const char *location = pn_arena_format(&model->arena, "%s/" PN_GRAPH_FILE, segment->directory);
     if (!location) return pn_out_of_memory(error);
     pn_object *file;
-    PN_TRY(pn_store_open(snapshot->store, location, 0, traffic, &file, error));
+    PN_TRY(pn_snapshot_open_file(snapshot, location, 0, traffic, &file, error));
     pn_buffer bytes = {0};
     pennon_status status = describe(file, &bytes, model, is_legacy, error);
     pn_buffer_release(&bytes);

@@ -182,7 +182,10 @@ pennon_status pn_vector_model_load(const pn_snapshot *snapshot, const pn_segment
                                    const pn_field *column, pn_workspace *work,
                                    pn_vector_model **out, pennon_error *error) {
     pn_cache *cache = snapshot->index_cache;
-    const pn_cache_key key = {snapshot->identity, PN_CACHE_VECTOR_MODEL, segment->number, 0};
+    const uint64_t rows_to_have =
+        segment->doubts & PN_MAY_LACK_ROWS ? segment->covered_physical_rows + 1 : 0;
+    const pn_cache_key key = {pn_segment_identity(snapshot, segment), PN_CACHE_VECTOR_MODEL,
+                              segment->reading, rows_to_have};
     *out = (pn_vector_model *)pn_cache_find(cache, key);
     if (*out) return PENNON_OK;
 

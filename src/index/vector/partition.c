@@ -34,25 +34,6 @@ static pennon_status fetch(loader *self, const char *name, size_t width, pn_buff
     return PENNON_OK;
 }
 
-static pennon_status read_places(loader *self, pennon_error *error) {
-    enum { AT_ONCE = 1024 };
-    const pn_vector_segment *source = self->source;
-    pn_partition *out = self->out;
-    PN_TRY(fetch(self, "_rowid", sizeof(uint64_t), &out->places, error));
-    for (size_t done = 0; done < out->rows; done += AT_ONCE) {
-        uint64_t *places = (uint64_t *)out->places.data + done;
-        size_t count = pn_min(out->rows - done, AT_ONCE);
-        pn_address found[AT_ONCE];
-        PN_TRY(pn_segment_locate(source->snapshot, source->list, source->segment, places, count,
-                                 &self->work->traffic, found, error));
-        for (size_t i = 0; i < count; i++) {
-            places[i] = pn_place_of(source->snapshot, found[i]);
-            out->live_rows += places[i] != PN_NO_PLACE;
-        }
-    }
-    return PENNON_OK;
-}
-
 /* Interleaved PQ codes are byte 0 of every row, then byte 1 of every row, and so on. */
 static pennon_status read_codes(loader *self, pennon_error *error) {
     const pn_vector_model *model = self->model;
@@ -155,7 +136,7 @@ static pennon_status read_partition(loader *self, pennon_error *error) {
     const pn_vector_segment *source = self->source;
     PN_TRY(pn_index_file_open(source->snapshot, source->segment, PN_CODE_FILE, self->work,
                               &self->file, error));
-    PN_TRY(read_places(self, error));
+    PN_TRY(fetch(self, "_rowid", sizeof(uint64_t), &self->out->names, error));
     PN_TRY(read_codes(self, error));
     PN_TRY(read_factors(self, error));
     if (!self->model->has_graph) return PENNON_OK;
@@ -166,10 +147,10 @@ static pennon_status read_partition(loader *self, pennon_error *error) {
                          &self->out->graph, error);
 }
 
-#define BUFFERS(of)                                                               \
-    {                                                                             \
-        &(of)->places, &(of)->codes, &(of)->biases, &(of)->scales, &(of)->errors, \
-            &(of)->fine_biases, &(of)->fine_scales, &(of)->extra                  \
+#define BUFFERS(of)                                                              \
+    {                                                                            \
+        &(of)->names, &(of)->codes, &(of)->biases, &(of)->scales, &(of)->errors, \
+            &(of)->fine_biases, &(of)->fine_scales, &(of)->extra                 \
     }
 
 static void destroy(pn_cached *item) {
@@ -188,11 +169,11 @@ static size_t weigh(const pn_partition *partition) {
     return size;
 }
 
-pennon_status pn_partition_load(const pn_vector_segment *source, size_t number, pn_workspace *work,
-                                pn_partition **out, pennon_error *error) {
+static pennon_status load_partition(const pn_vector_segment *source, size_t number,
+                                    pn_workspace *work, pn_partition **out, pennon_error *error) {
     pn_cache *cache = source->snapshot->index_cache;
-    const pn_cache_key key = {source->snapshot->identity, PN_CACHE_VECTOR_PARTITION,
-                              source->segment->number, number};
+    const pn_cache_key key = {pn_segment_identity(source->snapshot, source->segment),
+                              PN_CACHE_VECTOR_PARTITION, source->segment->reading, number};
     *out = (pn_partition *)pn_cache_find(cache, key);
     if (*out) return PENNON_OK;
 
@@ -207,8 +188,7 @@ pennon_status pn_partition_load(const pn_vector_segment *source, size_t number, 
     pn_array_release(&self.column);
     if (status != PENNON_OK) {
         destroy(&partition->cached);
-        return pn_error_add_context(error, status, "partition %zu of the vector index in %s",
-                                    number, pn_location_name(source->segment->directory).text);
+        return status;
     }
     pn_cached_init(&partition->cached, weigh(partition), destroy);
     pn_cache_add(cache, key, &partition->cached);
@@ -216,4 +196,53 @@ pennon_status pn_partition_load(const pn_vector_segment *source, size_t number, 
     return PENNON_OK;
 }
 
-void pn_partition_release(pn_partition *partition) { pn_cached_release((pn_cached *)partition); }
+static pennon_status find_places(const pn_vector_segment *source, const pn_partition *partition,
+                                 pn_traffic *traffic, pn_places *out, pennon_error *error) {
+    pn_address *found = pn_malloc(partition->rows * sizeof *found);
+    if (!found) return pn_out_of_memory(error);
+    pennon_status status = pn_segment_locate(source->snapshot, source->list, source->segment,
+                                             (const uint64_t *)partition->names.data,
+                                             partition->rows, traffic, found, error);
+    out->live_rows = 0;
+    for (size_t i = 0; status == PENNON_OK && i < partition->rows; i++) {
+        out->of_row[i] = pn_place_of(source->snapshot, found[i]);
+        out->live_rows += found[i].fragment != NULL;
+    }
+    pn_free(found);
+    return status;
+}
+
+static void destroy_places(pn_cached *item) { pn_free(item); }
+
+static pennon_status load_places(const pn_vector_segment *source, pn_placed_partition *placed,
+                                 pn_traffic *traffic, pennon_error *error) {
+    const pn_snapshot *snapshot = source->snapshot;
+    const pn_cache_key key = {snapshot->identity ^ pn_segment_identity(snapshot, source->segment),
+                              PN_CACHE_VECTOR_PLACES, source->segment->number,
+                              placed->partition->number};
+    placed->places = (pn_places *)pn_cache_find(snapshot->index_cache, key);
+    if (placed->places) return PENNON_OK;
+    const size_t size = sizeof(pn_places) + placed->partition->rows * sizeof(uint64_t);
+    placed->places = pn_malloc(size);
+    if (!placed->places) return pn_out_of_memory(error);
+    pn_cached_init(&placed->places->cached, size, destroy_places);
+    PN_TRY(find_places(source, placed->partition, traffic, placed->places, error));
+    pn_cache_add(snapshot->index_cache, key, &placed->places->cached);
+    return PENNON_OK;
+}
+
+pennon_status pn_partition_load(const pn_vector_segment *source, size_t number, pn_workspace *work,
+                                pn_placed_partition *out, pennon_error *error) {
+    *out = (pn_placed_partition){0};
+    pennon_status status = load_partition(source, number, work, &out->partition, error);
+    if (status == PENNON_OK) status = load_places(source, out, &work->traffic, error);
+    if (status != PENNON_OK) pn_partition_release(out);
+    return pn_error_add_context(error, status, "partition %zu of the vector index in %s", number,
+                                pn_location_name(source->segment->directory).text);
+}
+
+void pn_partition_release(pn_placed_partition *placed) {
+    pn_cached_release((pn_cached *)placed->partition);
+    pn_cached_release((pn_cached *)placed->places);
+    *placed = (pn_placed_partition){0};
+}

@@ -44,6 +44,7 @@ typedef struct pn_http_range {
     uint64_t offset;
     size_t size; /* 0: the whole body is wanted, in the reply */
     void *into;
+    struct pn_sink *sink; /* takes its place, unless it is NULL */
 } pn_http_range;
 
 typedef struct pn_http_reply pn_http_reply;

@@ -8,6 +8,7 @@
 
 #include "base/cpu.h"
 #include "runtime/cancel_scope.h"
+#include "storage/backend.h"
 #include "storage/http/curl.h"
 
 #define UNKNOWN UINT64_MAX
@@ -110,7 +111,11 @@ static void fill_range(transfer *t, pn_bytes bytes) {
     uint64_t position = (t->reply->status == 206 ? range->offset : 0) + t->received;
     size_t skip = pn_min(range->offset - pn_min(position, range->offset), bytes.size);
     size_t size = pn_min(bytes.size - skip, range->size - *filled);
-    pn_copy((uint8_t *)range->into + *filled, bytes.data + skip, size);
+    if (range->sink) {
+        range->sink->put(range->sink, *filled, (pn_bytes){bytes.data + skip, size});
+    } else {
+        pn_copy((uint8_t *)range->into + *filled, bytes.data + skip, size);
+    }
     *filled += size;
     t->has_enough = skip + size < bytes.size;
 }

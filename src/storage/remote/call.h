@@ -106,6 +106,10 @@ void pn_call_release(pn_storage_call *call);
 PN_STATUS pn_remote_measure(pn_store *store, const char *location, uint64_t *size,
                             pennon_error *error);
 
+/* Adds the settings that tell which server a location is on, each on a line of its own. */
+PN_STATUS pn_remote_name_server(pn_store *store, const char *location, pn_text *out,
+                                pennon_error *error);
+
 /* The server's word for a failure in an XML reply, such as "NoSuchKey", or "". Only such words are
  * shown, since the prose beside them can quote the request. */
 typedef struct pn_error_code {

@@ -21,7 +21,7 @@ static pennon_status measure(pn_store *store, const char *location, pn_traffic *
                              uint64_t *size, pennon_error *error) {
     uint8_t first = 0;
     pn_storage_call call = pn_call_for(store, location, PN_CALL_GET);
-    call.request.range = (pn_http_range){0, 1, &first};
+    call.request.range = (pn_http_range){0, 1, .into = &first};
     pennon_status status = pn_call_send(&call, error);
     *size = call.reply.status == 416 ? 0 : call.reply.total_size;
     if (status == PENNON_OK && *size > INT64_MAX)
@@ -33,6 +33,20 @@ static pennon_status measure(pn_store *store, const char *location, pn_traffic *
 pennon_status pn_remote_measure(pn_store *store, const char *location, uint64_t *size,
                                 pennon_error *error) {
     return measure(store, location, NULL, size, error);
+}
+
+pennon_status pn_remote_name_server(pn_store *store, const char *location, pn_text *out,
+                                    pennon_error *error) {
+    static const pn_setting NAMING[] = {PN_SET_ENDPOINT, PN_SET_REGION, PN_SET_ACCOUNT,
+                                        PN_SET_EMULATOR, PN_SET_EMULATOR_URL};
+    pn_storage_call call = pn_call_for(store, location, PN_CALL_GET);
+    pennon_status status = pn_call_resolve(&call, error);
+    for (size_t i = 0; status == PENNON_OK && i < PN_COUNT(NAMING); i++) {
+        const char *value = call.settings->values[NAMING[i]];
+        pn_text_format(out, "\n%s", value ? value : "");
+    }
+    pn_call_release(&call);
+    return status;
 }
 
 static pennon_status open_object(pn_store *store, const char *location, uint64_t size,
@@ -47,12 +61,12 @@ static pennon_status open_object(pn_store *store, const char *location, uint64_t
 
 static void close_object(pn_object *object) { pn_free(object); }
 
-static pennon_status read_range(pn_object *object, pn_read read, pennon_error *error) {
+static pennon_status read_range(pn_object *object, pn_http_range range, pennon_error *error) {
     pn_storage_call call =
         pn_call_for(((remote_object *)object)->store, object->location, PN_CALL_GET);
-    call.request.range = (pn_http_range){read.offset, read.size, read.into};
+    call.request.range = range;
     pennon_status status = pn_call_send(&call, error);
-    if (status == PENNON_OK && call.reply.range_filled < read.size)
+    if (status == PENNON_OK && call.reply.range_filled < range.size)
         status = pn_corrupt(error, "the file is cut short; it should have %" PRIu64 " bytes",
                             object->size);
     end_call(&call, object->traffic, true);
@@ -62,9 +76,17 @@ static pennon_status read_range(pn_object *object, pn_read read, pennon_error *e
 static pennon_status read_ranges(pn_object *object, const pn_read *reads, size_t count,
                                  pennon_error *error) {
     for (size_t i = 0; i < count; i++) {
-        if (reads[i].size) PN_TRY(read_range(object, reads[i], error));
+        if (reads[i].size)
+            PN_TRY(read_range(
+                object, (pn_http_range){reads[i].offset, reads[i].size, .into = reads[i].into},
+                error));
     }
     return PENNON_OK;
+}
+
+static pennon_status stream(pn_object *object, uint64_t offset, size_t size, pn_sink *sink,
+                            pennon_error *error) {
+    return read_range(object, (pn_http_range){offset, size, .sink = sink}, error);
 }
 
 static pennon_status read_all(pn_store *store, const char *location, pn_traffic *traffic,
@@ -104,6 +126,7 @@ const pn_backend pn_remote_backend = {
     .open = open_object,
     .close = close_object,
     .read_ranges = read_ranges,
+    .stream = stream,
     .read_all = read_all,
     .list = pn_remote_list,
     .changed = changed,

@@ -20,12 +20,15 @@ final class Native {
         SparkConf conf = SparkEnv.get() == null ? new SparkConf() : SparkEnv.get().conf();
         start(
                 conf.getSizeAsBytes("spark.pennon.memory", 0),
-                conf.getSizeAsBytes("spark.pennon.cache", 0));
+                conf.getSizeAsBytes("spark.pennon.cache", 0),
+                utf8(conf.get("spark.pennon.diskCache", null)),
+                conf.getSizeAsBytes("spark.pennon.diskCacheSize", 0));
     }
 
     private Native() {}
 
-    private static native void start(long memoryBytes, long cacheBytes);
+    private static native void start(
+            long memoryBytes, long cacheBytes, byte[] diskCache, long diskCacheBytes);
 
     /** Frees what is kept for reuse, and returns how many bytes of buffers are left. */
     static native long trim();

@@ -1,0 +1,84 @@
+/* The instruction takes three cycles, and a new one can start in each. So three lanes of bytes are
+ * summed side by side, and a lane's sum is then moved past the next lane by table. */
+#include "base/crc32c.h"
+
+#include <pthread.h>
+
+#if PN_X86_64
+#include <immintrin.h>
+#define TARGET PN_TARGET_AVX2
+#define STEP(crc, word) ((uint32_t)_mm_crc32_u64(crc, word))
+#define HAS_INSTRUCTION() true
+#elif PN_ARM64 && defined(__linux__) && !defined(__clang__)
+#include <arm_acle.h>
+#include <sys/auxv.h>
+#define TARGET __attribute__((target("+crc")))
+#define STEP __crc32cd
+#define HAS_INSTRUCTION() ((getauxval(AT_HWCAP) & HWCAP_CRC32) != 0)
+#elif PN_ARM64 && defined(__ARM_FEATURE_CRC32)
+#include <arm_acle.h>
+#define TARGET
+#define STEP __crc32cd
+#define HAS_INSTRUCTION() true
+#endif
+
+enum { LANE = 168 };
+#define POLYNOMIAL 0x82f63b78U
+
+static uint32_t after_byte[256];
+static uint32_t after_lane[4][256]; /* of zeros, for each byte of the state */
+
+static uint32_t add_bytes(uint32_t state, const uint8_t *bytes, size_t size) {
+    for (size_t i = 0; i < size; i++) state = after_byte[(state ^ bytes[i]) & 0xff] ^ state >> 8;
+    return state;
+}
+
+static void fill_tables(void) {
+    static const uint8_t zeros[LANE];
+    for (uint32_t byte = 0; byte < 256; byte++) {
+        uint32_t state = byte;
+        for (int bit = 0; bit < 8; bit++) state = state >> 1 ^ (state & 1 ? POLYNOMIAL : 0);
+        after_byte[byte] = state;
+    }
+    for (uint32_t bit = 0; bit < 32; bit++) {
+        const uint32_t moved = add_bytes(1U << bit, zeros, LANE), step = 1U << bit % 8;
+        uint32_t *table = after_lane[bit / 8];
+        for (uint32_t lower = 0; lower < step; lower++) table[step + lower] = table[lower] ^ moved;
+    }
+}
+
+#ifdef STEP
+static uint32_t past_lane(uint32_t state) {
+    return after_lane[0][state & 0xff] ^ after_lane[1][state >> 8 & 0xff] ^
+           after_lane[2][state >> 16 & 0xff] ^ after_lane[3][state >> 24];
+}
+
+TARGET static uint32_t add_words(uint32_t state, const uint8_t *bytes, size_t size) {
+    for (; size >= 3 * LANE; size -= 3 * LANE, bytes += 3 * LANE) {
+        uint32_t first = 0, second = 0, third = 0;
+        for (size_t at = 0; at < LANE; at += 8) {
+            first = STEP(first, pn_load(bytes + at, 8));
+            second = STEP(second, pn_load(bytes + LANE + at, 8));
+            third = STEP(third, pn_load(bytes + 2 * LANE + at, 8));
+        }
+        state = past_lane(past_lane(past_lane(state) ^ first) ^ second) ^ third;
+    }
+    for (; size >= 8; size -= 8, bytes += 8) state = STEP(state, pn_load(bytes, 8));
+    return add_bytes(state, bytes, size);
+}
+#endif
+
+uint32_t pn_crc32c_with(pn_isa isa, uint32_t crc, const void *bytes, size_t size) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fill_tables);
+#ifdef STEP
+    if (isa != PN_ISA_SCALAR && HAS_INSTRUCTION()) return ~add_words(~crc, bytes, size);
+#else
+    (void)isa;
+#endif
+    return ~add_bytes(~crc, bytes, size);
+}
+
+uint32_t pn_crc32c(uint32_t crc, const void *bytes, size_t size) {
+    return pn_crc32c_with(pn_cpu_isa(), crc, bytes, size);
+}

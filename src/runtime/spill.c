@@ -1,0 +1,123 @@
+#include "runtime/spill.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+#ifdef __linux__
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#endif
+
+#include "base/buffer.h"
+#include "base/limits.h"
+
+/* With room for kernels to read past its end, and as the largest pages of memory are aligned. */
+static uint64_t padded(uint64_t size) { return pn_round_up(size + PN_SLACK, 64 << 10); }
+
+static const char *folder(void) {
+    const char *named = getenv("TMPDIR");
+    return named && *named ? named : "/tmp";
+}
+
+static int open_unnamed(void) {
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/pennon-XXXXXX", folder()) >= PATH_MAX) return -1;
+    const int descriptor = mkostemp(path, O_CLOEXEC);
+    if (descriptor >= 0) (void)unlink(path);
+    return descriptor;
+}
+
+static uint64_t room_for(int descriptor) {
+    struct statvfs disk;
+    if (fstatvfs(descriptor, &disk) != 0) return 0;
+    uint64_t room = pn_times(disk.f_bavail, disk.f_frsize) / 2;
+#ifdef __linux__
+    struct statfs kind;
+    if (fstatfs(descriptor, &kind) == 0 && kind.f_type == TMPFS_MAGIC)
+        room = pn_min(room, pn_limits_find().memory / 8);
+#endif
+    return room;
+}
+
+uint64_t pn_spill_limit(pn_spill *spill) {
+    if (spill->was_tried) return spill->limit;
+    spill->was_tried = true;
+    spill->descriptor = open_unnamed();
+    spill->is_open = spill->descriptor >= 0;
+    spill->limit = spill->is_open ? room_for(spill->descriptor) : 0;
+    return spill->limit;
+}
+
+bool pn_spill_reserve(pn_spill *spill, uint64_t size, uint64_t *position) {
+    size = padded(size);
+    if (!pn_within(spill->used, size, pn_spill_limit(spill))) return false;
+    *position = spill->end;
+    spill->end += size;
+    spill->used += size;
+    return true;
+}
+
+/* Where the file system cannot take the room back, it stays used. */
+void pn_spill_free(pn_spill *spill, uint64_t position, uint64_t size) {
+#ifdef FALLOC_FL_PUNCH_HOLE
+    size = padded(size);
+    if (fallocate(spill->descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)position,
+                  (off_t)size) == 0)
+        spill->used -= size;
+#else
+    (void)spill, (void)position, (void)size;
+#endif
+}
+
+static pennon_status fail(pennon_error *error) {
+    return pn_fail(error, PENNON_STORAGE,
+                   "a temporary file in %s %s; set TMPDIR to a folder with room", folder(),
+                   errno == ENOSPC || errno == EDQUOT ? "filled the disk" : "failed");
+}
+
+pennon_status pn_spill_write(const pn_spill *spill, uint64_t position, pn_bytes bytes,
+                             pennon_error *error) {
+    for (size_t done = 0; done < bytes.size;) {
+        ssize_t put = pwrite(spill->descriptor, bytes.data + done, bytes.size - done,
+                             (off_t)(position + done));
+        if (put < 0 && errno != EINTR) return fail(error);
+        if (put > 0) done += (size_t)put;
+    }
+    return PENNON_OK;
+}
+
+pennon_status pn_spill_read(const pn_spill *spill, uint64_t position, size_t size, void *into,
+                            pennon_error *error) {
+    for (size_t done = 0; done < size;) {
+        ssize_t got =
+            pread(spill->descriptor, (uint8_t *)into + done, size - done, (off_t)(position + done));
+        if (got == 0 || (got < 0 && errno != EINTR)) return fail(error);
+        if (got > 0) done += (size_t)got;
+    }
+    return PENNON_OK;
+}
+
+pn_bytes pn_spill_map(const pn_spill *spill, uint64_t position, size_t size) {
+    static const uint8_t slack[PN_SLACK];
+    if (pn_spill_write(spill, position + size, (pn_bytes){slack, sizeof slack}, NULL) != PENNON_OK)
+        return (pn_bytes){0};
+    const void *start =
+        mmap(NULL, size + PN_SLACK, PROT_READ, MAP_SHARED, spill->descriptor, (off_t)position);
+    return (pn_bytes){start == MAP_FAILED ? NULL : start, size};
+}
+
+void pn_spill_forget(pn_bytes mapped) {
+    (void)madvise((void *)mapped.data, mapped.size, MADV_DONTNEED);
+}
+
+void pn_spill_unmap(pn_bytes mapped) { (void)munmap((void *)mapped.data, mapped.size + PN_SLACK); }
+
+void pn_spill_release(pn_spill *spill) {
+    if (spill->is_open) close(spill->descriptor);
+    *spill = (pn_spill){0};
+}

@@ -1,0 +1,36 @@
+/* Room on disk for what one read or write cannot keep in memory: a file without a name, which no
+ * other user can open and no crash leaves behind. It lies in $TMPDIR, or else in /tmp. */
+#ifndef PN_RUNTIME_SPILL_H
+#define PN_RUNTIME_SPILL_H
+
+#include "base/error.h"
+
+/* Starts as {0}. Its owner keeps calls that change it apart; any thread may read and write. */
+typedef struct pn_spill {
+    bool was_tried, is_open;
+    int descriptor;
+    uint64_t limit, used, end;
+} pn_spill;
+
+/* How many bytes it can hold in all: half of the disk's free space, or less if that is memory. The
+ * first call makes the file. 0 if there can be none. */
+uint64_t pn_spill_limit(pn_spill *spill);
+
+/* False if there is no room. */
+bool pn_spill_reserve(pn_spill *spill, uint64_t size, uint64_t *position);
+void pn_spill_free(pn_spill *spill, uint64_t position, uint64_t size);
+
+PN_STATUS pn_spill_write(const pn_spill *spill, uint64_t position, pn_bytes bytes,
+                         pennon_error *error);
+PN_STATUS pn_spill_read(const pn_spill *spill, uint64_t position, size_t size, void *into,
+                        pennon_error *error);
+
+/* What has been written, to be read in place. Its data is NULL after a failure. */
+pn_bytes pn_spill_map(const pn_spill *spill, uint64_t position, size_t size);
+/* What has been read of it no longer counts as the process's memory. Threads may go on reading. */
+void pn_spill_forget(pn_bytes mapped);
+void pn_spill_unmap(pn_bytes mapped);
+
+void pn_spill_release(pn_spill *spill);
+
+#endif
