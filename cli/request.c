@@ -257,7 +257,8 @@ pennon_execute_options prepare_work(const arguments *given) {
     context.disk_cache = given->values[OPTION_DISK_CACHE];
     const char *size = given->values[OPTION_DISK_CACHE_SIZE];
     context.disk_cache_bytes = size ? parse_byte_size(size, "--disk-cache-size") : 0;
-    if (context.threads || context.disk_cache || size) require(pennon_configure(&context, &error), &error);
+    if (context.threads || context.disk_cache || size)
+        require(pennon_configure(&context, &error), &error);
     if (!given->values[OPTION_NO_PROGRESS]) progress_start();
     pennon_execute_options options = PENNON_EXECUTE_OPTIONS_INIT;
     options.poll = show_progress;

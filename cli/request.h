@@ -16,7 +16,8 @@ struct ArrowSchema read_schema_file(const char *path);
 /* A scan, a take or a search: the one that the command, or else its options, call for. */
 pennon_plan *plan_request(const arguments *given);
 
-/* Applies --threads, --disk-cache and --no-progress. The result's poll callback draws the progress bar. */
+/* Applies --threads, --disk-cache and --no-progress. The result's poll callback draws the progress
+ * bar. */
 pennon_execute_options prepare_work(const arguments *given);
 
 #endif

@@ -23,7 +23,8 @@ static void release(void *user, void *block, size_t size) {
     free(block);
 }
 
-static void start(JNIEnv *env, jclass owner, jlong memory_bytes, jlong cache_bytes, jbyteArray disk_cache, jlong disk_cache_bytes) {
+static void start(JNIEnv *env, jclass owner, jlong memory_bytes, jlong cache_bytes,
+                  jbyteArray disk_cache, jlong disk_cache_bytes) {
     (void)owner;
     static const pennon_allocator allocator = {allocate, release, NULL};
     pennon_context_options options = PENNON_CONTEXT_OPTIONS_INIT;

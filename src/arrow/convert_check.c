@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "arrow/convert.h"
-#include "arrow/name_index.h"
 #include "arrow/convert_values.h"
+#include "arrow/name_index.h"
 
 void pn_trail_print(const pn_trail *trail, pn_text *out) {
     const pn_trail *parent = trail->parent;

@@ -56,7 +56,8 @@ void *pn_aligned_alloc(size_t alignment, size_t size) {
 
 void *pn_pages_alloc(size_t size) {
     void *block;
-    while ((block = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) == MAP_FAILED) {
+    while ((block = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) ==
+           MAP_FAILED) {
         if (!ask_for_memory(size)) return NULL;
     }
 #ifdef MADV_HUGEPAGE

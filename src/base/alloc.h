@@ -14,8 +14,8 @@ void *pn_aligned_alloc(size_t alignment, size_t size);
 void pn_free(void *block);
 char *pn_strdup(const char *text);
 
-/* Aligned to a page, and back with the system as soon as it is freed. The heap would keep such a block
- * for the thread that took it, and a remote read has many threads. */
+/* Aligned to a page, and back with the system as soon as it is freed. The heap would keep such a
+ * block for the thread that took it, and a remote read has many threads. */
 void *pn_pages_alloc(size_t size);
 void pn_pages_free(void *block, size_t size);
 

@@ -120,7 +120,9 @@ pennon_status pn_projection_init(pn_projection *projection, pn_arena *arena, con
     PN_TRY(pn_needs_init(&needs, arena, count + also_count, error));
     pn_name_index names = {&schema->type, .arena = arena};
     for (size_t i = 0; i < count; i++)
-        PN_TRY(select_column(&needs, schema, selection, i, pn_name_index_find(&names, selection->columns[i], i), &sources[i], &outputs[i], error));
+        PN_TRY(select_column(&needs, schema, selection, i,
+                             pn_name_index_find(&names, selection->columns[i], i), &sources[i],
+                             &outputs[i], error));
     PN_TRY(refuse_repeats(arena, &projection->output.type, error));
     for (size_t i = 0; i < also_count; i++) {
         pn_column_path path;

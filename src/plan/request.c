@@ -96,7 +96,8 @@ static pennon_status shape_columns(pn_query *query, const pn_field *shape, const
     PN_TRY(pn_query_scope(query, shape, &scope, error));
     pn_name_index offered = {&scope.type, .arena = &query->arena};
     for (size_t i = 0; i < count; i++)
-        PN_TRY(shape_column(&query->arena, &scope, pn_name_index_find(&offered, names[i], i), &names[i], &fields[i], error));
+        PN_TRY(shape_column(&query->arena, &scope, pn_name_index_find(&offered, names[i], i),
+                            &names[i], &fields[i], error));
     fields[count] = *shape;
     fields[count].type = (pn_type){.id = PN_STRUCT, .child_count = count, .children = fields};
     query->request.selection.shape = &fields[count];

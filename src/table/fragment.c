@@ -83,18 +83,21 @@ static pennon_status check_against_manifest(const pn_file *file, const pn_fragme
 }
 
 static pn_cache_key key_of(const pn_snapshot *snapshot, const pn_data_file *file) {
-    return (pn_cache_key){pn_file_identity(snapshot, file->location, file->size, &file->identity), .kind = PN_CACHE_FILE};
+    return (pn_cache_key){pn_file_identity(snapshot, file->location, file->size, &file->identity),
+                          .kind = PN_CACHE_FILE};
 }
 
 size_t pn_fragments_worth_caching(const pn_snapshot *snapshot, size_t count, size_t leaves) {
     enum { FILE_BYTES = 512, COLUMN_BYTES = 128, PARSED_COLUMN_BYTES = 768 }; /* with one page */
-    const size_t each = FILE_BYTES + snapshot->field_count * COLUMN_BYTES + leaves * PARSED_COLUMN_BYTES;
+    const size_t each =
+        FILE_BYTES + snapshot->field_count * COLUMN_BYTES + leaves * PARSED_COLUMN_BYTES;
     const size_t fit = pn_cache_limit(snapshot->cache) / each;
     return count <= fit ? count : fit / 4;
 }
 
 void pn_fragment_forget(const pn_snapshot *snapshot, const pn_fragment *fragment) {
-    for (size_t i = 0; i < fragment->file_count; i++) pn_cache_remove(snapshot->cache, key_of(snapshot, &fragment->files[i]));
+    for (size_t i = 0; i < fragment->file_count; i++)
+        pn_cache_remove(snapshot->cache, key_of(snapshot, &fragment->files[i]));
 }
 
 static pennon_status load_metadata(const pn_fragment_reader *reader, size_t index,

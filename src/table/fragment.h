@@ -23,8 +23,8 @@ PN_STATUS pn_fragment_read_coded(pn_fragment_reader *reader, const pn_fragment *
                                  const pn_field *field, pn_rows rows, const pn_array *model,
                                  pn_coded *out, pennon_error *error);
 
-/* How many fragments' metadata, of so many leaves, is worth caching for a scan of `count` of them. One
- * that cycled through the cache would find nothing there next time, and push out all else. */
+/* How many fragments' metadata, of so many leaves, is worth caching for a scan of `count` of them.
+ * One that cycled through the cache would find nothing there next time, and push out all else. */
 size_t pn_fragments_worth_caching(const pn_snapshot *snapshot, size_t count, size_t leaves);
 /* Takes a fragment's metadata out of the cache. */
 void pn_fragment_forget(const pn_snapshot *snapshot, const pn_fragment *fragment);

@@ -458,7 +458,8 @@ static follower follower_of(const pn_scan_prefetch *prefetch, pn_passed passed) 
         prefetch, {range.fragment, first, end - first}, passed.rows.count, .start = first};
     /* Earlier tasks may follow after this one, and would each fetch a sliver. */
     const uint64_t behind = prefetch->total_rows - passed.rest.rows - prefetch->passed;
-    if (first - range.first <= near) self.start = range.first - pn_min(behind, pn_min(passed.rest.skip, range.first));
+    if (first - range.first <= near)
+        self.start = range.first - pn_min(behind, pn_min(passed.rest.skip, range.first));
     if (!prefetch->may_end_early && range.first + range.count - end <= near)
         self.more = range.first + pn_span_next(&passed.rest, UINT64_MAX).count - end;
     return self;

@@ -260,7 +260,8 @@ static pennon_status advance(scan_state *state, pennon_error *error) {
 static void forget_before(scan_state *state, const pn_range *current) {
     for (; state->scan.ranges + state->uncached < current; state->uncached++) {
         const pn_range *passed = &state->scan.ranges[state->uncached];
-        if (passed->fragment != passed[1].fragment) pn_fragment_forget(state->scan.snapshot, passed->fragment);
+        if (passed->fragment != passed[1].fragment)
+            pn_fragment_forget(state->scan.snapshot, passed->fragment);
     }
 }
 

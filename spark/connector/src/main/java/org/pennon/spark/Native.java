@@ -21,7 +21,7 @@ final class Native {
         start(
                 conf.getSizeAsBytes("spark.pennon.memory", 0),
                 conf.getSizeAsBytes("spark.pennon.cache", 0),
-                utf8(conf.get("spark.pennon.diskCache", null)),
+                text(conf.get("spark.pennon.diskCache", null)),
                 conf.getSizeAsBytes("spark.pennon.diskCacheSize", 0));
     }
 
