@@ -27,5 +27,6 @@
 #include "pennon/plan.h"
 #include "pennon/status.h"
 #include "pennon/stream.h"
+#include "pennon/write.h"
 
 #endif

@@ -1,0 +1,17 @@
+/* From an Arrow schema to the fields of a manifest. Both calls give a schema message, which has the
+ * fields and the metadata under the numbers that they have in a manifest and in a data file.
+ * pn_schema_of_file() turns it into a pn_field with ids. */
+#ifndef PN_TABLE_SCHEMA_WRITE_H
+#define PN_TABLE_SCHEMA_WRITE_H
+
+#include "arrow/type.h"
+
+/* For a new table in format 2.`minor`. Ids count from 0, depth first. A type or a name that the
+ * format cannot hold is refused by name. */
+PN_STATUS pn_schema_write(pn_arena *arena, const pn_field *schema, uint32_t minor, pn_bytes *out,
+                          pennon_error *error);
+
+/* That of an existing table, copied byte for byte from its Manifest message. */
+PN_STATUS pn_schema_extract(pn_arena *arena, pn_bytes manifest, pn_bytes *out, pennon_error *error);
+
+#endif
