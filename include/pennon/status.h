@@ -29,7 +29,9 @@ typedef enum pennon_status {
     PENNON_SCHEMA_MISMATCH = 5,  /* the table does not meet the declared schema */
     PENNON_UNSUPPORTED = 6,      /* valid, but not read by this library; see pennon_reason */
     PENNON_CANCELLED = 7,
-    PENNON_OUT_OF_MEMORY = 8
+    PENNON_OUT_OF_MEMORY = 8,
+    PENNON_CONFLICT = 9,        /* another commit got in the way of this one, which was not made */
+    PENNON_OUTCOME_UNKNOWN = 10 /* the commit may have been made; nothing was deleted */
 } pennon_status;
 
 /* Why something is unsupported, so that a host can hand the read to another reader. The numbers

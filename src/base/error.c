@@ -98,6 +98,8 @@ const char *pennon_status_name(pennon_status status) {
         [PENNON_UNSUPPORTED] = "unsupported",
         [PENNON_CANCELLED] = "cancelled",
         [PENNON_OUT_OF_MEMORY] = "out_of_memory",
+        [PENNON_CONFLICT] = "conflict",
+        [PENNON_OUTCOME_UNKNOWN] = "outcome_unknown",
     };
     return (size_t)status < PN_COUNT(names) ? names[status] : "unknown";
 }

@@ -8,6 +8,7 @@
 #include "storage/remote/call.h"
 
 struct pn_store {
+    pn_refs refs;
     pn_arena arena;
     pn_access access;
 };
@@ -17,6 +18,7 @@ pennon_status pn_store_create(pennon_context *context, const pennon_option *opti
     *out = NULL;
     pn_store *store = pn_calloc(1, sizeof *store);
     if (!store) return pn_out_of_memory(error);
+    store->refs = 1;
     pennon_status status = pn_options_copy(&store->arena, (pn_option_list){options, option_count},
                                            &store->access.given, error);
     if (status == PENNON_OK) status = pn_context_acquire(context, &store->access.context, error);
@@ -28,8 +30,13 @@ pennon_status pn_store_create(pennon_context *context, const pennon_option *opti
     return status;
 }
 
+pn_store *pn_store_retain(pn_store *store) {
+    pn_refs_add(&store->refs);
+    return store;
+}
+
 void pn_store_close(pn_store *store) {
-    if (!store) return;
+    if (!store || !pn_refs_drop(&store->refs)) return;
     pn_access_release(&store->access);
     pn_arena_release(&store->arena);
     pn_free(store);

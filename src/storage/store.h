@@ -51,6 +51,7 @@ typedef struct pn_read {
  * the credentials that its stores fetch. */
 PN_STATUS pn_store_create(pennon_context *context, const pennon_option *options,
                           size_t option_count, pn_store **out, pennon_error *error);
+pn_store *pn_store_retain(pn_store *store);
 void pn_store_close(pn_store *store);
 
 /* A catalog, as the source of storage options that expire. `fetch` puts fresh ones in the arena.

@@ -148,6 +148,27 @@ typedef struct pn_listed {
 PN_STATUS pn_snapshot_open_listed(const char *uri, const pennon_open_options *options,
                                   const pn_listed *listed, pn_snapshot **out, pennon_error *error);
 
+/* One branch of a table that has been located. The members are as in a snapshot. */
+typedef struct pn_branch {
+    pennon_context *context;
+    pn_store *store;
+    const pn_registry *registry;
+    const char *uri, *name, *directory;
+} pn_branch;
+
+static inline pn_branch pn_branch_of(const pn_snapshot *snapshot) {
+    return (pn_branch){snapshot->context, snapshot->store,  snapshot->registry,
+                       snapshot->uri,     snapshot->branch, snapshot->directory};
+}
+
+/* Both share the branch's store. The first opens a version, or with 0 the latest, and is
+ * PENNON_NOT_FOUND, without a message for users, if there is none. The second describes a manifest
+ * that is to be at `location`, and takes `file`, also when it fails. */
+PN_STATUS pn_snapshot_read(const pn_branch *branch, uint64_t version, pn_snapshot **out,
+                           pennon_error *error);
+PN_STATUS pn_snapshot_adopt(const pn_branch *branch, const char *location, pn_buffer *file,
+                            pn_snapshot **out, pennon_error *error);
+
 pn_snapshot *pn_snapshot_retain(pn_snapshot *snapshot);
 void pn_snapshot_release(pn_snapshot *snapshot);
 
