@@ -66,6 +66,18 @@ TARGET static uint32_t add_words(uint32_t state, const uint8_t *bytes, size_t si
     for (; size >= 8; size -= 8, bytes += 8) state = STEP(state, pn_load(bytes, 8));
     return add_bytes(state, bytes, size);
 }
+
+/* Here each lane is a block. */
+TARGET static void sum_three(const uint8_t *bytes, size_t size, uint32_t *sums) {
+    uint32_t first = ~0U, second = ~0U, third = ~0U;
+#pragma GCC unroll 4
+    for (const uint8_t *end = bytes + size; bytes < end; bytes += 8) {
+        first = STEP(first, pn_load(bytes, 8));
+        second = STEP(second, pn_load(bytes + size, 8));
+        third = STEP(third, pn_load(bytes + 2 * size, 8));
+    }
+    sums[0] = ~first, sums[1] = ~second, sums[2] = ~third;
+}
 #endif
 
 uint32_t pn_crc32c_with(pn_isa isa, uint32_t crc, const void *bytes, size_t size) {
@@ -81,4 +93,37 @@ uint32_t pn_crc32c_with(pn_isa isa, uint32_t crc, const void *bytes, size_t size
 
 uint32_t pn_crc32c(uint32_t crc, const void *bytes, size_t size) {
     return pn_crc32c_with(pn_cpu_isa(), crc, bytes, size);
+}
+
+void pn_crc32c_blocks_with(pn_isa isa, const void *bytes, size_t size, size_t count,
+                           uint32_t *sums) {
+    const uint8_t *blocks = bytes;
+    size_t done = 0;
+#ifdef STEP
+    if (isa != PN_ISA_SCALAR && HAS_INSTRUCTION()) {
+        for (; count - done >= 3; done += 3) sum_three(blocks + done * size, size, sums + done);
+    }
+#endif
+    for (; done < count; done++) sums[done] = pn_crc32c_with(isa, 0, blocks + done * size, size);
+}
+
+void pn_crc32c_blocks(const void *bytes, size_t size, size_t count, uint32_t *sums) {
+    pn_crc32c_blocks_with(pn_cpu_isa(), bytes, size, count, sums);
+}
+
+pn_crc32c_joiner pn_crc32c_joiner_for(uint64_t second_size) {
+    static const uint8_t zeros[1024];
+    pn_crc32c_joiner joiner;
+    for (unsigned bit = 0; bit < 32; bit++) {
+        uint32_t crc = ~(1U << bit);
+        for (uint64_t done = 0; done < second_size; done += sizeof zeros)
+            crc = pn_crc32c(crc, zeros, pn_min(second_size - done, sizeof zeros));
+        joiner.moved[bit] = ~crc;
+    }
+    return joiner;
+}
+
+uint32_t pn_crc32c_join(const pn_crc32c_joiner *joiner, uint32_t first, uint32_t second) {
+    for (; first; first &= first - 1) second ^= joiner->moved[__builtin_ctz(first)];
+    return second;
 }

@@ -1,5 +1,5 @@
-/* Writing the container that container.h draws, with the checksums of checksums.h. One thread at a
- * time uses a writer. After a failure it can only be closed. */
+/* Writing the container that container.h draws, with the checksums of storage/checksums.h. One
+ * thread at a time uses a writer. After a failure it can only be closed. */
 #ifndef PN_FILE_CONTAINER_WRITE_H
 #define PN_FILE_CONTAINER_WRITE_H
 
@@ -20,8 +20,8 @@ void pn_container_writer_close(pn_container_writer *writer);
 PN_STATUS pn_container_write_buffer(pn_container_writer *writer, const pn_bytes *parts,
                                     size_t part_count, pn_extent *out, pennon_error *error);
 
-/* Adds a page to the end of a column. `layout` is a PageLayout message, and is copied. */
-PN_STATUS pn_container_add_page(pn_container_writer *writer, uint32_t column, uint64_t rows,
+/* Adds a page to the end of column `index`. `layout` is a PageLayout message, and is copied. */
+PN_STATUS pn_container_add_page(pn_container_writer *writer, uint32_t index, uint64_t rows,
                                 pn_bytes layout, const pn_extent *buffers, size_t buffer_count,
                                 pennon_error *error);
 
