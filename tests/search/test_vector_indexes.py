@@ -154,7 +154,28 @@ def test_coarse_codes_make_the_rescoring_go_further(built):
     table, queries = built("pq")[0], points(200, seed=4)
     exact = search(table, queries, use_index=False)
     thorough = recall(search(table, queries, refine_factor=64), exact)
-    assert recall(search(table, queries), exact) >= thorough - 0.035
+    few_at_a_time = [
+        recall(search(table, some), search(table, some, use_index=False))
+        for some in np.split(queries, 8)
+    ]
+    assert np.mean(few_at_a_time) >= thorough - 0.035
+
+
+def test_many_queries_are_answered_by_the_cheaper_search(built, tmp_path):
+    def partitions(table, queries, **options):
+        query = table.nearest("v", queries, columns=["id"], **options)
+        return query.to_arrow(), query.counters["partitions_probed"]
+
+    coarse, queries = built("pq")[0], points(200, seed=4)
+    found, probed = partitions(coarse, queries)
+    assert found == search(coarse, queries, use_index=False)
+    assert probed == partitions(coarse, queries[:4])[1]
+    assert partitions(coarse, queries, nprobes=1)[1] >= len(queries)
+
+    centres = points(256, seed=5) * 100
+    vectors = np.repeat(centres, 400, axis=0) + points(256 * 400, seed=6)
+    add_index(lance.write_dataset(rows_of(vectors), tmp_path), "flat", 256, ivf_centroids=centres)
+    assert partitions(pennon.open(tmp_path), centres[:200])[1] >= 200
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if is_graph(kind)])

@@ -2,7 +2,8 @@
  * in doubt of them, it tries again for several times as many.
  *
  * The first query spreads its partitions over the threads. Further ones find much of the index
- * loaded, and take a thread each. */
+ * loaded, and take a thread each. If there are many, the work that the first few took decides
+ * whether they go through the index at all: an exact search reads each vector once for all. */
 #include "exec/search/index_search.h"
 
 #include "exec/pipeline.h"
@@ -17,15 +18,23 @@ enum {
     COARSE_CANDIDATES = 64,
     SMALLEST_K = 10,
     DEFAULT_EF = 256,
-    GROWTH = 4
+    GROWTH = 4,
+    MANY_QUERIES = 32,
+    SAMPLED_QUERIES = 4
 };
+
+/* Costs, in the time that it takes to compare one byte of a vector. */
+enum { ROW_COST = 175, SCAN_COST_PER_BYTE = 8, CODE_COST = 400, RESCORING_COST = 100000 };
 
 typedef struct segment_search {
     pn_run *run;
     const pn_search *search;
     const pn_tuning *tuning;
     pn_vector_segment source;
+    const pn_range *ranges; /* among the segment's */
+    size_t range_count;
     const pn_place_set *allowed;
+    uint64_t allowed_rows;
     uint64_t thinning;
     const uint64_t *few; /* all the allowed places, if they are to be measured one by one */
     size_t few_count;
@@ -115,103 +124,39 @@ static pennon_status search_few(const segment_search *self, worker *mine,
     pn_neighbour *rows = PN_NEW(&mine->arena, pn_neighbour, self->few_count);
     if (!rows) return pn_out_of_memory(error);
     for (size_t i = 0; i < self->few_count; i++) rows[i].row_id = self->few[i];
-    forget_result(self, mine);
     return pn_rescore(&mine->rescorer, query, PN_RESCORE_ALL, rows, self->few_count, &mine->result,
                       error);
 }
 
-static pennon_status answer(const segment_search *self, worker *mine, size_t q,
-                            pennon_error *error) {
+/* Leaves a query's hits in the worker's result. */
+static pennon_status find(const segment_search *self, worker *mine, size_t q, pennon_error *error) {
     const pn_search *search = self->search;
     const double *numbers = search->queries + q * search->dimension;
     if (!mine->is_ready) PN_TRY(prepare_worker(self, mine, error));
     pn_arena_release(&mine->arena);
+    forget_result(self, mine);
     pn_query_vector query;
     pennon_status status =
         pn_query_prepare(&mine->arena, pn_cpu_isa(), search->metric, mine->rescorer.column.element,
                          numbers, search->dimension, &query, error);
     PN_TRY(search->query_count == 1 ? status : pn_error_add_context(error, status, "query %zu", q));
     if (search->metric == PN_COSINE && query.square == 0) return PENNON_OK; /* near to nothing */
-    if (self->few) {
-        PN_TRY(search_few(self, mine, &query, error));
-    } else {
-        pn_ivf_query probe;
-        pn_ivf_probe probing = {self->run,
-                                q == 0,
-                                &self->source,
-                                &probe,
-                                self->allowed,
-                                self->thinning,
-                                .nprobes = self->tuning->nprobes};
-        PN_TRY(pn_ivf_query_prepare(self->source.model, numbers, &mine->arena, &probe, error));
-        PN_TRY(search_codes(self, mine, &query, &probing, error));
-    }
-    for (size_t i = 0; i < mine->result.hits.count; i++)
-        PN_TRY(pn_top_k_offer(&self->tops[q], mine->result.hits.rows[i], error));
+    if (self->few) return search_few(self, mine, &query, error);
+    pn_ivf_query probe;
+    pn_ivf_probe probing = {self->run,
+                            q == 0,
+                            &self->source,
+                            &probe,
+                            self->allowed,
+                            self->thinning,
+                            .nprobes = self->tuning->nprobes};
+    PN_TRY(pn_ivf_query_prepare(self->source.model, numbers, &mine->arena, &probe, error));
+    return search_codes(self, mine, &query, &probing, error);
+}
+
+static pennon_status keep_hits(const pn_top_k *hits, pn_top_k *top, pennon_error *error) {
+    for (size_t i = 0; i < hits->count; i++) PN_TRY(pn_top_k_offer(top, hits->rows[i], error));
     return PENNON_OK;
-}
-
-/* A task is the number of a query. */
-static bool cut_task(void *owner, void *task, size_t *bytes) {
-    segment_search *self = owner;
-    *bytes = 0;
-    *(size_t *)task = self->next_query++;
-    return *(size_t *)task < self->search->query_count;
-}
-
-static pennon_status run_task(void *owner, void *mine, void *task, pennon_error *error) {
-    return answer(owner, mine, *(size_t *)task, error);
-}
-
-static pennon_status answer_all(segment_search *self, uint64_t rows, pennon_error *error) {
-    static const pn_pipeline_ops ops = {.task_size = sizeof(size_t),
-                                        .worker_size = sizeof(worker),
-                                        .cut = cut_task,
-                                        .run = run_task,
-                                        .release_worker = release_worker};
-    pn_pipeline *pipeline;
-    PN_TRY(pn_pipeline_create(self->run, &ops, self, &pipeline, error));
-    pennon_status status = answer(self, pn_pipeline_worker(pipeline, 0), 0, error);
-    self->next_query = 1;
-    size_t count = self->search->query_count;
-    self->run->rows_scanned += rows % count;
-    for (size_t done = 0; status == PENNON_OK && done < count; done++) {
-        void *task;
-        if (done) status = pn_pipeline_next(pipeline, &task, error);
-        self->run->rows_scanned += rows / count;
-    }
-    pn_pipeline_close(pipeline);
-    return status;
-}
-
-/* `ranges` are among the segment's. */
-static pennon_status search_segment(segment_search self, const pn_range *ranges, size_t count,
-                                    pennon_error *error) {
-    const pn_search *search = self.search;
-    uint64_t rows = 0, live_rows = 0, few[FEW_ROWS];
-    for (const pn_range *range = ranges; range < ranges + count; range++) {
-        rows += range->count;
-        if (range->count == range->fragment->rows)
-            live_rows += pn_fragment_live_rows(range->fragment);
-    }
-    if (rows == 0) return PENNON_OK;
-    self.run->rows_to_scan += rows;
-    if (!search->prefilter && live_rows == self.source.segment->covered_rows)
-        return answer_all(&self, rows, error);
-
-    pn_allowed allowed;
-    pennon_status status = pn_allowed_find(self.run, search->snapshot, search->prefilter, ranges,
-                                           count, &allowed, error);
-    self.allowed = &allowed.set;
-    self.thinning = self.source.segment->covered_rows / pn_max(allowed.count, 1);
-    if (status == PENNON_OK && allowed.count <= FEW_ROWS) {
-        pn_allowed_list(&allowed, search->snapshot, few);
-        self.few = few;
-        self.few_count = allowed.count;
-    }
-    if (status == PENNON_OK) status = answer_all(&self, rows, error);
-    pn_allowed_release(&allowed);
-    return status;
 }
 
 static pennon_status search_exactly(pn_run *run, pn_search search, const pn_range *ranges,
@@ -227,6 +172,123 @@ static pennon_status search_exactly(pn_run *run, pn_search search, const pn_rang
                                 (pn_neighbour){hits[i].distance, hits[i].row_id, address}, error);
     }
     pn_free(hits);
+    return status;
+}
+
+/* The first queries, which the reading thread answers. */
+typedef struct sample {
+    size_t count;
+    pn_top_k hits[SAMPLED_QUERIES];
+    double indexed_cost, exact_cost; /* of one query */
+} sample;
+
+/* Someone who tunes the index means to use it. */
+static bool may_go_exact(const segment_search *self) {
+    const pn_tuning *tuning = self->tuning;
+    const bool is_tuned =
+        tuning->nprobes || tuning->refine_factor || tuning->ef || tuning->keeps_estimates;
+    return self->search->query_count >= MANY_QUERIES && (self->few || !is_tuned);
+}
+
+static pennon_status take_sample(const segment_search *self, worker *mine, sample *out,
+                                 pennon_error *error) {
+    const pn_vector_model *model = self->source.model;
+    const uint64_t codes = self->run->codes_scored, partitions = self->run->partitions_probed;
+    out->count = may_go_exact(self) ? SAMPLED_QUERIES : 1;
+    for (size_t q = 0; q < out->count; q++) {
+        PN_TRY(find(self, mine, q, error));
+        out->hits[q] = mine->result.hits;
+        mine->result = (pn_rescored){0};
+    }
+    const double bytes =
+        (double)(self->search->dimension * pn_element_width(mine->rescorer.column.element));
+    const double table_cost =
+        model->coding == PN_CODING_PQ ? bytes * (double)((size_t)1 << model->bits) : 0;
+    out->indexed_cost =
+        ((double)(self->run->partitions_probed - partitions) * table_cost +
+         (double)(self->run->codes_scored - codes) * (double)(CODE_COST + model->code_width) +
+         (double)mine->rescorer.rows_measured * RESCORING_COST) /
+        (double)out->count;
+    out->exact_cost =
+        (double)self->allowed_rows *
+        (ROW_COST + bytes + bytes * SCAN_COST_PER_BYTE / (double)self->search->query_count);
+    return PENNON_OK;
+}
+
+/* A task is the number of a query. */
+static bool cut_task(void *owner, void *task, size_t *bytes) {
+    segment_search *self = owner;
+    *bytes = 0;
+    *(size_t *)task = self->next_query++;
+    return *(size_t *)task < self->search->query_count;
+}
+
+static pennon_status run_task(void *owner, void *untyped_worker, void *task, pennon_error *error) {
+    const segment_search *self = owner;
+    worker *mine = untyped_worker;
+    PN_TRY(find(self, mine, *(size_t *)task, error));
+    return keep_hits(&mine->result.hits, &self->tops[*(size_t *)task], error);
+}
+
+static pennon_status answer_rest(segment_search *self, pn_pipeline *pipeline, const sample *first,
+                                 uint64_t rows, pennon_error *error) {
+    const size_t count = self->search->query_count;
+    self->next_query = first->count;
+    self->run->rows_to_scan += rows;
+    self->run->rows_scanned += rows % count;
+    for (size_t q = 0; q < count; q++) {
+        void *task;
+        PN_TRY(q < first->count ? keep_hits(&first->hits[q], &self->tops[q], error)
+                                : pn_pipeline_next(pipeline, &task, error));
+        self->run->rows_scanned += rows / count;
+    }
+    return PENNON_OK;
+}
+
+static pennon_status answer_all(segment_search *self, uint64_t rows, pennon_error *error) {
+    static const pn_pipeline_ops ops = {.task_size = sizeof(size_t),
+                                        .worker_size = sizeof(worker),
+                                        .cut = cut_task,
+                                        .run = run_task,
+                                        .release_worker = release_worker};
+    pn_pipeline *pipeline;
+    PN_TRY(pn_pipeline_create(self->run, &ops, self, &pipeline, error));
+    sample first = {0};
+    pennon_status status = take_sample(self, pn_pipeline_worker(pipeline, 0), &first, error);
+    const bool is_exact = may_go_exact(self) && first.exact_cost < first.indexed_cost;
+    if (status == PENNON_OK && !is_exact) status = answer_rest(self, pipeline, &first, rows, error);
+    pn_pipeline_close(pipeline);
+    for (size_t q = 0; q < first.count; q++) pn_top_k_release(&first.hits[q]);
+    if (!is_exact) return status;
+    return search_exactly(self->run, *self->search, self->ranges, self->range_count, self->tops,
+                          error);
+}
+
+static pennon_status search_segment(segment_search self, pennon_error *error) {
+    const pn_search *search = self.search;
+    uint64_t rows = 0, few[FEW_ROWS];
+    for (const pn_range *range = self.ranges; range < self.ranges + self.range_count; range++) {
+        rows += range->count;
+        if (range->count == range->fragment->rows)
+            self.allowed_rows += pn_fragment_live_rows(range->fragment);
+    }
+    if (rows == 0) return PENNON_OK;
+    if (!search->prefilter && self.allowed_rows == self.source.segment->covered_rows)
+        return answer_all(&self, rows, error);
+
+    pn_allowed allowed;
+    pennon_status status = pn_allowed_find(self.run, search->snapshot, search->prefilter,
+                                           self.ranges, self.range_count, &allowed, error);
+    self.allowed = &allowed.set;
+    self.allowed_rows = allowed.count;
+    self.thinning = self.source.segment->covered_rows / pn_max(allowed.count, 1);
+    if (status == PENNON_OK && allowed.count <= FEW_ROWS) {
+        pn_allowed_list(&allowed, search->snapshot, few);
+        self.few = few;
+        self.few_count = allowed.count;
+    }
+    if (status == PENNON_OK) status = answer_all(&self, rows, error);
+    pn_allowed_release(&allowed);
     return status;
 }
 
@@ -251,8 +313,9 @@ static pennon_status search_all(segment_search self, const pn_vector_choice *ind
         const pn_chosen_segment *chosen = &index->segments[i];
         self.source =
             (pn_vector_segment){search->snapshot, index->list, chosen->segment, chosen->model};
-        PN_TRY(
-            search_segment(self, ranges, ranges_of(search, index, chosen->segment, ranges), error));
+        self.ranges = ranges;
+        self.range_count = ranges_of(search, index, chosen->segment, ranges);
+        PN_TRY(search_segment(self, error));
     }
     size_t count = ranges_of(search, index, NULL, ranges);
     return count ? search_exactly(self.run, *search, ranges, count, self.tops, error) : PENNON_OK;

@@ -80,6 +80,7 @@ static pennon_status measure(const pass *self, const pn_fragment *fragment, pn_r
                            &rescorer->vectors, error));
     PN_TRY(pn_vectors_pack(&rescorer->column, rescorer->search->dimension, &rescorer->vectors,
                            packed_rows, &vectors, error));
+    rescorer->rows_measured += rows.count;
     pn_query_distances(self->query, vectors.data, vectors.count, packed);
     for (size_t i = 0; i < rows.count; i++) out[i] = NAN;
     for (size_t i = 0; i < vectors.count; i++) out[vectors.rows ? vectors.rows[i] : i] = packed[i];

@@ -16,6 +16,7 @@ typedef struct pn_rescorer {
     pn_scanner *scanner;
     pn_array vectors, row_ids;
     pn_buffer seen;
+    uint64_t rows_measured;
 } pn_rescorer;
 
 /* The caller releases *rescorer, which starts as {0}, also after a failure. */
