@@ -1,5 +1,6 @@
 /* The pipeline delivers tasks in order, within its budget, and stops at a failure. */
 #include <sched.h>
+#include <unistd.h>
 
 #include "check.h"
 #include "exec/pipeline.h"
@@ -47,18 +48,27 @@ typedef struct fixture {
     pn_pipeline *pipeline;
 } fixture;
 
-static void start(fixture *f, size_t failing, uint64_t memory_bytes) {
+static void rewind_to(void *owner, const void *next) {
+    ((job *)owner)->cut = ((const task *)next)->number;
+}
+
+static void start_in(fixture *f, size_t failing, pennon_context *context) {
     static const pn_pipeline_ops ops = {
-        sizeof(task), 1, cut, run_task, release_task, .release_worker = release_worker};
+        sizeof(task), 1, cut, run_task, release_task, release_worker, .rewind = rewind_to};
+    pennon_error error;
+    f->job = (job){.failing = failing};
+    pn_run_init(&f->run, context, &(pennon_execute_options)PENNON_EXECUTE_OPTIONS_INIT);
+    assert_ok(pn_pipeline_create(&f->run, &ops, &f->job, &f->pipeline, &error));
+}
+
+static void start(fixture *f, size_t failing, uint64_t memory_bytes) {
     pennon_error error;
     pennon_context *context = NULL;
     pennon_context_options options = PENNON_CONTEXT_OPTIONS_INIT;
     options.threads = THREADS;
     options.memory_bytes = memory_bytes;
     assert_ok(pennon_context_create(&options, &context, &error));
-    f->job = (job){.failing = failing};
-    pn_run_init(&f->run, context, &(pennon_execute_options)PENNON_EXECUTE_OPTIONS_INIT);
-    assert_ok(pn_pipeline_create(&f->run, &ops, &f->job, &f->pipeline, &error));
+    start_in(f, failing, context);
 }
 
 static void expect_tasks(fixture *f, size_t first, size_t end) {
@@ -113,6 +123,57 @@ TEST(work_ahead_stays_within_the_budget) {
     }
 }
 
+TEST(a_paused_reader_gives_its_memory_to_a_running_one_and_loses_no_task) {
+    fixture paused, running;
+    start(&paused, TASKS, 3 * TASK_BYTES + 1);
+    pennon_context *context = paused.run.context;
+    expect_tasks(&paused, 0, 1);
+    while (paused.job.started < 4 || context->bytes_promised) sched_yield();
+    assert_int_equal(context->bytes_ahead, 3 * TASK_BYTES);
+
+    /* What is charged once the other has ended is the paused one's. */
+    for (int tries = 0; context->bytes_ahead && tries < 1000; tries++) {
+        usleep(20 * 1000);
+        start_in(&running, TASKS, context);
+        expect_tasks(&running, 0, 10);
+        pn_pipeline_close(running.pipeline);
+    }
+    assert_int_equal(context->bytes_ahead, 0);
+    expect_tasks(&paused, 1, TASKS);
+    finish(&paused);
+}
+
+TEST(a_reader_can_go_back_to_its_task) {
+    fixture f;
+    start(&f, TASKS, 0);
+    for (size_t number = 0; number < 100; number++) {
+        expect_tasks(&f, number, number + 1);
+        pn_pipeline_rewind(f.pipeline);
+        expect_tasks(&f, number, number + 1);
+    }
+    finish(&f);
+}
+
+static pennon_status count_item(void *counts, void *worker, size_t item, pennon_error *error) {
+    (void)worker;
+    ((atomic_int *)counts)[item]++;
+    sched_yield();
+    return item >= 500 ? pn_corrupt(error, "item %zu", item) : PENNON_OK;
+}
+
+TEST(shared_items_run_once_and_the_first_failure_counts) {
+    static atomic_int counts[1000];
+    fixture f;
+    pennon_error error;
+    start(&f, TASKS, 0);
+    void *worker = pn_pipeline_worker(f.pipeline, 0);
+    assert_ok(pn_pipeline_share(f.pipeline, worker, 500, count_item, counts, &error));
+    assert_fails(pn_pipeline_share(f.pipeline, worker, 1000, count_item, counts, &error),
+                 PENNON_CORRUPT, "item 500");
+    for (size_t i = 0; i < 500; i++) assert_int_equal(counts[i], 2);
+    finish(&f);
+}
+
 TEST(a_cancelled_run_stops) {
     fixture f;
     pennon_error error;
@@ -130,6 +191,9 @@ int main(void) {
         cmocka_unit_test(tasks_come_in_order),
         cmocka_unit_test(the_first_failure_is_reported_in_its_turn),
         cmocka_unit_test(work_ahead_stays_within_the_budget),
+        cmocka_unit_test(a_paused_reader_gives_its_memory_to_a_running_one_and_loses_no_task),
+        cmocka_unit_test(a_reader_can_go_back_to_its_task),
+        cmocka_unit_test(shared_items_run_once_and_the_first_failure_counts),
         cmocka_unit_test(a_cancelled_run_stops),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

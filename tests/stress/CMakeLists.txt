@@ -1,5 +1,5 @@
 # Programs that the tests in tests/safety and tests/remote run on tables of their own making.
-foreach(name faults threads writes)
+foreach(name faults peak threads writes)
   add_executable(stress_${name} ${name}.c request.c answer.c)
   target_include_directories(stress_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(stress_${name} PRIVATE pennon_static ${pennon_dependencies})

@@ -1,0 +1,102 @@
+"""The bytes and requests that a read takes do not grow with the width or the history of a table."""
+
+import lance
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import pennon
+from support import assert_tables_equal, rounds
+from support.remote.folder_store import buckets_in
+from support.remote.loopback import Server
+from support.tables.shapes import data_bytes, feature_table, in_store, read, store_options
+
+
+def random_shape(path, seed):
+    rng = np.random.default_rng(seed)
+    columns = int(10 ** (1 + seed % 3 * 0.8 + rng.uniform(0, 0.6)))
+    fragments = int(rng.choice([1, 4, 12]))
+    table = feature_table(
+        path, columns, 3_000_000 // columns, fragments, enable_stable_row_ids=True
+    )
+    for step in range(rng.integers(0, 3)):
+        table.update({"f1": "f1 + 1"}, where=f"id % 10 = {step}")
+    return table, rng
+
+
+@pytest.mark.parametrize("seed", range(rounds(3)))
+def test_a_scan_of_any_shape_reads_each_byte_once(tmp_path, seed):
+    path = tmp_path / "tables/t.lance"
+    theirs, rng = random_shape(path, seed)
+    everything, files = theirs.to_table(), len(theirs.get_fragments())
+    ids = rng.integers(0, len(everything), 20)
+    asks = {
+        lambda table: table.scan(): everything,
+        lambda table: table.scan(filter="day >= 26"): theirs.to_table(filter="day >= 26"),
+        lambda table: table.scan(filter="f0 < 0.01"): theirs.to_table(filter="f0 < 0.01"),
+        lambda table: table.take(row_ids=ids): everything.sort_by("id").take(ids),
+    }
+    for number, (ask, expected) in enumerate(asks.items()):
+        rows, local = read(ask(pennon.open(path)))
+        assert_tables_equal(rows, expected)
+        assert local["bytes_read"] < 1.25 * data_bytes(path)
+        with Server(buckets_in(tmp_path)) as server:
+            link = path.with_name(f"{number}.lance")  # so that no metadata is cached
+            link.symlink_to(path)
+            rows, remote = read(ask(in_store(server, link)))
+        assert_tables_equal(rows, expected)
+        assert remote["bytes_read"] < 1.25 * data_bytes(path)
+        # A range is worth a request of its own only if a gap of 80 KB lies before it.
+        most = 8 * files + (data_bytes(path) // 80_000 if number else 0)
+        assert remote["requests"] <= most
+
+
+def test_a_remote_scan_of_many_columns_takes_as_few_requests_as_one_of_ten(tmp_path):
+    requests = {}
+    for columns in (10, 1000):
+        path = tmp_path / f"tables/{columns}.lance"
+        feature_table(path, columns, 10_000_000 // columns)
+        with Server(buckets_in(tmp_path)) as server:
+            requests[columns] = read(in_store(server, path).scan())[1]["requests"]
+    assert requests[1000] <= requests[10] + 5
+
+
+def test_remote_fragments_behind_a_local_one_are_prefetched(tmp_path):
+    rows = pa.table({"a": np.random.default_rng(0).random(2_000_000)})
+    (tmp_path / "tables/base").mkdir(parents=True)
+    with Server(buckets_in(tmp_path)) as server:
+        options = store_options(server)
+        base = lance.DatasetBasePath(str(tmp_path / "tables/base"), name="base", id=1)
+        lance.write_dataset(rows[:1000], tmp_path / "t", initial_bases=[base])
+        lance.write_dataset(
+            rows[1000:],
+            tmp_path / "t",
+            mode="append",
+            target_bases=["base"],
+            max_rows_per_file=500_000,
+        )
+        move_base(tmp_path / "t", str(tmp_path / "tables/base"), "s3://tables/base")
+        found, _ = read(pennon.open(tmp_path / "t", storage_options=options).scan())
+    assert_tables_equal(found, rows)
+    assert 4 <= len(server.requests) <= 12
+
+
+def move_base(path, old, new):
+    """Respells it in the latest manifest, padded with slashes to the same length."""
+    manifest = min((path / "_versions").glob("*.manifest"))
+    manifest.write_bytes(
+        manifest.read_bytes().replace(old.encode(), new.ljust(len(old), "/").encode())
+    )
+
+
+def test_a_take_by_row_id_reads_only_the_fragment_that_has_it(tmp_path):
+    theirs = feature_table(tmp_path, 4, 60_000, 30, enable_stable_row_ids=True)
+    theirs.update({"f1": "f1 + 1"}, where="id % 3 = 0")
+    table = pennon.open(tmp_path)
+    for name in (tmp_path / "_deletions").iterdir():
+        if not name.name.startswith("7-"):
+            name.unlink()
+    for row_id in (14_001, 14_002):  # one has moved, and the other has not
+        rows, counters = read(table.take(row_ids=[row_id], columns=["id"]))
+        assert rows["id"].to_pylist() == [row_id]
+        assert counters["requests"] <= 6
