@@ -142,7 +142,8 @@ int run_verify(const arguments *given) {
     pennon_dataset_info info = describe(table);
     pennon_error error;
     struct ArrowArrayStream problems;
-    require(pennon_dataset_verify(table, &options, &problems, &error), &error);
+    pennon_verify_summary summary = PENNON_VERIFY_SUMMARY_INIT;
+    require(pennon_dataset_verify_with(table, &options, &summary, &problems, &error), &error);
     progress_erase();
 
     uint64_t count = print_listing(&problems, how);
@@ -152,6 +153,10 @@ int run_verify(const arguments *given) {
     } else if (how.format == FORMAT_TABLE) {
         put_format(&output, "version %" PRIu64 " is intact: %" PRIu64 " %s decoded\n", info.version,
                    info.rows, info.rows == 1 ? "row" : "rows");
+        put_format(&output, "checked by checksums: %" PRIu64 " of %" PRIu64 " data %s%s\n",
+                   summary.checksummed_data_files, info.data_files,
+                   info.data_files == 1 ? "file" : "files",
+                   summary.has_manifest_checksum ? ", and the manifest" : "");
     }
     pennon_dataset_close(table);
     return count > 0 ? EXIT_FAILED : 0;

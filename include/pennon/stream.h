@@ -124,6 +124,21 @@ PENNON_API PENNON_NODISCARD pennon_status
 pennon_dataset_verify(pennon_dataset *dataset, const pennon_execute_options *options,
                       struct ArrowArrayStream *out, pennon_error *error);
 
+/* How far checksums stand behind that verdict. A file without them can hold a wrong value unseen.
+ */
+typedef struct pennon_verify_summary {
+    uint64_t struct_size;
+    uint64_t checksummed_data_files;
+    uint64_t has_manifest_checksum;
+} pennon_verify_summary;
+#define PENNON_VERIFY_SUMMARY_INIT \
+    { .struct_size = sizeof(pennon_verify_summary) }
+
+/* The same, and fills `summary`, which may be NULL. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_verify_with(
+    pennon_dataset *dataset, const pennon_execute_options *options, pennon_verify_summary *summary,
+    struct ArrowArrayStream *out, pennon_error *error);
+
 PENNON_END_DECLS
 
 #endif

@@ -53,6 +53,7 @@ static const pn_field CATALOG_COLUMNS[] = {
 typedef struct listing {
     pn_snapshot *snapshot;
     pennon_execute_options options;
+    pennon_verify_summary summary;
     pn_lookup space;
     bool has_namespaces, has_tables;
     pn_arena scratch;
@@ -172,7 +173,7 @@ static pennon_status fill_problems(listing *self, pennon_error *error) {
     pn_run_init(&run, self->snapshot->context, &self->options);
     PN_TRY(pn_run_begin(&run, self->snapshot, error));
     const pn_cancel_scope *former = pn_cancel_scope_swap(&run.cancel_scope);
-    pennon_status status = pn_verify(&run, self->snapshot, &self->rows, error);
+    pennon_status status = pn_verify(&run, self->snapshot, &self->rows, &self->summary, error);
     pn_cancel_scope_swap(former);
     pn_run_end(&run);
     return status;
@@ -233,11 +234,20 @@ pennon_status pennon_dataset_indexes(const pennon_dataset *dataset, struct Arrow
     return list(&self, INDEX_COLUMNS, PN_COUNT(INDEX_COLUMNS), fill_indexes, out, error);
 }
 
-pennon_status pennon_dataset_verify(pennon_dataset *dataset, const pennon_execute_options *options,
-                                    struct ArrowArrayStream *out, pennon_error *error) {
+pennon_status pennon_dataset_verify_with(pennon_dataset *dataset,
+                                         const pennon_execute_options *options,
+                                         pennon_verify_summary *summary,
+                                         struct ArrowArrayStream *out, pennon_error *error) {
     listing self = {.snapshot = dataset->snapshot};
     PN_TRY(pn_options_read(options, &self.options, sizeof self.options, error));
-    return list(&self, PROBLEM_COLUMNS, PN_COUNT(PROBLEM_COLUMNS), fill_problems, out, error);
+    PN_TRY(list(&self, PROBLEM_COLUMNS, PN_COUNT(PROBLEM_COLUMNS), fill_problems, out, error));
+    if (summary) pn_results_write(summary, &self.summary, sizeof self.summary);
+    return PENNON_OK;
+}
+
+pennon_status pennon_dataset_verify(pennon_dataset *dataset, const pennon_execute_options *options,
+                                    struct ArrowArrayStream *out, pennon_error *error) {
+    return pennon_dataset_verify_with(dataset, options, NULL, out, error);
 }
 
 static pennon_status list_contents(pennon_catalog *catalog, pn_id id, bool has_namespaces,

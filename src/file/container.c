@@ -1,9 +1,12 @@
 #include "file/container.h"
 
-#include "arrow/select.h"
-#include "base/wire/protobuf.h"
+#include <stdio.h>
 
-enum { FOOTER_SIZE = 40, TABLE_ENTRY_SIZE = 16 };
+#include "arrow/select.h"
+#include "base/crc32c.h"
+#include "base/wire/protobuf.h"
+#include "file/container_format.h"
+#include "storage/checksums.h"
 
 typedef struct container {
     pn_file file;
@@ -12,6 +15,7 @@ typedef struct container {
     uint8_t *metadata;
     uint64_t column_table, buffer_table;
     uint32_t column_count, buffer_count;
+    uint32_t descriptor_sum; /* with checksums: it is not held, and lies outside their blocks */
     pn_lazy *columns;
     _Atomic(pn_parsed *) published; /* everything parsed so far, chained through `next` */
 } container;
@@ -52,6 +56,7 @@ static void destroy(pn_cached *cached) {
         next = parsed->next;
         pn_parsed_destroy(parsed);
     }
+    pn_checksums_destroy(file->file.checksums);
     pn_free(file->metadata);
     pn_free((void *)file->columns);
     pn_free(file);
@@ -64,7 +69,7 @@ static pn_bytes held(const container *file, uint64_t offset, uint64_t size) {
 }
 
 static pn_extent table_entry(const container *file, uint64_t table, uint32_t index) {
-    pn_cursor in = pn_cursor_over(held(file, table + (uint64_t)index * TABLE_ENTRY_SIZE, 16));
+    pn_cursor in = pn_cursor_over(held(file, table + (uint64_t)index * PN_TABLE_ENTRY_SIZE, 16));
     uint64_t offset = pn_cursor_u64le(&in);
     return (pn_extent){offset, pn_cursor_u64le(&in)};
 }
@@ -81,27 +86,75 @@ static pennon_status hold_metadata(container *file, pn_object *object, pn_bytes 
     return rest.size ? pn_object_read_ranges(object, &rest, 1, error) : PENNON_OK;
 }
 
-/* The file's descriptor is a message of its schema (1), for which we have the manifest's, and its
- * row count (2). */
-static pennon_status read_row_count(container *file, pn_object *object, pn_bytes tail,
-                                    pn_extent where, pennon_error *error) {
+/* The descriptor, after as much of the bytes where the checksums' trailer would be as there are. */
+static pn_extent with_trailer(pn_extent descriptor) {
+    const uint64_t lead = pn_min(descriptor.offset, PN_TRAILER_SIZE);
+    return (pn_extent){descriptor.offset - lead, lead + descriptor.size};
+}
+
+/* Whether the schema's metadata names a global buffer that ends where ours would. A schema may have
+ * been copied from one of our files, key and all. */
+static bool names_checksums(const container *file, pn_bytes schema, uint64_t descriptor_start) {
+    if (file->buffer_count < 2) return false;
+    const pn_extent last = table_entry(file, file->buffer_table, file->buffer_count - 1);
+    char number[16];
+    (void)snprintf(number, sizeof number, "%" PRIu32, file->buffer_count - 1);
+    pn_cursor in = pn_cursor_over(schema);
+    for (pn_proto_field entry; pn_proto_next(&in, &entry);) {
+        if (entry.number == PN_FILE_SCHEMA_METADATA &&
+            pn_bytes_equal(pn_proto_bytes(entry.bytes, PN_FILE_METADATA_KEY),
+                           pn_bytes_of(PN_CHECKSUMS_KEY)))
+            return last.offset + last.size == descriptor_start &&
+                   pn_bytes_equal(pn_proto_bytes(entry.bytes, PN_FILE_METADATA_VALUE),
+                                  pn_bytes_of(number));
+    }
+    return false;
+}
+
+/* `front` is what with_trailer() gives, and the metadata that is held follows it. The trailer is
+ * looked for whatever the schema says, so that no single fault makes a file seem unchecked. */
+static pennon_status open_checksums(container *file, pn_extent descriptor, pn_bytes front,
+                                    pn_bytes schema, pn_bytes tail, pennon_error *error) {
+    pn_trailer trailer;
+    if (descriptor.offset < PN_TRAILER_SIZE || !pn_trailer_parse(front.data, file->size, &trailer))
+        return names_checksums(file, schema, descriptor.offset)
+                   ? pn_corrupt(error, "its checksums are damaged")
+                   : PENNON_OK;
+    const uint32_t sum = pn_crc32c(0, front.data + PN_SUM_SIZE, front.size - PN_SUM_SIZE);
+    if (pn_crc32c(sum, file->metadata, file->size - file->metadata_start) != trailer.sum)
+        return pn_corrupt(error, "its metadata does not match its checksum");
+    file->descriptor_sum = pn_crc32c(0, front.data + PN_TRAILER_SIZE, descriptor.size);
+    return pn_checksums_open(&trailer, descriptor.offset - PN_TRAILER_SIZE, file->size, tail,
+                             &file->file.cached, &file->file.checksums, error);
+}
+
+/* For the schema's fields we have the manifest's. */
+static pennon_status parse_descriptor(container *file, pn_extent where, pn_bytes front,
+                                      pn_bytes tail, pennon_error *error) {
+    pn_proto_field at[PN_DESCRIPTOR_ROWS + 1];
+    if (!pn_proto_fields((pn_bytes){front.data + front.size - where.size, where.size}, at,
+                         PN_COUNT(at)))
+        return pn_corrupt(error, "the file's descriptor is malformed");
+    file->file.rows = at[PN_DESCRIPTOR_ROWS].value;
+    return open_checksums(file, where, front, at[PN_DESCRIPTOR_SCHEMA].bytes, tail, error);
+}
+
+static pennon_status read_descriptor(container *file, pn_object *object, pn_bytes tail,
+                                     pennon_error *error) {
+    const pn_extent where = table_entry(file, file->buffer_table, 0), front = with_trailer(where);
     if (!pn_within(where.offset, where.size, file->size))
         return pn_corrupt(error, "the file's descriptor lies past its end");
+    const uint64_t tail_start = file->size - tail.size;
+    if (front.offset >= tail_start)
+        return parse_descriptor(file, where,
+                                (pn_bytes){tail.data + (front.offset - tail_start), front.size},
+                                tail, error);
     pn_buffer fetched = {0};
-    pn_bytes descriptor;
-    pennon_status status = PENNON_OK;
-    if (where.offset >= file->size - tail.size) {
-        descriptor = (pn_bytes){tail.data + (where.offset - (file->size - tail.size)), where.size};
-    } else {
-        status = pn_object_read(object, where.offset, where.size, &fetched, error);
-        descriptor = (pn_bytes){fetched.data, status == PENNON_OK ? fetched.size : 0};
-    }
-    pn_cursor in = pn_cursor_over(descriptor);
-    for (pn_proto_field field; pn_proto_next(&in, &field);) {
-        if (field.number == 2) file->file.rows = field.value;
-    }
+    pennon_status status = pn_object_read(object, front.offset, front.size, &fetched, error);
+    if (status == PENNON_OK)
+        status = parse_descriptor(file, where, pn_buffer_bytes(&fetched), tail, error);
     pn_buffer_release(&fetched);
-    return in.overrun ? pn_corrupt(error, "the file's descriptor is malformed") : status;
+    return status;
 }
 
 /* The descriptor lies just before the columns' metadata, so one request brings both. */
@@ -110,16 +163,18 @@ static pennon_status prefetch_metadata(const container *file, pn_object *object,
     const uint64_t tail_start = file->size - tail.size;
     if (file->buffer_table < tail_start) return PENNON_OK;
     const uint8_t *entry = tail.data + (file->buffer_table - tail_start);
+    const pn_extent front = with_trailer((pn_extent){pn_load(entry, 8), pn_load(entry + 8, 8)});
     const pn_read ranges[] = {{file->metadata_start, file->size - file->metadata_start, NULL},
-                              {pn_load(entry, 8), pn_load(entry + 8, 8), NULL}};
+                              {front.offset, front.size, NULL}};
     if (!pn_within(ranges[1].offset, ranges[1].size, file->size)) return PENNON_OK;
     return pn_object_prefetch(object, ranges, PN_COUNT(ranges), error);
 }
 
 static pennon_status parse_footer(container *file, pn_object *object, pn_bytes tail,
                                   pennon_error *error) {
-    if (tail.size < FOOTER_SIZE) return pn_corrupt(error, "the footer is cut short");
-    pn_cursor in = pn_cursor_over((pn_bytes){tail.data + tail.size - FOOTER_SIZE, FOOTER_SIZE});
+    if (tail.size < PN_FOOTER_SIZE) return pn_corrupt(error, "the footer is cut short");
+    pn_cursor in =
+        pn_cursor_over((pn_bytes){tail.data + tail.size - PN_FOOTER_SIZE, PN_FOOTER_SIZE});
     file->metadata_start = pn_cursor_u64le(&in);
     file->column_table = pn_cursor_u64le(&in);
     uint64_t buffer_table = file->buffer_table = pn_cursor_u64le(&in);
@@ -129,13 +184,13 @@ static pennon_status parse_footer(container *file, pn_object *object, pn_bytes t
     PN_TRY(pn_format_of(major, pn_cursor_u16le(&in), &file->file.format, error));
 
     if (file->metadata_start > pn_min(file->column_table, buffer_table) || buffer_count == 0 ||
-        !pn_within(file->column_table, (uint64_t)file->column_count * TABLE_ENTRY_SIZE,
+        !pn_within(file->column_table, (uint64_t)file->column_count * PN_TABLE_ENTRY_SIZE,
                    file->size) ||
-        !pn_within(buffer_table, buffer_count * TABLE_ENTRY_SIZE, file->size))
+        !pn_within(buffer_table, buffer_count * PN_TABLE_ENTRY_SIZE, file->size))
         return pn_corrupt(error, "the footer points outside the file");
     PN_TRY(prefetch_metadata(file, object, tail, error));
     PN_TRY(hold_metadata(file, object, tail, error));
-    return read_row_count(file, object, tail, table_entry(file, buffer_table, 0), error);
+    return read_descriptor(file, object, tail, error);
 }
 
 pennon_status pn_container_open(pn_object *object, pn_bytes tail, pn_file **out,
@@ -160,30 +215,32 @@ pennon_status pn_container_read_buffer(const pn_file *file, pn_object *object, u
     if (number >= self->buffer_count)
         return pn_corrupt(error, "the file has no global buffer %" PRIu64, number);
     pn_extent where = table_entry(self, self->buffer_table, (uint32_t)number);
-    return pn_object_read(object, where.offset, where.size, into, error);
+    PN_TRY(pn_object_read(object, where.offset, where.size, into, error));
+    if (number == 0 && file->checksums &&
+        pn_crc32c(0, into->data, into->size) != self->descriptor_sum)
+        return pn_corrupt(error, "its descriptor does not match its checksum");
+    return PENNON_OK;
 }
 
 uint32_t pn_container_column_count(const pn_file *file) {
     return ((const container *)file)->column_count;
 }
 
-/* An encoding is stored elsewhere (1), in place (2) or not at all (3). In place it is wrapped once
- * more (1), as a protobuf Any of a type name (1) and the message itself (2). */
 static pennon_status unwrap_encoding(pn_bytes wrapped, pn_bytes *out, pennon_error *error) {
-    pn_proto_field where[3], direct[2], any[3];
-    if (!pn_proto_fields(wrapped, where, 3) || !pn_proto_fields(where[2].bytes, direct, 2) ||
-        !pn_proto_fields(direct[1].bytes, any, 3))
+    pn_proto_field where[PN_WRAPPER_DIRECT + 1], direct[PN_DIRECT_ANY + 1], any[PN_ANY_VALUE + 1];
+    if (!pn_proto_fields(wrapped, where, PN_COUNT(where)) ||
+        !pn_proto_fields(where[PN_WRAPPER_DIRECT].bytes, direct, PN_COUNT(direct)) ||
+        !pn_proto_fields(direct[PN_DIRECT_ANY].bytes, any, PN_COUNT(any)))
         return pn_corrupt(error, "an encoding is malformed");
-    if (where[1].number)
+    if (where[PN_WRAPPER_DEFERRED].number)
         return pn_unsupported(error, PENNON_REASON_ENCODING, "deferred encodings are not read");
-    *out = any[2].bytes;
+    *out = any[PN_ANY_VALUE].bytes;
     return PENNON_OK;
 }
 
-/* A page lists its buffers' offsets (1) and sizes (2), its row count (3) and its encoding (4). */
 static pennon_status parse_page(pn_bytes message, uint64_t file_size, pn_arena *arena,
                                 pn_page *page, pennon_error *error) {
-    page->buffer_count = pn_proto_count_varints(message, 1);
+    page->buffer_count = pn_proto_count_varints(message, PN_PAGE_BUFFER_OFFSETS);
     pn_extent *buffers = PN_NEW(arena, pn_extent, page->buffer_count);
     if (!buffers) return pn_out_of_memory(error);
     page->buffers = buffers;
@@ -192,12 +249,14 @@ static pennon_status parse_page(pn_bytes message, uint64_t file_size, pn_arena *
     pn_cursor in = pn_cursor_over(message);
     for (pn_proto_field field; pn_proto_next(&in, &field);) {
         pn_cursor values = pn_cursor_over(field.varints);
-        while (field.number == 1 && values.left && offsets < page->buffer_count)
+        while (field.number == PN_PAGE_BUFFER_OFFSETS && values.left &&
+               offsets < page->buffer_count)
             buffers[offsets++].offset = pn_cursor_varint(&values);
-        while (field.number == 2 && values.left && sizes < page->buffer_count)
+        while (field.number == PN_PAGE_BUFFER_SIZES && values.left && sizes < page->buffer_count)
             buffers[sizes++].size = pn_cursor_varint(&values);
-        if (field.number == 3) page->rows = field.value;
-        if (field.number == 4) PN_TRY(unwrap_encoding(field.bytes, &page->encoding, error));
+        if (field.number == PN_PAGE_ROWS) page->rows = field.value;
+        if (field.number == PN_PAGE_ENCODING)
+            PN_TRY(unwrap_encoding(field.bytes, &page->encoding, error));
         if (values.overrun) return pn_corrupt(error, "a page's buffers are malformed");
     }
     if (in.overrun || sizes != page->buffer_count) return pn_corrupt(error, "a page is malformed");
@@ -208,16 +267,16 @@ static pennon_status parse_page(pn_bytes message, uint64_t file_size, pn_arena *
     return PENNON_OK;
 }
 
-/* A column has an encoding (1) and pages (2). */
 static pennon_status parse_column(pn_bytes message, uint64_t file_size, pn_column *column,
                                   pennon_error *error) {
     const uint64_t most_rows = (uint64_t)1 << 48;
-    column->pages = PN_NEW(&column->base.arena, pn_page, pn_proto_count(message, 2));
+    column->pages = PN_NEW(&column->base.arena, pn_page, pn_proto_count(message, PN_COLUMN_PAGES));
     if (!column->pages) return pn_out_of_memory(error);
     pn_cursor in = pn_cursor_over(message);
     for (pn_proto_field field; pn_proto_next(&in, &field);) {
-        if (field.number == 1) PN_TRY(unwrap_encoding(field.bytes, &column->encoding, error));
-        if (field.number != 2) continue;
+        if (field.number == PN_COLUMN_ENCODING)
+            PN_TRY(unwrap_encoding(field.bytes, &column->encoding, error));
+        if (field.number != PN_COLUMN_PAGES) continue;
         pn_page *page = &column->pages[column->page_count++];
         PN_TRY(parse_page(field.bytes, file_size, &column->base.arena, page, error));
         if (!pn_within(column->rows, page->rows, most_rows))

@@ -2,7 +2,8 @@
  * start of the file.
  *
  *   page buffers
- *   global buffers         number 0 describes the file: its schema and its row count
+ *   global buffers         number 0 describes the file: its schema and its row count. In our own
+ *                          files it comes last, right after the checksums (storage/checksums.h)
  *   column metadata        a protobuf message per column, listing its pages
  *   column table           u64 position, u64 size of each column's metadata
  *   global buffer table    u64 position, u64 size of each global buffer

@@ -5,6 +5,7 @@
 #include "file/v0_1/legacy.h"
 #include "file/v2_0/column.h"
 #include "file/v2_1/column.h"
+#include "storage/checksums.h"
 
 /* Holds all the metadata of a file with a few dozen pages. */
 enum { TAIL_SIZE = 8 << 10, REMOTE_TAIL_SIZE = 64 << 10 };
@@ -43,6 +44,7 @@ static pennon_status open_by_tail(pn_object *object, pn_bytes tail, pn_file **ou
 
 pennon_status pn_file_open(pn_object *object, pn_file **out, pennon_error *error) {
     *out = NULL;
+    pn_object_set_checksums(object, NULL);
     uint8_t tail[TAIL_SIZE];
     size_t size = pn_min(pn_object_size(object), sizeof tail);
     const pn_read read = {pn_object_size(object) - size, size, tail};
@@ -54,7 +56,13 @@ pennon_status pn_file_open(pn_object *object, pn_file **out, pennon_error *error
     PN_TRY(pn_object_prefetch(object, &(pn_read){pn_object_size(object) - near, near, NULL}, 1,
                               error));
     PN_TRY(pn_object_read_ranges(object, &read, 1, error));
-    return open_by_tail(object, (pn_bytes){tail, size}, out, error);
+    PN_TRY(open_by_tail(object, (pn_bytes){tail, size}, out, error));
+    pn_file_check_reads(*out, object);
+    return PENNON_OK;
+}
+
+void pn_file_check_reads(const pn_file *file, pn_object *object) {
+    pn_object_set_checksums(object, file->checksums);
 }
 
 pennon_status pn_file_read(const pn_file_reader *reader, const pn_selector *selector, pn_rows rows,

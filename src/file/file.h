@@ -18,10 +18,13 @@ typedef struct pn_file {
     pn_cached cached; /* ended by pn_cached_release() */
     pn_format format;
     uint64_t rows;
+    struct pn_checksums *checksums; /* NULL if it has none */
 } pn_file;
 
-/* Reads the footer, which decides the format. */
+/* Reads the footer, which decides the format. Later reads of `object` are checked. */
 PN_STATUS pn_file_open(pn_object *object, pn_file **out, pennon_error *error);
+/* Has the reads of another object of the same file checked too. */
+void pn_file_check_reads(const pn_file *file, pn_object *object);
 
 /* What one thread reads a file with. */
 typedef struct pn_file_reader {

@@ -93,6 +93,7 @@ pennon_status pn_index_file_open(const pn_snapshot *snapshot, const pn_segment *
         self->cached.size = weigh(self);
         pn_cache_add(out->cache, key, &self->cached);
     }
+    pn_file_check_reads(self->file, out->reader.object);
     out->reader.file = self->file;
     out->schema = &self->schema;
     out->rows = self->file->rows;

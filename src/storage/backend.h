@@ -24,7 +24,29 @@ struct pn_object {
         uint64_t last_end; /* of the latest small read */
         unsigned streak;   /* of those that followed each other */
     } window;
+    struct {
+        struct pn_checksums *sums; /* may be NULL */
+        size_t block_size;         /* or 0 */
+        pn_buffer bytes;           /* the latest blocks that were read for a small range */
+        uint64_t offset;
+    } checked;
 };
+
+static inline pn_read pn_read_after(pn_read read, size_t size) {
+    return (pn_read){read.offset + size, read.size - size, (uint8_t *)read.into + size};
+}
+
+static inline pn_range_cache *pn_object_range_cache(const pn_object *object) {
+    return object->location && object->traffic ? object->traffic->range_cache : NULL;
+}
+
+/* Between object.c and checksums.c. The ranges lie within the object. */
+PN_STATUS pn_object_read_checked(pn_object *object, pn_read read, pennon_error *error);
+PN_STATUS pn_object_read_unchecked(pn_object *object, const pn_read *reads, size_t count,
+                                   pennon_error *error);
+/* Appends a pn_read for all that checked reads of the ranges will take. */
+PN_STATUS pn_checksums_list_needs(const struct pn_checksums *checksums, const pn_read *ranges,
+                                  size_t count, pn_buffer *needs, pennon_error *error);
 
 /* Takes the bytes of a range as they come, and some perhaps again. `at` counts from its start. */
 typedef struct pn_sink {

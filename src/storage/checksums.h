@@ -57,6 +57,8 @@ PN_STATUS pn_checksums_open(const pn_trailer *trailer, uint64_t position, uint64
                             pennon_error *error);
 void pn_checksums_destroy(pn_checksums *checksums);
 
+uint64_t pn_checksums_content_size(const pn_checksums *checksums);
+
 /* From now on every read of the content is checked, and what is prefetched for one includes what
  * that takes. The object keeps their owner alive. `checksums` may be NULL. */
 void pn_object_set_checksums(pn_object *object, pn_checksums *checksums);

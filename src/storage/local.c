@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "storage/backend.h"
@@ -90,8 +91,21 @@ static pennon_status read_range(const local_file *file, pn_read range, pennon_er
     return PENNON_OK;
 }
 
+/* Whether a few ranges follow each other, and one system call has filled them all. */
+static bool read_together(const local_file *file, const pn_read *reads, size_t count) {
+    struct iovec parts[4];
+    if (count < 2 || count > PN_COUNT(parts)) return false;
+    size_t size = 0;
+    for (size_t i = 0; i < count; size += reads[i++].size) {
+        if (reads[i].offset != reads->offset + size) return false;
+        parts[i] = (struct iovec){reads[i].into, reads[i].size};
+    }
+    return preadv(file->descriptor, parts, (int)count, (off_t)reads->offset) == (ssize_t)size;
+}
+
 static pennon_status read_ranges(pn_object *object, const pn_read *reads, size_t count,
                                  pennon_error *error) {
+    if (read_together((local_file *)object, reads, count)) return PENNON_OK;
     for (size_t i = 0; i < count; i++) PN_TRY(read_range((local_file *)object, reads[i], error));
     return PENNON_OK;
 }

@@ -1,6 +1,7 @@
 /* Reading an open file. Remote bytes are looked for in the read's range cache, then in the disk
  * cache, and only then asked for. */
 #include "storage/backend.h"
+#include "storage/checksums.h"
 #include "storage/range_cache.h"
 
 /* A file of many small pages is read in many small ranges that follow each other. Once they do,
@@ -13,6 +14,8 @@ void pn_object_close(pn_object *object) {
     pn_disk_entry_release(&object->on_disk);
     pn_buffer_release(&object->misses);
     pn_buffer_release(&object->window.bytes);
+    pn_object_set_checksums(object, NULL);
+    pn_buffer_release(&object->checked.bytes);
     object->backend->close(object);
 }
 
@@ -28,12 +31,8 @@ static pennon_status check_range(const pn_object *object, uint64_t offset, uint6
         size, offset, object->size);
 }
 
-static pn_range_cache *range_cache_of(const pn_object *object) {
-    return object->location && object->traffic ? object->traffic->range_cache : NULL;
-}
-
 static bool notes_misses(const pn_object *object) {
-    return range_cache_of(object) && object->traffic->notes_misses;
+    return pn_object_range_cache(object) && object->traffic->notes_misses;
 }
 
 static pennon_status note_misses(pn_object *object, const pn_read *ranges, size_t count,
@@ -46,10 +45,6 @@ static pennon_status note_misses(pn_object *object, const pn_read *ranges, size_
 static pennon_status read_directly(pn_object *object, pn_read read, pennon_error *error) {
     pn_traffic_add(object->traffic, read.size);
     return object->backend->read_ranges(object, &read, 1, error);
-}
-
-static pn_read after(pn_read read, size_t size) {
-    return (pn_read){read.offset + size, read.size - size, (uint8_t *)read.into + size};
 }
 
 /* Moves the window to a small read. It is left empty, or short, if the bytes are not near. */
@@ -69,8 +64,10 @@ static void move_window(pn_object *object, uint64_t offset) {
 /* Returns what is left to read. */
 static pn_read read_window(pn_object *object, pn_read read) {
     const pn_buffer *bytes = &object->window.bytes;
-    const bool is_small = read.size <= SMALL_READ,
-               follows = read.offset - object->window.last_end <= SMALL_READ / 4;
+    const size_t overlap = object->checked.block_size; /* of checked reads that follow */
+    const bool is_small = read.size <= SMALL_READ + overlap,
+               follows =
+                   read.offset + overlap - object->window.last_end <= SMALL_READ / 4 + overlap;
     object->window.streak = is_small && follows ? object->window.streak + 1 : 0;
     object->window.last_end = read.offset + read.size;
     while (read.size) {
@@ -82,7 +79,7 @@ static pn_read read_window(pn_object *object, pn_read read) {
         const size_t skip = read.offset - object->window.offset,
                      size = pn_min(read.size, bytes->size - skip);
         memcpy(read.into, bytes->data + skip, size);
-        read = after(read, size);
+        read = pn_read_after(read, size);
     }
     return read;
 }
@@ -91,12 +88,12 @@ static pn_read read_window(pn_object *object, pn_read read) {
 static pennon_status read_cached(pn_object *object, pn_read *read, pennon_error *error) {
     for (size_t before = SIZE_MAX; read->size && read->size < before;) {
         before = read->size;
-        if (range_cache_of(object))
-            PN_TRY(pn_range_cache_read(range_cache_of(object), object, read, error));
+        if (pn_object_range_cache(object))
+            PN_TRY(pn_range_cache_read(pn_object_range_cache(object), object, read, error));
         if (!object->on_disk.cache || read->size == 0) break;
         *read = read_window(object, *read);
-        *read = after(*read,
-                      pn_disk_entry_read(&object->on_disk, read->offset, read->size, read->into));
+        *read = pn_read_after(
+            *read, pn_disk_entry_read(&object->on_disk, read->offset, read->size, read->into));
     }
     return PENNON_OK;
 }
@@ -117,54 +114,93 @@ static pennon_status fetch_alone(pn_object *object, pn_read read, pennon_error *
     return status;
 }
 
-/* A miss brings the later reads with it. */
+typedef pennon_status (*ranges_fn)(pn_object *object, const pn_read *ranges, size_t count,
+                                   pennon_error *error);
+
+/* Calls `use` with the ranges and what checking them takes, so that one round fetches both. */
+static pennon_status with_needs(pn_object *object, const pn_read *ranges, size_t count,
+                                ranges_fn use, pennon_error *error) {
+    if (!object->checked.sums) return use(object, ranges, count, error);
+    pn_buffer needs = {0};
+    pennon_status status =
+        pn_checksums_list_needs(object->checked.sums, ranges, count, &needs, error);
+    if (status == PENNON_OK)
+        status = use(object, (const pn_read *)needs.data, needs.size / sizeof *ranges, error);
+    pn_buffer_release(&needs);
+    return status;
+}
+
+static pennon_status load(pn_object *object, const pn_read *ranges, size_t count,
+                          pennon_error *error) {
+    return pn_range_cache_load(pn_object_range_cache(object), object, ranges, count, error);
+}
+
+static pennon_status note_if_missing(pn_object *object, const pn_read *ranges, size_t count,
+                                     pennon_error *error) {
+    for (size_t i = 0; i < count; i++) {
+        if (!pn_range_cache_has(pn_object_range_cache(object), object, ranges[i]) &&
+            !pn_disk_entry_has(&object->on_disk, ranges[i].offset, ranges[i].size))
+            return note_misses(object, ranges, count, error);
+    }
+    return PENNON_OK;
+}
+
+/* A miss brings the later reads with it, up to one that is too large to cache. */
 static pennon_status read_remote(pn_object *object, const pn_read *reads, size_t count,
                                  pennon_error *error) {
-    pn_range_cache *cache = range_cache_of(object);
     pn_read rest = reads[0];
     PN_TRY(read_cached(object, &rest, error));
     if (rest.size && notes_misses(object)) return note_misses(object, reads, count, error);
-    if (rest.size && cache && rest.size <= PN_LARGEST_REQUEST) {
-        PN_TRY(pn_range_cache_load(cache, object, reads, count, error));
+    if (rest.size && pn_object_range_cache(object) && rest.size <= PN_LARGEST_REQUEST) {
+        size_t brought = 1;
+        while (brought < count && reads[brought].size <= PN_LARGEST_REQUEST) brought++;
+        PN_TRY(with_needs(object, reads, brought, load, error));
         PN_TRY(read_cached(object, &rest, error));
     }
     /* Too large to cache, gone again before we came to it, or torn on disk. */
     return rest.size ? fetch_alone(object, rest, error) : PENNON_OK;
 }
 
+static pennon_status read_local(pn_object *object, const pn_read *reads, size_t count,
+                                pennon_error *error) {
+    if (count == 1) {
+        const pn_read rest = read_window(object, *reads);
+        return rest.size ? read_directly(object, rest, error) : PENNON_OK;
+    }
+    uint64_t size = 0;
+    for (size_t i = 0; i < count; i++) size += reads[i].size;
+    pn_traffic_add(object->traffic, size);
+    return object->backend->read_ranges(object, reads, count, error);
+}
+
+pennon_status pn_object_read_unchecked(pn_object *object, const pn_read *reads, size_t count,
+                                       pennon_error *error) {
+    if (!object->location) return read_local(object, reads, count, error);
+    for (size_t i = 0; i < count; i++) PN_TRY(read_remote(object, reads + i, count - i, error));
+    return PENNON_OK;
+}
+
 pennon_status pn_object_read_ranges(pn_object *object, const pn_read *reads, size_t count,
                                     pennon_error *error) {
     for (size_t i = 0; i < count; i++)
         PN_TRY(check_range(object, reads[i].offset, reads[i].size, error));
-    for (size_t i = 0; i < count; i++) {
-        if (object->location) {
-            PN_TRY(read_remote(object, reads + i, count - i, error));
-            continue;
-        }
-        const pn_read rest = read_window(object, reads[i]);
-        if (rest.size) PN_TRY(read_directly(object, rest, error));
-    }
+    if (!object->checked.sums) return pn_object_read_unchecked(object, reads, count, error);
+    for (size_t i = 0; i < count; i++) PN_TRY(pn_object_read_checked(object, reads[i], error));
     return PENNON_OK;
 }
 
 /* One that notes misses without a lease expects none, and has no use for prefetching. */
 bool pn_object_can_prefetch(const pn_object *object) {
-    return range_cache_of(object) && (!object->traffic->notes_misses || object->traffic->lease);
+    return pn_object_range_cache(object) &&
+           (!object->traffic->notes_misses || object->traffic->lease);
 }
 
 pennon_status pn_object_prefetch(pn_object *object, const pn_read *ranges, size_t count,
                                  pennon_error *error) {
     if (!pn_object_can_prefetch(object) || count == 0) return PENNON_OK;
-    pn_range_cache *cache = range_cache_of(object);
     for (size_t i = 0; i < count; i++)
         PN_TRY(check_range(object, ranges[i].offset, ranges[i].size, error));
-    if (!notes_misses(object)) return pn_range_cache_load(cache, object, ranges, count, error);
-    for (size_t i = 0; i < count; i++) {
-        if (!pn_range_cache_has(cache, object, ranges[i]) &&
-            !pn_disk_entry_has(&object->on_disk, ranges[i].offset, ranges[i].size))
-            return note_misses(object, ranges, count, error);
-    }
-    return PENNON_OK;
+    return with_needs(object, ranges, count, notes_misses(object) ? note_if_missing : load, error);
 }
 
 pn_buffer *pn_object_misses(pn_object *object) { return &object->misses; }
@@ -172,8 +208,7 @@ pn_buffer *pn_object_misses(pn_object *object) { return &object->misses; }
 pennon_status pn_object_fetch_misses(pn_object *object, pennon_error *error) {
     const size_t count = object->misses.size / sizeof(pn_read);
     object->misses.size = 0;
-    return pn_range_cache_load(range_cache_of(object), object, (const pn_read *)object->misses.data,
-                               count, error);
+    return with_needs(object, (const pn_read *)object->misses.data, count, load, error);
 }
 
 pennon_status pn_object_read(pn_object *object, uint64_t offset, uint64_t size, pn_buffer *into,

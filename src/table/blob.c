@@ -1,6 +1,7 @@
 #include "table/blob.h"
 
 #include "storage/location.h"
+#include "table/fragment.h"
 
 #define BLOB_KEY "lance-encoding:blob"
 #define TEXT(literal) \
@@ -165,7 +166,8 @@ pennon_status pn_blob_locate(const pn_snapshot *snapshot, const pn_fragment *fra
                              const pn_field *field, const pn_array *descriptions, size_t row,
                              pn_arena *arena, pn_blob_place *out, pennon_error *error) {
     *out = (pn_blob_place){.is_null = !pn_array_is_valid(descriptions, row) ||
-                                      !pn_array_is_valid(&descriptions->children[0], row)};
+                                      !pn_array_is_valid(&descriptions->children[0], row),
+                           .fragment = fragment};
     if (out->is_null) return PENNON_OK;
     const char *data_file;
     PN_TRY(find_data_file(fragment, field->id, &data_file, error));
@@ -179,15 +181,39 @@ pennon_status pn_blob_locate(const pn_snapshot *snapshot, const pn_fragment *fra
     return PENNON_OK;
 }
 
+const pn_data_file *pn_blob_data_file(const pn_blob_place *place) {
+    for (size_t i = 0; i < place->fragment->file_count; i++) {
+        const pn_data_file *file = &place->fragment->files[i];
+        if (place->location == file->location) return file;
+    }
+    return NULL;
+}
+
+static pennon_status prepare_reads(const pn_snapshot *snapshot, pn_blob_place *place,
+                                   pn_object *object, pennon_error *error) {
+    const uint64_t file_size = pn_object_size(object);
+    if (place->is_whole) place->size = file_size;
+    if (!pn_within(place->position, place->size, file_size))
+        return pn_corrupt(
+            error, "%s has %" PRIu64 " bytes, too few for a blob of %" PRIu64 " at %" PRIu64,
+            pn_location_name(place->location).text, file_size, place->size, place->position);
+    const pn_data_file *data_file = pn_blob_data_file(place);
+    if (!data_file) return PENNON_OK;
+    pn_file *file = NULL;
+    const pennon_status status =
+        pn_fragment_load_file(snapshot, place->fragment,
+                              (size_t)(data_file - place->fragment->files), object, &file, error);
+    pn_cached_release((pn_cached *)file);
+    return pn_error_add_context(error, status, "opening %s",
+                                pn_location_name(place->location).text);
+}
+
 pennon_status pn_blob_open_file(const pn_snapshot *snapshot, pn_blob_place *place, pn_object **out,
                                 pennon_error *error) {
     PN_TRY(pn_store_open(snapshot->store, place->location, 0, NULL, out, error));
-    uint64_t file_size = pn_object_size(*out);
-    if (place->is_whole) place->size = file_size;
-    if (pn_within(place->position, place->size, file_size)) return PENNON_OK;
+    const pennon_status status = prepare_reads(snapshot, place, *out, error);
+    if (status == PENNON_OK) return PENNON_OK;
     pn_object_close(*out);
     *out = NULL;
-    return pn_corrupt(
-        error, "%s has %" PRIu64 " bytes, too few for a blob of %" PRIu64 " at %" PRIu64,
-        pn_location_name(place->location).text, file_size, place->size, place->position);
+    return status;
 }

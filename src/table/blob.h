@@ -23,6 +23,7 @@ typedef struct pn_blob_place {
     const char *location; /* NULL for a null or an empty blob */
     uint64_t position;
     uint64_t size;
+    const pn_fragment *fragment; /* whose description this is */
 } pn_blob_place;
 
 /* Interprets a row of `descriptions`, which were read from `field` of `fragment`. */
@@ -30,7 +31,11 @@ PN_STATUS pn_blob_locate(const pn_snapshot *snapshot, const pn_fragment *fragmen
                          const pn_field *field, const pn_array *descriptions, size_t row,
                          pn_arena *arena, pn_blob_place *out, pennon_error *error);
 
-/* Opens the file of a place that has one, checks that it holds the blob, and settles the size. */
+/* The data file that a blob lies in, or NULL if it lies elsewhere. */
+const pn_data_file *pn_blob_data_file(const pn_blob_place *place);
+
+/* Opens the file of a place that has one, checks that it holds the blob, and settles the size.
+ * Reads are checked if it is a data file with checksums. */
 PN_STATUS pn_blob_open_file(const pn_snapshot *snapshot, pn_blob_place *place, pn_object **out,
                             pennon_error *error);
 

@@ -100,11 +100,11 @@ void pn_fragment_forget(const pn_snapshot *snapshot, const pn_fragment *fragment
         pn_cache_remove(snapshot->cache, key_of(snapshot, &fragment->files[i]));
 }
 
-static pennon_status load_metadata(const pn_fragment_reader *reader, size_t index,
-                                   pn_object *object, pn_file **out, pennon_error *error) {
-    pn_cache *cache = reader->snapshot->cache;
-    const pn_fragment *fragment = reader->fragment;
-    const pn_cache_key key = key_of(reader->snapshot, &fragment->files[index]);
+pennon_status pn_fragment_load_file(const pn_snapshot *snapshot, const pn_fragment *fragment,
+                                    size_t index, pn_object *object, pn_file **out,
+                                    pennon_error *error) {
+    pn_cache *cache = snapshot->cache;
+    const pn_cache_key key = key_of(snapshot, &fragment->files[index]);
     pn_file *file = (pn_file *)pn_cache_find(cache, key);
     const bool is_new = !file;
     if (is_new) PN_TRY(pn_file_open(object, &file, error));
@@ -114,6 +114,7 @@ static pennon_status load_metadata(const pn_fragment_reader *reader, size_t inde
         return status;
     }
     if (is_new) pn_cache_add(cache, key, &file->cached);
+    pn_file_check_reads(file, object);
     *out = file;
     return PENNON_OK;
 }
@@ -127,7 +128,8 @@ static pennon_status open_at(pn_fragment_reader *reader, size_t index, open_file
     if (!file->object)
         PN_TRY(pn_snapshot_open_file(reader->snapshot, data->location, data->size,
                                      &reader->work->traffic, &file->object, error));
-    pennon_status status = load_metadata(reader, index, file->object, &file->file, error);
+    pennon_status status = pn_fragment_load_file(reader->snapshot, reader->fragment, index,
+                                                 file->object, &file->file, error);
     if (status == PENNON_OK) (*out)->charged = file->file->cached.size;
     return pn_error_add_context(error, status, "opening %s", data->location);
 }

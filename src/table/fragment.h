@@ -23,6 +23,12 @@ PN_STATUS pn_fragment_read_coded(pn_fragment_reader *reader, const pn_fragment *
                                  const pn_field *field, pn_rows rows, const pn_array *model,
                                  pn_coded *out, pennon_error *error);
 
+/* The metadata of one of a fragment's files, which is open as `object`, as pn_file_open() gives it
+ * but through the cache. */
+PN_STATUS pn_fragment_load_file(const pn_snapshot *snapshot, const pn_fragment *fragment,
+                                size_t index, pn_object *object, pn_file **out,
+                                pennon_error *error);
+
 /* How many fragments' metadata, of so many leaves, is worth caching for a scan of `count` of them.
  * One that cycled through the cache would find nothing there next time, and push out all else. */
 size_t pn_fragments_worth_caching(const pn_snapshot *snapshot, size_t count, size_t leaves);

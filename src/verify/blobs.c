@@ -11,18 +11,14 @@ bool pn_holds_blobs(const pn_field *field) {
 }
 
 /* Spares opening a file for each small blob. */
-static bool is_within_data_file(const pn_fragment *fragment, const pn_blob_place *place) {
-    for (size_t i = 0; i < fragment->file_count; i++) {
-        const pn_data_file *file = &fragment->files[i];
-        if (place->location == file->location)
-            return pn_within(place->position, place->size, file->size);
-    }
-    return false;
+static bool is_within_data_file(const pn_blob_place *place) {
+    const pn_data_file *file = pn_blob_data_file(place);
+    return file && pn_within(place->position, place->size, file->size);
 }
 
 static pennon_status check_place(const pn_blob_audit *audit, pn_blob_place *place,
                                  pennon_error *error) {
-    if (!place->location || is_within_data_file(audit->fragment, place)) return PENNON_OK;
+    if (!place->location || is_within_data_file(place)) return PENNON_OK;
     pennon_error finding;
     pn_object *object = NULL;
     pennon_status status = pn_blob_open_file(audit->snapshot, place, &object, &finding);

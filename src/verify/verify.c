@@ -5,7 +5,9 @@
 #include <jansson.h>
 
 #include "base/hash.h"
+#include "base/seal.h"
 #include "exec/pipeline.h"
+#include "storage/checksums.h"
 #include "storage/location.h"
 #include "table/deletions.h"
 #include "table/field_audit.h"
@@ -31,12 +33,14 @@ typedef struct verifier {
     size_t next_part;
     uint64_t next_row;
     pn_array *problems;
+    pennon_verify_summary *summary;
     json_t *reported; /* an object, as a set of locations */
 } verifier;
 
 typedef struct verify_task {
     const part *part;
     pn_rows rows;
+    bool has_checksums; /* told by the first task of a file */
     pn_buffer findings; /* a location and a problem for each, both ended by a NUL */
 } verify_task;
 
@@ -99,9 +103,35 @@ static pennon_status note(void *own_task, const char *location, const char *prob
     return pn_buffer_append(&task->findings, problem, strlen(problem) + 1, error);
 }
 
+static bool holds_blobs(const pn_snapshot *snapshot, const pn_data_file *file) {
+    for (size_t i = 0; i < snapshot->schema.type.child_count; i++) {
+        const pn_field *column = &snapshot->schema.type.children[i];
+        if (pn_holds_blobs(column) && pn_file_holds_any_of(file, column)) return true;
+    }
+    return false;
+}
+
+/* Decoding reads no blob, so a file that may have some is read from end to end as well. */
+static pennon_status read_content(const verifier *self, const pn_file *file, pn_object *object,
+                                  pennon_error *error) {
+    enum { STEP = 4 << 20 };
+    const uint64_t size = pn_checksums_content_size(file->checksums);
+    pn_buffer bytes = {.memory = self->snapshot->context->memory};
+    pennon_status status = PENNON_OK;
+    for (uint64_t done = 0; done < size && status == PENNON_OK; done += STEP) {
+        status = atomic_load(&self->run->cancelled)
+                     ? pn_cancelled(error)
+                     : pn_object_read(object, done, pn_min(size - done, STEP), &bytes, error);
+    }
+    pn_buffer_release(&bytes);
+    return status;
+}
+
 /* A read takes the manifest's word for a file's size, and skips a file of dropped columns. */
-static pennon_status check_outline(const pn_snapshot *snapshot, const part *own, pn_object *object,
+static pennon_status check_outline(const verifier *self, verify_task *task, pn_object *object,
                                    const pn_field **lost, pennon_error *error) {
+    const pn_snapshot *snapshot = self->snapshot;
+    const part *own = task->part;
     uint64_t size = pn_object_size(object), listed = own->alone.files->size;
     if (listed && size != listed)
         return pn_corrupt(error, "it has %" PRIu64 " bytes, but the manifest says %" PRIu64, size,
@@ -113,17 +143,21 @@ static pennon_status check_outline(const pn_snapshot *snapshot, const part *own,
             ? pn_find_lost_column(snapshot, own->fragment, file, object, lost, error)
             : pn_corrupt(error, "it has %" PRIu64 " rows, but the manifest says %" PRIu64,
                          file->rows, own->alone.rows);
+    task->has_checksums = file->checksums != NULL;
+    if (status == PENNON_OK && file->checksums && holds_blobs(snapshot, own->alone.files))
+        status = read_content(self, file, object, error);
     pn_cached_release(&file->cached);
     return status;
 }
 
-static pennon_status check_file(const pn_snapshot *snapshot, verify_task *task, pn_traffic *traffic,
+static pennon_status check_file(const verifier *self, verify_task *task, pn_traffic *traffic,
                                 pennon_error *error) {
+    const pn_snapshot *snapshot = self->snapshot;
     const part *own = task->part;
     const pn_field *lost = NULL;
     pn_object *object = NULL;
     PN_TRY(pn_store_open(snapshot->store, location_of(own), 0, traffic, &object, error));
-    pennon_status status = check_outline(snapshot, own, object, &lost, error);
+    pennon_status status = check_outline(self, task, object, &lost, error);
     pn_object_close(object);
     PN_TRY(status);
     if (lost) {
@@ -190,7 +224,7 @@ static pennon_status check_part(const verifier *self, verify_worker *worker, ver
     const pn_fragment *fragment = task->part->fragment, *alone = &task->part->alone;
     pn_traffic *traffic = &worker->work.traffic;
     if (!alone->files) return check_deletions(snapshot, fragment, traffic, error);
-    if (task->rows.first == 0) PN_TRY(check_file(snapshot, task, traffic, error));
+    if (task->rows.first == 0) PN_TRY(check_file(self, task, traffic, error));
     for (size_t i = 0; i < snapshot->schema.type.child_count; i++) {
         const pn_field *column = &snapshot->schema.type.children[i];
         if (pn_file_holds_any_of(alone->files, column))
@@ -262,6 +296,7 @@ static pennon_status gather_findings(verifier *self, pn_pipeline *pipeline, penn
         const verify_task *task = next;
         if (!task) return PENNON_OK;
         atomic_fetch_add(&self->run->rows_scanned, task->rows.count);
+        self->summary->checksummed_data_files += task->has_checksums;
         for (size_t at = 0; at < task->findings.size;) {
             const char *location = (const char *)task->findings.data + at;
             const char *problem = location + strlen(location) + 1;
@@ -339,8 +374,9 @@ static pennon_status check_all(verifier *self, pennon_error *error) {
 }
 
 pennon_status pn_verify(pn_run *run, pn_snapshot *snapshot, pn_array *problems,
-                        pennon_error *error) {
-    verifier self = {.run = run, .problems = problems};
+                        pennon_verify_summary *summary, pennon_error *error) {
+    verifier self = {.run = run, .problems = problems, .summary = summary};
+    summary->has_manifest_checksum = pn_is_sealed(pn_buffer_bytes(&snapshot->manifest));
     PN_TRY(pn_snapshot_uncached(snapshot, &self.snapshot, error));
     self.reported = json_object();
     pennon_status status = self.reported ? check_all(&self, error) : pn_out_of_memory(error);

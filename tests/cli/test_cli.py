@@ -157,7 +157,9 @@ def test_check_and_a_declared_schema(cli, tmp_path):
 
 
 def test_verify_names_each_bad_file(cli, tmp_path):
-    assert cli("verify", ITEMS).stdout == "version 4 is intact: 68 rows decoded\n"
+    assert cli("verify", ITEMS).stdout == (
+        "version 4 is intact: 68 rows decoded\nchecked by checksums: 0 of 3 data files\n"
+    )
     assert rows(cli, "verify", ITEMS) == []
     table = shutil.copytree(ITEMS, tmp_path / "t")
     missing, damaged, _ = sorted((table / "data").iterdir())

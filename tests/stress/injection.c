@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -179,6 +180,10 @@ WRAP(int, closedir, DIR *entries) {
 
 WRAP(int, lstat, const char *path, struct stat *out) {
     return fails(READ_FAULT) ? -1 : real_lstat(path, out);
+}
+
+WRAP(ssize_t, preadv, int descriptor, const struct iovec *parts, int count, off_t offset) {
+    return fails(READ_FAULT) ? -1 : real_preadv(descriptor, parts, count, offset);
 }
 
 WRAP(ssize_t, pwrite, int descriptor, const void *bytes, size_t size, off_t offset) {
