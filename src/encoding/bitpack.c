@@ -2,7 +2,7 @@
 
 #include "arrow/select.h"
 #include "base/cursor.h"
-#include "encoding/kernels.h"
+#include "encoding/kernels_common.h"
 
 PN_INLINE void pick_words(const uint8_t *packed, size_t word_size, size_t width, pn_rows rows,
                           uint8_t *out) {
@@ -82,6 +82,85 @@ pennon_status pn_unpack_out_of_line(pn_bytes packed, size_t word_size, uint64_t 
             PN_TRY(unpack_next(&in, word_size, width, here, out, error));
         }
         out += here.count * word_size;
+    }
+    return PENNON_OK;
+}
+
+PN_INLINE void pack_words(const uint8_t *restrict words, unsigned word_bits, unsigned width,
+                          uint8_t *restrict out) {
+    for (unsigned i = 0; i < word_bits; i++) {
+        const pn_unpack_step step = pn_unpack_step_at(out, word_bits, width, i);
+        const uint8_t *row = words + step.out_offset;
+        uint8_t *low = out + (step.low - out), *high = low + PN_LANE_BYTES;
+        for (size_t at = 0; at < PN_LANE_BYTES; at += 8)
+            pn_store_uint(
+                low + at,
+                pn_load(low + at, 8) | (pn_load(row + at, 8) & step.low_mask) << step.right, 8);
+        if (!step.high_mask) continue;
+        for (size_t at = 0; at < PN_LANE_BYTES; at += 8)
+            pn_store_uint(
+                high + at,
+                pn_load(high + at, 8) | (pn_load(row + at, 8) & step.high_mask) >> step.left, 8);
+    }
+}
+
+static pennon_status pack_block(const uint8_t *words, size_t word_size, size_t width,
+                                pn_buffer *out, pennon_error *error) {
+    if (width == 0) return PENNON_OK;
+    PN_TRY(pn_buffer_append_zeros(out, width * PN_LANE_BYTES, error));
+    uint8_t *block = pn_buffer_end(out) - width * PN_LANE_BYTES;
+    switch (word_size) {
+    case 1: pack_words(words, 8, (unsigned)width, block); break;
+    case 2: pack_words(words, 16, (unsigned)width, block); break;
+    case 4: pack_words(words, 32, (unsigned)width, block); break;
+    default: pack_words(words, 64, (unsigned)width, block);
+    }
+    return PENNON_OK;
+}
+
+typedef struct spare_block {
+    _Alignas(64) uint8_t bytes[PN_BLOCK_VALUES * sizeof(uint64_t)];
+} spare_block;
+
+/* The next block of `left` words. A short one is filled up with zeros in `spare`. */
+static const uint8_t *whole_block(const uint8_t *words, size_t word_size, size_t left,
+                                  spare_block *spare) {
+    if (left >= PN_BLOCK_VALUES) return words;
+    memset(spare->bytes + left * word_size, 0, (PN_BLOCK_VALUES - left) * word_size);
+    return memcpy(spare->bytes, words, left * word_size);
+}
+
+static unsigned width_of_block(const uint8_t *words, size_t word_size) {
+    uint64_t bits = 0;
+    for (size_t at = 0; at < PN_BLOCK_VALUES * word_size; at += 8) bits |= pn_load(words + at, 8);
+    for (size_t half = 32; half >= word_size * 8; half /= 2)
+        bits = (bits | bits >> half) & UINT64_MAX >> (64 - half);
+    return pn_bits_needed(bits);
+}
+
+pennon_status pn_pack_inline(const uint8_t *words, size_t word_size, size_t count, pn_buffer *out,
+                             pennon_error *error) {
+    spare_block spare;
+    for (size_t first = 0; first < count; first += PN_BLOCK_VALUES) {
+        const uint8_t *block =
+            whole_block(words + first * word_size, word_size, count - first, &spare);
+        const uint64_t width = width_of_block(block, word_size);
+        PN_TRY(pn_buffer_append(out, &width, word_size, error));
+        PN_TRY(pack_block(block, word_size, width, out, error));
+    }
+    return PENNON_OK;
+}
+
+pennon_status pn_pack_out_of_line(const uint8_t *words, size_t word_size, size_t width,
+                                  size_t count, pn_buffer *out, pennon_error *error) {
+    spare_block spare;
+    for (size_t first = 0; first < count; first += PN_BLOCK_VALUES) {
+        const uint8_t *next = words + first * word_size;
+        const size_t left = count - first;
+        if (left < PN_BLOCK_VALUES && left * word_size <= width * PN_LANE_BYTES)
+            return pn_buffer_append(out, next, left * word_size, error);
+        PN_TRY(
+            pack_block(whole_block(next, word_size, left, &spare), word_size, width, out, error));
     }
     return PENNON_OK;
 }

@@ -14,7 +14,7 @@
 #ifndef PN_ENCODING_BITPACK_H
 #define PN_ENCODING_BITPACK_H
 
-#include "base/error.h"
+#include "base/buffer.h"
 #include "base/rows.h"
 
 enum { PN_BLOCK_VALUES = 1024, PN_LANE_BYTES = 128 };
@@ -27,5 +27,15 @@ PN_STATUS pn_unpack_inline(pn_bytes packed, size_t word_size, pn_rows rows, uint
                            pennon_error *error);
 PN_STATUS pn_unpack_out_of_line(pn_bytes packed, size_t word_size, uint64_t width, size_t count,
                                 pn_rows rows, uint8_t *out, pennon_error *error);
+
+/* Each appends `count` words, packed. Out of line, none of them has over `width` bits. */
+PN_STATUS pn_pack_inline(const uint8_t *words, size_t word_size, size_t count, pn_buffer *out,
+                         pennon_error *error);
+PN_STATUS pn_pack_out_of_line(const uint8_t *words, size_t word_size, size_t width, size_t count,
+                              pn_buffer *out, pennon_error *error);
+
+static inline unsigned pn_bits_needed(uint64_t value) {
+    return value ? 64 - (unsigned)__builtin_clzll(value) : 0;
+}
 
 #endif

@@ -80,3 +80,38 @@ void pn_inflater_release(pn_inflater *inflater) {
     pn_zstd_give_back(inflater->zstd);
     inflater->zstd = NULL;
 }
+
+static pennon_status deflate_lz4(pn_bytes plain, pn_buffer *out, pennon_error *error) {
+    const int room = LZ4_compressBound((int)plain.size);
+    PN_TRY(pn_buffer_append(out, &plain.size, sizeof(uint32_t), error));
+    PN_TRY(pn_buffer_reserve(out, (size_t)room, error));
+    out->size += (size_t)LZ4_compress_default((const char *)plain.data, (char *)pn_buffer_end(out),
+                                              (int)plain.size, room);
+    return PENNON_OK;
+}
+
+static pennon_status deflate_zstd(pn_deflater *deflater, pn_bytes plain, pn_buffer *out,
+                                  pennon_error *error) {
+    if (!deflater->zstd) deflater->zstd = ZSTD_createCCtx();
+    if (!deflater->zstd) return pn_out_of_memory(error);
+    const size_t room = ZSTD_compressBound(plain.size);
+    PN_TRY(pn_buffer_append(out, &plain.size, sizeof(uint64_t), error));
+    PN_TRY(pn_buffer_reserve(out, room, error));
+    const size_t size = ZSTD_compressCCtx(deflater->zstd, pn_buffer_end(out), room, plain.data,
+                                          plain.size, ZSTD_CLEVEL_DEFAULT);
+    if (ZSTD_isError(size)) return pn_out_of_memory(error); /* with that room, nothing else fails */
+    out->size += size;
+    return PENNON_OK;
+}
+
+pennon_status pn_deflate(pn_deflater *deflater, pn_codec codec, pn_bytes plain, pn_buffer *out,
+                         pennon_error *error) {
+    assert(plain.size <= PN_MOST_DEFLATED);
+    if (codec == PN_CODEC_LZ4) return deflate_lz4(plain, out, error);
+    return deflate_zstd(deflater, plain, out, error);
+}
+
+void pn_deflater_release(pn_deflater *deflater) {
+    ZSTD_freeCCtx(deflater->zstd);
+    deflater->zstd = NULL;
+}

@@ -20,4 +20,16 @@ PN_STATUS pn_inflate(pn_inflater *inflater, pn_codec codec, pn_bytes framed, pn_
                      pennon_error *error);
 void pn_inflater_release(pn_inflater *inflater);
 
+/* The same for compression. */
+typedef struct pn_deflater {
+    struct ZSTD_CCtx_s *zstd;
+} pn_deflater;
+
+enum { PN_MOST_DEFLATED = 1 << 30 };
+
+/* Appends the framed form of at most PN_MOST_DEFLATED bytes to `out`. */
+PN_STATUS pn_deflate(pn_deflater *deflater, pn_codec codec, pn_bytes plain, pn_buffer *out,
+                     pennon_error *error);
+void pn_deflater_release(pn_deflater *deflater);
+
 #endif

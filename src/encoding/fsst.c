@@ -2,7 +2,7 @@
 
 #include "base/cursor.h"
 
-enum { ESCAPE = 255, SYMBOL_SIZE = 8, GROUP = 8 };
+enum { ESCAPE = PN_FSST_ESCAPE, SYMBOL_SIZE = PN_FSST_SYMBOL_SIZE, GROUP = 8 };
 
 /* The most codes decoded at once, unless one string has more: their output stays in cache. */
 enum { BLOCK_CODES = 4 << 10 };

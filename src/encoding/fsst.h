@@ -4,11 +4,14 @@
  *   byte 0       the number of symbols, n
  *   byte 3       bit 0 is clear if the strings were not compressed after all
  *   bytes 4-7    "TSSF"
- *   then         n symbols of 8 bytes, and directly after them n lengths of one byte */
+ *   then         n symbols of 8 bytes, and directly after them n lengths of one byte
+ *   then         zeros, up to the size that 256 symbols would take */
 #ifndef PN_ENCODING_FSST_H
 #define PN_ENCODING_FSST_H
 
 #include "arrow/select.h"
+
+enum { PN_FSST_ESCAPE = 255, PN_FSST_SYMBOL_SIZE = 8 };
 
 typedef struct pn_fsst {
     bool compressed;

@@ -69,3 +69,30 @@ pennon_status pn_runs_expand(const pn_runs *runs, pn_rows rows, uint8_t *out, pe
     }
     return PENNON_OK;
 }
+
+/* Every value is stored, and only a new run moves on, so that nothing branches on the values. */
+PN_INLINE size_t find_runs(const uint8_t *restrict values, size_t width, size_t count,
+                           uint8_t *restrict run_values, uint8_t *restrict lengths) {
+    uint64_t last = pn_load(values, width);
+    size_t run = 0, length = 0;
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t value = pn_load(values + i * width, width);
+        const size_t is_new = (value != last) | (length == UINT8_MAX);
+        run += is_new;
+        length = (length & (is_new - 1)) + 1;
+        pn_store_uint(run_values + run * width, value, width);
+        lengths[run] = (uint8_t)length;
+        last = value;
+    }
+    return run + 1;
+}
+
+size_t pn_runs_find(const uint8_t *values, size_t width, size_t count, uint8_t *run_values,
+                    uint8_t *lengths) {
+    switch (width) {
+    case 1: return find_runs(values, 1, count, run_values, lengths);
+    case 2: return find_runs(values, 2, count, run_values, lengths);
+    case 4: return find_runs(values, 4, count, run_values, lengths);
+    default: return find_runs(values, 8, count, run_values, lengths);
+    }
+}

@@ -26,4 +26,9 @@ PN_STATUS pn_runs_of_block(pn_bytes block, size_t width, pn_runs *out, pennon_er
 /* Writes ascending `rows` to `out`, which has PN_SLACK after it. */
 PN_STATUS pn_runs_expand(const pn_runs *runs, pn_rows rows, uint8_t *out, pennon_error *error);
 
+/* Finds the runs of `count` values, at least one, and returns how many they are. Both outputs have
+ * room for `count`. */
+size_t pn_runs_find(const uint8_t *values, size_t width, size_t count, uint8_t *run_values,
+                    uint8_t *lengths);
+
 #endif

@@ -44,3 +44,39 @@ pennon_status pn_strings_of_block(pn_bytes block, size_t count, pn_rows rows, pn
     if (in.overrun) return pn_corrupt(error, "a block of values is cut short");
     return check_strings(offsets, width, pn_cursor_rest(&in), count, rows, out, error);
 }
+
+PN_INLINE void move_offsets(uint8_t *restrict to, const uint8_t *restrict from, size_t width,
+                            size_t count, uint64_t by) {
+    for (size_t i = 0; i < count; i++) pn_uint_put(to, width, i, pn_uint_at(from, width, i) + by);
+}
+
+/* The first offset becomes `origin`. */
+static pennon_status put_strings(pn_strings strings, pn_rows rows, uint64_t origin, pn_buffer *out,
+                                 pennon_error *error) {
+    const size_t width = strings.offset_width, count = rows.count + 1;
+    const uint8_t *offsets = strings.offsets + rows.first * width;
+    const uint64_t start = pn_uint_at(offsets, width, 0),
+                   end = pn_uint_at(offsets, width, rows.count);
+    PN_TRY(pn_buffer_reserve(out, count * width, error));
+    if (width == 4) move_offsets(pn_buffer_end(out), offsets, 4, count, origin - start);
+    if (width == 8) move_offsets(pn_buffer_end(out), offsets, 8, count, origin - start);
+    out->size += count * width;
+    return end > start ? pn_buffer_append(out, strings.bytes + start, end - start, error)
+                       : PENNON_OK;
+}
+
+pennon_status pn_strings_put_chunk(pn_strings strings, pn_rows rows, pn_buffer *out,
+                                   pennon_error *error) {
+    const size_t width = strings.offset_width, start = out->size;
+    PN_TRY(put_strings(strings, rows, (rows.count + 1) * width, out, error));
+    return pn_buffer_append_zeros(out, (start - out->size) % width, error);
+}
+
+pennon_status pn_strings_put_block(pn_strings strings, pn_rows rows, pn_buffer *out,
+                                   pennon_error *error) {
+    const uint64_t width = strings.offset_width, bits = width * 8,
+                   bytes_at = (rows.count + 3) * width;
+    PN_TRY(pn_buffer_append(out, &bits, width, error));
+    PN_TRY(pn_buffer_append(out, &bytes_at, width, error));
+    return put_strings(strings, rows, 0, out, error);
+}

@@ -15,4 +15,11 @@ PN_STATUS pn_strings_of_chunk(pn_bytes buffer, size_t offset_width, size_t count
 PN_STATUS pn_strings_of_block(pn_bytes block, size_t count, pn_rows rows, pn_strings *out,
                               pennon_error *error);
 
+/* Both append a range of `strings`, with offsets as wide as theirs. A chunk's buffer is padded to a
+ * multiple of that width. */
+PN_STATUS pn_strings_put_chunk(pn_strings strings, pn_rows rows, pn_buffer *out,
+                               pennon_error *error);
+PN_STATUS pn_strings_put_block(pn_strings strings, pn_rows rows, pn_buffer *out,
+                               pennon_error *error);
+
 #endif

@@ -112,30 +112,30 @@ static pennon_status index_rows(pn_workspace *work, constant *page, pennon_error
 
 static pennon_status parse(const pn_file_reader *reader, pn_bytes message, const pn_array *model,
                            pn_page_layout *layout, pennon_error *error) {
-    enum { LAYERS = 5, VALUE, REP, DEF, REP_COUNT, DEF_COUNT };
     constant *page = (constant *)layout;
     pn_arena *arena = &layout->base.arena;
     const pn_extent *buffers = layout->page->buffers;
     const size_t value_buffers = layout->page->buffer_count % 2;
-    pn_proto_field at[DEF_COUNT + 1];
+    pn_proto_field at[PN_CONSTANT_PAGE_DEF_COUNT + 1];
     if (!pn_proto_fields(message, at, PN_COUNT(at)) || layout->page->buffer_count > 3 ||
-        (value_buffers && at[VALUE].number))
+        (value_buffers && at[PN_CONSTANT_PAGE_VALUE].number))
         return pn_corrupt(error, "a constant layout is malformed");
-    PN_TRY(pn_layers_parse(message, LAYERS, arena, &layout->layers, error));
+    PN_TRY(pn_layers_parse(message, PN_CONSTANT_PAGE_LAYERS, arena, &layout->layers, error));
     PN_TRY(pn_dictionary_create(model, &layout->base.dictionary, error));
     pn_array *value = &layout->base.dictionary->values;
-    if (at[VALUE].number) PN_TRY(set_value(value, at[VALUE].bytes, error));
+    if (at[PN_CONSTANT_PAGE_VALUE].number)
+        PN_TRY(set_value(value, at[PN_CONSTANT_PAGE_VALUE].bytes, error));
     if (value_buffers) PN_TRY(load_value(reader, buffers[0], value, error));
 
     if (layout->page->buffer_count >= 2) {
         pn_extent rep = buffers[value_buffers], def = buffers[value_buffers + 1];
-        if (rep.size == 0 && !at[DEF].number) {
+        if (rep.size == 0 && !at[PN_CONSTANT_PAGE_DEF].number) {
             page->plain_def = def;
         } else {
-            PN_TRY(load_levels(reader, arena, rep, at[REP], at[REP_COUNT].value, &page->levels.rep,
-                               error));
-            PN_TRY(load_levels(reader, arena, def, at[DEF], at[DEF_COUNT].value, &page->levels.def,
-                               error));
+            PN_TRY(load_levels(reader, arena, rep, at[PN_CONSTANT_PAGE_REP],
+                               at[PN_CONSTANT_PAGE_REP_COUNT].value, &page->levels.rep, error));
+            PN_TRY(load_levels(reader, arena, def, at[PN_CONSTANT_PAGE_DEF],
+                               at[PN_CONSTANT_PAGE_DEF_COUNT].value, &page->levels.def, error));
         }
     }
     return index_rows(reader->work, page, error);

@@ -41,23 +41,25 @@ static pennon_status check_spacing(full_zip *page, pennon_error *error) {
 
 static pennon_status parse(const pn_file_reader *reader, pn_bytes message, const pn_array *model,
                            pn_page_layout *layout, pennon_error *error) {
-    enum { REP_BITS = 1, DEF_BITS, VALUE_BITS, LENGTH_BITS, VALUES = 7, LAYERS };
     (void)reader, (void)model;
     full_zip *page = (full_zip *)layout;
-    pn_proto_field at[VALUES + 1];
-    if (!pn_proto_fields(message, at, PN_COUNT(at)) || at[REP_BITS].value > 16 ||
-        at[DEF_BITS].value > 16 || at[VALUE_BITS].value % 8 != 0 ||
-        at[VALUE_BITS].value > UINT32_MAX ||
-        (at[LENGTH_BITS].number && !is_word_size(at[LENGTH_BITS].value / 8)))
+    pn_proto_field at[PN_FULL_ZIP_VALUES + 1];
+    if (!pn_proto_fields(message, at, PN_COUNT(at)) || at[PN_FULL_ZIP_REP_BITS].value > 16 ||
+        at[PN_FULL_ZIP_DEF_BITS].value > 16 || at[PN_FULL_ZIP_VALUE_BITS].value % 8 != 0 ||
+        at[PN_FULL_ZIP_VALUE_BITS].value > UINT32_MAX ||
+        (at[PN_FULL_ZIP_LENGTH_BITS].number &&
+         !is_word_size(at[PN_FULL_ZIP_LENGTH_BITS].value / 8)))
         return pn_corrupt(error, "a full-zip layout is malformed");
-    PN_TRY(pn_layers_parse(message, LAYERS, &layout->base.arena, &layout->layers, error));
-    PN_TRY(pn_encoding_parse(at[VALUES].bytes, &layout->base.arena, &page->values, error));
-    page->rep_bits = (unsigned)at[REP_BITS].value;
-    page->def_bits = (unsigned)at[DEF_BITS].value;
+    PN_TRY(
+        pn_layers_parse(message, PN_FULL_ZIP_LAYERS, &layout->base.arena, &layout->layers, error));
+    PN_TRY(
+        pn_encoding_parse(at[PN_FULL_ZIP_VALUES].bytes, &layout->base.arena, &page->values, error));
+    page->rep_bits = (unsigned)at[PN_FULL_ZIP_REP_BITS].value;
+    page->def_bits = (unsigned)at[PN_FULL_ZIP_DEF_BITS].value;
     size_t control_bits = page->rep_bits + page->def_bits;
     page->control_size = control_bits > 16 ? 4 : pn_div_up(control_bits, 8);
-    page->value_size = at[VALUE_BITS].value / 8;
-    page->length_size = at[LENGTH_BITS].value / 8;
+    page->value_size = at[PN_FULL_ZIP_VALUE_BITS].value / 8;
+    page->length_size = at[PN_FULL_ZIP_LENGTH_BITS].value / 8;
 
     bool is_indexed = page->rep_bits || page->length_size;
     if (!page->rep_bits != !layout->layers.max_rep || layout->page->buffer_count < 1U + is_indexed)

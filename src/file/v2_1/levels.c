@@ -6,11 +6,7 @@
 #include "base/wire/protobuf.h"
 #include "encoding/kernels.h"
 
-enum { VALID_ITEM = 1, VALID_LIST, NULLABLE_ITEM, NULLABLE_LIST, EMPTYABLE_LIST, BOTH_LIST };
-
-static pennon_status number_layers(pn_layer *layer, size_t count, pn_layers *out,
-                                   pennon_error *error) {
-    if (count == 0 || layer[0].is_list) return pn_corrupt(error, "a page has no leaf layer");
+pn_layers pn_layers_number(pn_layer *layer, size_t count) {
     uint16_t handed_out = 0, depth = 0;
     for (size_t i = 0; i < count; i++) {
         depth += layer[i].is_list;
@@ -23,8 +19,7 @@ static pennon_status number_layers(pn_layer *layer, size_t count, pn_layers *out
         layer[i].visible = visible;
         if (layer[i].is_list) visible = layer[i].below;
     }
-    *out = (pn_layers){count, layer, depth};
-    return PENNON_OK;
+    return (pn_layers){count, layer, depth};
 }
 
 pennon_status pn_layers_parse(pn_bytes message, uint64_t number, pn_arena *arena, pn_layers *out,
@@ -38,16 +33,32 @@ pennon_status pn_layers_parse(pn_bytes message, uint64_t number, pn_arena *arena
         for (pn_cursor kinds = pn_cursor_over(field.varints);
              field.number == number && kinds.left;) {
             uint64_t kind = pn_cursor_varint(&kinds);
-            if (kind < VALID_ITEM || kind > BOTH_LIST)
+            if (kind < PN_VALID_ITEM || kind > PN_NULLABLE_EMPTYABLE_LIST)
                 return pn_corrupt(error, "a page has a layer of kind %" PRIu64, kind);
             layer[count++] = (pn_layer){
-                .is_list = kind != VALID_ITEM && kind != NULLABLE_ITEM,
-                .has_nulls = kind == NULLABLE_ITEM || kind == NULLABLE_LIST || kind == BOTH_LIST,
-                .has_empties = kind == EMPTYABLE_LIST || kind == BOTH_LIST,
+                .is_list = kind != PN_VALID_ITEM && kind != PN_NULLABLE_ITEM,
+                .has_nulls = kind == PN_NULLABLE_ITEM || kind == PN_NULLABLE_LIST ||
+                             kind == PN_NULLABLE_EMPTYABLE_LIST,
+                .has_empties = kind == PN_EMPTYABLE_LIST || kind == PN_NULLABLE_EMPTYABLE_LIST,
             };
         }
     }
-    return number_layers(layer, count, out, error);
+    if (count == 0 || layer[0].is_list) return pn_corrupt(error, "a page has no leaf layer");
+    *out = pn_layers_number(layer, count);
+    return PENNON_OK;
+}
+
+static pn_layer_kind kind_of(const pn_layer *layer) {
+    if (!layer->is_list) return layer->has_nulls ? PN_NULLABLE_ITEM : PN_VALID_ITEM;
+    if (layer->has_empties)
+        return layer->has_nulls ? PN_NULLABLE_EMPTYABLE_LIST : PN_EMPTYABLE_LIST;
+    return layer->has_nulls ? PN_NULLABLE_LIST : PN_VALID_LIST;
+}
+
+void pn_layers_put(pn_proto_writer *out, uint32_t number, const pn_layers *layers) {
+    const size_t kinds = pn_proto_begin(out, number);
+    for (size_t i = 0; i < layers->count; i++) pn_proto_put_varint(out, kind_of(&layers->layer[i]));
+    pn_proto_end(out, kinds);
 }
 
 /* Bitmaps over the entries of some levels, in work->masks. */

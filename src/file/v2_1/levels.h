@@ -17,6 +17,8 @@
 #ifndef PN_FILE_V2_1_LEVELS_H
 #define PN_FILE_V2_1_LEVELS_H
 
+#include "base/wire/protobuf_write.h"
+#include "file/v2_1/messages.h"
 #include "file/workspace.h"
 
 typedef struct pn_layer {
@@ -32,9 +34,18 @@ typedef struct pn_layers {
     uint16_t max_rep; /* starts a row */
 } pn_layers;
 
+/* Hands out the levels to layers whose first three members are set. */
+pn_layers pn_layers_number(pn_layer *layer, size_t count);
+
 /* From the repeated field `number` of a layout message. */
 PN_STATUS pn_layers_parse(pn_bytes message, uint64_t number, pn_arena *arena, pn_layers *out,
                           pennon_error *error);
+void pn_layers_put(pn_proto_writer *out, uint32_t number, const pn_layers *layers);
+
+static inline uint16_t pn_layers_max_def(const pn_layers *layers) {
+    const pn_layer *top = &layers->layer[layers->count - 1];
+    return (uint16_t)(top->below + top->has_nulls + top->has_empties);
+}
 
 /* The arrays from a leaf up to its top-level field. */
 typedef struct pn_path {

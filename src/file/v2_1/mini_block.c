@@ -137,45 +137,37 @@ static pennon_status load_dictionary(const pn_file_reader *reader, mini_block *p
 
 static pennon_status parse(const pn_file_reader *reader, pn_bytes message, const pn_array *model,
                            pn_page_layout *layout, pennon_error *error) {
-    enum {
-        REP = 1,
-        DEF,
-        VALUES,
-        DICTIONARY,
-        DICTIONARY_SIZE,
-        LAYERS,
-        BUFFERS,
-        DEPTH,
-        ITEMS,
-        LARGE
-    };
     mini_block *page = (mini_block *)layout;
     pn_arena *arena = &layout->base.arena;
-    pn_proto_field at[LARGE + 1];
-    if (!pn_proto_fields(message, at, PN_COUNT(at)) || at[BUFFERS].value > PN_MOST_CHUNK_BUFFERS)
+    pn_proto_field at[PN_MINI_BLOCK_IS_LARGE + 1];
+    if (!pn_proto_fields(message, at, PN_COUNT(at)) ||
+        at[PN_MINI_BLOCK_BUFFERS].value > PN_MOST_CHUNK_BUFFERS)
         return pn_corrupt(error, "a mini-block layout is malformed");
-    page->buffer_count = at[BUFFERS].value;
-    page->word_size = at[LARGE].value ? 4 : 2;
-    PN_TRY(pn_layers_parse(message, LAYERS, arena, &layout->layers, error));
-    if (at[REP].number) PN_TRY(pn_encoding_parse(at[REP].bytes, arena, &page->rep, error));
-    if (at[DEF].number) PN_TRY(pn_encoding_parse(at[DEF].bytes, arena, &page->def, error));
-    PN_TRY(pn_encoding_parse(at[VALUES].bytes, arena, &page->values, error));
+    page->buffer_count = at[PN_MINI_BLOCK_BUFFERS].value;
+    page->word_size = at[PN_MINI_BLOCK_IS_LARGE].value ? 4 : 2;
+    PN_TRY(pn_layers_parse(message, PN_MINI_BLOCK_LAYERS, arena, &layout->layers, error));
+    if (at[PN_MINI_BLOCK_REP].number)
+        PN_TRY(pn_encoding_parse(at[PN_MINI_BLOCK_REP].bytes, arena, &page->rep, error));
+    if (at[PN_MINI_BLOCK_DEF].number)
+        PN_TRY(pn_encoding_parse(at[PN_MINI_BLOCK_DEF].bytes, arena, &page->def, error));
+    PN_TRY(pn_encoding_parse(at[PN_MINI_BLOCK_VALUES].bytes, arena, &page->values, error));
     if (!page->rep != !layout->layers.max_rep || layout->page->buffer_count < 2)
         return pn_corrupt(error, "a mini-block page lacks a part");
 
     pn_bytes bytes;
     PN_TRY(prefetch_metadata(reader, layout->page, error));
     PN_TRY(fetch_buffer(reader, page, 0, &bytes, error));
-    PN_TRY(parse_chunk_table(page, bytes, at[ITEMS].value, error));
+    PN_TRY(parse_chunk_table(page, bytes, at[PN_MINI_BLOCK_SLOTS].value, error));
     if (page->rep) {
-        PN_TRY(fetch_buffer(reader, page, at[DICTIONARY].number ? 3 : 2, &bytes, error));
-        PN_TRY(parse_row_index(page, bytes, at[DEPTH].value, error));
+        PN_TRY(
+            fetch_buffer(reader, page, at[PN_MINI_BLOCK_DICTIONARY].number ? 3 : 2, &bytes, error));
+        PN_TRY(parse_row_index(page, bytes, at[PN_MINI_BLOCK_INDEX_DEPTH].value, error));
     }
     if (page->chunks[page->chunk_count].first_row != layout->page->rows)
         return pn_corrupt(error, "a page's chunks do not add up to its rows");
-    if (!at[DICTIONARY].number) return PENNON_OK;
-    return load_dictionary(reader, page, at[DICTIONARY].bytes, at[DICTIONARY_SIZE].value, model,
-                           error);
+    if (!at[PN_MINI_BLOCK_DICTIONARY].number) return PENNON_OK;
+    return load_dictionary(reader, page, at[PN_MINI_BLOCK_DICTIONARY].bytes,
+                           at[PN_MINI_BLOCK_DICTIONARY_SIZE].value, model, error);
 }
 
 /* The chunk in which `row` starts, which is `from` or a later one. Most pages have chunks of one

@@ -18,14 +18,13 @@ static pennon_status choose_layout(pn_bytes message, pn_proto_field *choice, pen
                           choice->number, choice->number == 5 ? " (sparse)" : "");
 }
 
-/* A blob layout wraps the layout (1) of the descriptions, and has the layers (2) of the blobs. */
 static pennon_status parse_page(const pn_file_reader *reader, const pn_page *page,
                                 const pn_array *model, pn_page_layout **out, pennon_error *error) {
-    pn_proto_field outer, choice, blob[2];
+    pn_proto_field outer, choice, blob[PN_BLOB_PAGE_LAYOUT + 1];
     PN_TRY(choose_layout(page->encoding, &outer, error));
     choice = outer;
-    if (outer.number == PN_PAGE_BLOB && pn_proto_fields(outer.bytes, blob, 2))
-        PN_TRY(choose_layout(blob[1].bytes, &choice, error));
+    if (outer.number == PN_PAGE_BLOB && pn_proto_fields(outer.bytes, blob, PN_COUNT(blob)))
+        PN_TRY(choose_layout(blob[PN_BLOB_PAGE_LAYOUT].bytes, &choice, error));
     if (choice.number == PN_PAGE_BLOB) return pn_corrupt(error, "a blob layout is malformed");
 
     pn_page_layout *layout = *out = pn_parsed_create(READERS[choice.number]->size);
@@ -33,7 +32,8 @@ static pennon_status parse_page(const pn_file_reader *reader, const pn_page *pag
     layout->kind = (pn_page_kind)choice.number;
     layout->page = page;
     if (outer.number == PN_PAGE_BLOB)
-        PN_TRY(pn_layers_parse(outer.bytes, 2, &layout->base.arena, &layout->blob_layers, error));
+        PN_TRY(pn_layers_parse(outer.bytes, PN_BLOB_PAGE_LAYERS, &layout->base.arena,
+                               &layout->blob_layers, error));
     return READERS[layout->kind]->parse(reader, choice.bytes, model, layout, error);
 }
 

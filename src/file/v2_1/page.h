@@ -7,14 +7,6 @@
 #include "file/container.h"
 #include "file/v2_1/levels.h"
 
-/* Numbered as the format numbers them. */
-typedef enum pn_page_kind {
-    PN_PAGE_MINI_BLOCK = 1,
-    PN_PAGE_CONSTANT = 2,
-    PN_PAGE_FULL_ZIP = 3,
-    PN_PAGE_BLOB = 4
-} pn_page_kind;
-
 /* The first member of each layout's own struct. */
 typedef struct pn_page_layout {
     pn_parsed base; /* with a dictionary, what the page yields are u32 codes into it */

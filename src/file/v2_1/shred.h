@@ -1,0 +1,46 @@
+/* Shredding: turning the rows of a batch into one leaf's levels and values, as levels.h draws them.
+ * They gather in the draft of a page. */
+#ifndef PN_FILE_V2_1_SHRED_H
+#define PN_FILE_V2_1_SHRED_H
+
+#include "encoding/distinct.h"
+#include "file/v2_1/leaves.h"
+
+typedef struct pn_page_draft {
+    const pn_leaf *leaf;
+    uint64_t rows;    /* each item of a fixed-size list of structs counts as one */
+    pn_levels levels; /* by the leaf's layers; `def` is empty as long as nothing can be null */
+    /* One for each slot, with whatever lay under its nulls. Of a dictionary field, u32 codes. */
+    pn_array values;
+    pn_distinct dictionary; /* of a dictionary field: the entries of all batches so far */
+} pn_page_draft;
+
+/* Leaves *draft fit for pn_page_draft_release() when it fails. */
+PN_STATUS pn_page_draft_init(pn_page_draft *draft, const pn_leaf *leaf, pn_memory *memory,
+                             pennon_error *error);
+/* Accepts {0}, and leaves that. */
+void pn_page_draft_release(pn_page_draft *draft);
+size_t pn_page_draft_bytes(const pn_page_draft *draft);
+
+/* Scratch memory. Its buffers start empty. */
+typedef struct pn_shredder {
+    pn_buffer entries, next_entries, picks, codes;
+} pn_shredder;
+
+void pn_shredder_init(pn_shredder *shredder, pn_memory *memory);
+void pn_shredder_release(pn_shredder *shredder);
+
+typedef struct pn_shred_size {
+    uint64_t entries, bytes;
+} pn_shred_size;
+
+/* About what a range of rows would add to a draft, and no fewer entries. */
+pn_shred_size pn_shred_measure(const pn_leaf *leaf, const pn_array *batch, pn_rows rows);
+
+/* False if the keys of a dictionary field could run out on that batch. */
+bool pn_shred_has_keys_for(const pn_page_draft *draft, const pn_array *batch);
+
+PN_STATUS pn_shred(pn_shredder *shredder, const pn_array *batch, pn_rows rows, pn_page_draft *to,
+                   pennon_error *error);
+
+#endif
