@@ -13,7 +13,6 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "base/seal.h"
 #include "base/utf8.h"
 #include "base/wire/protobuf.h"
 #include "storage/location.h"
@@ -99,7 +98,6 @@ static pennon_status find_message(pn_bytes file, pn_bytes *out, pennon_error *er
 
 pennon_status pn_manifest_parse(pn_bytes file, pn_manifest *out, pennon_error *error) {
     *out = (pn_manifest){0};
-    PN_TRY(pn_seal_check(file, error));
     PN_TRY(find_message(file, &out->message, error));
     bool is_sound = true;
     pn_cursor in = pn_cursor_over(out->message);

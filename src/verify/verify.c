@@ -5,7 +5,6 @@
 #include <jansson.h>
 
 #include "base/hash.h"
-#include "base/seal.h"
 #include "exec/pipeline.h"
 #include "storage/checksums.h"
 #include "storage/location.h"
@@ -376,7 +375,6 @@ static pennon_status check_all(verifier *self, pennon_error *error) {
 pennon_status pn_verify(pn_run *run, pn_snapshot *snapshot, pn_array *problems,
                         pennon_verify_summary *summary, pennon_error *error) {
     verifier self = {.run = run, .problems = problems, .summary = summary};
-    summary->has_manifest_checksum = pn_is_sealed(pn_buffer_bytes(&snapshot->manifest));
     PN_TRY(pn_snapshot_uncached(snapshot, &self.snapshot, error));
     self.reported = json_object();
     pennon_status status = self.reported ? check_all(&self, error) : pn_out_of_memory(error);
