@@ -70,6 +70,13 @@ def streams() -> Seeds:
         with pa.ipc.new_stream(file, column.schema) as writer:
             writer.write_table(column, max_chunksize=4)
         yield str(number), file.getvalue()
+    views = pa.table({"v": pa.array(["longer than a view", None, "short"], pa.string_view())})
+    for codec in (None, "lz4", "zstd"):
+        for name, table in {"views": views, "some": rows.select([0, -1])}.items():
+            file, options = io.BytesIO(), pa.ipc.IpcWriteOptions(compression=codec)
+            with pa.ipc.new_file(file, table.schema, options=options) as writer:
+                writer.write_table(table)
+            yield f"{name}-{codec}", file.getvalue()
 
 
 def jsonb() -> list[bytes]:

@@ -1,4 +1,4 @@
-/* The Arrow IPC stream format. What is read is also written again. */
+/* The Arrow IPC stream and file formats. What is read is also written again. */
 #include "harness/mutate.h"
 
 enum { PIECE_SIZE = 300, MOST_BATCHES = 8 };
@@ -8,6 +8,13 @@ static int take_piece(void *user, void *into, size_t size, size_t *got) {
     *got = pn_min(pn_min(size, PIECE_SIZE), rest->size);
     pn_copy(into, rest->data, *got);
     *rest = (pn_bytes){rest->data + *got, rest->size - *got};
+    return 0;
+}
+
+static int take_at(void *user, uint64_t offset, void *into, size_t size, size_t *got) {
+    const pn_bytes *file = user;
+    REQUIRE(pn_within(offset, size, file->size));
+    pn_copy(into, file->data + offset, *got = size);
     return 0;
 }
 
@@ -40,7 +47,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     pn_bytes rest = {data, size};
     pennon_error error;
     struct ArrowArrayStream stream;
-    if (!succeeded(pennon_ipc_read(take_piece, &rest, &stream, &error), &error)) return 0;
+    const pennon_status status = size && data[0] == PENNON_IPC_FILE_MAGIC[0]
+                                     ? pennon_ipc_read_file(take_at, &rest, size, &stream, &error)
+                                     : pennon_ipc_read(take_piece, &rest, &stream, &error);
+    if (!succeeded(status, &error)) return 0;
     struct ArrowSchema schema;
     REQUIRE(stream.get_schema(&stream, &schema) == 0);
     copy_batches(&stream, &schema);

@@ -1,4 +1,5 @@
-/* Writes and reads the Arrow IPC stream format, for programs that link no Arrow library. */
+/* Writes Arrow IPC streams, and reads streams and files, for programs that link no Arrow library.
+ */
 #ifndef PENNON_IPC_H
 #define PENNON_IPC_H
 
@@ -34,11 +35,23 @@ typedef int (*pennon_read_fn)(void *user, void *into, size_t size, size_t *got);
 
 /* Reads the schema at once, and each batch when *out is asked for it; `read` and `user` are kept
  * until *out is released. Batches are checked, and own their memory. A stream that lacks its
- * end-of-stream marker fails there. Compression, dictionary deltas and types that no table has are
- * PENNON_UNSUPPORTED. */
+ * end-of-stream marker fails there. Batches may be compressed, and views of strings and of bytes
+ * become the plain types. Dictionary deltas and types that no table has are PENNON_UNSUPPORTED. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_ipc_read(pennon_read_fn read, void *user,
                                                           struct ArrowArrayStream *out,
                                                           pennon_error *error);
+
+/* How the Arrow IPC file format starts. */
+#define PENNON_IPC_FILE_MAGIC "ARROW1"
+
+/* As pennon_read_fn, from a position. */
+typedef int (*pennon_read_at_fn)(void *user, uint64_t offset, void *into, size_t size, size_t *got);
+
+/* As pennon_ipc_read(), for `size` bytes in the file format. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_ipc_read_file(pennon_read_at_fn read_at,
+                                                               void *user, uint64_t size,
+                                                               struct ArrowArrayStream *out,
+                                                               pennon_error *error);
 
 PENNON_END_DECLS
 

@@ -18,6 +18,10 @@ WRITE = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.
 SIZE = ctypes.c_size_t
 READ = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, SIZE, ctypes.POINTER(SIZE))
 
+READ_AT = ctypes.CFUNCTYPE(
+    ctypes.c_int, ctypes.c_void_p, ctypes.c_uint64, ctypes.c_void_p, SIZE, ctypes.POINTER(SIZE)
+)
+
 
 class Error(ctypes.Structure):
     _fields_ = (
@@ -67,32 +71,42 @@ def write_stream(schema, batches, room=None):
     return bytes(written)
 
 
-def read_stream(content):
-    """The table in a stream, whose bytes come a few at a time."""
+def read_with(function, *arguments):
     library = ctypes.CDLL(str(build.BUILD / "libpennon.so"))
-    source, stream, error = io.BytesIO(content), (ctypes.c_void_p * 5)(), Error()
-
-    @READ
-    def read(_, into, size, got):
-        piece = source.read(min(size, 500))
-        ctypes.memmove(into, piece, len(piece))
-        got[0] = len(piece)
-        return 0
-
-    if library.pennon_ipc_read(read, None, stream, ctypes.byref(error)):
+    stream, error = (ctypes.c_void_p * 5)(), Error()
+    if getattr(library, function)(*arguments, stream, ctypes.byref(error)):
         raise IpcError(error)
     with pa.RecordBatchReader._import_from_c(ctypes.addressof(stream)) as reader:
         return reader.read_all()
 
 
-def written_by_pyarrow(*batches, **options):
+def hand_over(piece, into, got):
+    ctypes.memmove(into, piece, len(piece))
+    got[0] = len(piece)
+    return 0
+
+
+def read_stream(content):
+    """The table in a stream, whose bytes come a few at a time."""
+    source = io.BytesIO(content)
+    read = READ(lambda _, into, size, got: hand_over(source.read(min(size, 500)), into, got))
+    return read_with("pennon_ipc_read", read, None)
+
+
+def read_file(content):
+    read = READ_AT(lambda _, at, into, size, got: hand_over(content[at : at + size], into, got))
+    return read_with("pennon_ipc_read_file", read, None, ctypes.c_uint64(len(content)))
+
+
+def written_by_pyarrow(*batches, new=pa.ipc.new_stream, **options):
     sink = io.BytesIO()
-    with pa.ipc.new_stream(
-        sink, batches[0].schema, options=pa.ipc.IpcWriteOptions(**options)
-    ) as to:
+    with new(sink, batches[0].schema, options=pa.ipc.IpcWriteOptions(**options)) as to:
         for batch in batches:
             to.write_batch(batch)
     return sink.getvalue()
+
+
+FORMATS = {"stream": (pa.ipc.new_stream, read_stream), "file": (pa.ipc.new_file, read_file)}
 
 
 def round_trip(*batches):
@@ -154,6 +168,35 @@ def test_every_type_with_nulls_without_them_and_without_rows(kind):
 def test_all_types_in_one_batch():
     columns = [pa.array([None, values[0], values[-1]], kind) for kind, values in VALUES.items()]
     round_trip(pa.record_batch(columns, [f"列 {i}" for i in range(len(columns))]))
+
+
+@pytest.mark.parametrize("compression", [None, "lz4", "zstd"])
+@pytest.mark.parametrize("form", FORMATS)
+def test_streams_and_files_with_any_compression(form, compression):
+    new, read = FORMATS[form]
+    columns = [pa.array([None, *values[-1:] * 299], kind) for kind, values in VALUES.items()]
+    batch = pa.record_batch(columns, [str(i) for i in range(len(columns))])
+    large = pa.record_batch({"n": pa.repeat(7, 1_200_000)})
+    for batches in [batch, batch.slice(0, 0), batch.slice(7)], [large]:
+        content = written_by_pyarrow(*batches, new=new, compression=compression)
+        assert_tables_equal(read(content), pa.Table.from_batches(batches))
+
+
+def test_views_become_the_plain_types():
+    def table(text, binary):
+        values = ["", None, "twelve bytes", *(f"größer als zwölf {i}" for i in range(4000))]
+        strings = pa.array(values, text)
+        columns = {
+            "s": strings,
+            "l": pa.array(
+                [[value and value.encode()] if value else [] for value in values], pa.list_(binary)
+            ),
+            "d": pa.DictionaryArray.from_arrays([i % 2 * 3 for i in range(len(values))], strings),
+        }
+        return pa.record_batch(columns)
+
+    content = written_by_pyarrow(table(pa.string_view(), pa.binary_view()))
+    assert_tables_equal(read_stream(content), pa.table(table(pa.string(), pa.binary())))
 
 
 def test_metadata_nullability_and_extension_types():
@@ -223,20 +266,27 @@ def test_a_failed_write_is_reported_wherever_it_happens():
         assert caught.value.status == STORAGE
 
 
-def test_a_stream_that_is_cut_anywhere_is_an_error():
-    stream = written_by_pyarrow(*[pa.record_batch({"d": words("a", None), "n": [1, 2]})] * 2)
-    for size in range(0, len(stream), 4):
+@pytest.mark.parametrize("form", FORMATS)
+def test_data_that_is_cut_anywhere_is_an_error(form):
+    new, read = FORMATS[form]
+    batch = pa.record_batch({"d": words("a", None), "n": [1, 2]})
+    content = written_by_pyarrow(batch, batch, new=new)
+    for size in range(0, len(content), 4):
         with pytest.raises((IpcError, OSError), match="cut short"):
-            read_stream(stream[:size])
+            read(content[:size])
 
 
-def test_a_stream_with_any_byte_changed_is_an_error_or_valid():
+@pytest.mark.parametrize(("form", "compression"), [("stream", None), ("file", "lz4")])
+def test_data_with_any_byte_changed_is_an_error_or_valid(form, compression):
+    new, read = FORMATS[form]
     columns = {"d": words("a", None), "l": [["größe", None], []], "s": [{"b": True}, None]}
     columns["m"] = pa.array([[(1, None)], None], pa.map_(pa.int8(), pa.int8()))
-    stream, outcomes = written_by_pyarrow(pa.record_batch(columns)), set()
-    for at, change in itertools.product(range(len(stream)), (1, 8, 128)):
+    columns["v"] = pa.array(["longer than a view", "short"], pa.string_view())
+    content = written_by_pyarrow(pa.record_batch(columns), new=new, compression=compression)
+    outcomes = set()
+    for at, change in itertools.product(range(len(content)), (1, 8, 128)):
         try:
-            table = read_stream(stream[:at] + bytes([stream[at] ^ change]) + stream[at + 1 :])
+            table = read(content[:at] + bytes([content[at] ^ change]) + content[at + 1 :])
         except (IpcError, OSError, pa.ArrowNotImplementedError):
             outcomes.add("error")
         else:
@@ -247,12 +297,12 @@ def test_a_stream_with_any_byte_changed_is_an_error_or_valid():
 
 def test_what_the_reader_lacks_is_refused_by_name():
     growing = [pa.record_batch({"d": words(*letters)}) for letters in ("a", "ab")]
-    with pytest.raises(pa.ArrowNotImplementedError, match="without compression"):
-        read_stream(written_by_pyarrow(pa.record_batch({"n": [1]}), compression="zstd"))
     with pytest.raises(pa.ArrowNotImplementedError, match="dictionary deltas"):
         read_stream(written_by_pyarrow(*growing, emit_dictionary_deltas=True))
-    with pytest.raises(IpcError, match="such as a view") as caught:
-        read_stream(written_by_pyarrow(pa.record_batch({"v": pa.array(["a"], pa.string_view())})))
+    with pytest.raises(IpcError, match="such as a union or a list view") as caught:
+        read_stream(
+            written_by_pyarrow(pa.record_batch({"v": pa.array([[1]], pa.list_view(pa.int8()))}))
+        )
     assert caught.value.status == UNSUPPORTED
     with pytest.raises(IpcError, match="not in the Arrow IPC stream format") as caught:
         read_stream(b"id,title\n1,a\n")

@@ -9,20 +9,17 @@
 #include "arrow/ipc/file_read.h"
 
 #include "arrow/ipc/flat_reader.h"
+#include "arrow/ipc/inflate.h"
 #include "arrow/ipc/message.h"
 #include "base/cursor.h"
+#include "pennon/ipc.h"
 #include "runtime/zstd_spares.h"
 
-#define MAGIC "ARROW1"
-
 /* Slots, in the order of Arrow's declarations. */
-enum { FOOTER_SCHEMA = 1, FOOTER_BATCHES = 3 };
 enum { SCHEMA_ENDIANNESS = 0, SCHEMA_FIELDS = 1 };
 enum { FIELD_TYPE_TAG = 2, FIELD_TYPE = 3, FIELD_DICTIONARY = 4, INT_BIT_WIDTH = 0 };
-enum { COMPRESSION_CODEC = 0 };
 
-enum { TYPE_INT = 2, CODEC_ZSTD = 1 };
-enum { MAGIC_SIZE = 6, BLOCK_SIZE = 24, MOST_PADDING = 64 };
+enum { TYPE_INT = 2, MOST_PADDING = 64 };
 
 static pennon_status malformed(pennon_error *error) {
     return pn_corrupt(error, "the metadata of an Arrow file is malformed");
@@ -57,7 +54,6 @@ static pennon_status append_buffer(pn_bytes stored, bool is_compressed, size_t s
     return PENNON_OK;
 }
 
-/* A block is the i64 position of a message, its i32 size, padding, and the i64 size of the body. */
 static pennon_status append_batch(pn_flat_reader *in, uint64_t block, uint64_t most, pn_buffer *out,
                                   pennon_error *error) {
     uint64_t start = pn_flat_load(in, block, 8);
@@ -73,7 +69,7 @@ static pennon_status append_batch(pn_flat_reader *in, uint64_t block, uint64_t m
     bool is_compressed = pn_flat_find(in, batch, PN_RECORDS_COMPRESSION) != 0;
     uint64_t codec = is_compressed
                          ? pn_flat_get(in, pn_flat_child(in, batch, PN_RECORDS_COMPRESSION),
-                                       COMPRESSION_CODEC, 1)
+                                       PN_COMPRESSION_CODEC, 1)
                          : 0;
 
     bool is_sound = pn_flat_get(in, message, PN_MESSAGE_TAG, 1) == PN_IPC_RECORDS &&
@@ -81,7 +77,7 @@ static pennon_status append_batch(pn_flat_reader *in, uint64_t block, uint64_t m
                     body <= in->bytes.size && pn_within(offset, size, in->bytes.size - body);
     if (!is_sound || in->overrun) return malformed(error);
     if (rows > most) return pn_corrupt(error, "an Arrow file has more values than are possible");
-    if (is_compressed && codec != CODEC_ZSTD)
+    if (is_compressed && codec != PN_IPC_ZSTD)
         return pn_unsupported(error, PENNON_REASON_ENCODING,
                               "an Arrow file is compressed with a codec other than zstd");
     if (rows == 0) return PENNON_OK;
@@ -91,14 +87,17 @@ static pennon_status append_batch(pn_flat_reader *in, uint64_t block, uint64_t m
 
 pennon_status pn_ipc_read_integers(pn_bytes file, uint64_t most, pn_buffer *out,
                                    pennon_error *error) {
-    if (file.size < 2 * MAGIC_SIZE + 4 || memcmp(file.data, MAGIC, MAGIC_SIZE) != 0 ||
-        memcmp(file.data + file.size - MAGIC_SIZE, MAGIC, MAGIC_SIZE) != 0)
+    if (file.size < 2 * PN_IPC_MAGIC_SIZE + 4 ||
+        memcmp(file.data, PENNON_IPC_FILE_MAGIC, PN_IPC_MAGIC_SIZE) != 0 ||
+        memcmp(file.data + file.size - PN_IPC_MAGIC_SIZE, PENNON_IPC_FILE_MAGIC,
+               PN_IPC_MAGIC_SIZE) != 0)
         return pn_corrupt(error, "not an Arrow file, or one that is cut short");
     pn_flat_reader in = {.bytes = file};
-    uint64_t footer_end = file.size - MAGIC_SIZE - 4;
+    uint64_t footer_end = file.size - PN_IPC_MAGIC_SIZE - 4;
     uint64_t footer = pn_flat_follow(&in, footer_end - pn_flat_load(&in, footer_end, 4));
-    bool has_integers = is_one_integer_column(&in, pn_flat_child(&in, footer, FOOTER_SCHEMA));
-    uint64_t blocks = pn_flat_child(&in, footer, FOOTER_BATCHES);
+    bool has_integers =
+        is_one_integer_column(&in, pn_flat_child(&in, footer, PN_IPC_FOOTER_SCHEMA));
+    uint64_t blocks = pn_flat_child(&in, footer, PN_IPC_FOOTER_BATCHES);
     uint64_t block_count = pn_flat_load(&in, blocks, 4);
     if (in.overrun) return malformed(error);
     if (!has_integers)
@@ -107,7 +106,7 @@ pennon_status pn_ipc_read_integers(pn_bytes file, uint64_t most, pn_buffer *out,
     size_t start = out->size;
     for (uint64_t i = 0; i < block_count; i++) {
         uint64_t left = pn_min(most, UINT32_MAX) - (out->size - start) / 4;
-        PN_TRY(append_batch(&in, blocks + 4 + i * BLOCK_SIZE, left, out, error));
+        PN_TRY(append_batch(&in, blocks + 4 + i * PN_IPC_BLOCK_SIZE, left, out, error));
     }
     return PENNON_OK;
 }

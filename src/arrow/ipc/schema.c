@@ -25,6 +25,7 @@ static const uint8_t type_tags[] = {
     [PN_FIXED_BINARY] = 15, [PN_FIXED_LIST] = 16,   [PN_MAP] = 17,        [PN_DURATION] = 18,
     [PN_LARGE_BINARY] = 19, [PN_LARGE_STRING] = 20, [PN_LARGE_LIST] = 21,
 };
+enum { BINARY_VIEW_TAG = 23, STRING_VIEW_TAG = 24 };
 
 /* The format numbers units of time as pn_time_unit does. */
 static void set_parameters(const pn_type *type, pn_flat_slot *slots) {
@@ -211,27 +212,28 @@ static pennon_status read_type(schema_reader *self, uint64_t tag, uint64_t table
         return PENNON_OK;
     }
     return pn_unsupported(error, PENNON_REASON_TYPE,
-                          "the Arrow stream has a type that no Lance table has, such as a view or "
-                          "a union; cast that column before writing it");
+                          "the Arrow stream has a type that no Lance table has, such as a union "
+                          "or a list view; cast that column before writing it");
 }
 
 /* Puts the type that has been read below a dictionary. */
-static pennon_status read_encoding(schema_reader *self, uint64_t table, pn_type *type,
+static pennon_status read_encoding(schema_reader *self, uint64_t table, pn_field *field,
                                    pennon_error *error) {
     pn_field *values = PN_NEW(self->arena, pn_field, 1);
     if (!values) return pn_out_of_memory(error);
     uint64_t id = pn_flat_get(&self->in, table, 0, 8);
     if (id > INT32_MAX) return malformed(error);
-    *values = (pn_field){.name = "", .id = (int32_t)id, .nullable = true, .type = *type};
+    *values = (pn_field){.name = "", .id = field->id, .nullable = true, .type = field->type};
+    field->id = (int32_t)id;
     pn_type key = {.id = PN_INT32};
     if (pn_flat_find(&self->in, table, 1))
         PN_TRY(
             read_type(self, type_tags[PN_INT32], pn_flat_child(&self->in, table, 1), &key, error));
-    *type = (pn_type){.id = PN_DICTIONARY,
-                      .key = key.id,
-                      .ordered = pn_flat_get(&self->in, table, 2, 1),
-                      .child_count = 1,
-                      .children = values};
+    field->type = (pn_type){.id = PN_DICTIONARY,
+                            .key = key.id,
+                            .ordered = pn_flat_get(&self->in, table, 2, 1),
+                            .child_count = 1,
+                            .children = values};
     return PENNON_OK;
 }
 
@@ -249,11 +251,15 @@ static pennon_status read_field(schema_reader *self, uint64_t table, int depth, 
     *out = (pn_field){.id = PN_NO_FIELD_ID, .nullable = pn_flat_get(in, table, NULLABLE, 1)};
     PN_TRY(read_text(self, table, NAME, &out->name, error));
     PN_TRY(read_metadata(self, table, METADATA, out, error));
-    PN_TRY(read_type(self, pn_flat_get(in, table, TYPE_TAG, 1), pn_flat_child(in, table, TYPE),
-                     &out->type, error));
+    uint64_t tag = pn_flat_get(in, table, TYPE_TAG, 1);
+    if (tag == BINARY_VIEW_TAG || tag == STRING_VIEW_TAG) {
+        out->id = PN_IPC_VIEWS;
+        tag = type_tags[tag == STRING_VIEW_TAG ? PN_STRING : PN_BINARY];
+    }
+    PN_TRY(read_type(self, tag, pn_flat_child(in, table, TYPE), &out->type, error));
     PN_TRY(read_children(self, table, CHILDREN, depth, &out->type, error));
     if (pn_type_validate(&out->type, NULL) != PENNON_OK) return malformed(error);
-    return is_encoded ? read_encoding(self, pn_flat_child(in, table, DICTIONARY), &out->type, error)
+    return is_encoded ? read_encoding(self, pn_flat_child(in, table, DICTIONARY), out, error)
                       : PENNON_OK;
 }
 
