@@ -19,6 +19,7 @@ static const pn_field VERSION_COLUMNS[] = {
     COLUMN("version", false, .id = PN_UINT64),
     COLUMN("timestamp", true, .id = PN_TIMESTAMP, .unit = PN_MICRO, .zone = "UTC"),
     COLUMN("rows", true, .id = PN_UINT64),
+    COLUMN("operation", true, .id = PN_STRING),
 };
 static const pn_field TAG_COLUMNS[] = {
     COLUMN("name", false, .id = PN_STRING),
@@ -75,7 +76,21 @@ static pennon_status add_text(pn_array *column, const char *text, pennon_error *
 
 /* One version that we cannot read must not hide the others. */
 static bool is_tolerable(pennon_status status) {
-    return status != PENNON_OUT_OF_MEMORY && status != PENNON_STORAGE;
+    return status != PENNON_OUT_OF_MEMORY && status != PENNON_STORAGE && status != PENNON_CANCELLED;
+}
+
+static pennon_status add_operation(const pn_history *history, const pn_manifest *manifest,
+                                   pn_array *column, pennon_error *error) {
+    pennon_error failure;
+    pn_buffer file = {0};
+    pn_transaction transaction;
+    pennon_status status =
+        pn_history_read_transaction(history, manifest, &file, &transaction, &failure);
+    pn_buffer_release(&file);
+    if (!is_tolerable(status)) return pn_fail(error, status, "%s", failure.message);
+    const pn_transaction_kind kind =
+        status == PENNON_OK ? transaction.kind : PN_TRANSACTION_UNKNOWN;
+    return add_text(column, pn_transaction_name(kind, manifest->version), error);
 }
 
 static pennon_status add_version(const pn_snapshot *pinned, const pn_history *history,
@@ -94,6 +109,8 @@ static pennon_status add_version(const pn_snapshot *pinned, const pn_history *hi
     PN_TRY(add_number(&rows->children[0], true, version, error));
     PN_TRY(add_number(&rows->children[1], is_parsed && microseconds, microseconds, error));
     PN_TRY(add_number(&rows->children[2], status == PENNON_OK, live_rows, error));
+    PN_TRY(is_parsed ? add_operation(history, &manifest, &rows->children[3], error)
+                     : add_text(&rows->children[3], NULL, error));
     return pn_array_grow(rows, 1, error);
 }
 

@@ -4,7 +4,7 @@
  *   object_type   "table", "namespace" or "table_version"
  *   location      a table's directory
  *
- * The table's metadata (field 19 of its manifest) holds flags that a reader must know. With the
+ * The table's metadata holds flags that a reader must know. With the
  * flag 1, the parts of an object_id have "%25" for "%" and "%24" for "$". */
 #include "catalog/directory_manifest.h"
 
@@ -12,7 +12,7 @@
 
 #include "arrow/convert.h"
 #include "base/cpu.h"
-#include "base/wire/protobuf.h"
+#include "format/message.h"
 #include "runtime/cancel_scope.h"
 #include "storage/location.h"
 #include "table/deletions.h"
@@ -22,7 +22,7 @@
 #define FLAGS_KEY "lance.namespace.manifest.reader_feature_flags"
 #define WRITER_FLAGS_KEY "lance.namespace.manifest.writer_feature_flags"
 
-enum { TABLE_METADATA = 19, BATCH_ROWS = 4096, COMMIT_RETRIES = 20, LONGEST_PAUSE_MS = 500 };
+enum { BATCH_ROWS = 4096, COMMIT_RETRIES = 20, LONGEST_PAUSE_MS = 500 };
 enum { OBJECT_ID, OBJECT_TYPE, LOCATION, COLUMN_COUNT };
 
 typedef struct reading {
@@ -47,13 +47,13 @@ static bool is(pn_bytes bytes, const char *text) {
 
 static pennon_status read_flags(reading *self, pennon_error *error) {
     pn_manifest manifest;
-    PN_TRY(pn_manifest_parse(pn_buffer_bytes(&self->snapshot->manifest), &manifest, error));
+    PN_TRY(pn_manifest_of(self->snapshot, &manifest, error));
     pn_cursor in = pn_cursor_over(manifest.message);
-    for (pn_proto_field field, pair[3]; pn_proto_next(&in, &field);) {
-        if (field.number != TABLE_METADATA) continue;
+    for (pn_proto_field field, pair[PN_MAP_VALUE + 1]; pn_proto_next(&in, &field);) {
+        if (field.number != PN_MANIFEST_TABLE_METADATA) continue;
         if (!pn_proto_fields(field.bytes, pair, PN_COUNT(pair)))
             return pn_corrupt(error, "the table's metadata is malformed");
-        pn_bytes key = pair[1].bytes, value = pair[2].bytes;
+        pn_bytes key = pair[PN_MAP_KEY].bytes, value = pair[PN_MAP_VALUE].bytes;
         if (is(key, "table_version_management") && is(value, "true"))
             return pn_unsupported(
                 error, PENNON_REASON_FEATURE_FLAG,

@@ -4,6 +4,7 @@
 
 #include "storage/http/url.h"
 #include "storage/location.h"
+#include "table/dataset.h"
 
 static pennon_status settle_location(const pn_lookup *table, pn_description *found,
                                      pennon_error *error) {
@@ -156,6 +157,13 @@ pennon_status pn_entry_open(const pennon_open_options *options, const pn_entry *
     status = pn_snapshot_open_listed(made->location, &resolved, &listed, out, error);
     if (status == PENNON_OK) *entry = made;
     return pn_error_add_context(error, status, "table '%s'", name.text);
+}
+
+void pn_entry_attach(const pn_entry *entry, pennon_dataset *dataset) {
+    if (!entry) return;
+    dataset->entry = entry;
+    dataset->storage_options = entry->options.items;
+    dataset->storage_option_count = entry->options.count;
 }
 
 pennon_status pn_entry_locate(const pennon_open_options *options, bool may_declare,

@@ -27,6 +27,9 @@ static inline pn_lookup pn_entry_lookup(const pn_entry *entry, pn_arena *arena) 
 PN_STATUS pn_entry_open(const pennon_open_options *options, const pn_entry **entry,
                         pn_snapshot **out, pennon_error *error);
 
+/* Tells a new dataset that the catalog named its table, unless `entry` is NULL. */
+void pn_entry_attach(const pn_entry *entry, pennon_dataset *dataset);
+
 /* For a writer of a table that may have no version yet: its entry, and a store that has the
  * catalog's credentials and can be written to. Closing the store ends the entry.
  *

@@ -1,11 +1,3 @@
-/* The index section lies in the manifest's file, as a u32 size and a message.
- *
- *   IndexSection    1 segments
- *   IndexMetadata   1 uuid (1 its 16 bytes), 2 field ids, 3 name, 4 the version that it was built
- *                   from, 5 Roaring bitmap of fragment ids, 6 details (1 type name, 2 message),
- *                   7 version, 8 time of creation, 9 base, 10 files (1 name, 2 size)
- *
- * Segments with one name make one index. */
 #include "index/list.h"
 
 #include <stdlib.h>
@@ -14,6 +6,7 @@
 #include "base/hash.h"
 #include "base/utf8.h"
 #include "base/wire/protobuf.h"
+#include "format/index.h"
 #include "index/coverage.h"
 #include "index/trust.h"
 #include "table/files.h"
@@ -21,20 +14,6 @@
 #include "table/mem_wal.h"
 #include "table/row_ids.h"
 #include "table/selector.h"
-
-enum {
-    UUID = 1,
-    FIELDS,
-    NAME,
-    READ_VERSION,
-    FRAGMENTS,
-    DETAILS,
-    VERSION,
-    CREATED,
-    BASE,
-    FILES,
-    ENTRY_FIELDS
-};
 
 #define NEVER UINT64_MAX
 
@@ -53,7 +32,7 @@ static const struct {
 
 typedef struct entry {
     pn_bytes message;
-    pn_proto_field at[ENTRY_FIELDS];
+    pn_proto_field at[PN_INDEX_ENTRY_FILES + 1];
     const char *name, *type;
 } entry;
 
@@ -76,11 +55,13 @@ static bool is_text(pn_bytes text) {
 /* "/lance.table.BTreeIndexDetails" is a BTREE. */
 static pennon_status read_kind(pn_arena *arena, entry *stored, pn_segment *out,
                                pennon_error *error) {
-    pn_proto_field any[3];
-    if (!pn_proto_fields(stored->at[DETAILS].bytes, any, 3) || !is_text(any[1].bytes))
+    pn_proto_field any[PN_INDEX_DETAILS_MESSAGE + 1];
+    if (!pn_proto_fields(stored->at[PN_INDEX_ENTRY_DETAILS].bytes, any, PN_COUNT(any)) ||
+        !is_text(any[PN_INDEX_DETAILS_TYPE].bytes))
         return malformed(error);
-    out->details = any[2].bytes;
-    char *type = pn_arena_copy(arena, any[1].bytes.data, any[1].bytes.size);
+    out->details = any[PN_INDEX_DETAILS_MESSAGE].bytes;
+    char *type = pn_arena_copy(arena, any[PN_INDEX_DETAILS_TYPE].bytes.data,
+                               any[PN_INDEX_DETAILS_TYPE].bytes.size);
     if (!type) return pn_out_of_memory(error);
     if (strrchr(type, '.')) type = strrchr(type, '.') + 1;
     for (char *letter = type; *letter; letter++) {
@@ -99,12 +80,17 @@ static pennon_status read_kind(pn_arena *arena, entry *stored, pn_segment *out,
 
 static pennon_status read_place(const parser *in, const entry *stored, pn_segment *out,
                                 pennon_error *error) {
-    const pn_bytes uuid = pn_proto_bytes(stored->at[UUID].bytes, 1);
+    const pn_bytes uuid =
+        pn_proto_bytes(stored->at[PN_INDEX_ENTRY_UUID].bytes, PN_INDEX_UUID_BYTES);
     if (uuid.size != PN_UUID_BYTES) return malformed(error);
     const pn_base own = {.is_table = true, .location = in->snapshot->directory};
     const pn_base *base =
-        stored->at[BASE].number ? pn_snapshot_base(in->snapshot, stored->at[BASE].value) : &own;
-    if (!base) return pn_corrupt(error, "there is no base path %" PRIu64, stored->at[BASE].value);
+        stored->at[PN_INDEX_ENTRY_BASE].number
+            ? pn_snapshot_base(in->snapshot, stored->at[PN_INDEX_ENTRY_BASE].value)
+            : &own;
+    if (!base)
+        return pn_corrupt(error, "there is no base path %" PRIu64,
+                          stored->at[PN_INDEX_ENTRY_BASE].value);
     pn_arena *arena = &in->list->arena;
     out->uuid = pn_arena_strdup(arena, pn_uuid_print(uuid.data).text);
     if (out->uuid)
@@ -116,7 +102,7 @@ static pennon_status read_place(const parser *in, const entry *stored, pn_segmen
 static pennon_status read_segment(const parser *in, entry *stored, pn_segment *out,
                                   pennon_error *error) {
     out->entry = stored->message;
-    out->version = stored->at[VERSION].value;
+    out->version = stored->at[PN_INDEX_ENTRY_VERSION].value;
     PN_TRY(read_kind(&in->list->arena, stored, out, error));
     out->stores_ids =
         in->snapshot->has_stable_row_ids && out->version < KINDS[out->kind].addresses_from;
@@ -125,10 +111,11 @@ static pennon_status read_segment(const parser *in, entry *stored, pn_segment *o
 
 static const char *find_obstacle(const parser *in, const pn_index *index, const entry *stored,
                                  const pn_segment *segment) {
-    pn_cursor field = pn_cursor_over(stored->at[FIELDS].varints);
+    pn_cursor field = pn_cursor_over(stored->at[PN_INDEX_ENTRY_FIELDS].varints);
     if (segment->kind == PN_INDEX_OTHER) return "this kind of index is not read";
     if (segment->version > KINDS[segment->kind].newest) return "its version is too new";
-    if (pn_proto_count_varints(stored->message, FIELDS) != 1) return "it is not on one column";
+    if (pn_proto_count_varints(stored->message, PN_INDEX_ENTRY_FIELDS) != 1)
+        return "it is not on one column";
     if (segment->kind != index->kind || index->field_count != 1 ||
         (int32_t)pn_cursor_varint(&field) != index->field_ids[0])
         return "its segments disagree on what they index";
@@ -136,20 +123,21 @@ static const char *find_obstacle(const parser *in, const pn_index *index, const 
     if (segment->stores_ids && segment->kind != PN_INDEX_VECTOR &&
         !pn_child_by_id(&in->snapshot->schema, index->field_ids[0], 0))
         return "its writer did not follow updates to a nested field";
-    if (!stored->at[FRAGMENTS].bytes.size) return "it does not say which fragments it covers";
+    if (!stored->at[PN_INDEX_ENTRY_FRAGMENTS].bytes.size)
+        return "it does not say which fragments it covers";
     return in->list->reuse.is_opaque ? "rows have moved in a way that is not read" : NULL;
 }
 
 static pennon_status read_fields(pn_arena *arena, pn_bytes message, pn_index *out,
                                  pennon_error *error) {
-    size_t most = pn_proto_count_varints(message, FIELDS);
+    size_t most = pn_proto_count_varints(message, PN_INDEX_ENTRY_FIELDS);
     int32_t *ids = PN_NEW(arena, int32_t, most);
     if (!ids) return pn_out_of_memory(error);
     out->field_ids = ids;
     pn_cursor in = pn_cursor_over(message);
     for (pn_proto_field field; pn_proto_next(&in, &field);) {
         pn_cursor values = pn_cursor_over(field.varints);
-        while (field.number == FIELDS && values.left && out->field_count < most)
+        while (field.number == PN_INDEX_ENTRY_FIELDS && values.left && out->field_count < most)
             ids[out->field_count++] = (int32_t)pn_cursor_varint(&values);
         if (values.overrun) return malformed(error);
     }
@@ -180,13 +168,14 @@ static pennon_status read_index(parser *in, size_t first, pn_index *out, pennon_
         out->kind = segments->kind;
         out->type = entries->type;
         segments[i].obstacle = find_obstacle(in, out, &entries[i], &segments[i]);
-        PN_TRY(pn_coverage_read(&in->coverage, entries[i].at[FRAGMENTS].bytes, &in->list->arena,
-                                &segments[i], error));
+        PN_TRY(pn_coverage_read(&in->coverage, entries[i].at[PN_INDEX_ENTRY_FRAGMENTS].bytes,
+                                &in->list->arena, &segments[i], error));
         segments[i].reading = hash_reading(in->snapshot, out, &segments[i]);
         if (!segments[i].obstacle)
-            pn_trust_assess(
-                in->snapshot, &in->list->reuse, pn_snapshot_field(in->snapshot, out->field_ids[0]),
-                entries[i].at[READ_VERSION].value, entries[i].at[CREATED].value, &segments[i]);
+            pn_trust_assess(in->snapshot, &in->list->reuse,
+                            pn_snapshot_field(in->snapshot, out->field_ids[0]),
+                            entries[i].at[PN_INDEX_ENTRY_READ_VERSION].value,
+                            entries[i].at[PN_INDEX_ENTRY_CREATED_MS].value, &segments[i]);
     }
     pn_coverage_settle(&in->coverage, segments, count);
     return PENNON_OK;
@@ -196,11 +185,12 @@ static pennon_status read_entries(parser *in, pn_bytes section, pn_traffic *traf
                                   pennon_error *error) {
     pn_cursor entries = pn_cursor_over(section);
     for (pn_proto_field field; pn_proto_next(&entries, &field);) {
-        if (field.number != 1) continue;
+        if (field.number != PN_INDEX_SECTION_ENTRIES) continue;
         entry *stored = &in->entries[in->count];
         stored->message = field.bytes;
-        if (!pn_proto_fields(field.bytes, stored->at, ENTRY_FIELDS)) return malformed(error);
-        pn_bytes name = stored->at[NAME].bytes;
+        if (!pn_proto_fields(field.bytes, stored->at, PN_COUNT(stored->at)))
+            return malformed(error);
+        pn_bytes name = stored->at[PN_INDEX_ENTRY_NAME].bytes;
         if (!is_text(name)) return malformed(error);
         stored->name = pn_arena_copy(&in->list->arena, name.data, name.size);
         if (!stored->name) return pn_out_of_memory(error);
@@ -231,7 +221,7 @@ static pennon_status parse(parser *in, pn_traffic *traffic, pennon_error *error)
         return pn_corrupt(error, "they lie outside the manifest");
     section.data = (const uint8_t *)pn_arena_copy(&list->arena, section.data, section.size);
     if (!section.data) return pn_out_of_memory(error);
-    in->entries = pn_calloc(pn_proto_count(section, 1), sizeof *in->entries);
+    in->entries = pn_calloc(pn_proto_count(section, PN_INDEX_SECTION_ENTRIES), sizeof *in->entries);
     if (!in->entries) return pn_out_of_memory(error);
     PN_TRY(read_entries(in, section, traffic, error));
     qsort(in->entries, in->count, sizeof *in->entries, compare_entries);
@@ -281,10 +271,11 @@ void pn_index_list_release(pn_index_list *list) { pn_cached_release((pn_cached *
 
 uint64_t pn_segment_file_size(const pn_segment *segment, const char *name) {
     pn_cursor in = pn_cursor_over(segment->entry);
-    for (pn_proto_field field, file[3]; pn_proto_next(&in, &field);) {
-        if (field.number == FILES && pn_proto_fields(field.bytes, file, 3) &&
-            pn_bytes_equal(file[1].bytes, pn_bytes_of(name)))
-            return file[2].value;
+    for (pn_proto_field field, file[PN_INDEX_FILE_SIZE + 1]; pn_proto_next(&in, &field);) {
+        if (field.number == PN_INDEX_ENTRY_FILES &&
+            pn_proto_fields(field.bytes, file, PN_COUNT(file)) &&
+            pn_bytes_equal(file[PN_INDEX_FILE_NAME].bytes, pn_bytes_of(name)))
+            return file[PN_INDEX_FILE_SIZE].value;
     }
     return 0;
 }

@@ -18,6 +18,7 @@
 
 #include "base/hash.h"
 #include "table/field_audit.h"
+#include "table/manifest.h"
 
 enum { TOMBSTONE = -2 };
 
@@ -31,14 +32,18 @@ static const release LANCE_8 = {8, 1782864000000}, LANCE_15 = {15, 1793750400000
 typedef struct evidence {
     const pn_snapshot *snapshot;
     uint64_t created_ms;
-    unsigned long major, minor; /* of the version's writer; ULONG_MAX for another library */
+    unsigned long major, minor; /* of the indexes' last writer; ULONG_MAX for another library */
     bool has_early_files, has_doubtful_lists, is_remapped_twice;
 } evidence;
 
-static void read_release(const char *writer, evidence *out) {
-    const char *digits = pn_without_prefix(writer, "lance ");
+static void read_release(const pn_snapshot *snapshot, evidence *out) {
+    pn_manifest manifest;
+    char digits[32] = "";
     out->major = (unsigned long)-1;
-    if (!digits) return;
+    if (pn_manifest_of(snapshot, &manifest, NULL) != PENNON_OK || !manifest.lance_release.size)
+        return;
+    memcpy(digits, manifest.lance_release.data,
+           pn_min(manifest.lance_release.size, sizeof digits - 1));
     char *rest;
     out->major = strtoul(digits, &rest, 10);
     out->minor = *rest == '.' ? strtoul(rest + 1, NULL, 10) : 0;
@@ -119,7 +124,7 @@ void pn_trust_assess(const pn_snapshot *snapshot, const pn_reuse *reuse, const p
         return;
     }
     evidence seen = {snapshot, .created_ms = created_ms};
-    read_release(snapshot->writer, &seen);
+    read_release(snapshot, &seen);
     segment->basis = pn_hash(segment->entry.data, segment->entry.size, 0);
     inspect_fragments(&seen, reuse, column, dataset_version, segment);
     segment->doubts = doubts_of(&seen, segment);

@@ -19,7 +19,3 @@ bool pn_option_is_public(pennon_option option) {
     }
     return is_known;
 }
-
-bool pn_uri_is_public(const char *uri) {
-    return !pn_location_scheme(uri).size || !strpbrk(uri, "@?#");
-}

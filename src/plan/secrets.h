@@ -8,7 +8,4 @@
 bool pn_option_is_public(pennon_option option);
 bool pn_catalog_option_is_public(pennon_option option);
 
-/* If not, pn_location_name() gives what may be shown of it. */
-bool pn_uri_is_public(const char *uri);
-
 #endif

@@ -174,3 +174,7 @@ pn_location_label pn_location_name(const char *location) {
                    (int)pn_min(size, sizeof label.text - 41), rest);
     return label;
 }
+
+bool pn_uri_is_public(const char *uri) {
+    return !pn_location_scheme(uri).size || !strpbrk(uri, "@?#");
+}

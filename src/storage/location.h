@@ -35,4 +35,7 @@ typedef struct pn_location_label {
 } pn_location_label;
 pn_location_label pn_location_name(const char *location);
 
+/* Whether it has no such parts. */
+bool pn_uri_is_public(const char *uri);
+
 #endif

@@ -18,4 +18,14 @@ struct pennon_dataset {
     const char *file_formats, *public_uri; /* for pennon_dataset_describe() */
 };
 
+static inline bool pn_is_pin(const pennon_open_options *options) {
+    return options->version || options->tag || options->has_as_of;
+}
+
+/* A dataset of the snapshot, which it retains, with the storage options of that one's store. It has
+ * the declared schema of `like`, which may be NULL, and fails if the snapshot does not meet that.
+ */
+PN_STATUS pn_dataset_create(pn_snapshot *snapshot, pennon_dataset *like, pennon_dataset **out,
+                            pennon_error *error);
+
 #endif

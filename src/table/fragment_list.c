@@ -1,22 +1,14 @@
-/*   fragment    1 id, 2 data files, 3 deletions, 4 physical rows, 11 overlays;
- *               row ids, creation versions and update versions: 5, 9 and 7 as messages, or
- *               12, 14 and 13 to say that they are hidden columns
- *   data file   1 path, 2 field ids, 3 their columns, 4 major, 5 minor, 6 size, 7 base
- *   deletions   1 kind (0 Arrow, 1 Roaring), 2 version read, 3 id, 4 rows, 7 base, 8 inline bitmap
- *
- * Without a base, data files are in data/ and deletions in _deletions/ of the branch. */
 #include "table/fragment_list.h"
 
 #include <stdlib.h>
 
 #include "base/wire/protobuf.h"
 #include "file/file.h"
+#include "format/fragment.h"
 #include "storage/location.h"
 #include "table/deletions.h"
 
 #define NO_BASE UINT64_MAX
-
-enum { MANIFEST_FRAGMENTS = 2, FRAGMENT_FILES = 2, FILE_FIELDS = 2, FILE_COLUMNS = 3 };
 
 /* Neighbouring fragments nearly always have files of the same layouts, which then share arrays. */
 enum { REMEMBERED_LAYOUTS = 8 };
@@ -109,14 +101,15 @@ static pennon_status check_distinct(const int32_t *numbers, size_t count, const 
 
 static pennon_status read_layout(pn_arena *arena, pn_bytes message, pn_data_file *file,
                                  pennon_error *error) {
-    size_t count = pn_proto_count_varints(message, FILE_FIELDS);
-    size_t column_count = pn_proto_count_varints(message, FILE_COLUMNS);
+    size_t count = pn_proto_count_varints(message, PN_DATA_FILE_FIELDS);
+    size_t column_count = pn_proto_count_varints(message, PN_DATA_FILE_COLUMNS);
     if (column_count != count && column_count != 0)
         return pn_corrupt(error, "a data file has %zu fields in %zu columns", count, column_count);
     int32_t *ids = PN_NEW(arena, int32_t, 2 * count);
     if (!ids) return pn_out_of_memory(error);
     int32_t *columns = ids + count;
-    if (!read_integers(message, FILE_FIELDS, ids) || !read_integers(message, FILE_COLUMNS, columns))
+    if (!read_integers(message, PN_DATA_FILE_FIELDS, ids) ||
+        !read_integers(message, PN_DATA_FILE_COLUMNS, columns))
         return malformed(error);
     file->field_count = count;
     file->field_ids = ids;
@@ -145,18 +138,18 @@ static pennon_status read_data_file(parser *state, pn_bytes message, layout *las
     uint64_t base = NO_BASE;
     pn_cursor in = pn_cursor_over(message);
     for (pn_proto_field field; pn_proto_next(&in, &field);) {
-        pn_bytes *list = field.number == FILE_FIELDS ? &stored.field_ids : &stored.columns;
+        pn_bytes *list = field.number == PN_DATA_FILE_FIELDS ? &stored.field_ids : &stored.columns;
         switch (field.number) {
-        case 1: path = field.bytes; break;
-        case FILE_FIELDS:
-        case FILE_COLUMNS:
+        case PN_DATA_FILE_PATH: path = field.bytes; break;
+        case PN_DATA_FILE_FIELDS:
+        case PN_DATA_FILE_COLUMNS:
             if (list->size) stored.file = NULL; /* it comes in pieces, and is not compared */
             *list = field.varints;
             break;
-        case 4: file->major = (uint32_t)field.value; break;
-        case 5: file->minor = (uint32_t)field.value; break;
-        case 6: file->size = field.value; break;
-        case 7: base = (uint32_t)field.value; break;
+        case PN_DATA_FILE_MAJOR: file->major = (uint32_t)field.value; break;
+        case PN_DATA_FILE_MINOR: file->minor = (uint32_t)field.value; break;
+        case PN_DATA_FILE_SIZE: file->size = field.value; break;
+        case PN_DATA_FILE_BASE: base = (uint32_t)field.value; break;
         default: break;
         }
     }
@@ -182,12 +175,12 @@ static pennon_status read_deletions(parser *state, pn_bytes message, pn_fragment
     uint64_t kind = 0, version = 0, id = 0, base_id = NO_BASE;
     pn_cursor in = pn_cursor_over(message);
     for (pn_proto_field field; pn_proto_next(&in, &field);) {
-        if (field.number == 1) kind = field.value;
-        if (field.number == 2) version = field.value;
-        if (field.number == 3) id = field.value;
-        if (field.number == 4) fragment->deleted_rows = field.value;
-        if (field.number == 7) base_id = (uint32_t)field.value;
-        if (field.number == 8) source->bitmap = field.bytes;
+        if (field.number == PN_DELETIONS_KIND) kind = field.value;
+        if (field.number == PN_DELETIONS_READ_VERSION) version = field.value;
+        if (field.number == PN_DELETIONS_ID) id = field.value;
+        if (field.number == PN_DELETIONS_ROWS) fragment->deleted_rows = field.value;
+        if (field.number == PN_DELETIONS_BASE) base_id = (uint32_t)field.value;
+        if (field.number == PN_DELETIONS_BITMAP) source->bitmap = field.bytes;
     }
     if (in.overrun) return malformed(error);
     if (source->bitmap.size) return PENNON_OK;
@@ -212,22 +205,23 @@ static pennon_status read_outline(parser *state, pn_bytes message, pn_fragment *
     pn_cursor in = pn_cursor_over(message);
     for (pn_proto_field field; pn_proto_next(&in, &field);) {
         switch (field.number) {
-        case 1: id = field.value; break;
-        case FRAGMENT_FILES: fragment->file_count++; break;
-        case 3: deletions = field; break;
-        case 4: fragment->rows = field.value; break;
-        case 5: lineage[PN_LINEAGE_ID].message = field.bytes; break;
-        case 7: lineage[PN_LINEAGE_UPDATED_AT].message = field.bytes; break;
-        case 9: lineage[PN_LINEAGE_CREATED_AT].message = field.bytes; break;
-        case 12: lineage[PN_LINEAGE_ID].is_column = true; break;
-        case 13: lineage[PN_LINEAGE_UPDATED_AT].is_column = true; break;
-        case 14: lineage[PN_LINEAGE_CREATED_AT].is_column = true; break;
-        case 6:
-        case 8:
-        case 10:
-        case 11:
+        case PN_FRAGMENT_ID: id = field.value; break;
+        case PN_FRAGMENT_FILES: fragment->file_count++; break;
+        case PN_FRAGMENT_DELETIONS: deletions = field; break;
+        case PN_FRAGMENT_PHYSICAL_ROWS: fragment->rows = field.value; break;
+        case PN_FRAGMENT_ROW_IDS: lineage[PN_LINEAGE_ID].message = field.bytes; break;
+        case PN_FRAGMENT_UPDATED_AT: lineage[PN_LINEAGE_UPDATED_AT].message = field.bytes; break;
+        case PN_FRAGMENT_CREATED_AT: lineage[PN_LINEAGE_CREATED_AT].message = field.bytes; break;
+        case PN_FRAGMENT_ROW_IDS_COLUMN: lineage[PN_LINEAGE_ID].is_column = true; break;
+        case PN_FRAGMENT_UPDATED_AT_COLUMN: lineage[PN_LINEAGE_UPDATED_AT].is_column = true; break;
+        case PN_FRAGMENT_CREATED_AT_COLUMN: lineage[PN_LINEAGE_CREATED_AT].is_column = true; break;
+        case PN_FRAGMENT_ROW_IDS_FILE:
+        case PN_FRAGMENT_UPDATED_AT_FILE:
+        case PN_FRAGMENT_CREATED_AT_FILE:
+        case PN_FRAGMENT_OVERLAYS:
             return pn_unsupported(error, PENNON_REASON_FEATURE_FLAG, "%s are not supported",
-                                  field.number == 11 ? "overlay files" : "external row id files");
+                                  field.number == PN_FRAGMENT_OVERLAYS ? "overlay files"
+                                                                       : "external row id files");
         default: break;
         }
     }
@@ -249,7 +243,7 @@ static pennon_status read_data_files(parser *state, pn_bytes message, pn_fragmen
     size_t i = 0;
     pn_cursor in = pn_cursor_over(message);
     for (pn_proto_field field; i < fragment->file_count && pn_proto_next(&in, &field);) {
-        if (field.number != FRAGMENT_FILES) continue;
+        if (field.number != PN_FRAGMENT_FILES) continue;
         layout *last = &state->layouts[i % REMEMBERED_LAYOUTS];
         PN_TRY(read_data_file(state, field.bytes, last, &files[i++], error));
     }
@@ -333,7 +327,7 @@ pennon_status pn_fragment_list_parse(pn_snapshot *snapshot, const pn_manifest *m
     parser state = {.snapshot = snapshot, .arena = &snapshot->arena};
     pn_cursor in = pn_cursor_over(manifest->message);
     for (pn_proto_field field; pn_proto_next(&in, &field);) {
-        if (field.number != MANIFEST_FRAGMENTS) continue;
+        if (field.number != PN_MANIFEST_FRAGMENTS) continue;
         pn_fragment *fragment = &fragments[snapshot->fragment_count++];
         PN_TRY(read_fragment(&state, field.bytes, fragment, error));
         fragment->live_before = snapshot->live_rows;

@@ -5,10 +5,10 @@
 
 #include "base/wire/protobuf.h"
 #include "file/file.h"
+#include "format/sequence.h"
 #include "storage/location.h"
 #include "table/files.h"
 
-enum { LIST_ITEM = 1, RUN_SPAN = 1, RUN_VERSION };
 enum { ROWS_PER_READ = 1 << 16 };
 
 typedef struct stretch {
@@ -50,13 +50,13 @@ static pn_sequence repeated(uint64_t number, uint64_t count) {
 
 static pennon_status add_item(builder *to, pn_bytes message, pennon_error *error) {
     pn_sequence numbers;
-    pn_proto_field run[RUN_VERSION + 1];
+    pn_proto_field run[PN_RUN_VERSION + 1];
     const bool is_run = to->kind != PN_LINEAGE_ID;
     if (is_run && !pn_proto_fields(message, run, PN_COUNT(run)))
         return pn_corrupt(error, "their description is malformed");
-    PN_TRY(pn_sequence_parse(is_run ? run[RUN_SPAN].bytes : message, &to->out->arena, &numbers,
+    PN_TRY(pn_sequence_parse(is_run ? run[PN_RUN_SPAN].bytes : message, &to->out->arena, &numbers,
                              error));
-    return add(to, is_run ? repeated(run[RUN_VERSION].value, numbers.count) : numbers, error);
+    return add(to, is_run ? repeated(run[PN_RUN_VERSION].value, numbers.count) : numbers, error);
 }
 
 static pennon_status add_message(builder *to, pn_bytes message, pennon_error *error) {
@@ -65,7 +65,7 @@ static pennon_status add_message(builder *to, pn_bytes message, pennon_error *er
         return add(to, repeated(1, to->expected_rows), error);
     pn_cursor in = pn_cursor_over(message);
     for (pn_proto_field field; pn_proto_next(&in, &field);) {
-        if (field.number == LIST_ITEM) PN_TRY(add_item(to, field.bytes, error));
+        if (field.number == PN_SEQUENCE_ITEMS) PN_TRY(add_item(to, field.bytes, error));
     }
     return in.overrun ? pn_corrupt(error, "their description is malformed") : PENNON_OK;
 }

@@ -1,123 +1,18 @@
-/* A manifest file:
- *
- *   sections that a scan does not need: the indexes, the transaction
- *   u32 size, then a Manifest message
- *   u64 position of that size, u16 major, u16 minor, "LANC"
- *
- *   Manifest   2 fragments, 3 version, 6 position of the indexes, 7 commit time (1 seconds,
- *              2 nanoseconds), 9 reader flags, 13 writer (1 library, 2 release), 18 bases,
- *              20 branch; for the rest see schema.c
- *   base       1 id, 3 is a table's root, 4 location */
 #include "table/manifest.h"
 
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "base/utf8.h"
 #include "base/wire/protobuf.h"
+#include "format/flags.h"
 #include "storage/location.h"
 #include "table/fragment_list.h"
 #include "table/schema.h"
 
-enum { FOOTER_SIZE = 16, MANIFEST_BASES = 18, FLAG_STABLE_ROW_IDS = 1 << 1 };
-
-/* The reader flags, by bit. Some that concern only writers or indexes ask nothing of a scan. */
-static const struct {
-    const char *name;
-    bool is_read;
-} FLAGS[] = {
-    {"deletion files", true},
-    {"stable row ids", true},
-    {"files of format 2", true},
-    {"table configuration", true},
-    {"base paths", true},
-    {"no transaction files", true},
-    {"overlay files", false},
-    {"covering indexes", true},
-    {"mixed file versions", true},
-    {"a fragment reuse index with stable row ids", true},
-    {"a fragment reuse index with transitions", true},
-    {"row lineage in hidden columns", true},
-    {"a fragment tree", false},
-    {"independent covering fields", true},
-    {"managed blobs", true},
-    {"field ids that are never reused", true},
-    {"zone seeds in data files", true},
-    {"clustering and fragment metadata", true},
-    {"indexes of row addresses", true},
-    {"deletions inside the manifest", true},
-};
-
-static pennon_status check_flags(uint64_t flags, pennon_error *error) {
-    for (; flags; flags &= flags - 1) {
-        unsigned bit = (unsigned)__builtin_ctzll(flags);
-        if (bit < PN_COUNT(FLAGS) && FLAGS[bit].is_read) continue;
-        return pn_unsupported(error, PENNON_REASON_FEATURE_FLAG,
-                              "the table uses %s (reader feature flag %" PRIu64
-                              ", bit %u), which Pennon " PENNON_VERSION " does not read",
-                              bit < PN_COUNT(FLAGS) ? FLAGS[bit].name : "an unknown feature",
-                              (uint64_t)1 << bit, bit);
-    }
+pennon_status pn_manifest_of(const pn_snapshot *snapshot, pn_manifest *out, pennon_error *error) {
+    PN_TRY(pn_manifest_parse(pn_buffer_bytes(&snapshot->manifest), out, error));
+    out->location = snapshot->manifest_location;
     return PENNON_OK;
-}
-
-/* Fields 1 and 2 of a small message. */
-static bool read_pair(pn_bytes message, pn_proto_field pair[2]) {
-    pair[0] = pair[1] = (pn_proto_field){0};
-    pn_cursor in = pn_cursor_over(message);
-    for (pn_proto_field field; pn_proto_next(&in, &field);) {
-        if (field.number <= 2) pair[field.number - 1] = field;
-    }
-    return !in.overrun;
-}
-
-static bool read_time(pn_bytes message, int64_t *out_ns) {
-    pn_proto_field pair[2];
-    return read_pair(message, pair) &&
-           !__builtin_mul_overflow((int64_t)pair[0].value, 1000000000, out_ns) &&
-           !__builtin_add_overflow(*out_ns, (int64_t)pair[1].value, out_ns);
-}
-
-static bool read_writer(pn_bytes message, pn_manifest *out) {
-    pn_proto_field pair[2];
-    if (!read_pair(message, pair)) return false;
-    out->writer_library = pair[0].bytes;
-    out->writer_release = pair[1].bytes;
-    return pn_is_utf8(out->writer_library) && pn_is_utf8(out->writer_release);
-}
-
-static pennon_status find_message(pn_bytes file, pn_bytes *out, pennon_error *error) {
-    if (file.size < FOOTER_SIZE || memcmp(file.data + file.size - 4, "LANC", 4) != 0)
-        return pn_corrupt(error, "not a manifest, or one that is cut short");
-    pn_cursor in = pn_cursor_over((pn_bytes){file.data, file.size - FOOTER_SIZE});
-    pn_cursor_bytes(&in, pn_load(file.data + file.size - FOOTER_SIZE, 8));
-    *out = pn_cursor_bytes(&in, pn_cursor_u32le(&in));
-    if (in.overrun || in.left) return pn_corrupt(error, "the manifest does not fill its place");
-    return PENNON_OK;
-}
-
-pennon_status pn_manifest_parse(pn_bytes file, pn_manifest *out, pennon_error *error) {
-    *out = (pn_manifest){0};
-    PN_TRY(find_message(file, &out->message, error));
-    bool is_sound = true;
-    pn_cursor in = pn_cursor_over(out->message);
-    for (pn_proto_field field; is_sound && pn_proto_next(&in, &field);) {
-        switch (field.number) {
-        case 2: out->fragment_count++; break;
-        case 3: out->version = field.value; break;
-        case 6:
-            out->has_indexes = true;
-            out->index_section = field.value;
-            break;
-        case 7: is_sound = read_time(field.bytes, &out->committed_ns); break;
-        case 9: out->reader_flags = field.value; break;
-        case 13: is_sound = read_writer(field.bytes, out); break;
-        case MANIFEST_BASES: out->base_count++; break;
-        case 20: out->branch = field.bytes; break;
-        default: break;
-        }
-    }
-    return is_sound && !in.overrun ? PENNON_OK : pn_corrupt(error, "the manifest is malformed");
 }
 
 /* A branch refers to its table, or to the branch that it came from, by the path that its writer
@@ -139,9 +34,9 @@ static pennon_status read_base(pn_snapshot *snapshot, pn_bytes message, pn_base 
     pn_bytes stored = {0};
     pn_cursor in = pn_cursor_over(message);
     for (pn_proto_field field; pn_proto_next(&in, &field);) {
-        if (field.number == 1) out->id = (uint32_t)field.value;
-        if (field.number == 3) out->is_table = field.value != 0;
-        if (field.number == 4) stored = field.bytes;
+        if (field.number == PN_BASE_ID) out->id = (uint32_t)field.value;
+        if (field.number == PN_BASE_IS_TABLE) out->is_table = field.value != 0;
+        if (field.number == PN_BASE_LOCATION) stored = field.bytes;
     }
     if (in.overrun || stored.size == 0 || memchr(stored.data, 0, stored.size))
         return pn_corrupt(error, "a base path is malformed");
@@ -167,7 +62,7 @@ static pennon_status read_bases(const pn_manifest *manifest, pn_snapshot *snapsh
     snapshot->bases = bases;
     pn_cursor in = pn_cursor_over(manifest->message);
     for (pn_proto_field field; pn_proto_next(&in, &field);) {
-        if (field.number == MANIFEST_BASES)
+        if (field.number == PN_MANIFEST_BASES)
             PN_TRY(read_base(snapshot, field.bytes, &bases[snapshot->base_count++], error));
     }
     qsort(bases, snapshot->base_count, sizeof *bases, compare_bases);
@@ -196,8 +91,8 @@ static const char *name_writer(pn_arena *arena, pn_bytes library, pn_bytes relea
 
 static pennon_status describe_rows(const pn_manifest *manifest, pn_snapshot *snapshot,
                                    pennon_error *error) {
-    PN_TRY(check_flags(manifest->reader_flags, error));
-    snapshot->has_stable_row_ids = manifest->reader_flags & FLAG_STABLE_ROW_IDS;
+    PN_TRY(pn_flags_check_readable(manifest->reader_flags, error));
+    snapshot->has_stable_row_ids = manifest->reader_flags & PN_FLAG_STABLE_ROW_IDS;
     snapshot->writer =
         name_writer(&snapshot->arena, manifest->writer_library, manifest->writer_release);
     if (!snapshot->writer) return pn_out_of_memory(error);
@@ -219,10 +114,8 @@ pennon_status pn_manifest_describe(const pn_manifest *manifest, pn_snapshot *sna
 }
 
 bool pn_manifest_index_section(const pn_snapshot *snapshot, pn_bytes *out) {
-    pn_cursor file = pn_cursor_over(pn_buffer_bytes(&snapshot->manifest));
-    pn_cursor_bytes(&file, snapshot->index_section);
-    *out = pn_cursor_bytes(&file, pn_cursor_u32le(&file));
-    return snapshot->has_indexes && !file.overrun;
+    return snapshot->has_indexes &&
+           pn_manifest_section(pn_buffer_bytes(&snapshot->manifest), snapshot->index_section, out);
 }
 
 pennon_status pn_manifest_count_rows(const pn_manifest *manifest, const pn_snapshot *sibling,

@@ -1,25 +1,12 @@
-/* The manifest: the one file that describes a version. */
+/* From a manifest to a snapshot. */
 #ifndef PN_TABLE_MANIFEST_H
 #define PN_TABLE_MANIFEST_H
 
+#include "format/manifest.h"
 #include "table/snapshot.h"
 
-/* Its plain facts. The bytes point into the file's. */
-typedef struct pn_manifest {
-    const char *location; /* set by whoever read the file */
-    pn_bytes message;
-    uint64_t version;
-    int64_t committed_ns;
-    uint64_t reader_flags;
-    pn_bytes writer_library, writer_release;
-    pn_bytes branch;
-    bool has_indexes;
-    uint64_t index_section;
-    size_t fragment_count;
-    size_t base_count;
-} pn_manifest;
-
-PN_STATUS pn_manifest_parse(pn_bytes file, pn_manifest *out, pennon_error *error);
+/* That of a snapshot, parsed again. */
+PN_STATUS pn_manifest_of(const pn_snapshot *snapshot, pn_manifest *out, pennon_error *error);
 
 /* Fills in the rest of a snapshot that has its context, store, locations, version and the file that
  * `manifest` was parsed from. Reads other files only for the counts that old manifests lack. */

@@ -10,10 +10,10 @@
 
 #include "base/uuid.h"
 #include "base/wire/protobuf.h"
+#include "format/index.h"
 #include "table/manifest.h"
 #include "table/refs.h"
 
-enum { ENTRY_NAME = 3, ENTRY_DETAILS = 6, ANY_MESSAGE = 2, UUID_BYTES = 1 };
 enum { DETAILS_MERGED = 9, DETAILS_DIRECTORY_ID = 13 };
 enum { MERGED_SHARD = 1, MERGED_GENERATION = 2 };
 enum { SHARD_FLUSHED_ENTRIES = 3, SHARD_NEXT_GENERATION = 6 };
@@ -26,17 +26,12 @@ typedef struct log_reader {
 } log_reader;
 
 static bool find_details(const pn_snapshot *snapshot, pn_bytes *out) {
-    pn_bytes section;
-    if (!pn_manifest_index_section(snapshot, &section)) return false;
-    pn_cursor in = pn_cursor_over(section);
-    for (pn_proto_field entry, at[ENTRY_DETAILS + 1]; pn_proto_next(&in, &entry);) {
-        if (!pn_proto_fields(entry.bytes, at, PN_COUNT(at)) ||
-            !pn_bytes_equal(at[ENTRY_NAME].bytes, pn_bytes_of(PN_MEM_WAL_INDEX)))
-            continue;
-        *out = pn_proto_bytes(at[ENTRY_DETAILS].bytes, ANY_MESSAGE);
-        return true;
-    }
-    return false;
+    pn_bytes section, entry;
+    if (!pn_manifest_index_section(snapshot, &section) ||
+        !pn_index_section_find(section, PN_MEM_WAL_INDEX, &entry))
+        return false;
+    *out = pn_proto_bytes(pn_proto_bytes(entry, PN_INDEX_ENTRY_DETAILS), PN_INDEX_DETAILS_MESSAGE);
+    return true;
 }
 
 static uint64_t merged_generation(pn_bytes details, const char *shard) {
@@ -44,7 +39,7 @@ static uint64_t merged_generation(pn_bytes details, const char *shard) {
     for (pn_proto_field field, at[MERGED_GENERATION + 1]; pn_proto_next(&in, &field);) {
         if (field.number != DETAILS_MERGED || !pn_proto_fields(field.bytes, at, PN_COUNT(at)))
             continue;
-        pn_bytes id = pn_proto_bytes(at[MERGED_SHARD].bytes, UUID_BYTES);
+        pn_bytes id = pn_proto_bytes(at[MERGED_SHARD].bytes, PN_INDEX_UUID_BYTES);
         if (id.size == PN_UUID_BYTES && strcmp(pn_uuid_print(id.data).text, shard) == 0)
             return at[MERGED_GENERATION].value;
     }

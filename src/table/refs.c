@@ -90,7 +90,7 @@ static pennon_status explain_miss(const pn_table *table, pn_ref_kind kind, const
 
 /* No name can lead out of the directory, since its slashes are encoded. */
 static pennon_status locate(const pn_table *table, pn_ref_kind kind, const char *name,
-                            bool only_slashes, char **out, pennon_error *error) {
+                            bool only_slashes, const char **out, pennon_error *error) {
     pn_text location = {0};
     bool is_uri =
         pn_location_is_remote(table->uri); /* which is decoded once more when it is used */
@@ -105,7 +105,17 @@ static pennon_status locate(const pn_table *table, pn_ref_kind kind, const char 
         }
     }
     pn_text_add(&location, ".json");
-    return pn_text_finish(&location, out, error);
+    return pn_text_store(&location, table->arena, out, error);
+}
+
+/* Writers differ in whether they encode what is not ASCII. */
+pennon_status pn_ref_locate(const pn_table *table, pn_ref_kind kind, const char *name,
+                            const char **out, pennon_error *error) {
+    PN_TRY(locate(table, kind, name, false, out, error));
+    if (pn_is_ascii(pn_bytes_of(name))) return PENNON_OK;
+    int64_t changed_ns;
+    pennon_status status = pn_store_changed(table->store, *out, &changed_ns, error);
+    return status == PENNON_NOT_FOUND ? locate(table, kind, name, true, out, error) : status;
 }
 
 static pennon_status parse_ref(pn_arena *arena, pn_ref_kind kind, pn_bytes text, pn_ref *out,
@@ -127,10 +137,10 @@ static pennon_status parse_ref(pn_arena *arena, pn_ref_kind kind, pn_bytes text,
     return status;
 }
 
-static pennon_status read_spelling(const pn_table *table, pn_ref_kind kind, const char *name,
-                                   bool only_slashes, pn_ref *out, pennon_error *error) {
-    char *location = NULL;
-    PN_TRY(locate(table, kind, name, only_slashes, &location, error));
+pennon_status pn_ref_read(const pn_table *table, pn_ref_kind kind, const char *name, pn_ref *out,
+                          pennon_error *error) {
+    const char *location = NULL;
+    PN_TRY(pn_ref_locate(table, kind, name, &location, error));
     pn_buffer file = {0};
     pennon_status status = pn_store_read_all(table->store, location, NULL, &file, error);
     if (status == PENNON_OK) {
@@ -138,15 +148,6 @@ static pennon_status read_spelling(const pn_table *table, pn_ref_kind kind, cons
         status = pn_error_add_context(error, status, "%s", pn_location_name(location).text);
     }
     pn_buffer_release(&file);
-    pn_free(location);
-    return status;
-}
-
-pennon_status pn_ref_read(const pn_table *table, pn_ref_kind kind, const char *name, pn_ref *out,
-                          pennon_error *error) {
-    pennon_status status = read_spelling(table, kind, name, false, out, error);
-    if (status == PENNON_NOT_FOUND && !pn_is_ascii(pn_bytes_of(name)))
-        status = read_spelling(table, kind, name, true, out, error);
     return status == PENNON_NOT_FOUND ? explain_miss(table, kind, name, error) : status;
 }
 

@@ -23,6 +23,10 @@ typedef struct pn_ref {
 PN_STATUS pn_ref_read(const pn_table *table, pn_ref_kind kind, const char *name, pn_ref *out,
                       pennon_error *error);
 
+/* Where a ref is, if there is one, and otherwise where it belongs. */
+PN_STATUS pn_ref_locate(const pn_table *table, pn_ref_kind kind, const char *name, const char **out,
+                        pennon_error *error);
+
 typedef struct pn_names {
     const char **names; /* sorted */
     size_t count;

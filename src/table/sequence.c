@@ -1,18 +1,9 @@
-/* A U64Segment is one of
- *
- *   1 range               1 start, 2 end
- *   2 range with holes    likewise, and 3 an array of the numbers left out, ascending
- *   3 range with bitmap   likewise, and 3 a bit for each number that is in
- *   4, 5 array            sorted or not
- *
- * and an array is one of 1 u16, 2 u32 and 3 u64 values: 1 a base to add to each, 2 their bytes. */
 #include "table/sequence.h"
 
 #include "arrow/array.h"
 #include "base/wire/protobuf.h"
+#include "format/sequence.h"
 
-enum { RANGE = 1, RANGE_WITH_HOLES, RANGE_WITH_BITMAP, SORTED_ARRAY, ARRAY };
-enum { START = 1, END, LEFT_OUT, ARRAY_BASE = 1, ARRAY_BYTES };
 enum { BLOCK_BITS = 512 };
 
 static pennon_status malformed(pennon_error *error) {
@@ -29,12 +20,12 @@ static uint64_t listed_at(const pn_sequence *sequence, size_t i) {
 }
 
 static bool read_array(pn_bytes message, pn_sequence *out) {
-    pn_proto_field choice, parts[ARRAY_BYTES + 1];
-    if (!read_choice(message, &choice) || choice.number > 3 ||
+    pn_proto_field choice, parts[PN_NUMBERS_BYTES + 1];
+    if (!read_choice(message, &choice) || choice.number > PN_NUMBERS_U64 ||
         !pn_proto_fields(choice.bytes, parts, PN_COUNT(parts)))
         return false;
-    const pn_bytes bytes = parts[ARRAY_BYTES].bytes;
-    out->base = parts[ARRAY_BASE].value;
+    const pn_bytes bytes = parts[PN_NUMBERS_BYTES].bytes;
+    out->base = parts[PN_NUMBERS_BASE].value;
     out->width = 1U << choice.number;
     out->listed = (uint32_t)(bytes.size / out->width);
     out->bytes = bytes.data;
@@ -91,27 +82,27 @@ static pennon_status count_bits(pn_bytes bitmap, pn_arena *arena, pn_sequence *o
 pennon_status pn_sequence_parse(pn_bytes message, pn_arena *arena, pn_sequence *out,
                                 pennon_error *error) {
     *out = (pn_sequence){.form = PN_SEQUENCE_RANGE};
-    pn_proto_field choice, parts[LEFT_OUT + 1];
+    pn_proto_field choice, parts[PN_RANGE_LEFT_OUT + 1];
     if (!read_choice(message, &choice)) return malformed(error);
-    if (choice.number > ARRAY)
+    if (choice.number > PN_SEGMENT_ARRAY)
         return pn_unsupported(error, PENNON_REASON_ENCODING,
                               "segments of kind %" PRIu64 " are not supported", choice.number);
-    if (choice.number >= SORTED_ARRAY) {
+    if (choice.number >= PN_SEGMENT_SORTED_ARRAY) {
         if (!read_array(choice.bytes, out)) return malformed(error);
         *out = survey_list(*out);
         return PENNON_OK;
     }
     if (!pn_proto_fields(choice.bytes, parts, PN_COUNT(parts)) ||
-        parts[START].value > parts[END].value)
+        parts[PN_RANGE_START].value > parts[PN_RANGE_END].value)
         return malformed(error);
-    uint64_t count = parts[END].value - parts[START].value;
-    out->lowest = parts[START].value;
-    out->highest = parts[END].value - 1;
-    if (choice.number == RANGE_WITH_HOLES &&
-        !count_around_holes(parts[LEFT_OUT].bytes, out, &count))
+    uint64_t count = parts[PN_RANGE_END].value - parts[PN_RANGE_START].value;
+    out->lowest = parts[PN_RANGE_START].value;
+    out->highest = parts[PN_RANGE_END].value - 1;
+    if (choice.number == PN_SEGMENT_RANGE_WITH_HOLES &&
+        !count_around_holes(parts[PN_RANGE_LEFT_OUT].bytes, out, &count))
         return malformed(error);
-    if (choice.number == RANGE_WITH_BITMAP)
-        PN_TRY(count_bits(parts[LEFT_OUT].bytes, arena, out, &count, error));
+    if (choice.number == PN_SEGMENT_RANGE_WITH_BITMAP)
+        PN_TRY(count_bits(parts[PN_RANGE_LEFT_OUT].bytes, arena, out, &count, error));
     out->count = (uint32_t)count;
     return count > UINT32_MAX ? malformed(error) : PENNON_OK;
 }

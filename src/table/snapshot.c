@@ -2,6 +2,7 @@
 #include "table/snapshot.h"
 
 #include "storage/location.h"
+#include "table/dataset.h"
 #include "table/mem_wal.h"
 #include "table/refs.h"
 #include "table/schema.h"
@@ -140,6 +141,23 @@ static pennon_status create_store(pn_snapshot *snapshot, const pennon_open_optio
                          error);
 }
 
+static pennon_status describe(pn_snapshot *snapshot, const pn_manifest *manifest, bool is_latest,
+                              pennon_error *error) {
+    snapshot->version = manifest->version;
+    PN_TRY(recognise_branch(snapshot, manifest->branch, error));
+    pennon_status status = pn_manifest_describe(manifest, snapshot, error);
+    if (status == PENNON_OK && is_latest) status = pn_mem_wal_check_merged(snapshot, error);
+    return pn_error_add_context(error, status, "version %" PRIu64 " of %s", snapshot->version,
+                                pn_location_name(snapshot->directory).text);
+}
+
+/* Hands the snapshot over, or ends it. */
+static pennon_status conclude(pn_snapshot *snapshot, pennon_status status, pn_snapshot **out) {
+    *out = status == PENNON_OK ? snapshot : NULL;
+    if (status != PENNON_OK) pn_snapshot_release(snapshot);
+    return status;
+}
+
 static pennon_status load(pn_snapshot *snapshot, const char *uri,
                           const pennon_open_options *options, bool is_listed, pennon_error *error) {
     PN_TRY(check_pin(options, error));
@@ -153,35 +171,77 @@ static pennon_status load(pn_snapshot *snapshot, const char *uri,
     pennon_status status = find_manifest(snapshot, options, &manifest, error);
     if (status == PENNON_NOT_FOUND) return explain_miss(snapshot, options->tag, is_listed, error);
     PN_TRY(status);
-    snapshot->version = manifest.version;
-    PN_TRY(recognise_branch(snapshot, manifest.branch, error));
-    status = pn_manifest_describe(&manifest, snapshot, error);
-    if (status == PENNON_OK && !options->version && !options->tag && !options->has_as_of)
-        status = pn_mem_wal_check_merged(snapshot, error);
-    return pn_error_add_context(error, status, "version %" PRIu64 " of %s", snapshot->version,
-                                pn_location_name(snapshot->directory).text);
+    return describe(snapshot, &manifest, !pn_is_pin(options), error);
 }
 
 pennon_status pn_snapshot_open_listed(const char *uri, const pennon_open_options *options,
                                       const pn_listed *listed, pn_snapshot **out,
                                       pennon_error *error) {
-    *out = NULL;
     pn_snapshot *snapshot = pn_calloc(1, sizeof *snapshot);
     if (snapshot) snapshot->refs = 1;
     pennon_status status = create_store(snapshot, options, listed, error);
     if (status == PENNON_OK) status = load(snapshot, uri, options, listed != NULL, error);
-    if (status == PENNON_OK) {
-        *out = snapshot;
-    } else {
-        pn_snapshot_release(snapshot);
-    }
-    return status;
+    return conclude(snapshot, status, out);
 }
 
 pennon_status pn_snapshot_open(const char *uri, const pennon_open_options *options,
                                pn_snapshot **out, pennon_error *error) {
     return pn_snapshot_open_listed(uri, options ? options : &(pennon_open_options){0}, NULL, out,
                                    error);
+}
+
+/* The caller ends *out, also after a failure. */
+static pennon_status create_in(const pn_branch *branch, pn_snapshot **out, pennon_error *error) {
+    pn_snapshot *snapshot = *out = pn_calloc(1, sizeof *snapshot);
+    if (!snapshot) return pn_out_of_memory(error);
+    snapshot->refs = 1;
+    snapshot->store = pn_store_retain(branch->store);
+    snapshot->registry = branch->registry;
+    PN_TRY(pn_context_acquire(branch->context, &snapshot->context, error));
+    snapshot->cache = snapshot->context->cache;
+    snapshot->index_cache = snapshot->context->index_cache;
+    snapshot->uri = pn_arena_strdup(&snapshot->arena, branch->uri);
+    snapshot->directory = pn_arena_strdup(&snapshot->arena, branch->directory);
+    if (branch->name) snapshot->branch = pn_arena_strdup(&snapshot->arena, branch->name);
+    const bool has_names =
+        snapshot->uri && snapshot->directory && (snapshot->branch || !branch->name);
+    return has_names ? PENNON_OK : pn_out_of_memory(error);
+}
+
+static pennon_status read_version(pn_snapshot *snapshot, uint64_t version, pennon_error *error) {
+    const pn_history history = pn_history_of(snapshot, &snapshot->arena);
+    pn_manifest manifest;
+    PN_TRY(version ? pn_history_read(&history, version, &snapshot->manifest, &manifest, error)
+                   : pn_history_read_latest(&history, &snapshot->manifest, &manifest, error));
+    return describe(snapshot, &manifest, version == 0, error);
+}
+
+pennon_status pn_snapshot_read(const pn_branch *branch, uint64_t version, pn_snapshot **out,
+                               pennon_error *error) {
+    pn_snapshot *snapshot;
+    pennon_status status = create_in(branch, &snapshot, error);
+    if (status == PENNON_OK) status = read_version(snapshot, version, error);
+    return conclude(snapshot, status, out);
+}
+
+static pennon_status adopt(pn_snapshot *snapshot, const char *location, pn_buffer *file,
+                           pennon_error *error) {
+    snapshot->manifest = *file;
+    *file = (pn_buffer){0};
+    snapshot->manifest_location = pn_arena_strdup(&snapshot->arena, location);
+    if (!snapshot->manifest_location) return pn_out_of_memory(error);
+    pn_manifest manifest;
+    PN_TRY(pn_manifest_of(snapshot, &manifest, error));
+    return describe(snapshot, &manifest, false, error);
+}
+
+pennon_status pn_snapshot_adopt(const pn_branch *branch, const char *location, pn_buffer *file,
+                                pn_snapshot **out, pennon_error *error) {
+    pn_snapshot *snapshot;
+    pennon_status status = create_in(branch, &snapshot, error);
+    if (status == PENNON_OK) status = adopt(snapshot, location, file, error);
+    pn_buffer_release(file);
+    return conclude(snapshot, status, out);
 }
 
 pn_snapshot *pn_snapshot_retain(pn_snapshot *snapshot) {

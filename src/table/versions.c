@@ -63,6 +63,17 @@ static pennon_status locate_manifest(const pn_history *history, uint64_t version
     return locate(history, name, out, error);
 }
 
+pennon_status pn_history_locate(const pn_history *history, uint64_t version, const char *sibling,
+                                const char **out, pennon_error *error) {
+    const bool inverted = !sibling || strcspn(strrchr(sibling, '/') + 1, ".") == INVERTED_DIGITS;
+    return locate_manifest(history, version, inverted, out, error);
+}
+
+pennon_status pn_history_locate_hint(const pn_history *history, const char **out,
+                                     pennon_error *error) {
+    return locate(history, HINT_NAME, out, error);
+}
+
 static pennon_status visit_names(const pn_history *history, pn_visit_fn visit, void *user,
                                  pennon_error *error) {
     const char *directory = NULL;
@@ -238,6 +249,18 @@ static pennon_status find_latest(const pn_history *history, bool may_use_hint, p
                                error);
 }
 
+pennon_status pn_history_latest(const pn_history *history, uint64_t *out, pennon_error *error) {
+    const pn_registry *registry = history->registry;
+    latest found = {0};
+    const char *location;
+    pennon_status status = registry
+                               ? registry->find(registry->user, history->branch, history->scratch,
+                                                &found.version, &location, error)
+                               : find_latest(history, false, NULL, &found, error);
+    *out = status == PENNON_OK ? found.version : 0;
+    return status == PENNON_NOT_FOUND ? PENNON_OK : status;
+}
+
 pennon_status pn_history_read_latest(const pn_history *history, pn_buffer *file, pn_manifest *out,
                                      pennon_error *error) {
     if (history->registry) return read_registered(history, 0, file, out, error);
@@ -297,4 +320,25 @@ pennon_status pn_history_read_as_of(const pn_history *history, int64_t time_ns, 
                             "up, so the latest at %s is unknown; pin one of those two by number",
                             found, list.versions[low], name_time(time_ns).text);
     return PENNON_OK;
+}
+
+pennon_status pn_history_read_transaction(const pn_history *history, const pn_manifest *manifest,
+                                          pn_buffer *file, pn_transaction *out,
+                                          pennon_error *error) {
+    *out = (pn_transaction){0};
+    pn_bytes message;
+    if (manifest->has_transaction) {
+        if (!pn_manifest_section(manifest->file, manifest->transaction_section, &message))
+            return pn_corrupt(error, "the transaction lies outside the manifest");
+        return pn_transaction_parse(message, out, error);
+    }
+    if (manifest->transaction_file.size == 0) return PENNON_OK;
+    const char *location;
+    PN_TRY(pn_location_join(history->scratch, history->directory, pn_bytes_of("_transactions"),
+                            &location, error));
+    PN_TRY(
+        pn_location_join(history->scratch, location, manifest->transaction_file, &location, error));
+    pennon_status status = pn_store_read_all(history->store, location, NULL, file, error);
+    if (status != PENNON_OK) return status == PENNON_NOT_FOUND ? PENNON_OK : status;
+    return pn_transaction_parse(pn_buffer_bytes(file), out, error);
 }

@@ -2,6 +2,7 @@
 #ifndef PN_TABLE_VERSIONS_H
 #define PN_TABLE_VERSIONS_H
 
+#include "format/transaction.h"
 #include "table/manifest.h"
 
 /* The manifests of a branch. */
@@ -17,6 +18,19 @@ static inline pn_history pn_history_of(const pn_snapshot *snapshot, pn_arena *sc
     return (pn_history){snapshot->store, scratch, snapshot->directory, snapshot->registry,
                         snapshot->branch};
 }
+
+static inline pn_history pn_history_of_branch(const pn_branch *branch, pn_arena *scratch) {
+    return (pn_history){branch->store, scratch, branch->directory, branch->registry, branch->name};
+}
+
+/* Where a version's manifest belongs: named as the manifest at `sibling` is, or as in a new table
+ * if that is NULL. */
+PN_STATUS pn_history_locate(const pn_history *history, uint64_t version, const char *sibling,
+                            const char **out, pennon_error *error);
+PN_STATUS pn_history_locate_hint(const pn_history *history, const char **out, pennon_error *error);
+
+/* By a listing, whatever the hint says; 0 if there are no versions. */
+PN_STATUS pn_history_latest(const pn_history *history, uint64_t *out, pennon_error *error);
 
 typedef struct pn_version_list {
     const uint64_t *versions; /* ascending, in the scratch arena */
@@ -36,5 +50,10 @@ PN_STATUS pn_history_read_latest(const pn_history *history, pn_buffer *file, pn_
                                  pennon_error *error);
 PN_STATUS pn_history_read_as_of(const pn_history *history, int64_t time_ns, pn_buffer *file,
                                 pn_manifest *out, pennon_error *error);
+
+/* The transaction that made a version, which points into the manifest or into `file`. Its kind is
+ * unknown if there is none. */
+PN_STATUS pn_history_read_transaction(const pn_history *history, const pn_manifest *manifest,
+                                      pn_buffer *file, pn_transaction *out, pennon_error *error);
 
 #endif

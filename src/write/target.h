@@ -32,6 +32,7 @@ PN_STATUS pn_target_resume(pn_target *target, uint64_t version, uint64_t digest,
 
 /* The table and branch of a dataset, with its version as the base. */
 PN_STATUS pn_target_of(pennon_dataset *dataset, pn_target *out, pennon_error *error);
+PN_STATUS pn_target_of_snapshot(pn_snapshot *snapshot, pn_target *out, pennon_error *error);
 
 void pn_target_release(pn_target *target);
 

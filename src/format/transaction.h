@@ -1,0 +1,59 @@
+/* A transaction: the change that made a version. Other writers judge by it alone whether their own
+ * change still applies. It lies in the manifest's file, and bare in _transactions/. */
+#ifndef PN_FORMAT_TRANSACTION_H
+#define PN_FORMAT_TRANSACTION_H
+
+#include "base/error.h"
+
+enum { PN_TRANSACTION_READ_VERSION = 1, PN_TRANSACTION_UUID = 2 /* as text, with hyphens */ };
+
+/* A transaction has one of these fields. */
+typedef enum pn_transaction_kind {
+    PN_TRANSACTION_UNKNOWN = 0,
+    PN_TRANSACTION_APPEND = 100,
+    PN_TRANSACTION_DELETE = 101,
+    PN_TRANSACTION_OVERWRITE = 102, /* also creates */
+    PN_TRANSACTION_CREATE_INDEX = 103,
+    PN_TRANSACTION_REWRITE = 104, /* compaction */
+    PN_TRANSACTION_MERGE = 105,   /* adds or casts columns */
+    PN_TRANSACTION_RESTORE = 106,
+    PN_TRANSACTION_RESERVE_FRAGMENTS = 107,
+    PN_TRANSACTION_UPDATE = 108,
+    PN_TRANSACTION_PROJECT = 109, /* drops or renames columns */
+    PN_TRANSACTION_UPDATE_CONFIG = 110,
+    PN_TRANSACTION_DATA_REPLACEMENT = 111,
+    PN_TRANSACTION_UPDATE_MEM_WAL = 112,
+    PN_TRANSACTION_CLONE = 113, /* also starts a branch */
+    PN_TRANSACTION_UPDATE_BASES = 114,
+    PN_TRANSACTION_DATA_OVERLAY = 115,
+} pn_transaction_kind;
+
+/* New fragments have no ids here. */
+enum { PN_APPEND_FRAGMENTS = 1 };
+enum { PN_OVERWRITE_FRAGMENTS = 1, PN_OVERWRITE_FIELDS = 2, PN_OVERWRITE_SCHEMA_METADATA = 3 };
+enum { PN_RESTORE_VERSION = 1 };
+enum { PN_MERGE_PRESERVES_NULLABILITY = 4 };
+enum { PN_PROJECT_PRESERVES_NULLABILITY = 2 };
+enum {
+    PN_CLONE_IS_SHALLOW = 1,
+    PN_CLONE_SOURCE_BRANCH = 2,
+    PN_CLONE_SOURCE_VERSION = 3,
+    PN_CLONE_SOURCE_LOCATION = 4,
+    PN_CLONE_BRANCH = 5,
+};
+
+/* The bytes point into the message. */
+typedef struct pn_transaction {
+    pn_bytes uuid;
+    pn_transaction_kind kind;
+    pn_bytes operation; /* the message of that kind */
+    /* Rows that were written for the earlier schema may not fit the one that it leaves. */
+    bool may_invalidate_rows;
+} pn_transaction;
+
+PN_STATUS pn_transaction_parse(pn_bytes message, pn_transaction *out, pennon_error *error);
+
+/* Such as "append"; NULL for an unknown kind. The overwrite that made version 1 is "create". */
+const char *pn_transaction_name(pn_transaction_kind kind, uint64_t version);
+
+#endif
