@@ -5,15 +5,18 @@ static void destroy_dataset(PyObject *capsule) {
     pennon_dataset_close(PyCapsule_GetPointer(capsule, DATASET_CAPSULE));
 }
 
+PyObject *py_adopt_dataset(pennon_dataset *dataset) {
+    PyObject *capsule = PyCapsule_New(dataset, DATASET_CAPSULE, destroy_dataset);
+    if (!capsule) pennon_dataset_close(dataset);
+    return capsule;
+}
+
 static PyObject *open_with(const char *uri, const pennon_open_options *options) {
     pennon_dataset *dataset = NULL;
     pennon_status status;
     pennon_error error;
     WITHOUT_GIL(status = pennon_dataset_open(uri, options, &dataset, &error));
-    if (status != PENNON_OK) return py_raise(&error);
-    PyObject *capsule = PyCapsule_New(dataset, DATASET_CAPSULE, destroy_dataset);
-    if (!capsule) pennon_dataset_close(dataset);
-    return capsule;
+    return status == PENNON_OK ? py_adopt_dataset(dataset) : py_raise(&error);
 }
 
 static PyObject *open_dataset(PyObject *Py_UNUSED(module), PyObject *arguments) {

@@ -34,6 +34,7 @@ extern PyMethodDef py_blob_functions[];
 extern PyMethodDef py_catalog_functions[];
 extern PyMethodDef py_dataset_functions[];
 extern PyMethodDef py_filter_functions[];
+extern PyMethodDef py_history_functions[];
 extern PyMethodDef py_join_functions[];
 extern PyMethodDef py_listing_functions[];
 extern PyMethodDef py_plan_functions[];
@@ -98,6 +99,10 @@ void py_options_release(py_options *options);
 
 /* Takes over a text that the library returned. */
 PyObject *py_adopt_text(char *text);
+
+/* dataset.c. Moves a dataset into a capsule; closes it on failure. */
+
+PyObject *py_adopt_dataset(pennon_dataset *dataset);
 
 /* catalog.c. None leaves *out as it is. */
 

@@ -153,6 +153,36 @@ class Dataset:
         """The branches that the table has now, by name, without the main one."""
         return {row.pop("name"): row for row in _native.branches(self._handle)}
 
+    def refresh(self) -> Dataset:
+        """The latest version of the same table and branch."""
+        return self._like(_native.refresh(self._handle))
+
+    def restore(self) -> Dataset:
+        """Commits this version again, as the latest of its branch, and returns that."""
+        return self._like(_native.restore(self._handle))
+
+    def create_tag(self, name: str, *, replace: bool = False) -> None:
+        """Gives this version a name. One that is in use is an error, unless `replace` moves it."""
+        _native.create_tag(self._handle, name, replace)
+
+    def delete_tag(self, name: str) -> None:
+        """Deletes a tag of the table. Its version stays."""
+        _native.delete_tag(self._handle, name)
+
+    def create_branch(self, name: str) -> Dataset:
+        """Starts a branch at this version, and returns it. No data is copied."""
+        return self._like(_native.create_branch(self._handle, name))
+
+    def delete_branch(self, name: str) -> None:
+        """Deletes a branch of the table with its versions, unless a tag or a branch needs it."""
+        _native.delete_branch(self._handle, name)
+
+    def _like(self, handle: _native.DatasetHandle) -> Dataset:
+        """Another version of this table, reached in the same way."""
+        return Dataset(
+            handle, self._has_declared_schema, self._storage_options, self._catalog, self._table_id
+        )
+
     def indexes(self) -> list[Index]:
         """The pinned version's indexes, by name, with the rows that each covers."""
         return _native.indexes(self._handle)

@@ -27,6 +27,7 @@ class Version(TypedDict):
     version: int
     timestamp: datetime | None  # None if the manifest does not tell or cannot be read
     rows: int | None
+    operation: str | None  # such as "create", "append" or "delete"
 
 
 class Tag(TypedDict):
