@@ -40,6 +40,7 @@ extern PyMethodDef py_listing_functions[];
 extern PyMethodDef py_plan_functions[];
 extern PyMethodDef py_run_functions[];
 extern PyMethodDef py_schema_functions[];
+extern PyMethodDef py_write_functions[];
 
 /* errors.c. The first two return NULL and the others false, for use in a return statement. */
 

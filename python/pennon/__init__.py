@@ -1,5 +1,6 @@
-"""A native scan engine for Lance tables.
+"""A native engine for Lance tables.
 
+    pennon.write(frame, "items.lance", mode="append")
     ds = pennon.open("items.lance", version=3)
     table = ds.scan(["id"], filter="price > 5").to_arrow()
 
@@ -14,27 +15,32 @@ from pennon._catalog import Catalog
 from pennon._dataset import Dataset, open
 from pennon._errors import (
     CancelledError,
+    ConflictError,
     CorruptError,
     Error,
     InvalidArgumentError,
     NotFoundError,
+    OutcomeUnknownError,
     SchemaMismatchError,
     StorageError,
     UnsupportedError,
 )
 from pennon._query import Join, Plan, Query, Split
 from pennon._schema import Schema
+from pennon._write import WriteJob, WritePart, begin_write, write
 
 __all__ = [
     "Blob",
     "CancelledError",
     "Catalog",
+    "ConflictError",
     "CorruptError",
     "Dataset",
     "Error",
     "InvalidArgumentError",
     "Join",
     "NotFoundError",
+    "OutcomeUnknownError",
     "Plan",
     "Query",
     "Schema",
@@ -42,8 +48,12 @@ __all__ = [
     "Split",
     "StorageError",
     "UnsupportedError",
+    "WriteJob",
+    "WritePart",
+    "begin_write",
     "configure",
     "open",
+    "write",
 ]
 
 __version__ = _native.VERSION

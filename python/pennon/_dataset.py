@@ -20,6 +20,8 @@ if TYPE_CHECKING:
         ArrowSchema,
         ArrowStream,
         Branch,
+        Compression,
+        Data,
         Index,
         Problem,
         Rows,
@@ -53,13 +55,7 @@ def open(
 
     A `schema` is checked as by Dataset.check(), and reads then return exactly that shape.
     """
-    source: bytes | tuple[str, ...]
-    if uri is not None and catalog is None and namespace is None and table is None:
-        source = os.fsencode(uri)
-    elif uri is None and catalog is not None and table is not None:
-        source = (*levels_of(namespace), table)
-    else:
-        raise TypeError("open() needs either a uri, or a catalog and a table")
+    source = uri_or_table_id("open", uri, catalog, namespace, table)
     as_of_ns = None
     if as_of is not None:
         from pennon._time import as_of_nanoseconds
@@ -72,6 +68,21 @@ def open(
     return Dataset(
         handle, schema is not None, options, catalog, () if isinstance(source, bytes) else source
     )
+
+
+def uri_or_table_id(
+    call: str,
+    uri: str | os.PathLike[str] | None,
+    catalog: Catalog | None,
+    namespace: str | Iterable[str] | None,
+    table: str | None,
+) -> bytes | tuple[str, ...]:
+    """The table's location, or its id in the catalog."""
+    if uri is not None and catalog is None and namespace is None and table is None:
+        return os.fsencode(uri)
+    if uri is None and catalog is not None and table is not None:
+        return (*levels_of(namespace), table)
+    raise TypeError(f"{call}() needs either a uri, or a catalog and a table")
 
 
 class Dataset:
@@ -380,6 +391,30 @@ class Dataset:
         """The value of a blob column in one row, as a seekable binary file; None if it is null."""
         handle = _native.open_blob(self._handle, column, position)
         return None if handle is None else Blob(handle)
+
+    def append(
+        self,
+        data: Data,
+        *,
+        tag: str | None = None,
+        compression: Compression = "fast",
+        max_rows_per_file: int | None = None,
+        max_bytes_per_file: int | None = None,
+    ) -> Dataset:
+        """Commits `data` after the table's latest rows, and returns the new version.
+
+        The arguments are those of pennon.write(). A dataset that was opened at an older version on
+        purpose refuses.
+        """
+        from pennon._data import consume, file_settings
+
+        files = file_settings(tag, compression, max_rows_per_file, max_bytes_per_file)
+        handle = consume(
+            data,
+            lambda: self.schema,
+            lambda stream: _native.append(self._handle, files, stream),
+        )
+        return self._like(handle)
 
     def __reduce__(self) -> tuple[object, ...]:
         schema = self.schema if self._has_declared_schema else None

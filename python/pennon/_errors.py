@@ -26,13 +26,13 @@ class CorruptError(Error):
 
 
 class StorageError(Error, OSError):
-    """A read failed."""
+    """A read or a write failed."""
 
     __module__ = "pennon"
 
 
 class SchemaMismatchError(Error):
-    """The table does not meet the declared schema. The message lists every mismatch."""
+    """A table or data does not meet a schema. The message lists every mismatch."""
 
     __module__ = "pennon"
 
@@ -56,6 +56,18 @@ class CancelledError(Error):
     __module__ = "pennon"
 
 
+class ConflictError(Error):
+    """Another writer's commit rules this one out. Nothing was committed."""
+
+    __module__ = "pennon"
+
+
+class OutcomeUnknownError(Error):
+    """The commit may have been made, or may yet be. Look at the table before writing again."""
+
+    __module__ = "pennon"
+
+
 _BY_STATUS: dict[str, type[Exception]] = {
     "invalid_argument": InvalidArgumentError,
     "not_found": NotFoundError,
@@ -63,6 +75,8 @@ _BY_STATUS: dict[str, type[Exception]] = {
     "storage": StorageError,
     "schema_mismatch": SchemaMismatchError,
     "cancelled": CancelledError,
+    "conflict": ConflictError,
+    "outcome_unknown": OutcomeUnknownError,
     "out_of_memory": MemoryError,
 }
 

@@ -10,6 +10,8 @@ PlanHandle = NewType("PlanHandle", object)
 FilterHandle = NewType("FilterHandle", object)
 RunHandle = NewType("RunHandle", object)
 BlobHandle = NewType("BlobHandle", object)
+JobHandle = NewType("JobHandle", object)
+PartHandle = NewType("PartHandle", object)
 
 # The dataset, the columns, the output schema and the batch size.
 _Request: TypeAlias = tuple[DatasetHandle, Iterable[str] | None, ArrowSchema | None, int | None]
@@ -17,6 +19,21 @@ _Request: TypeAlias = tuple[DatasetHandle, Iterable[str] | None, ArrowSchema | N
 _Rule: TypeAlias = tuple[_Request, str | None, bool, Iterable[str], str, str | None]
 # Seconds and nanoseconds.
 _Time: TypeAlias = tuple[int, int] | None
+# The tag, whether files are to be small, and the most rows and bytes of a file.
+_Files: TypeAlias = tuple[str | None, bool, int | None, int | None]
+# The URI or the table's id, the catalog, the branch, the storage options, the mode, the schema,
+# whether row ids are stable, and the file format.
+_Write: TypeAlias = tuple[
+    bytes | tuple[str, ...],
+    CatalogHandle | None,
+    str | None,
+    dict[str, str] | None,
+    int,
+    ArrowSchema | None,
+    bool,
+    str | None,
+    _Files,
+]
 
 VERSION: str
 
@@ -171,3 +188,28 @@ def raise_failure(run: RunHandle, /) -> None: ...
 def has_ended(run: RunHandle, /) -> bool: ...
 def cancel(run: RunHandle, /) -> None: ...
 def counters(run: RunHandle, /) -> Counters: ...
+
+# write.c. A stream is a capsule, and is consumed.
+def write(request: _Write, stream: object, /) -> DatasetHandle: ...
+def append(dataset: DatasetHandle, files: _Files, stream: object, /) -> DatasetHandle: ...
+def begin_write(request: _Write, /) -> JobHandle: ...
+def write_part(
+    job: JobHandle,
+    storage_options: dict[str, str] | None,
+    catalog: CatalogHandle | None,
+    stream: object,
+    /,
+) -> PartHandle: ...
+def commit_parts(
+    job: JobHandle,
+    storage_options: dict[str, str] | None,
+    catalog: CatalogHandle | None,
+    parts: tuple[PartHandle, ...],
+    /,
+) -> DatasetHandle: ...
+def job_schema(job: JobHandle, /) -> object: ...
+def job_to_json(job: JobHandle, /) -> str: ...
+def job_from_json(json: str | bytes, /) -> JobHandle: ...
+def part_rows(part: PartHandle, /) -> int: ...
+def part_to_json(part: PartHandle, /) -> str: ...
+def part_from_json(json: str | bytes, /) -> PartHandle: ...

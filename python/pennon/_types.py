@@ -1,8 +1,8 @@
 """Types for annotations. Only type checkers import this module, since `typing` is slow to load."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any, Protocol, SupportsFloat, SupportsIndex, TypeAlias, TypedDict
+from typing import Any, Literal, Protocol, SupportsFloat, SupportsIndex, TypeAlias, TypedDict
 
 
 class ArrowSchema(Protocol):
@@ -21,6 +21,33 @@ Rows: TypeAlias = Iterable[SupportsIndex] | ArrowArray | ArrowStream
 Vectors: TypeAlias = (
     Iterable[SupportsFloat] | Iterable[Iterable[SupportsFloat]] | ArrowArray | ArrowStream
 )
+
+
+class Scannable(Protocol):
+    """A pyarrow dataset."""
+
+    def scanner(self) -> Any: ...
+
+
+class Scanner(Protocol):
+    def to_reader(self) -> Any: ...
+
+
+class LazyFrame(Protocol):
+    def collect_batches(self) -> Any: ...
+
+
+Data: TypeAlias = (
+    ArrowStream
+    | Scannable
+    | Scanner
+    | LazyFrame
+    | Mapping[str, Any]
+    | Iterable[Mapping[str, Any]]
+    | Iterable[ArrowStream]
+)
+Mode: TypeAlias = Literal["create", "append", "overwrite"]
+Compression: TypeAlias = Literal["fast", "small"]
 
 
 class Version(TypedDict):

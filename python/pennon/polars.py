@@ -1,4 +1,4 @@
-"""Lance tables and nearest searches as Polars LazyFrames; see docs/polars.md."""
+"""Lance tables and nearest searches as Polars LazyFrames, and back; see docs/polars.md."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from pennon._expr import Term, UntranslatableError
 from pennon._host_release import release_of
 from pennon._query import Query
 from pennon._source import Source, SourceLike, TableLike, log_read, open_table, source_of
+from pennon._write import write
 
 _RELEASE = release_of("polars", oldest=(1, 44))
 
@@ -22,10 +23,12 @@ from polars.io.plugins import register_io_source  # noqa: E402
 from pennon._polars_filter import Translator  # noqa: E402
 
 if TYPE_CHECKING:
+    import os
+
     from pennon._dataset import Dataset
     from pennon._types import Vectors
 
-__all__ = ["scan_lance", "scan_nearest"]
+__all__ = ["scan_lance", "scan_nearest", "sink_lance"]
 
 _NEWEST_MAJOR = 2  # in a later one, an expression of the same form may mean something else
 _SEARCH_OPTIONS = ("columns", "distance_range", "nprobes", "refine_factor", "ef", "rescore")
@@ -72,6 +75,19 @@ def scan_nearest(
     pushed = _translate(dataset, prefilter) if isinstance(prefilter, pl.Expr) else prefilter
     search |= {"metric": metric, "prefilter": pushed, "use_index": use_index}
     return scan_lance(dataset.nearest(vector_column, query, k, **search))
+
+
+def sink_lance(
+    frame: pl.LazyFrame | pl.DataFrame, uri: str | os.PathLike[str] | None = None, **options: Any
+) -> Dataset:
+    """Runs `frame` on Polars' streaming engine, and commits its rows as one version of a table.
+
+    `options` are those of pennon.write(), such as `mode`, `tag` and `storage_options`. If the query
+    fails, nothing is committed.
+    """
+    if not isinstance(frame, pl.LazyFrame | pl.DataFrame):
+        raise TypeError(f"frame must be a LazyFrame or a DataFrame, not {type(frame).__name__}")
+    return write(frame, uri, **options)
 
 
 def _host_type(field: _host_schema.Field) -> _host_schema.Field:

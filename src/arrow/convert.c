@@ -3,13 +3,7 @@
 #include "arrow/convert_values.h"
 #include "arrow/select.h"
 
-/* One level of the array being converted. Its parents have their new layout by the time that it is
- * reached, and what lies under a null of theirs is no value and breaks no rule. */
-typedef struct level {
-    const struct level *parent;
-    pn_array *array;
-    pn_trail trail; /* the field that it becomes */
-} level;
+static const pn_field ABSENT = {.name = "", .nullable = true, .type.id = PN_NULL};
 
 static size_t list_holding(const pn_array *list, size_t item) {
     size_t low = 0, high = list->length;
@@ -24,22 +18,20 @@ static size_t list_holding(const pn_array *list, size_t item) {
     return low;
 }
 
-static bool holds_value(const level *at, size_t row);
-
-static bool is_under_null(const level *at, size_t row) {
+static bool is_under_null(const pn_level *at, size_t row) {
     if (!at->parent) return false;
     const pn_array *parent = at->parent->array;
     if (parent->layout == PN_LAYOUT_DICTIONARY) return false;
     if (parent->layout == PN_LAYOUT_LIST) row = list_holding(parent, row);
     if (parent->layout == PN_LAYOUT_FIXED_LIST) row /= parent->width;
-    return !holds_value(at->parent, row);
+    return !pn_holds_value(at->parent, row);
 }
 
-static bool holds_value(const level *at, size_t row) {
+bool pn_holds_value(const pn_level *at, size_t row) {
     return pn_array_is_valid(at->array, row) && !is_under_null(at, row);
 }
 
-static pn_memory *memory_of(const level *at) { return at->array->values.memory; }
+static pn_memory *memory_of(const pn_level *at) { return at->array->values.memory; }
 
 static void replace_buffer(pn_buffer *buffer, pn_buffer *replacement) {
     pn_buffer_release(buffer);
@@ -56,7 +48,7 @@ static pennon_status replace_array(pn_array *array, pn_array *other, pennon_stat
     return status;
 }
 
-static pennon_status convert_fixed(const level *at, const pn_type *from, const pn_type *to,
+static pennon_status convert_fixed(const pn_level *at, const pn_type *from, const pn_type *to,
                                    pennon_error *error) {
     static const pn_type NANOSECONDS = {.id = PN_TIME64, .unit = PN_NANO};
     pn_array *array = at->array;
@@ -74,7 +66,7 @@ static pennon_status convert_fixed(const level *at, const pn_type *from, const p
                               from, array->length - row, coerces);
         if (row == array->length) break;
         memset(out.data + row * width, 0, width);
-        if (!holds_value(at, row)) continue;
+        if (!pn_holds_value(at, row)) continue;
         pn_buffer_release(&out);
         pn_mismatches found = {0};
         pn_mismatches_add(
@@ -125,13 +117,13 @@ static pennon_status pad_items(const pn_array *list, uint32_t size, pn_array *it
     return PENNON_OK;
 }
 
-static pennon_status fix_length(const level *at, uint32_t size, pennon_error *error) {
+static pennon_status fix_length(const pn_level *at, uint32_t size, pennon_error *error) {
     pn_array *list = at->array;
     bool has_gaps = false;
     for (size_t row = 0; row < list->length; row++) {
         if (list_length(list, row) == size) continue;
         has_gaps = true;
-        if (!holds_value(at, row)) continue;
+        if (!pn_holds_value(at, row)) continue;
         pn_mismatches found = {0};
         pn_mismatches_add(&found, &at->trail,
                           "has a vector of length %" PRIu64 ", but is declared with %" PRIu32,
@@ -165,7 +157,7 @@ static pennon_status look_up(const pn_array *keys, pn_buffer *scratch, pn_array 
     return pn_array_inherit_nulls(out, keys, error);
 }
 
-static pennon_status decode_dictionary(const level *at, pennon_error *error) {
+static pennon_status decode_dictionary(const pn_level *at, pennon_error *error) {
     pn_array values;
     pn_buffer scratch = {.memory = memory_of(at)};
     pennon_status status = look_up(at->array, &scratch, &values, error);
@@ -173,7 +165,7 @@ static pennon_status decode_dictionary(const level *at, pennon_error *error) {
     return replace_array(at->array, &values, status);
 }
 
-static pennon_status fill_with_nulls(const level *at, pennon_error *error) {
+static pennon_status fill_with_nulls(const pn_level *at, pennon_error *error) {
     pn_array nulls;
     pennon_status status = pn_array_init(&nulls, &at->trail.field->type, memory_of(at), error);
     pn_array_bound_like(&nulls, at->array);
@@ -181,16 +173,16 @@ static pennon_status fill_with_nulls(const level *at, pennon_error *error) {
     return replace_array(at->array, &nulls, status);
 }
 
-static pennon_status convert_level(const level *at, const pn_field *from, pennon_error *error);
+static pennon_status convert_level(const pn_level *at, const pn_field *from, pennon_error *error);
 
-static pennon_status convert_child(const level *at, pn_array *array, const pn_field *from,
+static pennon_status convert_child(const pn_level *at, pn_array *array, const pn_field *from,
                                    size_t index, pennon_error *error) {
-    const level child = {at, array, {&at->trail, &at->trail.field->type.children[index]}};
+    const pn_level child = {at, array, {&at->trail, &at->trail.field->type.children[index]}};
     return convert_level(&child, from, error);
 }
 
 /* The values are shared, so they are copied first. */
-static pennon_status convert_dictionary(const level *at, const pn_type *from, const pn_type *to,
+static pennon_status convert_dictionary(const pn_level *at, const pn_type *from, const pn_type *to,
                                         pennon_error *error) {
     pn_array *keys = at->array;
     PN_TRY(convert_fixed(at, &(pn_type){.id = from->key}, &(pn_type){.id = to->key}, error));
@@ -206,7 +198,14 @@ static pennon_status convert_dictionary(const level *at, const pn_type *from, co
     return convert_child(at, &keys->dictionary->values, &from->children[0], 0, error);
 }
 
-static pennon_status convert_struct(const level *at, const pn_type *from, const pn_type *to,
+static pn_array nulls_like(const pn_array *parent) {
+    return (pn_array){.layout = PN_LAYOUT_NULL,
+                      .limit = parent->limit,
+                      .length = parent->length,
+                      .values.memory = parent->values.memory};
+}
+
+static pennon_status convert_struct(const pn_level *at, const pn_type *from, const pn_type *to,
                                     pennon_error *error) {
     bool is_map_entry = at->parent && at->parent->trail.field->type.id == PN_MAP;
     pn_array *fields = pn_calloc(to->child_count, sizeof *fields);
@@ -217,14 +216,16 @@ static pennon_status convert_struct(const level *at, const pn_type *from, const 
     pennon_status status = PENNON_OK;
     for (size_t i = 0; status == PENNON_OK && i < to->child_count; i++) {
         size_t source = is_map_entry ? i : pn_child_named(from, to->children[i].name, i);
-        fields[i] = pn_array_move(&unused.children[source]);
-        status = convert_child(at, &fields[i], &from->children[source], i, error);
+        const bool is_absent = source == SIZE_MAX;
+        fields[i] = is_absent ? nulls_like(at->array) : pn_array_move(&unused.children[source]);
+        status =
+            convert_child(at, &fields[i], is_absent ? &ABSENT : &from->children[source], i, error);
     }
     pn_array_release(&unused);
     return status;
 }
 
-static pennon_status convert_list(const level *at, const pn_type *from, const pn_type *to,
+static pennon_status convert_list(const pn_level *at, const pn_type *from, const pn_type *to,
                                   pennon_error *error) {
     if (to->id != PN_FIXED_LIST) {
         PN_TRY(set_offsets(at->array, PN_LAYOUT_LIST, to->id == PN_LARGE_LIST ? 8 : 4, error));
@@ -234,7 +235,7 @@ static pennon_status convert_list(const level *at, const pn_type *from, const pn
     return convert_child(at, &at->array->children[0], &from->children[0], 0, error);
 }
 
-static pennon_status convert_type(const level *at, const pn_type *from, pennon_error *error) {
+static pennon_status convert_type(const pn_level *at, const pn_type *from, pennon_error *error) {
     const pn_type *to = &at->trail.field->type;
     if (from->id == PN_NULL) return fill_with_nulls(at, error);
     if (from->id == PN_DICTIONARY && to->id != PN_DICTIONARY) {
@@ -256,7 +257,7 @@ static pennon_status convert_type(const level *at, const pn_type *from, pennon_e
     }
 }
 
-static pennon_status refuse_nulls(const level *at, pennon_error *error) {
+static pennon_status refuse_nulls(const pn_level *at, pennon_error *error) {
     const pn_array *array = at->array;
     if (pn_array_null_count(array) == 0) return PENNON_OK;
     for (size_t row = 0; row < array->length; row++) {
@@ -268,12 +269,12 @@ static pennon_status refuse_nulls(const level *at, pennon_error *error) {
     return PENNON_OK;
 }
 
-static pennon_status convert_level(const level *at, const pn_field *from, pennon_error *error) {
+static pennon_status convert_level(const pn_level *at, const pn_field *from, pennon_error *error) {
     PN_TRY(convert_type(at, &from->type, error));
     return at->trail.field->nullable ? PENNON_OK : refuse_nulls(at, error);
 }
 
 pennon_status pn_convert(pn_array *array, const pn_field *from, const pn_field *to,
                          pennon_error *error) {
-    return convert_level(&(level){.array = array, .trail.field = to}, from, error);
+    return convert_level(&(pn_level){.array = array, .trail.field = to}, from, error);
 }

@@ -14,6 +14,17 @@ typedef struct pn_trail {
 /* Such as "owner.tags[]". */
 void pn_trail_print(const pn_trail *trail, pn_text *out);
 
+/* One level of an array that is being converted. Its parents have their new layout by the time that
+ * it is reached. */
+typedef struct pn_level {
+    const struct pn_level *parent;
+    pn_array *array;
+    pn_trail trail; /* the field that it becomes */
+} pn_level;
+
+/* False for a null, and for what lies under a parent's null: that breaks no rule. */
+bool pn_holds_value(const pn_level *at, size_t row);
+
 /* Mismatches, gathered so that they are reported together. Starts as {0}. */
 typedef struct pn_mismatches {
     size_t count;
@@ -31,6 +42,10 @@ PN_STATUS pn_mismatches_report(pn_mismatches *found, pennon_error *error);
 
 /* Adds the reasons why no `from` can become a `to`. */
 void pn_convert_check(const pn_field *from, const pn_field *to, pn_mismatches *found);
+
+/* The same for rows that are to be stored. None of their fields may be left behind, and one that
+ * they lack is null. */
+void pn_convert_check_input(const pn_field *from, const pn_field *to, pn_mismatches *found);
 
 /* Whether pn_convert() has anything to change or to check. */
 bool pn_convert_is_needed(const pn_field *from, const pn_field *to);

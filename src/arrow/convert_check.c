@@ -142,14 +142,28 @@ static void check_extension(const pn_field *from, const pn_trail *to, pn_mismatc
     pn_text_release(&sentence);
 }
 
-static void check_field(const pn_field *from, const pn_trail *to, pn_mismatches *found);
+static void check_field(const pn_field *from, const pn_trail *to, bool is_input,
+                        pn_mismatches *found);
 
 /* The key and the value of a map may have any names. */
 static bool matches_by_name(const pn_trail *to) {
     return to->field->type.id == PN_STRUCT && !(to->parent && to->parent->field->type.id == PN_MAP);
 }
 
-static void check_children(const pn_type *from, const pn_trail *to, pn_mismatches *found) {
+static void check_none_is_left(pn_name_index *given, pn_name_index *declared, const pn_trail *to,
+                               pn_mismatches *found) {
+    for (size_t i = 0; i < given->type->child_count; i++) {
+        const pn_trail child = {to, &given->type->children[i]};
+        if (pn_name_index_find(declared, child.field->name, i) == SIZE_MAX) {
+            pn_mismatches_add(found, &child, "is not in the table");
+        } else if (pn_name_index_find(given, child.field->name, SIZE_MAX) != i) {
+            pn_mismatches_add(found, &child, "is there twice");
+        }
+    }
+}
+
+static void check_children(const pn_type *from, const pn_trail *to, bool is_input,
+                           pn_mismatches *found) {
     const pn_type *type = &to->field->type;
     const bool by_name = matches_by_name(to);
     pn_name_index stored = {.type = from}, declared = {.type = type};
@@ -157,22 +171,24 @@ static void check_children(const pn_type *from, const pn_trail *to, pn_mismatche
         const pn_trail child = {to, &type->children[i]};
         size_t source = by_name ? pn_name_index_find(&stored, child.field->name, i) : i;
         if (source == SIZE_MAX) {
-            pn_mismatches_add(found, &child, "is missing");
+            if (!is_input || !child.field->nullable) pn_mismatches_add(found, &child, "is missing");
         } else if (by_name && pn_name_index_find(&declared, child.field->name, SIZE_MAX) != i) {
             pn_mismatches_add(found, &child, "is declared twice");
         } else {
-            check_field(&from->children[source], &child, found);
+            check_field(&from->children[source], &child, is_input, found);
         }
     }
+    if (is_input && by_name) check_none_is_left(&stored, &declared, to, found);
     pn_name_index_release(&stored);
     pn_name_index_release(&declared);
 }
 
-static void check_field(const pn_field *from, const pn_trail *to, pn_mismatches *found) {
+static void check_field(const pn_field *from, const pn_trail *to, bool is_input,
+                        pn_mismatches *found) {
     const pn_type *type = &to->field->type;
     if (from->type.id == PN_NULL) return;
     if (from->type.id == PN_DICTIONARY && type->id != PN_DICTIONARY) {
-        check_field(&from->type.children[0], to, found);
+        check_field(&from->type.children[0], to, is_input, found);
         return;
     }
     if (!level_converts(from, to)) {
@@ -186,11 +202,15 @@ static void check_field(const pn_field *from, const pn_trail *to, pn_mismatches 
                           "has vectors of length %" PRIu32 ", but is declared with %" PRIu32,
                           from->type.size, type->size);
     check_extension(from, to, found);
-    check_children(&from->type, to, found);
+    check_children(&from->type, to, is_input, found);
 }
 
 void pn_convert_check(const pn_field *from, const pn_field *to, pn_mismatches *found) {
-    check_field(from, &(pn_trail){.field = to}, found);
+    check_field(from, &(pn_trail){.field = to}, false, found);
+}
+
+void pn_convert_check_input(const pn_field *from, const pn_field *to, pn_mismatches *found) {
+    check_field(from, &(pn_trail){.field = to}, true, found);
 }
 
 static bool forbids_nulls(const pn_field *from, const pn_field *to) {

@@ -83,5 +83,5 @@ pennon_status pn_type_from_format(const char *format, pn_type *out, pennon_error
                        : strcmp(format, "+r") == 0                       ? "run-end encoding"
                                                                          : "a type";
     return pn_unsupported(error, PENNON_REASON_TYPE,
-                          "the Arrow format '%s' is %s that Pennon does not return", format, kind);
+                          "the Arrow format '%s' is %s that Pennon does not support", format, kind);
 }

@@ -61,21 +61,68 @@ static pennon_status import_metadata(pn_arena *arena, const char *at, pn_field *
 
 typedef struct importer {
     pn_arena *arena;
-    bool takes_views;
+    bool as_plain;
 } importer;
 
 static bool is_view(const struct ArrowSchema *schema) {
     return strcmp(schema->format, "vu") == 0 || strcmp(schema->format, "vz") == 0;
 }
 
+static bool is_list_view(const struct ArrowSchema *schema) {
+    return strcmp(schema->format, "+vl") == 0 || strcmp(schema->format, "+vL") == 0;
+}
+
+static bool is_run_end_encoded(const struct ArrowSchema *schema) {
+    return strcmp(schema->format, "+r") == 0;
+}
+
+/* The bytes of a decimal32 or a decimal64, as in "d:9,2,32"; otherwise 0. */
+static size_t short_decimal_width(const struct ArrowSchema *schema) {
+    const char *last = strrchr(schema->format, ',');
+    if (schema->format[0] != 'd' || last == strchr(schema->format, ',')) return 0;
+    return strcmp(last, ",32") == 0 ? 4 : strcmp(last, ",64") == 0 ? 8 : 0;
+}
+
+/* The bytes of a run's end; 0 if the type is not one of run ends and values. */
+static size_t run_end_width(const struct ArrowSchema *schema) {
+    const struct ArrowSchema *ends = schema->n_children == 2 ? schema->children[0] : NULL;
+    const char *format = ends && ends->format ? ends->format : "";
+    return strcmp(format, "s") == 0   ? 2
+           : strcmp(format, "i") == 0 ? 4
+           : strcmp(format, "l") == 0 ? 8
+                                      : 0;
+}
+
+static pennon_status parse_plain_format(const struct ArrowSchema *schema, pn_type *type,
+                                        pennon_error *error) {
+    const char *format = schema->format;
+    char decimal[32] = "";
+    if (is_view(schema)) format++;
+    if (is_list_view(schema)) format = format[2] == 'l' ? "+l" : "+L";
+    if (short_decimal_width(schema) && strlen(format) < sizeof decimal)
+        format = memcpy(decimal, format, strlen(format) - strlen(",32"));
+    return pn_type_from_format(format, type, error);
+}
+
 static pennon_status import_field(const importer *with, const struct ArrowSchema *schema, int depth,
                                   pn_field *out, pennon_error *error);
+
+static pennon_status import_run_values(const importer *with, const struct ArrowSchema *schema,
+                                       int depth, pn_type *type, pennon_error *error) {
+    if (!run_end_width(schema)) return pn_invalid(error, "its runs lack their ends or values");
+    pn_field values;
+    PN_TRY(import_field(with, schema->children[1], depth + 1, &values, error));
+    *type = values.type;
+    return PENNON_OK;
+}
 
 static pennon_status import_type(const importer *with, const struct ArrowSchema *schema, int depth,
                                  pn_type *type, pennon_error *error) {
     pn_arena *arena = with->arena;
-    bool as_plain = with->takes_views && is_view(schema); /* "u" and "z" */
-    PN_TRY(pn_type_from_format(schema->format + as_plain, type, error));
+    if (with->as_plain && is_run_end_encoded(schema))
+        return import_run_values(with, schema, depth, type, error);
+    PN_TRY(with->as_plain ? parse_plain_format(schema, type, error)
+                          : pn_type_from_format(schema->format, type, error));
     if (type->zone) PN_TRY(import_text(arena, type->zone, &type->zone, error));
     struct ArrowSchema *const *given = schema->children;
     type->child_count = (size_t)schema->n_children;
@@ -154,18 +201,30 @@ static pennon_status check_shape(const struct ArrowArray *array, uint64_t first,
     return PENNON_OK;
 }
 
+/* Writes the ends of `count` rows, and tells whether they ascend. */
+PN_INLINE bool shift_offsets(uint8_t *restrict to, const uint8_t *restrict from, size_t width,
+                             size_t count, uint64_t shift) {
+    unsigned descents = 0;
+    for (size_t i = 0; i < count; i++) {
+        descents |= pn_uint_at(from, width, i + 1) < pn_uint_at(from, width, i);
+        pn_uint_put(to, width, i, pn_uint_at(from, width, i + 1) + shift);
+    }
+    return !descents;
+}
+
 /* Also tells which bytes or items the rows span. */
 static pennon_status import_offsets(const uint8_t *offsets, pn_rows rows, pn_array *out,
                                     pn_rows *span, pennon_error *error) {
     PN_TRY(pn_array_reserve_offsets(out, rows.count, error));
-    uint64_t start = pn_uint_at(offsets, out->width, rows.first), end = start;
-    for (size_t i = 1; i <= rows.count; i++) {
-        uint64_t next = pn_uint_at(offsets, out->width, rows.first + i);
-        if (next < end || next > pn_array_max_offset(out))
-            return malformed(error, "its offsets do not ascend");
-        end = next;
-        pn_uint_put(out->offsets.data, out->width, i, end - start);
-    }
+    const uint64_t held = pn_array_offset(out, out->length), most = pn_array_max_offset(out);
+    const uint8_t *from = offsets + rows.first * out->width;
+    const uint64_t start = pn_uint_at(from, out->width, 0);
+    const uint64_t end = pn_uint_at(from, out->width, rows.count);
+    uint8_t *to = pn_buffer_end(&out->offsets);
+    const bool ascend = out->width == 4 ? shift_offsets(to, from, 4, rows.count, held - start)
+                                        : shift_offsets(to, from, 8, rows.count, held - start);
+    if (!ascend || end > most) return malformed(error, "its offsets do not ascend");
+    if (!pn_within(held, end - start, most)) return pn_batch_full(error);
     out->offsets.size += rows.count * out->width;
     *span = pn_rows_range(start, end - start);
     return PENNON_OK;
@@ -199,19 +258,87 @@ static pennon_status read_view(const struct ArrowArray *array, uint64_t row, pn_
     return PENNON_OK;
 }
 
+static bool is_null_at(const struct ArrowArray *array, uint64_t row) {
+    return array->null_count && array->buffers[0] && !pn_bit(array->buffers[0], row);
+}
+
 static pennon_status import_views(const struct ArrowArray *array, pn_rows rows, pn_array *out,
                                   pennon_error *error) {
-    const uint8_t *validity = array->null_count ? array->buffers[0] : NULL;
     for (uint64_t row = rows.first; row < rows.first + rows.count; row++) {
         pn_bytes value = {0};
-        if (!validity || pn_bit(validity, row)) PN_TRY(read_view(array, row, &value, error));
+        if (!is_null_at(array, row)) PN_TRY(read_view(array, row, &value, error));
         PN_TRY(pn_array_append_value(out, value.data, value.size, error));
+    }
+    return PENNON_OK;
+}
+
+/* The bytes under a null need not be text, but those of a pn_array must. */
+static pennon_status check_text(const struct ArrowArray *array, pn_rows rows, pn_array *out,
+                                pennon_error *error) {
+    const size_t first = out->length - rows.count;
+    if (pn_array_check_text(out, first, NULL) == PENNON_OK) return PENNON_OK;
+    for (size_t i = 0; i < rows.count; i++) {
+        if (is_null_at(array, rows.first + i))
+            memset(out->values.data + pn_array_offset(out, first + i), 0,
+                   pn_array_value(out, first + i).size);
+    }
+    if (pn_array_check_text(out, first, NULL) == PENNON_OK) return PENNON_OK;
+    return malformed(error, "text is not UTF-8");
+}
+
+static pennon_status import_children(const struct ArrowSchema *schema,
+                                     const struct ArrowArray *array, pn_rows rows, pn_array *out,
+                                     pennon_error *error) {
+    for (size_t i = 0; i < out->child_count; i++)
+        PN_TRY(pn_import_array(schema->children[i], array->children[i], rows.first, rows.count,
+                               &out->children[i], error));
+    return PENNON_OK;
+}
+
+/* Each row has an offset and a size of its own. Rows that follow each other are copied together. */
+static pennon_status import_list_views(const struct ArrowSchema *schema,
+                                       const struct ArrowArray *array, pn_rows rows, pn_array *out,
+                                       pennon_error *error) {
+    if (array->n_buffers < 3 || !array->buffers[2]) return malformed(error, "a buffer is missing");
+    PN_TRY(pn_array_reserve_offsets(out, rows.count, error));
+    const uint64_t most = pn_array_max_offset(out);
+    uint64_t end = pn_array_offset(out, out->length);
+    pn_rows pending = {0};
+    for (size_t i = 0; i < rows.count; i++) {
+        const uint64_t row = rows.first + i, start = pn_uint_at(array->buffers[1], out->width, row);
+        const uint64_t size =
+            is_null_at(array, row) ? 0 : pn_uint_at(array->buffers[2], out->width, row);
+        if (size > most) return malformed(error, "a list has a negative size");
+        if (!pn_within(end, size, most)) return pn_batch_full(error);
+        if (size && start != pending.first + pending.count) {
+            PN_TRY(import_children(schema, array, pending, out, error));
+            pending = pn_rows_range(start, 0);
+        }
+        pending.count += size;
+        end += size;
+        pn_uint_put(pn_buffer_end(&out->offsets), out->width, i, end);
+    }
+    out->offsets.size += rows.count * out->width;
+    PN_TRY(import_children(schema, array, pending, out, error));
+    return pn_array_grow(out, rows.count, error);
+}
+
+static pennon_status import_short_decimals(const uint8_t *values, size_t width, pn_rows rows,
+                                           pn_array *out, pennon_error *error) {
+    for (size_t i = 0; i < rows.count; i++) {
+        const uint64_t bits = pn_uint_at(values, width, rows.first + i);
+        const pn_int128 value = width == 4 ? (int32_t)bits : (int64_t)bits;
+        PN_TRY(pn_array_append_value(out, &value, sizeof value, error));
     }
     return PENNON_OK;
 }
 
 static pennon_status import_slots(const struct ArrowSchema *schema, const struct ArrowArray *array,
                                   pn_rows rows, pn_array *out, pennon_error *error) {
+    const size_t decimal_width = short_decimal_width(schema);
+    if (decimal_width)
+        return import_short_decimals(array->buffers[1], decimal_width, rows, out, error);
+    if (is_list_view(schema)) return import_list_views(schema, array, rows, out, error);
     pn_rows below = rows;
     switch (out->layout) {
     case PN_LAYOUT_BITS: return pn_array_append_bits(out, array->buffers[1], rows, error);
@@ -219,8 +346,7 @@ static pennon_status import_slots(const struct ArrowSchema *schema, const struct
     case PN_LAYOUT_DICTIONARY: return pn_array_append_fixed(out, array->buffers[1], rows, error);
     case PN_LAYOUT_BYTES:
         PN_TRY((is_view(schema) ? import_views : import_strings)(array, rows, out, error));
-        if (pn_array_check_text(out, 0, NULL) == PENNON_OK) return PENNON_OK;
-        return malformed(error, "text is not UTF-8");
+        return check_text(array, rows, out, error);
     case PN_LAYOUT_LIST: PN_TRY(import_offsets(array->buffers[1], rows, out, &below, error)); break;
     case PN_LAYOUT_FIXED_LIST:
         below = pn_rows_range(pn_times(rows.first, out->width), pn_times(rows.count, out->width));
@@ -228,19 +354,20 @@ static pennon_status import_slots(const struct ArrowSchema *schema, const struct
     case PN_LAYOUT_NULL:
     case PN_LAYOUT_STRUCT: break;
     }
-    for (size_t i = 0; i < out->child_count; i++)
-        PN_TRY(pn_import_array(schema->children[i], array->children[i], below.first, below.count,
-                               &out->children[i], error));
+    PN_TRY(import_children(schema, array, below, out, error));
     return pn_array_grow(out, rows.count, error);
 }
 
+/* For the last `rows` keys. */
 static pennon_status import_dictionary(const struct ArrowSchema *schema,
-                                       const struct ArrowArray *values, pn_array *out,
+                                       const struct ArrowArray *values, size_t rows, pn_array *out,
                                        pennon_error *error) {
-    size_t count = (size_t)values->length;
-    PN_TRY(pn_import_array(schema, values, 0, count, &out->dictionary->values, error));
+    pn_array *entries = &out->dictionary->values;
+    if (entries->length == 0)
+        PN_TRY(pn_import_array(schema, values, 0, (size_t)values->length, entries, error));
+    size_t count = entries->length;
     if (out->has_signed_keys) count = pn_min(count, (uint64_t)1 << (out->width * 8 - 1));
-    for (size_t row = 0; row < out->length; row++) {
+    for (size_t row = out->length - rows; row < out->length; row++) {
         if (!pn_array_is_valid(out, row)) {
             pn_uint_put(out->values.data, out->width, row, 0);
         } else if (pn_uint_at(out->values.data, out->width, row) >= count) {
@@ -250,16 +377,58 @@ static pennon_status import_dictionary(const struct ArrowSchema *schema,
     return PENNON_OK;
 }
 
+/* Where the runs of a run-end encoded array end. */
+typedef struct run_ends {
+    const uint8_t *ends;
+    size_t width, count;
+} run_ends;
+
+/* The first run that ends after `row`, or their count. */
+static size_t run_holding(run_ends runs, uint64_t row) {
+    size_t low = 0, high = runs.count;
+    while (low < high) {
+        const size_t middle = low + (high - low) / 2;
+        if (pn_uint_at(runs.ends, runs.width, middle) > row) {
+            high = middle;
+        } else {
+            low = middle + 1;
+        }
+    }
+    return low;
+}
+
+static pennon_status import_runs(const struct ArrowSchema *schema, const struct ArrowArray *array,
+                                 uint64_t first, size_t count, pn_array *out, pennon_error *error) {
+    const size_t width = run_end_width(schema);
+    PN_TRY(check_shape(array, first, count, &(pn_array){.child_count = 2}, error));
+    const struct ArrowArray *ends = array->children[0];
+    const pn_array model = pn_array_of_width(width, NULL);
+    PN_TRY(check_shape(ends, 0, count != 0, &model, error));
+    if (count == 0) return PENNON_OK;
+    const run_ends runs = {(const uint8_t *)ends->buffers[1] + (size_t)ends->offset * width, width,
+                           (size_t)ends->length};
+    first += (uint64_t)array->offset;
+    size_t run = run_holding(runs, first);
+    for (uint64_t row = first; row < first + count; row++) {
+        if (run < runs.count && pn_uint_at(runs.ends, width, run) == row) run++;
+        if (run == runs.count || pn_uint_at(runs.ends, width, run) <= row)
+            return malformed(error, "its runs do not ascend to its length");
+        PN_TRY(pn_import_array(schema->children[1], array->children[1], run, 1, out, error));
+    }
+    return PENNON_OK;
+}
+
 pennon_status pn_import_array(const struct ArrowSchema *schema, const struct ArrowArray *array,
                               uint64_t first, size_t count, pn_array *out, pennon_error *error) {
+    if (is_run_end_encoded(schema)) return import_runs(schema, array, first, count, out, error);
     PN_TRY(check_shape(array, first, count, out, error));
     if (count == 0) return PENNON_OK;
     pn_rows rows = pn_rows_range((uint64_t)array->offset + first, count);
     PN_TRY(import_slots(schema, array, rows, out, error));
     if (out->layout != PN_LAYOUT_NULL && array->null_count != 0 && array->buffers[0])
         PN_TRY(pn_array_mark_nulls(out, array->buffers[0], rows, error));
-    return out->dictionary ? import_dictionary(schema->dictionary, array->dictionary, out, error)
-                           : PENNON_OK;
+    if (!out->dictionary) return PENNON_OK;
+    return import_dictionary(schema->dictionary, array->dictionary, count, out, error);
 }
 
 pennon_status pn_import_check(struct ArrowArrayStream *stream, int code, pennon_error *error) {

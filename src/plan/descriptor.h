@@ -24,6 +24,16 @@ PN_STATUS pn_descriptor_read(const char *text, size_t size, pn_query **query, pn
  * pn_json_put(). */
 json_t *pn_descriptor_final_step(const pn_query *query, const pn_splits *splits);
 
+/* The way to a table, which a write job has too: "uri", "storage_options", "catalog" and
+ * "table_id". The first call refuses a pin that JSON cannot hold. */
+PN_STATUS pn_pin_check_json(const pn_pin *pin, pennon_error *error);
+json_t *pn_put_table(json_t *owner, const pn_pin *pin, bool include_secrets);
+void pn_read_table(pn_json_reader *in, const json_t *owner, pn_pin *pin);
+
+/* As text, because many readers of JSON keep only 53 bits of a number. */
+json_t *pn_hash_json(uint64_t hash);
+uint64_t pn_read_hash(pn_json_reader *in, const json_t *owner, const char *key);
+
 /* The rest is for a kind's `write` and `read`. */
 
 json_t *pn_count_json(uint64_t count);

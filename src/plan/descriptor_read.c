@@ -65,19 +65,27 @@ static void read_catalog(pn_json_reader *in, const json_t *plan, pn_pin *pin) {
     PN_JSON_STEP(in, pn_id_check(pin->table_id, in->error));
 }
 
+uint64_t pn_read_hash(pn_json_reader *in, const json_t *owner, const char *key) {
+    const char *digits = pn_json_get_text(in, owner, key);
+    PN_REQUIRE(in, strlen(digits) == 16 && strspn(digits, "0123456789abcdef") == 16,
+               "'%s' must be 16 hexadecimal digits", key);
+    return strtoull(digits, NULL, 16);
+}
+
+void pn_read_table(pn_json_reader *in, const json_t *owner, pn_pin *pin) {
+    pin->uri = pn_json_get_text(in, owner, "uri");
+    read_catalog(in, owner, pin);
+    pn_option_list options = read_options(in, owner, "storage_options");
+    pin->options = options.items;
+    pin->option_count = options.count;
+}
+
 static void read_pin(pn_json_reader *in, const json_t *plan, pn_pin *pin) {
-    pin->uri = pn_json_get_text(in, plan, "uri");
+    pn_read_table(in, plan, pin);
     pin->branch = pn_json_text_or(in, plan, "branch", NULL);
     pin->version = pn_json_get_count(in, plan, "version");
     PN_REQUIRE(in, pin->version, "'version' must be 1 or more");
-    const char *digest = pn_json_get_text(in, plan, "manifest_digest");
-    PN_REQUIRE(in, strlen(digest) == 16 && strspn(digest, "0123456789abcdef") == 16,
-               "'manifest_digest' must be 16 hexadecimal digits");
-    pin->digest = strtoull(digest, NULL, 16);
-    read_catalog(in, plan, pin);
-    pn_option_list options = read_options(in, plan, "storage_options");
-    pin->options = options.items;
-    pin->option_count = options.count;
+    pin->digest = pn_read_hash(in, plan, "manifest_digest");
     pin->schema = read_schema(in, plan, "table_schema");
 }
 

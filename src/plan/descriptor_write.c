@@ -23,8 +23,7 @@ json_t *pn_names_json(const char *const *names, size_t count) {
     return json;
 }
 
-/* As text, because many readers of JSON keep only 53 bits of a number. */
-static json_t *hash_json(uint64_t hash) {
+json_t *pn_hash_json(uint64_t hash) {
     char digits[17];
     (void)snprintf(digits, sizeof digits, "%016" PRIx64, hash);
     return json_string(digits);
@@ -120,7 +119,7 @@ static pennon_status put_content(json_t **plan, const pn_query *query, const pn_
     json = pn_json_put(json, "uri", json_null());
     json = pn_json_put(json, "branch", pn_json_text(query->pin.branch));
     json = pn_json_put(json, "version", pn_count_json(query->pin.version));
-    json = pn_json_put(json, "manifest_digest", hash_json(query->pin.digest));
+    json = pn_json_put(json, "manifest_digest", pn_hash_json(query->pin.digest));
     json = pn_json_put(json, "catalog", json_null());
     json = pn_json_put(json, "table_id", json_null());
     json = pn_json_put(json, "storage_options", json_null());
@@ -207,12 +206,19 @@ static bool are_text(pn_option_list options) {
     return is_text;
 }
 
-static pennon_status check_writable(const pn_query *query, pennon_error *error) {
-    const pn_pin *pin = &query->pin;
+json_t *pn_put_table(json_t *owner, const pn_pin *pin, bool include_secrets) {
+    owner = pn_json_put(owner, "uri", uri_json(pin->uri, include_secrets));
+    owner = pn_json_put(
+        owner, "storage_options",
+        options_json(storage_options(pin), include_secrets ? NULL : pn_option_is_public));
+    return pin->catalog ? put_catalog(owner, pin, include_secrets) : owner;
+}
+
+pennon_status pn_pin_check_json(const pn_pin *pin, pennon_error *error) {
     bool is_text = pn_is_utf8(pn_bytes_of(pin->uri)) && are_text(storage_options(pin)) &&
                    (!pin->catalog || are_text(pin->catalog->options));
     if (!is_text)
-        return pn_invalid(error, "the table's path or a storage option is not UTF-8, so a plan's "
+        return pn_invalid(error, "the table's path or a storage option is not UTF-8, so "
                                  "JSON cannot hold it");
     if (pin->version <= INT64_MAX) return PENNON_OK;
     return pn_unsupported(error, PENNON_REASON_LIMIT,
@@ -221,7 +227,7 @@ static pennon_status check_writable(const pn_query *query, pennon_error *error) 
 
 pennon_status pn_descriptor_write(const pn_query *query, const pn_splits *splits,
                                   bool include_secrets, char **out, pennon_error *error) {
-    PN_TRY(check_writable(query, error));
+    PN_TRY(pn_pin_check_json(&query->pin, error));
     json_t *plan = NULL;
     uint64_t scan_id = 0;
     pennon_status status = hash_content(query, splits, &plan, &scan_id, error);
@@ -229,11 +235,7 @@ pennon_status pn_descriptor_write(const pn_query *query, const pn_splits *splits
         json_decref(plan);
         return status;
     }
-    plan = pn_json_put(plan, "scan_id", hash_json(scan_id));
-    plan = pn_json_put(plan, "uri", uri_json(query->pin.uri, include_secrets));
-    plan = pn_json_put(
-        plan, "storage_options",
-        options_json(storage_options(&query->pin), include_secrets ? NULL : pn_option_is_public));
-    if (query->pin.catalog) plan = put_catalog(plan, &query->pin, include_secrets);
+    plan = pn_json_put(plan, "scan_id", pn_hash_json(scan_id));
+    plan = pn_put_table(plan, &query->pin, include_secrets);
     return pn_json_finish(plan, out, error);
 }

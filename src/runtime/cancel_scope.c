@@ -6,7 +6,7 @@
 #include "pennon/context.h"
 #include "runtime/pool.h"
 
-enum { SLEEP_STEP_MS = 10, NS_PER_SECOND = 1000 * 1000 * 1000 };
+enum { SLEEP_STEP_MS = 10, CLEANUP_SECONDS = 5, NS_PER_SECOND = 1000 * 1000 * 1000 };
 
 static _Thread_local const pn_cancel_scope *current;
 
@@ -29,6 +29,22 @@ const pn_cancel_scope *pn_cancel_scope_swap(const pn_cancel_scope *scope) {
     return former;
 }
 
+static void end_cleanup_if_due(void *user) {
+    pn_cleanup_scope *cleanup = user;
+    if (pn_clock_ns() >= cleanup->end_ns) cleanup->is_over = true;
+}
+
+void pn_cleanup_scope_begin(pn_cleanup_scope *cleanup) {
+    *cleanup = (pn_cleanup_scope){
+        .scope = {&cleanup->is_over, end_cleanup_if_due, cleanup},
+        .former = current,
+        .end_ns = pn_clock_ns() + (uint64_t)CLEANUP_SECONDS * NS_PER_SECOND,
+    };
+    current = &cleanup->scope;
+}
+
+void pn_cleanup_scope_end(pn_cleanup_scope *cleanup) { current = cleanup->former; }
+
 /* After a yes the host is asked again at once, since a caller may go on to another request. */
 static bool is_interrupted(void) {
     if (!interrupt.check || pn_clock_ns() < interrupt.due_ns) return false;
@@ -45,7 +61,8 @@ static bool must_stop(void) {
     if (pn_is_pool_thread()) return false;
     current = NULL;
     if (scope && scope->poll) scope->poll(scope->user);
-    bool stops = (scope && *scope->cancelled) || is_interrupted();
+    const bool is_cleanup = scope && scope->poll == end_cleanup_if_due;
+    bool stops = (scope && *scope->cancelled) || (!is_cleanup && is_interrupted());
     current = scope;
     if (scope && stops) *scope->cancelled = true;
     return stops;

@@ -26,6 +26,18 @@ typedef struct pn_cancel_scope {
 const pn_cancel_scope *pn_cancel_scope_current(void);
 const pn_cancel_scope *pn_cancel_scope_swap(const pn_cancel_scope *scope);
 
+/* For tidying up after work that may have been cancelled. The host is not asked, and waits end a
+ * few seconds after the scope began. */
+typedef struct pn_cleanup_scope {
+    pn_cancel_scope scope;
+    const pn_cancel_scope *former;
+    atomic_bool is_over;
+    uint64_t end_ns;
+} pn_cleanup_scope;
+
+void pn_cleanup_scope_begin(pn_cleanup_scope *cleanup);
+void pn_cleanup_scope_end(pn_cleanup_scope *cleanup);
+
 #define pn_cancelled(error) pn_fail(error, PENNON_CANCELLED, "the read was cancelled")
 
 /* Fails if this thread is to stop waiting. It may call the host, so the caller holds no lock. */

@@ -3,7 +3,6 @@
 #include "storage/location.h"
 #include "table/fragment.h"
 
-#define BLOB_KEY "lance-encoding:blob"
 #define TEXT(literal) \
     { (const uint8_t *)(literal), sizeof(literal) - 1 }
 
@@ -37,24 +36,24 @@ static const pn_field SECOND_FIELDS[] = {
 
 /* The first generation has only the first. */
 static const pn_metadata METADATA[] = {
-    {TEXT(BLOB_KEY), TEXT("true")},
+    {TEXT(PN_BLOB_KEY), TEXT("true")},
     {TEXT("lance-encoding:packed"), TEXT("true")},
 };
 
-static bool is_blob(const pn_field *field) {
-    if (field->type.id == PN_STRUCT) return pn_field_is_extension(field, "lance.blob.v2");
-    return field->type.id == PN_LARGE_BINARY && pn_field_metadata(field, BLOB_KEY).data;
+bool pn_is_blob(const pn_field *field) {
+    if (field->type.id == PN_STRUCT) return pn_field_is_extension(field, PN_BLOB_EXTENSION);
+    return field->type.id == PN_LARGE_BINARY && pn_field_metadata(field, PN_BLOB_KEY).data;
 }
 
 static bool holds_blob(const pn_field *field) {
-    bool found = is_blob(field);
+    bool found = pn_is_blob(field);
     for (size_t i = 0; !found && i < field->type.child_count; i++)
         found = holds_blob(&field->type.children[i]);
     return found;
 }
 
 pennon_status pn_blob_describe(pn_arena *arena, pn_field *field, pennon_error *error) {
-    if (is_blob(field)) {
+    if (pn_is_blob(field)) {
         bool is_first = field->type.id == PN_LARGE_BINARY;
         field->type =
             (pn_type){.id = PN_STRUCT,
@@ -70,6 +69,27 @@ pennon_status pn_blob_describe(pn_arena *arena, pn_field *field, pennon_error *e
         for (size_t i = 0; i < count; i++) PN_TRY(pn_blob_describe(arena, &children[i], error));
     }
     return PENNON_OK;
+}
+
+static pennon_status append_number(pn_array *descriptions, size_t child, uint64_t number,
+                                   pennon_error *error) {
+    pn_array *numbers = &descriptions->children[child];
+    return pn_array_append_value(numbers, &number, numbers->width, error);
+}
+
+pennon_status pn_blob_append_description(pn_array *descriptions, pn_bytes uri, uint64_t position,
+                                         uint64_t size, pennon_error *error) {
+    if (descriptions->child_count == PN_COUNT(FIRST_FIELDS)) {
+        PN_TRY(append_number(descriptions, 0, position, error));
+        PN_TRY(append_number(descriptions, 1, size, error));
+    } else {
+        PN_TRY(append_number(descriptions, KIND, uri.size ? EXTERNAL : INLINE, error));
+        PN_TRY(append_number(descriptions, POSITION, position, error));
+        PN_TRY(append_number(descriptions, SIZE, size, error));
+        PN_TRY(append_number(descriptions, BLOB_ID, 0, error));
+        PN_TRY(pn_array_append_value(&descriptions->children[BLOB_URI], uri.data, uri.size, error));
+    }
+    return pn_array_grow(descriptions, 1, error);
 }
 
 bool pn_is_blob_description(const pn_field *field) {

@@ -10,11 +10,22 @@
 #include "arrow/array.h"
 #include "table/snapshot.h"
 
+#define PN_BLOB_KEY "lance-encoding:blob"
+#define PN_BLOB_EXTENSION "lance.blob.v2"
+
+/* For a field as the table's schema has it. */
+bool pn_is_blob(const pn_field *field);
+
 /* Replaces every blob field within `field` by its description. What changes is copied. */
 PN_STATUS pn_blob_describe(pn_arena *arena, pn_field *field, pennon_error *error);
 
 /* For a field of a snapshot's schema. */
 bool pn_is_blob_description(const pn_field *field);
+
+/* Adds a row for a blob in the data file or, in the second generation, at a `uri` that is not
+ * empty. */
+PN_STATUS pn_blob_append_description(pn_array *descriptions, pn_bytes uri, uint64_t position,
+                                     uint64_t size, pennon_error *error);
 
 /* Where the bytes of one blob are. */
 typedef struct pn_blob_place {

@@ -8,6 +8,8 @@
  *   dict:TYPE:KEY:ORDERED */
 #include "table/logical_type.h"
 
+#include "arrow/convert.h"
+
 #define LITERAL(text) \
     { (const uint8_t *)(text), sizeof(text) - 1 }
 
@@ -49,6 +51,8 @@ static const struct {
     {LITERAL("duration:us"), PN_DURATION, PN_MICRO},
     {LITERAL("duration:ns"), PN_DURATION, PN_NANO},
 };
+
+static const char *const UNITS[] = {"s:", "ms:", "us:", "ns:"};
 
 static const pn_metadata BFLOAT16_METADATA[] = {
     {LITERAL("ARROW:extension:name"), LITERAL("lance.bfloat16")},
@@ -123,10 +127,9 @@ static bool parse_decimal(pn_bytes text, pn_type *out) {
 
 static pennon_status parse_timestamp(pn_arena *arena, pn_bytes text, pn_type *out,
                                      pennon_error *error) {
-    static const char *const units[] = {"s:", "ms:", "us:", "ns:"};
     size_t unit = 0;
-    while (unit < PN_COUNT(units) && !cut_prefix(&text, units[unit])) unit++;
-    PN_TRY(known_if(unit < PN_COUNT(units), error));
+    while (unit < PN_COUNT(UNITS) && !cut_prefix(&text, UNITS[unit])) unit++;
+    PN_TRY(known_if(unit < PN_COUNT(UNITS), error));
     *out = (pn_type){.id = PN_TIMESTAMP, .unit = (pn_time_unit)unit};
     if (text.size == 0 || is(text, "-")) return PENNON_OK;
     out->zone = pn_arena_copy(arena, text.data, text.size);
@@ -201,4 +204,67 @@ pennon_status pn_logical_type_parse(pn_arena *arena, pn_bytes text, pn_type *out
         return known_if(item != NULL, error);
     }
     return parse_value_type(arena, text, 0, out, error);
+}
+
+static bool print_plain(const pn_type *type, pn_text *out) {
+    for (size_t i = 0; i < PN_COUNT(PLAIN_TYPES); i++) {
+        if (PLAIN_TYPES[i].id != type->id || PLAIN_TYPES[i].unit != type->unit) continue;
+        pn_text_add_bytes(out, PLAIN_TYPES[i].name.data, PLAIN_TYPES[i].name.size);
+        return true;
+    }
+    return false;
+}
+
+static bool print_value_type(const pn_type *type, unsigned depth, pn_text *out) {
+    bool is_known = depth <= MOST_INNER_TYPES;
+    switch (type->id) {
+    case PN_TIMESTAMP:
+        pn_text_format(out, "timestamp:%s%s", UNITS[type->unit], type->zone ? type->zone : "-");
+        return is_known;
+    case PN_DECIMAL128:
+    case PN_DECIMAL256:
+        pn_text_format(out, "decimal:%zu:%" PRId32 ":%" PRId32, pn_type_width(type) * 8,
+                       type->precision, type->scale);
+        return is_known;
+    case PN_FIXED_BINARY:
+        pn_text_format(out, "fixed_size_binary:%" PRIu32, type->size);
+        return is_known;
+    case PN_FIXED_LIST:
+        pn_text_add(out, "fixed_size_list:");
+        if (pn_is_bfloat16(type->children)) {
+            pn_text_add(out, "lance.bfloat16");
+        } else {
+            is_known &= print_value_type(&type->children->type, depth + 1, out);
+        }
+        pn_text_format(out, ":%" PRIu32, type->size);
+        return is_known && type->size > 0;
+    case PN_DICTIONARY:
+        pn_text_add(out, "dict:");
+        is_known &= print_value_type(&type->children->type, depth + 1, out);
+        pn_text_add(out, ":");
+        is_known &= print_plain(&(pn_type){.id = type->key}, out);
+        pn_text_add(out, ":false"); /* Lance keeps no order of the values */
+        return is_known && type->children->type.id != PN_DICTIONARY;
+    default: return is_known && print_plain(type, out);
+    }
+}
+
+bool pn_logical_type_lists_children(const pn_type *type) {
+    if (type->id == PN_FIXED_LIST) return type->children->type.id == PN_STRUCT;
+    return type->id == PN_STRUCT || type->id == PN_MAP || pn_is_list(type->id);
+}
+
+bool pn_logical_type_print(const pn_type *type, pn_text *out) {
+    if (!pn_logical_type_lists_children(type)) return print_value_type(type, 0, out);
+    if (type->id == PN_FIXED_LIST) {
+        pn_text_format(out, "fixed_size_list:struct:%" PRIu32, type->size);
+        return type->size > 0;
+    }
+    if (type->id == PN_STRUCT || type->id == PN_MAP) {
+        pn_text_add(out, type->id == PN_MAP ? "map" : "struct");
+    } else {
+        pn_text_add(out, type->id == PN_LIST ? "list" : "large_list");
+        if (type->children->type.id == PN_STRUCT) pn_text_add(out, ".struct");
+    }
+    return true;
 }

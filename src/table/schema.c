@@ -1,9 +1,3 @@
-/* A manifest lists its fields flat, each after its parent.
- *
- *   Manifest   1 fields, 5 metadata
- *   Field      2 name, 3 id, 4 parent's id (-1 at the top), 5 logical type, 6 nullable,
- *              8 dictionary (1 position, 2 count), 9 extension name, 10 metadata
- *   metadata   1 key, 2 value */
 #include "table/schema.h"
 
 #include <stdlib.h>
@@ -13,10 +7,7 @@
 #include "file/v0_1/legacy.h"
 #include "table/blob.h"
 #include "table/logical_type.h"
-
-#define EXTENSION_KEY "ARROW:extension:name"
-
-enum { MANIFEST_FIELDS = 1, MANIFEST_METADATA = 5, FIELD_METADATA = 10 };
+#include "table/schema_message.h"
 
 /* Leaves room for the levels that one logical type can add, and for the schema itself. */
 enum { DEEPEST_FIELD = PN_MAX_TYPE_DEPTH - 20 };
@@ -46,13 +37,13 @@ static bool read_field(pn_bytes message, stored_field *out) {
     out->message = message;
     pn_cursor in = pn_cursor_over(message);
     for (pn_proto_field field; pn_proto_next(&in, &field);) {
-        if (field.number == 2) out->name = field.bytes;
-        if (field.number == 3) out->id = (int32_t)field.value;
-        if (field.number == 4) out->parent_id = (int32_t)field.value;
-        if (field.number == 5) out->logical_type = field.bytes;
-        if (field.number == 6) out->nullable = field.value != 0;
-        if (field.number == 8) out->dictionary = field.bytes;
-        if (field.number == 9) out->extension = field.bytes;
+        if (field.number == PN_FIELD_NAME) out->name = field.bytes;
+        if (field.number == PN_FIELD_ID) out->id = (int32_t)field.value;
+        if (field.number == PN_FIELD_PARENT_ID) out->parent_id = (int32_t)field.value;
+        if (field.number == PN_FIELD_LOGICAL_TYPE) out->logical_type = field.bytes;
+        if (field.number == PN_FIELD_NULLABLE) out->nullable = field.value != 0;
+        if (field.number == PN_FIELD_DICTIONARY) out->dictionary = field.bytes;
+        if (field.number == PN_FIELD_EXTENSION) out->extension = field.bytes;
     }
     return !in.overrun && out->id >= 0 && is_text(out->name) && is_text(out->logical_type) &&
            out->logical_type.size > 0;
@@ -72,8 +63,8 @@ static pennon_status read_metadata(pn_arena *arena, pn_bytes message, uint64_t n
         *entry = (pn_metadata){pn_bytes_of(""), pn_bytes_of("")};
         pn_cursor pair = pn_cursor_over(field.bytes);
         for (pn_proto_field part; pn_proto_next(&pair, &part);) {
-            if (part.number == 1 && part.bytes.size) entry->key = part.bytes;
-            if (part.number == 2 && part.bytes.size) entry->value = part.bytes;
+            if (part.number == PN_METADATA_KEY && part.bytes.size) entry->key = part.bytes;
+            if (part.number == PN_METADATA_VALUE && part.bytes.size) entry->value = part.bytes;
         }
         if (pair.overrun) return malformed(error);
     }
@@ -98,15 +89,15 @@ static pennon_status set_metadata(pn_arena *arena, pn_field *field, const char *
 static pennon_status apply_extension(pn_arena *arena, const stored_field *stored, pn_field *field,
                                      pennon_error *error) {
     if (stored->extension.size &&
-        !pn_bytes_equal(pn_field_metadata(field, EXTENSION_KEY), stored->extension))
-        PN_TRY(set_metadata(arena, field, EXTENSION_KEY, stored->extension, error));
+        !pn_bytes_equal(pn_field_metadata(field, PN_EXTENSION_KEY), stored->extension))
+        PN_TRY(set_metadata(arena, field, PN_EXTENSION_KEY, stored->extension, error));
     if (is(stored->logical_type, "blob"))
-        return set_metadata(arena, field, "lance-encoding:blob", pn_bytes_of("true"), error);
+        return set_metadata(arena, field, PN_BLOB_KEY, pn_bytes_of("true"), error);
     if (is(stored->logical_type, "json") ||
         (field->type.id == PN_LARGE_BINARY && pn_field_is_extension(field, "lance.json"))) {
         field->type.id = PN_STRING;
         field->is_jsonb = true;
-        return set_metadata(arena, field, EXTENSION_KEY, pn_bytes_of("arrow.json"), error);
+        return set_metadata(arena, field, PN_EXTENSION_KEY, pn_bytes_of("arrow.json"), error);
     }
     return PENNON_OK;
 }
@@ -126,7 +117,7 @@ static pennon_status build_field(pn_arena *arena, const stored_field *stored, pe
         field->nullable = true;
         return set_metadata(arena, field, PN_UNKNOWN_TYPE_KEY, stored->logical_type, error);
     }
-    PN_TRY(read_metadata(arena, stored->message, FIELD_METADATA, field, error));
+    PN_TRY(read_metadata(arena, stored->message, PN_FIELD_METADATA, field, error));
     return apply_extension(arena, stored, field, error);
 }
 
@@ -158,7 +149,7 @@ static pennon_status link_fields(pn_bytes manifest, stored_field *fields, stored
     size_t read = 0;
     pn_cursor in = pn_cursor_over(manifest);
     for (pn_proto_field field; read < count && pn_proto_next(&in, &field);) {
-        if (field.number != MANIFEST_FIELDS) continue;
+        if (field.number != PN_SCHEMA_FIELDS) continue;
         by_id[read] = &fields[read + 1];
         if (!read_field(field.bytes, by_id[read++])) return malformed(error);
     }
@@ -226,8 +217,8 @@ static pennon_status load_dictionaries(pn_snapshot *snapshot, stored_field **by_
         uint64_t position = 0, count = 0;
         pn_cursor in = pn_cursor_over(by_id[i]->dictionary);
         for (pn_proto_field part; pn_proto_next(&in, &part);) {
-            if (part.number == 1) position = part.value;
-            if (part.number == 2) count = part.value;
+            if (part.number == PN_FIELD_DICTIONARY_POSITION) position = part.value;
+            if (part.number == PN_FIELD_DICTIONARY_COUNT) count = part.value;
         }
         if (in.overrun) return malformed(error);
         pennon_status status =
@@ -248,7 +239,7 @@ static void index_copies(pn_snapshot *snapshot, const pn_field *field, const pn_
 }
 
 pennon_status pn_schema_parse(pn_snapshot *snapshot, pn_bytes manifest, pennon_error *error) {
-    size_t count = pn_proto_count(manifest, MANIFEST_FIELDS);
+    size_t count = pn_proto_count(manifest, PN_SCHEMA_FIELDS);
     stored_field *fields = pn_calloc(count + 1, sizeof *fields);
     stored_field **by_id = pn_calloc(count, sizeof(stored_field *));
     pennon_status status = fields && by_id ? link_fields(manifest, fields, by_id, count, error)
@@ -260,7 +251,7 @@ pennon_status pn_schema_parse(pn_snapshot *snapshot, pn_bytes manifest, pennon_e
     pn_free(fields);
     pn_free(by_id);
     PN_TRY(status);
-    PN_TRY(read_metadata(&snapshot->arena, manifest, MANIFEST_METADATA, &snapshot->schema, error));
+    PN_TRY(read_metadata(&snapshot->arena, manifest, PN_SCHEMA_METADATA, &snapshot->schema, error));
 
     snapshot->written_schema = snapshot->schema;
     if (!is_legacy) PN_TRY(pn_blob_describe(&snapshot->arena, &snapshot->schema, error));

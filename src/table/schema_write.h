@@ -4,11 +4,11 @@
 #ifndef PN_TABLE_SCHEMA_WRITE_H
 #define PN_TABLE_SCHEMA_WRITE_H
 
-#include "arrow/type.h"
+#include "file/file.h"
 
-/* For a new table in format 2.`minor`. Ids count from 0, depth first. A type or a name that the
+/* For a new table. Ids count from 0, depth first. A type or a name that the
  * format cannot hold is refused by name. */
-PN_STATUS pn_schema_write(pn_arena *arena, const pn_field *schema, uint32_t minor, pn_bytes *out,
+PN_STATUS pn_schema_write(pn_arena *arena, const pn_field *schema, pn_format format, pn_bytes *out,
                           pennon_error *error);
 
 /* That of an existing table, copied byte for byte from its Manifest message. */

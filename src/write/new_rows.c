@@ -1,0 +1,44 @@
+#include "write/new_rows.h"
+
+#include "table/manifest.h"
+#include "table/schema_write.h"
+
+static pennon_status schema_of_base(const pn_snapshot *base, pn_arena *arena, pn_bytes *out,
+                                    pennon_error *error) {
+    pn_manifest manifest;
+    PN_TRY(pn_manifest_parse(pn_buffer_bytes(&base->manifest), &manifest, error));
+    return pn_schema_extract(arena, manifest.message, out, error);
+}
+
+pennon_status pn_new_rows_prepare(const pn_target *target, const pn_field *schema, pn_arena *arena,
+                                  pn_change *change, pn_write_spec *spec, pennon_error *error) {
+    PN_TRY(pn_change_prepare(target, change, error));
+    const bool keeps_schema = target->base && change->operation == &pn_append_operation;
+    if (keeps_schema) {
+        PN_TRY(schema_of_base(target->base, arena, &change->schema, error));
+    } else {
+        if (!schema) return pn_invalid(error, "a new or overwritten table needs a schema");
+        pn_format format;
+        PN_TRY(pn_format_of(2, change->minor, &format, error));
+        PN_TRY(pn_schema_write(arena, schema, format, &change->schema, error));
+    }
+    PN_TRY(pn_write_spec_bind(spec, arena, change->schema, change->minor, error));
+    return keeps_schema && schema ? pn_input_check(schema, &spec->table, error) : PENNON_OK;
+}
+
+pennon_status pn_new_rows_commit(const pn_target *target, pn_change change,
+                                 const pn_write_spec *spec, pn_input *input,
+                                 pn_write_progress *progress, pennon_dataset **out,
+                                 pennon_error *error) {
+    pn_fragments fragments = {0};
+    pennon_status status = pn_fragments_write(target, spec, input, progress, &fragments, error);
+    if (status == PENNON_OK) {
+        change.fragments = pn_fragments_items(&fragments);
+        change.fragment_count = pn_fragments_count(&fragments);
+        status = pn_commit(target, &change, out, error);
+        if (status != PENNON_OK && status != PENNON_OUTCOME_UNKNOWN)
+            pn_fragments_discard(target, &fragments);
+    }
+    pn_fragments_release(&fragments);
+    return status;
+}
