@@ -71,6 +71,8 @@ static pennon_status put_fixed(const pn_encoding *encoding, const pn_array *from
     switch (from->layout) {
     case PN_LAYOUT_BITS: return put_bits(&from->values, rows, out, error);
     case PN_LAYOUT_FIXED_LIST:
+        if (from->children->layout == PN_LAYOUT_NULL)
+            return pn_buffer_append_zeros(out, fixed_size(encoding, rows.count), error);
         if (encoding->has_validity)
             PN_TRY(put_bits(&from->children->validity, items_of(from, rows), out, error));
         return put_fixed(encoding->inner, from->children, items_of(from, rows), out, error);

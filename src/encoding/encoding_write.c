@@ -94,7 +94,7 @@ static bool make_packed(pn_arena *arena, const pn_array *array, pn_encoding *out
         fields[i] = (pn_packed_field){field, has_length ? field->bits : pn_encoded_width(field) * 8,
                                       has_length};
         row->bits += fields[i].bits;
-        if (has_length) out->kind = PN_ENCODING_VARIABLE_PACKED_STRUCT;
+        if (field->kind != PN_ENCODING_FLAT) out->kind = PN_ENCODING_VARIABLE_PACKED_STRUCT;
     }
     return true;
 }
@@ -113,6 +113,7 @@ const pn_encoding *pn_encoding_plain(pn_arena *arena, const pn_array *array) {
     case PN_LAYOUT_BYTES:
         *out = (pn_encoding){.kind = PN_ENCODING_VARIABLE, .bits = array->width * 8ULL};
         break;
+    case PN_LAYOUT_NULL: out->kind = PN_ENCODING_CONSTANT; break;
     case PN_LAYOUT_BITS: *out = (pn_encoding){.kind = PN_ENCODING_FLAT, .bits = 1}; break;
     default: *out = (pn_encoding){.kind = PN_ENCODING_FLAT, .bits = array->width * 8ULL};
     }

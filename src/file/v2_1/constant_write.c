@@ -65,15 +65,12 @@ pennon_status pn_constant_write(pn_page_work *work, pennon_error *error) {
     pn_encoded_page *page = work->out;
     const pn_levels *levels = work->levels;
     const pn_array *values = work->values;
-    const bool is_all_null = work->null_count == values->length;
+    const bool has_value = work->null_count < values->length && !pn_has_no_fields(values);
     const size_t layout = pn_proto_begin(&page->layout, PN_PAGE_CONSTANT);
     pn_layers_put(&page->layout, PN_CONSTANT_PAGE_LAYERS, &work->layers);
-    if (!is_all_null && values->layout != PN_LAYOUT_STRUCT) PN_TRY(put_value(values, page, error));
+    if (has_value) PN_TRY(put_value(values, page, error));
     /* The nulls of a top-level field go without saying. */
-    const bool needs_def =
-        levels->def.length && !(is_all_null && work->layers.count == 1 &&
-                                values->child_count + (values->layout != PN_LAYOUT_STRUCT));
-    if (levels->rep.length || needs_def) {
+    if (!has_value && work->layers.count > 1) {
         PN_TRY(put_levels(work, &levels->rep, work->layers.max_rep, PN_CONSTANT_PAGE_REP,
                           PN_CONSTANT_PAGE_REP_COUNT, error));
         PN_TRY(put_levels(work, &levels->def, pn_layers_max_def(&work->layers),

@@ -46,11 +46,15 @@ static bool has_offsets(const pn_field *field) {
 }
 
 static bool is_in_list(const step *at) {
-    return at->parent && (has_offsets(at->parent->field) || is_in_list(at->parent));
+    return at->parent && (at->parent->field->type.id != PN_STRUCT || is_in_list(at->parent));
 }
 
 static bool is_bytes(const pn_type *type) {
     return pn_is_string(type->id) || pn_is_binary(type->id);
+}
+
+static bool has_one_size(const pn_type *type) {
+    return pn_type_width(type) || type->id == PN_BOOL || type->id == PN_NULL;
 }
 
 static const pn_type *innermost_item(const pn_type *type) {
@@ -62,7 +66,8 @@ static const pn_type *innermost_item(const pn_type *type) {
 static const char *fault_of_packed(const pn_type *type, pn_format format) {
     for (size_t i = 0; i < type->child_count; i++) {
         const pn_type *child = &type->children[i].type;
-        if (is_bytes(child) && format < PN_FORMAT_2_2) return "a packed struct of strings or bytes";
+        if ((is_bytes(child) || child->id == PN_FIXED_LIST) && format < PN_FORMAT_2_2)
+            return "a packed struct of strings, bytes or lists";
         if (!is_bytes(child) && !pn_type_width(innermost_item(child)))
             return "a packed struct of booleans or of nested fields";
     }
@@ -76,17 +81,17 @@ static const char *fault_of(const step *at, pn_format format) {
     case PN_FIXED_BINARY: return type->size ? NULL : "a fixed-size binary of no bytes";
     case PN_DICTIONARY:
         item = &type->children->type;
-        return is_bytes(item) || pn_type_width(item) ? NULL : "a dictionary of such values";
+        return is_bytes(item) || has_one_size(item) ? NULL : "a dictionary of such values";
     case PN_FIXED_LIST:
         if (type->size == 0) return "a fixed-size list of no items";
         if (is_leaf(at->field))
-            return pn_type_width(item) || item->id == PN_BOOL ? NULL
-                                                              : "a fixed-size list of such items";
-        if (format < PN_FORMAT_2_2) return "a fixed-size list of structs";
-        return is_in_list(at) ? "a fixed-size list of structs inside a list" : NULL;
+            return has_one_size(item) ? NULL : "a fixed-size list of such items";
+        return format < PN_FORMAT_2_2 ? "a fixed-size list of structs" : NULL;
     case PN_STRUCT:
         if (is_blob(at->field) && is_in_list(at))
             return "a blob of the first generation inside a list";
+        if (type->child_count == 0 && is_in_list(at))
+            return "a struct without fields inside a list";
         return is_leaf(at->field) ? fault_of_packed(type, format) : NULL;
     default: return NULL;
     }

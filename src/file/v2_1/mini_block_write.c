@@ -176,7 +176,7 @@ pennon_status pn_mini_block_write(pn_page_work *work, const pn_value_plan *plan,
         .row_index = has_lists ? &out->buffers[buffer_count - 1] : NULL,
     };
     *was_written = false;
-    if (page.buffer_count <= PN_MOST_CHUNK_BUFFERS) PN_TRY(put_chunks(&page, was_written, error));
+    PN_TRY(put_chunks(&page, was_written, error));
     if (!*was_written) {
         for (size_t i = 0; i < buffer_count; i++) pn_buffer_release(&out->buffers[i]);
         return PENNON_OK;

@@ -8,29 +8,46 @@ enum { MOST_LEVELS = 2 * (PN_MAX_TYPE_DEPTH + 1) + 1 };
 
 static uint16_t *levels_of(const pn_array *levels) { return (uint16_t *)levels->values.data; }
 
-/* Gives the page layers with only the levels that occur in it, and renumbers its levels. */
+/* Also notes the levels that do not occur, but that other readers need to see declared:
+ * - They make a leaf null wherever its page has no value, and then want the struct right above it
+ *   null too. So a struct has nulls if one around it has.
+ * - Some miscount the levels around a list that has none of its own. */
+static void add_expected_levels(const pn_layers *full, bool *occurs) {
+    bool is_in_null = false;
+    for (size_t i = full->count; i-- > 1;) {
+        bool *null = &occurs[full->layer[i].below + 1];
+        if (full->layer[i].is_list) null[1] |= !*null;
+        is_in_null = !full->layer[i].is_list && (*null |= is_in_null);
+    }
+}
+
+/* Gives the page layers with only the levels that it needs, and renumbers its levels. */
 static pennon_status narrow_layers(pn_page_work *work, const pn_layers *full, pennon_error *error) {
     uint16_t *def = levels_of(&work->levels->def), renumbered[MOST_LEVELS] = {0}, highest = 0;
     const size_t count = work->levels->def.length;
-    bool occurs[MOST_LEVELS] = {0};
+    bool occurs[MOST_LEVELS] = {0}, is_renumbered = false;
     for (size_t i = 0; i < count; i++) occurs[def[i]] = true;
-    const bool has_any = memchr(occurs + 1, true, sizeof occurs - 1);
+    if (pn_has_no_fields(work->values)) {
+        if (occurs[1]) return pn_invalid(error, "a struct without fields cannot be null");
+        occurs[1] = true; /* as in any page without values */
+    }
+    if (memchr(occurs + 1, true, sizeof occurs - 1)) add_expected_levels(full, occurs);
+    for (size_t level = 1; level <= pn_layers_max_def(full); level++) {
+        if (occurs[level]) renumbered[level] = ++highest;
+        is_renumbered |= occurs[level] && highest != level;
+    }
+    for (size_t i = 0; is_renumbered && i < count; i++) def[i] = renumbered[def[i]];
+    if (highest == 0) pn_array_clear(&work->levels->def);
 
     pn_layer *layers = PN_NEW(&work->arena, pn_layer, full->count);
     if (!layers) return pn_out_of_memory(error);
-    bool is_renumbered = false;
     for (size_t i = 0; i < full->count; i++) {
-        const size_t null = full->layer[i].below + 1U, empty = null + 1;
-        pn_layer *layer = &layers[i];
-        *layer = (pn_layer){.is_list = full->layer[i].is_list, .has_nulls = occurs[null]};
-        /* Some readers miscount definition levels around a list that has none of its own. */
-        layer->has_empties = layer->is_list && (occurs[empty] || (has_any && !occurs[null]));
-        if (layer->has_nulls) is_renumbered |= (renumbered[null] = ++highest) != null;
-        if (layer->has_empties) is_renumbered |= (renumbered[empty] = ++highest) != empty;
+        const pn_layer *layer = &full->layer[i];
+        layers[i] = (pn_layer){.is_list = layer->is_list,
+                               .has_nulls = occurs[layer->below + 1],
+                               .has_empties = layer->is_list && occurs[layer->below + 2]};
     }
     work->layers = pn_layers_number(layers, full->count);
-    for (size_t i = 0; is_renumbered && i < count; i++) def[i] = renumbered[def[i]];
-    if (!has_any) pn_array_clear(&work->levels->def);
     return PENNON_OK;
 }
 
@@ -166,8 +183,8 @@ static pennon_status expand_codes(pn_page_work *work, pennon_error *error) {
 
 static pennon_status write_layout(pn_page_work *work, pennon_error *error) {
     const pn_array *values = work->values;
-    const bool has_no_fields = values->layout == PN_LAYOUT_STRUCT && values->child_count == 0;
-    if (work->null_count == values->length || has_no_fields || pn_is_constant(work))
+
+    if (work->null_count == values->length || pn_has_no_fields(values) || pn_is_constant(work))
         return pn_constant_write(work, error);
     pn_value_plan plan;
     bool was_written = false;

@@ -27,7 +27,10 @@ pennon_status pn_page_draft_init(pn_page_draft *draft, const pn_leaf *leaf, pn_m
     pennon_status status = pn_array_init(&model, &type->children->type, memory, error);
     if (status == PENNON_OK) status = pn_distinct_init(&draft->dictionary, &model, memory, error);
     pn_array_release(&model);
-    return status;
+    if (status != PENNON_OK || type->children->type.id != PN_BOOL) return status;
+    const uint8_t false_and_true = 2;
+    return pn_array_append_bits(&draft->dictionary.values, &false_and_true, pn_rows_range(0, 2),
+                                error);
 }
 
 void pn_page_draft_release(pn_page_draft *draft) {
@@ -91,7 +94,8 @@ static uint64_t value_bytes(const pn_array *array, pn_rows rows) {
 
 static bool may_be_null(const pn_array *array) {
     return pn_array_has_nulls(array) || array->layout == PN_LAYOUT_NULL ||
-           (array->dictionary && pn_array_has_nulls(&array->dictionary->values));
+           pn_has_no_fields(array) ||
+           (array->dictionary && may_be_null(&array->dictionary->values));
 }
 
 /* What lies under a range of a batch's rows, on the way down to a leaf. */
@@ -109,7 +113,10 @@ static descent descend(const pn_leaf *leaf, const pn_array *batch, pn_rows rows)
         down.leaf = &above->children[leaf->positions[layer]];
         down.slots = rows_below(above, down.slots);
         if (above->layout == PN_LAYOUT_LIST) down.most_entries += down.slots.count;
-        if (above->layout == PN_LAYOUT_FIXED_LIST) down.rows = down.most_entries = down.slots.count;
+        if (above->layout == PN_LAYOUT_FIXED_LIST) {
+            down.rows = pn_times(down.rows, above->width);
+            down.most_entries = pn_min(pn_times(down.most_entries, above->width), UINT32_MAX);
+        }
         down.has_levels |= may_be_null(down.leaf);
     }
     return down;
@@ -135,8 +142,9 @@ bool pn_shred_has_keys_for(const pn_page_draft *draft, const pn_array *batch) {
     if (draft->leaf->field->type.id != PN_DICTIONARY) return true;
     const pn_array *keys = descend(draft->leaf, batch, pn_rows_range(0, 0)).leaf;
     size_t needed = draft->dictionary.values.length;
-    if (needed + reachable(keys) <= key_count(keys)) return true;
     const pn_array *entries = &keys->dictionary->values;
+    if (needed + reachable(keys) <= key_count(keys) || entries->layout == PN_LAYOUT_BITS)
+        return true;
     for (size_t i = 0; i < reachable(keys); i++)
         needed += pn_array_is_valid(entries, i) && !pn_distinct_has(&draft->dictionary, entries, i);
     return needed <= key_count(keys);
@@ -163,7 +171,7 @@ static void mark_nulls(const pn_buffer *buffer, const pn_array *array, uint64_t 
         if (!entries[i].def) entries[i].def = level;
     }
     const pn_array *values = array->dictionary ? &array->dictionary->values : NULL;
-    for (size_t i = 0; values && pn_array_has_nulls(values) && i < count; i++) {
+    for (size_t i = 0; values && may_be_null(values) && i < count; i++) {
         if (!entries[i].def && !pn_array_is_valid(values, key_at(array, first + entries[i].slot)))
             entries[i].def = level;
     }
@@ -203,12 +211,13 @@ static entry *expand_lists(const pn_buffer *from, const pn_array *lists, pn_rows
     return out;
 }
 
-/* No list lies above, so every entry has a slot, and each item starts a row. */
+/* Every entry is repeated for each item, also one that starts a row or has no slot. */
 static entry *expand_fixed_lists(const pn_buffer *from, uint32_t width, entry *out) {
     for (size_t i = 0; i < count_of(from); i++) {
         const entry list = entries_of(from)[i];
         for (uint32_t item = 0; item < width; item++)
-            *out++ = (entry){list.slot * width + item, list.rep, list.def};
+            *out++ = (entry){list.slot == NO_SLOT ? NO_SLOT : list.slot * width + item, list.rep,
+                             list.def};
     }
     return out;
 }
@@ -216,7 +225,9 @@ static entry *expand_fixed_lists(const pn_buffer *from, uint32_t width, entry *o
 static pennon_status expand(pn_shredder *shredder, const pn_array *lists, pn_rows rows,
                             const pn_layer *layer, pennon_error *error) {
     pn_buffer *from = &shredder->entries, *to = &shredder->next_entries;
-    PN_TRY(pn_buffer_reset(to, from->size + rows_below(lists, rows).count * sizeof(entry), error));
+    const size_t most = layer->is_list ? count_of(from) + rows_below(lists, rows).count
+                                       : count_of(from) * lists->width;
+    PN_TRY(pn_buffer_reset(to, most * sizeof(entry), error));
     const entry *end = layer->is_list ? expand_lists(from, lists, rows, layer, entries_of(to))
                                       : expand_fixed_lists(from, lists->width, entries_of(to));
     to->size = (size_t)((const uint8_t *)end - to->data);
@@ -232,10 +243,10 @@ static pennon_status find_entries(pn_shredder *shredder, const pn_leaf *leaf, co
     entry *entries = entries_of(&shredder->entries);
     const uint16_t starts_row = leaf->layers.max_rep;
     for (size_t i = 0; i < rows.count; i++) entries[i] = (entry){(uint32_t)i, starts_row, 0};
-    for (size_t i = leaf->layers.count; i-- > 0 && rows.count;) {
+    for (size_t i = leaf->layers.count; i-- > 0;) {
         const pn_layer *layer = &leaf->layers.layer[i];
         array = &array->children[leaf->positions[i]];
-        mark_nulls(&shredder->entries, array, rows.first, layer->below + 1);
+        if (rows.count) mark_nulls(&shredder->entries, array, rows.first, layer->below + 1);
         if (i == 0 || array->layout == PN_LAYOUT_STRUCT) continue;
         PN_TRY(expand(shredder, array, rows, layer, error));
         rows = rows_below(array, rows);
@@ -284,8 +295,11 @@ static pennon_status pick_slots(pn_shredder *shredder, pn_rows *slots, pennon_er
 
 static pennon_status code_of(pn_page_draft *draft, const pn_array *entries, size_t key,
                              uint32_t *code, pennon_error *error) {
-    return pn_distinct_add(&draft->dictionary, entries, pn_rows_range(key, 1), SIZE_MAX, code,
-                           error);
+    if (entries->layout != PN_LAYOUT_BITS)
+        return pn_distinct_add(&draft->dictionary, entries, pn_rows_range(key, 1), SIZE_MAX, code,
+                               error);
+    *code = pn_bit(entries->values.data, key);
+    return PENNON_OK;
 }
 
 /* Fills shredder->codes with the code of each key. */

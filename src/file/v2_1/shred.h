@@ -22,6 +22,11 @@ PN_STATUS pn_page_draft_init(pn_page_draft *draft, const pn_leaf *leaf, pn_memor
 void pn_page_draft_release(pn_page_draft *draft);
 size_t pn_page_draft_bytes(const pn_page_draft *draft);
 
+/* Such a struct is stored as a page without values, which other readers take as valid. */
+static inline bool pn_has_no_fields(const pn_array *array) {
+    return array->layout == PN_LAYOUT_STRUCT && array->child_count == 0;
+}
+
 /* Scratch memory. Its buffers start empty. */
 typedef struct pn_shredder {
     pn_buffer entries, next_entries, picks, codes;

@@ -146,12 +146,21 @@ static pennon_status try_words(planner *choice, const pn_encoding *flat, const p
     return try_compressed(choice, flat, split, words, best, error);
 }
 
+/* Whether a plain encoding has a form for chunks. */
+static bool has_chunk_form(const pn_encoding *encoding) {
+    if (encoding->kind == PN_ENCODING_FIXED_SIZE_LIST)
+        return pn_chunk_buffer_count(encoding) <= PN_MOST_CHUNK_BUFFERS &&
+               has_chunk_form(encoding->inner);
+    return encoding->kind != PN_ENCODING_VARIABLE_PACKED_STRUCT &&
+           encoding->kind != PN_ENCODING_CONSTANT;
+}
+
 /* The encodings that take an array as it is. */
 static pennon_status try_direct(planner *choice, const pn_array *from, pn_value_plan *best,
                                 pennon_error *error) {
     const pn_encoding *plain = pn_encoding_plain(&choice->work->arena, from);
     if (!plain) return pn_out_of_memory(error);
-    if (pn_chunk_buffer_count(plain) > PN_MOST_CHUNK_BUFFERS) return PENNON_OK;
+    if (!has_chunk_form(plain)) return PENNON_OK;
     PN_TRY(try_plan(choice, plan_of(plain, from, CHUNK_BYTES, CHUNK_VALUES), 100, best, error));
     if (is_word(from)) PN_TRY(try_words(choice, plain, from, best, error));
     /* Wide values, such as decimals, have nothing lighter than LZ4. */
@@ -269,16 +278,9 @@ static size_t longest_string(const pn_array *strings) {
     return longest;
 }
 
-static bool has_strings(const pn_array *array) {
-    for (size_t i = 0; i < array->child_count; i++) {
-        if (array->children[i].layout == PN_LAYOUT_BYTES) return true;
-    }
-    return false;
-}
-
 static bool suits_chunks(const pn_page_work *work) {
     const pn_array *values = work->values;
-    if (has_strings(values)) return false;
+
     if (values->layout != PN_LAYOUT_BYTES)
         return pn_array_bytes(values) / values->length < LARGE_VALUE;
     const size_t longest =
@@ -361,6 +363,8 @@ pennon_status pn_plan_each(pn_page_work *work, pn_value_plan *out, pennon_error 
                            .from = work->values,
                            .cost = work->values->values.size};
     if (!out->encoding) return pn_out_of_memory(error);
+    static const pn_encoding byte_each = {.kind = PN_ENCODING_FLAT, .bits = 8};
+    if (work->values->layout == PN_LAYOUT_BITS) out->encoding = &byte_each;
     if (work->values->layout != PN_LAYOUT_BYTES) return PENNON_OK;
     planner choice = planner_for(work);
     const pennon_status status = plan_strings(&choice, out, error);
