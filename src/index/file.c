@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/wire/protobuf.h"
 #include "file/container.h"
+#include "file/container_format.h"
 #include "storage/location.h"
 #include "table/files.h"
 #include "table/schema.h"
@@ -42,11 +43,11 @@ static pennon_status select_children(outline *self, const pn_field *parent, int3
     return PENNON_OK;
 }
 
-/* The file's descriptor starts with its schema. */
 static pennon_status read_schema(outline *self, pn_bytes descriptor, pennon_error *error) {
-    pn_proto_field at[2];
-    if (!pn_proto_fields(descriptor, at, 2)) return pn_corrupt(error, "its schema is malformed");
-    pn_bytes message = at[1].bytes;
+    pn_proto_field at[PN_DESCRIPTOR_SCHEMA + 1];
+    if (!pn_proto_fields(descriptor, at, PN_COUNT(at)))
+        return pn_corrupt(error, "its schema is malformed");
+    pn_bytes message = at[PN_DESCRIPTOR_SCHEMA].bytes;
     message.data = (const uint8_t *)pn_arena_copy(&self->arena, message.data, message.size);
     if (!message.data) return pn_out_of_memory(error);
     PN_TRY(pn_schema_of_file(&self->arena, message, &self->schema, error));

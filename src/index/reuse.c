@@ -31,16 +31,22 @@ typedef struct rewrite {
     uint64_t next, room;   /* in the new fragment being filled */
 } rewrite;
 
+enum { DETAILS_INLINE = 1, DETAILS_FILE = 2 }; /* one of them has the content */
+enum { FILE_PATH = 1, FILE_OFFSET = 2, FILE_SIZE = 3 };
+enum { CONTENT_ROUNDS = 1 };
+enum { ROUND_VERSION = 1, ROUND_REWRITES = 3 };
+enum { FRAGMENT_ID = 1, FRAGMENT_ROWS = 2 };
+
 static pennon_status malformed(pennon_error *error) {
     return pn_corrupt(error, "the fragment reuse index is malformed");
 }
 
 static bool read_fragment(pn_bytes message, uint32_t *id, uint64_t *rows) {
-    pn_proto_field at[3];
-    if (!pn_proto_fields(message, at, 3)) return false;
-    *id = (uint32_t)at[1].value;
-    *rows = at[2].value;
-    return at[1].value <= UINT32_MAX && *rows <= UINT32_MAX;
+    pn_proto_field at[FRAGMENT_ROWS + 1];
+    if (!pn_proto_fields(message, at, PN_COUNT(at))) return false;
+    *id = (uint32_t)at[FRAGMENT_ID].value;
+    *rows = at[FRAGMENT_ROWS].value;
+    return at[FRAGMENT_ID].value <= UINT32_MAX && *rows <= UINT32_MAX;
 }
 
 static pennon_status add_moves(rewrite *state, uint64_t from, uint64_t count, pennon_error *error) {
@@ -93,8 +99,8 @@ static pennon_status add_fragments(pn_bytes message, uint64_t number, pn_reuse *
 }
 
 static pennon_status read_rewrite(pn_bytes message, pn_reuse *out, pennon_error *error) {
-    pn_proto_field at[2];
-    if (!pn_proto_fields(message, at, 2)) return malformed(error);
+    pn_proto_field at[KEPT_ROWS + 1];
+    if (!pn_proto_fields(message, at, PN_COUNT(at))) return malformed(error);
     PN_TRY(add_fragments(message, OLD_FRAGMENTS, out, error));
     PN_TRY(add_fragments(message, NEW_FRAGMENTS, out, error));
     rewrite state = {.moves = &out->moves, .rest = pn_cursor_over(message)};
@@ -114,15 +120,16 @@ static int compare_moves(const void *a, const void *b) {
 static pennon_status read_content(pn_bytes content, pn_reuse *out, pennon_error *error) {
     pn_cursor rounds = pn_cursor_over(content);
     for (pn_proto_field round; pn_proto_next(&rounds, &round);) {
-        if (round.number != 1) {
+        if (round.number != CONTENT_ROUNDS) {
             out->is_opaque = true;
             continue;
         }
         out->rounds++;
         pn_cursor in = pn_cursor_over(round.bytes);
         for (pn_proto_field field; pn_proto_next(&in, &field);) {
-            if (field.number == 1) out->last_version = pn_max(out->last_version, field.value);
-            if (field.number == 3) PN_TRY(read_rewrite(field.bytes, out, error));
+            if (field.number == ROUND_VERSION)
+                out->last_version = pn_max(out->last_version, field.value);
+            if (field.number == ROUND_REWRITES) PN_TRY(read_rewrite(field.bytes, out, error));
         }
         if (in.overrun) return malformed(error);
     }
@@ -138,20 +145,23 @@ static pennon_status read_content(pn_bytes content, pn_reuse *out, pennon_error 
 
 pennon_status pn_reuse_read(const pn_snapshot *snapshot, const char *directory, pn_bytes details,
                             pn_traffic *traffic, pn_reuse *out, pennon_error *error) {
-    pn_proto_field at[3], place[4];
-    if (!pn_proto_fields(details, at, 3) || !pn_proto_fields(at[2].bytes, place, 4))
+    pn_proto_field at[DETAILS_FILE + 1], place[FILE_SIZE + 1];
+    if (!pn_proto_fields(details, at, PN_COUNT(at)) ||
+        !pn_proto_fields(at[DETAILS_FILE].bytes, place, PN_COUNT(place)))
         return malformed(error);
-    if (!at[2].number) return read_content(at[1].bytes, out, error);
+    if (!at[DETAILS_FILE].number) return read_content(at[DETAILS_INLINE].bytes, out, error);
 
     pn_arena scratch = {0};
     pn_buffer content = {0};
     pn_object *file = NULL;
     const char *location = NULL;
-    pennon_status status = pn_location_join(&scratch, directory, place[1].bytes, &location, error);
+    pennon_status status =
+        pn_location_join(&scratch, directory, place[FILE_PATH].bytes, &location, error);
     if (status == PENNON_OK)
         status = pn_snapshot_open_file(snapshot, location, 0, traffic, &file, error);
     if (status == PENNON_OK)
-        status = pn_object_read(file, place[2].value, place[3].value, &content, error);
+        status =
+            pn_object_read(file, place[FILE_OFFSET].value, place[FILE_SIZE].value, &content, error);
     if (status == PENNON_OK) status = read_content(pn_buffer_bytes(&content), out, error);
     pn_object_close(file);
     pn_buffer_release(&content);

@@ -2,6 +2,7 @@
 
 #include "base/wire/protobuf.h"
 #include "file/container.h"
+#include "file/container_format.h"
 #include "table/schema.h"
 #include "table/selector.h"
 
@@ -59,11 +60,11 @@ pennon_status pn_find_lost_column(const pn_snapshot *snapshot, const pn_fragment
     if (!lacks_any || file->format == PN_FORMAT_0_1) return PENNON_OK;
     pn_buffer descriptor = {0};
     pn_arena arena = {0};
-    pn_proto_field at[2]; /* 1 is the schema */
+    pn_proto_field at[PN_DESCRIPTOR_SCHEMA + 1];
     pennon_status status = pn_container_read_buffer(file, object, 0, &descriptor, error);
     if (status == PENNON_OK && pn_proto_fields(pn_buffer_bytes(&descriptor), at, PN_COUNT(at))) {
         pn_field written;
-        status = pn_schema_of_file(&arena, at[1].bytes, &written, error);
+        status = pn_schema_of_file(&arena, at[PN_DESCRIPTOR_SCHEMA].bytes, &written, error);
         if (status == PENNON_OK) *out = lost_among(snapshot, fragment, &written);
     }
     pn_arena_release(&arena);

@@ -29,20 +29,22 @@ static pennon_status fetch(pn_object *object, pn_bytes tail, uint64_t start, uin
     return pn_buffer_append(into, tail.data + (start - tail_start), end - start, error);
 }
 
+enum { METADATA_GROUP_STARTS = 2, METADATA_PAGE_TABLE = 3 };
+
 static pennon_status parse_metadata(legacy_file *file, pn_bytes framed, uint64_t *page_table,
                                     pennon_error *error) {
     pn_cursor frame = pn_cursor_over(framed);
     pn_bytes message = pn_cursor_bytes(&frame, pn_cursor_u32le(&frame));
-    size_t capacity = pn_proto_count_varints(message, 2), count = 0;
+    size_t capacity = pn_proto_count_varints(message, METADATA_GROUP_STARTS), count = 0;
     uint64_t *starts = file->group_starts = pn_calloc(capacity + 1, sizeof *starts);
     if (!starts) return pn_out_of_memory(error);
 
     bool malformed = frame.overrun;
     pn_cursor in = pn_cursor_over(message);
     for (pn_proto_field field; pn_proto_next(&in, &field);) {
-        if (field.number == 3) *page_table = field.value;
+        if (field.number == METADATA_PAGE_TABLE) *page_table = field.value;
         pn_cursor values = pn_cursor_over(field.varints);
-        for (; field.number == 2 && values.left && count < capacity; count++) {
+        for (; field.number == METADATA_GROUP_STARTS && values.left && count < capacity; count++) {
             starts[count] = pn_cursor_varint(&values);
             malformed |= count ? starts[count] < starts[count - 1] : starts[0] != 0;
         }

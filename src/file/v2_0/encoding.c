@@ -4,6 +4,20 @@
 
 enum { MOST_FIELDS = 3, MOST_DEPTH = 2 * PN_MAX_TYPE_DEPTH };
 
+/* Field numbers, by message. */
+enum { BUFFER_INDEX = 1, BUFFER_OWNER = 2 }; /* 0: the page; otherwise the column or the file */
+enum { COMPRESSION_SCHEME = 1 };
+enum { FLAT_BITS = 1, FLAT_BUFFER = 2, FLAT_COMPRESSION = 3 };
+enum { NULLABLE_NONE = 1, NULLABLE_SOME = 2, NULLABLE_ALL = 3 }; /* one of them */
+enum { NO_NULLS_VALUES = 1 };
+enum { SOME_NULLS_VALIDITY = 1, SOME_NULLS_VALUES = 2 };
+enum { FIXED_LIST_SIZE = 1, FIXED_LIST_ITEMS = 2 };
+enum { LIST_OFFSETS = 1, LIST_NULL_MARK = 2, LIST_ITEM_COUNT = 3 };
+enum { BINARY_OFFSETS = 1, BINARY_BYTES = 2, BINARY_NULL_MARK = 3 };
+enum { DICTIONARY_KEYS = 1, DICTIONARY_VALUES = 2, DICTIONARY_SIZE = 3 };
+enum { FSST_BINARY = 1, FSST_SYMBOLS = 2 };
+enum { PACKED_FIELDS = 1, PACKED_BUFFER = 2 };
+
 typedef struct parser {
     const pn_page *page;
     pn_arena *arena;
@@ -60,24 +74,22 @@ static pennon_status parse_flat_of(const parser *p, pn_bytes message, uint64_t b
     return (*out)->kind == PN_V2_0_FLAT && (*out)->bits == bits ? PENNON_OK : malformed(p);
 }
 
-/* An index (1) among the buffers of the page, or else (2) of the column or the file. */
 static pennon_status parse_buffer(const parser *p, pn_bytes message, pn_v2_0_encoding *out) {
     pn_proto_field fields[MOST_FIELDS + 1];
     PN_TRY(split(p, message, fields));
-    if (fields[2].value)
+    if (fields[BUFFER_OWNER].value)
         return pn_unsupported(p->error, PENNON_REASON_ENCODING,
                               "buffers that pages share are not read");
-    if (fields[1].value >= p->page->buffer_count) return malformed(p);
-    out->buffer_index = fields[1].value;
+    if (fields[BUFFER_INDEX].value >= p->page->buffer_count) return malformed(p);
+    out->buffer_index = fields[BUFFER_INDEX].value;
     out->buffer = p->page->buffers[out->buffer_index];
     return PENNON_OK;
 }
 
-/* The scheme (1) is named in words. */
 static pennon_status parse_codec(const parser *p, pn_bytes message, pn_codec *out) {
     pn_proto_field fields[MOST_FIELDS + 1];
     PN_TRY(split(p, message, fields));
-    pn_bytes scheme = fields[1].bytes;
+    pn_bytes scheme = fields[COMPRESSION_SCHEME].bytes;
     if (pn_bytes_equal(scheme, pn_bytes_of("zstd"))) {
         *out = PN_CODEC_ZSTD;
     } else if (pn_bytes_equal(scheme, pn_bytes_of("lz4"))) {
@@ -90,24 +102,22 @@ static pennon_status parse_codec(const parser *p, pn_bytes message, pn_codec *ou
     return PENNON_OK;
 }
 
-/* One of: no nulls (1), with the values (1); some (2), with a bitmap (1) and the values (2); or all
- * (3). */
 static pennon_status parse_nullable(const parser *p, const pn_proto_field *choices,
                                     pn_v2_0_encoding *out) {
-    if (choices[3].number) {
+    if (choices[NULLABLE_ALL].number) {
         out->kind = PN_V2_0_ALL_NULL;
         return PENNON_OK;
     }
     pn_proto_field fields[MOST_FIELDS + 1];
-    if (choices[1].number) {
-        PN_TRY(split(p, choices[1].bytes, fields));
-        PN_TRY(parse(*p, fields[1].bytes, &out->values));
+    if (choices[NULLABLE_NONE].number) {
+        PN_TRY(split(p, choices[NULLABLE_NONE].bytes, fields));
+        PN_TRY(parse(*p, fields[NO_NULLS_VALUES].bytes, &out->values));
         *out = *out->values;
         return PENNON_OK;
     }
-    PN_TRY(split(p, choices[2].bytes, fields));
-    PN_TRY(parse_flat_of(p, fields[1].bytes, 1, &out->index));
-    PN_TRY(parse(*p, fields[2].bytes, &out->values));
+    PN_TRY(split(p, choices[NULLABLE_SOME].bytes, fields));
+    PN_TRY(parse_flat_of(p, fields[SOME_NULLS_VALIDITY].bytes, 1, &out->index));
+    PN_TRY(parse(*p, fields[SOME_NULLS_VALUES].bytes, &out->values));
     bool has_slots = out->values->kind == PN_V2_0_FLAT || out->values->kind == PN_V2_0_FIXED_LIST;
     return has_slots ? PENNON_OK : malformed(p);
 }
@@ -124,14 +134,14 @@ static pennon_status packed_width(const parser *p, const pn_v2_0_encoding *field
     return *out <= INT32_MAX ? PENNON_OK : malformed(p);
 }
 
-/* Each field's encoding (1) tells only its width. */
+/* Each field's encoding tells only its width. */
 static pennon_status parse_packed_fields(const parser *p, pn_bytes message, pn_v2_0_encoding *out) {
-    uint64_t *starts = PN_NEW(p->arena, uint64_t, pn_proto_count(message, 1) + 1);
+    uint64_t *starts = PN_NEW(p->arena, uint64_t, pn_proto_count(message, PACKED_FIELDS) + 1);
     if (!starts) return pn_out_of_memory(p->error);
     out->field_starts = starts;
     pn_cursor in = pn_cursor_over(message);
     for (pn_proto_field field; pn_proto_next(&in, &field);) {
-        if (field.number != 1) continue;
+        if (field.number != PACKED_FIELDS) continue;
         const pn_v2_0_encoding *inner;
         uint64_t width;
         PN_TRY(parse(*p, field.bytes, &inner));
@@ -147,8 +157,8 @@ static pennon_status parse_fsst(const parser *p, const pn_proto_field *fields,
     pn_fsst *fsst = PN_NEW(p->arena, pn_fsst, 1);
     if (!fsst) return pn_out_of_memory(p->error);
     out->fsst = fsst;
-    PN_TRY(pn_fsst_parse(fields[2].bytes, fsst, p->error));
-    PN_TRY(parse(*p, fields[1].bytes, &out->values));
+    PN_TRY(pn_fsst_parse(fields[FSST_SYMBOLS].bytes, fsst, p->error));
+    PN_TRY(parse(*p, fields[FSST_BINARY].bytes, &out->values));
     return out->values->kind == PN_V2_0_BINARY ? PENNON_OK : malformed(p);
 }
 
@@ -157,30 +167,31 @@ static pennon_status parse_body(const parser *p, pn_bytes message, pn_v2_0_encod
     PN_TRY(split(p, message, fields));
     switch (out->kind) {
     case PN_V2_0_FLAT:
-        out->bits = fields[1].value;
-        PN_TRY(parse_buffer(p, fields[2].bytes, out));
+        out->bits = fields[FLAT_BITS].value;
+        PN_TRY(parse_buffer(p, fields[FLAT_BUFFER].bytes, out));
         /* Bitmaps are stored as they are, even where an early writer names a scheme. */
-        return out->bits == 1 ? PENNON_OK : parse_codec(p, fields[3].bytes, &out->codec);
+        return out->bits == 1 ? PENNON_OK
+                              : parse_codec(p, fields[FLAT_COMPRESSION].bytes, &out->codec);
     case PN_V2_0_NULLABLE: return parse_nullable(p, fields, out);
     case PN_V2_0_FIXED_LIST:
-        out->count = fields[1].value;
-        return parse(*p, fields[2].bytes, &out->values);
+        out->count = fields[FIXED_LIST_SIZE].value;
+        return parse(*p, fields[FIXED_LIST_ITEMS].bytes, &out->values);
     case PN_V2_0_LIST:
-        out->null_mark = fields[2].value;
-        out->count = fields[3].value;
-        return parse_flat_of(p, fields[1].bytes, 64, &out->index);
+        out->null_mark = fields[LIST_NULL_MARK].value;
+        out->count = fields[LIST_ITEM_COUNT].value;
+        return parse_flat_of(p, fields[LIST_OFFSETS].bytes, 64, &out->index);
     case PN_V2_0_STRUCT: return PENNON_OK;
     case PN_V2_0_BINARY:
-        out->null_mark = fields[3].value;
-        PN_TRY(parse_flat_of(p, fields[1].bytes, 64, &out->index));
-        return parse_flat_of(p, fields[2].bytes, 8, &out->values);
+        out->null_mark = fields[BINARY_NULL_MARK].value;
+        PN_TRY(parse_flat_of(p, fields[BINARY_OFFSETS].bytes, 64, &out->index));
+        return parse_flat_of(p, fields[BINARY_BYTES].bytes, 8, &out->values);
     case PN_V2_0_DICTIONARY:
-        out->count = (uint32_t)fields[3].value;
-        PN_TRY(parse(*p, fields[1].bytes, &out->index));
-        return parse(*p, fields[2].bytes, &out->values);
+        out->count = (uint32_t)fields[DICTIONARY_SIZE].value;
+        PN_TRY(parse(*p, fields[DICTIONARY_KEYS].bytes, &out->index));
+        return parse(*p, fields[DICTIONARY_VALUES].bytes, &out->values);
     case PN_V2_0_FSST: return parse_fsst(p, fields, out);
     case PN_V2_0_PACKED:
-        PN_TRY(parse_buffer(p, fields[2].bytes, out));
+        PN_TRY(parse_buffer(p, fields[PACKED_BUFFER].bytes, out));
         return parse_packed_fields(p, message, out);
     case PN_V2_0_ALL_NULL: break;
     }

@@ -10,13 +10,16 @@ typedef struct chooser {
     const pn_index *silent; /* one whose metric could not be found */
 } chooser;
 
-/* The details start with the metric, numbered as ours are. A message that lacks it means l2. */
+enum { DETAILS_METRIC = 1 };
+
+/* The metrics are numbered as ours are. A message that lacks one means l2. */
 bool pn_segment_metric(const pn_segment *segment, pn_metric *out) {
-    pn_proto_field at[2];
+    pn_proto_field at[DETAILS_METRIC + 1];
     if (segment->kind != PN_INDEX_VECTOR || segment->details.size == 0 ||
-        !pn_proto_fields(segment->details, at, 2) || at[1].value > PN_HAMMING)
+        !pn_proto_fields(segment->details, at, PN_COUNT(at)) ||
+        at[DETAILS_METRIC].value > PN_HAMMING)
         return false;
-    *out = (pn_metric)at[1].value;
+    *out = (pn_metric)at[DETAILS_METRIC].value;
     return true;
 }
 

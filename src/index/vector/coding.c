@@ -16,15 +16,18 @@ const char *pn_coding_column(pn_coding coding) {
     return names[coding];
 }
 
+enum { TENSOR_TYPE = 1, TENSOR_SHAPE = 2, TENSOR_DATA = 3 };
+
 pennon_status pn_tensor_parse(pn_bytes message, pn_tensor *out, pennon_error *error) {
     static const pn_element ELEMENTS[] = {PN_ELEMENT_BFLOAT16, PN_ELEMENT_FLOAT16,
                                           PN_ELEMENT_FLOAT32, PN_ELEMENT_FLOAT64, PN_ELEMENT_UINT8};
-    pn_proto_field at[4];
-    if (!pn_proto_fields(message, at, 4)) return pn_corrupt(error, "a matrix is malformed");
-    if (at[1].value >= PN_COUNT(ELEMENTS))
+    pn_proto_field at[TENSOR_DATA + 1];
+    if (!pn_proto_fields(message, at, PN_COUNT(at)))
+        return pn_corrupt(error, "a matrix is malformed");
+    if (at[TENSOR_TYPE].value >= PN_COUNT(ELEMENTS))
         return pn_unread(error, "it holds numbers of a type that is not read");
-    pn_cursor shape = pn_cursor_over(at[2].varints);
-    *out = (pn_tensor){.element = ELEMENTS[at[1].value], .data = at[3].bytes};
+    pn_cursor shape = pn_cursor_over(at[TENSOR_SHAPE].varints);
+    *out = (pn_tensor){.element = ELEMENTS[at[TENSOR_TYPE].value], .data = at[TENSOR_DATA].bytes};
     out->rows = pn_cursor_varint(&shape);
     out->columns = pn_cursor_varint(&shape);
     uint64_t size = pn_times(pn_times(out->rows, out->columns), pn_element_width(out->element));
