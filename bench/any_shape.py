@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -30,7 +31,8 @@ from bench.timing import medians
 LOCAL_TARGET = 2
 MOST_EXTRA_BYTES = 1.5
 MOST_OVER_LOCAL = 1.5
-MOST_REPEATS = 3  # some cells take pylance a minute
+MOST_REPEATS = 3
+LONG_SECONDS = 3  # a read that takes longer is run only once
 TAKEN_ROWS = 100
 STREAMING_THREADS = 8
 
@@ -89,21 +91,34 @@ def some_ids(shape: Shape, setup: Setup) -> list[int]:
     return [int(row) for row in np.random.default_rng(2).integers(0, rows, TAKEN_ROWS)]
 
 
-def compare(name: str, workload: Workload, tables: dict[str, Any], ids: list[int]) -> None:
-    answers = (pa.Table.from_batches(workload.read(side, tables[side], ids)) for side in SIDES)
+def check_agreement(name: str, workload: Workload, answers: Iterable[pa.Table]) -> None:
     if problem := difference(*answers):
         raise WrongAnswerError(
             f"{name}, {workload.name}: Pennon and {BASELINE} disagree: {problem}"
         )
 
 
+def compare(
+    name: str, workload: Workload, tables: dict[str, Any], ids: list[int]
+) -> dict[str, float]:
+    """Returns the time that each side took."""
+    answers, times = [], {}
+    for side in SIDES:
+        start = time.perf_counter()
+        answers.append(pa.Table.from_batches(workload.read(side, tables[side], ids)))
+        times[side] = time.perf_counter() - start
+    check_agreement(name, workload, answers)
+    return times
+
+
 def local_lines(setup: Setup, name: str, shape: Shape) -> Iterable[Line]:
     path, ids = shape.table(setup.data), some_ids(shape, setup)
     tables = {OURS: pennon.open(path), BASELINE: lance.dataset(path)}
     for workload in WORKLOADS:
-        compare(name, workload, tables, ids)
-        reads = {side: partial(drain, workload, side, tables[side], ids) for side in SIDES}
-        times = medians(reads, min(setup.repeats, MOST_REPEATS))
+        times = compare(name, workload, tables, ids)
+        quick = [side for side in SIDES if times[side] < LONG_SECONDS]
+        reads = {side: partial(drain, workload, side, tables[side], ids) for side in quick}
+        times |= medians(reads, min(setup.repeats, MOST_REPEATS))
         ratio = times[BASELINE] / times[OURS]
         yield {
             "Row": name,
@@ -114,18 +129,23 @@ def local_lines(setup: Setup, name: str, shape: Shape) -> Iterable[Line]:
         }
 
 
-def first_cost(store: SlowStore, path: Path, read: Callable[[str, Any], None], side: str) -> Cost:
-    return store.cost(partial(read, side, store.opener(side, path)()))
+def first_read(
+    store: SlowStore, path: Path, workload: Workload, side: str, ids: list[int]
+) -> tuple[pa.Table, Cost]:
+    table, batches = store.opener(side, path)(), list[pa.RecordBatch]()
+    cost = store.cost(lambda: batches.extend(workload.read(side, table, ids)))
+    return pa.Table.from_batches(batches), cost
 
 
 def remote_lines(setup: Setup, name: str, shape: Shape) -> Iterable[Line]:
     path, ids = shape.table(setup.data), some_ids(shape, setup)
     with slow_store() as store:
         for workload in WORKLOADS:
-            tables = {OURS: store.opener(OURS, path)(), BASELINE: lance.dataset(path)}
-            compare(name, workload, tables, ids)
-            read = partial(drain, workload, ids=ids)
-            ours, theirs = costs = [first_cost(store, path, read, side) for side in SIDES]
+            answers, costs = zip(
+                *(first_read(store, path, workload, side, ids) for side in SIDES), strict=True
+            )
+            check_agreement(name, workload, answers)
+            ours, theirs = costs
             cells = {"Row": name, "Workload": workload.name}
             for side, cost in zip(SIDES, costs, strict=True):
                 cells[f"{side} ms"] = milliseconds(cost.seconds)

@@ -18,6 +18,7 @@ from bench.data import Data, generated, link_data, scaled
 
 DAYS = 30
 DIMENSION = 8
+FEWEST_COLUMNS = 10
 LARGEST_FEATURE = 1 << 20
 UPDATED_PERCENT = 20
 # Values in a table, whatever its width. Small fragments are slow to write, so they hold fewer.
@@ -41,6 +42,9 @@ class Shape:
         layout = "many fragments" if self.is_fragmented else "one fragment"
         return f"{self.columns:,} columns in {layout}{', updated' * self.is_updated}"
 
+    def width(self, scale: float) -> int:
+        return max(scaled(self.columns, min(scale, 1)), FEWEST_COLUMNS)
+
     def rows(self, scale: float) -> int:
         values = VALUES_IN_MANY if self.is_fragmented else VALUES_IN_ONE
         return max(scaled(values // self.columns, scale), 2 * DAYS)
@@ -55,7 +59,7 @@ class Shape:
 
     def _write_fresh(self, data: Data, path: Path) -> None:
         rows = self.rows(data.scale)
-        make = partial(feature_rows, columns=self.columns, rows=rows)
+        make = partial(feature_rows, columns=self.width(data.scale), rows=rows)
         lance.write_dataset(
             generated(make, rows, batch_rows=max(10_000_000 // self.columns, 1)),
             path,
@@ -68,7 +72,7 @@ class Shape:
         fresh = replace(self, is_updated=False).table(data)
         table = lance.dataset(shutil.copytree(fresh, path, copy_function=link_data))
         is_slow = self.columns * self.fragments(1) >= MOST_PAGES  # an update takes a minute
-        step = 5 if is_slow else 1
+        step = 5 if is_slow or data.scale < 1 else 1
         for first in range(0, UPDATED_PERCENT, step):
             rows = f"f0 % 100 BETWEEN {first} AND {first + step - 1}"
             table.update({"f1": "f1 + 1"}, where=rows)
@@ -95,5 +99,5 @@ def feature_rows(
 
 SHAPES = [
     Shape(*cell)
-    for cell in itertools.product((10, 100, 1000, 10_000), (False, True), (False, True))
+    for cell in itertools.product((FEWEST_COLUMNS, 100, 1000, 10_000), (False, True), (False, True))
 ]
