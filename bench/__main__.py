@@ -16,6 +16,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     add = parser.add_argument
     add("rows", nargs="*", metavar="ROW", help="names or patterns, such as 'scan-*' (default: all)")
+    add("--without", action="append", default=[], metavar="ROW", help="leave these rows out")
     add("--list", action="store_true", help="name the rows and stop")
     add("--scale", type=float, default=1, help="the size of the data (default: 1)")
     add("--repeats", type=int, default=5, help="runs behind each median (default: 5)")

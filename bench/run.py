@@ -90,7 +90,8 @@ def report(setup: Setup, names: list[str], options: Namespace) -> None:
 
 
 def run(options: Namespace) -> None:
-    names = choose(options.rows)
+    left_out = choose(options.without) if options.without else []
+    names = [name for name in choose(options.rows) if name not in left_out]
     setup = Setup(options.build, Data(options.data, options.scale), options.repeats)
     pennon.configure(threads=options.threads or cores())
     if options.list:

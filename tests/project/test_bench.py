@@ -23,7 +23,7 @@ from bench.page import BLOCK, Page
 from bench.recall import SENTENCES, SWEEPS
 from bench.report import lines_in
 from bench.rows import ROWS, Nearest, Tpch
-from bench.run import SUITES
+from bench.run import SUITES, TITLES
 from bench.sentences import PACKAGES
 from bench.suite import Block, Suite
 
@@ -54,11 +54,17 @@ def test_every_row_goes_into_the_page(data, tmp_path):
     np.save(data.root / f"sentences-{SENTENCES}.npy", made_up)
     page, published = tmp_path / "page.md", (ROOT / "docs/performance.md").read_text()
     page.write_text(published)
-    output = bench(data, "--repeats=1", f"--page={page}")
+    # The cells of the grid differ only in their tables, and this one has all that they have.
+    others = {
+        name
+        for name in TITLES
+        if name.startswith("shape-") and not name.endswith("-1000-many-updated")
+    }
+    output = bench(data, "--repeats=1", f"--page={page}", *(f"--without={name}" for name in others))
 
     blocks = Page(page).blocks
     for suite in SUITES:
-        rows = suite.rows.keys() if suite.needs in (None, PACKAGES) else set()
+        rows = suite.rows.keys() - others if suite.needs in (None, PACKAGES) else set()
         assert {line["Row"] for line in lines_in(blocks[suite.name])} == rows
         assert blocks[suite.name] in output
     assert BLOCK.sub("", page.read_text()) == BLOCK.sub("", published)
