@@ -261,6 +261,13 @@ pennon_status pn_history_latest(const pn_history *history, uint64_t *out, pennon
     return status == PENNON_NOT_FOUND ? PENNON_OK : status;
 }
 
+static pennon_status no_versions(const pn_history *history, pennon_error *error) {
+    return pn_not_found(error, "there are no versions%s",
+                        history->branch ? ", as when a branch is half made; create it again, or "
+                                          "delete it"
+                                        : "");
+}
+
 pennon_status pn_history_read_latest(const pn_history *history, pn_buffer *file, pn_manifest *out,
                                      pennon_error *error) {
     if (history->registry) return read_registered(history, 0, file, out, error);
@@ -268,7 +275,7 @@ pennon_status pn_history_read_latest(const pn_history *history, pn_buffer *file,
     for (int attempt = 0; attempt < MOST_ATTEMPTS && status == PENNON_NOT_FOUND; attempt++) {
         latest found;
         PN_TRY(find_latest(history, attempt == 0, file, &found, error));
-        if (found.version == 0) return pn_not_found(error, "there are no versions");
+        if (found.version == 0) return no_versions(history, error);
         status = read_manifest(history, found.version, !found.has_old_name, file, out, error);
     }
     return status;
@@ -294,7 +301,7 @@ pennon_status pn_history_read_as_of(const pn_history *history, int64_t time_ns, 
                                     pn_manifest *out, pennon_error *error) {
     pn_version_list list;
     PN_TRY(pn_history_list(history, &list, error));
-    if (list.count == 0) return pn_not_found(error, "there are no versions");
+    if (list.count == 0) return no_versions(history, error);
     size_t low = 0, high = list.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;

@@ -199,13 +199,16 @@ static pennon_status create(creation *self, pennon_dataset **out, pennon_error *
     return status == PENNON_OK && !*out ? exists(self, error) : status;
 }
 
-/* Unless another call has completed the branch meanwhile. */
-static void take_back_ref(const creation *self) {
+/* Passes on the failure of a creation. The ref stays if another call has completed the branch. */
+static pennon_status take_back_ref(const creation *self, pennon_status status,
+                                   pennon_error *error) {
+    const char *name = self->target.branch.name;
     uint64_t latest;
-    if (pn_history_latest(&self->history, &latest, NULL) != PENNON_OK || latest) return;
-    pennon_status ignored =
-        pn_ref_file_delete(&self->table, PN_BRANCH, self->target.branch.name, NULL);
-    (void)ignored;
+    if (pn_history_latest(&self->history, &latest, NULL) == PENNON_OK &&
+        (latest || pn_ref_file_delete(&self->table, PN_BRANCH, name, NULL) == PENNON_OK))
+        return status;
+    pn_error_prefix(error, "the branch '%s' may be half made; create it again, or delete it", name);
+    return pn_ref_in_doubt(status, error);
 }
 
 pennon_status pn_branch_create(const pn_target *parent, const char *name, pennon_dataset **out,
@@ -226,7 +229,7 @@ pennon_status pn_branch_create(const pn_target *parent, const char *name, pennon
     if (status == PENNON_OK) status = create(&self, out, error);
     if (status == PENNON_OK) pn_hint_replace(&self.history, parent->base->version);
     if (status != PENNON_OK && status != PENNON_OUTCOME_UNKNOWN && self.has_made_ref)
-        take_back_ref(&self);
+        status = take_back_ref(&self, status, error);
     pn_publisher_release(&self.publisher);
     pn_arena_release(&scratch);
     return status;
@@ -287,6 +290,7 @@ static pennon_status delete_branch(const pn_table *table, const char *name, penn
     pennon_status status = pn_ref_file_delete(table, PN_BRANCH, name, error);
     if (status != PENNON_OK && !(status == PENNON_NOT_FOUND && latest)) return status;
     status = delete_files(table, history.directory, has_nested || lies_in_folder(name), error);
+    status = pn_ref_in_doubt(status, error);
     return pn_error_add_context(
         error, status, "the branch '%s' is gone, but not all its files; delete it again", name);
 }

@@ -40,6 +40,12 @@ pennon_status pn_ref_file_read(const pn_table *table, pn_ref_kind kind, const ch
     return status == PENNON_NOT_FOUND ? PENNON_OK : status;
 }
 
+pennon_status pn_ref_in_doubt(pennon_status status, pennon_error *error) {
+    if (status == PENNON_OK) return PENNON_OK;
+    if (error) error->status = PENNON_OUTCOME_UNKNOWN;
+    return PENNON_OUTCOME_UNKNOWN;
+}
+
 /* Replaces the file if `outcome` is NULL. */
 static pennon_status put(const pn_table *table, pn_ref_kind kind, const char *name, json_t *content,
                          pn_outcome *outcome, pennon_error *error) {
@@ -48,9 +54,11 @@ static pennon_status put(const pn_table *table, pn_ref_kind kind, const char *na
     const char *location;
     pennon_status status = pn_ref_locate(table, kind, name, &location, error);
     if (status == PENNON_OK)
-        status = outcome ? pn_store_put_if_absent(table->store, location, pn_bytes_of(text),
-                                                  outcome, error)
-                         : pn_store_put(table->store, location, pn_bytes_of(text), error);
+        status =
+            outcome
+                ? pn_store_put_if_absent(table->store, location, pn_bytes_of(text), outcome, error)
+                : pn_ref_in_doubt(pn_store_put(table->store, location, pn_bytes_of(text), error),
+                                  error);
     pn_free(text);
     return status;
 }
@@ -60,9 +68,7 @@ pennon_status pn_ref_file_create(const pn_table *table, pn_ref_kind kind, const 
     pn_outcome outcome = PN_NOT_CREATED;
     pennon_status status = put(table, kind, name, content, &outcome, error);
     *exists = outcome == PN_EXISTS;
-    if (outcome != PN_UNKNOWN) return status;
-    if (error) error->status = PENNON_OUTCOME_UNKNOWN;
-    return PENNON_OUTCOME_UNKNOWN;
+    return outcome == PN_UNKNOWN ? pn_ref_in_doubt(status, error) : status;
 }
 
 pennon_status pn_ref_file_replace(const pn_table *table, pn_ref_kind kind, const char *name,
@@ -77,5 +83,5 @@ pennon_status pn_ref_file_delete(const pn_table *table, pn_ref_kind kind, const 
     if (status != PENNON_OK && status != PENNON_CORRUPT) return status;
     const char *location;
     PN_TRY(pn_ref_locate(table, kind, name, &location, error));
-    return pn_store_delete(table->store, &location, 1, error);
+    return pn_ref_in_doubt(pn_store_delete(table->store, &location, 1, error), error);
 }

@@ -15,6 +15,9 @@ bool pn_is_ref_name(const char *name, bool has_parts);
 
 bool pn_ref_is(pn_ref ref, const pn_snapshot *version);
 
+/* Makes a failure PENNON_OUTCOME_UNKNOWN, for a step after which a ref may have changed. */
+PN_STATUS pn_ref_in_doubt(pennon_status status, pennon_error *error);
+
 /* *out is NULL if there is no such file, or if it holds no object. */
 PN_STATUS pn_ref_file_read(const pn_table *table, pn_ref_kind kind, const char *name, json_t **out,
                            pennon_error *error);
