@@ -80,6 +80,51 @@ TARGET static void sum_three(const uint8_t *bytes, size_t size, uint32_t *sums) 
 }
 #endif
 
+#if PN_X86_64
+#define FOLDING_TARGET __attribute__((target("avx2,pclmul,vpclmulqdq")))
+
+/* Carry-less multiplication moves 32 bytes past the next 32 and keeps their sum. The factors are
+ * x^287 and x^223 modulo the polynomial. */
+FOLDING_TARGET static inline __m256i fold(__m256i state, const uint8_t *next) {
+    const __m256i factors = _mm256_setr_epi64x(0x3da6d0cb, 0xba4fc28e, 0x3da6d0cb, 0xba4fc28e);
+    return _mm256_loadu_si256((const void *)next) ^ _mm256_clmulepi64_epi128(state, factors, 0x00) ^
+           _mm256_clmulepi64_epi128(state, factors, 0x11);
+}
+
+FOLDING_TARGET static inline uint64_t add_32_bytes(uint64_t state, const uint8_t *bytes) {
+#pragma GCC unroll 4
+    for (size_t at = 0; at < 32; at += 8) state = _mm_crc32_u64(state, pn_load(bytes + at, 8));
+    return state;
+}
+
+/* Three blocks go through the CRC unit while three go through the multiplier. */
+FOLDING_TARGET static void sum_six(const uint8_t *bytes, size_t size, uint32_t *sums) {
+    const uint8_t *others = bytes + 3 * size;
+    uint64_t stepped[3];
+    __m256i folded[3];
+#pragma GCC unroll 3
+    for (size_t i = 0; i < 3; i++) {
+        stepped[i] = add_32_bytes(~0U, bytes + i * size);
+        folded[i] = _mm256_loadu_si256((const void *)(others + i * size)) ^
+                    _mm256_setr_epi64x(~0U, 0, 0, 0);
+    }
+    for (size_t at = 32; at < size; at += 32) {
+#pragma GCC unroll 3
+        for (size_t i = 0; i < 3; i++) {
+            stepped[i] = add_32_bytes(stepped[i], bytes + i * size + at);
+            folded[i] = fold(folded[i], others + i * size + at);
+        }
+    }
+#pragma GCC unroll 3
+    for (size_t i = 0; i < 3; i++) {
+        uint8_t rest[32];
+        _mm256_storeu_si256((void *)rest, folded[i]);
+        sums[i] = ~(uint32_t)stepped[i];
+        sums[3 + i] = ~(uint32_t)add_32_bytes(0, rest);
+    }
+}
+#endif
+
 uint32_t pn_crc32c_with(pn_isa isa, uint32_t crc, const void *bytes, size_t size) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, fill_tables);
@@ -99,6 +144,11 @@ void pn_crc32c_blocks_with(pn_isa isa, const void *bytes, size_t size, size_t co
                            uint32_t *sums) {
     const uint8_t *blocks = bytes;
     size_t done = 0;
+#if PN_X86_64
+    if (isa != PN_ISA_SCALAR && __builtin_cpu_supports("vpclmulqdq")) {
+        for (; count - done >= 6; done += 6) sum_six(blocks + done * size, size, sums + done);
+    }
+#endif
 #ifdef STEP
     if (isa != PN_ISA_SCALAR && HAS_INSTRUCTION()) {
         for (; count - done >= 3; done += 3) sum_three(blocks + done * size, size, sums + done);
