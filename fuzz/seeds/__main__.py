@@ -14,6 +14,7 @@ TARGETS = {
     "indexes": indexes.indexes,
     "filter": texts.filters,
     "plan": texts.plans,
+    "job": texts.jobs,
     "replies": replies.replies,
     "ipc": texts.streams,
     "small": texts.small,

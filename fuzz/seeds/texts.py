@@ -63,6 +63,14 @@ def plans() -> Seeds:
     yield "wider", json.dumps({"fields": fields[:1] + fields[2:3]}).encode()
 
 
+def jobs() -> Seeds:
+    yield "part", (GOLDEN / "job/part.json").read_bytes()
+    job = json.loads((GOLDEN / "job/job.json").read_text())
+    yield "job", json.dumps(job).encode()
+    listed = {"catalog": {"kind": "dir", "options": {"root": "/table"}}, "table_id": ["t"]}
+    yield "catalog", json.dumps(job | listed | {"mode": "create", "read_version": 0}).encode()
+
+
 def streams() -> Seeds:
     rows = pa.table(columns()).replace_schema_metadata({"a": "b"})
     for number in range(rows.num_columns):

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, time, timedelta
+from decimal import Decimal
+from itertools import chain
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from pennon._errors import InvalidArgumentError, SchemaMismatchError
@@ -14,7 +17,7 @@ if TYPE_CHECKING:
 
 pa = require("pyarrow", "writing Python objects")
 
-_MICROSECONDS = {"s": 1_000_000, "ms": 1000, "us": 1, "ns": 1}
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 1000, "ns": 1}
 
 
 def table_of_rows(rows: Sequence[Any], schema: ArrowSchema | None) -> Any:
@@ -42,7 +45,7 @@ def table_of_columns(columns: Mapping[str, Any], schema: ArrowSchema | None) -> 
             continue
         try:
             arrays[name] = _array_of(values, types.get(name))
-        except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+        except (pa.ArrowException, TypeError, ValueError, ArithmeticError) as error:
             faults.append(f"'{name}': {error}")
     if faults:
         raise SchemaMismatchError(f"the data does not fit the table: {'; '.join(faults)}")
@@ -54,10 +57,7 @@ def _array_of(values: Sequence[Any], kind: Any) -> Any:
         return pa.array(values)
     if pa.types.is_struct(_storage(kind)) and any(isinstance(value, bytes) for value in values):
         return pa.array(values, pa.large_binary())  # blobs
-    if _may_lose(kind):
-        for value in values:
-            for loss in _losses(value, kind):
-                raise ValueError(loss)
+    _check(values, kind)
     return pa.array(values, kind)
 
 
@@ -65,36 +65,47 @@ def _storage(kind: Any) -> Any:
     return getattr(kind, "storage_type", kind)
 
 
-def _may_lose(kind: Any) -> bool:
+def _check(values: Iterable[Any], kind: Any) -> None:
+    """Raises ValueError where pyarrow would change a value without a word."""
     kind = _storage(kind)
-    if pa.types.is_struct(kind) or pa.types.is_temporal(kind):
+    if pa.types.is_dictionary(kind):
+        _check(values, kind.value_type)
+    elif pa.types.is_integer(kind) or pa.types.is_temporal(kind):
+        for value in values:
+            if value is not None and type(value) is not int and not _holds(kind, value):
+                raise ValueError(f"{kind} cannot hold {value} exactly")
+    elif pa.types.is_struct(kind):
+        _check_structs([value for value in values if value is not None], kind)
+    elif kind.num_fields:
+        lists = [value for value in values if value is not None]
+        if any(isinstance(value, str) for value in lists):
+            raise ValueError(f"a str is no {kind}")
+        items = (value.items() if isinstance(value, Mapping) else value for value in lists)
+        _check(chain.from_iterable(items), kind.field(0).type)
+
+
+def _check_structs(values: list[Any], kind: Any) -> None:
+    names = [field.name for field in kind]
+    rows = [dict(zip(names, v, strict=False)) if isinstance(v, tuple) else v for v in values]
+    rows = [row for row in rows if isinstance(row, Mapping)]
+    if unknown := {key for row in rows for key in row}.difference(names):
+        raise ValueError(f"the key {min(map(repr, unknown))} is not in the table")
+    for field in kind:
+        _check([row.get(field.name) for row in rows], field.type)
+
+
+def _holds(kind: Any, value: Any) -> bool:
+    """For an integer or a temporal type. pyarrow itself refuses values of other kinds."""
+    if isinstance(value, Real | Decimal):
+        return bool(value % 1 == 0)
+    if not isinstance(value, datetime | time | timedelta):
         return True
-    return any(_may_lose(kind.field(i).type) for i in range(kind.num_fields))
-
-
-def _losses(value: Any, kind: Any) -> Iterator[str]:
-    """What pyarrow would drop from a value without a word."""
-    kind = _storage(kind)
-    if isinstance(value, datetime | time | timedelta):
-        if pa.types.is_temporal(kind) and not _holds_time(kind, value):
-            yield f"{kind} cannot hold {value} exactly"
-    elif pa.types.is_struct(kind) and isinstance(value, Mapping):
-        for key, item in value.items():
-            if kind.get_field_index(str(key)) < 0:
-                yield f"the key {key!r} is not in the table"
-            else:
-                yield from _losses(item, kind.field(key).type)
-    elif pa.types.is_map(kind) and isinstance(value, Mapping | list | tuple):
-        for entry in value.items() if isinstance(value, Mapping) else value:
-            yield from _losses(entry, kind.field(0).type)
-    elif kind.num_fields and isinstance(value, list | tuple):
-        for i, item in enumerate(value):
-            yield from _losses(item, kind.field(min(i, kind.num_fields - 1)).type)
-
-
-def _holds_time(kind: Any, value: datetime | time | timedelta) -> bool:
-    if isinstance(value, timedelta):
-        return value.microseconds % _MICROSECONDS[getattr(kind, "unit", "s")] == 0
-    if pa.types.is_date(kind) or (value.tzinfo is None) != (getattr(kind, "tz", None) is None):
+    if not hasattr(kind, "unit"):
         return False
-    return value.microsecond % _MICROSECONDS[kind.unit] == 0
+    if isinstance(value, timedelta):
+        fraction = value.microseconds * 1000 + getattr(value, "nanoseconds", 0)
+    elif (value.tzinfo is None) == (getattr(kind, "tz", None) is None):
+        fraction = value.microsecond * 1000 + getattr(value, "nanosecond", 0)
+    else:
+        return False
+    return fraction % _NANOSECONDS[kind.unit] == 0

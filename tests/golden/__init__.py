@@ -12,6 +12,8 @@ import pyarrow as pa
 
 FOLDER = Path(__file__).parent
 TABLE = FOLDER / "table.lance"
+# A table that Pennon wrote, and a job with one part that is not committed yet.
+JOB = FOLDER / "job"
 PLACEHOLDER = '"/tables/golden.lance"'
 
 ROWS = pa.table(

@@ -1,9 +1,11 @@
 """Writes the golden files that are missing, and never changes one that exists."""
 
+import json
+
 import lance
 
 import pennon
-from golden import CASES, DELETED, FOLDER, ROWS, TABLE, portable
+from golden import CASES, DELETED, FOLDER, JOB, PLACEHOLDER, ROWS, TABLE, portable
 
 if not TABLE.exists():
     lance.write_dataset(ROWS, TABLE, max_rows_per_file=12).delete(DELETED)
@@ -11,3 +13,8 @@ for name, (request, splitting, _) in CASES.items():
     path = FOLDER / f"{name}.json"
     if not path.exists():
         path.write_text(portable(request(pennon.open(TABLE)).plan(**splitting).to_json()))
+if not JOB.exists():
+    uri = pennon.write(ROWS[:10], JOB / "table.lance", stable_row_ids=True).uri
+    job = pennon.begin_write(uri, mode="append", tag="loaded", max_rows_per_file=6)
+    (JOB / "part.json").write_text(job.write(ROWS[10:20]).to_json())
+    (JOB / "job.json").write_text(job.to_json().replace(json.dumps(uri), PLACEHOLDER))
