@@ -1,0 +1,237 @@
+/* The public calls that write, on streams that no Arrow library would make. */
+#include <errno.h>
+
+#include "pennon/pennon.h"
+#include "scratch.h"
+
+enum { ROWS = 100 };
+
+static pennon_error error;
+
+/* A stream of one column "c", which gives the same batch several times. */
+typedef struct source {
+    struct ArrowSchema column_type, *column_types[1];
+    struct ArrowArray column, *columns[1];
+    int batches;
+    bool fails, is_released;
+} source;
+
+static void release_schema(struct ArrowSchema *schema) { schema->release = NULL; }
+static void release_array(struct ArrowArray *array) { array->release = NULL; }
+
+static struct ArrowSchema type_of(const char *format) {
+    return (struct ArrowSchema){.format = format, .name = "c", .release = release_schema};
+}
+
+static struct ArrowArray array_of(int64_t length, const void **buffers, int64_t count) {
+    return (struct ArrowArray){
+        .length = length, .n_buffers = count, .buffers = buffers, .release = release_array};
+}
+
+static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out) {
+    source *self = stream->private_data;
+    self->column_types[0] = &self->column_type;
+    *out = type_of("+s");
+    out->n_children = 1;
+    out->children = self->column_types;
+    return 0;
+}
+
+static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *out) {
+    static const void *no_nulls[1];
+    source *self = stream->private_data;
+    *out = (struct ArrowArray){0};
+    if (self->batches-- == 0) return self->fails ? EIO : 0;
+    self->columns[0] = &self->column;
+    *out = array_of(self->column.length, no_nulls, 1);
+    out->n_children = 1;
+    out->children = self->columns;
+    return 0;
+}
+
+static const char *get_last_error(__attribute__((unused)) struct ArrowArrayStream *stream) {
+    return "the cable is cut";
+}
+
+static void release_stream(struct ArrowArrayStream *stream) {
+    ((source *)stream->private_data)->is_released = true;
+    stream->release = NULL;
+}
+
+static struct ArrowArrayStream stream_of(source *self) {
+    return (struct ArrowArrayStream){get_schema, get_next, get_last_error, release_stream, self};
+}
+
+static source numbers(int batches) {
+    static int32_t values[ROWS];
+    static const void *buffers[] = {NULL, values};
+    return (source){
+        .column_type = type_of("i"), .column = array_of(ROWS, buffers, 2), .batches = batches};
+}
+
+static pennon_status write_to(const char *name, source data, const pennon_write_options *options) {
+    struct ArrowArrayStream stream = stream_of(&data);
+    const pennon_status status =
+        pennon_write(in_scratch(name).text, &stream, options, NULL, &error);
+    assert_true(data.is_released);
+    return status;
+}
+
+static uint64_t close_and_count(pennon_dataset *dataset) {
+    pennon_dataset_info info = PENNON_DATASET_INFO_INIT;
+    pennon_dataset_describe(dataset, &info);
+    pennon_dataset_close(dataset);
+    return info.rows;
+}
+
+/* Only an empty directory can be removed. */
+static void assert_no_data(const char *directory) {
+    assert_true(remove(in_scratch(directory).text) == 0 || errno == ENOENT);
+}
+
+static int keep_counters(void *user, const pennon_write_counters *counters) {
+    *(pennon_write_counters *)user = *counters;
+    return 0;
+}
+
+TEST(a_write_reports_its_progress_and_an_append_follows) {
+    pennon_write_counters last = {0};
+    pennon_write_options options = PENNON_WRITE_OPTIONS_INIT;
+    options.max_rows_per_file = 120;
+    options.poll = keep_counters;
+    options.poll_user = &last;
+    assert_ok(write_to("counted", numbers(3), &options));
+    assert_true(last.rows == 300 && last.files == 3 && last.bytes > 0);
+
+    pennon_dataset *first, *second;
+    assert_ok(pennon_dataset_open(in_scratch("counted").text, NULL, &first, &error));
+    source more = numbers(1);
+    struct ArrowArrayStream stream = stream_of(&more);
+    assert_ok(pennon_dataset_append(first, &stream, NULL, &second, &error));
+    assert_int_equal(close_and_count(second), 400);
+
+    more = numbers(1);
+    stream = stream_of(&more);
+    options.mode = PENNON_WRITE_OVERWRITE;
+    assert_fails(pennon_dataset_append(first, &stream, &options, &second, &error),
+                 PENNON_INVALID_ARGUMENT, "takes only");
+    assert_true(more.is_released && !second);
+    assert_int_equal(close_and_count(first), 300);
+}
+
+static int stop_after_a_file(__attribute__((unused)) void *user,
+                             const pennon_write_counters *counters) {
+    return counters->files > 0;
+}
+
+TEST(a_cancelled_or_failed_write_leaves_no_file) {
+    pennon_write_options options = PENNON_WRITE_OPTIONS_INIT;
+    options.max_rows_per_file = 120;
+    source cut = numbers(3);
+    cut.fails = true;
+    assert_fails(write_to("stopped", cut, &options), PENNON_STORAGE, "the cable is cut");
+    assert_no_data("stopped/data");
+    options.poll = stop_after_a_file;
+    assert_fails(write_to("stopped", numbers(3), &options), PENNON_CANCELLED,
+                 "write was cancelled");
+    assert_no_data("stopped/data");
+}
+
+TEST(wrong_arguments_release_the_data) {
+    pennon_write_options options = PENNON_WRITE_OPTIONS_INIT;
+    options.mode = 3;
+    assert_fails(write_to("wrong", numbers(1), &options), PENNON_INVALID_ARGUMENT, "mode");
+    source data = numbers(1);
+    struct ArrowArrayStream stream = stream_of(&data);
+    assert_int_equal(pennon_write(NULL, &stream, NULL, NULL, NULL), PENNON_INVALID_ARGUMENT);
+    assert_true(data.is_released);
+    assert_fails(pennon_write("wrong", &stream, NULL, NULL, &error), PENNON_INVALID_ARGUMENT,
+                 "released");
+}
+
+static pennon_status write_runs(int32_t first_end, int32_t second_end, int64_t values) {
+    const int32_t ends[] = {first_end, second_end};
+    const void *end_buffers[] = {NULL, ends};
+    struct ArrowSchema type = type_of("i"), *types[] = {&type, &type};
+    struct ArrowArray end_array = array_of(2, end_buffers, 2), value_array = numbers(0).column;
+    value_array.length = values;
+    source data = {.column_type = type_of("+r"), .column = array_of(10, NULL, 0), .batches = 1};
+    data.column_type.n_children = data.column.n_children = 2;
+    data.column_type.children = types;
+    data.column.children = (struct ArrowArray *[]){&end_array, &value_array};
+    return write_to("runs", data, NULL);
+}
+
+TEST(runs_are_checked) {
+    assert_fails(write_runs(4, 9, 2), PENNON_INVALID_ARGUMENT, "runs do not ascend");
+    assert_fails(write_runs(4, 4, 2), PENNON_INVALID_ARGUMENT, "runs do not ascend");
+    assert_fails(write_runs(4, 10, 1), PENNON_INVALID_ARGUMENT, "shorter");
+    assert_ok(write_runs(4, 10, 2));
+}
+
+static pennon_status write_view(int32_t offset, int32_t size) {
+    const void *buffers[] = {NULL, &offset, &size};
+    source items = numbers(0);
+    source data = {.column_type = type_of("+vl"), .column = array_of(1, buffers, 3), .batches = 1};
+    data.column_type.n_children = data.column.n_children = 1;
+    data.column_type.children = (struct ArrowSchema *[]){&items.column_type};
+    data.column.children = (struct ArrowArray *[]){&items.column};
+    return write_to("views", data, NULL);
+}
+
+TEST(list_views_are_checked) {
+    assert_fails(write_view(-1, 1), PENNON_INVALID_ARGUMENT, "shorter");
+    assert_fails(write_view(1, ROWS), PENNON_INVALID_ARGUMENT, "shorter");
+    assert_fails(write_view(0, -1), PENNON_INVALID_ARGUMENT, "negative size");
+    assert_ok(write_view(1, ROWS - 1));
+}
+
+/* As a worker would, with nothing but the job's text. */
+static pennon_write_part *write_part(const char *job_json) {
+    pennon_write_job *job;
+    pennon_write_part *part;
+    char *json;
+    source data = numbers(2);
+    struct ArrowArrayStream stream = stream_of(&data);
+    assert_ok(pennon_write_job_from_json(job_json, strlen(job_json), &job, &error));
+    assert_ok(pennon_write_job_write(job, &stream, NULL, &part, &error));
+    pennon_write_job_close(job);
+    assert_ok(pennon_write_part_to_json(part, &json, &error));
+    pennon_write_part_close(part);
+    assert_ok(pennon_write_part_from_json(json, strlen(json), &part, &error));
+    pennon_free(json);
+    return part;
+}
+
+TEST(a_job_commits_its_parts) {
+    assert_ok(write_to("job", numbers(1), NULL));
+    pennon_write_options options = PENNON_WRITE_OPTIONS_INIT;
+    options.mode = PENNON_WRITE_APPEND;
+    pennon_write_job *job;
+    char *json;
+    assert_ok(pennon_write_begin(in_scratch("job").text, &options, &job, &error));
+    assert_ok(pennon_write_job_to_json(job, &json, &error));
+    pennon_write_part *first = write_part(json), *second = write_part(json);
+    const pennon_write_part *parts[] = {first, second, first};
+    pennon_dataset *dataset;
+    assert_fails(pennon_write_job_commit(job, parts, 3, NULL, &dataset, &error),
+                 PENNON_INVALID_ARGUMENT, "twice");
+    assert_ok(pennon_write_job_commit(job, parts, 2, NULL, &dataset, &error));
+    pennon_write_job_close(job);
+    assert_int_equal(close_and_count(dataset), 500);
+    pennon_write_part_close(first);
+    pennon_write_part_close(second);
+    pennon_free(json);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_write_reports_its_progress_and_an_append_follows),
+        cmocka_unit_test(a_cancelled_or_failed_write_leaves_no_file),
+        cmocka_unit_test(wrong_arguments_release_the_data),
+        cmocka_unit_test(runs_are_checked),
+        cmocka_unit_test(list_views_are_checked),
+        cmocka_unit_test(a_job_commits_its_parts),
+    };
+    return cmocka_run_group_tests(tests, make_scratch, remove_scratch);
+}
