@@ -19,21 +19,9 @@ static void put_file(pn_proto_writer *out, const pn_new_file *file, uint32_t min
     pn_proto_end(out, begun);
 }
 
-static void put_segment(pn_proto_writer *out, uint32_t number, uint64_t first, uint64_t count) {
-    const size_t segment = pn_proto_begin(out, number);
-    const size_t range = pn_proto_begin(out, PN_SEGMENT_RANGE);
-    pn_proto_put_nonzero(out, PN_RANGE_START, first);
-    pn_proto_put_uint(out, PN_RANGE_END, first + count);
-    pn_proto_end(out, range);
-    pn_proto_end(out, segment);
-}
-
 static void put_versions(pn_proto_writer *out, uint32_t number, uint64_t rows, uint64_t version) {
     const size_t sequence = pn_proto_begin(out, number);
-    const size_t run = pn_proto_begin(out, PN_SEQUENCE_ITEMS);
-    put_segment(out, PN_RUN_SPAN, 0, rows);
-    pn_proto_put_uint(out, PN_RUN_VERSION, version);
-    pn_proto_end(out, run);
+    pn_put_version_run(out, version, rows);
     pn_proto_end(out, sequence);
 }
 
@@ -45,7 +33,7 @@ void pn_put_new_fragment(pn_proto_writer *out, uint32_t number, const pn_new_fra
     pn_proto_put_uint(out, PN_FRAGMENT_PHYSICAL_ROWS, fragment->rows);
     if (place.version) {
         const size_t row_ids = pn_proto_begin(out, PN_FRAGMENT_ROW_IDS);
-        put_segment(out, PN_SEQUENCE_ITEMS, place.first_row_id, fragment->rows);
+        pn_put_row_id_range(out, place.first_row_id, fragment->rows);
         pn_proto_end(out, row_ids);
         put_versions(out, PN_FRAGMENT_UPDATED_AT, fragment->rows, place.version);
         put_versions(out, PN_FRAGMENT_CREATED_AT, fragment->rows, place.version);
