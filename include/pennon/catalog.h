@@ -55,6 +55,13 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_catalog_create_namespace(pennon
                                                                           int may_exist,
                                                                           pennon_error *error);
 
+/* Removes an empty namespace. An unknown one is PENNON_NOT_FOUND, unless `may_be_missing`. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_catalog_drop_namespace(pennon_catalog *catalog,
+                                                                        const char *const *levels,
+                                                                        uint64_t level_count,
+                                                                        int may_be_missing,
+                                                                        pennon_error *error);
+
 /* Removes a table with all its versions. `table_id` is the levels of its namespace, followed by its
  * name. A directory catalog deletes the files, a REST catalog's server decides, and Polaris leaves
  * them. An unknown table is PENNON_NOT_FOUND, unless `may_be_missing`. */

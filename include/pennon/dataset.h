@@ -109,8 +109,8 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_type_name(const struct ArrowSch
 
 /* Listings show storage as it is now, not as it was at the pin. Later releases may add columns.
  *
- *   versions   version: uint64, timestamp: timestamp[us, UTC], rows: uint64; oldest first, of the
- *              dataset's branch; what an unreadable manifest does not tell is null
+ *   versions   version: uint64, timestamp: timestamp[us, UTC], rows: uint64, operation: string;
+ *              oldest first, of the dataset's branch; what a manifest does not tell is null
  *   tags       name: string, version: uint64, branch: string (null: main); by name
  *   branches   name: string, parent_branch: string (null: main), parent_version: uint64; by name */
 PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_versions(const pennon_dataset *dataset,

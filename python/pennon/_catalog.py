@@ -9,6 +9,9 @@ from pennon import _native
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
+    from typing import Any
+
+    from pennon._dataset import Dataset
 
 
 class Catalog:
@@ -60,6 +63,37 @@ class Catalog:
     def tables(self, namespace: str | Iterable[str] | None = None) -> list[str]:
         """The names of the tables right in `namespace`, or in the root, in order."""
         return self._names(namespace, of_tables=True)
+
+    def create_namespace(self, namespace: str | Iterable[str], *, exist_ok: bool = False) -> None:
+        """Creates a namespace in one that exists."""
+        _native.create_namespace(self._handle, levels_of(namespace), exist_ok)
+
+    def drop_namespace(self, namespace: str | Iterable[str], *, missing_ok: bool = False) -> None:
+        """Removes an empty namespace."""
+        _native.drop_namespace(self._handle, levels_of(namespace), missing_ok)
+
+    def create_table(
+        self,
+        table: str,
+        data: Any,
+        *,
+        namespace: str | Iterable[str] | None = None,
+        **options: Any,
+    ) -> Dataset:
+        """Writes `data` as a new table. The options are those of pennon.write()."""
+        from pennon import write
+
+        return write(data, catalog=self, namespace=namespace, table=table, **options)
+
+    def drop_table(
+        self, table: str, *, namespace: str | Iterable[str] | None = None, missing_ok: bool = False
+    ) -> None:
+        """Removes a table with all its versions.
+
+        A directory catalog deletes its files, a REST catalog's server decides, and Polaris leaves
+        them.
+        """
+        _native.drop_table(self._handle, (*levels_of(namespace), table), missing_ok)
 
     def _names(self, namespace: str | Iterable[str] | None, of_tables: bool) -> list[str]:
         rows = _native.contents(self._handle, levels_of(namespace), of_tables)

@@ -85,6 +85,8 @@ typedef struct pn_catalog_kind {
     pennon_status (*declare)(const pn_lookup *table, pn_description *out, pennon_error *error);
     pennon_status (*drop)(const pn_lookup *table, bool *existed, pennon_error *error);
     pennon_status (*create_namespace)(const pn_lookup *space, bool *exists, pennon_error *error);
+    /* For one that was empty a moment ago. */
+    pennon_status (*drop_namespace)(const pn_lookup *space, pennon_error *error);
 
     /* For a table whose versions the catalog manages: the callbacks of pn_registry, but for a
      * set of numbers and a path as the catalog spells it. */
@@ -128,5 +130,7 @@ PN_STATUS pn_catalog_declare(const pn_lookup *table, pn_description *out, pennon
 /* As their namesakes in pennon/catalog.h. */
 PN_STATUS pn_catalog_drop(const pn_lookup *table, bool may_be_missing, pennon_error *error);
 PN_STATUS pn_catalog_create_namespace(const pn_lookup *space, bool may_exist, pennon_error *error);
+PN_STATUS pn_catalog_drop_namespace(const pn_lookup *space, bool may_be_missing,
+                                    pennon_error *error);
 
 #endif

@@ -126,4 +126,5 @@ const pn_catalog_kind pn_directory_catalog = {
     .declare = pn_directory_declare,
     .drop = pn_directory_drop,
     .create_namespace = pn_directory_create_namespace,
+    .drop_namespace = pn_directory_drop_namespace,
 };

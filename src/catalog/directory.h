@@ -28,5 +28,6 @@ PN_STATUS pn_directory_find_flat(const pn_lookup *lookup, pn_store *store, const
 PN_STATUS pn_directory_declare(const pn_lookup *table, pn_description *out, pennon_error *error);
 PN_STATUS pn_directory_drop(const pn_lookup *table, bool *existed, pennon_error *error);
 PN_STATUS pn_directory_create_namespace(const pn_lookup *space, bool *exists, pennon_error *error);
+PN_STATUS pn_directory_drop_namespace(const pn_lookup *space, pennon_error *error);
 
 #endif

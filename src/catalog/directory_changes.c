@@ -176,3 +176,10 @@ pennon_status pn_directory_create_namespace(const pn_lookup *space, bool *exists
     PN_TRY(end(&self, begin(&self, error)));
     return pn_directory_manifest_add(space, NULL, false, exists, error);
 }
+
+pennon_status pn_directory_drop_namespace(const pn_lookup *space, pennon_error *error) {
+    change self = {.lookup = space};
+    PN_TRY(need_manifest(space, error));
+    PN_TRY(end(&self, begin(&self, error)));
+    return pn_directory_manifest_remove_namespace(space, error);
+}

@@ -159,6 +159,16 @@ static pennon_status visit_snapshot(reading *self, pennon_error *error) {
     return PENNON_OK;
 }
 
+static pennon_status read_rows(reading *self, pennon_error *error) {
+    pn_workspace_init(&self->work, NULL);
+    pennon_status status = visit_snapshot(self, error);
+    for (size_t i = 0; i < COLUMN_COUNT; i++) pn_array_release(&self->columns[i]);
+    pn_buffer_release(&self->part);
+    pn_fragment_reader_close(self->reader);
+    pn_workspace_release(&self->work);
+    return pn_error_add_context(error, status, "%s", self->uri);
+}
+
 /* Leaves self->snapshot for the caller to release. */
 static pennon_status read_latest(const pn_lookup *lookup, reading *self, pennon_error *error) {
     PN_TRY(pn_location_join(lookup->arena, lookup->catalog->properties[PN_CATALOG_ROOT],
@@ -169,13 +179,7 @@ static pennon_status read_latest(const pn_lookup *lookup, reading *self, pennon_
         pn_snapshot_open_listed(self->uri, &options, &(pn_listed){0}, &self->snapshot, error);
     if (status != PENNON_OK) return status == PENNON_NOT_FOUND ? PENNON_OK : status;
 
-    pn_workspace_init(&self->work, NULL);
-    status = visit_snapshot(self, error);
-    for (size_t i = 0; i < COLUMN_COUNT; i++) pn_array_release(&self->columns[i]);
-    pn_buffer_release(&self->part);
-    pn_fragment_reader_close(self->reader);
-    pn_workspace_release(&self->work);
-    return pn_error_add_context(error, status, "%s", self->uri);
+    return read_rows(self, error);
 }
 
 pennon_status pn_directory_manifest_visit(const pn_lookup *lookup, pn_id space, pn_object_fn visit,
@@ -271,12 +275,29 @@ static bool spell_id(const attempt *self, pn_text *out) {
     return true;
 }
 
+/* In the very version that the edit follows, since another writer may be dropping it. */
+static pennon_status check_parent(const attempt *self, pennon_error *error) {
+    pn_lookup parent = *self->lookup;
+    parent.id = pn_id_parent(parent.id);
+    if (parent.id.count == 0) return PENNON_OK;
+    attempt search = {.lookup = &parent};
+    search.read = (reading){.space = pn_id_parent(parent.id),
+                            .visit = note_match,
+                            .user = &search,
+                            .uri = self->read.uri,
+                            .snapshot = self->read.snapshot};
+    if (search.read.snapshot) PN_TRY(read_rows(&search.read, error));
+    if (search.is_found && !search.is_table) return PENNON_OK;
+    return pn_not_found(error, "the catalog has no namespace '%s'", pn_id_print(parent.id).text);
+}
+
 static pennon_status prepare_addition(attempt *self, void *user, pennon_error *error) {
     const addition *wanted = user;
     *wanted->exists = self->is_found;
     if (self->is_found && self->is_table != (wanted->directory != NULL))
         return pn_invalid(error, "a %s has that name", self->is_table ? "table" : "namespace");
     if (self->is_found) return PENNON_OK;
+    PN_TRY(check_parent(self, error));
     pn_text id = {0};
     bool is_spelled = spell_id(self, &id);
     PN_TRY(pn_text_store(&id, self->lookup->arena, &self->edit.object_id, error));
@@ -315,4 +336,27 @@ static pennon_status prepare_removal(attempt *self, void *user, pennon_error *er
 pennon_status pn_directory_manifest_remove(const pn_lookup *table, const char **location,
                                            pennon_error *error) {
     return change(table, prepare_removal, location, error);
+}
+
+static pennon_status refuse_content(void *user, const pn_catalog_object *object,
+                                    pennon_error *error) {
+    (void)user;
+    return pn_invalid(error, "it is not empty: it holds '%.*s'",
+                      (int)pn_min(object->name.size, 200), (const char *)object->name.data);
+}
+
+/* It has to be empty in the very version that the edit follows. */
+static pennon_status prepare_namespace_removal(attempt *self, void *user, pennon_error *error) {
+    (void)user;
+    self->is_needed = self->is_found && !self->is_table;
+    if (!self->is_needed) return PENNON_OK;
+    reading inside = {.space = self->lookup->id,
+                      .visit = refuse_content,
+                      .uri = self->read.uri,
+                      .snapshot = self->read.snapshot};
+    return read_rows(&inside, error);
+}
+
+pennon_status pn_directory_manifest_remove_namespace(const pn_lookup *space, pennon_error *error) {
+    return change(space, prepare_namespace_removal, NULL, error);
 }

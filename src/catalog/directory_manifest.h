@@ -49,4 +49,7 @@ PN_STATUS pn_directory_manifest_add(const pn_lookup *lookup, const char *directo
 PN_STATUS pn_directory_manifest_remove(const pn_lookup *table, const char **location,
                                        pennon_error *error);
 
+/* Removes the lookup's namespace, if there is one. It must be empty. */
+PN_STATUS pn_directory_manifest_remove_namespace(const pn_lookup *space, pennon_error *error);
+
 #endif

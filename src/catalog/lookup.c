@@ -146,3 +146,20 @@ pennon_status pn_catalog_create_namespace(const pn_lookup *space, bool may_exist
         status = pn_invalid(error, "it exists already");
     return about(space, "creating namespace", status, error);
 }
+
+pennon_status pn_catalog_drop_namespace(const pn_lookup *space, bool may_be_missing,
+                                        pennon_error *error) {
+    if (space->id.count == 0) return pn_invalid(error, "a namespace needs a name");
+    pn_names namespaces, tables;
+    pennon_status status = pn_catalog_list(space, &namespaces, &tables, error);
+    if (status != PENNON_OK)
+        return status == PENNON_NOT_FOUND && may_be_missing ? PENNON_OK : status;
+    if (namespaces.count || tables.count) {
+        status = pn_invalid(error, "it is not empty: it holds the %s '%.200s'",
+                            tables.count ? "table" : "namespace",
+                            tables.count ? tables.names[0] : namespaces.names[0]);
+    } else {
+        status = space->catalog->kind->drop_namespace(space, error);
+    }
+    return about(space, "dropping namespace", status, error);
+}

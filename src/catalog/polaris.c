@@ -205,6 +205,13 @@ static pennon_status create_namespace(const pn_lookup *space, bool *exists, penn
                                  error);
 }
 
+static pennon_status drop_namespace(const pn_lookup *space, pennon_error *error) {
+    pn_api_call call = call_to(space, "", "/", space->id, "", NULL);
+    call.deletes = true;
+    bool has_gone;
+    return pn_client_change_once(call, NULL, 404, &has_gone, error);
+}
+
 const pn_catalog_kind pn_polaris_catalog = {
     .name = "polaris",
     .token_path = "/v1/oauth/tokens",
@@ -214,4 +221,5 @@ const pn_catalog_kind pn_polaris_catalog = {
     .declare = declare,
     .drop = drop,
     .create_namespace = create_namespace,
+    .drop_namespace = drop_namespace,
 };

@@ -7,6 +7,7 @@
  *   POST /v1/table/ID/version/list       versions, each with its version and manifest_path
  *   POST /v1/table/ID/version/describe   version, which is one of those
  *   POST /v1/namespace/ID/create         409 if it exists
+ *   POST /v1/namespace/ID/drop
  *   POST /v1/table/ID/declare            as describe, or 409
  *   POST /v1/table/ID/drop
  *   POST /v1/table/ID/version/create     409 if another writer has that version */
@@ -106,6 +107,13 @@ static pennon_status create_namespace(const pn_lookup *space, bool *exists, penn
                                  error);
 }
 
+/* Unless it is told otherwise, a server refuses one that is not empty. */
+static pennon_status drop_namespace(const pn_lookup *space, pennon_error *error) {
+    bool has_gone;
+    return pn_client_change_once(call_to(space, "namespace", "drop"), json_object(), 404, &has_gone,
+                                 error);
+}
+
 static pennon_status create_version(const pn_lookup *table, const pn_new_version *version,
                                     pn_api_result *result, pennon_error *error) {
     pn_api_call call = call_to(table, "table", "version/create");
@@ -172,6 +180,7 @@ const pn_catalog_kind pn_rest_catalog = {
     .declare = declare,
     .drop = drop,
     .create_namespace = create_namespace,
+    .drop_namespace = drop_namespace,
     .list_versions = list_versions,
     .find_version = find_version,
     .create_version = create_version,

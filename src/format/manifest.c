@@ -91,16 +91,16 @@ static uint32_t sum_around(pn_bytes file, size_t position) {
 }
 
 /* A damaged size or version disables this, but no longer fits the footer or the file's name. */
-static pennon_status check_sum(const pn_manifest *manifest, pennon_error *error) {
+static pennon_status check_sum(pn_manifest *manifest, pennon_error *error) {
     const size_t before = (size_t)(manifest->message.data - manifest->file.data) - SIZE_BYTES;
     if (before < CHECKSUM_BYTES) return PENNON_OK;
     const size_t position = before - CHECKSUM_BYTES;
     pn_cursor in = pn_cursor_over((pn_bytes){manifest->file.data + position, CHECKSUM_BYTES});
     const uint32_t sum = pn_cursor_u32le(&in);
-    const bool is_summed = pn_cursor_u32le(&in) == manifest->message.size &&
-                           pn_cursor_u64le(&in) == manifest->version &&
-                           is(pn_cursor_rest(&in), CHECKSUM_MAGIC);
-    if (!is_summed || sum == sum_around(manifest->file, position)) return PENNON_OK;
+    manifest->has_checksum = pn_cursor_u32le(&in) == manifest->message.size &&
+                             pn_cursor_u64le(&in) == manifest->version &&
+                             is(pn_cursor_rest(&in), CHECKSUM_MAGIC);
+    if (!manifest->has_checksum || sum == sum_around(manifest->file, position)) return PENNON_OK;
     return pn_corrupt(error, "the manifest does not match its checksum");
 }
 

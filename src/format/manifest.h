@@ -59,7 +59,7 @@ typedef struct pn_manifest {
     pn_bytes data_format; /* such as "2.2"; empty in the oldest tables */
     pn_bytes branch;
     pn_bytes transaction_file;
-    bool has_indexes, has_transaction;
+    bool has_checksum, has_indexes, has_transaction;
     uint64_t index_section, transaction_section; /* positions in the file */
     size_t fragment_count, base_count;
     uint64_t next_fragment_id; /* as recorded, which the oldest writers did not */

@@ -2,13 +2,15 @@
 
 #include "storage/location.h"
 #include "table/refs.h"
+#include "write/directory_editor.h"
 #include "write/rebase.h"
 
 static pennon_status open_store(const char *uri, const pennon_open_options *options,
                                 bool may_declare, pn_target *target, pennon_error *error) {
     pn_branch *branch = &target->branch;
     if (!uri) {
-        PN_TRY(pn_entry_locate(options, may_declare, NULL, &target->entry, &branch->store, error));
+        PN_TRY(pn_entry_locate(options, may_declare, pn_edit_directory_manifest, &target->entry,
+                               &branch->store, error));
         branch->uri = target->entry->location;
         branch->registry = target->entry->registry;
         return PENNON_OK;

@@ -189,7 +189,6 @@ def test_tables_in_the_root_need_no_manifest(writer, files, tmp_path):
         changes = Changes(writer, "dir", root="s3://tables/root", **options)
         assert changes.create(["flat"], files) == "s3://tables/root/flat.lance"
         changes.create(["gone"], files)
-        changes.fails("unsupported", "__manifest", "create_namespace", ["shop"])
 
         client = lance.namespace.DirectoryNamespace(root=str(root), manifest_enabled="false")
         client.deregister_table(DeregisterTableRequest(id=["gone"]))

@@ -106,6 +106,14 @@ class MockCatalog(Server):
         self.created_namespaces.add(key)
         return json_reply({})
 
+    def drop_namespace(self, key):
+        if self.tables_in(key) or self.namespaces_in(key):
+            return self.failure(409, "it is not empty")
+        if key not in self.created_namespaces:
+            return self.failure(404, "it does not exist")
+        self.created_namespaces.remove(key)
+        return json_reply({})
+
     def create_table(self, key, description):
         if key[:-1] not in self.namespaces():
             return self.failure(404, "its namespace does not exist")
@@ -168,6 +176,8 @@ class MockRest(MockCatalog):
                 return json_reply(self.description(key))
             case "POST", "namespace", ["create"]:
                 return self.create_namespace(key)
+            case "POST", "namespace", ["drop"]:
+                return self.drop_namespace(key)
             case "POST", "table", ["declare"]:
                 return self.declare(key)
             case "POST", "table", ["drop"] if key in self.tables:
@@ -238,6 +248,8 @@ class MockPolaris(MockCatalog):
                 if (space := self.levels(request.query.get("parent", ""))) is not None:
                     return self.page(request, "namespaces", self.namespaces_in(space))
             case ["v1", "my lake", "namespaces", joined] if space := self.levels(joined):
+                if request.method == "DELETE":
+                    return self.drop_namespace(space)
                 location = "/".join([self.root, *space, ""])
                 return json_reply({"namespace": space, "properties": {"location": location}})
             case ["v1", "my lake", "namespaces", joined, "tables"] if space := self.levels(joined):
