@@ -16,10 +16,11 @@ pn_proto_writer pn_transaction_begin(uint64_t read_version, const uint8_t *uuid)
 
 /* What is left behind is only litter, which a cleanup collects. */
 static void discard(pn_store *store, const char *location) {
-    const pn_cancel_scope *scope = pn_cancel_scope_swap(NULL);
+    pn_cleanup_scope cleanup;
+    pn_cleanup_scope_begin(&cleanup);
     pennon_status ignored = pn_store_delete(store, &location, 1, NULL);
     (void)ignored;
-    pn_cancel_scope_swap(scope);
+    pn_cleanup_scope_end(&cleanup);
 }
 
 static void drop_transaction(pn_publisher *self) {

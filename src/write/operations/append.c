@@ -65,17 +65,17 @@ static bool holds_id(const pn_field *field, int32_t id) {
     return field->id == id;
 }
 
-/* Whether `after` has an id of `written` that `before` had given up. */
-static bool reuses_id(const pn_field *written, const pn_field *before, const pn_field *after) {
-    for (size_t i = 0; i < after->type.child_count; i++) {
-        if (reuses_id(written, before, &after->type.children[i])) return true;
+/* Whether `one` has an id of `written` that `other` lacks. */
+static bool has_own_id(const pn_field *one, const pn_field *other, const pn_field *written) {
+    for (size_t i = 0; i < one->type.child_count; i++) {
+        if (has_own_id(&one->type.children[i], other, written)) return true;
     }
-    return !holds_id(before, after->id) && holds_id(written, after->id);
+    return !holds_id(other, one->id) && holds_id(written, one->id);
 }
 
 /* Our files hold values by field id. An id that was dropped can be given to a new column, since no
- * file of the table had it, and that column would then show our values. The memo is the schema of
- * the version before. */
+ * file of the table had it, and that column would show our values. A cast is a merge that moves a
+ * column to a new id, under which our rows would be null. The memo is the schema before. */
 static pennon_status follow_schema(const pn_attempt *attempt, const pn_intervening *other,
                                    pennon_error *error) {
     if (other->transaction.may_invalidate_rows) return pn_conflict_with(attempt, other, error);
@@ -89,7 +89,10 @@ static pennon_status follow_schema(const pn_attempt *attempt, const pn_interveni
                              attempt->base ? attempt->base->message : attempt->change->schema,
                              &written, error));
     const pn_field *before = *other->memo ? *other->memo : &written;
-    if (reuses_id(&written, before, after)) return pn_conflict_with(attempt, other, error);
+    const bool is_cast =
+        other->transaction.kind == PN_TRANSACTION_MERGE && has_own_id(before, after, &written);
+    if (is_cast || has_own_id(after, before, &written))
+        return pn_conflict_with(attempt, other, error);
     *other->memo = after;
     return PENNON_OK;
 }
