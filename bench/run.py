@@ -12,7 +12,17 @@ import lance
 import pyarrow as pa
 
 import pennon
-from bench import any_shape, footprint, local, recall, remote, scaling, spark, training_sets
+from bench import (
+    any_shape,
+    appending,
+    footprint,
+    local,
+    recall,
+    remote,
+    scaling,
+    spark,
+    training_sets,
+)
 from bench.data import Data
 from bench.machine import cores, hardware
 from bench.measure import WrongAnswerError, loop
@@ -24,6 +34,7 @@ from bench.suite import Setup, Suite
 SUITES: list[Suite] = [
     *local.SUITES,
     *scaling.SUITES,
+    appending.SUITE,
     *footprint.SUITES,
     spark.SUITE,
     training_sets.SUITE,
