@@ -9,6 +9,7 @@ from seeds.bundle import pack, table_files
 
 TARGETS = {
     "manifest": histories.manifest,
+    "commits": histories.commits,
     "pages": pages.pages,
     "row_lists": histories.row_lists,
     "indexes": indexes.indexes,

@@ -61,6 +61,27 @@ def manifest() -> Seeds:
     yield from of_old_releases()
 
 
+def commits() -> Seeds:
+    """Whole histories with their transactions. Their data is never read."""
+
+    def described(table: Path) -> bytes:
+        files = sorted([*table.glob("_versions/*.manifest"), *table.glob("_transactions/*")])
+        return pack({str(file.relative_to(table)): file.read_bytes() for file in files})
+
+    for write in (with_refs, with_bases, with_mem_wal, evolved):
+        with new_table() as table:
+            write(table)
+            yield write.__name__, described(table)
+    with new_table() as path:
+        indexed = lance.write_dataset(ids(5), path, enable_stable_row_ids=True)
+        indexed.create_scalar_index("id", "BTREE")
+        indexed.update({"id": "-id"}, "id = 1")
+        indexed.optimize.compact_files()
+        yield "indexed", described(path)
+    for path in sorted(ROOT.glob("tests/data/*history-0.1.lance")):
+        yield path.stem, described(path)
+
+
 def row_lists() -> Seeds:
     """Compaction leaves row ids as ranges with holes or bitmaps, and an update as arrays."""
     for name, count, deleted in [
