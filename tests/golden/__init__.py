@@ -14,6 +14,7 @@ FOLDER = Path(__file__).parent
 TABLE = FOLDER / "table.lance"
 # A table that Pennon wrote, and a job with one part that is not committed yet.
 JOB = FOLDER / "job"
+COMMITS = FOLDER / "commits.lance"  # written by Pennon: its manifests have checksums
 PLACEHOLDER = '"/tables/golden.lance"'
 
 ROWS = pa.table(
