@@ -27,29 +27,27 @@ PN_INLINE slot key_of(pn_bytes value, uint64_t seed) {
                   0};
 }
 
-PN_INLINE uint64_t fold(uint64_t a, uint64_t b) {
-    const pn_uint128 product = (pn_uint128)a * b;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
+/* Multiply-shift hashing: the high bits are good, for multipliers that the input cannot know. */
+PN_INLINE size_t place_of(const slot *key, const uint64_t *seeds, size_t count) {
+    const uint64_t sum = key->words[0] * seeds[0] + key->words[1] * seeds[1] +
+                         (key->words[2] + key->size) * seeds[2];
+    return (sum ^ sum >> 32) * seeds[0] >> (64 - __builtin_ctzll(count));
 }
 
-PN_INLINE size_t hash_of(const slot *key, uint64_t seed) {
-    const uint64_t ends = fold(key->words[0] ^ seed, key->words[2] ^ seed * 3);
-    return fold(ends + key->size, key->words[1] ^ seed * 5) >> 16;
+PN_INLINE bool have_same_words(const slot *a, const slot *b) {
+    return !((a->words[0] ^ b->words[0]) | (a->words[1] ^ b->words[1]) |
+             (a->words[2] ^ b->words[2]) | (a->size ^ b->size));
 }
 
 static size_t slot_count(const pn_distinct *set) { return set->slots.size / sizeof(slot); }
 
 /* The value's slot, or the free one where it belongs. */
-PN_INLINE slot *find(const pn_distinct *set, const slot *key, pn_bytes value) {
-    slot *slots = (slot *)set->slots.data;
-    const size_t mask = slot_count(set) - 1;
-    for (size_t at = hash_of(key, set->seed);; at++) {
-        slot *here = &slots[at & mask];
-        const uint64_t difference = (here->words[0] ^ key->words[0]) |
-                                    (here->words[1] ^ key->words[1]) |
-                                    (here->words[2] ^ key->words[2]) | (here->size ^ key->size);
+static slot *find(const pn_distinct *set, const slot *key, pn_bytes value) {
+    const size_t count = slot_count(set);
+    for (size_t at = place_of(key, set->seeds, count);; at++) {
+        slot *here = (slot *)set->slots.data + (at & (count - 1));
         if (!here->position) return here;
-        if (!difference &&
+        if (have_same_words(here, key) &&
             (value.size <= SHORT ||
              pn_bytes_equal(value, pn_array_value(&set->values, here->position - 1))))
             return here;
@@ -63,7 +61,7 @@ static pennon_status resize(pn_distinct *set, size_t count, pennon_error *error)
     slot *to = (slot *)larger.data;
     for (size_t i = 0; i < slot_count(set); i++) {
         if (!from[i].position) continue;
-        size_t at = hash_of(&from[i], set->seed);
+        size_t at = place_of(&from[i], set->seeds, count);
         while (to[at & (count - 1)].position) at++;
         to[at & (count - 1)] = from[i];
     }
@@ -88,7 +86,9 @@ pennon_status pn_distinct_init(pn_distinct *set, const pn_array *model, pn_memor
                                pennon_error *error) {
     /* No input can aim at collisions without knowing the seed, and no result depends on it. */
     const uint64_t now = pn_clock_ns();
-    *set = (pn_distinct){.slots.memory = memory, .seed = pn_hash(&now, sizeof now, 0)};
+    *set = (pn_distinct){.slots.memory = memory};
+    for (size_t i = 0; i < PN_COUNT(set->seeds); i++)
+        set->seeds[i] = pn_hash(&now, sizeof now, i) | 1;
     PN_TRY(pn_array_init_like(&set->values, model, memory, error));
     return resize(set, FIRST_SLOTS, error);
 }
@@ -98,11 +98,6 @@ void pn_distinct_release(pn_distinct *set) {
     pn_buffer_release(&set->slots);
 }
 
-static const uint8_t *bytes_of(const pn_array *array) {
-    static const uint8_t slack[PN_SLACK];
-    return array->values.data ? array->values.data : slack;
-}
-
 PN_INLINE pn_bytes value_at(const uint8_t *bytes, const uint8_t *offsets, size_t width,
                             size_t row) {
     if (!offsets) return (pn_bytes){bytes + row * width, width};
@@ -110,37 +105,54 @@ PN_INLINE pn_bytes value_at(const uint8_t *bytes, const uint8_t *offsets, size_t
     return (pn_bytes){bytes + start, pn_uint_at(offsets, width, row + 1) - start};
 }
 
-PN_INLINE pennon_status add(pn_distinct *set, const uint8_t *bytes, const uint8_t *offsets,
-                            size_t width, pn_rows rows, size_t most, uint32_t *restrict codes,
-                            pennon_error *error) {
+/* Codes rows for as long as they are short and known, and returns how many. Calling nothing, it
+ * keeps its state in registers. */
+PN_INLINE size_t code_known_as(const pn_distinct *set, const uint8_t *bytes, const uint8_t *offsets,
+                               size_t width, pn_rows rows, uint32_t *restrict codes) {
+    const slot *slots = (const slot *)set->slots.data;
+    const size_t count = slot_count(set);
     for (size_t i = 0; i < rows.count; i++) {
-        const pn_bytes value = value_at(bytes, offsets, width, pn_rows_at(rows, i));
-        const slot key = key_of(value, set->seed);
-        slot *found = find(set, &key, value);
-        codes[i] = found->position - 1;
-        if (found->position) continue;
-        codes[i] = (uint32_t)set->values.length;
-        PN_TRY(insert(set, found, key, value, error));
-        if (set->values.length > most) break;
+        const pn_bytes value = value_at(bytes, offsets, width, rows.first + i);
+        if (value.size > SHORT) return i;
+        const slot key = key_of(value, 0);
+        size_t at = place_of(&key, set->seeds, count);
+        while (!have_same_words(&slots[at], &key) && slots[at].position)
+            at = (at + 1) & (count - 1);
+        if (!slots[at].position) return i;
+        codes[i] = slots[at].position - 1;
     }
-    return PENNON_OK;
+    return rows.count;
+}
+
+static size_t code_known(const pn_distinct *set, const pn_array *from, pn_rows rows,
+                         uint32_t *codes) {
+    const uint8_t *bytes = from->values.data, *offsets = from->offsets.data;
+    if (offsets && from->width == 4) return code_known_as(set, bytes, offsets, 4, rows, codes);
+    if (offsets) return code_known_as(set, bytes, offsets, 8, rows, codes);
+    switch (from->width) {
+    case 4: return code_known_as(set, bytes, NULL, 4, rows, codes);
+    case 8: return code_known_as(set, bytes, NULL, 8, rows, codes);
+    case 16: return code_known_as(set, bytes, NULL, 16, rows, codes);
+    default: return code_known_as(set, bytes, NULL, from->width, rows, codes);
+    }
 }
 
 pennon_status pn_distinct_add(pn_distinct *set, const pn_array *from, pn_rows rows, size_t most,
                               uint32_t *codes, pennon_error *error) {
-    const uint8_t *bytes = bytes_of(from), *offsets = from->offsets.data;
-    if (from->layout == PN_LAYOUT_BYTES)
-        return from->width == 4 ? add(set, bytes, offsets, 4, rows, most, codes, error)
-                                : add(set, bytes, offsets, 8, rows, most, codes, error);
-    switch (from->width) {
-    case 8: return add(set, bytes, NULL, 8, rows, most, codes, error);
-    case 16: return add(set, bytes, NULL, 16, rows, most, codes, error);
-    default: return add(set, bytes, NULL, from->width, rows, most, codes, error);
+    for (size_t i = 0; set->values.length <= most; i++) {
+        i += code_known(set, from, pn_rows_slice(rows, i, rows.count - i), codes + i);
+        if (i == rows.count) break;
+        const pn_bytes value = pn_array_value(from, rows.first + i);
+        const slot key = key_of(value, set->seeds[0]);
+        slot *found = find(set, &key, value);
+        codes[i] = found->position ? found->position - 1 : (uint32_t)set->values.length;
+        if (!found->position) PN_TRY(insert(set, found, key, value, error));
     }
+    return PENNON_OK;
 }
 
 bool pn_distinct_has(const pn_distinct *set, const pn_array *from, size_t row) {
-    const pn_bytes value = value_at(bytes_of(from), from->offsets.data, from->width, row);
-    const slot key = key_of(value, set->seed);
+    const pn_bytes value = pn_array_value(from, row);
+    const slot key = key_of(value, set->seeds[0]);
     return find(set, &key, value)->position != 0;
 }

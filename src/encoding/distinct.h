@@ -8,7 +8,7 @@
 typedef struct pn_distinct {
     pn_array values;
     pn_buffer slots; /* an open-addressed table */
-    uint64_t seed;
+    uint64_t seeds[3];
 } pn_distinct;
 
 /* Leaves *set fit for pn_distinct_release() when it fails. */
@@ -17,8 +17,8 @@ PN_STATUS pn_distinct_init(pn_distinct *set, const pn_array *model, pn_memory *m
 /* Accepts {0}, and leaves that. */
 void pn_distinct_release(pn_distinct *set);
 
-/* Adds `rows` of `from`, and writes the position of each among the values to `codes`. It stops as
- * soon as the set has more than `most` values. */
+/* Adds a range of `rows` of `from`, and writes the position of each among the values to `codes`. It
+ * stops as soon as the set has more than `most` values. */
 PN_STATUS pn_distinct_add(pn_distinct *set, const pn_array *from, pn_rows rows, size_t most,
                           uint32_t *codes, pennon_error *error);
 

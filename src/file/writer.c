@@ -14,6 +14,13 @@ enum { SLICE_BYTES = PAGE_BYTES / 8, SLICE_ENTRIES = 32 << 10 };
  * pages end at the same rows on every machine. */
 enum { MOST_DRAFT_BYTES = 48 << 20 };
 
+/* A draft that gets this large is given the room of a page. */
+enum { GROWN_DRAFT_BYTES = 64 << 10 };
+
+/* A chunk can have to span three runs of null or empty lists, and holds only so many levels. Where
+ * no other layout will do, a longer run ends the page. */
+enum { MOST_GAPS = PN_MOST_CHUNK_LEVELS / 4 };
+
 enum { MOST_METADATA_BYTES = 24 << 20 };
 
 struct pn_file_writer {
@@ -127,15 +134,32 @@ static pn_rows next_slice(const pn_leaf *leaf, const pn_array *batch, pn_rows ro
                           pn_shred_size *size) {
     for (rows.count = pn_min(rows.count, SLICE_ENTRIES);; rows.count /= 2) {
         *size = pn_shred_measure(leaf, batch, rows);
-        if (rows.count == 1 || (size->bytes <= SLICE_BYTES && size->entries <= SLICE_ENTRIES))
-            return rows;
+        const bool is_small = size->bytes <= SLICE_BYTES && size->entries <= SLICE_ENTRIES &&
+                              (size->gaps <= MOST_GAPS / 2 || !pn_leaf_needs_chunks(leaf));
+        if (is_small || rows.count == 1) return rows;
     }
 }
 
 static bool has_room(const pn_page_draft *draft, const pn_array *batch, pn_shred_size size) {
+    if (size.gaps && pn_leaf_needs_chunks(draft->leaf) &&
+        pn_page_draft_gaps(draft) + size.gaps > MOST_GAPS)
+        return false;
     return pn_page_draft_bytes(draft) + size.bytes <= PAGE_BYTES &&
            draft->levels.count + size.entries <= PAGE_ENTRIES &&
            pn_shred_has_keys_for(draft, batch);
+}
+
+static pennon_status add_slice(pn_file_writer *writer, pn_page_draft *draft, const pn_array *batch,
+                               pn_rows slice, pennon_error *error) {
+    const size_t before = bytes_of_rows(draft);
+    const pennon_status status = pn_shred(&writer->shredder, batch, slice, draft, error);
+    if (status != PENNON_OK)
+        return pn_error_add_context(error, status, "column '%s'", draft->leaf->column_name);
+    const size_t after = bytes_of_rows(draft);
+    writer->draft_bytes += after - before;
+    if (before >= GROWN_DRAFT_BYTES || after < GROWN_DRAFT_BYTES) return PENNON_OK;
+    const size_t share = writer->most_draft_bytes * 3 / 2 / writer->column_count;
+    return pn_page_draft_reserve(draft, pn_min(share, PAGE_BYTES), error);
 }
 
 static pennon_status append_column(pn_file_writer *writer, size_t column, const pn_array *batch,
@@ -145,11 +169,7 @@ static pennon_status append_column(pn_file_writer *writer, size_t column, const 
         pn_shred_size size;
         const pn_rows slice = next_slice(draft->leaf, batch, rows, &size);
         if (draft->rows && !has_room(draft, batch, size)) PN_TRY(turn_page(writer, column, error));
-        writer->draft_bytes -= bytes_of_rows(draft);
-        const pennon_status status = pn_shred(&writer->shredder, batch, slice, draft, error);
-        if (status != PENNON_OK)
-            return pn_error_add_context(error, status, "column '%s'", draft->leaf->column_name);
-        writer->draft_bytes += bytes_of_rows(draft);
+        PN_TRY(add_slice(writer, draft, batch, slice, error));
         if (writer->draft_bytes > writer->most_draft_bytes) PN_TRY(turn_large_pages(writer, error));
         rows = pn_rows_slice(rows, slice.count, rows.count - slice.count);
     }
@@ -175,7 +195,13 @@ pennon_status pn_file_writer_put_blob(pn_file_writer *writer, pn_bytes blob, uin
     return PENNON_OK;
 }
 
-bool pn_file_writer_is_full(const pn_file_writer *writer) {
+bool pn_file_writer_is_full(const pn_file_writer *writer, const pn_array *batch) {
+    for (size_t i = 0; i < writer->column_count; i++) {
+        const pn_page_draft *draft = &writer->drafts[i];
+        const pn_type_id key = draft->leaf->field->type.key;
+        if ((key == PN_INT8 || key == PN_UINT8) && !pn_shred_has_keys_for(draft, batch))
+            return true;
+    }
     return writer->metadata_bytes >= MOST_METADATA_BYTES;
 }
 

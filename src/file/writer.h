@@ -45,9 +45,10 @@ PN_STATUS pn_file_writer_append(pn_file_writer *writer, const pn_array *batch, p
 PN_STATUS pn_file_writer_put_blob(pn_file_writer *writer, pn_bytes blob, uint64_t *position,
                                   pennon_error *error);
 
-/* Whether further rows belong in another file: this one has so many pages that their metadata,
- * which is held until the end, would outgrow the memory budget. */
-bool pn_file_writer_is_full(const pn_file_writer *writer);
+/* Whether the rows of that batch belong in another file. This one may have so many pages that their
+ * metadata, which is held until the end, would outgrow the memory budget. Or a dictionary's keys of
+ * one byte may run out: other readers merge the dictionaries of a file's neighbouring pages. */
+bool pn_file_writer_is_full(const pn_file_writer *writer, const pn_array *batch);
 
 typedef struct pn_written_file {
     uint64_t size, rows;

@@ -157,6 +157,7 @@ static pennon_status finish_file(fragment_writer *self, pennon_error *error) {
 
 static pennon_status write_piece(fragment_writer *self, pn_array *piece, pennon_error *error) {
     const pn_write_spec *spec = self->spec;
+    if (self->file && pn_file_writer_is_full(self->file, piece)) PN_TRY(finish_file(self, error));
     if (!self->file) PN_TRY(open_file(self, error));
     const pn_stored_place place = {&spec->table, self->file,
                                    pn_location_is_remote(self->target->data_directory)};
@@ -166,9 +167,7 @@ static pennon_status write_piece(fragment_writer *self, pn_array *piece, pennon_
     self->rows += piece->length;
     self->counters->rows += piece->length;
     self->counters->bytes = self->finished_bytes + size;
-    if (self->rows == spec->most_rows || size >= spec->most_bytes ||
-        pn_file_writer_is_full(self->file))
-        PN_TRY(finish_file(self, error));
+    if (self->rows == spec->most_rows || size >= spec->most_bytes) PN_TRY(finish_file(self, error));
     return pn_cancel_scope_check(error);
 }
 

@@ -62,6 +62,12 @@ static const pn_type *innermost_item(const pn_type *type) {
     return type;
 }
 
+bool pn_leaf_needs_chunks(const pn_leaf *leaf) {
+    const pn_type *type = &leaf->field->type;
+    return type->id == PN_DICTIONARY ||
+           (type->id == PN_FIXED_LIST && innermost_item(type)->id == PN_BOOL);
+}
+
 /* This and the next tell what a field is that cannot be stored, or give NULL. */
 static const char *fault_of_packed(const pn_type *type, pn_format format) {
     for (size_t i = 0; i < type->child_count; i++) {

@@ -17,6 +17,10 @@ typedef struct pn_leaf {
     const uint32_t *positions;
 } pn_leaf;
 
+/* Whether other readers take its values only from mini-block pages: those of a dictionary field,
+ * and fixed-size lists of booleans. */
+bool pn_leaf_needs_chunks(const pn_leaf *leaf);
+
 /* Refuses, naming the field, what the format cannot hold. */
 PN_STATUS pn_leaves_list(const pn_field *schema, pn_format format, pn_arena *arena,
                          const pn_leaf **out, size_t *count, pennon_error *error);

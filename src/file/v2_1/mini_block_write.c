@@ -5,9 +5,6 @@
 
 enum { TABLE, CHUNKS };
 
-/* The levels of a chunk have their count and their sizes in a u16, and a run takes three bytes. */
-enum { MOST_LEVELS = 16 << 10 };
-
 /* What the word of the chunk table can state. */
 enum { MOST_CHUNK_BYTES_2_1 = 32 << 10, MOST_CHUNK_BYTES_2_2 = INT32_MAX };
 
@@ -33,7 +30,7 @@ static size_t count_entries(const chunker *page, const chunk *at) {
     const uint16_t *def = (const uint16_t *)levels->def.values.data + at->entries.first;
     const uint16_t visible = page->work->layers.layer[0].visible;
     size_t count = 0;
-    for (size_t missing = at->slots.count; missing && count <= MOST_LEVELS;) {
+    for (size_t missing = at->slots.count; missing && count <= PN_MOST_CHUNK_LEVELS;) {
         uint32_t hidden = 0;
         for (size_t i = 0; i < missing; i++) hidden += def[count + i] > visible;
         count += missing;
@@ -78,7 +75,7 @@ static pennon_status put_fitting_chunk(const chunker *page, chunk *at, pennon_er
     pn_buffer *out = &page->work->out->buffers[CHUNKS];
     for (const size_t start = out->size;; out->size = start) {
         at->entries.count = count_entries(page, at);
-        if (at->entries.count <= MOST_LEVELS) {
+        if (at->entries.count <= PN_MOST_CHUNK_LEVELS) {
             PN_TRY(put_chunk(page, at, error));
             if (out->size - start <= page->most_bytes) return PENNON_OK;
         }

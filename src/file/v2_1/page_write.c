@@ -1,6 +1,5 @@
 #include "file/v2_1/page_write.h"
 
-#include "arrow/select.h"
 #include "encoding/bitpack.h"
 #include "encoding/fsst_write.h"
 
@@ -171,16 +170,6 @@ pn_encoding pn_level_encoding(const pn_page_work *work, const pn_array *levels, 
     return (pn_encoding){.kind = PN_ENCODING_RLE, .bits = 16};
 }
 
-/* A full-zip page has no dictionary, so it holds the entries themselves. */
-static pennon_status expand_codes(pn_page_work *work, pennon_error *error) {
-    work->codes = pn_array_move(work->values);
-    const pn_rows entries = {0, work->codes.length, (const uint32_t *)work->codes.values.data};
-    PN_TRY(pn_array_init_like(work->values, work->dictionary, work->memory, error));
-    PN_TRY(pn_array_append(work->values, work->dictionary, entries, error));
-    work->dictionary = NULL;
-    return PENNON_OK;
-}
-
 static pennon_status write_layout(pn_page_work *work, pennon_error *error) {
     const pn_array *values = work->values;
 
@@ -191,7 +180,11 @@ static pennon_status write_layout(pn_page_work *work, pennon_error *error) {
     PN_TRY(pn_plan_chunks(work, &plan, error));
     if (plan.encoding) PN_TRY(pn_mini_block_write(work, &plan, &was_written, error));
     if (was_written) return PENNON_OK;
-    if (work->dictionary) PN_TRY(expand_codes(work, error));
+    if (pn_leaf_needs_chunks(work->leaf))
+        return pn_unsupported(error, PENNON_REASON_LIMIT,
+                              "a row of %s is too large for the format, or has thousands of null "
+                              "or empty lists in a run",
+                              pn_type_name(&work->leaf->field->type).text);
     PN_TRY(pn_plan_each(work, &plan, error));
     return pn_full_zip_write(work, &plan, error);
 }
@@ -220,7 +213,8 @@ static pennon_status write_blobs(pn_page_work *work, pennon_error *error) {
     return PENNON_OK;
 }
 
-static pennon_status write_page(pn_page_work *work, const pn_leaf *leaf, pennon_error *error) {
+static pennon_status write_page(pn_page_work *work, pennon_error *error) {
+    const pn_leaf *leaf = work->leaf;
     PN_TRY(narrow_layers(work, &leaf->layers, error));
     if (!leaf->is_blob) PN_TRY(blank_nulls(work, error));
     PN_TRY(leaf->is_blob ? write_blobs(work, error) : write_layout(work, error));
@@ -230,19 +224,17 @@ static pennon_status write_page(pn_page_work *work, const pn_leaf *leaf, pennon_
 pennon_status pn_page_encode(pn_encoder *encoder, pn_page_options options, pn_page_draft *draft,
                              pn_encoded_page *out, pennon_error *error) {
     const pn_leaf *leaf = draft->leaf;
-    pn_page_work work = {.encoder = encoder,
+    pn_page_work work = {.leaf = leaf,
+                         .encoder = encoder,
                          .options = options,
                          .memory = encoder->scratch.memory,
                          .levels = &draft->levels,
                          .values = &draft->values,
                          .out = out};
-    if (leaf->field->type.id == PN_DICTIONARY) {
-        work.dictionary = &draft->dictionary.values;
-        work.key_width = pn_type_width(&(pn_type){.id = leaf->field->type.key});
-    }
+    if (leaf->field->type.id == PN_DICTIONARY) work.dictionary = &draft->dictionary.values;
     *out = (pn_encoded_page){.rows = draft->rows};
     for (size_t i = 0; i < PN_MOST_PAGE_BUFFERS; i++) out->buffers[i].memory = work.memory;
-    const pennon_status status = write_page(&work, leaf, error);
+    const pennon_status status = write_page(&work, error);
     pn_arena_release(&work.arena);
     pn_distinct_release(&work.distinct);
     pn_array_release(&work.codes);

@@ -8,6 +8,9 @@
 
 enum { PN_MOST_PAGE_BUFFERS = 4 };
 
+/* A chunk states the size of its levels in a u16, and as runs each can take three bytes. */
+enum { PN_MOST_CHUNK_LEVELS = 16 << 10 };
+
 typedef struct pn_encoded_page {
     uint64_t rows;
     pn_proto_writer layout; /* a PageLayout message */
@@ -33,6 +36,7 @@ size_t pn_page_metadata_bytes(const pn_page_draft *draft);
 
 /* A page on its way. Its levels use only the layers' own, and nothing lies under its nulls. */
 typedef struct pn_page_work {
+    const pn_leaf *leaf;
     pn_encoder *encoder;
     pn_page_options options;
     pn_memory *memory;
@@ -42,7 +46,7 @@ typedef struct pn_page_work {
     pn_array *values;
     size_t null_count;          /* among the values */
     const pn_array *dictionary; /* of a dictionary field, whose values are codes; else NULL */
-    size_t key_width;
+
     pn_encoded_page *out;
     /* What choosing an encoding makes of the values. */
     pn_distinct distinct;

@@ -1,5 +1,6 @@
-/* The rows start as one entry each. Each layer on the way down to the leaf then marks the entries
- * that are null or empty in it, and a list replaces each of the others by its items. */
+/* The rows start as one entry each. Each layer on the way down marks the entries that are null or
+ * empty in it, and a list replaces each of the others by its items. Below the innermost list a slot
+ * is an entry, so those layers are done in bulk, and that list then copies their levels. */
 #include "file/v2_1/shred.h"
 
 #include "arrow/select.h"
@@ -38,13 +39,43 @@ void pn_page_draft_release(pn_page_draft *draft) {
     pn_array_release(&draft->levels.def);
     pn_array_release(&draft->values);
     pn_distinct_release(&draft->dictionary);
+    pn_dictionary_release(draft->source);
+    pn_buffer_release(&draft->source_codes);
     *draft = (pn_page_draft){0};
 }
 
 size_t pn_page_draft_bytes(const pn_page_draft *draft) {
     return draft->levels.rep.values.size + draft->levels.def.values.size +
            pn_array_bytes(&draft->values) + pn_array_bytes(&draft->dictionary.values) +
-           draft->dictionary.slots.size;
+           draft->dictionary.slots.size + draft->source_codes.size +
+           (draft->source ? pn_array_bytes(&draft->source->values) : 0);
+}
+
+size_t pn_page_draft_gaps(const pn_page_draft *draft) {
+    const uint16_t *def = (const uint16_t *)draft->levels.def.values.data;
+    size_t end = draft->levels.def.length;
+    while (end && def[end - 1] > draft->leaf->layers.layer[0].visible) end--;
+    return draft->levels.def.length - end;
+}
+
+static pennon_status reserve_scaled(pn_array *array, size_t more, size_t held,
+                                    pennon_error *error) {
+    pn_buffer *const buffers[] = {&array->values, &array->offsets};
+    for (size_t i = 0; i < PN_COUNT(buffers); i++) {
+        if (buffers[i]->size)
+            PN_TRY(pn_buffer_reserve(buffers[i], buffers[i]->size * more / held, error));
+    }
+    for (size_t i = 0; i < array->child_count; i++)
+        PN_TRY(reserve_scaled(&array->children[i], more, held, error));
+    return PENNON_OK;
+}
+
+pennon_status pn_page_draft_reserve(pn_page_draft *draft, size_t bytes, pennon_error *error) {
+    const size_t held = pn_page_draft_bytes(draft);
+    if (held == 0 || held >= bytes) return PENNON_OK;
+    PN_TRY(reserve_scaled(&draft->levels.rep, bytes - held, held, error));
+    PN_TRY(reserve_scaled(&draft->levels.def, bytes - held, held, error));
+    return reserve_scaled(&draft->values, bytes - held, held, error);
 }
 
 void pn_shredder_init(pn_shredder *shredder, pn_memory *memory) {
@@ -55,8 +86,8 @@ void pn_shredder_init(pn_shredder *shredder, pn_memory *memory) {
 void pn_shredder_release(pn_shredder *shredder) {
     pn_buffer_release(&shredder->entries);
     pn_buffer_release(&shredder->next_entries);
+    pn_buffer_release(&shredder->slot_levels);
     pn_buffer_release(&shredder->picks);
-    pn_buffer_release(&shredder->codes);
 }
 
 /* The rows of an array's children that lie under a range of its own. */
@@ -126,6 +157,7 @@ pn_shred_size pn_shred_measure(const pn_leaf *leaf, const pn_array *batch, pn_ro
     const descent down = descend(leaf, batch, rows);
     const size_t level_bytes = sizeof(uint16_t) * (down.has_levels + (leaf->layers.max_rep != 0));
     return (pn_shred_size){down.most_entries,
+                           down.most_entries - pn_min(down.slots.count, down.most_entries),
                            value_bytes(down.leaf, down.slots) + down.most_entries * level_bytes};
 }
 
@@ -143,7 +175,8 @@ bool pn_shred_has_keys_for(const pn_page_draft *draft, const pn_array *batch) {
     const pn_array *keys = descend(draft->leaf, batch, pn_rows_range(0, 0)).leaf;
     size_t needed = draft->dictionary.values.length;
     const pn_array *entries = &keys->dictionary->values;
-    if (needed + reachable(keys) <= key_count(keys) || entries->layout == PN_LAYOUT_BITS)
+    if (draft->source == keys->dictionary || needed + reachable(keys) <= key_count(keys) ||
+        entries->layout == PN_LAYOUT_BITS)
         return true;
     for (size_t i = 0; i < reachable(keys); i++)
         needed += pn_array_is_valid(entries, i) && !pn_distinct_has(&draft->dictionary, entries, i);
@@ -157,56 +190,73 @@ static uint64_t key_at(const pn_array *keys, size_t row) {
     return pn_uint_at(keys->values.data, keys->width, row);
 }
 
-static void mark_nulls(const pn_buffer *buffer, const pn_array *array, uint64_t first,
-                       uint16_t level) {
+static void mark_null_entries(const pn_buffer *buffer, const pn_array *array, uint64_t first,
+                              uint16_t level) {
     entry *entries = entries_of(buffer);
-    const size_t count = count_of(buffer);
     const uint8_t *validity = array->validity.data;
-    for (size_t i = 0; pn_array_has_nulls(array) && i < count; i++) {
+    for (size_t i = 0, count = count_of(buffer); i < count; i++) {
         const bool is_open = entries[i].def == 0;
         const bool is_null = !pn_bit(validity, first + (entries[i].slot & -(uint32_t)is_open));
         entries[i].def |= level & -(unsigned)(is_open & is_null);
     }
-    for (size_t i = 0; array->layout == PN_LAYOUT_NULL && i < count; i++) {
-        if (!entries[i].def) entries[i].def = level;
+}
+
+/* Sets the level of the null slots, four at a time. */
+static void mark_null_slots(uint16_t *restrict levels, const uint8_t *restrict validity,
+                            pn_rows slots, uint16_t level) {
+    const uint64_t each = 0x0001000100010001, spread = 0x0000200040008001;
+    for (size_t i = 0; i < slots.count; i += 4) {
+        const size_t bit = slots.first + i;
+        const uint64_t nulls = ~pn_load(validity + bit / 8, 2) >> bit % 8 & 15;
+        const uint64_t mask = (nulls * spread & each) * UINT16_MAX;
+        pn_store_uint(levels + i, (pn_load(levels + i, 8) & ~mask) | (level * each & mask), 8);
     }
+}
+
+/* Gives each slot the level of the outermost null from `array`, which is `layer`, to the leaf. */
+static void find_slot_levels(const pn_leaf *leaf, size_t layer, const pn_array *array,
+                             pn_rows slots, uint16_t *levels) {
+    const uint16_t level = leaf->layers.layer[layer].below + 1;
+    if (layer > 0)
+        find_slot_levels(leaf, layer - 1, &array->children[leaf->positions[layer - 1]], slots,
+                         levels);
+    if (layer == 0) memset(levels, 0, slots.count * sizeof *levels);
+    for (size_t i = 0; array->layout == PN_LAYOUT_NULL && i < slots.count; i++) levels[i] = level;
+    if (pn_array_has_nulls(array)) mark_null_slots(levels, array->validity.data, slots, level);
     const pn_array *values = array->dictionary ? &array->dictionary->values : NULL;
-    for (size_t i = 0; values && may_be_null(values) && i < count; i++) {
-        if (!entries[i].def && !pn_array_is_valid(values, key_at(array, first + entries[i].slot)))
-            entries[i].def = level;
+    for (size_t i = 0; values && may_be_null(values) && i < slots.count; i++) {
+        if (!levels[i] && !pn_array_is_valid(values, key_at(array, slots.first + i)))
+            levels[i] = level;
     }
 }
 
-/* Most lists are short, and a fixed number of stores into the slack beats a loop. */
-PN_INLINE entry *put_items(entry *out, uint32_t first, size_t count, uint16_t rep) {
-    enum { AT_ONCE = PN_SLACK / sizeof(entry) };
-    uint64_t next = first | (uint64_t)rep << 32;
-    size_t done = 0;
-    do {
-        for (size_t i = 0; i < AT_ONCE; i++)
-            pn_store_uint(out + done + i, next + done + i, sizeof(entry));
-        done += AT_ONCE;
-    } while (done < count);
-    return out + count;
+/* A list or fixed-size list, with the range of its rows that the entries' slots count from. */
+typedef struct lists {
+    const pn_array *array;
+    pn_rows rows;
+    const pn_layer *layer;
+} lists;
+
+/* The items of an entry, counted from the first of all. One that is null or empty has none. */
+PN_INLINE pn_rows items_of(const uint8_t *offsets, size_t width, entry list) {
+    const size_t is_open = list.def == 0, slot = list.slot & -is_open;
+    const uint64_t start = pn_uint_at(offsets, width, slot);
+    return pn_rows_range(start - pn_uint_at(offsets, width, 0),
+                         pn_uint_at(offsets, width, slot + is_open) - start);
 }
 
-static entry *expand_lists(const pn_buffer *from, const pn_array *lists, pn_rows rows,
-                           const pn_layer *layer, entry *out) {
-    const uint8_t *offsets = lists->offsets.data + rows.first * lists->width;
-    const size_t width = lists->width, count = count_of(from);
-    const uint64_t origin = pn_uint_at(offsets, width, 0);
-    const uint16_t rep = layer->depth - 1, empty = layer->below + 2;
-    const entry *entries = entries_of(from);
-    for (size_t i = 0; i < count; i++) {
-        const entry list = entries[i];
-        const size_t is_open = list.def == 0, slot = list.slot & -is_open;
-        const uint64_t start = pn_uint_at(offsets, width, slot);
-        const size_t items = pn_uint_at(offsets, width, slot + is_open) - start,
-                     has_none = items == 0;
-        entry *head = out;
-        out = put_items(out, (uint32_t)(start - origin), items, rep) + has_none;
-        *head = (entry){(uint32_t)(start - origin) | (NO_SLOT & -(uint32_t)has_none), list.rep,
-                        (uint16_t)(list.def | (empty & -(is_open & has_none)))};
+static const uint8_t *offsets_of(const lists *at) {
+    return at->array->offsets.data + at->rows.first * at->array->width;
+}
+
+static entry *expand_lists(const pn_buffer *from, const lists *at, entry *out) {
+    const uint16_t goes_on = at->layer->depth - 1, empty = at->layer->below + 2;
+    for (size_t i = 0; i < count_of(from); i++) {
+        const entry list = entries_of(from)[i];
+        const pn_rows items = items_of(offsets_of(at), at->array->width, list);
+        if (items.count == 0) *out++ = (entry){NO_SLOT, list.rep, list.def ? list.def : empty};
+        for (size_t item = 0; item < items.count; item++)
+            *out++ = (entry){(uint32_t)(items.first + item), item ? goes_on : list.rep, 0};
     }
     return out;
 }
@@ -222,36 +272,130 @@ static entry *expand_fixed_lists(const pn_buffer *from, uint32_t width, entry *o
     return out;
 }
 
-static pennon_status expand(pn_shredder *shredder, const pn_array *lists, pn_rows rows,
-                            const pn_layer *layer, pennon_error *error) {
-    pn_buffer *from = &shredder->entries, *to = &shredder->next_entries;
-    const size_t most = layer->is_list ? count_of(from) + rows_below(lists, rows).count
-                                       : count_of(from) * lists->width;
+/* Into shredder->next_entries. */
+static pennon_status expand(pn_shredder *shredder, const lists *at, pennon_error *error) {
+    const pn_buffer *from = &shredder->entries;
+    pn_buffer *to = &shredder->next_entries;
+    const size_t most = at->layer->is_list ? count_of(from) + rows_below(at->array, at->rows).count
+                                           : count_of(from) * at->array->width;
     PN_TRY(pn_buffer_reset(to, most * sizeof(entry), error));
-    const entry *end = layer->is_list ? expand_lists(from, lists, rows, layer, entries_of(to))
-                                      : expand_fixed_lists(from, lists->width, entries_of(to));
+    const entry *end = at->layer->is_list
+                           ? expand_lists(from, at, entries_of(to))
+                           : expand_fixed_lists(from, at->array->width, entries_of(to));
     to->size = (size_t)((const uint8_t *)end - to->data);
-    const pn_buffer spare = *from;
-    *from = *to;
-    *to = spare;
     return PENNON_OK;
 }
 
-static pennon_status find_entries(pn_shredder *shredder, const pn_leaf *leaf, const pn_array *array,
-                                  pn_rows rows, pennon_error *error) {
-    PN_TRY(pn_buffer_reset(&shredder->entries, rows.count * sizeof(entry), error));
+/* Fills shredder->entries with those of the innermost list, which is the layer `last`. */
+static pennon_status find_entries(pn_shredder *shredder, const pn_leaf *leaf, size_t last,
+                                  lists *at, pennon_error *error) {
+    PN_TRY(pn_buffer_reset(&shredder->entries, at->rows.count * sizeof(entry), error));
     entry *entries = entries_of(&shredder->entries);
     const uint16_t starts_row = leaf->layers.max_rep;
-    for (size_t i = 0; i < rows.count; i++) entries[i] = (entry){(uint32_t)i, starts_row, 0};
-    for (size_t i = leaf->layers.count; i-- > 0;) {
-        const pn_layer *layer = &leaf->layers.layer[i];
-        array = &array->children[leaf->positions[i]];
-        if (rows.count) mark_nulls(&shredder->entries, array, rows.first, layer->below + 1);
-        if (i == 0 || array->layout == PN_LAYOUT_STRUCT) continue;
-        PN_TRY(expand(shredder, array, rows, layer, error));
-        rows = rows_below(array, rows);
+    for (size_t i = 0, count = at->rows.count; i < count; i++)
+        entries[i] = (entry){(uint32_t)i, starts_row, 0};
+    for (size_t i = leaf->layers.count - 1;; i--) {
+        *at = (lists){&at->array->children[leaf->positions[i]], rows_below(at->array, at->rows),
+                      &leaf->layers.layer[i]};
+        if (at->rows.count && pn_array_has_nulls(at->array))
+            mark_null_entries(&shredder->entries, at->array, at->rows.first, at->layer->below + 1);
+        if (i == last) return PENNON_OK;
+        if (at->array->layout == PN_LAYOUT_STRUCT) continue;
+        PN_TRY(expand(shredder, at, error));
+        const pn_buffer spare = shredder->entries;
+        shredder->entries = shredder->next_entries;
+        shredder->next_entries = spare;
+    }
+}
+
+/* Where levels are being appended. */
+typedef struct level_writer {
+    uint16_t *rep, *def; /* `rep` is NULL without lists */
+    size_t count, slots;
+} level_writer;
+
+/* Most lists are short, so fixed moves into the slack beat a loop, and masks beat branches. */
+PN_INLINE void put_lists(const pn_buffer *from, const lists *at, size_t width,
+                         const uint16_t *slot_levels, level_writer *out) {
+    enum { AT_ONCE = 16 };
+    const entry *entries = entries_of(from);
+    const uint8_t *offsets = offsets_of(at);
+    const uint16_t empty = at->layer->below + 2;
+    uint16_t *restrict rep = out->rep, *restrict def = out->def;
+    size_t count = 0, slots = 0;
+    for (size_t i = 0, end = count_of(from); i < end; i++) {
+        const entry list = entries[i];
+        const pn_rows items = items_of(offsets, width, list);
+        size_t done = 0;
+        do {
+            memset(rep + count + done, 0, AT_ONCE * sizeof *rep);
+            memcpy(def + count + done, slot_levels + items.first + done, AT_ONCE * sizeof *def);
+            done += AT_ONCE;
+        } while (done < items.count);
+        const size_t has_none = items.count == 0,
+                     own = list.def | (empty & -(size_t)(list.def == 0));
+        rep[count] = list.rep;
+        def[count] = (uint16_t)((own & -has_none) | (slot_levels[items.first] & ~-has_none));
+        count += items.count + has_none;
+        slots += items.count;
+    }
+    out->count = count;
+    out->slots = slots;
+}
+
+static void put_entries(const pn_buffer *from, const uint16_t *slot_levels, level_writer *out) {
+    for (out->count = 0; out->count < count_of(from); out->count++) {
+        const entry next = entries_of(from)[out->count];
+        if (out->rep) out->rep[out->count] = next.rep;
+        out->def[out->count] = next.def ? next.def : slot_levels[next.slot];
+        out->slots += next.slot != NO_SLOT;
+    }
+}
+
+/* Narrows `slots` to those of shredder->next_entries, where null lists hide the others. */
+static pennon_status pick_slots(pn_shredder *shredder, pn_rows *slots, pennon_error *error) {
+    const pn_buffer *from = &shredder->next_entries;
+    PN_TRY(pn_buffer_reset(&shredder->picks, count_of(from) * sizeof(uint32_t), error));
+    uint32_t *picks = (uint32_t *)shredder->picks.data;
+    *slots = (pn_rows){slots->first, 0, picks};
+    for (size_t i = 0; i < count_of(from); i++) {
+        if (entries_of(from)[i].slot != NO_SLOT) picks[slots->count++] = entries_of(from)[i].slot;
     }
     return PENNON_OK;
+}
+
+/* The innermost layer that is a list of any kind, or the number of layers. */
+static size_t innermost_list(const pn_leaf *leaf, const pn_array *array) {
+    size_t found = leaf->layers.count;
+    for (size_t i = leaf->layers.count - 1; i > 0; i--) {
+        array = &array->children[leaf->positions[i]];
+        if (array->layout != PN_LAYOUT_STRUCT) found = i;
+    }
+    return found;
+}
+
+/* Leaves the level of each slot below the innermost list in shredder->slot_levels. */
+static pennon_status put_levels(pn_shredder *shredder, const pn_leaf *leaf, lists at,
+                                pn_rows *slots, level_writer *out, pennon_error *error) {
+    const size_t last = innermost_list(leaf, at.array);
+    PN_TRY(pn_buffer_reset(&shredder->slot_levels, slots->count * sizeof(uint16_t), error));
+    uint16_t *slot_levels = (uint16_t *)shredder->slot_levels.data;
+    if (last < leaf->layers.count) PN_TRY(find_entries(shredder, leaf, last, &at, error));
+    find_slot_levels(leaf, last - 1, &at.array->children[leaf->positions[last - 1]], *slots,
+                     slot_levels);
+    if (!at.layer) {
+        memcpy(out->def, slot_levels, slots->count * sizeof *slot_levels);
+        out->count = slots->count;
+        return PENNON_OK;
+    }
+    if (at.layer->is_list && at.array->width == 4)
+        put_lists(&shredder->entries, &at, 4, slot_levels, out);
+    if (at.layer->is_list && at.array->width == 8)
+        put_lists(&shredder->entries, &at, 8, slot_levels, out);
+    if (at.layer->is_list && out->slots == slots->count) return PENNON_OK;
+    PN_TRY(expand(shredder, &at, error));
+    if (!at.layer->is_list) put_entries(&shredder->next_entries, slot_levels, out);
+    return pick_slots(shredder, slots, error);
 }
 
 static pennon_status append_zeros(pn_array *to, size_t count, pennon_error *error) {
@@ -259,38 +403,21 @@ static pennon_status append_zeros(pn_array *to, size_t count, pennon_error *erro
     return pn_array_grow(to, count, error);
 }
 
-static pennon_status append_levels(const pn_buffer *from, pn_page_draft *to, pennon_error *error) {
-    const entry *entries = entries_of(from);
-    const size_t count = count_of(from);
+static pennon_status append_levels(pn_shredder *shredder, const pn_array *batch, pn_rows rows,
+                                   descent *down, pn_page_draft *to, pennon_error *error) {
     pn_levels *levels = &to->levels;
+    const size_t room = down->most_entries * sizeof(uint16_t);
     PN_TRY(append_zeros(&levels->def, levels->count - levels->def.length, error));
-    PN_TRY(pn_array_reserve_values(&levels->def, count * sizeof(uint16_t), error));
-    uint16_t *def = (uint16_t *)pn_buffer_end(&levels->def.values);
-    for (size_t i = 0; i < count; i++) def[i] = entries[i].def;
-    PN_TRY(pn_plain_grow(&levels->def, count, error));
-    levels->count += count;
-    if (!to->leaf->layers.max_rep) return PENNON_OK;
-    PN_TRY(pn_array_reserve_values(&levels->rep, count * sizeof(uint16_t), error));
-    uint16_t *rep = (uint16_t *)pn_buffer_end(&levels->rep.values);
-    for (size_t i = 0; i < count; i++) rep[i] = entries[i].rep;
-    return pn_plain_grow(&levels->rep, count, error);
-}
-
-/* Narrows `slots` to those that an entry has: all, unless a null list hides some. */
-static pennon_status pick_slots(pn_shredder *shredder, pn_rows *slots, pennon_error *error) {
-    const entry *entries = entries_of(&shredder->entries);
-    const size_t count = count_of(&shredder->entries);
-    size_t found = 0;
-    for (size_t i = 0; i < count; i++) found += entries[i].slot != NO_SLOT;
-    if (found == slots->count) return PENNON_OK;
-    PN_TRY(pn_buffer_reset(&shredder->picks, found * sizeof(uint32_t), error));
-    uint32_t *picks = (uint32_t *)shredder->picks.data;
-    *slots = (pn_rows){slots->first, found, picks};
-    for (size_t i = 0; i < count; i++) {
-        *picks = entries[i].slot;
-        picks += entries[i].slot != NO_SLOT;
+    PN_TRY(pn_array_reserve_values(&levels->def, room, error));
+    level_writer out = {.def = (uint16_t *)pn_buffer_end(&levels->def.values)};
+    if (to->leaf->layers.max_rep) {
+        PN_TRY(pn_array_reserve_values(&levels->rep, room, error));
+        out.rep = (uint16_t *)pn_buffer_end(&levels->rep.values);
     }
-    return PENNON_OK;
+    PN_TRY(put_levels(shredder, to->leaf, (lists){batch, rows, NULL}, &down->slots, &out, error));
+    levels->count += out.count;
+    if (out.rep) PN_TRY(pn_plain_grow(&levels->rep, out.count, error));
+    return pn_plain_grow(&levels->def, out.count, error);
 }
 
 static pennon_status code_of(pn_page_draft *draft, const pn_array *entries, size_t key,
@@ -302,34 +429,37 @@ static pennon_status code_of(pn_page_draft *draft, const pn_array *entries, size
     return PENNON_OK;
 }
 
-/* Fills shredder->codes with the code of each key. */
-static pennon_status add_dictionary(pn_shredder *shredder, const pn_array *keys, pn_page_draft *to,
-                                    pennon_error *error) {
+/* Makes the dictionary of `keys` the draft's source. */
+static pennon_status add_dictionary(const pn_array *keys, pn_page_draft *to, pennon_error *error) {
     const pn_array *entries = &keys->dictionary->values;
-    PN_TRY(pn_buffer_reset(&shredder->codes, reachable(keys) * sizeof(uint32_t), error));
+    pn_dictionary_release(to->source);
+    to->source = pn_dictionary_retain(keys->dictionary);
+    PN_TRY(pn_buffer_reset(&to->source_codes, reachable(keys) * sizeof(uint32_t), error));
     for (size_t key = 0; key < reachable(keys); key++) {
         if (pn_array_is_valid(entries, key))
-            PN_TRY(code_of(to, entries, key, (uint32_t *)shredder->codes.data + key, error));
+            PN_TRY(code_of(to, entries, key, (uint32_t *)to->source_codes.data + key, error));
     }
     return PENNON_OK;
 }
 
-static pennon_status append_codes(pn_shredder *shredder, const pn_array *keys, pn_rows slots,
+/* The slots' entries start at `first_entry`. Nulls get the code 0. */
+static pennon_status append_codes(const pn_array *keys, pn_rows slots, size_t first_entry,
                                   pn_page_draft *to, pennon_error *error) {
     const pn_array *values = &keys->dictionary->values;
     const bool is_whole = is_kept_whole(values);
-    if (is_whole) PN_TRY(add_dictionary(shredder, keys, to, error));
+    if (is_whole && to->source != keys->dictionary) PN_TRY(add_dictionary(keys, to, error));
     PN_TRY(append_zeros(&to->values, slots.count, error));
     uint32_t *out = (uint32_t *)pn_buffer_end(&to->values.values) - slots.count;
-    const uint32_t *codes = (const uint32_t *)shredder->codes.data;
-    const entry *entries = entries_of(&shredder->entries);
-    for (size_t i = 0; i < count_of(&shredder->entries); i++) {
-        if (entries[i].slot == NO_SLOT) continue;
-        uint32_t *code = out++;
-        if (entries[i].def) continue;
-        const uint64_t key = key_at(keys, slots.first + entries[i].slot);
-        if (is_whole) *code = codes[key];
-        if (!is_whole) PN_TRY(code_of(to, values, key, code, error));
+    const uint32_t *codes = (const uint32_t *)to->source_codes.data;
+    const uint16_t *def =
+        to->levels.def.length ? (const uint16_t *)to->levels.def.values.data : NULL;
+    const uint16_t visible = to->leaf->layers.layer[0].visible;
+    for (size_t i = 0, at = first_entry; i < slots.count; i++, at++) {
+        while (def && def[at] > visible) at++;
+        if (def && def[at]) continue;
+        const uint64_t key = key_at(keys, pn_rows_at(slots, i));
+        if (is_whole) out[i] = codes[key];
+        if (!is_whole) PN_TRY(code_of(to, values, key, &out[i], error));
     }
     return PENNON_OK;
 }
@@ -337,18 +467,16 @@ static pennon_status append_codes(pn_shredder *shredder, const pn_array *keys, p
 pennon_status pn_shred(pn_shredder *shredder, const pn_array *batch, pn_rows rows,
                        pn_page_draft *to, pennon_error *error) {
     descent down = descend(to->leaf, batch, rows);
-    if (down.most_entries > INT32_MAX - to->levels.count)
+    const size_t first_entry = to->levels.count;
+    if (down.most_entries > INT32_MAX - first_entry)
         return pn_unsupported(error, PENNON_REASON_LIMIT, "a row has over %d items", INT32_MAX);
     to->rows += down.rows;
-    if (down.has_levels || down.leaf->dictionary)
-        PN_TRY(find_entries(shredder, to->leaf, batch, rows, error));
     if (down.has_levels) {
-        PN_TRY(append_levels(&shredder->entries, to, error));
+        PN_TRY(append_levels(shredder, batch, rows, &down, to, error));
     } else {
         if (to->levels.def.length) PN_TRY(append_zeros(&to->levels.def, down.rows, error));
         to->levels.count += down.rows;
     }
-    if (to->leaf->layers.max_rep) PN_TRY(pick_slots(shredder, &down.slots, error));
-    if (down.leaf->dictionary) return append_codes(shredder, down.leaf, down.slots, to, error);
+    if (down.leaf->dictionary) return append_codes(down.leaf, down.slots, first_entry, to, error);
     return pn_array_append(&to->values, down.leaf, down.slots, error);
 }

@@ -13,6 +13,8 @@ typedef struct pn_page_draft {
     /* One for each slot, with whatever lay under its nulls. Of a dictionary field, u32 codes. */
     pn_array values;
     pn_distinct dictionary; /* of a dictionary field: the entries of all batches so far */
+    pn_dictionary *source;  /* the last that was added whole, which the next batch may share */
+    pn_buffer source_codes; /* a u32 for each of its entries */
 } pn_page_draft;
 
 /* Leaves *draft fit for pn_page_draft_release() when it fails. */
@@ -21,6 +23,10 @@ PN_STATUS pn_page_draft_init(pn_page_draft *draft, const pn_leaf *leaf, pn_memor
 /* Accepts {0}, and leaves that. */
 void pn_page_draft_release(pn_page_draft *draft);
 size_t pn_page_draft_bytes(const pn_page_draft *draft);
+/* The entries without a slot at its end. */
+size_t pn_page_draft_gaps(const pn_page_draft *draft);
+/* Makes room for it to go on as it began until it has `bytes`, so that nothing is copied again. */
+PN_STATUS pn_page_draft_reserve(pn_page_draft *draft, size_t bytes, pennon_error *error);
 
 /* Such a struct is stored as a page without values, which other readers take as valid. */
 static inline bool pn_has_no_fields(const pn_array *array) {
@@ -29,17 +35,17 @@ static inline bool pn_has_no_fields(const pn_array *array) {
 
 /* Scratch memory. Its buffers start empty. */
 typedef struct pn_shredder {
-    pn_buffer entries, next_entries, picks, codes;
+    pn_buffer entries, next_entries, slot_levels, picks;
 } pn_shredder;
 
 void pn_shredder_init(pn_shredder *shredder, pn_memory *memory);
 void pn_shredder_release(pn_shredder *shredder);
 
 typedef struct pn_shred_size {
-    uint64_t entries, bytes;
+    uint64_t entries, gaps, bytes; /* gaps are the entries without a slot */
 } pn_shred_size;
 
-/* About what a range of rows would add to a draft, and no fewer entries. */
+/* About what a range of rows would add to a draft, and no fewer entries or gaps. */
 pn_shred_size pn_shred_measure(const pn_leaf *leaf, const pn_array *batch, pn_rows rows);
 
 /* False if the keys of a dictionary field could run out on that batch. */

@@ -208,9 +208,16 @@ static size_t most_entries(const planner *choice, uint64_t cost) {
     return may_shrink ? most : pn_min(most, (uint64_t)1 << pn_min(code_bits, 32));
 }
 
+/* Whether hardly any value of a sample comes again, other than right after itself, as nulls do. */
+static bool seem_unique(const uint32_t *codes, size_t count, size_t distinct) {
+    size_t runs = 1;
+    for (size_t i = 1; i < count; i++) runs += codes[i] != codes[i - 1];
+    return runs > count / 2 && runs - distinct <= runs / 256;
+}
+
 static pennon_status try_dictionary(planner *choice, uint64_t cost, pn_value_plan *best,
                                     pennon_error *error) {
-    enum { PROBE = 4096 }; /* if 31 in 32 of so many values differ, there are too many in all */
+    enum { PROBE = 1024 };
     pn_page_work *work = choice->work;
     const pn_array *values = work->values, *entries = &work->distinct.values;
     const size_t most = most_entries(choice, cost), probed = pn_min(values->length, PROBE);
@@ -220,7 +227,7 @@ static pennon_status try_dictionary(planner *choice, uint64_t cost, pn_value_pla
     uint32_t *codes = (uint32_t *)work->codes.values.data;
     PN_TRY(pn_distinct_init(&work->distinct, values, work->memory, error));
     PN_TRY(pn_distinct_add(&work->distinct, values, pn_rows_range(0, probed), most, codes, error));
-    if (entries->length > pn_min(most, probed - probed / 32)) return PENNON_OK;
+    if (entries->length > most || seem_unique(codes, probed, entries->length)) return PENNON_OK;
     PN_TRY(pn_distinct_add(&work->distinct, values, pn_rows_range(probed, values->length - probed),
                            most, codes + probed, error));
     if (entries->length > most) return PENNON_OK;
@@ -281,6 +288,7 @@ static size_t longest_string(const pn_array *strings) {
 static bool suits_chunks(const pn_page_work *work) {
     const pn_array *values = work->values;
 
+    if (pn_leaf_needs_chunks(work->leaf)) return true;
     if (values->layout != PN_LAYOUT_BYTES)
         return pn_array_bytes(values) / values->length < LARGE_VALUE;
     const size_t longest =
@@ -292,8 +300,9 @@ static bool suits_chunks(const pn_page_work *work) {
 static pennon_status plan_chunks(planner *choice, pn_value_plan *best, pennon_error *error) {
     const pn_page_work *work = choice->work;
     const pn_array *values = work->values;
+    const pn_type key = {.id = work->leaf->field->type.key};
     if (work->dictionary)
-        return try_codes(choice, values, work->key_width, work->dictionary, best, error);
+        return try_codes(choice, values, pn_type_width(&key), work->dictionary, best, error);
     const bool is_direct = suits_chunks(work);
     if (is_direct) PN_TRY(try_direct(choice, values, best, error));
     if (values->layout == PN_LAYOUT_FIXED || values->layout == PN_LAYOUT_BYTES)
