@@ -11,6 +11,7 @@ TARGETS = {
     "manifest": histories.manifest,
     "commits": histories.commits,
     "pages": pages.pages,
+    "checksums": pages.checksummed,
     "row_lists": histories.row_lists,
     "indexes": indexes.indexes,
     "filter": texts.filters,

@@ -180,3 +180,8 @@ def of_old_releases() -> Seeds:
 
 def pages() -> Seeds:
     return itertools.chain(written(), several_pages(), blobs(), of_old_releases())
+
+
+def checksummed() -> Seeds:
+    for file in ROOT.glob("tests/golden/checksummed.lance/data/*"):
+        yield file.stem, file.read_bytes()

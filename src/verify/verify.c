@@ -12,6 +12,7 @@
 #include "table/field_audit.h"
 #include "table/fragment.h"
 #include "table/lineage.h"
+#include "table/manifest.h"
 #include "table/schema.h"
 #include "verify/blobs.h"
 #include "verify/indexes.h"
@@ -358,6 +359,9 @@ static pennon_status check_all(verifier *self, pennon_error *error) {
                                         .release_worker = release_worker};
     PN_TRY(pn_schema_check_readable(&self->snapshot->schema, error));
     PN_TRY(list_parts(self, error));
+    pn_manifest manifest;
+    PN_TRY(pn_manifest_of(self->snapshot, &manifest, error));
+    self->summary->has_manifest_checksum = manifest.has_checksum;
 
     pennon_error finding;
     pennon_status status = check_manifest(self->snapshot, &finding);

@@ -5,13 +5,26 @@ import json
 import lance
 
 import pennon
-from golden import CASES, COMMITS, DELETED, FOLDER, JOB, PLACEHOLDER, ROWS, TABLE, portable
+from golden import (
+    CASES,
+    COMMITS,
+    DELETED,
+    FOLDER,
+    JOB,
+    PLACEHOLDER,
+    ROWS,
+    TABLE,
+    checksummed,
+    portable,
+)
 from support.commits import rows
 
 if not TABLE.exists():
     lance.write_dataset(ROWS, TABLE, max_rows_per_file=12).delete(DELETED)
 if not COMMITS.exists():
     pennon.write(rows(0, 1), COMMITS, stable_row_ids=True, tag="first").append(rows(2))
+if not checksummed.TABLE.exists():
+    pennon.write(checksummed.WITH_BLOBS, checksummed.TABLE)
 for name, (request, splitting, _) in CASES.items():
     path = FOLDER / f"{name}.json"
     if not path.exists():
