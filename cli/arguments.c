@@ -22,11 +22,15 @@ static typed_option cut_option(char *word) {
     return (typed_option){{word, size}, word[size] ? word + size + 1 : NULL};
 }
 
-/* OPTION_COUNT if there is none. */
-static option_id find_option(span name) {
-    option_id id = 0;
-    while (id < OPTION_COUNT && !span_is(name, all_options[id].name)) id++;
-    return id;
+/* The command's own, or else another's; OPTION_COUNT if there is none. */
+static option_id find_option(const command *chosen, span name) {
+    option_id found = OPTION_COUNT;
+    for (option_id id = 0; id < OPTION_COUNT; id++) {
+        if (!span_is(name, all_options[id].name)) continue;
+        if (all_options[id].group & chosen->groups) return id;
+        if (found == OPTION_COUNT || all_options[found].group == GROUP_WRITE) found = id;
+    }
+    return found;
 }
 
 static bool looks_like_option(const char *word) { return word[0] == '-' && word[1]; }
@@ -59,7 +63,7 @@ static option_list *pairs_of(arguments *given, option_id id) {
  * as a negative number does, but it may not be another option. */
 static bool add_option(arguments *given, char *word, char *next) {
     typed_option typed = cut_option(word);
-    option_id id = find_option(typed.name);
+    option_id id = find_option(given->command, typed.name);
     if (id == OPTION_COUNT || !(all_options[id].group & given->command->groups))
         refuse_option(given->command, typed.name, id);
     const option *known = &all_options[id];
@@ -73,7 +77,8 @@ static bool add_option(arguments *given, char *word, char *next) {
 
     bool takes_next = !typed.value;
     if (takes_next &&
-        (!next || (looks_like_option(next) && find_option(cut_option(next).name) != OPTION_COUNT)))
+        (!next || (looks_like_option(next) &&
+                   find_option(given->command, cut_option(next).name) != OPTION_COUNT)))
         wrong_call("%s needs a value: %s %s", known->name, known->name, known->value);
     char *content = takes_next ? next : typed.value;
     given->values[id] = content;
@@ -85,6 +90,10 @@ static void add_operand(arguments *given, char *word) {
     if (given->operand && given->command->groups & GROUP_OUTPUTS) {
         given->files = reallocate(given->files, given->file_count + 1, sizeof *given->files);
         given->files[given->file_count++] = word;
+        return;
+    }
+    if (given->operand && !given->name && given->command->groups & GROUP_NAME) {
+        given->name = word;
         return;
     }
     bool is_row = is_digit(word[0]) && strcmp(given->command->name, "take") == 0;
@@ -113,6 +122,9 @@ arguments arguments_parse(const command *chosen, char **words, size_t count) {
     if (chosen->operand[0] != '[' && (!given.operand || !given.operand[0]))
         wrong_call("%s needs a %s, as in: pennon %s %s", chosen->name, chosen->operand,
                    chosen->name, chosen->example);
+    if (chosen->groups & GROUP_NAME && !given.name)
+        wrong_call("%s needs a NAME, as in: pennon %s %s", chosen->name, chosen->name,
+                   chosen->example);
     return given;
 }
 

@@ -8,7 +8,7 @@
 typedef struct arguments arguments;
 
 typedef struct command {
-    const char *name;
+    const char *name; /* one word, or two */
     int (*run)(const arguments *given);
     unsigned groups;
     const char *operand; /* what its one word that is no option stands for; [X] may be left out */
@@ -25,7 +25,8 @@ typedef struct option_list {
 struct arguments {
     const command *command;
     const char *operand;
-    char **files; /* with GROUP_OUTPUTS */
+    const char *name; /* with GROUP_NAME */
+    char **files;     /* with GROUP_OUTPUTS */
     size_t file_count;
     const char *values[OPTION_COUNT]; /* NULL if not given; "" for a switch */
     option_list storage_options, catalog_options;

@@ -25,4 +25,15 @@ int run_plan(const arguments *given);
 int run_stored_plan(const arguments *given);
 int run_finish(const arguments *given);
 
+/* write.c */
+int run_write(const arguments *given);
+int run_restore(const arguments *given);
+int run_tag_create(const arguments *given);
+int run_tag_delete(const arguments *given);
+int run_branch_create(const arguments *given);
+int run_branch_delete(const arguments *given);
+int run_namespace_create(const arguments *given);
+int run_namespace_delete(const arguments *given);
+int run_drop(const arguments *given);
+
 #endif

@@ -1,5 +1,5 @@
-/* Ending the command. It only reads, so a failure has nothing to undo: whoever meets one prints the
- * one message and exits. */
+/* Ending the command. The library undoes what a failed call began, so whoever meets a failure
+ * prints the one message and exits. */
 #ifndef CLI_FAIL_H
 #define CLI_FAIL_H
 

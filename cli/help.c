@@ -2,16 +2,16 @@
 
 #include "commands.h"
 
-enum { HELP_COLUMN = 24 };
+enum { HELP_COLUMN = 28 };
 
 void put_program_help(text *out) {
-    put_string(out, "Pennon reads Lance tables.\n\n"
+    put_string(out, "Pennon reads and writes Lance tables.\n\n"
                     "Usage: pennon COMMAND TABLE [options]\n"
                     "       pennon COMMAND --help\n"
                     "       pennon --version\n\n"
                     "Commands:\n");
     for (size_t i = 0; i < command_count; i++)
-        put_format(out, "  %-10s%s\n", all_commands[i].name, all_commands[i].summary);
+        put_format(out, "  %-18s%s\n", all_commands[i].name, all_commands[i].summary);
     put_string(out,
                "\nTABLE is the table's location or, with --catalog, its name, such as shop.items."
                "\nRows print as a table on a terminal, else as csv."

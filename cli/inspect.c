@@ -10,16 +10,10 @@
 #include "print/schema.h"
 #include "request.h"
 
-static pennon_dataset_info describe(const pennon_dataset *table) {
-    pennon_dataset_info info = PENNON_DATASET_INFO_INIT;
-    pennon_dataset_describe(table, &info);
-    return info;
-}
-
 int run_info(const arguments *given) {
     print_options how = choose_format(given, FORMAT_TABLE);
     pennon_dataset *table = open_table(given, NULL);
-    pennon_dataset_info info = describe(table);
+    pennon_dataset_info info = describe_table(table);
     struct ArrowSchema schema = table_schema(table);
     char digest[17];
     (void)snprintf(digest, sizeof digest, "%016" PRIx64, info.manifest_digest);
@@ -129,7 +123,7 @@ int run_check(const arguments *given) {
     pennon_dataset *table = open_table(given, NULL);
     pennon_error error;
     require(pennon_dataset_check(table, &declared, &error), &error);
-    put_format(&output, "version %" PRIu64 " meets the schema\n", describe(table).version);
+    put_format(&output, "version %" PRIu64 " meets the schema\n", describe_table(table).version);
     pennon_dataset_close(table);
     declared.release(&declared);
     return 0;
@@ -139,7 +133,7 @@ int run_verify(const arguments *given) {
     print_options how = choose_format(given, FORMAT_TABLE);
     pennon_execute_options options = prepare_work(given);
     pennon_dataset *table = open_table(given, NULL);
-    pennon_dataset_info info = describe(table);
+    pennon_dataset_info info = describe_table(table);
     pennon_error error;
     struct ArrowArrayStream problems;
     pennon_verify_summary summary = PENNON_VERIFY_SUMMARY_INIT;

@@ -10,7 +10,7 @@ enum {
     REACHES = GROUP_STORAGE | GROUP_CATALOG,
     OPENS = GROUP_PIN | GROUP_BRANCH | REACHES,
     PRINTS = GROUP_FORMAT | GROUP_CSV,
-    EXECUTES = PRINTS | GROUP_EXPLAIN | GROUP_STATS | GROUP_WORK,
+    EXECUTES = PRINTS | GROUP_EXPLAIN | GROUP_STATS | GROUP_WORK | GROUP_CACHE,
     REQUESTS = OPENS | GROUP_SHAPE | GROUP_SCHEMA,
     SCANS = GROUP_FILTER | GROUP_WINDOW
 };
@@ -29,20 +29,45 @@ const command all_commands[] = {
     {"indexes", run_indexes, OPENS | PRINTS, "TABLE", "", "List the indexes, with their metrics and coverage", "items.lance"},
     {"ls", run_ls, GROUP_CATALOG | PRINTS, "[NAMESPACE]", "--catalog SPEC", "List the namespaces and tables of a catalog", "--catalog dir:tables shop"},
     {"check", run_check, OPENS | GROUP_SCHEMA, "TABLE", "--schema FILE", "Check a version against a declared schema, reading no data", "items.lance --schema schema.json"},
-    {"verify", run_verify, OPENS | PRINTS | GROUP_WORK, "TABLE", "", "Decode a whole version and name each damaged or missing file", "items.lance --version 3"},
+    {"verify", run_verify, OPENS | PRINTS | GROUP_WORK | GROUP_CACHE, "TABLE", "", "Decode a whole version and name each damaged or missing file", "items.lance --version 3"},
     {"plan", run_plan, REQUESTS | SCANS | GROUP_TAKE | GROUP_NEAREST | GROUP_PLAN | GROUP_EXPLAIN, "TABLE", "", "Print the plan of a scan, a take or a search as JSON", "items.lance --filter \"price > 5\" --splits 4 > plan.json"},
     {"run", run_stored_plan, GROUP_RUN | REACHES | EXECUTES, "PLAN.json", "", "Run a plan, or one of its splits", "plan.json --split 0 --format arrow > part-0.arrows"},
     {"finish", run_finish, GROUP_OUTPUTS | PRINTS, "PLAN.json", "OUTPUT...", "Make a plan's result from the outputs of its splits", "plan.json part-*.arrows"},
+    {"write", run_write, GROUP_WRITE | GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK, "TABLE", "--from FILE", "Create a table from Arrow data, add rows to it or replace them", "items.lance --from rows.arrows --mode append"},
+    {"restore", run_restore, OPENS | PRINTS, "TABLE", "(--version N | --tag NAME | --as-of TIME)", "Make an earlier version the latest again", "items.lance --version 3"},
+    {"tag create", run_tag_create, GROUP_NAME | GROUP_NEW_TAG | OPENS, "TABLE", "NAME", "Name a version", "items.lance candidate --version 3"},
+    {"tag delete", run_tag_delete, GROUP_NAME | REACHES, "TABLE", "NAME", "Delete a tag", "items.lance candidate"},
+    {"branch create", run_branch_create, GROUP_NAME | OPENS, "TABLE", "NAME", "Start a branch at a version", "items.lance trial"},
+    {"branch delete", run_branch_delete, GROUP_NAME | REACHES, "TABLE", "NAME", "Delete a branch, with its versions", "items.lance trial"},
+    {"namespace create", run_namespace_create, GROUP_CATALOG, "NAMESPACE", "--catalog SPEC", "Create a namespace in a catalog", "shop --catalog dir:tables"},
+    {"namespace delete", run_namespace_delete, GROUP_CATALOG, "NAMESPACE", "--catalog SPEC", "Remove an empty namespace from a catalog", "shop --catalog dir:tables"},
+    {"drop", run_drop, GROUP_CATALOG, "TABLE", "--catalog SPEC", "Remove a table from a catalog, with all its versions", "shop.items --catalog dir:tables"},
 };
 // clang-format on
 const size_t command_count = COUNT(all_commands);
 
 static bool is(const char *word, const char *name) { return strcmp(word, name) == 0; }
 
-static const command *find_command(const char *name) {
-    for (size_t i = 0; i < command_count; i++)
-        if (is(name, all_commands[i].name)) return &all_commands[i];
-    refuse_command(name);
+/* The second word of a command's name if `first` is its first, and "" if that is all of it. */
+static const char *after_word(const char *name, const char *first) {
+    size_t size = strcspn(name, " ");
+    if (strlen(first) != size || strncmp(name, first, size) != 0) return NULL;
+    return name + size + (name[size] == ' ');
+}
+
+static const command *find_command(char **words, size_t count) {
+    text choices = {0};
+    for (size_t i = 0; i < command_count; i++) {
+        const char *second = after_word(all_commands[i].name, words[0]);
+        if (!second) continue;
+        if (!second[0] || (count > 1 && is(words[1], second))) {
+            text_release(&choices);
+            return &all_commands[i];
+        }
+        put_format(&choices, "%s'pennon %s'", choices.size ? " or " : "", all_commands[i].name);
+    }
+    if (choices.size) wrong_call("%s needs a second word: %s", words[0], text_string(&choices));
+    refuse_command(words[0]);
 }
 
 static int run_command(const command *chosen, char **words, size_t count) {
@@ -63,7 +88,7 @@ static int dispatch(char **words, size_t count) {
     }
     if (is(words[0], "--help") || is(words[0], "-h") || is(words[0], "help")) {
         if (count > 1 && words[1][0] != '-') {
-            put_command_help(&output, find_command(words[1]));
+            put_command_help(&output, find_command(words + 1, count - 1));
         } else {
             put_program_help(&output);
         }
@@ -73,7 +98,9 @@ static int dispatch(char **words, size_t count) {
         put_format(&output, "pennon %s\n", pennon_version());
         return 0;
     }
-    return run_command(find_command(words[0]), words + 1, count - 1);
+    const command *chosen = find_command(words, count);
+    size_t name_words = strchr(chosen->name, ' ') ? 2 : 1;
+    return run_command(chosen, words + name_words, count - name_words);
 }
 
 int main(int argc, char **argv) {

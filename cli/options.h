@@ -23,11 +23,15 @@ enum {
     GROUP_STATS = 1 << 14,
     GROUP_WORK = 1 << 15,
     GROUP_CATALOG = 1 << 16,
-    GROUP_OUTPUTS = 1 << 17 /* also any number of files after the operand */
+    GROUP_OUTPUTS = 1 << 17, /* also any number of files after the operand */
+    GROUP_CACHE = 1 << 18,
+    GROUP_WRITE = 1 << 19,
+    GROUP_NEW_TAG = 1 << 20,
+    GROUP_NAME = 1 << 21 /* no option, but a NAME after the operand */
 };
 
 /* In the order of the help: the id, the group, the name, the value (NULL for a switch), what other
- * tools call it, and the help. */
+ * tools call it, and the help. Options of two groups may have one name. */
 // clang-format off
 #define EACH_OPTION(X) \
     X(FILTER, FILTER, "--filter", "SQL", "where", "Only the rows for which SQL is true, such as \"price > 5\"") \
@@ -60,10 +64,20 @@ enum {
     X(INCLUDE_SECRETS, PLAN, "--include-secrets", NULL, "secrets", "Keep storage options that may be secret in the plan") \
     X(SPLIT, RUN, "--split", "I", "", "Run only split I, from 0, without the plan's final step") \
     X(IN_ORDER, OUTPUTS, "--in-order", NULL, "ordered", "The files are those of splits 0, 1, 2..., if they do not say") \
-    X(VERSION, PIN, "--version", "N", "v", "Read version N, not the latest") \
-    X(TAG, PIN, "--tag", "NAME", "t", "Read the version that the tag names") \
-    X(AS_OF, PIN, "--as-of", "TIME", "timestamp time at", "Read the latest version at TIME (2025-03-01T12:00Z)") \
-    X(BRANCH, BRANCH, "--branch", "NAME", "b", "Read this branch, not main") \
+    X(FROM, WRITE, "--from", "FILE", "input i data", "An Arrow IPC stream or file; - is standard input") \
+    X(MODE, WRITE, "--mode", "M", "append overwrite create force", "create (the default), append or overwrite") \
+    X(VERSION_TAG, WRITE, "--tag", "NAME", "t", "Give the new version this tag") \
+    X(TABLE_SCHEMA, WRITE, "--schema", "FILE", "", "The table's schema, as JSON (default: the data's)") \
+    X(COMPRESSION, WRITE, "--compression", "C", "compress codec", "fast (the default) or small") \
+    X(STABLE_ROW_IDS, WRITE, "--stable-row-ids", NULL, "enable-stable-row-ids", "In a new table, a row keeps its _rowid for good") \
+    X(FILE_FORMAT, WRITE, "--file-format", "V", "data-storage-version", "2.1 or 2.2 (default: the table's, or 2.2)") \
+    X(MAX_ROWS_PER_FILE, WRITE, "--max-rows-per-file", "N", "", "Start a new file after N rows (default: 1048576)") \
+    X(MAX_BYTES_PER_FILE, WRITE, "--max-bytes-per-file", "SIZE", "max-file-size", "Or after about SIZE (default: 16GiB)") \
+    X(REPLACE, NEW_TAG, "--replace", NULL, "force", "Move the tag if it exists") \
+    X(VERSION, PIN, "--version", "N", "v", "Use version N, not the latest") \
+    X(TAG, PIN, "--tag", "NAME", "t", "Use the version that the tag names") \
+    X(AS_OF, PIN, "--as-of", "TIME", "timestamp time at", "Use the latest version at TIME (2025-03-01T12:00Z)") \
+    X(BRANCH, BRANCH, "--branch", "NAME", "b", "Use this branch, not main") \
     X(STORAGE_OPTION, STORAGE, "--storage-option", "K=V", "", "An option for the storage; may be repeated") \
     X(CATALOG, CATALOG, "--catalog", "SPEC", "", "Find tables by name in dir:PATH, rest:URL or polaris:URL") \
     X(CATALOG_OPTION, CATALOG, "--catalog-option", "K=V", "", "An option for the catalog; may be repeated") \
@@ -72,8 +86,8 @@ enum {
     X(EXPLAIN, EXPLAIN, "--explain", NULL, "dry-run", "Describe the plan instead of printing the result") \
     X(STATS, STATS, "--stats", NULL, "analyze verbose", "Print bytes read, requests and rows decoded on stderr") \
     X(THREADS, WORK, "--threads", "N", "j jobs", "Work on N threads (default: one for each core)") \
-    X(DISK_CACHE, WORK, "--disk-cache", "DIR", "cache cache-dir", "Keep what is read from object stores in DIR, for later runs") \
-    X(DISK_CACHE_SIZE, WORK, "--disk-cache-size", "SIZE", "cache-size", "Keep at most SIZE there (default: 10GiB)") \
+    X(DISK_CACHE, CACHE, "--disk-cache", "DIR", "cache cache-dir", "Keep what is read from object stores in DIR, for later runs") \
+    X(DISK_CACHE_SIZE, CACHE, "--disk-cache-size", "SIZE", "cache-size", "Keep at most SIZE there (default: 10GiB)") \
     X(NO_PROGRESS, WORK, "--no-progress", NULL, "quiet", "Show no progress bar")
 // clang-format on
 

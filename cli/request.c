@@ -67,6 +67,12 @@ pennon_dataset *open_table(const arguments *given, const struct ArrowSchema *dec
     return table;
 }
 
+pennon_dataset_info describe_table(const pennon_dataset *table) {
+    pennon_dataset_info info = PENNON_DATASET_INFO_INIT;
+    pennon_dataset_describe(table, &info);
+    return info;
+}
+
 struct ArrowSchema table_schema(const pennon_dataset *table) {
     pennon_error error;
     struct ArrowSchema schema;

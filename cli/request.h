@@ -10,6 +10,7 @@ pennon_catalog *open_catalog(const arguments *given);
 /* Pinned as the options say. `declared` may be NULL. */
 pennon_dataset *open_table(const arguments *given, const struct ArrowSchema *declared);
 
+pennon_dataset_info describe_table(const pennon_dataset *table);
 struct ArrowSchema table_schema(const pennon_dataset *table);
 struct ArrowSchema read_schema_file(const char *path);
 

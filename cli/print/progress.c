@@ -59,23 +59,31 @@ static bool is_in_background(void) {
     return foreground > 0 && foreground != getpgrp();
 }
 
-static void put_progress(text *line, const pennon_counters *counters, double elapsed) {
-    uint64_t all = counters->rows_to_scan, done = smaller(counters->rows_scanned, all);
-    if (all > 0) {
-        double share = (double)done / (double)all;
-        put_format(line, "%3d%% ", (int)(share * 100));
+/* What a line tells. Without a `share`, there is no bar. */
+typedef struct state {
+    bool has_share, has_rows;
+    double share;
+    uint64_t rows, bytes;
+    const char *verb;
+} state;
+
+static void put_progress(text *line, const state *now, double elapsed) {
+    if (now->has_share) {
+        put_format(line, "%3d%% ", (int)(now->share * 100));
         for (int i = 0; i < BAR_CELLS; i++)
-            put_string(line, i + 1 <= share * BAR_CELLS ? "█" : "░");
+            put_string(line, i + 1 <= now->share * BAR_CELLS ? "█" : "░");
         put_char(line, ' ');
-        put_grouped(line, done);
+    }
+    if (now->has_rows) {
+        put_grouped(line, now->rows);
         put_string(line, " rows, ");
     }
-    put_byte_size(line, counters->bytes_read);
-    put_format(line, " read, %.0f s", elapsed);
-    if (done > 0) put_format(line, ", %.0f s left", elapsed * (double)(all - done) / (double)done);
+    put_byte_size(line, now->bytes);
+    put_format(line, " %s, %.0f s", now->verb, elapsed);
+    if (now->share > 0) put_format(line, ", %.0f s left", elapsed * (1 - now->share) / now->share);
 }
 
-void progress_update(const pennon_counters *counters) {
+static void draw(const state *shown) {
     if (!enabled) return;
     double now = monotonic_seconds();
     if (now < due_at) return;
@@ -83,7 +91,7 @@ void progress_update(const pennon_counters *counters) {
     if (is_in_background()) return;
 
     text line = {0}, drawing = {0};
-    put_progress(&line, counters, now - started_at);
+    put_progress(&line, shown, now - started_at);
     put_char(&drawing, '\r');
     /* A line that wrapped could not be erased, and ^C is echoed after it. */
     put_fitted(&drawing, text_span(&line), larger(terminal_width(STDERR_FILENO), 4) - 3);
@@ -92,4 +100,14 @@ void progress_update(const pennon_counters *counters) {
     write_stderr(text_span(&drawing));
     text_release(&drawing);
     text_release(&line);
+}
+
+void progress_update(const pennon_counters *counters) {
+    uint64_t all = counters->rows_to_scan, done = smaller(counters->rows_scanned, all);
+    double share = all > 0 ? (double)done / (double)all : 0;
+    draw(&(state){all > 0, all > 0, share, done, counters->bytes_read, "read"});
+}
+
+void progress_update_write(const pennon_write_counters *counters, double share) {
+    draw(&(state){share > 0, true, share, counters->rows, counters->bytes, "written"});
 }

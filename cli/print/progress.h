@@ -7,6 +7,8 @@
 void progress_start(void);
 /* Cheap enough to call for each batch. Does nothing before progress_start(). */
 void progress_update(const pennon_counters *counters);
+/* The same for a write. `share` is how much of the input is done, or 0 if that is not known. */
+void progress_update_write(const pennon_write_counters *counters, double share);
 /* Clears the line for other text. The next update draws the bar again. */
 void progress_erase(void);
 

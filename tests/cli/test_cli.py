@@ -16,10 +16,12 @@ from support.command import ITEMS, arrow_table, json_rows, message_of
 from support.compare import assert_tables_equal
 from support.tables import write_table
 
-COMMANDS = (
-    "scan take nearest count info schema versions tags branches indexes ls check verify plan run "
-    "finish"
-)
+COMMANDS = [
+    *("scan", "take", "nearest", "count", "info", "schema", "versions", "tags", "branches"),
+    *("indexes", "ls", "check", "verify", "plan", "run", "finish", "write", "restore"),
+    *(f"{noun} {verb}" for noun in ("tag", "branch", "namespace") for verb in ("create", "delete")),
+    "drop",
+]
 DOCS = "category = 'docs'"
 LIKE_7 = ("--column", "embedding", "--like-row", 7)
 
@@ -252,16 +254,17 @@ def test_stats_go_to_stderr(cli):
 
 def test_help_and_version(cli):
     overview = cli("--help").stdout
-    assert re.findall(r"^  (\w+)  ", overview, re.MULTILINE) == COMMANDS.split()
+    assert re.findall(r"^  (\w+(?: \w+)?)  ", overview, re.MULTILINE) == COMMANDS
     assert cli(status=2).stderr == overview
     assert re.fullmatch(r"pennon \d+\.\d+\.\d+\n", cli("--version").stdout)
 
 
-@pytest.mark.parametrize("command", COMMANDS.split())
+@pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_has_help_that_the_manual_covers(cli, command):
-    shown = cli(command, "--help").stdout
+    name = command.split()
+    shown = cli(*name, "--help").stdout
     assert f"Usage: pennon {command} " in shown
-    assert cli("help", command).stdout == cli(command, ITEMS, "--oops", "-h").stdout == shown
+    assert cli("help", *name).stdout == cli(*name, ITEMS, "--oops", "-h").stdout == shown
     manual = (build.ROOT / "docs" / "cli.md").read_text()
     for word in (command, *re.findall(r"^  (-[-\w]+)", shown, re.MULTILINE)):
         assert re.search(f"`{word}[ `]", manual), word
