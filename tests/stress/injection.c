@@ -7,7 +7,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <jansson.h>
+#include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +21,8 @@
 #include "storage/http/transfer.h"
 
 static _Atomic fault_kind armed;
-static atomic_bool is_lasting;
+static atomic_bool is_lasting, is_fatal;
+static FILE *journal;
 static _Atomic int64_t calls_left, blocks, files;
 static _Thread_local bool is_parsing_json;
 
@@ -29,7 +32,12 @@ void injection_arm(fault_kind kind, uint64_t spared, bool lasts) {
     armed = kind;
 }
 
+void injection_make_fatal(void) { is_fatal = true; }
+
+void injection_keep_journal(FILE *file) { journal = file; }
+
 bool injection_disarm(void) {
+    is_fatal = false;
     armed = NO_FAULT;
     return calls_left < 0;
 }
@@ -38,6 +46,7 @@ holdings injection_holdings(void) { return (holdings){blocks, files}; }
 
 /* A function of its own, for a debugger to stop at. */
 __attribute__((noinline)) static void inject(fault_kind kind) {
+    if (is_fatal) (void)raise(SIGKILL);
     errno = kind == ALLOCATION_FAULT ? ENOMEM : EIO;
 }
 
@@ -139,11 +148,29 @@ static void *allocate_json(size_t size) {
 
 void injection_start(void) { json_set_alloc_funcs(allocate_json, wrap_free); }
 
+/* Passes the call's result through. */
+static int noted(int result, const char *call, const char *path, const char *other) {
+    if (journal && result >= 0) fprintf(journal, "%s\t%s\t%s\n", call, path, other);
+    return result;
+}
+
+typedef struct path_text {
+    char text[PATH_MAX];
+} path_text;
+
+static path_text path_of(int descriptor) {
+    char link[32];
+    path_text path = {""};
+    snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
+    if (journal && readlink(link, path.text, sizeof path.text - 1) < 0) abort();
+    return path;
+}
+
 WRAP(int, open, const char *path, int flags, mode_t mode) {
     int descriptor =
         fails(flags & O_CREAT ? WRITE_FAULT : READ_FAULT) ? -1 : real_open(path, flags, mode);
     files += descriptor >= 0;
-    return descriptor;
+    return flags & O_CREAT ? noted(descriptor, "create", path, "") : descriptor;
 }
 
 WRAP(int, close, int descriptor) {
@@ -187,26 +214,40 @@ WRAP(ssize_t, preadv, int descriptor, const struct iovec *parts, int count, off_
 }
 
 WRAP(ssize_t, pwrite, int descriptor, const void *bytes, size_t size, off_t offset) {
-    return fails(WRITE_FAULT) ? -1 : real_pwrite(descriptor, bytes, size, offset);
+    const ssize_t count = fails(WRITE_FAULT) ? -1 : real_pwrite(descriptor, bytes, size, offset);
+    if (!journal || count <= 0) return count;
+    flockfile(journal);
+    fprintf(journal, "write\t%s\t%lld\t", path_of(descriptor).text, (long long)offset);
+    for (ssize_t i = 0; i < count; i++) fprintf(journal, "%02x", ((const uint8_t *)bytes)[i]);
+    fputc('\n', journal);
+    funlockfile(journal);
+    return count;
 }
 
-WRAP(int, fsync, int descriptor) { return fails(WRITE_FAULT) ? -1 : real_fsync(descriptor); }
+WRAP(int, fsync, int descriptor) {
+    return fails(WRITE_FAULT) ? -1
+                              : noted(real_fsync(descriptor), "sync", path_of(descriptor).text, "");
+}
 
 WRAP(int, mkdir, const char *path, mode_t mode) {
-    return fails(WRITE_FAULT) ? -1 : real_mkdir(path, mode);
+    return fails(WRITE_FAULT) ? -1 : noted(real_mkdir(path, mode), "mkdir", path, "");
 }
 
 WRAP(int, rename, const char *from, const char *to) {
-    return fails(WRITE_FAULT) ? -1 : real_rename(from, to);
+    return fails(WRITE_FAULT) ? -1 : noted(real_rename(from, to), "rename", from, to);
 }
 
 WRAP(int, link, const char *from, const char *to) {
-    return fails(WRITE_FAULT) ? -1 : real_link(from, to);
+    return fails(WRITE_FAULT) ? -1 : noted(real_link(from, to), "link", from, to);
 }
 
-WRAP(int, unlink, const char *path) { return fails(WRITE_FAULT) ? -1 : real_unlink(path); }
+WRAP(int, unlink, const char *path) {
+    return fails(WRITE_FAULT) ? -1 : noted(real_unlink(path), "remove", path, "");
+}
 
-WRAP(int, rmdir, const char *path) { return fails(WRITE_FAULT) ? -1 : real_rmdir(path); }
+WRAP(int, rmdir, const char *path) {
+    return fails(WRITE_FAULT) ? -1 : noted(real_rmdir(path), "remove", path, "");
+}
 
 WRAP(pennon_status, pn_transfer, const pn_http_request *request, pn_arena *arena,
      pn_http_reply *reply, pn_transfer_advice *advice, pennon_error *error) {

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 typedef enum fault_kind {
     NO_FAULT,
@@ -20,8 +21,18 @@ void injection_start(void);
 /* The call of this kind that has `spared` others before it fails, and, if the fault lasts, so do
  * all after it. */
 void injection_arm(fault_kind kind, uint64_t spared, bool lasts);
+/* Has the armed call kill the process instead, before it has any effect. */
+void injection_make_fatal(void);
 /* Tells whether a call has failed. */
 bool injection_disarm(void);
+
+/* From now on, writes a line to `file` for each call that has changed or synced the file system:
+ *
+ *   create PATH | mkdir PATH | sync PATH | remove PATH | rename FROM TO | link FROM TO
+ *   write PATH OFFSET HEX
+ *
+ * The words are parted by tabs. NULL ends this. */
+void injection_keep_journal(FILE *file);
 
 typedef struct holdings {
     int64_t blocks, files;

@@ -9,6 +9,8 @@
  *   options          for storage
  *   from             the file that holds the content
  *   fault            [kind, calls to spare, whether it lasts]; see injection.h
+ *   fatal            if 1, that call kills the process instead
+ *   journal          a path for the journal of what is done to the file system
  *   cancel_at        a path; once it exists, the thread is interrupted
  *   edits            whether we ask the other end to make each change to a __manifest */
 #include <stdio.h>
@@ -20,6 +22,7 @@
 #include "injection.h"
 #include "request.h"
 #include "storage/location.h"
+#include "table_change.h"
 
 enum { MOST_ITEMS = 4096 };
 
@@ -198,10 +201,15 @@ static pennon_status create_namespace(job *self, pennon_error *error) {
                                            (int)number_of(self->request, "lenient"), error);
 }
 
+static pennon_status make_change(job *self, pennon_error *error) {
+    return change_table(self->request, self->open, self->content, error);
+}
+
 static const struct {
     const char *name;
     pennon_status (*run)(job *self, pennon_error *error);
 } ACTIONS[] = {
+    {"change_table", make_change},
     {"upload", upload},
     {"put", put},
     {"put_if_absent", put_if_absent},
@@ -269,6 +277,10 @@ static json_t *carry_out(const json_t *request, pn_bytes content) {
     pennon_set_interrupt_check(cancel_at ? is_cancelled : NULL, (void *)cancel_at);
     pennon_error error = {0};
     holdings before = injection_holdings();
+    const char *journal_path = text_in(request, "journal");
+    FILE *journal = journal_path ? fopen(journal_path, "w") : NULL;
+    injection_keep_journal(journal);
+    if (number_of(request, "fatal")) injection_make_fatal();
     arm(json_object_get(request, "fault"));
     pennon_status status = open_and_run(&self, &error);
     pn_store_close(self.store);
@@ -276,6 +288,8 @@ static json_t *carry_out(const json_t *request, pn_bytes content) {
     pennon_context_close(self.open.context);
     bool was_reached = injection_disarm();
     holdings after = injection_holdings();
+    injection_keep_journal(NULL);
+    if (journal) fclose(journal);
     fclose(self.report);
     return json_pack("{ss ss ss ss sb sb}", "status", pennon_status_name(status), "message",
                      status == PENNON_OK ? "" : error.message, "outcome", outcomes[self.outcome],

@@ -2,8 +2,9 @@
 
 import itertools
 import json
+import signal
 import subprocess
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from support import build
 
@@ -26,6 +27,9 @@ class Writer:
     def __init__(self, folder, editor=None):
         self.content = folder / "content"
         self.editor = editor
+        self.start()
+
+    def start(self):
         self.process = subprocess.Popen(
             [build.BUILD / "stress_writes"],
             env=build.native_environment(),
@@ -43,7 +47,13 @@ class Writer:
 
     def exchange(self, line):
         print(json.dumps(line, default=str), file=self.process.stdin, flush=True)
-        return json.loads(self.process.stdout.readline())
+        reply = self.process.stdout.readline()
+        if reply or not line.get("fatal"):
+            return json.loads(reply)
+        self.process.communicate(timeout=60)
+        assert self.process.returncode == -signal.SIGKILL
+        self.start()
+        return asdict(Result("killed", "", "unknown", "", reached=True)) | {"leaks": False}
 
     def attempt(self, action, content=None, **request):
         if content is not None:
