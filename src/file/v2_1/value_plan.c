@@ -208,30 +208,42 @@ static size_t most_entries(const planner *choice, uint64_t cost) {
     return may_shrink ? most : pn_min(most, (uint64_t)1 << pn_min(code_bits, 32));
 }
 
-/* Whether hardly any value of a sample comes again, other than right after itself, as nulls do. */
-static bool seem_unique(const uint32_t *codes, size_t count, size_t distinct) {
+/* Whether the first codes suggest far more than `most` values in all. Of n values drawn from d,
+ * about n * n / 2d repeat an earlier one. A run counts once, since nulls repeat their neighbours.
+ */
+static bool promise_too_many(const uint32_t *codes, size_t count, size_t distinct, size_t most) {
     size_t runs = 1;
     for (size_t i = 1; i < count; i++) runs += codes[i] != codes[i - 1];
-    return runs > count / 2 && runs - distinct <= runs / 256;
+    return runs > count / 2 && distinct > runs / 2 && runs * runs > 3 * most * (runs - distinct);
 }
 
-static pennon_status try_dictionary(planner *choice, uint64_t cost, pn_value_plan *best,
-                                    pennon_error *error) {
-    enum { PROBE = 1024 };
-    pn_page_work *work = choice->work;
+/* Fills work->distinct and work->codes, or leaves the codes empty if there are over `most`. */
+static pennon_status find_codes(pn_page_work *work, size_t most, pennon_error *error) {
+    enum { FIRST_STEP = 1024, GROWTH = 8 };
     const pn_array *values = work->values, *entries = &work->distinct.values;
-    const size_t most = most_entries(choice, cost), probed = pn_min(values->length, PROBE);
-    if (values->length < LEAST_CODED || most < 2) return PENNON_OK;
     work->codes = pn_array_of_width(sizeof(uint32_t), work->memory);
     PN_TRY(pn_array_reserve_values(&work->codes, values->length * sizeof(uint32_t), error));
     uint32_t *codes = (uint32_t *)work->codes.values.data;
     PN_TRY(pn_distinct_init(&work->distinct, values, work->memory, error));
-    PN_TRY(pn_distinct_add(&work->distinct, values, pn_rows_range(0, probed), most, codes, error));
-    if (entries->length > most || seem_unique(codes, probed, entries->length)) return PENNON_OK;
-    PN_TRY(pn_distinct_add(&work->distinct, values, pn_rows_range(probed, values->length - probed),
-                           most, codes + probed, error));
-    if (entries->length > most) return PENNON_OK;
-    PN_TRY(pn_plain_grow(&work->codes, values->length, error));
+    for (size_t done = 0, end = FIRST_STEP; done < values->length; done = end, end *= GROWTH) {
+        end = pn_min(end, values->length);
+        PN_TRY(pn_distinct_add(&work->distinct, values, pn_rows_range(done, end - done), most,
+                               codes + done, error));
+        if (entries->length > most) return PENNON_OK;
+        if (entries->length > end / 4 && promise_too_many(codes, end, entries->length, most))
+            return PENNON_OK;
+    }
+    return pn_plain_grow(&work->codes, values->length, error);
+}
+
+static pennon_status try_dictionary(planner *choice, uint64_t cost, pn_value_plan *best,
+                                    pennon_error *error) {
+    pn_page_work *work = choice->work;
+    const pn_array *entries = &work->distinct.values;
+    const size_t most = most_entries(choice, cost);
+    if (work->values->length < LEAST_CODED || most < 2) return PENNON_OK;
+    PN_TRY(find_codes(work, most, error));
+    if (work->codes.length == 0) return PENNON_OK;
     /* Readers want u32 codes, but zstd does better on fewer bytes. */
     const size_t width = work->options.is_small && entries->length <= 256 ? 1 : sizeof(uint32_t);
     return try_codes(choice, &work->codes, width, entries, best, error);
