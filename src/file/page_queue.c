@@ -55,17 +55,19 @@ static void fail(pn_page_queue *queue, const pennon_error *error) {
     queue->is_stopped = true;
 }
 
-/* The largest buffer goes last, so that those which a reader loads first lie together. */
+/* Readers load the other buffers of a mini-block page before its chunks, in one request. Some need
+ * the parts of a request to ascend. */
+static size_t buffer_at(const pn_encoded_page *page, size_t place) {
+    if (!page->is_mini_block || place < PN_CHUNKS_BUFFER) return place;
+    return place + 1 < page->buffer_count ? place + 1 : PN_CHUNKS_BUFFER;
+}
+
 static pennon_status write_page(pn_container_writer *container, const task *next,
                                 pennon_error *error) {
     const pn_encoded_page *page = &next->page;
-    size_t largest = 0;
-    for (size_t i = 1; i < page->buffer_count; i++) {
-        if (page->buffers[i].size > page->buffers[largest].size) largest = i;
-    }
     pn_extent extents[PN_MOST_PAGE_BUFFERS];
-    for (size_t n = 1; n <= page->buffer_count; n++) {
-        const size_t i = (largest + n) % page->buffer_count;
+    for (size_t place = 0; place < page->buffer_count; place++) {
+        const size_t i = buffer_at(page, place);
         const pn_bytes content = pn_buffer_bytes(&page->buffers[i]);
         PN_TRY(pn_container_write_buffer(container, &content, 1, &extents[i], error));
     }

@@ -3,7 +3,7 @@
 #include "encoding/bitpack.h"
 #include "file/v2_1/page_write.h"
 
-enum { TABLE, CHUNKS };
+enum { TABLE, CHUNKS = PN_CHUNKS_BUFFER };
 
 /* What the word of the chunk table can state. */
 enum { MOST_CHUNK_BYTES_2_1 = 32 << 10, MOST_CHUNK_BYTES_2_2 = INT32_MAX };
@@ -178,6 +178,7 @@ pennon_status pn_mini_block_write(pn_page_work *work, const pn_value_plan *plan,
         for (size_t i = 0; i < buffer_count; i++) pn_buffer_release(&out->buffers[i]);
         return PENNON_OK;
     }
+    out->is_mini_block = true;
     out->buffer_count = buffer_count;
     return put_layout(&page, error);
 }

@@ -6,7 +6,7 @@
 #include "encoding/encode.h"
 #include "file/v2_1/shred.h"
 
-enum { PN_MOST_PAGE_BUFFERS = 4 };
+enum { PN_MOST_PAGE_BUFFERS = 4, PN_CHUNKS_BUFFER = 1 };
 
 /* A chunk states the size of its levels in a u16, and as runs each can take three bytes. */
 enum { PN_MOST_CHUNK_LEVELS = 16 << 10 };
@@ -14,6 +14,7 @@ enum { PN_MOST_CHUNK_LEVELS = 16 << 10 };
 typedef struct pn_encoded_page {
     uint64_t rows;
     pn_proto_writer layout; /* a PageLayout message */
+    bool is_mini_block;
     size_t buffer_count;
     pn_buffer buffers[PN_MOST_PAGE_BUFFERS];
 } pn_encoded_page;
