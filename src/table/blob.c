@@ -160,6 +160,15 @@ static uint64_t number(const pn_array *descriptions, size_t child, size_t row) {
     return pn_uint_at(numbers->values.data, numbers->width, row);
 }
 
+bool pn_holds_blob_descriptions(const pn_array *blobs) {
+    return blobs->child_count && blobs->children[0].layout == PN_LAYOUT_FIXED;
+}
+
+bool pn_blob_is_external(const pn_array *descriptions, size_t row) {
+    return descriptions->child_count == PN_COUNT(SECOND_FIELDS) &&
+           number(descriptions, KIND, row) == EXTERNAL;
+}
+
 static pennon_status locate_second(const pn_snapshot *snapshot, const char *data_file,
                                    const pn_array *descriptions, size_t row, pn_arena *arena,
                                    pn_blob_place *out, pennon_error *error) {

@@ -27,6 +27,11 @@ bool pn_is_blob_description(const pn_field *field);
 PN_STATUS pn_blob_append_description(pn_array *descriptions, pn_bytes uri, uint64_t position,
                                      uint64_t size, pennon_error *error);
 
+/* For an array that holds a blob column: whether it has descriptions, and not the blobs. */
+bool pn_holds_blob_descriptions(const pn_array *blobs);
+/* Whether a description names a file that is none of the table's. */
+bool pn_blob_is_external(const pn_array *descriptions, size_t row);
+
 /* Where the bytes of one blob are. */
 typedef struct pn_blob_place {
     bool is_null;

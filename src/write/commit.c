@@ -111,8 +111,7 @@ static pennon_status try_next_version(commit *self, pennon_error *error) {
     return status;
 }
 
-/* For a random part of a time that starts at that of the lost attempt, and doubles. */
-static pennon_status back_off(uint64_t attempt_ns, unsigned losses, pennon_error *error) {
+pennon_status pn_back_off(uint64_t attempt_ns, unsigned losses, pennon_error *error) {
     uint8_t random[PN_UUID_BYTES];
     PN_TRY(pn_uuid_generate(random, error));
     const uint64_t slot_ms = attempt_ns / 1000000 + 1;
@@ -134,7 +133,7 @@ static pennon_status race(commit *self, pennon_error *error) {
         const uint64_t began_ns = pn_clock_ns();
         PN_TRY(try_next_version(self, error));
         if (self->made) return PENNON_OK;
-        PN_TRY(back_off(pn_clock_ns() - began_ns, losses, error));
+        PN_TRY(pn_back_off(pn_clock_ns() - began_ns, losses, error));
     }
     return pn_conflict(error, "cannot %s %s: other writers were first %d times in a row",
                        change->operation->action, pn_location_name(target->branch.directory).text,

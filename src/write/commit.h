@@ -28,6 +28,7 @@ typedef struct pn_change {
     pn_bytes schema;
     size_t fragment_count;
     const pn_new_fragment *fragments;
+    void *details; /* whatever else the operation needs, in its own struct */
 
     /* Others wrote the files, and this may not be the first call to commit them. Their sizes are
      * then checked, and a version that has this uuid already is the result. */
@@ -48,5 +49,9 @@ PN_STATUS pn_change_prepare(const pn_target *target, pn_change *change, pennon_e
  * failure this call has made no version. Waits end as runtime/cancel_scope.h says. */
 PN_STATUS pn_commit(const pn_target *target, const pn_change *change, pennon_dataset **out,
                     pennon_error *error);
+
+/* After a race was lost: waits for a random part of a time that starts at that of the lost attempt,
+ * and doubles. */
+PN_STATUS pn_back_off(uint64_t attempt_ns, unsigned losses, pennon_error *error);
 
 #endif

@@ -5,7 +5,6 @@
 #include "storage/location.h"
 #include "table/schema.h"
 #include "table/selector.h"
-#include "write/stored_form.h"
 
 #define DEFAULT_FILE_ROWS ((uint64_t)1 << 20)
 #define DEFAULT_FILE_BYTES ((uint64_t)16 << 30)
@@ -107,20 +106,15 @@ void pn_fragments_discard(const pn_target *target, const pn_fragments *fragments
     delete_files(target, fragments, pn_fragments_count(fragments));
 }
 
-typedef struct fragment_writer {
-    const pn_target *target;
-    const pn_write_spec *spec;
-    pennon_write_counters *counters;
-    pn_fragments *out;
-    size_t files_begun;
-    uint64_t finished_bytes;
-    /* The open file, if there is one. */
-    pn_upload *upload;
-    pn_file_writer *file;
-    uint64_t rows;
-} fragment_writer;
+static pennon_status name_files(pn_fragments *fragments, pennon_error *error) {
+    uint8_t id[PN_UUID_BYTES];
+    PN_TRY(pn_uuid_generate(id, error));
+    fragments->id = pn_uuid_print(id);
+    return PENNON_OK;
+}
 
-static pennon_status open_file(fragment_writer *self, pennon_error *error) {
+static pennon_status open_file(pn_fragment_writer *self, pennon_error *error) {
+    if (!*self->out->id.text) PN_TRY(name_files(self->out, error));
     const pn_branch *branch = &self->target->branch;
     const char *location;
     PN_TRY(locate_file(self->target, self->out, self->files_begun++, &self->out->arena, &location,
@@ -130,7 +124,7 @@ static pennon_status open_file(fragment_writer *self, pennon_error *error) {
                                error);
 }
 
-static void close_file(fragment_writer *self) {
+static void close_file(pn_fragment_writer *self) {
     pn_file_writer_close(self->file);
     pn_upload_close(self->upload);
     self->file = NULL;
@@ -138,7 +132,8 @@ static void close_file(fragment_writer *self) {
     self->rows = 0;
 }
 
-static pennon_status finish_file(fragment_writer *self, pennon_error *error) {
+pennon_status pn_fragment_writer_cut(pn_fragment_writer *self, pennon_error *error) {
+    if (!self->file) return PENNON_OK;
     pn_fragments *out = self->out;
     pn_written_file written;
     PN_TRY(pn_file_writer_finish(self->file, &written, error));
@@ -155,47 +150,67 @@ static pennon_status finish_file(fragment_writer *self, pennon_error *error) {
     return pn_fragments_add(out, written.rows, written.size, error);
 }
 
-static pennon_status write_piece(fragment_writer *self, pn_array *piece, pennon_error *error) {
+static pennon_status make_room(pn_fragment_writer *self, const pn_array *piece,
+                               pennon_error *error) {
+    if (self->file && pn_file_writer_is_full(self->file, piece)) {
+        if (self->is_cut_by_caller)
+            return pn_unsupported(error, PENNON_REASON_LIMIT,
+                                  "a fragment's new values do not fit one file: they are too "
+                                  "large, or too many for a dictionary with keys of one byte");
+        PN_TRY(pn_fragment_writer_cut(self, error));
+    }
+    return self->file ? PENNON_OK : open_file(self, error);
+}
+
+pennon_status pn_fragment_writer_append(pn_fragment_writer *self, pn_array *piece,
+                                        const pn_row_origin *origin, pennon_error *error) {
     const pn_write_spec *spec = self->spec;
-    if (self->file && pn_file_writer_is_full(self->file, piece)) PN_TRY(finish_file(self, error));
-    if (!self->file) PN_TRY(open_file(self, error));
+    PN_TRY(make_room(self, piece, error));
     const pn_stored_place place = {&spec->table, self->file,
-                                   pn_location_is_remote(self->target->data_directory)};
+                                   pn_location_is_remote(self->target->data_directory), origin};
     PN_TRY(pn_stored_rows(&place, piece, error));
     PN_TRY(pn_file_writer_append(self->file, piece, pn_rows_range(0, piece->length), error));
     const uint64_t size = pn_upload_size(self->upload);
     self->rows += piece->length;
     self->counters->rows += piece->length;
     self->counters->bytes = self->finished_bytes + size;
-    if (self->rows == spec->most_rows || size >= spec->most_bytes) PN_TRY(finish_file(self, error));
+    if (!self->is_cut_by_caller && (self->rows >= spec->most_rows || size >= spec->most_bytes))
+        PN_TRY(pn_fragment_writer_cut(self, error));
     return pn_cancel_scope_check(error);
 }
 
-static pennon_status write_pieces(fragment_writer *self, pn_input *input, pennon_error *error) {
+pennon_status pn_fragment_writer_end(pn_fragment_writer *self, pennon_status status,
+                                     pennon_error *error) {
+    if (status == PENNON_OK) status = pn_fragment_writer_cut(self, error);
+    close_file(self);
+    if (status == PENNON_OK) return PENNON_OK;
+    delete_files(self->target, self->out, self->files_begun);
+    self->out->list.size = 0;
+    return status;
+}
+
+static pennon_status write_pieces(pn_fragment_writer *self, pn_input *input, pennon_error *error) {
     for (bool has_more = true; has_more;) {
         pn_array piece;
         pennon_status status =
             pn_input_next(input, self->spec->most_rows - self->rows, &piece, error);
         has_more = piece.length > 0;
-        if (status == PENNON_OK && has_more) status = write_piece(self, &piece, error);
+        if (status == PENNON_OK && has_more)
+            status = pn_fragment_writer_append(self, &piece, NULL, error);
         pn_array_release(&piece);
         PN_TRY(status);
     }
-    return self->file ? finish_file(self, error) : PENNON_OK;
+    return pn_fragment_writer_cut(self, error);
 }
 
 pennon_status pn_fragments_write(const pn_target *target, const pn_write_spec *spec,
                                  pn_input *input, pn_write_progress *progress, pn_fragments *out,
                                  pennon_error *error) {
-    uint8_t id[PN_UUID_BYTES];
-    PN_TRY(pn_uuid_generate(id, error));
-    out->id = pn_uuid_print(id);
+    PN_TRY(name_files(out, error));
     PN_TRY(pn_input_bind(input, &spec->table, target->branch.context->memory, error));
-    fragment_writer self = {
+    pn_fragment_writer self = {
         .target = target, .spec = spec, .counters = &progress->counters, .out = out};
     pennon_status status = write_pieces(&self, input, error);
-    close_file(&self);
     if (status == PENNON_OK) status = pn_write_progress_report(progress, error);
-    if (status != PENNON_OK) delete_files(target, out, self.files_begun);
-    return status;
+    return pn_fragment_writer_end(&self, status, error);
 }

@@ -6,6 +6,7 @@
 #include "write/commit.h"
 #include "write/input.h"
 #include "write/progress.h"
+#include "write/stored_form.h"
 
 /* What all files of one write have in common. A limit of 0 is the default. */
 typedef struct pn_write_spec {
@@ -44,6 +45,34 @@ void pn_fragments_release(pn_fragments *fragments);
 
 /* Whether the files' columns hold the spec's fields, each once and in their order. */
 bool pn_fragments_suit(const pn_fragments *fragments, const pn_write_spec *spec);
+
+/* For rows that come a piece at a time. It starts with the first five members, and the rest zero.
+ */
+typedef struct pn_fragment_writer {
+    const pn_target *target;
+    const pn_write_spec *spec;
+    pennon_write_counters *counters;
+    pn_fragments *out;
+    bool is_cut_by_caller; /* no limit ends a file */
+
+    size_t files_begun;
+    uint64_t finished_bytes;
+    /* The open file, if there is one. */
+    pn_upload *upload;
+    pn_file_writer *file;
+    uint64_t rows;
+} pn_fragment_writer;
+
+/* Puts all the rows, at least one, into one file, which then ends if it has reached a limit. The
+ * piece is as pn_stored_rows() takes it, and can only be released afterwards. `origin` may be NULL.
+ */
+PN_STATUS pn_fragment_writer_append(pn_fragment_writer *writer, pn_array *piece,
+                                    const pn_row_origin *origin, pennon_error *error);
+/* Ends the open file, if there is one. */
+PN_STATUS pn_fragment_writer_cut(pn_fragment_writer *writer, pennon_error *error);
+/* Does that if `status` is good, and passes it through. After a failure no file is left. */
+PN_STATUS pn_fragment_writer_end(pn_fragment_writer *writer, pennon_status status,
+                                 pennon_error *error);
 
 /* Writes all the input's rows. After a failure no file is left, as far as storage lets us delete.
  * `error` is not NULL. */

@@ -1,7 +1,9 @@
 #include "write/stored_form.h"
 
 #include "arrow/convert.h"
+#include "arrow/select.h"
 #include "encoding/jsonb.h"
+#include "runtime/cancel_scope.h"
 #include "storage/location.h"
 #include "table/blob.h"
 #include "write/input.h"
@@ -94,21 +96,81 @@ static pennon_status append_parts(const pn_stored_place *place, const pn_level *
                                       error);
 }
 
+/* The row of the piece that holds a row of one of its levels. */
+static size_t top_row(const pn_level *at, size_t row) {
+    for (at = at->parent; at; at = at->parent) {
+        const pn_array *parent = at->array;
+        if (parent->layout == PN_LAYOUT_FIXED_LIST) row /= parent->width;
+        if (parent->layout != PN_LAYOUT_LIST) continue;
+        size_t list = 0;
+        for (size_t count = parent->length; count > 1; count -= count / 2) {
+            if (pn_array_offset(parent, list + count / 2) <= row) list += count / 2;
+        }
+        row = list;
+    }
+    return row;
+}
+
+/* Neighbouring blobs mostly lie in one file, which stays open. */
+typedef struct blob_reader {
+    pn_arena arena;
+    const char *location;
+    pn_object *object;
+    pn_buffer bytes;
+} blob_reader;
+
+static pennon_status read_blob(blob_reader *reader, const pn_snapshot *table, pn_blob_place *from,
+                               pennon_error *error) {
+    reader->bytes.size = 0;
+    if (!from->location) return PENNON_OK;
+    if (!reader->object || strcmp(reader->location, from->location) != 0) {
+        pn_object_close(reader->object);
+        reader->object = NULL;
+        reader->location = from->location;
+        PN_TRY(pn_blob_open_file(table, from, &reader->object, error));
+    }
+    PN_TRY(pn_cancel_scope_check(error));
+    return pn_object_read(reader->object, from->position, from->size, &reader->bytes, error);
+}
+
+/* A file that is not the table's own is only named again. */
+static pennon_status append_copy(const pn_stored_place *place, const pn_level *at, size_t row,
+                                 blob_reader *reader, pn_array *out, pennon_error *error) {
+    if (pn_blob_is_external(at->array, row))
+        return pn_array_append(out, at->array, pn_rows_range(row, 1), error);
+    const pn_snapshot *table = place->origin->table;
+    const uint64_t address = place->origin->addresses[top_row(at, row)];
+    pn_blob_place from;
+    PN_TRY(pn_blob_locate(table, pn_snapshot_fragment(table, address >> 32),
+                          pn_snapshot_field(table, at->trail.field->id), at->array, row,
+                          &reader->arena, &from, error));
+    if (from.is_null) return pn_array_append_nulls(out, 1, error);
+    PN_TRY(read_blob(reader, table, &from, error));
+    return append_inline(place, pn_buffer_bytes(&reader->bytes), out, error);
+}
+
+static pennon_status append_blob(const pn_stored_place *place, const pn_level *at, size_t row,
+                                 blob_reader *reader, pn_array *out, pennon_error *error) {
+    if (!pn_holds_value(at, row)) return pn_array_append_nulls(out, 1, error);
+    if (pn_holds_blob_descriptions(at->array))
+        return append_copy(place, at, row, reader, out, error);
+    if (at->array->layout == PN_LAYOUT_STRUCT) return append_parts(place, at, row, out, error);
+    return append_inline(place, pn_array_value(at->array, row), out, error);
+}
+
 static pennon_status store_blobs(const pn_stored_place *place, const pn_level *at, pn_array *out,
                                  pennon_error *error) {
     pn_field described = *at->trail.field;
     PN_TRY(pn_blob_describe(NULL, &described, error));
     PN_TRY(pn_array_init(out, &described.type, at->array->values.memory, error));
-    for (size_t row = 0; row < at->array->length; row++) {
-        if (!pn_holds_value(at, row)) {
-            PN_TRY(pn_array_append_nulls(out, 1, error));
-        } else if (at->array->layout == PN_LAYOUT_STRUCT) {
-            PN_TRY(append_parts(place, at, row, out, error));
-        } else {
-            PN_TRY(append_inline(place, pn_array_value(at->array, row), out, error));
-        }
-    }
-    return PENNON_OK;
+    blob_reader reader = {.bytes.memory = out->values.memory};
+    pennon_status status = PENNON_OK;
+    for (size_t row = 0; status == PENNON_OK && row < at->array->length; row++)
+        status = append_blob(place, at, row, &reader, out, error);
+    pn_object_close(reader.object);
+    pn_buffer_release(&reader.bytes);
+    pn_arena_release(&reader.arena);
+    return status;
 }
 
 static pennon_status store_children(const pn_stored_place *place, const pn_level *at,
@@ -118,6 +180,7 @@ static pennon_status store_level(const pn_stored_place *place, const pn_level *a
                                  pennon_error *error) {
     const pn_field *field = at->trail.field;
     if (!field->is_jsonb && !pn_is_blob(field)) return store_children(place, at, error);
+    if (field->is_jsonb && !at->array->is_text) return PENNON_OK;
     pn_array stored = {0};
     const pennon_status status =
         field->is_jsonb ? store_json(at, &stored, error) : store_blobs(place, at, &stored, error);
