@@ -97,30 +97,45 @@ FOLDING_TARGET static inline uint64_t add_32_bytes(uint64_t state, const uint8_t
     return state;
 }
 
-/* Three blocks go through the CRC unit while three go through the multiplier. */
-FOLDING_TARGET static void sum_six(const uint8_t *bytes, size_t size, uint32_t *sums) {
-    const uint8_t *others = bytes + 3 * size;
+/* Some blocks go through the CRC unit while the others go through the multiplier. */
+FOLDING_TARGET PN_INLINE void sum_beside(const uint8_t *bytes, size_t size, size_t stepped_count,
+                                         size_t folded_count, uint32_t *sums) {
+    const uint8_t *others = bytes + stepped_count * size;
     uint64_t stepped[3];
     __m256i folded[3];
 #pragma GCC unroll 3
     for (size_t i = 0; i < 3; i++) {
-        stepped[i] = add_32_bytes(~0U, bytes + i * size);
-        folded[i] = _mm256_loadu_si256((const void *)(others + i * size)) ^
-                    _mm256_setr_epi64x(~0U, 0, 0, 0);
+        if (i < stepped_count) stepped[i] = add_32_bytes(~0U, bytes + i * size);
+        if (i < folded_count)
+            folded[i] = _mm256_loadu_si256((const void *)(others + i * size)) ^
+                        _mm256_setr_epi64x(~0U, 0, 0, 0);
     }
     for (size_t at = 32; at < size; at += 32) {
 #pragma GCC unroll 3
         for (size_t i = 0; i < 3; i++) {
-            stepped[i] = add_32_bytes(stepped[i], bytes + i * size + at);
-            folded[i] = fold(folded[i], others + i * size + at);
+            if (i < stepped_count) stepped[i] = add_32_bytes(stepped[i], bytes + i * size + at);
+            if (i < folded_count) folded[i] = fold(folded[i], others + i * size + at);
         }
     }
-#pragma GCC unroll 3
-    for (size_t i = 0; i < 3; i++) {
+    for (size_t i = 0; i < stepped_count; i++) sums[i] = ~(uint32_t)stepped[i];
+    for (size_t i = 0; i < folded_count; i++) {
         uint8_t rest[32];
         _mm256_storeu_si256((void *)rest, folded[i]);
-        sums[i] = ~(uint32_t)stepped[i];
-        sums[3 + i] = ~(uint32_t)add_32_bytes(0, rest);
+        sums[stepped_count + i] = ~(uint32_t)add_32_bytes(0, rest);
+    }
+}
+
+/* Returns how many of the first blocks it has summed. */
+FOLDING_TARGET static size_t sum_with_folding(const uint8_t *bytes, size_t size, size_t count,
+                                              uint32_t *sums) {
+    size_t done = 0;
+    for (; count - done >= 6; done += 6) sum_beside(bytes + done * size, size, 3, 3, sums + done);
+    bytes += done * size, sums += done;
+    switch (count - done) {
+    case 5: sum_beside(bytes, size, 3, 2, sums); return count;
+    case 4: sum_beside(bytes, size, 2, 2, sums); return count;
+    case 2: sum_beside(bytes, size, 0, 2, sums); return count;
+    default: return done;
     }
 }
 #endif
@@ -145,9 +160,8 @@ void pn_crc32c_blocks_with(pn_isa isa, const void *bytes, size_t size, size_t co
     const uint8_t *blocks = bytes;
     size_t done = 0;
 #if PN_X86_64
-    if (isa != PN_ISA_SCALAR && __builtin_cpu_supports("vpclmulqdq")) {
-        for (; count - done >= 6; done += 6) sum_six(blocks + done * size, size, sums + done);
-    }
+    if (isa != PN_ISA_SCALAR && __builtin_cpu_supports("vpclmulqdq"))
+        done = sum_with_folding(blocks, size, count, sums);
 #endif
 #ifdef STEP
     if (isa != PN_ISA_SCALAR && HAS_INSTRUCTION()) {

@@ -5,6 +5,7 @@
 #include "base/crc32c.h"
 #include "base/cursor.h"
 #include "storage/backend.h"
+#include "storage/range_cache.h"
 
 enum {
     GROUP = 1024, /* sums are loaded this many at a time */
@@ -12,6 +13,9 @@ enum {
      * the caller, and only the blocks at its ends do not. */
     MOST_COPIED = 16 << 10,
     MOST_COPIED_IF_REMOTE = 4 << 20, /* where each part would be a request */
+    /* A remote range this long is of a scan, which gets the sums of the ranges to come with it. */
+    LONG_RANGE = 2 << 20,
+    GROUPS_AHEAD = 128,
 };
 
 struct pn_checksums {
@@ -122,8 +126,10 @@ pennon_status pn_checksums_list_needs(const pn_checksums *checksums, const pn_re
         const pn_read range = is_checked ? whole_blocks(checksums, ranges[i]) : ranges[i];
         PN_TRY(pn_buffer_append(needs, &range, sizeof range, error));
         if (!is_checked) continue;
-        const size_t last = group_at(checksums, end_of(range) - 1);
-        for (size_t group = group_at(checksums, range.offset); group <= last; group++) {
+        size_t end = group_at(checksums, end_of(range) - 1) + 1;
+        if (range.size >= LONG_RANGE)
+            end = pn_min(pn_round_up(end, GROUPS_AHEAD), group_count(checksums));
+        for (size_t group = group_at(checksums, range.offset); group < end; group++) {
             if (group == listed || checksums->groups[group]) continue;
             const pn_read place = place_of_group(checksums, listed = group);
             PN_TRY(pn_buffer_append(needs, &place, sizeof place, error));
@@ -143,6 +149,16 @@ static pennon_status load_group(pn_object *object, size_t group, pennon_error *e
         pn_free(place.into);
     }
     return status;
+}
+
+/* Also keeps the next ones that have been fetched, which the range cache will soon let go. */
+static pennon_status load_groups(pn_object *object, size_t group, pennon_error *error) {
+    const pn_checksums *checksums = object->checked.sums;
+    pn_range_cache *cache = pn_object_range_cache(object);
+    do PN_TRY(load_group(object, group++, error));
+    while (cache && group < group_count(checksums) && !checksums->groups[group] &&
+           pn_range_cache_has(cache, object, place_of_group(checksums, group)));
+    return PENNON_OK;
 }
 
 /* `blocks` have been read, and have their sums in one group. */
@@ -166,7 +182,7 @@ static pennon_status check_blocks(pn_object *object, pn_read blocks, pennon_erro
         const size_t group = group_at(checksums, blocks.offset),
                      skip = (blocks.offset >> checksums->shift) % GROUP,
                      size = pn_min(blocks.size, (GROUP - skip) << checksums->shift);
-        if (!checksums->groups[group]) PN_TRY(load_group(object, group, error));
+        if (!checksums->groups[group]) PN_TRY(load_groups(object, group, error));
         PN_TRY(compare(checksums, (pn_read){blocks.offset, size, blocks.into},
                        checksums->groups[group] + skip, error));
         blocks = pn_read_after(blocks, size);
