@@ -114,6 +114,9 @@ struct pn_write_backend {
     pennon_status (*put)(pn_store *store, const char *location, pn_bytes content,
                          pennon_error *error);
     /* Its messages name the location. */
+    /* May be NULL, where `put` costs no more. */
+    pennon_status (*put_unsynced)(pn_store *store, const char *location, pn_bytes content,
+                                  pennon_error *error);
     pennon_status (*delete_files)(pn_store *store, const char *const *locations, size_t count,
                                   pennon_error *error);
     pennon_status (*delete_tree)(pn_store *store, const char *directory, pennon_error *error);

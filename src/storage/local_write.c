@@ -181,6 +181,19 @@ static pennon_status put(pn_store *store, const char *path, pn_bytes content, pe
     return status;
 }
 
+static pennon_status put_unsynced(pn_store *store, const char *path, pn_bytes content,
+                                  pennon_error *error) {
+    (void)store;
+    local_upload self = {.path = path, .descriptor = -1};
+    pennon_status status = create_temporary(&self, error);
+    if (status == PENNON_OK) status = write_out(&self, content, error);
+    if (status == PENNON_OK && rename(self.temporary, path) != 0)
+        status = write_failure(errno, error);
+    if (status == PENNON_OK) self.temporary = NULL;
+    release(&self);
+    return status;
+}
+
 /* On NFS a link() that was repeated fails after it has succeeded, so the names are compared. */
 static pennon_status settle_link(const local_upload *self, int code, pn_outcome *outcome,
                                  pennon_error *error) {
@@ -306,6 +319,7 @@ const pn_write_backend pn_local_write_backend = {
     .close = close_upload,
     .put_if_absent = put_if_absent,
     .put = put,
+    .put_unsynced = put_unsynced,
     .delete_files = delete_files,
     .delete_tree = delete_tree,
     .walk = walk,

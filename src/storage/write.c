@@ -77,6 +77,14 @@ pennon_status pn_store_put(pn_store *store, const char *location, pn_bytes conte
     return pn_error_at(location, backend_of(location)->put(store, location, content, error), error);
 }
 
+pennon_status pn_store_put_unsynced(pn_store *store, const char *location, pn_bytes content,
+                                    pennon_error *error) {
+    const pn_write_backend *backend = backend_of(location);
+    if (!backend->put_unsynced) return pn_store_put(store, location, content, error);
+    PN_TRY(pn_store_check_writable(store, location, error));
+    return pn_error_at(location, backend->put_unsynced(store, location, content, error), error);
+}
+
 pennon_status pn_store_delete(pn_store *store, const char *const *locations, size_t count,
                               pennon_error *error) {
     for (size_t first = 0, end = 0; first < count; first = end) {

@@ -50,6 +50,10 @@ PN_STATUS pn_store_put_if_absent(pn_store *store, const char *location, pn_bytes
 PN_STATUS pn_store_put(pn_store *store, const char *location, pn_bytes content,
                        pennon_error *error);
 
+/* The same for a file that is only a hint. After a power cut it may be old, empty or absent. */
+PN_STATUS pn_store_put_unsynced(pn_store *store, const char *location, pn_bytes content,
+                                pennon_error *error);
+
 /* Deletes files in any order. One that is missing is no failure. After a failure, some are left. */
 PN_STATUS pn_store_delete(pn_store *store, const char *const *locations, size_t count,
                           pennon_error *error);

@@ -119,7 +119,8 @@ pennon_status pn_publish(pn_publisher *self, pn_manifest_draft *draft, const cha
     return outcome == PN_UNKNOWN ? in_doubt(draft->version, error) : status;
 }
 
-/* A stale hint can make Lance commit into a gap, and none at all cannot. */
+/* A stale hint can make Lance commit into a gap, and none at all cannot. A power cut may leave it
+ * empty, or one version behind, as a crash just before this would. */
 void pn_hint_replace(const pn_history *history, uint64_t version) {
     char text[48];
     (void)snprintf(text, sizeof text, "{\"version\":%" PRIu64 "}", version);
@@ -129,7 +130,7 @@ void pn_hint_replace(const pn_history *history, uint64_t version) {
             PENNON_OK ||
         lists_in_order || pn_history_locate_hint(history, &location, NULL) != PENNON_OK)
         return;
-    if (pn_store_put(history->store, location, pn_bytes_of(text), NULL) != PENNON_OK)
+    if (pn_store_put_unsynced(history->store, location, pn_bytes_of(text), NULL) != PENNON_OK)
         discard(history->store, location);
 }
 

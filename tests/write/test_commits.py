@@ -206,6 +206,14 @@ def test_the_hint_keeps_pylance_out_of_a_gap(tmp_path):
     assert judged(tmp_path) == [0, 1, 2, 3, 4, 5]
 
 
+@pytest.mark.parametrize("left", ["", "\0" * 13, '{"version":1}'])
+def test_the_hint_that_a_power_cut_may_leave_does_no_harm(tmp_path, left):
+    pennon.write(rows(0), tmp_path).append(rows(1))
+    (tmp_path / "_versions/latest_version_hint.json").write_text(left)
+    assert judged(tmp_path) == [0, 1]
+    assert lance.write_dataset(rows(2), tmp_path, mode="append").version == 3
+
+
 def test_a_stale_hint_leads_no_commit_into_a_gap(tmp_path):
     first = ds = pennon.write(rows(0), tmp_path, tag="first")
     for i in range(1, 4):

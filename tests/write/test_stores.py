@@ -180,6 +180,12 @@ def test_a_refused_commit_leaves_nothing(mock, remote):
     assert set(mock.bucket.rglob("*")) == before
 
 
+def test_a_table_behind_an_external_commit_store_is_refused(mock):
+    with pytest.raises(pennon.UnsupportedError, match="DynamoDB"):
+        pennon.write(rows(0), "s3+ddb://tables/t", storage_options=mock.s3_options)
+    assert not mock.requests
+
+
 def before_commit(mock, interfere, times=1):
     commits = itertools.count()
 
