@@ -80,12 +80,12 @@ static void inspect_fragments(evidence *seen, const pn_reuse *reuse, const pn_fi
     for (size_t place = 0; place < seen->snapshot->fragment_count; place++) {
         const pn_fragment *fragment = &seen->snapshot->fragments[place];
         if (!pn_bit(segment->covered, place) || fragment->file_count == 0) continue;
+        const char *newest = fragment->files[fragment->file_count - 1].location;
+        segment->basis = pn_hash(newest, strlen(newest), segment->basis);
         const pn_data_file *rewrite = find_rewrite(fragment, column);
         if (rewrite && has_early_name(rewrite))
             pn_bit_put((uint8_t *)segment->covered, place, false);
         seen->has_doubtful_lists |= rewrite && (rewrite->major < 2 || rewrite->minor < 2);
-        const char *newest = fragment->files[fragment->file_count - 1].location;
-        segment->basis = pn_hash(newest, strlen(newest), segment->basis);
         seen->has_early_files |= has_early_name(fragment->files);
         seen->is_remapped_twice |= awaits_remap && fragment->id > reuse->first_new_id &&
                                    !pn_reuse_has_made(reuse, fragment->id);

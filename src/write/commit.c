@@ -15,19 +15,19 @@ enum { MOST_ATTEMPTS = 100, MOST_DOUBLINGS = 5, LONGEST_PAUSE_MS = 5000 };
 
 static pennon_status check_pin(const pn_target *target, const pn_change *change,
                                pennon_error *error) {
-    if (!target->dataset || !target->dataset->is_pinned || change->operation->accepts_pin)
-        return PENNON_OK;
+    const pennon_dataset *dataset = target->dataset;
+    if (!dataset || !dataset->is_pinned || change->operation->accepts_pin) return PENNON_OK;
     pn_arena scratch = {0};
     const pn_history history = pn_history_of_branch(&target->branch, &scratch);
     uint64_t latest;
     pennon_status status = pn_history_latest(&history, &latest, error);
     pn_arena_release(&scratch);
-    if (status != PENNON_OK || latest <= target->base->version) return status;
+    if (status != PENNON_OK || latest <= dataset->snapshot->version) return status;
     return pn_invalid(error,
                       "cannot %s a dataset that is pinned to version %" PRIu64
                       " of %s, whose latest "
                       "is %" PRIu64 "; refresh it, restore it, or start a branch from it",
-                      change->operation->action, target->base->version,
+                      change->operation->action, dataset->snapshot->version,
                       pn_location_name(target->branch.directory).text, latest);
 }
 

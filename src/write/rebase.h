@@ -16,9 +16,9 @@ typedef struct pn_rebase {
 } pn_rebase;
 
 /* Moves on to the latest version, or fails if the change does not apply there. */
-PN_STATUS pn_rebase_catch_up(pn_rebase *rebase, pennon_error *error);
+PN_STATUS pn_rebase_catch_up(pn_rebase *self, pennon_error *error);
 pn_attempt pn_rebase_attempt(const pn_rebase *rebase);
-void pn_rebase_release(pn_rebase *rebase);
+void pn_rebase_release(pn_rebase *self);
 
 /* Refuses a table that the change may not be made to, for its flags or its row ids. */
 PN_STATUS pn_change_check_table(const pn_change *change, const pn_snapshot *table,
