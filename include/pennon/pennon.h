@@ -1,7 +1,9 @@
-/* Pennon: a scan engine for Lance tables. This is the one header to include.
+/* Pennon: an engine for Lance tables. This is the one header to include.
  *
  *   pennon_dataset_open -> pennon_plan_scan | _take | _nearest -> pennon_plan_execute -> batches
  *   one pinned version     plain data, cut into splits            all splits, or one
+ *
+ * write.h has the calls that make a new version.
  *
  * These rules hold for every call unless its comment says otherwise.
  *

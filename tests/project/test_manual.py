@@ -120,10 +120,22 @@ def run_c(folder, text):
 
 
 def test_the_scan_in_c(tmp_path, capfd):
-    ((_, text),) = examples("docs/embedding.md", "c")
+    (_, text), _ = examples("docs/embedding.md", "c")
     assert run_c(tmp_path, text) == 0
     lengths = [int(line.split()[0]) for line in capfd.readouterr().out.splitlines()]
     assert sum(lengths) == pennon.open(ITEMS).count_rows("price > 5")
+
+
+def test_the_write_in_c(tmp_path):
+    _, (_, text) = examples("docs/embedding.md", "c")
+    main = """int main(void) {
+        pennon_dataset *items;
+        pennon_plan *all;
+        return pennon_dataset_open("examples/items.lance", NULL, &items, NULL) ||
+               pennon_plan_scan(items, NULL, &all, NULL) || save(all, COPY, NULL);
+    }"""
+    assert run_c(tmp_path, text + main.replace("COPY", json.dumps(str(tmp_path / "copy")))) == 0
+    assert lance.dataset(tmp_path / "copy").to_table() == lance.dataset(ITEMS).to_table()
 
 
 def test_the_filter_in_c(tmp_path):
