@@ -56,8 +56,10 @@ static pennon_status read_settings(const pennon_write_options *options, pn_chang
     return PENNON_OK;
 }
 
+/* A catalog gets a new name only for a schema that can be stored. */
 static pennon_status find_table(const char *uri, const pennon_write_options *options,
-                                pn_target *out, pennon_error *error) {
+                                const pn_field *schema, uint32_t minor, pn_target *out,
+                                pennon_error *error) {
     if (!uri && !options->catalog) return pn_invalid(error, "the table's location is NULL");
     if (uri && (options->catalog || options->table_id_count))
         return pn_invalid(error, "give a table's location, or a catalog and its name, not both");
@@ -68,7 +70,13 @@ static pennon_status find_table(const char *uri, const pennon_write_options *opt
                                       .catalog = options->catalog,
                                       .table_id = options->table_id,
                                       .table_id_count = options->table_id_count};
-    PN_TRY(pn_target_locate(uri, &open, !options->branch, out, error));
+    const bool may_be_new = options->catalog && !options->branch;
+    const bool is_storable =
+        may_be_new && pn_new_rows_check_schema(schema, minor, error) == PENNON_OK;
+    const pennon_status status = pn_target_locate(uri, &open, is_storable, out, error);
+    if (status == PENNON_NOT_FOUND && may_be_new && !is_storable)
+        PN_TRY(pn_new_rows_check_schema(schema, minor, error));
+    PN_TRY(status);
     return pn_target_read_latest(out, error);
 }
 
@@ -94,10 +102,10 @@ static pennon_status write_rows(write_call *call, const char *uri, pennon_datase
     const pn_field *schema;
     PN_TRY(read_settings(options, &change, &spec, error));
     PN_TRY(import_schema(options, &call->arena, &schema, error));
+    if (!schema) schema = &call->input.given;
     PN_TRY(dataset ? pn_target_of(dataset, &call->target, error)
-                   : find_table(uri, options, &call->target, error));
-    PN_TRY(pn_new_rows_prepare(&call->target, schema ? schema : &call->input.given, &call->arena,
-                               &change, &spec, error));
+                   : find_table(uri, options, schema, change.minor, &call->target, error));
+    PN_TRY(pn_new_rows_prepare(&call->target, schema, &call->arena, &change, &spec, error));
     return pn_new_rows_commit(&call->target, change, &spec, &call->input, &call->progress, out,
                               error);
 }
@@ -160,7 +168,7 @@ static pennon_status begin_job(pennon_write_job *job, const char *uri,
     job->target = PN_NEW(&job->arena, pn_target, 1);
     if (options->tag) job->change.tag = pn_arena_strdup(&job->arena, options->tag);
     if (!job->target || (options->tag && !job->change.tag)) return pn_out_of_memory(error);
-    PN_TRY(find_table(uri, options, job->target, error));
+    PN_TRY(find_table(uri, options, schema, job->change.minor, job->target, error));
     job->pin = pin_of(job->target);
     return pn_new_rows_prepare(job->target, schema, &job->arena, &job->change, &job->spec, error);
 }

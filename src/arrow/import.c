@@ -241,11 +241,12 @@ static pennon_status import_strings(const struct ArrowArray *array, pn_rows rows
     return pn_array_grow(out, rows.count, error);
 }
 
+enum { VIEW_SIZE = 16, MOST_INLINE = 12, OTHER_BUFFERS = 3 };
+
 /* A view is a length, then up to 12 bytes; or else 4 of them, a buffer's number and an offset. The
  * buffers follow the views, and a last one holds their sizes. */
 static pennon_status read_view(const struct ArrowArray *array, uint64_t row, pn_bytes *out,
                                pennon_error *error) {
-    enum { VIEW_SIZE = 16, MOST_INLINE = 12, OTHER_BUFFERS = 3 };
     const uint8_t *view = (const uint8_t *)array->buffers[1] + row * VIEW_SIZE;
     *out = (pn_bytes){view + 4, pn_load(view, 4)};
     if (out->size <= MOST_INLINE) return PENNON_OK;
@@ -264,12 +265,25 @@ static bool is_null_at(const struct ArrowArray *array, uint64_t row) {
 
 static pennon_status import_views(const struct ArrowArray *array, pn_rows rows, pn_array *out,
                                   pennon_error *error) {
-    for (uint64_t row = rows.first; row < rows.first + rows.count; row++) {
-        pn_bytes value = {0};
-        if (!is_null_at(array, row)) PN_TRY(read_view(array, row, &value, error));
-        PN_TRY(pn_array_append_value(out, value.data, value.size, error));
+    PN_TRY(pn_array_reserve_offsets(out, rows.count, error));
+    uint8_t *ends = pn_buffer_end(&out->offsets);
+    for (size_t i = 0; i < rows.count; i++) {
+        if (!is_null_at(array, rows.first + i)) {
+            pn_bytes value;
+            PN_TRY(read_view(array, rows.first + i, &value, error));
+            PN_TRY(pn_array_reserve_values(out, value.size, error));
+            /* A move of a fixed size into the slack beats a call. */
+            if (value.size <= MOST_INLINE) {
+                memcpy(pn_buffer_end(&out->values), value.data, MOST_INLINE);
+            } else {
+                memcpy(pn_buffer_end(&out->values), value.data, value.size);
+            }
+            out->values.size += value.size;
+        }
+        pn_uint_put(ends, out->width, i, out->values.size);
     }
-    return PENNON_OK;
+    out->offsets.size += rows.count * out->width;
+    return pn_array_grow(out, rows.count, error);
 }
 
 /* The bytes under a null need not be text, but those of a pn_array must. */
@@ -397,25 +411,54 @@ static size_t run_holding(run_ends runs, uint64_t row) {
     return low;
 }
 
+/* Gives each of the rows the number of its run, counted from that of the first. */
+static pennon_status number_runs(run_ends runs, pn_rows rows, uint32_t *picks, pn_rows *spanned,
+                                 pennon_error *error) {
+    const size_t first = run_holding(runs, rows.first);
+    size_t run = first;
+    for (size_t i = 0; i < rows.count; run++) {
+        const uint64_t end = run < runs.count ? pn_uint_at(runs.ends, runs.width, run) : 0;
+        if (end <= rows.first + i) return malformed(error, "its runs do not ascend to its length");
+        for (const size_t stop = pn_min(rows.count, end - rows.first); i < stop; i++)
+            picks[i] = (uint32_t)(run - first);
+    }
+    *spanned = pn_rows_range(first, run - first);
+    return PENNON_OK;
+}
+
+static pennon_status repeat_runs(const struct ArrowSchema *schema, const struct ArrowArray *values,
+                                 run_ends runs, pn_rows rows, pn_array *out, pennon_error *error) {
+    if (rows.count > pn_min(out->limit, UINT32_MAX)) return pn_batch_full(error);
+    pn_buffer picks = {.memory = out->values.memory};
+    pn_rows spanned = {0};
+    pn_array once;
+    pennon_status status = pn_array_init_like(&once, out, picks.memory, error);
+    pn_array_bound_like(&once, out);
+    if (status == PENNON_OK) status = pn_buffer_reset(&picks, rows.count * sizeof(uint32_t), error);
+    if (status == PENNON_OK)
+        status = number_runs(runs, rows, (uint32_t *)picks.data, &spanned, error);
+    if (status == PENNON_OK)
+        status = pn_import_array(schema, values, spanned.first, spanned.count, &once, error);
+    if (status == PENNON_OK)
+        status =
+            pn_array_append(out, &once, (pn_rows){0, rows.count, (uint32_t *)picks.data}, error);
+    pn_array_release(&once);
+    pn_buffer_release(&picks);
+    return status;
+}
+
 static pennon_status import_runs(const struct ArrowSchema *schema, const struct ArrowArray *array,
                                  uint64_t first, size_t count, pn_array *out, pennon_error *error) {
     const size_t width = run_end_width(schema);
     PN_TRY(check_shape(array, first, count, &(pn_array){.child_count = 2}, error));
+    if (count == 0) return PENNON_OK;
     const struct ArrowArray *ends = array->children[0];
     const pn_array model = pn_array_of_width(width, NULL);
-    PN_TRY(check_shape(ends, 0, count != 0, &model, error));
-    if (count == 0) return PENNON_OK;
+    PN_TRY(check_shape(ends, 0, 1, &model, error));
     const run_ends runs = {(const uint8_t *)ends->buffers[1] + (size_t)ends->offset * width, width,
                            (size_t)ends->length};
-    first += (uint64_t)array->offset;
-    size_t run = run_holding(runs, first);
-    for (uint64_t row = first; row < first + count; row++) {
-        if (run < runs.count && pn_uint_at(runs.ends, width, run) == row) run++;
-        if (run == runs.count || pn_uint_at(runs.ends, width, run) <= row)
-            return malformed(error, "its runs do not ascend to its length");
-        PN_TRY(pn_import_array(schema->children[1], array->children[1], run, 1, out, error));
-    }
-    return PENNON_OK;
+    return repeat_runs(schema->children[1], array->children[1], runs,
+                       pn_rows_range((uint64_t)array->offset + first, count), out, error);
 }
 
 pennon_status pn_import_array(const struct ArrowSchema *schema, const struct ArrowArray *array,

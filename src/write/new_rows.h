@@ -4,6 +4,10 @@
 
 #include "write/fragments.h"
 
+/* Refuses a schema that no new table of format 2.`minor` can have. A `minor` of 0 is the default.
+ */
+PN_STATUS pn_new_rows_check_schema(const pn_field *schema, uint32_t minor, pennon_error *error);
+
 /* Prepares the change, gives it its schema, and binds `spec` to that. `schema` is that of a new or
  * overwritten table. For an append to an existing one it may be NULL, and has to fit otherwise. */
 PN_STATUS pn_new_rows_prepare(const pn_target *target, const pn_field *schema, pn_arena *arena,

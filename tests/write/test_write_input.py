@@ -52,6 +52,10 @@ FORMS = {
         pa.RunEndEncodedArray.from_arrays([90, 200, 300], [[1, 2], None, [3]]),
         pa.list_(pa.int64()),
     ),
+    "runs_of_keys": (
+        pa.RunEndEncodedArray.from_arrays([90, 200, 300], pa.array(["a", None, "b"], TEXT_KEYS)),
+        TEXT_KEYS,
+    ),
     "runs_in_a_struct": (pa.StructArray.from_arrays([RUNS], ["r"]), pa.struct({"r": pa.string()})),
     "decimal32": (
         pa.array([Decimal("-1.25"), None, Decimal(7)] * 100, pa.decimal32(5, 2)),

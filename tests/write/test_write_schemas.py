@@ -206,3 +206,10 @@ def test_a_wrong_option_is_refused(tmp_path, options, error):
     with pytest.raises(error):
         pennon.write([{"id": 1}], tmp_path / "t", **options)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_refused_schema_leaves_no_name_in_a_catalog(tmp_path):
+    catalog = pennon.Catalog("dir", root=tmp_path)
+    with pytest.raises(pennon.InvalidArgumentError, match="has a dot"):
+        pennon.write([{"a.b": 1}], catalog=catalog, table="t")
+    assert list(tmp_path.iterdir()) == []
