@@ -1,6 +1,7 @@
 #include "arrow/import.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #include "arrow/format.h"
 #include "arrow/select.h"
@@ -99,8 +100,11 @@ static pennon_status parse_plain_format(const struct ArrowSchema *schema, pn_typ
     char decimal[32] = "";
     if (is_view(schema)) format++;
     if (is_list_view(schema)) format = format[2] == 'l' ? "+l" : "+L";
-    if (short_decimal_width(schema) && strlen(format) < sizeof decimal)
-        format = memcpy(decimal, format, strlen(format) - strlen(",32"));
+    if (short_decimal_width(schema)) {
+        (void)snprintf(decimal, sizeof decimal, "%.*s", (int)(strrchr(format, ',') - format),
+                       format);
+        format = decimal;
+    }
     return pn_type_from_format(format, type, error);
 }
 

@@ -9,11 +9,13 @@
 #define DEFAULT_FILE_ROWS ((uint64_t)1 << 20)
 #define DEFAULT_FILE_BYTES ((uint64_t)16 << 30)
 
-static const pn_field *find_unknown_type(const pn_field *field) {
-    const pn_field *found = pn_field_metadata(field, PN_UNKNOWN_TYPE_KEY).data ? field : NULL;
-    for (size_t i = 0; !found && i < field->type.child_count; i++)
-        found = find_unknown_type(&field->type.children[i]);
-    return found;
+static pennon_status refuse_unknown_types(const pn_field *field, pennon_error *error) {
+    if (pn_field_metadata(field, PN_UNKNOWN_TYPE_KEY).data)
+        return pn_unsupported(error, PENNON_REASON_TYPE, "'%s' has a type that Pennon cannot write",
+                              field->name);
+    for (size_t i = 0; i < field->type.child_count; i++)
+        PN_TRY(refuse_unknown_types(&field->type.children[i], error));
+    return PENNON_OK;
 }
 
 pennon_status pn_write_spec_bind(pn_write_spec *spec, pn_arena *arena, pn_bytes schema,
@@ -26,10 +28,7 @@ pennon_status pn_write_spec_bind(pn_write_spec *spec, pn_arena *arena, pn_bytes 
     PN_TRY(pn_format_of(2, minor, &spec->file.format, error));
     PN_TRY(pn_schema_of_file(arena, schema, &spec->table, error));
     if (spec->table.type.child_count == 0) return pn_invalid(error, "the table has no column");
-    const pn_field *unknown = find_unknown_type(&spec->table);
-    if (unknown)
-        return pn_unsupported(error, PENNON_REASON_TYPE, "'%s' has a type that Pennon cannot write",
-                              unknown->name);
+    PN_TRY(refuse_unknown_types(&spec->table, error));
     PN_TRY(pn_stored_schema(arena, &spec->table, &spec->stored, error));
     spec->file.schema = &spec->stored;
     spec->file.schema_message = schema;
