@@ -56,6 +56,7 @@ static void add_pair(option_list *list, const char *name, char *pair) {
 /* NULL for an option that is not repeated. */
 static option_list *pairs_of(arguments *given, option_id id) {
     if (id == OPTION_STORAGE_OPTION) return &given->storage_options;
+    if (id == OPTION_INDEX_SETTING) return &given->index_settings;
     return id == OPTION_CATALOG_OPTION ? &given->catalog_options : NULL;
 }
 
@@ -132,6 +133,7 @@ void arguments_release(arguments *given) {
     free(given->files);
     free(given->storage_options.items);
     free(given->catalog_options.items);
+    free(given->index_settings.items);
 }
 
 uint64_t number_option(const arguments *given, option_id id, uint64_t least) {

@@ -7,6 +7,11 @@
 extern const command all_commands[];
 extern const size_t command_count;
 
+/* index.c */
+int run_index_create(const arguments *given);
+int run_index_update(const arguments *given);
+int run_index_delete(const arguments *given);
+
 /* inspect.c */
 int run_info(const arguments *given);
 int run_schema(const arguments *given);

@@ -27,7 +27,8 @@ enum {
     GROUP_CACHE = 1 << 18,
     GROUP_WRITE = 1 << 19,
     GROUP_NEW_TAG = 1 << 20,
-    GROUP_NAME = 1 << 21 /* no option, but a NAME after the operand */
+    GROUP_INDEX = 1 << 21,
+    GROUP_NAME = 1 << 22 /* no option, but a NAME after the operand */
 };
 
 /* In the order of the help: the id, the group, the name, the value (NULL for a switch), what other
@@ -74,6 +75,11 @@ enum {
     X(MAX_ROWS_PER_FILE, WRITE, "--max-rows-per-file", "N", "", "Start a new file after N rows (default: 1048576)") \
     X(MAX_BYTES_PER_FILE, WRITE, "--max-bytes-per-file", "SIZE", "max-file-size", "Or after about SIZE (default: 16GiB)") \
     X(REPLACE, NEW_TAG, "--replace", NULL, "force", "Move the tag if it exists") \
+    X(INDEX_COLUMN, INDEX, "--column", "NAME", "on", "The column to index, or a nested field such as a.b") \
+    X(INDEX_TYPE, INDEX, "--type", "TYPE", "index-type kind", "Lance's name for it, such as BTREE or IVF_PQ") \
+    X(INDEX_NAME, INDEX, "--name", "NAME", "", "The index's name (default: the column's, with _idx)") \
+    X(INDEX_REPLACE, INDEX, "--replace", NULL, "force", "Replace an index of that name") \
+    X(INDEX_SETTING, INDEX, "--setting", "K=V", "param", "A setting of the type; may be repeated") \
     X(VERSION, PIN, "--version", "N", "v", "Use version N, not the latest") \
     X(TAG, PIN, "--tag", "NAME", "t", "Use the version that the tag names") \
     X(AS_OF, PIN, "--as-of", "TIME", "timestamp time at", "Use the latest version at TIME (2025-03-01T12:00Z)") \

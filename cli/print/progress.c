@@ -65,6 +65,7 @@ typedef struct state {
     double share;
     uint64_t rows, bytes;
     const char *verb;
+    const pennon_index_progress *index; /* instead of the counts */
 } state;
 
 static void put_progress(text *line, const state *now, double elapsed) {
@@ -73,6 +74,10 @@ static void put_progress(text *line, const state *now, double elapsed) {
         for (int i = 0; i < BAR_CELLS; i++)
             put_string(line, i + 1 <= now->share * BAR_CELLS ? "█" : "░");
         put_char(line, ' ');
+    }
+    if (now->index) {
+        put_format(line, "%s: %s, %.0f s", now->index->index, now->index->stage, elapsed);
+        return;
     }
     if (now->has_rows) {
         put_grouped(line, now->rows);
@@ -105,9 +110,14 @@ static void draw(const state *shown) {
 void progress_update(const pennon_counters *counters) {
     uint64_t all = counters->rows_to_scan, done = smaller(counters->rows_scanned, all);
     double share = all > 0 ? (double)done / (double)all : 0;
-    draw(&(state){all > 0, all > 0, share, done, counters->bytes_read, "read"});
+    draw(&(state){all > 0, all > 0, share, done, counters->bytes_read, "read", NULL});
 }
 
 void progress_update_write(const pennon_write_counters *counters, double share) {
-    draw(&(state){share > 0, true, share, counters->rows, counters->bytes, "written"});
+    draw(&(state){share > 0, true, share, counters->rows, counters->bytes, "written", NULL});
+}
+
+void progress_update_index(const pennon_index_progress *progress) {
+    const double share = progress->total ? (double)progress->done / (double)progress->total : 0;
+    draw(&(state){progress->total > 0, .share = share, .index = progress});
 }

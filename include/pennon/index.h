@@ -50,8 +50,8 @@ typedef struct pennon_update_indexes_options {
 #define PENNON_UPDATE_INDEXES_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_update_indexes_options) }
 
-/* Adds to each index the rows that it lacks, without training it again. If there are none, nothing
- * is committed, and *out is the same version. `options` may be NULL. */
+/* Adds to each index the rows that it lacks in the latest version, without training it again. If
+ * there are none, nothing is committed, and *out is that version. `options` may be NULL. */
 PENNON_API PENNON_NODISCARD pennon_status
 pennon_dataset_update_indexes(pennon_dataset *dataset, const pennon_update_indexes_options *options,
                               pennon_dataset **out, pennon_error *error);

@@ -24,6 +24,7 @@
 #include "pennon/context.h"
 #include "pennon/dataset.h"
 #include "pennon/expr.h"
+#include "pennon/index.h"
 #include "pennon/ipc.h"
 #include "pennon/join.h"
 #include "pennon/plan.h"

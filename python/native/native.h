@@ -35,6 +35,7 @@ extern PyMethodDef py_catalog_functions[];
 extern PyMethodDef py_dataset_functions[];
 extern PyMethodDef py_filter_functions[];
 extern PyMethodDef py_history_functions[];
+extern PyMethodDef py_index_functions[];
 extern PyMethodDef py_join_functions[];
 extern PyMethodDef py_listing_functions[];
 extern PyMethodDef py_plan_functions[];

@@ -198,6 +198,46 @@ class Dataset:
         """The pinned version's indexes, by name, with the rows that each covers."""
         return _native.indexes(self._handle)
 
+    def create_index(
+        self,
+        column: str,
+        type: str,
+        *,
+        name: str | None = None,
+        replace: bool = False,
+        **settings: float | str | None,
+    ) -> Dataset:
+        """Builds an index on `column`, commits it, and returns the new version.
+
+        `type` and the `settings` have Lance's names, such as "BTREE", or "IVF_PQ" with
+        `metric="cosine"`. The name is the column's with "_idx" after it, unless one is given. An
+        index of that name is an error, unless `replace` is set.
+        """
+        texts = {
+            key: str(value).lower() if isinstance(value, bool) else str(value)
+            for key, value in settings.items()
+            if value is not None
+        }
+        return self._like(_native.create_index(self._handle, column, type, name, replace, texts))
+
+    def update_indexes(self) -> Dataset:
+        """Adds to each index the rows that it lacks, without training again.
+
+        It returns the new version, or the latest if there was nothing to add. An index that Pennon
+        cannot update is left as it is, with a warning.
+        """
+        import warnings
+
+        skipped: dict[str, str] = {}
+        handle = _native.update_indexes(self._handle, skipped)
+        for name, reason in skipped.items():
+            warnings.warn(f"the index '{name}' was not updated: {reason}", stacklevel=2)
+        return self._like(handle)
+
+    def drop_index(self, name: str) -> Dataset:
+        """Removes an index of any type, and returns the new version."""
+        return self._like(_native.drop_index(self._handle, name))
+
     def count_rows(self, filter: str | None = None, *, use_index: bool = True) -> int:
         """The number of rows that `filter` matches. Without one, no data is read."""
         if filter is None:

@@ -6,7 +6,7 @@
 
 typedef struct pn_keyed {
     uint64_t key;
-    uint32_t item;
+    uint64_t item;
 } pn_keyed;
 
 /* Stable. `spare` has room for `count`, which is below 2^32. */

@@ -195,6 +195,16 @@ pennon_status pn_file_writer_put_blob(pn_file_writer *writer, pn_bytes blob, uin
     return PENNON_OK;
 }
 
+pennon_status pn_file_writer_add_global_buffer(pn_file_writer *writer, pn_bytes content,
+                                               uint32_t *number, pennon_error *error) {
+    PN_TRY(pn_page_queue_drain(writer->queue, error));
+    return pn_container_add_global_buffer(writer->container, content, number, error);
+}
+
+void pn_file_writer_set_schema_message(pn_file_writer *writer, pn_bytes message) {
+    writer->schema_message = message;
+}
+
 bool pn_file_writer_is_full(const pn_file_writer *writer, const pn_array *batch) {
     for (size_t i = 0; i < writer->column_count; i++) {
         const pn_page_draft *draft = &writer->drafts[i];

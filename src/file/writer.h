@@ -50,6 +50,12 @@ PN_STATUS pn_file_writer_put_blob(pn_file_writer *writer, pn_bytes blob, uint64_
  * one byte may run out: other readers merge the dictionaries of a file's neighbouring pages. */
 bool pn_file_writer_is_full(const pn_file_writer *writer, const pn_array *batch);
 
+/* For an index's file. Global buffers are numbered from 1 on, in the order of these calls. The
+ * message takes the place of the options', and has the same fields. */
+PN_STATUS pn_file_writer_add_global_buffer(pn_file_writer *writer, pn_bytes content,
+                                           uint32_t *number, pennon_error *error);
+void pn_file_writer_set_schema_message(pn_file_writer *writer, pn_bytes message);
+
 typedef struct pn_written_file {
     uint64_t size, rows;
     size_t column_count;

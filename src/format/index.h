@@ -2,6 +2,7 @@
 #ifndef PN_FORMAT_INDEX_H
 #define PN_FORMAT_INDEX_H
 
+#include "base/cursor.h"
 #include "base/wire/protobuf_write.h"
 
 /* IndexSection. Entries with one name are the segments of one index. */
@@ -25,7 +26,8 @@ enum { PN_INDEX_UUID_BYTES = 1 };
 enum { PN_INDEX_FILE_NAME = 1, PN_INDEX_FILE_SIZE = 2 };
 enum { PN_INDEX_DETAILS_TYPE = 1, PN_INDEX_DETAILS_MESSAGE = 2 };
 
-/* The first entry of that name. False if there is none. */
+/* The next or the first entry of that name. False if there is none. */
+bool pn_index_section_next(pn_cursor *section, const char *name, pn_bytes *entry);
 bool pn_index_section_find(pn_bytes section, const char *name, pn_bytes *entry);
 
 /* A stored section, with `base` given to each entry that has none. False if it is malformed. */

@@ -31,6 +31,7 @@ typedef enum pn_transaction_kind {
 /* New fragments have no ids here. */
 enum { PN_APPEND_FRAGMENTS = 1 };
 enum { PN_OVERWRITE_FRAGMENTS = 1, PN_OVERWRITE_FIELDS = 2, PN_OVERWRITE_SCHEMA_METADATA = 3 };
+enum { PN_CREATE_INDEX_ADDED = 1, PN_CREATE_INDEX_REMOVED = 2 }; /* IndexMetadata messages */
 enum { PN_RESTORE_VERSION = 1 };
 enum { PN_MERGE_PRESERVES_NULLABILITY = 4 };
 enum { PN_PROJECT_PRESERVES_NULLABILITY = 2 };

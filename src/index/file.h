@@ -5,6 +5,11 @@
 #include "file/file.h"
 #include "index/list.h"
 
+/* Whether a failure says only that an index cannot be used. */
+static inline bool pn_is_index_trouble(pennon_status status) {
+    return status == PENNON_UNSUPPORTED || status == PENNON_CORRUPT || status == PENNON_NOT_FOUND;
+}
+
 /* An open file, for one thread. What it knows of the file comes through the cache. */
 typedef struct pn_index_file {
     const pn_field *schema; /* with the file's metadata; see pn_field_metadata() */

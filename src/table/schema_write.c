@@ -33,6 +33,7 @@ static const pn_field BLOB_PARTS[] = {
 typedef struct schema_writer {
     pn_proto_writer out;
     pn_format format;
+    bool takes_any_name;
     int32_t next_id;
     pn_mismatches bad_fields; /* what the user has to put right */
     pn_mismatches bad_types;  /* what Lance has no type for */
@@ -211,7 +212,7 @@ static void put_children(schema_writer *self, const pn_trail *parent, const pn_t
     pn_name_index names = {.type = type};
     for (size_t i = 0; i < type->child_count; i++) {
         const pn_trail child = {parent, &type->children[i]};
-        if (!parent) check_column_name(self, &child);
+        if (!parent && !self->takes_any_name) check_column_name(self, &child);
         if (pn_name_index_find(&names, child.field->name, SIZE_MAX) != i)
             pn_mismatches_add(&self->bad_fields, &child, "is there twice");
         put_field(self, &child, parent_id);
@@ -246,6 +247,15 @@ pennon_status pn_schema_write(pn_arena *arena, const pn_field *schema, pn_format
     schema_writer self = {.format = format};
     put_children(&self, NULL, &schema->type, PN_NO_FIELD_ID);
     put_metadata(&self.out, PN_SCHEMA_METADATA, schema, &(stored_form){0});
+    const pennon_status kept = keep_message(arena, &self.out, out, error);
+    PN_TRY(report(&self, error));
+    return kept;
+}
+
+pennon_status pn_schema_write_for_index(pn_arena *arena, const pn_field *schema, pn_format format,
+                                        pn_bytes *out, pennon_error *error) {
+    schema_writer self = {.format = format, .takes_any_name = true};
+    put_children(&self, NULL, &schema->type, PN_NO_FIELD_ID);
     const pennon_status kept = keep_message(arena, &self.out, out, error);
     PN_TRY(report(&self, error));
     return kept;

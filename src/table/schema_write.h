@@ -11,6 +11,10 @@
 PN_STATUS pn_schema_write(pn_arena *arena, const pn_field *schema, pn_format format, pn_bytes *out,
                           pennon_error *error);
 
+/* The fields of an index's file, whose columns may have names such as _rowid. */
+PN_STATUS pn_schema_write_for_index(pn_arena *arena, const pn_field *schema, pn_format format,
+                                    pn_bytes *out, pennon_error *error);
+
 /* That of an existing table, copied byte for byte from its Manifest message. */
 PN_STATUS pn_schema_extract(pn_arena *arena, pn_bytes manifest, pn_bytes *out, pennon_error *error);
 

@@ -20,6 +20,7 @@ COMMANDS = [
     *("scan", "take", "nearest", "count", "info", "schema", "versions", "tags", "branches"),
     *("indexes", "ls", "check", "verify", "plan", "run", "finish", "write", "restore"),
     *(f"{noun} {verb}" for noun in ("tag", "branch", "namespace") for verb in ("create", "delete")),
+    *(f"index {verb}" for verb in ("create", "update", "delete")),
     "drop",
 ]
 DOCS = "category = 'docs'"

@@ -154,9 +154,11 @@ static pennon_status judge(pn_scalar_probe *probe, const pn_scalar_kind *kind, i
                            verdict *out) {
     const pn_segment *segment = probe->segment;
     PN_TRY(pn_scalar_probe_open(probe, kind->entry_file));
-    /* A merge keeps old keys, and a release that wrote them did not write format 2.2 by default. */
-    out->may_have_old_keys =
-        (segment->doubts & PN_MAY_HAVE_OLD_KEYS) || probe->file.reader.file->format < PN_FORMAT_2_2;
+    /* A merge keeps old keys, and a release that wrote them did not write format 2.2 by default.
+     * A file with checksums is Pennon's, which takes its keys from the column. */
+    const pn_file *file = probe->file.reader.file;
+    out->may_have_old_keys = (segment->doubts & PN_MAY_HAVE_OLD_KEYS) ||
+                             (file->format < PN_FORMAT_2_2 && !file->checksums);
     out->is_whole = true;
     bool is_doubtful = segment->doubts & PN_MAY_LACK_ROWS;
     if (segment->kind == PN_INDEX_BTREE) {

@@ -36,11 +36,6 @@ PN_STATUS pn_index_lookup_init(pn_index_lookup *lookup, const pn_snapshot *snaps
                                pn_workspace *work, pennon_error *error);
 void pn_index_lookup_release(pn_index_lookup *lookup);
 
-/* Whether a failure says only that an index cannot be used. */
-static inline bool pn_is_index_trouble(pennon_status status) {
-    return status == PENNON_UNSUPPORTED || status == PENNON_CORRUPT || status == PENNON_NOT_FOUND;
-}
-
 /* Whether an index takes questions about a field's values, or about the labels in its lists. */
 bool pn_index_serves(const pn_index *index, int32_t field_id, bool labels);
 

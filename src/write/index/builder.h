@@ -11,7 +11,7 @@
 #define PN_NO_ROW UINT64_MAX
 
 /* Where a compaction has put the rows. Any thread may call it. It replaces each address of a live
- * row in a rewritten fragment by the new one, and leaves those of other fragments. */
+ * row in a rewritten fragment by the new one, and leaves any other number. */
 typedef struct pn_row_moves {
     void (*follow)(const void *user, uint64_t *addresses, size_t count);
     const void *user;
@@ -47,6 +47,9 @@ typedef struct pn_index_build {
     uint64_t version;        /* of the files' layout */
     pn_proto_writer details; /* the message of `details_type` */
 
+    size_t workers;
+    const pn_old_segments *old; /* NULL for a new index */
+    const uint8_t *covered;     /* as in a pn_segment; NULL for all fragments */
     const char *directory;
     pn_proto_writer files; /* of the entry; see file_writer.h */
 } pn_index_build;
@@ -76,6 +79,10 @@ typedef struct pn_index_builder {
      * cannot be updated, and the index is left as it is. */
     pennon_status (*can_merge)(const pn_snapshot *table, const pn_segment *model,
                                const pn_segment *other, bool *out, pennon_error *error);
+
+    /* Whether a field of the table suits it, and what would, such as "a list". Both may be NULL. */
+    bool (*can_index)(const pn_field *field);
+    const char *wanted_column;
 } pn_index_builder;
 
 /* The table of them is in builders.c. The first refuses an unknown type, and names the known ones.
@@ -84,11 +91,20 @@ PN_STATUS pn_index_builder_find(const char *type, const pn_index_builder **out,
                                 pennon_error *error);
 const pn_index_builder *pn_index_builder_of(pn_index_kind kind);
 
+/* Refuses a setting that the builder lacks, and one that is given twice. */
+PN_STATUS pn_index_settings_check(const pn_index_builder *builder, const pennon_option *settings,
+                                  size_t count, pennon_error *error);
 /* NULL if it was not given. */
 const char *pn_index_setting(const pn_index_build *build, const char *name);
 /* A whole number from `least` to `most`. *value stays as it is if none was given. */
 PN_STATUS pn_index_setting_number(const pn_index_build *build, const char *name, uint64_t least,
                                   uint64_t most, uint64_t *value, pennon_error *error);
+
+/* Likewise from 1 on. An update keeps the number that the old segment's `file` has under
+ * `key` in its metadata, if it can be read. */
+PN_STATUS pn_index_setting_kept(const pn_index_build *build, const char *name, const char *file,
+                                const char *key, uint64_t most, uint64_t *value,
+                                pennon_error *error);
 
 /* Replaces names that one of the old segments has stored by those that the new one is to store, and
  * by PN_NO_ROW where the entry is stale: its row is deleted, or is in a fragment that this segment

@@ -1,5 +1,5 @@
 /* The rows that a builder reads: each live row of its fragments, with its name. A value is null
- * wherever a struct around it is, and a dictionary comes as its values. */
+ * wherever a struct around it is, and JSON comes as the large binaries that are stored. */
 #ifndef PN_WRITE_INDEX_ROWS_H
 #define PN_WRITE_INDEX_ROWS_H
 

@@ -51,6 +51,10 @@ PN_STATUS pn_segment_remap(const pn_compacted *compacted, const pn_index *index,
                            const pn_segment *segment, const uint8_t *covered, pn_new_segment *out,
                            pennon_error *error);
 
+/* Puts the fragments of an entry. It sorts the ids. */
+PN_STATUS pn_put_index_coverage(pn_proto_writer *entry, uint32_t *ids, size_t count,
+                                pennon_error *error);
+
 /* Tries to delete the files of a segment that was not committed, even after a cancellation. */
 void pn_new_segment_discard(const pn_snapshot *table, const pn_new_segment *segment);
 void pn_new_segment_release(pn_new_segment *segment);
