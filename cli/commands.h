@@ -13,6 +13,8 @@ int run_index_update(const arguments *given);
 int run_index_delete(const arguments *given);
 
 /* inspect.c */
+/* Ends the stream, and returns how many rows it had. */
+uint64_t print_listing(struct ArrowArrayStream *stream, print_options how);
 int run_info(const arguments *given);
 int run_schema(const arguments *given);
 int run_versions(const arguments *given);
@@ -29,6 +31,9 @@ int run_count(const arguments *given);
 int run_plan(const arguments *given);
 int run_stored_plan(const arguments *given);
 int run_finish(const arguments *given);
+
+/* maintain.c */
+int run_cleanup(const arguments *given);
 
 /* write.c */
 int run_write(const arguments *given);

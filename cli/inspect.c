@@ -57,7 +57,7 @@ static void require_stream(struct ArrowArrayStream *stream, int code) {
 
 /* Prints and releases the stream, and returns how many rows it had. A table without rows would be
  * only a heading, so it is left out. */
-static uint64_t print_listing(struct ArrowArrayStream *stream, print_options how) {
+uint64_t print_listing(struct ArrowArrayStream *stream, print_options how) {
     struct ArrowSchema schema;
     struct ArrowArray batch;
     require_stream(stream, stream->get_schema(stream, &schema));

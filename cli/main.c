@@ -35,6 +35,7 @@ const command all_commands[] = {
     {"finish", run_finish, GROUP_OUTPUTS | PRINTS, "PLAN.json", "OUTPUT...", "Make a plan's result from the outputs of its splits", "plan.json part-*.arrows"},
     {"write", run_write, GROUP_WRITE | GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK, "TABLE", "--from FILE", "Create a table from Arrow data, add rows to it or replace them", "items.lance --from rows.arrows --mode append"},
     {"restore", run_restore, OPENS | PRINTS, "TABLE", "(--version N | --tag NAME | --as-of TIME)", "Make an earlier version the latest again", "items.lance --version 3"},
+    {"cleanup", run_cleanup, GROUP_CLEANUP | GROUP_BRANCH | REACHES | PRINTS, "TABLE", "", "Remove old versions, and the files that nothing needs", "items.lance --older-than 30d --dry-run"},
     {"tag create", run_tag_create, GROUP_NAME | GROUP_NEW_TAG | OPENS, "TABLE", "NAME", "Name a version", "items.lance candidate --version 3"},
     {"tag delete", run_tag_delete, GROUP_NAME | REACHES, "TABLE", "NAME", "Delete a tag", "items.lance candidate"},
     {"branch create", run_branch_create, GROUP_NAME | OPENS, "TABLE", "NAME", "Start a branch at a version", "items.lance trial"},

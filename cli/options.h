@@ -26,6 +26,7 @@ enum {
     GROUP_OUTPUTS = 1 << 17, /* also any number of files after the operand */
     GROUP_CACHE = 1 << 18,
     GROUP_WRITE = 1 << 19,
+    GROUP_CLEANUP = 1 << 30,
     GROUP_NEW_TAG = 1 << 20,
     GROUP_INDEX = 1 << 21,
     GROUP_NAME = 1 << 22 /* no option, but a NAME after the operand */
@@ -80,6 +81,9 @@ enum {
     X(INDEX_NAME, INDEX, "--name", "NAME", "", "The index's name (default: the column's, with _idx)") \
     X(INDEX_REPLACE, INDEX, "--replace", NULL, "force", "Replace an index of that name") \
     X(INDEX_SETTING, INDEX, "--setting", "K=V", "param", "A setting of the type; may be repeated") \
+    X(OLDER_THAN, CLEANUP, "--older-than", "AGE", "age retention keep", "Remove versions superseded that long ago, such as 12h (default: 14d)") \
+    X(DRY_RUN, CLEANUP, "--dry-run", NULL, "n explain", "Only say what would be removed") \
+    X(LIST, CLEANUP, "--list", NULL, "verbose files", "Print each file instead of the totals") \
     X(VERSION, PIN, "--version", "N", "v", "Use version N, not the latest") \
     X(TAG, PIN, "--tag", "NAME", "t", "Use the version that the tag names") \
     X(AS_OF, PIN, "--as-of", "TIME", "timestamp time at", "Use the latest version at TIME (2025-03-01T12:00Z)") \

@@ -50,6 +50,19 @@ uint64_t parse_byte_size(const char *word, const char *label) {
     return (uint64_t)bytes;
 }
 
+uint64_t parse_age(const char *word, const char *label) {
+    static const char units[] = "smhd";
+    static const double seconds[] = {1, 60, 3600, 86400};
+    if (strcmp(word, "0") == 0) return 0;
+    char *end;
+    double number = strtod(word, &end);
+    const char *unit = end[0] && !end[1] ? strchr(units, end[0]) : NULL;
+    if (!unit || end == word || (size_t)(end - word) != strspn(word, "0123456789."))
+        wrong_call("%s takes an age such as 90s, 30m, 12h or 14d, not '%s'", label, word);
+    double nanoseconds = number * seconds[unit - units] * 1e9;
+    return nanoseconds < 0x1p63 ? (uint64_t)nanoseconds : INT64_MAX;
+}
+
 static uint64_t read_row(const list *rows, size_t i) {
     span word = rows->items[i].word;
     uint64_t row;

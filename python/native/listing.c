@@ -66,8 +66,8 @@ static PyObject *read_rows(struct ArrowArrayStream *stream) {
     return rows;
 }
 
-static PyObject *finish_listing(pennon_status status, struct ArrowArrayStream *stream,
-                                const pennon_error *error) {
+PyObject *py_finish_listing(pennon_status status, struct ArrowArrayStream *stream,
+                            const pennon_error *error) {
     if (status != PENNON_OK) return py_raise(error);
     PyObject *rows = read_rows(stream);
     stream->release(stream);
@@ -83,7 +83,7 @@ static PyObject *list_with(list_fn *list, PyObject *capsule) {
     pennon_status status;
     pennon_error error;
     WITHOUT_GIL(status = list(dataset, &stream, &error));
-    return finish_listing(status, &stream, &error);
+    return py_finish_listing(status, &stream, &error);
 }
 
 static PyObject *versions(PyObject *Py_UNUSED(module), PyObject *capsule) {
@@ -111,7 +111,7 @@ static PyObject *verify(PyObject *Py_UNUSED(module), PyObject *capsule) {
     pennon_status status;
     pennon_error error;
     WITHOUT_GIL(status = pennon_dataset_verify(dataset, &options, &stream, &error));
-    return finish_listing(status, &stream, &error);
+    return py_finish_listing(status, &stream, &error);
 }
 
 static PyObject *contents(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -128,7 +128,7 @@ static PyObject *contents(PyObject *Py_UNUSED(module), PyObject *arguments) {
         WITHOUT_GIL(
             status = (wants_tables ? pennon_catalog_list_tables : pennon_catalog_list_namespaces)(
                 catalog, levels.items, levels.count, &stream, &error));
-        result = finish_listing(status, &stream, &error);
+        result = py_finish_listing(status, &stream, &error);
     }
     py_names_release(&levels);
     return result;

@@ -38,6 +38,7 @@ extern PyMethodDef py_history_functions[];
 extern PyMethodDef py_index_functions[];
 extern PyMethodDef py_join_functions[];
 extern PyMethodDef py_listing_functions[];
+extern PyMethodDef py_maintain_functions[];
 extern PyMethodDef py_plan_functions[];
 extern PyMethodDef py_run_functions[];
 extern PyMethodDef py_schema_functions[];
@@ -51,6 +52,11 @@ PyObject *py_raise_stream_error(struct ArrowArrayStream *stream, const char *wha
 bool py_invalid(const char *format, ...);
 /* TypeError: "`name` must be `expected`, not <the type of `found`>". */
 bool py_wrong_type(const char *name, const char *expected, PyObject *found);
+
+/* listing.c. The rows of a stream as a list of dicts, or the error unless `status` is PENNON_OK. */
+
+PyObject *py_finish_listing(pennon_status status, struct ArrowArrayStream *stream,
+                            const pennon_error *error);
 
 /* plan.c */
 

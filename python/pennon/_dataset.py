@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         Data,
         Index,
         Problem,
+        Removed,
         Rows,
         Tag,
         Vectors,
@@ -187,6 +188,22 @@ class Dataset:
     def delete_branch(self, name: str) -> None:
         """Deletes a branch of the table with its versions, unless a tag or a branch needs it."""
         _native.delete_branch(self._handle, name)
+
+    def cleanup(self, older_than: timedelta | None = None, *, dry_run: bool = False) -> Removed:
+        """Removes the branch's old versions, with the files that only they need, and says which.
+
+        A version is old once its successor is `older_than` old, by default 14 days. The latest
+        stays, as do those that a tag names or a branch starts from. A file that no version names
+        stays for at least 7 days, since a write may be under way. `dry_run` removes nothing.
+        """
+        from pennon._time import age_nanoseconds
+
+        rows = _native.cleanup(self._handle, age_nanoseconds(older_than, "older_than"), dry_run)
+        return {
+            "versions": sorted({row["version"] for row in rows} - {None}),
+            "files": [row["path"] for row in rows],
+            "bytes": sum(row["bytes"] for row in rows),
+        }
 
     def _like(self, handle: _native.DatasetHandle) -> Dataset:
         """Another version of this table, reached in the same way."""

@@ -79,6 +79,11 @@ def describe(dataset: DatasetHandle, /) -> tuple[str, int, str | None, int, int]
 def dataset_schema(dataset: DatasetHandle, /) -> object: ...
 def check(dataset: DatasetHandle, schema: ArrowSchema, /) -> None: ...
 
+# maintain.c
+def cleanup(
+    dataset: DatasetHandle, older_than_ns: int | None, dry_run: bool, /
+) -> list[dict[str, Any]]: ...
+
 # history.c
 def create_index(
     dataset: DatasetHandle,

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta, timezone
 
 from pennon import _native
+from pennon._errors import InvalidArgumentError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
@@ -27,6 +28,13 @@ def duration_parts(duration: timedelta | None, name: str) -> tuple[int, int] | N
         raise TypeError(f"{name} must be a timedelta, not {type(duration).__name__}")
     nanoseconds = duration.microseconds * 1000 + getattr(duration, "nanoseconds", 0)
     return duration.days * 86_400 + duration.seconds, nanoseconds
+
+
+def age_nanoseconds(age: timedelta | None, name: str) -> int | None:
+    parts = duration_parts(age, name)
+    if parts is not None and parts[0] < 0:
+        raise InvalidArgumentError(f"{name} must not be negative")
+    return None if parts is None else min(parts[0] * 10**9 + parts[1], 2**63 - 1)
 
 
 def instant_parts(time: datetime | None, name: str) -> tuple[int, int] | None:

@@ -84,6 +84,12 @@ class Problem(TypedDict):
     problem: str
 
 
+class Removed(TypedDict):
+    versions: list[int]
+    files: list[str]  # below the directory of the table or branch, with the versions' manifests
+    bytes: int
+
+
 class Counters(TypedDict):
     bytes_read: int
     requests: int

@@ -35,8 +35,7 @@ static bool read_number(const char **text, uint64_t *out) {
     return *text != start;
 }
 
-/* 0 for a name that is not an attached manifest's. */
-static uint64_t version_of(const char *name) {
+uint64_t pn_version_of_name(const char *name) {
     const char *rest = name;
     uint64_t number = 0;
     if (!read_number(&rest, &number) || strcmp(rest, ".manifest") != 0) return 0;
@@ -82,7 +81,7 @@ static pennon_status visit_names(const pn_history *history, pn_visit_fn visit, v
 }
 
 static pennon_status collect_version(void *versions, const char *name, pennon_error *error) {
-    uint64_t version = version_of(name);
+    uint64_t version = pn_version_of_name(name);
     return version ? pn_buffer_append(versions, &version, sizeof version, error) : PENNON_OK;
 }
 
@@ -224,7 +223,7 @@ typedef struct latest {
 static pennon_status keep_highest(void *user, const char *name, pennon_error *error) {
     (void)error;
     latest *found = user;
-    uint64_t version = version_of(name);
+    uint64_t version = pn_version_of_name(name);
     if (version == 0) return PENNON_OK;
     bool is_inverted = strcspn(name, ".") == INVERTED_DIGITS;
     found->is_certain =

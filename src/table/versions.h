@@ -23,6 +23,9 @@ static inline pn_history pn_history_of_branch(const pn_branch *branch, pn_arena 
     return (pn_history){branch->store, scratch, branch->directory, branch->registry, branch->name};
 }
 
+/* 0 for a name in _versions/ that is not an attached manifest's. */
+uint64_t pn_version_of_name(const char *name);
+
 /* Where a version's manifest belongs: named as the manifest at `sibling` is, or as in a new table
  * if that is NULL. */
 PN_STATUS pn_history_locate(const pn_history *history, uint64_t version, const char *sibling,

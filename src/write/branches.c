@@ -190,6 +190,7 @@ static pennon_status create(creation *self, pennon_dataset **out, pennon_error *
     PN_TRY(check_vacant(self, error));
     PN_TRY(pn_base_check(parent, error));
     PN_TRY(create_ref(self, error));
+    PN_TRY(pn_base_check(parent, error)); /* a cleanup may have begun before the ref was there */
     PN_TRY(write_transaction(self, error));
     pn_manifest_draft draft;
     pennon_status status = draft_clone(self, &draft, error);

@@ -80,7 +80,7 @@ static pennon_status open_draft(pn_publisher *self, const pn_manifest_draft *dra
     return status;
 }
 
-static int64_t now_ns(void) {
+int64_t pn_commit_time_ns(void) {
     struct timespec now;
     (void)clock_gettime(CLOCK_REALTIME, &now);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
@@ -101,7 +101,7 @@ pennon_status pn_publish(pn_publisher *self, pn_manifest_draft *draft, const cha
     *out = NULL;
     if (draft->version > INT64_MAX)
         return pn_unsupported(error, PENNON_REASON_LIMIT, "the table has used up its versions");
-    draft->committed_ns = now_ns();
+    draft->committed_ns = pn_commit_time_ns();
     draft->transaction = pn_buffer_bytes(&self->transaction.bytes);
     draft->transaction_file = self->transaction_file;
     PN_TRY(pn_cancel_scope_check(error));
@@ -119,19 +119,33 @@ pennon_status pn_publish(pn_publisher *self, pn_manifest_draft *draft, const cha
     return outcome == PN_UNKNOWN ? in_doubt(draft->version, error) : status;
 }
 
-/* A stale hint can make Lance commit into a gap, and none at all cannot. A power cut may leave it
- * empty, or one version behind, as a crash just before this would. */
-void pn_hint_replace(const pn_history *history, uint64_t version) {
+typedef pennon_status put_fn(pn_store *store, const char *location, pn_bytes content,
+                             pennon_error *error);
+
+/* A stale hint can make Lance commit into a gap, and none at all cannot. */
+static pennon_status put_hint(const pn_history *history, uint64_t version, put_fn *put,
+                              pennon_error *error) {
     char text[48];
     (void)snprintf(text, sizeof text, "{\"version\":%" PRIu64 "}", version);
     const char *location;
     bool lists_in_order;
-    if (pn_store_lists_in_order(history->store, history->directory, &lists_in_order, NULL) !=
-            PENNON_OK ||
-        lists_in_order || pn_history_locate_hint(history, &location, NULL) != PENNON_OK)
-        return;
-    if (pn_store_put_unsynced(history->store, location, pn_bytes_of(text), NULL) != PENNON_OK)
-        discard(history->store, location);
+    PN_TRY(pn_store_lists_in_order(history->store, history->directory, &lists_in_order, error));
+    if (lists_in_order) return PENNON_OK;
+    PN_TRY(pn_history_locate_hint(history, &location, error));
+    if (put(history->store, location, pn_bytes_of(text), NULL) == PENNON_OK) return PENNON_OK;
+    const pn_cancel_scope *scope = pn_cancel_scope_swap(NULL);
+    const pennon_status status = pn_store_delete(history->store, &location, 1, error);
+    pn_cancel_scope_swap(scope);
+    return status;
+}
+
+/* A power cut may leave it empty, or one version behind, as a crash just before this would. */
+void pn_hint_replace(const pn_history *history, uint64_t version) {
+    (void)put_hint(history, version, pn_store_put_unsynced, NULL);
+}
+
+pennon_status pn_hint_secure(const pn_history *history, uint64_t version, pennon_error *error) {
+    return put_hint(history, version, pn_store_put, error);
 }
 
 /* A successor that lacks the version's file may have removed it, unless it only appended or was

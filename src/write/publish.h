@@ -15,6 +15,9 @@ typedef struct pn_publisher {
     bool is_in_use;                                      /* a version names it, or may */
 } pn_publisher;
 
+/* The present, as a manifest records it. */
+int64_t pn_commit_time_ns(void);
+
 /* The start of a transaction, which its operation is to follow. */
 pn_proto_writer pn_transaction_begin(uint64_t read_version, const uint8_t *uuid);
 
@@ -33,7 +36,9 @@ PN_STATUS pn_publish(pn_publisher *self, pn_manifest_draft *draft, const char *s
 /* Deletes the transaction's file if no version came of it. */
 void pn_publisher_release(pn_publisher *self);
 
-/* Where the store has a version hint. If it cannot be written, it is deleted. */
+/* Where the store has a version hint. If it cannot be written, it is deleted. The first is
+ * durable, and fails if a stale one may be left. */
+PN_STATUS pn_hint_secure(const pn_history *history, uint64_t version, pennon_error *error);
 void pn_hint_replace(const pn_history *history, uint64_t version);
 
 /* Follows a commit. It replaces the version hint, and fails with PENNON_OUTCOME_UNKNOWN if the
