@@ -22,6 +22,7 @@ from bench import (
     scaling,
     spark,
     training_sets,
+    writing,
 )
 from bench.data import Data
 from bench.machine import cores, hardware
@@ -34,6 +35,7 @@ from bench.suite import Setup, Suite
 SUITES: list[Suite] = [
     *local.SUITES,
     *scaling.SUITES,
+    *writing.SUITES,
     appending.SUITE,
     *footprint.SUITES,
     spark.SUITE,

@@ -143,8 +143,7 @@ static pennon_status blank_nulls(pn_page_work *work, pennon_error *error) {
     pn_rows nulls;
     PN_TRY(find_nulls(work, &work->encoder->scratch, &nulls, error));
     work->null_count = nulls.count;
-    if (nulls.count == values->length) return PENNON_OK;
-    if (values->layout == PN_LAYOUT_FIXED) {
+    if (values->layout == PN_LAYOUT_FIXED && nulls.count < values->length) {
         repeat_values(values, nulls);
     } else if (values->layout == PN_LAYOUT_BYTES) {
         empty_strings(values, nulls);
@@ -170,11 +169,18 @@ pn_encoding pn_level_encoding(const pn_page_work *work, const pn_array *levels, 
     return (pn_encoding){.kind = PN_ENCODING_RLE, .bits = 16};
 }
 
-static pennon_status write_layout(pn_page_work *work, pennon_error *error) {
+/* Older readers lose their way in the lists of such a page, so null items are stored if they can
+ * be. */
+static bool is_without_values(const pn_page_work *work) {
     const pn_array *values = work->values;
+    if (values->length == 0 || values->layout == PN_LAYOUT_NULL || pn_has_no_fields(values))
+        return true;
+    return work->null_count == values->length &&
+           (!work->layers.max_rep || (work->dictionary && work->dictionary->length == 0));
+}
 
-    if (work->null_count == values->length || pn_has_no_fields(values) || pn_is_constant(work))
-        return pn_constant_write(work, error);
+static pennon_status write_layout(pn_page_work *work, pennon_error *error) {
+    if (is_without_values(work) || pn_is_constant(work)) return pn_constant_write(work, error);
     pn_value_plan plan;
     bool was_written = false;
     PN_TRY(pn_plan_chunks(work, &plan, error));

@@ -26,7 +26,7 @@ typedef struct handicaps {
 static const handicaps FAST = {
     .packed = 105, .runs = 130, .dictionary = 125, .fsst = 120, .general = 200};
 static const handicaps SMALL = {
-    .packed = 100, .runs = 100, .dictionary = 102, .fsst = 100, .general = 105};
+    .packed = 101, .runs = 101, .dictionary = 102, .fsst = 100, .general = 105};
 
 typedef struct planner {
     pn_page_work *work;
@@ -305,7 +305,7 @@ static bool suits_chunks(const pn_page_work *work) {
         return pn_array_bytes(values) / values->length < LARGE_VALUE;
     const size_t longest =
         work->options.format < PN_FORMAT_2_2 ? LONGEST_IN_CHUNK_2_1 : LONGEST_IN_CHUNK_2_2;
-    return values->values.size / (values->length - work->null_count) < LARGE_VALUE &&
+    return values->values.size / pn_max(values->length - work->null_count, 1) < LARGE_VALUE &&
            longest_string(values) <= longest;
 }
 
@@ -361,7 +361,9 @@ static pennon_status plan_strings(planner *choice, pn_value_plan *best, pennon_e
     pn_page_work *work = choice->work;
     const pn_array *strings = work->values;
     const size_t longest = longest_string(strings);
-    const pn_codec codec = work->options.is_small ? PN_CODEC_ZSTD : PN_CODEC_LZ4;
+    /* Older readers take a null for a damaged LZ4 block. */
+    const pn_codec codec =
+        work->options.is_small || work->null_count ? PN_CODEC_ZSTD : PN_CODEC_LZ4;
     pn_value_plan plan = *best;
     if (longest <= PN_MOST_DEFLATED) {
         PN_TRY(cost_of_compressing(choice, codec, &plan.cost, error));
