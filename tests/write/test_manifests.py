@@ -3,6 +3,7 @@
 import shutil
 
 import lance
+import pyarrow as pa
 import pytest
 
 import pennon
@@ -111,6 +112,42 @@ def test_deletions_inside_the_manifest_are_kept(tmp_path):
     assert judged(tmp_path, "side") == [0, 2, 3, 4]
     pennon.write(rows(5), tmp_path, mode="overwrite")
     assert judged(tmp_path) == [5]
+
+
+def test_managed_blobs_stay_readable_beside_ours(tmp_path):
+    def blobs(*values):
+        return pa.table({"blob": lance.blob_array(values)}, metadata={"lance.blob.managed": "true"})
+
+    values = [b"first", bytes(5 << 20), b"ours", bytes(100_000)]
+    lance.write_dataset(blobs(values[0]), tmp_path)
+    version = lance.write_dataset(blobs(values[1]), tmp_path, mode="append").version
+    assert dict(fields_of(tmp_path, version))[WRITER_FLAGS] & 1 << 14
+    ds = pennon.open(tmp_path).append(blobs(*values[2:]))
+    with pytest.raises(pennon.UnsupportedError, match=r"managed blobs.* start a branch"):
+        ds.create_branch("side")
+    lance.dataset(tmp_path).optimize.compact_files()
+    found = lance.dataset(tmp_path).take_blobs("blob", indices=[0, 1, 2, 3])
+    assert [blob.read() for blob in found] == values
+
+
+def test_an_index_that_awaits_its_remapping_stays_right(tmp_path):
+    theirs = lance.write_dataset(rows(0, 1, 2, 3), tmp_path, max_rows_per_file=2)
+    theirs.create_scalar_index("id", "BTREE")
+    theirs.optimize.compact_files(defer_index_remap=True)
+    ds = pennon.open(tmp_path).append(rows(4))
+    side = ds.create_branch("side")
+    theirs = lance.dataset(tmp_path)
+    for table in ds, side, theirs, theirs.checkout_version(("side", None)):
+        assert table.count_rows("id >= 3") == 2
+
+
+def test_a_branch_reads_its_parents_blob_files(tmp_path):
+    blobs = [b"small", bytes(100_000), bytes(5 << 20)]
+    lance.write_dataset(pa.table({"blob": lance.blob_array(blobs)}), tmp_path)
+    side = pennon.open(tmp_path).create_branch("side")
+    theirs = lance.dataset(tmp_path).checkout_version(("side", None))
+    assert [side.blob("blob", i).read() for i in range(3)] == blobs
+    assert [blob.read() for blob in theirs.take_blobs("blob", indices=[0, 1, 2])] == blobs
 
 
 def test_a_table_with_a_mem_wal_is_refused(tmp_path):
