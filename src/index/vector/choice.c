@@ -1,6 +1,7 @@
 #include "index/vector/choice.h"
 
 #include "base/wire/protobuf.h"
+#include "index/vector/messages.h"
 
 typedef struct chooser {
     const pn_snapshot *snapshot;
@@ -10,16 +11,14 @@ typedef struct chooser {
     const pn_index *silent; /* one whose metric could not be found */
 } chooser;
 
-enum { DETAILS_METRIC = 1 };
-
-/* The metrics are numbered as ours are. A message that lacks one means l2. */
+/* A message that lacks one means l2. */
 bool pn_segment_metric(const pn_segment *segment, pn_metric *out) {
-    pn_proto_field at[DETAILS_METRIC + 1];
+    pn_proto_field at[PN_VECTOR_DETAILS_METRIC + 1];
     if (segment->kind != PN_INDEX_VECTOR || segment->details.size == 0 ||
         !pn_proto_fields(segment->details, at, PN_COUNT(at)) ||
-        at[DETAILS_METRIC].value > PN_HAMMING)
+        at[PN_VECTOR_DETAILS_METRIC].value > PN_HAMMING)
         return false;
-    *out = (pn_metric)at[DETAILS_METRIC].value;
+    *out = (pn_metric)at[PN_VECTOR_DETAILS_METRIC].value;
     return true;
 }
 

@@ -1,11 +1,9 @@
 /* The parameters are JSON. One that we do not know may change what the codes mean, so it makes the
- * segment one that is not read.
- *
- *   Tensor message   1 type (0 bfloat16, 1 float16, 2 float32, 3 float64, 4 uint8), 2 shape, 3 data
- */
+ * segment one that is not read. */
 #include "index/vector/coding.h"
 
 #include "base/wire/protobuf.h"
+#include "index/vector/messages.h"
 #include "vector/column.h"
 
 #define KNOW_ONLY(in, json, ...) \
@@ -16,24 +14,35 @@ const char *pn_coding_column(pn_coding coding) {
     return names[coding];
 }
 
-enum { TENSOR_TYPE = 1, TENSOR_SHAPE = 2, TENSOR_DATA = 3 };
+static const pn_element ELEMENTS[] = {PN_ELEMENT_BFLOAT16, PN_ELEMENT_FLOAT16, PN_ELEMENT_FLOAT32,
+                                      PN_ELEMENT_FLOAT64, PN_ELEMENT_UINT8};
 
 pennon_status pn_tensor_parse(pn_bytes message, pn_tensor *out, pennon_error *error) {
-    static const pn_element ELEMENTS[] = {PN_ELEMENT_BFLOAT16, PN_ELEMENT_FLOAT16,
-                                          PN_ELEMENT_FLOAT32, PN_ELEMENT_FLOAT64, PN_ELEMENT_UINT8};
-    pn_proto_field at[TENSOR_DATA + 1];
+    pn_proto_field at[PN_TENSOR_DATA + 1];
     if (!pn_proto_fields(message, at, PN_COUNT(at)))
         return pn_corrupt(error, "a matrix is malformed");
-    if (at[TENSOR_TYPE].value >= PN_COUNT(ELEMENTS))
+    if (at[PN_TENSOR_TYPE].value >= PN_COUNT(ELEMENTS))
         return pn_unread(error, "it holds numbers of a type that is not read");
-    pn_cursor shape = pn_cursor_over(at[TENSOR_SHAPE].varints);
-    *out = (pn_tensor){.element = ELEMENTS[at[TENSOR_TYPE].value], .data = at[TENSOR_DATA].bytes};
+    pn_cursor shape = pn_cursor_over(at[PN_TENSOR_SHAPE].varints);
+    *out = (pn_tensor){.element = ELEMENTS[at[PN_TENSOR_TYPE].value],
+                       .data = at[PN_TENSOR_DATA].bytes};
     out->rows = pn_cursor_varint(&shape);
     out->columns = pn_cursor_varint(&shape);
     uint64_t size = pn_times(pn_times(out->rows, out->columns), pn_element_width(out->element));
     if (shape.overrun || shape.left || size != out->data.size)
         return pn_corrupt(error, "a matrix does not have the size of its shape");
     return PENNON_OK;
+}
+
+void pn_tensor_put(pn_proto_writer *out, const pn_tensor *tensor) {
+    for (size_t type = 0; type < PN_COUNT(ELEMENTS); type++) {
+        if (ELEMENTS[type] == tensor->element) pn_proto_put_uint(out, PN_TENSOR_TYPE, type);
+    }
+    const size_t shape = pn_proto_begin(out, PN_TENSOR_SHAPE);
+    pn_proto_put_varint(out, tensor->rows);
+    pn_proto_put_varint(out, tensor->columns);
+    pn_proto_end(out, shape);
+    pn_proto_put_bytes(out, PN_TENSOR_DATA, tensor->data);
 }
 
 float *pn_tensor_floats(const pn_tensor *tensor, pn_arena *arena) {
@@ -138,8 +147,10 @@ static pennon_status read_sq(pn_vector_model *model, const json_t *json, pn_json
     const json_t *low = json_object_get(bounds, "start"), *high = json_object_get(bounds, "end");
     if (!json_is_number(low) || !json_is_number(high))
         return pn_unread(in->error, "its codes have no finite range");
-    double step = (json_number_value(high) - json_number_value(low)) / 255;
-    model->middle = (float)(json_number_value(low) + 128 * step);
+    model->low = json_number_value(low);
+    model->high = json_number_value(high);
+    double step = (model->high - model->low) / 255;
+    model->middle = (float)(model->low + 128 * step);
     model->step = (float)step;
     model->code_width = model->dimension;
     return PENNON_OK;
@@ -205,7 +216,7 @@ static pennon_status read_parameters(pn_vector_model *model, pn_index_file *file
 }
 
 pennon_status pn_coding_read(pn_vector_model *model, pn_index_file *file, pennon_error *error) {
-    pn_bytes text = pn_field_metadata(file->schema, "storage_metadata");
+    pn_bytes text = pn_field_metadata(file->schema, PN_CODING_KEY);
     if (!text.data) return pn_unread(error, "it is laid out in an old way");
     json_t *list, *json = NULL;
     PN_TRY(pn_json_parse((const char *)text.data, text.size, &list, error));

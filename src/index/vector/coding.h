@@ -3,6 +3,7 @@
 #define PN_INDEX_VECTOR_CODING_H
 
 #include "base/wire/json.h"
+#include "base/wire/protobuf_write.h"
 #include "index/vector/model.h"
 
 /* For what becomes a model's obstacle. */
@@ -23,6 +24,7 @@ typedef struct pn_tensor {
 } pn_tensor;
 
 PN_STATUS pn_tensor_parse(pn_bytes message, pn_tensor *out, pennon_error *error);
+void pn_tensor_put(pn_proto_writer *out, const pn_tensor *tensor);
 /* PN_SLACK bytes follow them. NULL when memory runs out. */
 float *pn_tensor_floats(const pn_tensor *tensor, pn_arena *arena);
 

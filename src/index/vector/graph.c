@@ -1,8 +1,6 @@
 /* The file has a row for each node of each level, level 0 first: its number, and its links. */
 #include "index/vector/graph.h"
 
-#include <math.h>
-
 /* A single greedy path through the upper levels often ends in the wrong cluster. */
 enum { UPPER_WIDTH = 16 };
 
@@ -33,8 +31,8 @@ static bool all_below(const pn_array *array, size_t end) {
 
 pennon_status pn_graph_read(pn_index_file *file, pn_rows entries, size_t node_count, pn_graph *out,
                             pennon_error *error) {
-    const pn_field *nodes = pn_index_file_column(file, "__vector_id");
-    const pn_field *links = pn_index_file_column(file, "__neighbors");
+    const pn_field *nodes = pn_index_file_column(file, PN_GRAPH_NODES);
+    const pn_field *links = pn_index_file_column(file, PN_GRAPH_LINKS);
     if (!nodes || nodes->type.id != PN_UINT32 || !links || links->type.id != PN_LIST ||
         links->type.children->type.id != PN_UINT32 || entries.count / PN_MOST_LEVELS > node_count)
         return pn_corrupt(error, "its graph is malformed");
@@ -53,7 +51,8 @@ void pn_graph_release(pn_graph *graph) {
     pn_array_release(&graph->links);
 }
 
-static pn_rows links_of(const pn_graph *graph, size_t level, uint32_t node) {
+pn_rows pn_graph_links(const void *stored, size_t level, uint32_t node) {
+    const pn_graph *graph = stored;
     size_t entry = node;
     if (level) {
         const uint32_t *nodes = numbers_of(&graph->nodes);
@@ -67,71 +66,20 @@ static pn_rows links_of(const pn_graph *graph, size_t level, uint32_t node) {
     return count ? (pn_rows){0, count, numbers_of(graph->links.children) + start} : (pn_rows){0};
 }
 
-typedef struct beam {
-    pn_visit *visits;
-    size_t count, width;
-    size_t next; /* every visit before it is expanded */
-} beam;
-
-static void insert(beam *near, float distance, uint32_t node) {
-    if (isnan(distance)) distance = INFINITY;
-    if (near->count == near->width) {
-        if (distance >= near->visits[near->count - 1].distance) return;
-        near->count--;
-    }
-    size_t at = 0;
-    for (size_t left = near->count + 1; left > 1; left -= left / 2)
-        at += near->visits[at + left / 2 - 1].distance <= distance ? left / 2 : 0;
-    memmove(near->visits + at + 1, near->visits + at, (near->count++ - at) * sizeof(pn_visit));
-    near->visits[at] = (pn_visit){distance, node, false};
-    near->next = pn_min(near->next, at);
-}
-
-static void visit(pn_walk *walk, pn_rows nodes, beam *near) {
-    uint32_t fresh[PN_MEASURED_AT_ONCE];
-    float distances[PN_MEASURED_AT_ONCE];
-    uint8_t *seen = walk->seen.data;
-    for (size_t done = 0; done < nodes.count;) {
-        size_t count = 0;
-        for (; done < nodes.count && count < PN_MEASURED_AT_ONCE; done++) {
-            uint32_t node = fresh[count] = nodes.picks[done];
-            count += !pn_bit(seen, node);
-            pn_bit_put(seen, node, true);
-        }
-        walk->measure(walk->user, (pn_rows){0, count, fresh}, distances);
-        for (size_t i = 0; i < count; i++) insert(near, distances[i], fresh[i]);
-    }
-}
-
-static void walk_level(const pn_graph *graph, size_t level, pn_walk *walk, beam *near) {
-    memset(walk->seen.data, 0, walk->seen.size);
-    for (size_t i = 0; i < near->count; i++) {
-        near->visits[i].is_expanded = false;
-        pn_bit_put(walk->seen.data, near->visits[i].node, true);
-    }
-    for (near->next = 0; near->next < near->count;) {
-        pn_visit *nearest = &near->visits[near->next++];
-        if (nearest->is_expanded) continue;
-        nearest->is_expanded = true;
-        if (level == 0 && near->next < near->count)
-            __builtin_prefetch(links_of(graph, 0, nearest[1].node).picks);
-        visit(walk, links_of(graph, level, nearest->node), near);
-    }
-}
-
 pennon_status pn_graph_walk(const pn_graph *graph, size_t width, pn_walk *walk,
                             pennon_error *error) {
     PN_TRY(pn_buffer_reset(&walk->seen, pn_bitmap_size(graph->level_starts[1]), error));
     PN_TRY(pn_buffer_reset(&walk->beam, width * sizeof(pn_visit), error));
-    beam near = {.visits = (pn_visit *)walk->beam.data, .width = pn_min(width, UPPER_WIDTH)};
+    pn_beam near = {.visits = (pn_visit *)walk->beam.data, .width = pn_min(width, UPPER_WIDTH)};
     size_t top = graph->level_count - 1;
     const uint32_t *entry = numbers_of(&graph->nodes) + graph->level_starts[top];
     float distance;
     walk->measure(walk->user, (pn_rows){0, 1, entry}, &distance);
-    insert(&near, distance, *entry);
-    for (size_t level = top; level > 0; level--) walk_level(graph, level, walk, &near);
+    pn_beam_insert(&near, distance, *entry);
+    for (size_t level = top; level > 0; level--)
+        pn_beam_walk(pn_graph_links, graph, level, walk, &near);
     near.width = width;
-    walk_level(graph, 0, walk, &near);
+    pn_beam_walk(pn_graph_links, graph, 0, walk, &near);
     walk->beam.size = near.count * sizeof(pn_visit);
     return PENNON_OK;
 }

@@ -4,6 +4,10 @@
 #define PN_INDEX_VECTOR_GRAPH_H
 
 #include "index/file.h"
+#include "index/vector/beam.h"
+
+#define PN_GRAPH_NODES "__vector_id"
+#define PN_GRAPH_LINKS "__neighbors"
 
 enum { PN_MOST_LEVELS = 32 };
 
@@ -20,23 +24,8 @@ PN_STATUS pn_graph_read(pn_index_file *file, pn_rows entries, size_t node_count,
                         pennon_error *error);
 void pn_graph_release(pn_graph *graph);
 
-typedef struct pn_visit {
-    float distance;
-    uint32_t node;
-    bool is_expanded;
-} pn_visit;
-
-/* Writes the distances of at most PN_MEASURED_AT_ONCE nodes, which are in any order. */
-enum { PN_MEASURED_AT_ONCE = 256 };
-typedef void pn_measure_fn(void *user, pn_rows nodes, float *distances);
-
-/* One thread's means of walking. Its buffers start empty, and are its owner's to release. */
-typedef struct pn_walk {
-    pn_measure_fn *measure;
-    void *user;
-    pn_buffer seen;
-    pn_buffer beam; /* of pn_visit, nearest first: the result */
-} pn_walk;
+/* Of a pn_graph; none if the node is not on that level. */
+pn_links_fn pn_graph_links;
 
 /* Looks for the `width` nearest nodes of a graph that has levels. */
 PN_STATUS pn_graph_walk(const pn_graph *graph, size_t width, pn_walk *walk, pennon_error *error);

@@ -4,18 +4,15 @@
  *                   lance:ivf          the number of a global buffer with the centroids, and with
  *                                      the rows of each partition's graph
  *   auxiliary.idx   lance:ivf          likewise, with the rows of each partition's codes
- *                   storage_metadata   a JSON array of one string, which is JSON for coding.c
- *
- *   IVF message     2 first rows, 3 row counts, 4 centroids */
+ *                   storage_metadata   a JSON array of one string, which is JSON for coding.c */
 #include "index/vector/model.h"
 
 #include "base/wire/protobuf.h"
 #include "index/vector/coding.h"
 #include "index/vector/legacy.h"
+#include "index/vector/messages.h"
 #include "storage/location.h"
 #include "vector/column.h"
-
-enum { FIRST_ROWS = 2, ROW_COUNTS, CENTROIDS };
 
 static const struct {
     const char *name;
@@ -37,21 +34,26 @@ typedef struct loader {
     pn_buffer message;
 } loader;
 
+bool pn_vector_model_set_type(pn_vector_model *model, const char *type) {
+    model->type = type;
+    for (size_t i = 0; i < PN_COUNT(TYPES); i++) {
+        if (strcmp(type, TYPES[i].name) != 0) continue;
+        model->coding = TYPES[i].coding;
+        model->has_graph = TYPES[i].has_graph;
+        return true;
+    }
+    return false;
+}
+
 static pennon_status name_type(pn_vector_model *model, const json_t *json, pennon_error *error) {
     pn_json_reader in = {.arena = &model->arena, .error = error};
     const char *type = pn_json_get_text(&in, json, "type");
     const char *metric = pn_json_get_text(&in, json, "distance_type");
     PN_TRY(in.status);
-    model->type = type;
+    const bool is_known = pn_vector_model_set_type(model, type);
     model->has_metric = pn_metric_named(metric, &model->metric, NULL) == PENNON_OK;
     if (!model->has_metric) return pn_unread(error, "its metric, %.40s, is not known", metric);
-    for (size_t i = 0; i < PN_COUNT(TYPES); i++) {
-        if (strcmp(type, TYPES[i].name) != 0) continue;
-        model->coding = TYPES[i].coding;
-        model->has_graph = TYPES[i].has_graph;
-        return PENNON_OK;
-    }
-    return pn_unread(error, "this kind of index is not read");
+    return is_known ? PENNON_OK : pn_unread(error, "this kind of index is not read");
 }
 
 pennon_status pn_vector_model_name(pn_vector_model *model, pn_bytes text, pennon_error *error) {
@@ -77,7 +79,7 @@ static pennon_status read_type(loader *self, pennon_error *error) {
 }
 
 static pennon_status fetch_ivf(loader *self, pn_index_file *file, pennon_error *error) {
-    pn_bytes digits = pn_field_metadata(file->schema, "lance:ivf");
+    pn_bytes digits = pn_field_metadata(file->schema, PN_IVF_KEY);
     if (digits.size != 1 || digits.data[0] < '1' || digits.data[0] > '9')
         return pn_corrupt(error, "it does not say where its partitions are listed");
     return pn_index_file_buffer(file, digits.data[0] - (uint64_t)'0', &self->message, error);
@@ -88,8 +90,8 @@ static pennon_status read_partitions(loader *self, const pn_index_file *file, co
                                      pennon_error *error) {
     pn_bytes message = pn_buffer_bytes(&self->message);
     size_t count = self->model->partition_count, firsts = 0, sizes = 0;
-    if (pn_proto_count_varints(message, FIRST_ROWS) != count ||
-        pn_proto_count_varints(message, ROW_COUNTS) != count)
+    if (pn_proto_count_varints(message, PN_IVF_FIRST_ROWS) != count ||
+        pn_proto_count_varints(message, PN_IVF_ROW_COUNTS) != count)
         return pn_corrupt(error, "it does not list a partition for each of %zu centroids", count);
     pn_rows *rows = PN_NEW(&self->model->arena, pn_rows, count);
     if (!rows) return pn_out_of_memory(error);
@@ -97,9 +99,9 @@ static pennon_status read_partitions(loader *self, const pn_index_file *file, co
     pn_cursor in = pn_cursor_over(message);
     for (pn_proto_field field; pn_proto_next(&in, &field);) {
         pn_cursor values = pn_cursor_over(field.varints);
-        while (field.number == FIRST_ROWS && values.left && firsts < count)
+        while (field.number == PN_IVF_FIRST_ROWS && values.left && firsts < count)
             rows[firsts++].first = pn_cursor_varint(&values);
-        while (field.number == ROW_COUNTS && values.left && sizes < count)
+        while (field.number == PN_IVF_ROW_COUNTS && values.left && sizes < count)
             rows[sizes++].count = pn_cursor_varint(&values);
     }
     for (size_t i = 0; i < count; i++) {
@@ -111,12 +113,12 @@ static pennon_status read_partitions(loader *self, const pn_index_file *file, co
 
 static pennon_status read_centroids(loader *self, pennon_error *error) {
     pn_vector_model *model = self->model;
-    pn_proto_field at[CENTROIDS + 1];
+    pn_proto_field at[PN_IVF_CENTROIDS + 1];
     if (!pn_proto_fields(pn_buffer_bytes(&self->message), at, PN_COUNT(at)))
         return pn_corrupt(error, "its list of partitions is malformed");
-    if (!at[CENTROIDS].number) return pn_unread(error, "it has no centroids");
+    if (!at[PN_IVF_CENTROIDS].number) return pn_unread(error, "it has no centroids");
     pn_tensor tensor;
-    PN_TRY(pn_tensor_parse(at[CENTROIDS].bytes, &tensor, error));
+    PN_TRY(pn_tensor_parse(at[PN_IVF_CENTROIDS].bytes, &tensor, error));
     if (tensor.columns != model->dimension || tensor.rows == 0)
         return pn_unread(error, "its centroids do not have the length of the column's vectors");
     model->partition_count = tensor.rows;

@@ -11,6 +11,8 @@
 #define PN_GRAPH_FILE "index.idx"
 #define PN_CODE_FILE "auxiliary.idx"
 #define PN_INDEX_KEY "lance:index"
+#define PN_IVF_KEY "lance:ivf"
+#define PN_CODING_KEY "storage_metadata"
 
 typedef enum pn_coding { PN_CODING_FLAT, PN_CODING_PQ, PN_CODING_SQ, PN_CODING_RQ } pn_coding;
 
@@ -38,6 +40,7 @@ typedef struct pn_vector_model {
     size_t slices;              /* PQ: a code stands for one of this many slices of a vector */
     const float *words;         /* PQ: what it stands for, by slice, code and part of the slice */
     const float *words_by_part; /* the same by part of the vector and code */
+    double low, high;           /* SQ: the range that the codes divide */
     float middle, step;         /* SQ: a code c stands for middle + (c - 127.5) * step */
     pn_rotation rotation;       /* RQ */
 } pn_vector_model;
@@ -50,6 +53,8 @@ PN_STATUS pn_vector_model_load(const pn_snapshot *snapshot, const pn_segment *se
                                pennon_error *error);
 void pn_vector_model_release(pn_vector_model *model);
 
+/* Sets the type, which is kept, and what follows from it. False if it is none that we read. */
+bool pn_vector_model_set_type(pn_vector_model *model, const char *type);
 /* Sets the type and the metric from the JSON under PN_INDEX_KEY. */
 PN_STATUS pn_vector_model_name(pn_vector_model *model, pn_bytes text, pennon_error *error);
 

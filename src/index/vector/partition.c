@@ -169,14 +169,9 @@ static size_t weigh(const pn_partition *partition) {
     return size;
 }
 
-static pennon_status load_partition(const pn_vector_segment *source, size_t number,
-                                    pn_workspace *work, pn_partition **out, pennon_error *error) {
-    pn_cache *cache = source->snapshot->index_cache;
-    const pn_cache_key key = {pn_segment_identity(source->snapshot, source->segment),
-                              PN_CACHE_VECTOR_PARTITION, source->segment->reading, number};
-    *out = (pn_partition *)pn_cache_find(cache, key);
-    if (*out) return PENNON_OK;
-
+pennon_status pn_partition_read(const pn_vector_segment *source, size_t number, pn_workspace *work,
+                                pn_partition **out, pennon_error *error) {
+    *out = NULL;
     pn_partition *partition = pn_calloc(1, sizeof *partition);
     if (!partition) return pn_out_of_memory(error);
     partition->number = number;
@@ -191,8 +186,19 @@ static pennon_status load_partition(const pn_vector_segment *source, size_t numb
         return status;
     }
     pn_cached_init(&partition->cached, weigh(partition), destroy);
-    pn_cache_add(cache, key, &partition->cached);
     *out = partition;
+    return PENNON_OK;
+}
+
+static pennon_status load_partition(const pn_vector_segment *source, size_t number,
+                                    pn_workspace *work, pn_partition **out, pennon_error *error) {
+    pn_cache *cache = source->snapshot->index_cache;
+    const pn_cache_key key = {pn_segment_identity(source->snapshot, source->segment),
+                              PN_CACHE_VECTOR_PARTITION, source->segment->reading, number};
+    *out = (pn_partition *)pn_cache_find(cache, key);
+    if (*out) return PENNON_OK;
+    PN_TRY(pn_partition_read(source, number, work, out, error));
+    pn_cache_add(cache, key, &(*out)->cached);
     return PENNON_OK;
 }
 

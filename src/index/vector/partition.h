@@ -39,6 +39,10 @@ typedef struct pn_placed_partition {
     pn_places *places;
 } pn_placed_partition;
 
+/* Past the cache. The caller ends *out with pn_cached_release(). */
+PN_STATUS pn_partition_read(const pn_vector_segment *source, size_t number, pn_workspace *work,
+                            pn_partition **out, pennon_error *error);
+
 /* Through the cache, in which the partition outlasts commits. */
 PN_STATUS pn_partition_load(const pn_vector_segment *source, size_t number, pn_workspace *work,
                             pn_placed_partition *out, pennon_error *error);

@@ -67,6 +67,21 @@ void pn_rabit_arrange_signs(const uint8_t *stored, size_t rows, size_t width, ui
         memcpy(out + whole + j * PN_CODE_BLOCK, stored + whole + j * rest, rest);
 }
 
+void pn_rabit_store_signs(const uint8_t *signs, size_t rows, size_t width, uint8_t *out) {
+    const size_t rest = rows % PN_CODE_BLOCK;
+    for (size_t block = 0; block < rows / PN_CODE_BLOCK; block++, signs += PN_CODE_BLOCK * width) {
+        for (size_t j = 0; j < width; j++, out += PN_CODE_BLOCK) {
+            for (size_t i = 0; i < 16; i++) {
+                const size_t row = i / 2 + i % 2 * 8;
+                const uint8_t first = signs[row * width + j], later = signs[(row + 16) * width + j];
+                out[i] = (uint8_t)((first & 15) | later << 4);
+                out[16 + i] = (uint8_t)(first >> 4 | (later & 0xf0));
+            }
+        }
+    }
+    for (size_t i = 0; i < rest * width; i++) out[i] = signs[i % rest * width + i / rest];
+}
+
 /* A block is eight words of eight parts each. With an odd number of bits, a last stored word holds
  * the top ones: bit w of its byte b is that of part b of word w. The rest are laid out so:
  *
@@ -104,5 +119,33 @@ void pn_rabit_unpack_extra(const uint8_t *stored, size_t blocks, size_t bits, ui
         unpack_blocks(stored, blocks, 4, out);
     } else {
         unpack_blocks(stored, blocks, bits, out);
+    }
+}
+
+static void pack_word(uint64_t word, size_t bits, size_t w, uint64_t stored[8]) {
+    const uint64_t each = 0x0101010101010101;
+#define FIELD(shift, mask) (word >> (shift) & (mask)*each)
+    if (bits % 2 && bits > 1) stored[bits - 1] |= FIELD(bits - 1, 1) << w;
+    switch (bits) {
+    case 1: stored[0] |= word * 0x0102040810204080 >> 56 << w * 8; break;
+    case 2:
+    case 3: stored[w % 2] |= FIELD(0, 3) << w / 2 * 2; break;
+    case 4: stored[w / 2] |= word << w % 2 * 4; break;
+    case 5: stored[w / 4 * 2 + w % 2] |= FIELD(0, 15) << w / 2 % 2 * 4; break;
+    case 6:
+    case 7:
+        if (w < 6) stored[w] |= FIELD(0, 63);
+        for (size_t i = 0; w >= 6 && i < 6; i += 2) stored[w - 6 + i] |= FIELD(i, 3) << 6;
+        break;
+    default: stored[w] = word;
+    }
+#undef FIELD
+}
+
+void pn_rabit_pack_extra(const uint8_t *parts, size_t blocks, size_t bits, uint8_t *out) {
+    for (; blocks; blocks--, parts += PN_RABIT_BLOCK, out += bits * 8) {
+        uint64_t stored[8] = {0};
+        for (size_t w = 0; w < 8; w++) pack_word(pn_load(parts + w * 8, 8), bits, w, stored);
+        memcpy(out, stored, bits * 8);
     }
 }
