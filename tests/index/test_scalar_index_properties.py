@@ -196,7 +196,10 @@ class History:
         name = name or self.choose.choice(self.names)
         kind = "labellist" if name == "tags" else self.choose.choice(["btree", "bitmap", "zonemap"])
         size = {"btree": {"zone_size": 16}, "zonemap": {"rows_per_zone": 8}}.get(kind, {})
-        self.table.create_scalar_index(name, IndexConfig(kind, size), name=f"{name}-{kind}")
+        self.build(name, kind, size)
+
+    def build(self, name, kind, settings):
+        self.table.create_scalar_index(name, IndexConfig(kind, settings), name=f"{name}-{kind}")
 
     def append(self, mode="append", **options):
         ids = range(self.next_id, self.next_id + self.choose.randint(60, 250))
@@ -254,16 +257,36 @@ class History:
     )
 
 
+class SharedHistory(History):
+    """Pennon builds and updates the indexes, and pylance does the rest."""
+
+    def build(self, name, kind, settings):
+        spelled = kind.replace("labellist", "label_list")
+        table = pennon.open(self.path)
+        table.create_index(name, spelled, name=f"{name}-{kind}", replace=True, **settings)
+
+    def update_indexes(self):
+        self.choose.choice([self.append, self.update_column, self.update_rows])()
+        updated = pennon.open(self.path).update_indexes()
+        assert not any(index["unindexed_rows"] for index in updated.indexes())
+
+    CHANGES = (*History.CHANGES, *[update_indexes] * 4)
+
+
 def ids_of(query):
     return query.to_arrow()["id"].to_pylist()
 
 
-@pytest.mark.parametrize("seed", range(rounds(9)))
-def test_an_index_never_changes_an_answer(tmp_path, seed):
-    history = History(tmp_path / "t.lance", seed)
+@pytest.mark.parametrize(
+    ("kind", "seed"),
+    [(History, seed) for seed in range(rounds(9))]
+    + [(SharedHistory, seed) for seed in range(rounds(3))],
+)
+def test_an_index_never_changes_an_answer(tmp_path, kind, seed):
+    history = kind(tmp_path / "t.lance", seed)
     choose, filters = history.choose, Filters(history.choose, history.names)
     asked = narrowed = 0
-    for change in [History.index, *choose.choices(History.CHANGES, k=7)]:
+    for change in [History.index, *choose.choices(kind.CHANGES, k=7)]:
         change(history)
         table = pennon.open(history.path)
         order = ids_of(table.scan(["id"]))
