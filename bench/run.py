@@ -15,6 +15,7 @@ import pennon
 from bench import (
     any_shape,
     appending,
+    building,
     footprint,
     local,
     recall,
@@ -37,6 +38,7 @@ SUITES: list[Suite] = [
     *scaling.SUITES,
     *writing.SUITES,
     appending.SUITE,
+    building.SUITE,
     *footprint.SUITES,
     spark.SUITE,
     training_sets.SUITE,

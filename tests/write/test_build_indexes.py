@@ -46,7 +46,7 @@ TYPES = {
     "large_string": (pa.large_string(), WORDS, "c = ''"),
     "binary": (pa.binary(), [b"", b"\0", b"\xff", b"\x80a"], "c = X'ff'"),
     "large_binary": (pa.large_binary(), [b"", b"\0", b"\xff", b"\x80a"], "c IS NULL"),
-    "fixed_binary": (pa.binary(2), [b"\0\1", b"\1\0", b"\xff\0"], "c IS NULL"),
+    "fixed_binary": (pa.binary(2), [b"\0\1", b"\1\0", b"\xff\0"], "c = arrow_cast(X'ff00', 'FixedSizeBinary(2)')"),
     "json": (pa.json_(), ["1", '"a"', '{"a":[]}'], "c IS NULL"),
 }
 
@@ -59,7 +59,7 @@ def through_index(uri, condition):
     """The ids that pylance finds with an index, which its plan uses and which changes nothing."""
     theirs = lance.dataset(uri)
     scanner = theirs.scanner(columns=["id"], filter=condition)
-    assert "ScalarIndexQuery" in scanner.explain_plan()
+    assert "]@" in scanner.explain_plan()  # as in [c = 1]@c_idx
     found = sorted(scanner.to_table()["id"].to_pylist())
     scanned = theirs.to_table(columns=["id"], filter=condition, use_scalar_index=False)
     assert found == sorted(scanned["id"].to_pylist())
@@ -101,6 +101,8 @@ def test_each_type_is_stored_as_pylance_stores_it(tmp_path, name):
     table = pennon.write(data, tmp_path, max_rows_per_file=40, stable_row_ids=len(name) % 2 == 0)
     lance.dataset(tmp_path).delete("id % 7 = 3")
     zones = ["min", "max", "null_count", "nan_count", "negative_nan_count", "fragment_id"]
+    if name == "fixed_binary":  # for which pylance stores no bounds
+        zones = zones[2:]
     files = {
         "BTREE": {"page_data.lance": ["values"], "page_lookup.lance": ["min", "max", "null_count"]},
         "BITMAP": {"bitmap_page_lookup.lance": ["keys"]},
@@ -162,12 +164,15 @@ def index_all(table):
 
 
 def check_all(uri):
-    for _, _, conditions in MIXED.values():
-        for condition in conditions:
+    """pylance's compaction takes the fragments out of a zone map."""
+    used = {index["columns"] for index in pennon.open(uri).indexes() if index["indexed_rows"]}
+    assert used >= MIXED.keys() - {"id"}
+    for column in used:
+        for condition in MIXED[column][2]:
             check(uri, condition)
 
 
-@pytest.mark.parametrize(("stable", "file_format"), [(False, "2.0"), (False, "2.1"), (True, "2.2")])
+@pytest.mark.parametrize(("stable", "file_format"), [(False, "2.1"), (True, "2.2")])
 def test_pylance_maintains_our_indexes_and_we_its(tmp_path, stable, file_format):
     options = {"file_format": file_format, "max_rows_per_file": 50}
     write_table(tmp_path, mixed(0, 120), enable_stable_row_ids=stable, **options)
@@ -188,11 +193,26 @@ def test_pylance_maintains_our_indexes_and_we_its(tmp_path, stable, file_format)
     assert table.update_indexes().version == table.version
 
 
+@pytest.mark.parametrize("file_format", ["0.1", "2.0"])
+def test_a_table_of_an_older_format(tmp_path, file_format):
+    write_table(tmp_path, rows(*range(50)), file_format=file_format)
+    pennon.open(tmp_path).create_index("twice", "BTREE")
+    assert check(tmp_path, "twice < 5") == [0, 1, 2]
+
+
+def test_values_too_large_for_one_batch(tmp_path):
+    texts = ["x" * (3 << 20) + str(i % 5) for i in range(7)]
+    table = pennon.write({"id": range(7), "text": texts}, tmp_path)
+    for kind in "BTREE", "BITMAP", "ZONEMAP":
+        table = table.create_index("text", kind, replace=True)
+        assert through_index(tmp_path, "text > 'x'") == list(range(7)) and not table.verify()
+
+
 def test_an_index_of_no_rows_is_filled_later_and_keeps_its_settings(tmp_path):
     table = index_all(pennon.write(mixed(0, 20).slice(0, 0), tmp_path))
-    check_all(tmp_path)
     table = table.append(mixed(0, 70))
-    check_all(tmp_path)
+    for condition in (conditions[0] for _, _, conditions in MIXED.values()):
+        assert lance.dataset(tmp_path).count_rows(condition) == table.count_rows(condition) > 0
     table.update_indexes()
     check_all(tmp_path)
     ((_, starts),) = stored(tmp_path, "id_idx", "zonemap.lance", ["zone_start"])

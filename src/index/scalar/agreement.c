@@ -106,6 +106,7 @@ static pennon_status tally_column(column_reader *in, int32_t field_id) {
     for (; in->depth < path.depth; in->depth++) {
         pn_field *field = &in->pruned[in->depth];
         *field = *path.fields[in->depth];
+        if (field->is_jsonb) field->type = (pn_type){.id = PN_LARGE_BINARY}; /* as keys have it */
         if (in->depth + 1 == path.depth) continue;
         if (field->type.id != PN_STRUCT)
             return pn_unsupported(probe->error, PENNON_REASON_TYPE, "its column lies in a list");
