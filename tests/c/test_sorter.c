@@ -64,14 +64,16 @@ static void sort_with(bool has_words, size_t budget) {
     pennon_context *context;
     pn_sorter *sorter;
     assert_int_equal(pn_context_acquire(NULL, &context, &error), PENNON_OK);
-    assert_int_equal(pn_sorter_create(context, has_words, WORKERS, budget, &sorter, &error), PENNON_OK);
+    assert_int_equal(pn_sorter_create(context, has_words, WORKERS, budget, &sorter, &error),
+                     PENNON_OK);
     expectation want = {test_calloc(PAIRS, sizeof(pair)), 0};
     uint64_t state = budget;
     for (size_t i = 0; i < PAIRS; i++) {
         const pair one = want.pairs[i] = draw_pair(has_words, &state);
         pn_sort_batch *input = pn_sorter_input(sorter, i % WORKERS);
-        assert_int_equal(has_words ? pn_sort_batch_add_word(input, one.word, one.number, &error)
-                                   : pn_sort_batch_add_bytes(input, key_of(&one), one.number, &error),
+        assert_int_equal(has_words
+                             ? pn_sort_batch_add_word(input, one.word, one.number, &error)
+                             : pn_sort_batch_add_bytes(input, key_of(&one), one.number, &error),
                          PENNON_OK);
         assert_int_equal(pn_sorter_take(sorter, i % WORKERS, &error), PENNON_OK);
     }

@@ -137,6 +137,37 @@ TEST(a_cancelled_or_failed_write_leaves_no_file) {
     assert_no_data("stopped/data");
 }
 
+static int stop_at_stage(void *user, const pennon_index_progress *progress) {
+    assert_string_equal(progress->index, "c_idx");
+    assert_true(progress->total == 300 && progress->done <= 300);
+    return strcmp(progress->stage, user) == 0;
+}
+
+TEST(an_index_reports_its_progress_and_leaves_no_file_when_cancelled) {
+    assert_ok(write_to("indexed", numbers(3), NULL));
+    pennon_dataset *table, *indexed;
+    assert_ok(pennon_dataset_open(in_scratch("indexed").text, NULL, &table, &error));
+    pennon_index_options options = PENNON_INDEX_OPTIONS_INIT;
+    options.poll = stop_at_stage;
+    options.poll_user = "writing";
+    assert_fails(pennon_dataset_create_index(table, "c", "BTREE", &options, &indexed, &error),
+                 PENNON_CANCELLED, "indexing was cancelled");
+    assert_null(indexed);
+    assert_no_data("indexed/_indices");
+
+    options.poll_user = "no stage";
+    options.settings = (pennon_option[]){{"zone_size", "8"}, {"zone_size", "9"}};
+    options.setting_count = 2;
+    assert_fails(pennon_dataset_create_index(table, "c", "BTREE", &options, NULL, &error),
+                 PENNON_INVALID_ARGUMENT, "given twice");
+    options.setting_count = 1;
+    assert_ok(pennon_dataset_create_index(table, "c", "BTREE", &options, NULL, NULL));
+    assert_ok(pennon_dataset_update_indexes(table, NULL, NULL, NULL));
+    assert_ok(pennon_dataset_drop_index(table, "c_idx", NULL, NULL));
+    assert_int_equal(pennon_dataset_drop_index(table, "c_idx", NULL, NULL), PENNON_NOT_FOUND);
+    pennon_dataset_close(table);
+}
+
 TEST(wrong_arguments_release_the_data) {
     pennon_write_options options = PENNON_WRITE_OPTIONS_INIT;
     options.mode = 3;
@@ -228,6 +259,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_write_reports_its_progress_and_an_append_follows),
         cmocka_unit_test(a_cancelled_or_failed_write_leaves_no_file),
+        cmocka_unit_test(an_index_reports_its_progress_and_leaves_no_file_when_cancelled),
         cmocka_unit_test(wrong_arguments_release_the_data),
         cmocka_unit_test(runs_are_checked),
         cmocka_unit_test(list_views_are_checked),

@@ -40,6 +40,11 @@ static pennon_status change_opened(const json_t *request, pennon_dataset *table,
     if (is(request, "delete_tag")) return pennon_dataset_delete_tag(table, name, error);
     if (is(request, "create_branch")) return pennon_dataset_create_branch(table, name, out, error);
     if (is(request, "delete_branch")) return pennon_dataset_delete_branch(table, name, error);
+    if (is(request, "create_index"))
+        return pennon_dataset_create_index(table, name, text_of(request, "type"), NULL, out, error);
+    if (is(request, "update_indexes"))
+        return pennon_dataset_update_indexes(table, NULL, out, error);
+    if (is(request, "drop_index")) return pennon_dataset_drop_index(table, name, out, error);
     give_up("there is no such change");
 }
 

@@ -46,7 +46,11 @@ TYPES = {
     "large_string": (pa.large_string(), WORDS, "c = ''"),
     "binary": (pa.binary(), [b"", b"\0", b"\xff", b"\x80a"], "c = X'ff'"),
     "large_binary": (pa.large_binary(), [b"", b"\0", b"\xff", b"\x80a"], "c IS NULL"),
-    "fixed_binary": (pa.binary(2), [b"\0\1", b"\1\0", b"\xff\0"], "c = arrow_cast(X'ff00', 'FixedSizeBinary(2)')"),
+    "fixed_binary": (
+        pa.binary(2),
+        [b"\0\1", b"\1\0", b"\xff\0"],
+        "c = arrow_cast(X'ff00', 'FixedSizeBinary(2)')",
+    ),
     "json": (pa.json_(), ["1", '"a"', '{"a":[]}'], "c IS NULL"),
 }
 
@@ -116,6 +120,17 @@ def test_each_type_is_stored_as_pylance_stores_it(tmp_path, name):
         table.refresh().drop_index("c_idx")
         lance.dataset(tmp_path).create_scalar_index("c", index)
         assert ours == [stored(tmp_path, "c_idx", *file) for file in contents.items()]
+
+
+@pytest.mark.parametrize("name", ["bool", "int8", "float64", "decimal128", "date32", "binary"])
+def test_labels_of_other_types_are_stored_as_pylance_stores_them(tmp_path, name):
+    kind, values, _ = TYPES[name]
+    lists = [draw(values, i % 4, i) for i in range(40)]
+    table = pennon.write({"c": pa.array(lists, pa.large_list(kind))}, tmp_path)
+    assert not table.create_index("c", "LABEL_LIST").verify()
+    ours = stored(tmp_path, "c_idx", "bitmap_page_lookup.lance", ["keys"])
+    lance.dataset(tmp_path).create_scalar_index("c", "LABEL_LIST")
+    assert ours == stored(tmp_path, "c_idx", "bitmap_page_lookup.lance", ["keys"])
 
 
 @pytest.mark.parametrize(
@@ -241,7 +256,9 @@ def test_a_large_segment_stays_and_its_stale_entries_never_return(tmp_path, kind
 
     def check_keys():
         assert (check(tmp_path, "c = 1"), check(tmp_path, "c < 3")) == ([], [0, 1, 2])
-        assert lance.dataset(tmp_path).count_rows("c != -1") == pennon.open(tmp_path).count_rows() - 1
+        assert (
+            lance.dataset(tmp_path).count_rows("c != -1") == pennon.open(tmp_path).count_rows() - 1
+        )
 
     for first in 200_000, 200_010:
         table = table.append(some(first, 10)).update_indexes()
@@ -334,7 +351,9 @@ def test_the_files_do_not_depend_on_threads_or_on_spilling(tmp_path):
     ]
     results = []
     for threads, memory in (1, 1 << 28), (5, 1 << 20):
-        subprocess.run([sys.executable, "-c", BUILD, tmp_path, str(threads), str(memory)], check=True)
+        subprocess.run(
+            [sys.executable, "-c", BUILD, tmp_path, str(threads), str(memory)], check=True
+        )
         results.append([stored(tmp_path, *file) for file in files])
     assert results[0] == results[1]
     assert check(tmp_path, "word = '77'") == check(tmp_path, "number = 77") != []

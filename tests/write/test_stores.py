@@ -92,6 +92,18 @@ def test_every_change_on_every_store(request, store):
     assert ids_of(ds.create_branch("team/side")) == [0]
 
 
+@pytest.mark.parametrize("store", ["gcs", served("s3"), served("azure")])
+def test_indexes_on_every_store(request, store):
+    uri, options = request.getfixturevalue(store)
+    ds = pennon.write(rows(0, 1), uri, storage_options=options).create_index("id", "BTREE")
+    ds = ds.create_index("twice", "BITMAP").append(rows(2)).update_indexes().drop_index("twice_idx")
+    assert [index["indexed_rows"] for index in ds.indexes()] == [3] and not ds.verify()
+    if store == "gcs":
+        uri, options = request.getfixturevalue("mock").bucket / "table", None
+    scanner = lance.dataset(uri, storage_options=options).scanner(filter="id > 0")
+    assert "@id_idx" in scanner.explain_plan() and scanner.to_table() == rows(1, 2)
+
+
 @pytest.mark.parametrize("store", ["local", served("s3")])
 def test_no_acknowledged_commit_is_lost_or_doubled_in_a_race(request, store):
     uri, options = request.getfixturevalue(store)

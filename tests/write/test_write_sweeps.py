@@ -27,6 +27,9 @@ CHANGES = {
     "delete_tag": {"name": "old"},
     "create_branch": {"name": "new"},
     "delete_branch": {"name": "old"},
+    "create_index": {"name": "id", "type": "BTREE"},
+    "update_indexes": {},
+    "drop_index": {"name": "words_idx"},
 }
 CAUSES = {"allocation": "memory", "write": "Input/output", "read": "Input/output"}
 
@@ -88,6 +91,9 @@ class Trial:
         self.options = store.s3_options | {"aws_region": "us-east-1"} if store else {}
         if change != "create":
             pennon.write(rows(0, 3), self.uri, tag="old", storage_options=self.options)
+            if change in ("update_indexes", "drop_index"):
+                first = pennon.open(self.uri, storage_options=self.options)
+                first.create_index("words", "LABEL_LIST").create_index("id", "ZONEMAP")
             table = pennon.write(rows(3, 2), self.uri, mode="append", storage_options=self.options)
             table.create_branch("old").append(rows(50, 1))
         self.before, self.old = read_tree(root), self.state()
