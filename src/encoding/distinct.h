@@ -8,6 +8,7 @@
 typedef struct pn_distinct {
     pn_array values;
     pn_buffer slots; /* an open-addressed table */
+    size_t longest;
     uint64_t seeds[3];
 } pn_distinct;
 

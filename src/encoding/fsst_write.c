@@ -200,13 +200,12 @@ pennon_status pn_fsst_train(const pn_array *strings, pn_buffer *scratch, pn_fsst
     memset(train->pair_counts, 0, sizeof train->pair_counts);
     take_sample(strings, train);
     *out = (pn_fsst){.compressed = true};
-    build_matcher(out, &train->symbols);
     for (size_t round = 1; round <= ROUNDS; round++) {
-        count_tokens(train, round < ROUNDS);
-        choose_symbols(train, out);
         build_matcher(out, &train->symbols);
+        /* The last round makes no new symbols, so its size is about the final one. */
+        *percent = count_tokens(train, round < ROUNDS) * 100 / pn_max(train->sample_size, 1);
+        choose_symbols(train, out);
     }
-    *percent = count_tokens(train, false) * 100 / pn_max(train->sample_size, 1);
     return PENNON_OK;
 }
 

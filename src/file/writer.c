@@ -10,11 +10,11 @@ enum { PAGE_BYTES = 4 << 20, PAGE_ENTRIES = 1 << 20 };
 /* Rows are shredded in slices of a fraction of a page, whose scratch memory stays in cache. */
 enum { SLICE_BYTES = PAGE_BYTES / 8, SLICE_ENTRIES = 32 << 10 };
 
-/* The drafts of all columns together. It is no more than half of any default budget, so that
+/* The drafts of all columns together. It is no more than a third of the usual budget, so that
  * pages end at the same rows on every machine. */
-enum { MOST_DRAFT_BYTES = 48 << 20 };
+enum { MOST_DRAFT_BYTES = 32 << 20 };
 
-/* A draft that gets this large is given the room of a page. */
+/* A draft is given the room of a page once it has an eighth of that, or this. */
 enum { GROWN_DRAFT_BYTES = 64 << 10 };
 
 /* A chunk can have to span three runs of null or empty lists, and holds only so many levels. Where
@@ -33,6 +33,7 @@ struct pn_file_writer {
     pn_arena arena;
     size_t column_count;
     pn_page_draft *drafts;
+    size_t *page_bytes; /* what each column's next page is expected to take */
     int32_t *field_ids;
     size_t draft_bytes, most_draft_bytes, metadata_bytes;
     uint64_t rows;
@@ -55,10 +56,13 @@ static pennon_status start_columns(pn_file_writer *writer, const pn_file_options
         pn_leaves_list(options->schema, options->format, &writer->arena, &leaves, &count, error));
     writer->drafts = PN_NEW(&writer->arena, pn_page_draft, count);
     writer->field_ids = PN_NEW(&writer->arena, int32_t, count);
-    if (!writer->drafts || !writer->field_ids) return pn_out_of_memory(error);
+    writer->page_bytes = PN_NEW(&writer->arena, size_t, count);
+    if (!writer->drafts || !writer->page_bytes || !writer->field_ids)
+        return pn_out_of_memory(error);
     writer->column_count = count;
     for (size_t i = 0; i < count; i++) {
         writer->field_ids[i] = leaves[i].field->id;
+        writer->page_bytes[i] = writer->most_draft_bytes / count;
         PN_TRY(pn_page_draft_init(&writer->drafts[i], &leaves[i], writer->memory, error));
     }
     return PENNON_OK;
@@ -83,7 +87,7 @@ pennon_status pn_file_writer_open(pennon_context *context, pn_upload *upload,
         (pn_file_writer){.memory = context->memory,
                          .upload = upload,
                          .schema_message = options->schema_message,
-                         .most_draft_bytes = pn_min(context->memory_bytes / 2, MOST_DRAFT_BYTES)};
+                         .most_draft_bytes = pn_min(context->memory_bytes / 3, MOST_DRAFT_BYTES)};
     pn_shredder_init(&writer->shredder, writer->memory);
     const pennon_status status = start(writer, context, options, error);
     if (status == PENNON_OK) return PENNON_OK;
@@ -116,12 +120,12 @@ static pennon_status push_page(pn_file_writer *writer, size_t column, pennon_err
 static pennon_status turn_page(pn_file_writer *writer, size_t column, pennon_error *error) {
     pn_page_draft *draft = &writer->drafts[column];
     const pn_leaf *leaf = draft->leaf;
+    writer->page_bytes[column] = pn_page_draft_bytes(draft);
     PN_TRY(push_page(writer, column, error));
     return pn_page_draft_init(draft, leaf, writer->memory, error);
 }
 
-/* Ends the pages that are at least as large as the average, which frees half the drafts' bytes or
- * leaves no page much smaller. */
+/* Ends the pages that are not much smaller than the average, or larger. */
 static pennon_status turn_large_pages(pn_file_writer *writer, pennon_error *error) {
     const size_t least = pn_max(writer->draft_bytes / writer->column_count * 3 / 4, 1);
     for (size_t i = 0; i < writer->column_count; i++) {
@@ -149,17 +153,20 @@ static bool has_room(const pn_page_draft *draft, const pn_array *batch, pn_shred
            pn_shred_has_keys_for(draft, batch);
 }
 
-static pennon_status add_slice(pn_file_writer *writer, pn_page_draft *draft, const pn_array *batch,
+static pennon_status add_slice(pn_file_writer *writer, size_t column, const pn_array *batch,
                                pn_rows slice, pennon_error *error) {
+    pn_page_draft *draft = &writer->drafts[column];
     const size_t before = bytes_of_rows(draft);
     const pennon_status status = pn_shred(&writer->shredder, batch, slice, draft, error);
     if (status != PENNON_OK)
         return pn_error_add_context(error, status, "column '%s'", draft->leaf->column_name);
     const size_t after = bytes_of_rows(draft);
     writer->draft_bytes += after - before;
-    if (before >= GROWN_DRAFT_BYTES || after < GROWN_DRAFT_BYTES) return PENNON_OK;
-    const size_t share = writer->most_draft_bytes * 3 / 2 / writer->column_count;
-    return pn_page_draft_reserve(draft, pn_min(share, PAGE_BYTES), error);
+    const size_t expected = writer->page_bytes[column],
+                 grown = pn_min(expected / 8, GROWN_DRAFT_BYTES);
+    if (before >= grown || after < grown) return PENNON_OK;
+    return pn_page_draft_reserve(
+        draft, expected < PAGE_BYTES / 4 ? expected + expected / 8 : PAGE_BYTES, error);
 }
 
 static pennon_status append_column(pn_file_writer *writer, size_t column, const pn_array *batch,
@@ -169,7 +176,7 @@ static pennon_status append_column(pn_file_writer *writer, size_t column, const 
         pn_shred_size size;
         const pn_rows slice = next_slice(draft->leaf, batch, rows, &size);
         if (draft->rows && !has_room(draft, batch, size)) PN_TRY(turn_page(writer, column, error));
-        PN_TRY(add_slice(writer, draft, batch, slice, error));
+        PN_TRY(add_slice(writer, column, batch, slice, error));
         if (writer->draft_bytes > writer->most_draft_bytes) PN_TRY(turn_large_pages(writer, error));
         rows = pn_rows_slice(rows, slice.count, rows.count - slice.count);
     }
