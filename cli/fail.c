@@ -48,14 +48,21 @@ static const char *advice_for(pennon_status status, pennon_reason reason) {
     return "";
 }
 
-void require(pennon_status status, const pennon_error *error) {
-    if (status == PENNON_OK) return;
-    const char *advice = advice_for(status, error->reason);
+static _Noreturn void fail_with(pennon_status status, const pennon_error *error,
+                                const char *advice) {
     if (status == PENNON_UNSUPPORTED)
         fail(EXIT_UNSUPPORTED, "unsupported (%s): %s%s", pennon_reason_name(error->reason),
              error->message, advice);
     fail(status == PENNON_INVALID_ARGUMENT ? EXIT_WRONG_CALL : EXIT_FAILED, "%s%s", error->message,
          advice);
+}
+
+void require(pennon_status status, const pennon_error *error) {
+    if (status != PENNON_OK) fail_with(status, error, advice_for(status, error->reason));
+}
+
+void require_change(pennon_status status, const pennon_error *error) {
+    if (status != PENNON_OK) fail_with(status, error, "");
 }
 
 static _Noreturn void out_of_memory(void) {

@@ -21,6 +21,8 @@ PRINTF(2, 3) _Noreturn void fail(int exit_status, const char *format, ...);
 
 /* Returns only if `status` is PENNON_OK. */
 void require(pennon_status status, const pennon_error *error);
+/* The same for a change, without the advice that is meant for readers. */
+void require_change(pennon_status status, const pennon_error *error);
 
 /* As calloc() and realloc(), but they end the command when memory runs out. */
 void *allocate(size_t count, size_t size);

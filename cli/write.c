@@ -65,7 +65,7 @@ static void require_written(const writing *self, pennon_status status, const pen
     if (status != PENNON_OK && self->data.failure[0])
         fail(self->data.exit_status, "%s: %s; nothing was committed", self->data.label,
              self->data.failure);
-    require(status, error);
+    require_change(status, error);
 }
 
 static void print_written(const writing *self, const pennon_dataset *table, print_options how) {
@@ -120,7 +120,7 @@ int run_restore(const arguments *given) {
     const print_options how = choose_format(given, FORMAT_TABLE);
     pennon_dataset *table = open_table(given, NULL), *restored;
     pennon_error error;
-    require(pennon_dataset_restore(table, &restored, &error), &error);
+    require_change(pennon_dataset_restore(table, &restored, &error), &error);
     const pennon_dataset_info info = describe_table(restored);
     const uint64_t from = describe_table(table).version;
     const fact facts[] = {{"version", FACT_NUMBER, .number = info.version},
@@ -141,7 +141,7 @@ int run_tag_create(const arguments *given) {
     pennon_dataset *table = open_table(given, NULL);
     pennon_error error;
     const int replaces = given->values[OPTION_REPLACE] != NULL;
-    require(pennon_dataset_create_tag(table, given->name, replaces, &error), &error);
+    require_change(pennon_dataset_create_tag(table, given->name, replaces, &error), &error);
     put_format(&output, "tag %s names version %" PRIu64 "\n", given->name,
                describe_table(table).version);
     pennon_dataset_close(table);
@@ -151,7 +151,7 @@ int run_tag_create(const arguments *given) {
 int run_branch_create(const arguments *given) {
     pennon_dataset *table = open_table(given, NULL);
     pennon_error error;
-    require(pennon_dataset_create_branch(table, given->name, NULL, &error), &error);
+    require_change(pennon_dataset_create_branch(table, given->name, NULL, &error), &error);
     put_format(&output, "branch %s starts at version %" PRIu64 "\n", given->name,
                describe_table(table).version);
     pennon_dataset_close(table);
@@ -163,7 +163,7 @@ typedef pennon_status delete_function(pennon_dataset *table, const char *name, p
 static int run_delete(const arguments *given, delete_function *delete_named) {
     pennon_dataset *table = open_table(given, NULL);
     pennon_error error;
-    require(delete_named(table, given->name, &error), &error);
+    require_change(delete_named(table, given->name, &error), &error);
     pennon_dataset_close(table);
     return 0;
 }
@@ -182,7 +182,7 @@ static int change_catalog(const arguments *given, catalog_function *change) {
     pennon_catalog *catalog = open_catalog(given);
     name_list id = parse_table_id(given->operand);
     pennon_error error;
-    require(change(catalog, (const char *const *)id.names, id.count, 0, &error), &error);
+    require_change(change(catalog, (const char *const *)id.names, id.count, 0, &error), &error);
     name_list_release(&id);
     pennon_catalog_close(catalog);
     return 0;

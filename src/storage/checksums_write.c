@@ -1,3 +1,4 @@
+/* Summing a file as it is written, in the layout that checksums.h draws. */
 #include "base/crc32c.h"
 #include "storage/checksums.h"
 

@@ -143,6 +143,11 @@ def test_a_type_that_no_table_has_is_unsupported(write, table):
     assert not table.exists()
 
 
+def test_a_table_in_an_old_format_is_refused_with_the_way_to_rewrite_it(write, table):
+    lance.write_dataset(ROWS, table, data_storage_version="2.0")
+    assert message_of(write(table, "--mode", "append", status=3)).endswith("mode overwrite\n")
+
+
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_removes_what_was_written(table, signal_number):
     options = ("--from", "-", "--max-rows-per-file", 2)
