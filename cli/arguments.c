@@ -28,7 +28,8 @@ static option_id find_option(const command *chosen, span name) {
     for (option_id id = 0; id < OPTION_COUNT; id++) {
         if (!span_is(name, all_options[id].name)) continue;
         if (all_options[id].group & chosen->groups) return id;
-        if (found == OPTION_COUNT || all_options[found].group == GROUP_WRITE) found = id;
+        if (found == OPTION_COUNT || all_options[found].group & (GROUP_WRITE | GROUP_CHANGE))
+            found = id;
     }
     return found;
 }
@@ -56,6 +57,7 @@ static void add_pair(option_list *list, const char *name, char *pair) {
 /* NULL for an option that is not repeated. */
 static option_list *pairs_of(arguments *given, option_id id) {
     if (id == OPTION_STORAGE_OPTION) return &given->storage_options;
+    if (id == OPTION_SET) return &given->assignments;
     if (id == OPTION_INDEX_SETTING) return &given->index_settings;
     return id == OPTION_CATALOG_OPTION ? &given->catalog_options : NULL;
 }
@@ -134,6 +136,7 @@ void arguments_release(arguments *given) {
     free(given->storage_options.items);
     free(given->catalog_options.items);
     free(given->index_settings.items);
+    free(given->assignments.items);
 }
 
 uint64_t number_option(const arguments *given, option_id id, uint64_t least) {

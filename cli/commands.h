@@ -7,6 +7,10 @@
 extern const command all_commands[];
 extern const size_t command_count;
 
+/* change.c */
+int run_delete_rows(const arguments *given);
+int run_update_rows(const arguments *given);
+
 /* index.c */
 int run_index_create(const arguments *given);
 int run_index_update(const arguments *given);

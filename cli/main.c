@@ -34,6 +34,8 @@ const command all_commands[] = {
     {"run", run_stored_plan, GROUP_RUN | REACHES | EXECUTES, "PLAN.json", "", "Run a plan, or one of its splits", "plan.json --split 0 --format arrow > part-0.arrows"},
     {"finish", run_finish, GROUP_OUTPUTS | PRINTS, "PLAN.json", "OUTPUT...", "Make a plan's result from the outputs of its splits", "plan.json part-*.arrows"},
     {"write", run_write, GROUP_WRITE | GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK, "TABLE", "--from FILE", "Create a table from Arrow data, add rows to it or replace them", "items.lance --from rows.arrows --mode append"},
+    {"delete", run_delete_rows, GROUP_CHANGE | GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK, "TABLE", "--filter SQL", "Delete rows", "items.lance --filter \"price > 90\""},
+    {"update", run_update_rows, GROUP_UPDATE | GROUP_CHANGE | GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK, "TABLE", "--set COLUMN=SQL", "Give rows new values", "items.lance --set \"price = price * 2\" --filter \"id < 5\""},
     {"restore", run_restore, OPENS | PRINTS, "TABLE", "(--version N | --tag NAME | --as-of TIME)", "Make an earlier version the latest again", "items.lance --version 3"},
     {"cleanup", run_cleanup, GROUP_CLEANUP | GROUP_BRANCH | REACHES | PRINTS, "TABLE", "", "Remove old versions, and the files that nothing needs", "items.lance --older-than 30d --dry-run"},
     {"tag create", run_tag_create, GROUP_NAME | GROUP_NEW_TAG | OPENS, "TABLE", "NAME", "Name a version", "items.lance candidate --version 3"},

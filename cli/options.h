@@ -27,6 +27,8 @@ enum {
     GROUP_CACHE = 1 << 18,
     GROUP_WRITE = 1 << 19,
     GROUP_CLEANUP = 1 << 30,
+    GROUP_CHANGE = 1 << 25,
+    GROUP_UPDATE = 1 << 26,
     GROUP_NEW_TAG = 1 << 20,
     GROUP_INDEX = 1 << 21,
     GROUP_NAME = 1 << 22 /* no option, but a NAME after the operand */
@@ -75,6 +77,9 @@ enum {
     X(FILE_FORMAT, WRITE, "--file-format", "V", "data-storage-version", "2.1 or 2.2 (default: the table's, or 2.2)") \
     X(MAX_ROWS_PER_FILE, WRITE, "--max-rows-per-file", "N", "", "Start a new file after N rows (default: 1048576)") \
     X(MAX_BYTES_PER_FILE, WRITE, "--max-bytes-per-file", "SIZE", "max-file-size", "Or after about SIZE (default: 16GiB)") \
+    X(SET, UPDATE, "--set", "COLUMN=SQL", "value assign", "A new value, such as \"price = price * 2\"; may be repeated") \
+    X(CHANGE_FILTER, CHANGE, "--filter", "SQL", "where", "Change the rows for which SQL is true") \
+    X(CHANGE_TAG, CHANGE, "--tag", "NAME", "t", "Give the new version this tag") \
     X(REPLACE, NEW_TAG, "--replace", NULL, "force", "Move the tag if it exists") \
     X(INDEX_COLUMN, INDEX, "--column", "NAME", "on", "The column to index, or a nested field such as a.b") \
     X(INDEX_TYPE, INDEX, "--type", "TYPE", "index-type kind", "Lance's name for it, such as BTREE or IVF_PQ") \

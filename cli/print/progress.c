@@ -117,6 +117,12 @@ void progress_update_write(const pennon_write_counters *counters, double share) 
     draw(&(state){share > 0, true, share, counters->rows, counters->bytes, "written", NULL});
 }
 
+void progress_update_change(const pennon_change_counters *counters) {
+    uint64_t all = counters->rows_to_scan, done = smaller(counters->rows_scanned, all);
+    double share = all > 0 ? (double)done / (double)all : 0;
+    draw(&(state){all > 0, all > 0, share, done, counters->bytes, "written", NULL});
+}
+
 void progress_update_index(const pennon_index_progress *progress) {
     const double share = progress->total ? (double)progress->done / (double)progress->total : 0;
     draw(&(state){progress->total > 0, .share = share, .index = progress});

@@ -9,6 +9,7 @@ void progress_start(void);
 void progress_update(const pennon_counters *counters);
 /* The same for a write. `share` is how much of the input is done, or 0 if that is not known. */
 void progress_update_write(const pennon_write_counters *counters, double share);
+void progress_update_change(const pennon_change_counters *counters);
 /* The same for one stage of an index's build. */
 void progress_update_index(const pennon_index_progress *progress);
 /* Clears the line for other text. The next update draws the bar again. */

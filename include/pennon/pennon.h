@@ -21,6 +21,7 @@
 
 #include "pennon/arrow_c.h"
 #include "pennon/catalog.h"
+#include "pennon/change.h"
 #include "pennon/context.h"
 #include "pennon/dataset.h"
 #include "pennon/expr.h"

@@ -32,6 +32,7 @@
 
 extern PyMethodDef py_blob_functions[];
 extern PyMethodDef py_catalog_functions[];
+extern PyMethodDef py_change_functions[];
 extern PyMethodDef py_dataset_functions[];
 extern PyMethodDef py_filter_functions[];
 extern PyMethodDef py_history_functions[];

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         Compression,
         Data,
         Index,
+        NewColumns,
         Problem,
         Removed,
         Rows,
@@ -472,6 +473,88 @@ class Dataset:
             lambda stream: _native.append(self._handle, files, stream),
         )
         return self._like(handle)
+
+    def delete(self, filter: str | _native.FilterHandle, *, tag: str | None = None) -> Dataset:
+        """Deletes the rows that pass the SQL `filter`, and returns the new version."""
+        return self._like(_native.delete(self._handle, filter, (tag, False)))
+
+    def update(
+        self,
+        values: Mapping[str, str],
+        filter: str | _native.FilterHandle | None = None,
+        *,
+        tag: str | None = None,
+        compression: Compression = "fast",
+    ) -> Dataset:
+        """Sets columns to SQL `values` in the rows that pass `filter`, or without one in all.
+
+        Each value sees the row as it was. The rows move to the end of the table.
+        """
+        from pennon._change import pairs, settings
+
+        files = settings(tag, compression)
+        return self._like(_native.update(self._handle, *pairs(values, "SQL"), filter, files))
+
+    def upsert(
+        self,
+        data: Data,
+        on: str | Iterable[str] = "id",
+        *,
+        update: bool = True,
+        insert: bool = True,
+        delete_missing: bool = False,
+        tag: str | None = None,
+        compression: Compression = "fast",
+    ) -> Dataset:
+        """Updates the rows whose keys, the columns `on`, are in `data`, and inserts its other rows.
+
+        A column that `data` lacks keeps its values, and is null in new rows. `delete_missing`
+        deletes the table's rows that match none of `data`. A null key matches nothing.
+        """
+        from pennon._change import listed, settings, with_same_keys
+        from pennon._data import consume
+
+        rules = (listed(on), update, insert, delete_missing, settings(tag, compression))
+        handle = consume(
+            with_same_keys(data),
+            lambda: self.schema,
+            lambda stream: _native.upsert(self._handle, stream, *rules),
+        )
+        return self._like(handle)
+
+    def add_columns(
+        self,
+        columns: NewColumns,
+        *,
+        reads: Iterable[str] | None = None,
+        schema: ArrowSchema | None = None,
+        batch_size: int | None = None,
+        tag: str | None = None,
+        compression: Compression = "fast",
+    ) -> Dataset:
+        """Adds columns from a dict of SQL values, from a schema (as nulls), or from a function.
+
+        The function is given record batches of the columns in `reads`, or of all, with at most
+        `batch_size` rows. It returns as many rows of the new columns, as anything that append()
+        takes. They are converted to `schema`, or else to the types of its first result.
+        """
+        from pennon._change import add_columns, settings
+
+        files = settings(tag, compression)
+        return self._like(add_columns(self._handle, columns, reads, schema, batch_size, files))
+
+    def drop_columns(self, names: str | Iterable[str], *, tag: str | None = None) -> Dataset:
+        """Drops columns, or fields such as "owner.name", with the indexes on them."""
+        from pennon._change import listed
+
+        return self._like(_native.drop_columns(self._handle, listed(names), (tag, False)))
+
+    def rename_columns(self, mapping: Mapping[str, str], *, tag: str | None = None) -> Dataset:
+        """Renames columns or fields, all at once: {"price": "cost", "owner.name": "login"}."""
+        from pennon._change import pairs
+
+        names = pairs(mapping, "a new name")
+        return self._like(_native.rename_columns(self._handle, *names, (tag, False)))
 
     def __reduce__(self) -> tuple[object, ...]:
         schema = self.schema if self._has_declared_schema else None

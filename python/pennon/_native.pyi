@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NewType, TypeAlias
 
 from pennon._types import ArrowSchema, Counters, Index, Problem, Rows, Vectors
@@ -209,6 +209,50 @@ def raise_failure(run: RunHandle, /) -> None: ...
 def has_ended(run: RunHandle, /) -> bool: ...
 def cancel(run: RunHandle, /) -> None: ...
 def counters(run: RunHandle, /) -> Counters: ...
+
+# change.c. A stream is a capsule, and `files` is (tag, is_small).
+def delete(
+    dataset: DatasetHandle, filter: str | FilterHandle, files: tuple[str | None, bool], /
+) -> DatasetHandle: ...
+def update(
+    dataset: DatasetHandle,
+    columns: list[str],
+    values: list[str],
+    filter: str | FilterHandle | None,
+    files: tuple[str | None, bool],
+    /,
+) -> DatasetHandle: ...
+def upsert(
+    dataset: DatasetHandle,
+    stream: object,
+    on: Iterable[str],
+    update: bool,
+    insert: bool,
+    delete_missing: bool,
+    files: tuple[str | None, bool],
+    /,
+) -> DatasetHandle: ...
+def add_columns(
+    dataset: DatasetHandle,
+    columns: list[str],
+    values: list[str],
+    schema: ArrowSchema | None,
+    function: Callable[[object], object] | None,
+    reads: Iterable[str] | None,
+    batch_size: int | None,
+    files: tuple[str | None, bool],
+    /,
+) -> DatasetHandle: ...
+def drop_columns(
+    dataset: DatasetHandle, names: Iterable[str], files: tuple[str | None, bool], /
+) -> DatasetHandle: ...
+def rename_columns(
+    dataset: DatasetHandle,
+    names: list[str],
+    new_names: list[str],
+    files: tuple[str | None, bool],
+    /,
+) -> DatasetHandle: ...
 
 # write.c. A stream is a capsule, and is consumed.
 def write(request: _Write, stream: object, /) -> DatasetHandle: ...

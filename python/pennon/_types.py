@@ -1,6 +1,6 @@
 """Types for annotations. Only type checkers import this module, since `typing` is slow to load."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import Any, Literal, Protocol, SupportsFloat, SupportsIndex, TypeAlias, TypedDict
 
@@ -47,6 +47,7 @@ Data: TypeAlias = (
     | Iterable[ArrowStream]
 )
 Mode: TypeAlias = Literal["create", "append", "overwrite"]
+NewColumns: TypeAlias = Mapping[str, str] | ArrowSchema | Callable[[Any], Data]
 Compression: TypeAlias = Literal["fast", "small"]
 
 

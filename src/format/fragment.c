@@ -3,7 +3,7 @@
 #include "format/message.h"
 #include "format/sequence.h"
 
-static void put_file(pn_proto_writer *out, const pn_new_file *file, uint32_t minor) {
+void pn_put_data_file(pn_proto_writer *out, const pn_new_file *file, uint32_t minor) {
     const size_t begun = pn_proto_begin(out, PN_FRAGMENT_FILES);
     pn_proto_put_text(out, PN_DATA_FILE_PATH, file->path);
     const size_t fields = pn_proto_begin(out, PN_DATA_FILE_FIELDS);
@@ -29,7 +29,8 @@ void pn_put_new_fragment(pn_proto_writer *out, uint32_t number, const pn_new_fra
                          uint32_t minor, pn_fragment_place place) {
     const size_t begun = pn_proto_begin(out, number);
     pn_proto_put_nonzero(out, PN_FRAGMENT_ID, place.id);
-    for (size_t i = 0; i < fragment->file_count; i++) put_file(out, &fragment->files[i], minor);
+    for (size_t i = 0; i < fragment->file_count; i++)
+        pn_put_data_file(out, &fragment->files[i], minor);
     pn_proto_put_uint(out, PN_FRAGMENT_PHYSICAL_ROWS, fragment->rows);
     if (place.version) {
         const size_t row_ids = pn_proto_begin(out, PN_FRAGMENT_ROW_IDS);

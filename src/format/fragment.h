@@ -36,13 +36,15 @@ enum {
 
 /* DeletionFile. Without a base, it lies in _deletions/ of the branch. */
 enum {
-    PN_DELETIONS_KIND = 1, /* 0: Arrow, 1: Roaring */
+    PN_DELETIONS_KIND = 1,
     PN_DELETIONS_READ_VERSION = 2,
     PN_DELETIONS_ID = 3,
     PN_DELETIONS_ROWS = 4,
     PN_DELETIONS_BASE = 7,
     PN_DELETIONS_BITMAP = 8, /* instead of a file */
 };
+
+enum { PN_DELETIONS_ARROW = 0, PN_DELETIONS_ROARING = 1 };
 
 /* A data file that has been written, and that no version names yet. */
 typedef struct pn_new_file {
@@ -64,6 +66,9 @@ typedef struct pn_fragment_place {
     uint64_t first_row_id;
     uint64_t version; /* that creates its rows; 0 without stable row ids */
 } pn_fragment_place;
+
+/* One of the files of a fragment that is being put. */
+void pn_put_data_file(pn_proto_writer *out, const pn_new_file *file, uint32_t minor);
 
 /* As field `number`, with files of format 2.`minor`. In a transaction `place` is all zero. */
 void pn_put_new_fragment(pn_proto_writer *out, uint32_t number, const pn_new_fragment *fragment,

@@ -45,10 +45,10 @@ bool pn_is_blob(const pn_field *field) {
     return field->type.id == PN_LARGE_BINARY && pn_field_metadata(field, PN_BLOB_KEY).data;
 }
 
-static bool holds_blob(const pn_field *field) {
+bool pn_is_or_holds_blob(const pn_field *field) {
     bool found = pn_is_blob(field);
     for (size_t i = 0; !found && i < field->type.child_count; i++)
-        found = holds_blob(&field->type.children[i]);
+        found = pn_is_or_holds_blob(&field->type.children[i]);
     return found;
 }
 
@@ -61,7 +61,7 @@ pennon_status pn_blob_describe(pn_arena *arena, pn_field *field, pennon_error *e
                       .children = is_first ? FIRST_FIELDS : SECOND_FIELDS};
         field->metadata = METADATA;
         field->metadata_count = is_first ? 1 : PN_COUNT(METADATA);
-    } else if (holds_blob(field)) {
+    } else if (pn_is_or_holds_blob(field)) {
         size_t count = field->type.child_count;
         pn_field *children = PN_NEW(arena, pn_field, count);
         if (!children) return pn_out_of_memory(error);

@@ -15,6 +15,7 @@
 
 /* For a field as the table's schema has it. */
 bool pn_is_blob(const pn_field *field);
+bool pn_is_or_holds_blob(const pn_field *field);
 
 /* Replaces every blob field within `field` by its description. What changes is copied. */
 PN_STATUS pn_blob_describe(pn_arena *arena, pn_field *field, pennon_error *error);

@@ -13,7 +13,7 @@ static const pn_field META_COLUMNS[] = {
     META_COLUMN("_rowoffset", PN_ROW_OFFSET),
     META_COLUMN("_row_created_at_version", PN_ROW_CREATED_AT),
     META_COLUMN("_row_last_updated_at_version", PN_ROW_UPDATED_AT),
-    META_COLUMN("_fragid", PN_FRAGMENT_ID),
+    META_COLUMN("_fragid", PN_ROW_FRAGMENT),
 };
 
 const pn_field *pn_meta_column(const char *name) {
@@ -53,7 +53,7 @@ static pennon_status fill_column(const pn_snapshot *snapshot, const pn_fragment 
                                  pennon_error *error) {
     if (field_id == PN_ROW_OFFSET)
         return fill_offsets(snapshot, fragment, rows, traffic, out, error);
-    if (field_id == PN_FRAGMENT_ID) {
+    if (field_id == PN_ROW_FRAGMENT) {
         for (size_t i = 0; i < rows.count; i++) out[i] = fragment->id;
         return PENNON_OK;
     }

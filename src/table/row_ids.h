@@ -12,11 +12,11 @@ enum {
     PN_ROW_OFFSET = -103,     /* _rowoffset: the position among the live rows */
     PN_ROW_CREATED_AT = -104, /* _row_created_at_version */
     PN_ROW_UPDATED_AT = -105, /* _row_last_updated_at_version */
-    PN_FRAGMENT_ID = -106     /* _fragid */
+    PN_ROW_FRAGMENT = -106    /* _fragid */
 };
 
 static inline bool pn_is_meta_column(const pn_field *field) {
-    return field->id <= PN_ROW_ID && field->id >= PN_FRAGMENT_ID;
+    return field->id <= PN_ROW_ID && field->id >= PN_ROW_FRAGMENT;
 }
 
 /* The static field of that name, or NULL. */

@@ -67,16 +67,12 @@ static const char *metadata_fault(const pn_field *field) {
     return NULL;
 }
 
-static void check_column_name(schema_writer *self, const pn_trail *column) {
-    const char *name = column->field->name;
-    if (!*name) {
-        pn_mismatches_add(&self->bad_fields, column, "is empty, and a column needs a name");
-    } else if (strpbrk(name, ".`")) {
-        pn_mismatches_add(&self->bad_fields, column,
-                          "has a dot or a backtick, which a column's name may not have");
-    } else if (is_among(pn_bytes_of(name), RESERVED_NAMES, PN_COUNT(RESERVED_NAMES))) {
-        pn_mismatches_add(&self->bad_fields, column, "is the name of a metadata column");
-    }
+const char *pn_column_name_fault(const char *name) {
+    if (!*name) return "is empty, and a column needs a name";
+    if (strpbrk(name, ".`")) return "has a dot or a backtick, which a column's name may not have";
+    if (is_among(pn_bytes_of(name), RESERVED_NAMES, PN_COUNT(RESERVED_NAMES)))
+        return "is the name of a metadata column";
+    return NULL;
 }
 
 static stored_form choose_form(schema_writer *self, const pn_trail *at) {
@@ -212,7 +208,9 @@ static void put_children(schema_writer *self, const pn_trail *parent, const pn_t
     pn_name_index names = {.type = type};
     for (size_t i = 0; i < type->child_count; i++) {
         const pn_trail child = {parent, &type->children[i]};
-        if (!parent && !self->takes_any_name) check_column_name(self, &child);
+        const char *fault =
+            parent || self->takes_any_name ? NULL : pn_column_name_fault(child.field->name);
+        if (fault) pn_mismatches_add(&self->bad_fields, &child, "%s", fault);
         if (pn_name_index_find(&names, child.field->name, SIZE_MAX) != i)
             pn_mismatches_add(&self->bad_fields, &child, "is there twice");
         put_field(self, &child, parent_id);
@@ -241,10 +239,15 @@ static pennon_status report(schema_writer *self, pennon_error *error) {
 
 pennon_status pn_schema_write(pn_arena *arena, const pn_field *schema, pn_format format,
                               pn_bytes *out, pennon_error *error) {
+    return pn_schema_write_from(arena, schema, format, 0, out, error);
+}
+
+pennon_status pn_schema_write_from(pn_arena *arena, const pn_field *schema, pn_format format,
+                                   int32_t first_id, pn_bytes *out, pennon_error *error) {
     if (schema->type.child_count == 0) return pn_invalid(error, "a table needs a column");
     const char *fault = metadata_fault(schema);
     if (fault) return pn_invalid(error, "the schema cannot be stored: it %s", fault);
-    schema_writer self = {.format = format};
+    schema_writer self = {.format = format, .next_id = first_id};
     put_children(&self, NULL, &schema->type, PN_NO_FIELD_ID);
     put_metadata(&self.out, PN_SCHEMA_METADATA, schema, &(stored_form){0});
     const pennon_status kept = keep_message(arena, &self.out, out, error);

@@ -5,6 +5,7 @@
 #include "storage/location.h"
 #include "table/schema.h"
 #include "table/selector.h"
+#include "write/operation.h"
 
 #define DEFAULT_FILE_ROWS ((uint64_t)1 << 20)
 #define DEFAULT_FILE_BYTES ((uint64_t)16 << 30)
@@ -93,11 +94,7 @@ static void delete_files(const pn_target *target, const pn_fragments *fragments,
     while (locations && found < count &&
            locate_file(target, fragments, found, &scratch, &locations[found], NULL) == PENNON_OK)
         found++;
-    pennon_error ignored;
-    pn_cleanup_scope scope;
-    pn_cleanup_scope_begin(&scope);
-    if (found) (void)!pn_store_delete(target->branch.store, locations, found, &ignored);
-    pn_cleanup_scope_end(&scope);
+    pn_discard_files(target->branch.store, locations, found);
     pn_arena_release(&scratch);
 }
 

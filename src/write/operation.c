@@ -1,7 +1,9 @@
 #include "write/operation.h"
 
 #include "format/flags.h"
+#include "runtime/cancel_scope.h"
 #include "storage/location.h"
+#include "storage/write.h"
 
 pennon_status pn_conflict_with(const pn_attempt *attempt, const pn_intervening *other,
                                pennon_error *error) {
@@ -49,6 +51,12 @@ pennon_status pn_draft_copy(const pn_attempt *attempt, const pn_manifest *source
     return PENNON_OK;
 }
 
+pennon_status pn_draft_check_ids(const pn_manifest_draft *draft, pennon_error *error) {
+    if (draft->next_fragment_id < UINT32_MAX && draft->next_row_id <= INT64_MAX) return PENNON_OK;
+    return pn_unsupported(error, PENNON_REASON_LIMIT,
+                          "the table has used up its ids; copy it to a new one");
+}
+
 pennon_status pn_draft_add_fragments(const pn_attempt *attempt, pn_manifest_draft *draft,
                                      pennon_error *error) {
     const pn_change *change = attempt->change;
@@ -56,9 +64,7 @@ pennon_status pn_draft_add_fragments(const pn_attempt *attempt, pn_manifest_draf
     const uint64_t version = attempt->head ? attempt->head->version + 1 : 1;
     for (size_t i = 0; i < change->fragment_count; i++) {
         const pn_new_fragment *fragment = &change->fragments[i];
-        if (draft->next_fragment_id >= UINT32_MAX || draft->next_row_id > INT64_MAX)
-            return pn_unsupported(error, PENNON_REASON_LIMIT,
-                                  "the table has used up its ids; copy it to a new one");
+        PN_TRY(pn_draft_check_ids(draft, error));
         const pn_fragment_place place = {(uint32_t)draft->next_fragment_id++, draft->next_row_id,
                                          has_row_ids ? version : 0};
         if (has_row_ids) draft->next_row_id += fragment->rows;
@@ -71,6 +77,28 @@ void pn_put_new_fragments(pn_proto_writer *out, uint32_t number, const pn_change
     for (size_t i = 0; i < change->fragment_count; i++)
         pn_put_new_fragment(out, number, &change->fragments[i], change->minor,
                             (pn_fragment_place){0});
+}
+
+pennon_status pn_prepare_for_new_files(const pn_target *target, const pn_manifest *base,
+                                       pn_change *change, pennon_error *error) {
+    return pn_append_operation.prepare(target, base, change, error);
+}
+
+bool pn_fragment_keeps_values(const pn_fragment *before, const pn_fragment *now) {
+    const pn_data_file *match = before->files, *end = before->files + before->file_count;
+    for (size_t i = 0; i < now->file_count; i++, match++) {
+        while (match < end && strcmp(match->location, now->files[i].location) != 0) match++;
+        if (match == end) return false;
+    }
+    return before->rows == now->rows;
+}
+
+void pn_discard_files(pn_store *store, const char *const *locations, size_t count) {
+    pennon_error ignored;
+    pn_cleanup_scope scope;
+    pn_cleanup_scope_begin(&scope);
+    if (count) (void)!pn_store_delete(store, locations, count, &ignored);
+    pn_cleanup_scope_end(&scope);
 }
 
 uint32_t pn_writable_minor(const pn_manifest *manifest) {

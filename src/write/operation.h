@@ -60,6 +60,19 @@ PN_STATUS pn_draft_add_fragments(const pn_attempt *attempt, pn_manifest_draft *d
                                  pennon_error *error);
 void pn_put_new_fragments(pn_proto_writer *out, uint32_t number, const pn_change *change);
 
+/* Fails if the draft has no id left for another fragment and its rows. */
+PN_STATUS pn_draft_check_ids(const pn_manifest_draft *draft, pennon_error *error);
+
+/* The `prepare` of an operation that adds data files to a table, which has a base. */
+PN_STATUS pn_prepare_for_new_files(const pn_target *target, const pn_manifest *base,
+                                   pn_change *change, pennon_error *error);
+
+/* Whether a later version of a fragment has no data file that the earlier one lacked. */
+bool pn_fragment_keeps_values(const pn_fragment *before, const pn_fragment *now);
+
+/* Tries to delete files that no version names, even if the change has been cancelled. */
+void pn_discard_files(pn_store *store, const char *const *locations, size_t count);
+
 /* 1 or 2 for a table of format 2.1 or 2.2; otherwise 0. */
 uint32_t pn_writable_minor(const pn_manifest *manifest);
 

@@ -18,7 +18,19 @@ from support.tables import write_table
 
 COMMANDS = [
     *("scan", "take", "nearest", "count", "info", "schema", "versions", "tags", "branches"),
-    *("indexes", "ls", "check", "verify", "plan", "run", "finish", "write", "restore"),
+    *(
+        "indexes",
+        "ls",
+        "check",
+        "verify",
+        "plan",
+        "run",
+        "finish",
+        "write",
+        "delete",
+        "update",
+        "restore",
+    ),
     "cleanup",
     *(f"{noun} {verb}" for noun in ("tag", "branch", "namespace") for verb in ("create", "delete")),
     *(f"index {verb}" for verb in ("create", "update", "delete")),

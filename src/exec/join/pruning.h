@@ -11,4 +11,8 @@ PN_STATUS pn_join_filter(const pn_join *join, const pn_field *schema, const char
                          const pennon_expr *filter, bool lists_keys, pennon_expr **out,
                          pennon_error *error);
 
+/* The same with only the keys, of some top-level columns. Rows with other keys may pass too. */
+PN_STATUS pn_key_filter(const pn_snapshot *snapshot, const pn_field *columns,
+                        const pn_key_set *keys, pennon_expr **out, pennon_error *error);
+
 #endif

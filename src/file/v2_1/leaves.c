@@ -21,13 +21,13 @@ static bool says_true(const pn_field *field, const char *key) {
     return value.size == 4 && strncasecmp((const char *)value.data, "true", 4) == 0;
 }
 
-static bool is_packed(const pn_field *field) {
+bool pn_is_packed(const pn_field *field) {
     return says_true(field, "lance-encoding:packed") || says_true(field, "packed");
 }
 
 static bool is_blob(const pn_field *field) {
     return field->type.id == PN_STRUCT && pn_field_metadata(field, "lance-encoding:blob").data &&
-           !is_packed(field);
+           !pn_is_packed(field);
 }
 
 static bool is_leaf(const pn_field *field) {
@@ -36,7 +36,7 @@ static bool is_leaf(const pn_field *field) {
     case PN_LARGE_LIST:
     case PN_MAP: return false;
     case PN_FIXED_LIST: return field->type.children->type.id != PN_STRUCT;
-    case PN_STRUCT: return field->type.child_count == 0 || is_packed(field) || is_blob(field);
+    case PN_STRUCT: return field->type.child_count == 0 || pn_is_packed(field) || is_blob(field);
     default: return true;
     }
 }

@@ -17,6 +17,9 @@ typedef struct pn_leaf {
     const uint32_t *positions;
 } pn_leaf;
 
+/* Whether a struct's metadata asks for one column. */
+bool pn_is_packed(const pn_field *field);
+
 /* Whether other readers take its values only from mini-block pages: those of a dictionary field,
  * and fixed-size lists of booleans. */
 bool pn_leaf_needs_chunks(const pn_leaf *leaf);

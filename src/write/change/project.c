@@ -1,0 +1,150 @@
+/* Dropping and renaming fields. Files and indexes know a field by its id, so only the schema
+ * changes. */
+#include "base/utf8.h"
+#include "file/v2_1/leaves.h"
+#include "format/message.h"
+#include "table/column_path.h"
+#include "table/schema_message.h"
+#include "table/schema_write.h"
+#include "write/change/call.h"
+#include "write/operations/columns.h"
+
+typedef struct edit {
+    const pn_field *field, *parent;
+    const char *new_name; /* NULL: it is dropped */
+} edit;
+
+typedef struct projection {
+    const char *const *names, *const *new_names;
+    size_t count;
+    edit *edits; /* of one run */
+} projection;
+
+/* The new name of "a.b" may be spelled "c" or "a.c". */
+static const char *last_name(const char *old_path, const char *new_name) {
+    const char *dot = strrchr(old_path, '.');
+    const size_t parents = dot ? (size_t)(dot - old_path) + 1 : 0;
+    return strncmp(old_path, new_name, parents) == 0 ? new_name + parents : new_name;
+}
+
+static pennon_status check_new_name(const char *name, bool is_column, pennon_error *error) {
+    const char *fault = !pn_is_utf8(pn_bytes_of(name)) ? "is not UTF-8"
+                        : is_column || !*name          ? pn_column_name_fault(name)
+                        : strchr(name, '.') ? "has a dot, but a field stays in its struct"
+                                            : NULL;
+    return fault ? pn_invalid(error, "the new name '%s' %s", name, fault) : PENNON_OK;
+}
+
+static pennon_status find_edit(const projection *self, const pn_field *schema, size_t index,
+                               edit *out, pennon_error *error) {
+    const char *name = self->names[index];
+    pn_column_path path;
+    PN_TRY(pn_column_find(schema, name, 0, &path, error));
+    out->field = path.fields[path.depth - 1];
+    out->parent = path.depth > 1 ? path.fields[path.depth - 2] : schema;
+    if (out->field->id < 0) return pn_invalid(error, "'%s' is not a stored column", name);
+    if (!path.is_exact)
+        return pn_invalid(error, "there is no '%s'; mind the letter case, as in '%s'", name,
+                          out->field->name);
+    for (size_t i = 0; !self->new_names && i + 1 < path.depth; i++) {
+        if (pn_is_packed(path.fields[i]))
+            return pn_invalid(error, "'%s' lies in a packed struct, which is dropped whole", name);
+    }
+    if (!self->new_names) return PENNON_OK;
+    const char *given = self->new_names[index];
+    out->new_name = path.depth > 1 ? last_name(name, given) : given;
+    return check_new_name(out->new_name, path.depth == 1, error);
+}
+
+static const edit *edit_of(const projection *self, int32_t id) {
+    for (size_t i = 0; i < self->count; i++) {
+        if (self->edits[i].field->id == id) return &self->edits[i];
+    }
+    return NULL;
+}
+
+static pennon_status check_siblings(const projection *self, size_t index, pennon_error *error) {
+    const edit *own = &self->edits[index];
+    if (edit_of(self, own->field->id) != own)
+        return pn_invalid(error, "'%s' is named twice", self->names[index]);
+    size_t left = 0;
+    for (size_t i = 0; i < own->parent->type.child_count; i++) {
+        const pn_field *sibling = &own->parent->type.children[i];
+        const edit *other = edit_of(self, sibling->id);
+        const char *name = other ? other->new_name : sibling->name;
+        left += name != NULL;
+        if (other != own && name && own->new_name && strcmp(name, own->new_name) == 0)
+            return pn_invalid(error, "cannot rename '%s': the name '%s' is taken",
+                              self->names[index], name);
+    }
+    if (left || edit_of(self, own->parent->id)) return PENNON_OK;
+    if (own->parent->id < 0) return pn_invalid(error, "cannot drop every column of a table");
+    return pn_invalid(error, "cannot drop every field of '%s'; drop the struct itself",
+                      own->parent->name);
+}
+
+static bool is_among(const pn_buffer *ids, int32_t id) {
+    for (size_t i = 0; i < ids->size / sizeof id; i++) {
+        if (((const int32_t *)ids->data)[i] == id) return true;
+    }
+    return false;
+}
+
+/* A field follows its parent, and goes with it. */
+static pennon_status put_field(const projection *self, pn_bytes message, pn_buffer *dropped,
+                               pn_proto_writer *out, pennon_error *error) {
+    pn_proto_field at[PN_FIELD_PARENT_ID + 1];
+    if (!pn_proto_fields(message, at, PN_COUNT(at)))
+        return pn_corrupt(error, "the schema is malformed");
+    const int32_t id = (int32_t)at[PN_FIELD_ID].value;
+    const edit *own = edit_of(self, id);
+    if ((own && !own->new_name) || is_among(dropped, (int32_t)at[PN_FIELD_PARENT_ID].value))
+        return pn_buffer_append(dropped, &id, sizeof id, error);
+    const size_t begun = pn_proto_begin(out, PN_SCHEMA_FIELDS);
+    if (own) pn_proto_put_text(out, PN_FIELD_NAME, own->new_name);
+    pn_put_all_but(out, message, own ? PN_BIT(PN_FIELD_NAME) : 0);
+    pn_proto_end(out, begun);
+    return PENNON_OK;
+}
+
+static pennon_status edit_schema(projection *self, const pn_snapshot *table, pn_arena *arena,
+                                 pn_proto_writer *out, pennon_error *error) {
+    self->edits = PN_NEW(arena, edit, self->count);
+    if (!self->edits) return pn_out_of_memory(error);
+    for (size_t i = 0; i < self->count; i++)
+        PN_TRY(find_edit(self, &table->schema, i, &self->edits[i], error));
+    for (size_t i = 0; i < self->count; i++) PN_TRY(check_siblings(self, i, error));
+
+    pn_bytes schema;
+    PN_TRY(pn_schema_of_table(table, arena, &schema, error));
+    pn_buffer dropped = {0};
+    pennon_status status = PENNON_OK;
+    pn_cursor in = pn_cursor_over(schema);
+    for (pn_proto_field field; status == PENNON_OK && pn_proto_next(&in, &field);) {
+        if (field.number == PN_SCHEMA_FIELDS)
+            status = put_field(self, field.bytes, &dropped, out, error);
+    }
+    pn_buffer_release(&dropped);
+    pn_put_renumbered(out, schema, PN_SCHEMA_METADATA, PN_SCHEMA_METADATA);
+    return status == PENNON_OK ? pn_proto_check(out, error) : status;
+}
+
+static pennon_status run(void *user, const pn_target *target, pn_change *change,
+                         pennon_dataset **out, pennon_error *error) {
+    pn_arena arena = {0};
+    pn_proto_writer schema = {0};
+    pennon_status status = edit_schema(user, target->base, &arena, &schema, error);
+    change->schema = pn_buffer_bytes(&schema.bytes);
+    if (status == PENNON_OK) status = pn_commit(target, change, out, error);
+    pn_buffer_release(&schema.bytes);
+    pn_arena_release(&arena);
+    return status;
+}
+
+pennon_status pn_project_columns(pn_change_call *call, const char *const *names,
+                                 const char *const *new_names, size_t count, pennon_error *error) {
+    projection self = {names, new_names, count, NULL};
+    return pn_change_call_run(
+        call, (pn_rerun){.change.operation = &pn_project_operation, .run = run, .user = &self},
+        error);
+}

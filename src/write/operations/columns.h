@@ -1,0 +1,22 @@
+/* Changes of the schema that leave every row where it is. */
+#ifndef PN_WRITE_OPERATIONS_COLUMNS_H
+#define PN_WRITE_OPERATIONS_COLUMNS_H
+
+#include "write/commit.h"
+
+/* For both, the change's `schema` is the table's new one. A merge adds columns, and a projection
+ * drops or renames some. */
+extern const pn_operation pn_merge_operation, pn_project_operation;
+
+/* The details of a merge. */
+typedef struct pn_added_columns {
+    int32_t first_id;
+    /* For each of the base's fragments its new file, or NULL. All of it is NULL if the columns hold
+     * only nulls. */
+    const pn_new_file *const *files;
+} pn_added_columns;
+
+/* The highest field id that a version's schema or files have; -1 if there is none. */
+int32_t pn_highest_field_id(const pn_snapshot *table);
+
+#endif
