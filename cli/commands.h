@@ -37,9 +37,12 @@ int run_stored_plan(const arguments *given);
 int run_finish(const arguments *given);
 
 /* maintain.c */
+int run_compact(const arguments *given);
 int run_cleanup(const arguments *given);
 
 /* write.c */
+/* A pennon_compression. */
+uint64_t compression_option(const arguments *given, option_id id);
 int run_write(const arguments *given);
 int run_restore(const arguments *given);
 int run_tag_create(const arguments *given);

@@ -37,6 +37,7 @@ const command all_commands[] = {
     {"delete", run_delete_rows, GROUP_CHANGE | GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK, "TABLE", "--filter SQL", "Delete rows", "items.lance --filter \"price > 90\""},
     {"update", run_update_rows, GROUP_UPDATE | GROUP_CHANGE | GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK, "TABLE", "--set COLUMN=SQL", "Give rows new values", "items.lance --set \"price = price * 2\" --filter \"id < 5\""},
     {"restore", run_restore, OPENS | PRINTS, "TABLE", "(--version N | --tag NAME | --as-of TIME)", "Make an earlier version the latest again", "items.lance --version 3"},
+    {"compact", run_compact, GROUP_COMPACT | GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK, "TABLE", "", "Merge small fragments and drop deleted rows", "items.lance --max-deleted 0.1"},
     {"cleanup", run_cleanup, GROUP_CLEANUP | GROUP_BRANCH | REACHES | PRINTS, "TABLE", "", "Remove old versions, and the files that nothing needs", "items.lance --older-than 30d --dry-run"},
     {"tag create", run_tag_create, GROUP_NAME | GROUP_NEW_TAG | OPENS, "TABLE", "NAME", "Name a version", "items.lance candidate --version 3"},
     {"tag delete", run_tag_delete, GROUP_NAME | REACHES, "TABLE", "NAME", "Delete a tag", "items.lance candidate"},

@@ -26,11 +26,12 @@ enum {
     GROUP_OUTPUTS = 1 << 17, /* also any number of files after the operand */
     GROUP_CACHE = 1 << 18,
     GROUP_WRITE = 1 << 19,
-    GROUP_CLEANUP = 1 << 30,
     GROUP_CHANGE = 1 << 25,
     GROUP_UPDATE = 1 << 26,
     GROUP_NEW_TAG = 1 << 20,
     GROUP_INDEX = 1 << 21,
+    GROUP_COMPACT = 1 << 29,
+    GROUP_CLEANUP = 1 << 30,
     GROUP_NAME = 1 << 22 /* no option, but a NAME after the operand */
 };
 
@@ -86,6 +87,10 @@ enum {
     X(INDEX_NAME, INDEX, "--name", "NAME", "", "The index's name (default: the column's, with _idx)") \
     X(INDEX_REPLACE, INDEX, "--replace", NULL, "force", "Replace an index of that name") \
     X(INDEX_SETTING, INDEX, "--setting", "K=V", "param", "A setting of the type; may be repeated") \
+    X(MAX_DELETED, COMPACT, "--max-deleted", "SHARE", "threshold", "Leave a large fragment with at most this share deleted (default: 0)") \
+    X(COMPACT_COMPRESSION, COMPACT, "--compression", "C", "compress codec", "fast (the default) or small") \
+    X(COMPACT_ROWS, COMPACT, "--max-rows-per-file", "N", "target-rows-per-fragment", "Merge fragments up to N rows (default: 1048576)") \
+    X(COMPACT_BYTES, COMPACT, "--max-bytes-per-file", "SIZE", "max-file-size", "Or up to about SIZE (default: 16GiB)") \
     X(OLDER_THAN, CLEANUP, "--older-than", "AGE", "age retention keep", "Remove versions superseded that long ago, such as 12h (default: 14d)") \
     X(DRY_RUN, CLEANUP, "--dry-run", NULL, "n explain", "Only say what would be removed") \
     X(LIST, CLEANUP, "--list", NULL, "verbose files", "Print each file instead of the totals") \

@@ -25,16 +25,20 @@ static uint64_t choice(const arguments *given, option_id id, const char *const *
     wrong_call("%s takes %s, not '%s'", all_options[id].name, text_string(&known), word);
 }
 
+uint64_t compression_option(const arguments *given, option_id id) {
+    static const char *const compressions[] = {
+        [PENNON_COMPRESSION_FAST] = "fast", [PENNON_COMPRESSION_SMALL] = "small"};
+    return choice(given, id, compressions, COUNT(compressions));
+}
+
 static pennon_write_options write_options(const arguments *given) {
     static const char *const modes[] = {[PENNON_WRITE_CREATE] = "create",
                                         [PENNON_WRITE_APPEND] = "append",
                                         [PENNON_WRITE_OVERWRITE] = "overwrite"};
-    static const char *const compressions[] = {
-        [PENNON_COMPRESSION_FAST] = "fast", [PENNON_COMPRESSION_SMALL] = "small"};
     const char *size = given->values[OPTION_MAX_BYTES_PER_FILE];
     pennon_write_options options = PENNON_WRITE_OPTIONS_INIT;
     options.mode = choice(given, OPTION_MODE, modes, COUNT(modes));
-    options.compression = choice(given, OPTION_COMPRESSION, compressions, COUNT(compressions));
+    options.compression = compression_option(given, OPTION_COMPRESSION);
     options.tag = given->values[OPTION_VERSION_TAG];
     options.branch = given->values[OPTION_BRANCH];
     options.has_stable_row_ids = given->values[OPTION_STABLE_ROW_IDS] != NULL;

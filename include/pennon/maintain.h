@@ -6,6 +6,36 @@
 
 PENNON_BEGIN_DECLS
 
+typedef struct pennon_compact_options {
+    uint64_t struct_size;
+    /* Of the new files, as in pennon_write_options. A fragment is small if it has at most half of
+     * both limits. */
+    uint64_t compression;
+    uint64_t max_rows_per_file;
+    uint64_t max_bytes_per_file;
+    /* The share of a fragment's rows, from 0 to 1, that may be deleted without its being rewritten
+     * for that reason. */
+    double max_deleted;
+    /* Told of each index that cannot follow its rows, and why. They then stay where they are, as do
+     * all rows before them. May be NULL. */
+    void (*on_held)(void *user, const char *index, const char *reason);
+    pennon_write_poll_fn poll; /* also called just before the commit */
+    void *user;                /* for both */
+} pennon_compact_options;
+#define PENNON_COMPACT_OPTIONS_INIT \
+    { .struct_size = sizeof(pennon_compact_options) }
+
+/* Merges neighbouring small fragments and drops deleted rows, in the latest version of the
+ * dataset's branch. The rows keep their order, their stable ids and their versions, and each index
+ * covers the same rows afterwards. Their addresses change.
+ *
+ * It commits as the calls of write.h do, and opens the new version as *out unless `out` is NULL.
+ * If there is nothing to do, *out is the latest version. In a race with another writer it may first
+ * commit a version that only reserves fragment ids, and that stays after a failure. */
+PENNON_API PENNON_NODISCARD pennon_status
+pennon_dataset_compact(pennon_dataset *dataset, const pennon_compact_options *options,
+                       pennon_dataset **out, pennon_error *error);
+
 typedef struct pennon_cleanup_options {
     uint64_t struct_size;
     /* A version stays until its successor is this old. 0 means 14 days, unless `has_older_than`. */

@@ -32,8 +32,7 @@ static PyObject *create_index(PyObject *Py_UNUSED(module), PyObject *arguments) 
     return result;
 }
 
-/* Called without the GIL. The change goes on whether or not this note can be made. */
-static void note_skipped(void *reasons, const char *index, const char *reason) {
+void py_note_skipped(void *reasons, const char *index, const char *reason) {
     const PyGILState_STATE gil = PyGILState_Ensure();
     PyObject *text = PyUnicode_FromFormat("%s", reason);
     if (!text || PyDict_SetItemString(reasons, index, text) < 0) PyErr_WriteUnraisable(NULL);
@@ -47,7 +46,7 @@ static PyObject *update_indexes(PyObject *Py_UNUSED(module), PyObject *arguments
     pennon_dataset *dataset = PyCapsule_GetPointer(capsule, DATASET_CAPSULE), *next;
     if (!dataset) return NULL;
     pennon_update_indexes_options options = PENNON_UPDATE_INDEXES_OPTIONS_INIT;
-    options.on_skipped = note_skipped;
+    options.on_skipped = py_note_skipped;
     options.user = reasons;
     pennon_status status;
     pennon_error error;

@@ -1,6 +1,26 @@
 /* Compacting a table, and cleaning it up. */
 #include "native.h"
 
+static PyObject *compact(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *capsule, *rows, *bytes, *reasons;
+    int is_small;
+    pennon_compact_options options = PENNON_COMPACT_OPTIONS_INIT;
+    if (!PyArg_ParseTuple(arguments, "OpOOdO!", &capsule, &is_small, &rows, &bytes,
+                          &options.max_deleted, &PyDict_Type, &reasons))
+        return NULL;
+    pennon_dataset *dataset = PyCapsule_GetPointer(capsule, DATASET_CAPSULE), *next;
+    if (!dataset || !py_read_count(rows, "max_rows_per_file", 1, &options.max_rows_per_file) ||
+        !py_read_count(bytes, "max_bytes_per_file", 1, &options.max_bytes_per_file))
+        return NULL;
+    options.compression = is_small ? PENNON_COMPRESSION_SMALL : PENNON_COMPRESSION_FAST;
+    options.on_held = py_note_skipped;
+    options.user = reasons;
+    pennon_status status;
+    pennon_error error;
+    WITHOUT_GIL(status = pennon_dataset_compact(dataset, &options, &next, &error));
+    return status == PENNON_OK ? py_adopt_dataset(next) : py_raise(&error);
+}
+
 static PyObject *cleanup(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *capsule, *age;
     int is_dry;
@@ -18,6 +38,7 @@ static PyObject *cleanup(PyObject *Py_UNUSED(module), PyObject *arguments) {
 }
 
 PyMethodDef py_maintain_functions[] = {
+    {"compact", compact, METH_VARARGS, NULL},
     {"cleanup", cleanup, METH_VARARGS, NULL},
     {0},
 };

@@ -54,6 +54,11 @@ bool py_invalid(const char *format, ...);
 /* TypeError: "`name` must be `expected`, not <the type of `found`>". */
 bool py_wrong_type(const char *name, const char *expected, PyObject *found);
 
+/* index.c. Puts why an index was passed over into a dict, without the GIL. The change goes on
+ * whether or not this note can be made. */
+
+void py_note_skipped(void *reasons, const char *index, const char *reason);
+
 /* listing.c. The rows of a stream as a list of dicts, or the error unless `status` is PENNON_OK. */
 
 PyObject *py_finish_listing(pennon_status status, struct ArrowArrayStream *stream,

@@ -190,6 +190,32 @@ class Dataset:
         """Deletes a branch of the table with its versions, unless a tag or a branch needs it."""
         _native.delete_branch(self._handle, name)
 
+    def compact(
+        self,
+        *,
+        max_deleted: float = 0.0,
+        compression: Compression = "fast",
+        max_rows_per_file: int | None = None,
+        max_bytes_per_file: int | None = None,
+    ) -> Dataset:
+        """Merges small fragments and drops deleted rows, and returns the new version.
+
+        The rows keep their order and their indexes. A fragment is small with at most half of both
+        limits on files, which are those of pennon.write(). A larger one is rewritten if more than
+        the share `max_deleted` of its rows are deleted. With nothing to do, it returns the latest
+        version. Rows stay where they are, with a warning, if an index could not follow them.
+        """
+        import warnings
+
+        from pennon._data import file_settings
+
+        files = file_settings(None, compression, max_rows_per_file, max_bytes_per_file)
+        held: dict[str, str] = {}
+        handle = _native.compact(self._handle, *files[1:], max_deleted, held)
+        for name, reason in held.items():
+            warnings.warn(f"the rows of the index '{name}' were not moved: {reason}", stacklevel=2)
+        return self._like(handle)
+
     def cleanup(self, older_than: timedelta | None = None, *, dry_run: bool = False) -> Removed:
         """Removes the branch's old versions, with the files that only they need, and says which.
 

@@ -80,6 +80,15 @@ def dataset_schema(dataset: DatasetHandle, /) -> object: ...
 def check(dataset: DatasetHandle, schema: ArrowSchema, /) -> None: ...
 
 # maintain.c
+def compact(
+    dataset: DatasetHandle,
+    is_small: bool,
+    max_rows_per_file: int | None,
+    max_bytes_per_file: int | None,
+    max_deleted: float,
+    held: dict[str, str],
+    /,
+) -> DatasetHandle: ...
 def cleanup(
     dataset: DatasetHandle, older_than_ns: int | None, dry_run: bool, /
 ) -> list[dict[str, Any]]: ...

@@ -3,8 +3,33 @@
 #include "arrow/export.h"
 #include "table/dataset.h"
 #include "write/maintenance/cleanup.h"
+#include "write/maintenance/compaction.h"
 
 #define DEFAULT_AGE_NS ((uint64_t)14 * 24 * 3600 * 1000000000)
+
+pennon_status pennon_dataset_compact(pennon_dataset *dataset, const pennon_compact_options *given,
+                                     pennon_dataset **out, pennon_error *error) {
+    if (out) *out = NULL;
+    pennon_compact_options options;
+    PN_TRY(pn_options_read(given, &options, sizeof options, error));
+    if (options.compression > PENNON_COMPRESSION_SMALL)
+        return pn_invalid(error, "%" PRIu64 " is no pennon_compression", options.compression);
+    if (!(options.max_deleted >= 0 && options.max_deleted <= 1))
+        return pn_invalid(error, "max_deleted must be a share from 0 to 1");
+
+    pennon_error failure; /* the layers below read theirs */
+    pn_target target = {0};
+    pn_write_progress progress;
+    pn_write_progress_begin(&progress);
+    progress.poll = options.poll;
+    progress.user = options.user;
+    pennon_status status = pn_target_of(dataset, &target, &failure);
+    if (status == PENNON_OK) status = pn_compact(&target, &options, &progress, out, &failure);
+    status = pn_write_progress_end(&progress, status, &failure);
+    pn_target_release(&target);
+    if (status != PENNON_OK && error) *error = failure;
+    return status;
+}
 
 static const pn_field REMOVED_COLUMNS[] = {
     {.name = "path", .id = PN_NO_FIELD_ID, .type.id = PN_STRING},

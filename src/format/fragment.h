@@ -45,6 +45,9 @@ enum {
 };
 
 enum { PN_DELETIONS_ARROW = 0, PN_DELETIONS_ROARING = 1 };
+/* From the branch's directory, the fragment's id, the read version, the id, and "arrow" or "bin".
+ */
+#define PN_DELETIONS_PATH "%s/_deletions/%" PRIu32 "-%" PRIu64 "-%" PRIu64 ".%s"
 
 /* A data file that has been written, and that no version names yet. */
 typedef struct pn_new_file {

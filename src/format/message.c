@@ -29,3 +29,11 @@ void pn_put_with_default(pn_proto_writer *out, const pn_proto_field *field, uint
     if (pn_proto_count(field->bytes, number) == 0) pn_proto_put_uint(out, number, value);
     pn_proto_end(out, begun);
 }
+
+pennon_status pn_message_keep(const pn_proto_writer *message, pn_arena *arena, pn_bytes *out,
+                              pennon_error *error) {
+    PN_TRY(pn_proto_check(message, error));
+    out->data = (const uint8_t *)pn_arena_copy(arena, message->bytes.data, message->bytes.size);
+    out->size = message->bytes.size;
+    return out->data ? PENNON_OK : pn_out_of_memory(error);
+}

@@ -3,6 +3,7 @@
 #ifndef PN_FORMAT_MESSAGE_H
 #define PN_FORMAT_MESSAGE_H
 
+#include "base/alloc.h"
 #include "base/wire/protobuf.h"
 #include "base/wire/protobuf_write.h"
 
@@ -30,5 +31,9 @@ void pn_put_renumbered(pn_proto_writer *out, pn_bytes message, uint32_t from, ui
 /* Copies a field that is a message, and gives it an integer `number` unless it has one. */
 void pn_put_with_default(pn_proto_writer *out, const pn_proto_field *field, uint32_t number,
                          uint64_t value);
+
+/* Checks a message that has been written, and copies it into an arena. */
+PN_STATUS pn_message_keep(const pn_proto_writer *message, pn_arena *arena, pn_bytes *out,
+                          pennon_error *error);
 
 #endif

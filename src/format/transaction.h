@@ -32,6 +32,16 @@ typedef enum pn_transaction_kind {
 enum { PN_APPEND_FRAGMENTS = 1 };
 enum { PN_OVERWRITE_FRAGMENTS = 1, PN_OVERWRITE_FIELDS = 2, PN_OVERWRITE_SCHEMA_METADATA = 3 };
 enum { PN_CREATE_INDEX_ADDED = 1, PN_CREATE_INDEX_REMOVED = 2 }; /* IndexMetadata messages */
+enum { PN_REWRITE_GROUPS = 3, PN_REWRITE_INDEXES = 4 };
+enum { PN_REWRITE_GROUP_OLD = 1, PN_REWRITE_GROUP_NEW = 2 }; /* fragments, all with ids */
+enum {
+    PN_REWRITTEN_OLD_UUID = 1,
+    PN_REWRITTEN_NEW_UUID = 2,
+    PN_REWRITTEN_DETAILS = 3,
+    PN_REWRITTEN_VERSION = 4,
+    PN_REWRITTEN_FILES = 5,
+};
+enum { PN_RESERVE_COUNT = 1 };
 enum { PN_RESTORE_VERSION = 1 };
 enum { PN_DELETE_UPDATED = 1, PN_DELETE_REMOVED = 2 /* ids */, PN_DELETE_FILTER = 3 };
 enum {

@@ -190,9 +190,8 @@ static pennon_status read_deletions(parser *state, pn_bytes message, pn_fragment
     pn_base base;
     PN_TRY(find_base(state, base_id, &base, error));
     source->is_arrow = kind == 0;
-    source->location =
-        pn_arena_format(state->arena, "%s/_deletions/%" PRIu32 "-%" PRIu64 "-%" PRIu64 ".%s",
-                        base.location, fragment->id, version, id, kind == 0 ? "arrow" : "bin");
+    source->location = pn_arena_format(state->arena, PN_DELETIONS_PATH, base.location, fragment->id,
+                                       version, id, kind == 0 ? "arrow" : "bin");
     return source->location ? PENNON_OK : pn_out_of_memory(error);
 }
 

@@ -31,7 +31,7 @@ COMMANDS = [
         "update",
         "restore",
     ),
-    "cleanup",
+    *("compact", "cleanup"),
     *(f"{noun} {verb}" for noun in ("tag", "branch", "namespace") for verb in ("create", "delete")),
     *(f"index {verb}" for verb in ("create", "update", "delete")),
     "drop",
