@@ -42,6 +42,10 @@ static pennon_status put_bits(const pn_buffer *bitmap, pn_rows rows, pn_buffer *
     return PENNON_OK;
 }
 
+static const uint8_t *first_of(const pn_array *fixed, pn_rows rows) {
+    return fixed->values.data + rows.first * fixed->width;
+}
+
 static pn_rows items_of(const pn_array *lists, pn_rows rows) {
     return pn_rows_range(rows.first * lists->width, rows.count * lists->width);
 }
@@ -80,9 +84,7 @@ static pennon_status put_fixed(const pn_encoding *encoding, const pn_array *from
         for (size_t i = 0; i < rows.count; i++)
             PN_TRY(put_struct(encoding, from, rows.first + i, out, error));
         return PENNON_OK;
-    default:
-        return pn_buffer_append(out, pn_array_value(from, rows.first).data,
-                                rows.count * from->width, error);
+    default: return pn_buffer_append(out, first_of(from, rows), rows.count * from->width, error);
     }
 }
 
@@ -108,8 +110,8 @@ static pennon_status put_run_values(pn_encoder *encoder, const pn_array *from, p
     pn_buffer *lengths = &encoder->scratch;
     PN_TRY(pn_buffer_reset(lengths, rows.count, error));
     PN_TRY(pn_buffer_reserve(out, rows.count * from->width, error));
-    lengths->size = pn_runs_find(pn_array_value(from, rows.first).data, from->width, rows.count,
-                                 pn_buffer_end(out), lengths->data);
+    lengths->size = pn_runs_find(first_of(from, rows), from->width, rows.count, pn_buffer_end(out),
+                                 lengths->data);
     out->size += lengths->size * from->width;
     return PENNON_OK;
 }
@@ -118,18 +120,17 @@ static pennon_status put_run_values(pn_encoder *encoder, const pn_array *from, p
 static pennon_status put_buffer(pn_encoder *encoder, const pn_encoding *encoding,
                                 const pn_array *from, pn_rows rows, pn_buffer *out,
                                 pennon_error *error) {
-    const uint8_t *words =
-        from->layout == PN_LAYOUT_FIXED ? pn_array_value(from, rows.first).data : NULL;
+
     switch (encoding->kind) {
     case PN_ENCODING_VARIABLE:
     case PN_ENCODING_FSST: return pn_strings_put_chunk(pn_array_strings(from), rows, out, error);
     case PN_ENCODING_INLINE_BITPACKING:
-        return pn_pack_inline(words, from->width, rows.count, out, error);
+        return pn_pack_inline(first_of(from, rows), from->width, rows.count, out, error);
     case PN_ENCODING_OUT_OF_LINE_BITPACKING:
-        return pn_pack_out_of_line(words, from->width, encoding->packed_bits, rows.count, out,
-                                   error);
+        return pn_pack_out_of_line(first_of(from, rows), from->width, encoding->packed_bits,
+                                   rows.count, out, error);
     case PN_ENCODING_BYTE_STREAM_SPLIT:
-        return put_streams(words, from->width, rows.count, out, error);
+        return put_streams(first_of(from, rows), from->width, rows.count, out, error);
     case PN_ENCODING_RLE: return put_run_values(encoder, from, rows, out, error);
     case PN_ENCODING_GENERAL:
         encoder->plain.size = 0;

@@ -1,6 +1,7 @@
 #include "file/writer.h"
 
 #include "file/page_queue.h"
+#include "file/v2_1/shred.h"
 #include "runtime/cancel_scope.h"
 #include "runtime/context.h"
 
@@ -21,6 +22,7 @@ enum { GROWN_DRAFT_BYTES = 64 << 10 };
  * no other layout will do, a longer run ends the page. */
 enum { MOST_GAPS = PN_MOST_CHUNK_LEVELS / 4 };
 
+/* The metadata of all pages is held until the file ends. */
 enum { MOST_METADATA_BYTES = 24 << 20 };
 
 struct pn_file_writer {

@@ -4,7 +4,7 @@
 #define PN_FILE_V2_1_PAGE_WRITE_H
 
 #include "encoding/encode.h"
-#include "file/v2_1/shred.h"
+#include "file/v2_1/page_draft.h"
 
 enum { PN_MOST_PAGE_BUFFERS = 4, PN_CHUNKS_BUFFER = 1 };
 
