@@ -15,7 +15,10 @@ enum {
 };
 
 /* A round that lowers the sum of squared distances by less than this part of it is the last. */
-static const double LEAST_GAIN = 5e-5;
+static const double LEAST_GAIN = 1.5e-4;
+/* Once rounds gain less than this, centroids keep their direction for many of them. Going past the
+ * means then halves the rounds. */
+static const double CREEPING_GAIN = 0.03, OVERSHOOT = 0.8;
 
 typedef struct assignment {
     const pn_centroids *centroids;
@@ -109,22 +112,32 @@ static void sum_clusters(clustering *self) {
     }
 }
 
-/* Whether that gained enough for another round. */
-static bool move_to_means(clustering *self) {
+/* What moving to the means would take off the sum of squared distances, as a part of the rest. */
+static double gain_of_means(const clustering *self) {
     const size_t parts = self->points.parts;
     double loss = self->squares, gain = 0;
     for (size_t c = 0; c < self->count; c++) {
         const double size = (double)self->sizes[c];
-        float *centroid = centroid_at(self, c);
-        for (size_t j = 0; size && j < parts; j++) {
+        for (size_t j = 0; self->sizes[c] && j < parts; j++) {
             const double mean = self->sums[c * parts + j] / size;
-            const double step = (double)(float)mean - centroid[j];
+            const double step = (double)(float)mean - centroid_at(self, c)[j];
             loss -= size * mean * mean;
             gain += size * step * step;
-            centroid[j] = (float)mean;
         }
     }
-    return gain > LEAST_GAIN * fabs(loss);
+    return gain / fmax(fabs(loss), DBL_MIN);
+}
+
+/* And past them, by `overshoot` times the way there. */
+static void move_to_means(clustering *self, double overshoot) {
+    const size_t parts = self->points.parts;
+    for (size_t c = 0; c < self->count; c++) {
+        float *centroid = centroid_at(self, c);
+        for (size_t j = 0; self->sizes[c] && j < parts; j++) {
+            const double mean = self->sums[c * parts + j] / (double)self->sizes[c];
+            centroid[j] = (float)(mean + overshoot * (mean - centroid[j]));
+        }
+    }
 }
 
 /* Whether there was one, and a point for it that no centroid is on. */
@@ -151,7 +164,10 @@ static pennon_status run_rounds(clustering *self, const pn_training *training,
         pn_centroids_set(arranged, self->centroids);
         PN_TRY(pn_kmeans_assign(training->pool, arranged, self->points, self->labels, error));
         sum_clusters(self);
-        is_moving = move_to_means(self);
+        const double gain = gain_of_means(self);
+        is_moving = gain > LEAST_GAIN;
+        const bool creeps = is_moving && gain < CREEPING_GAIN && left > 1 && !arranged->is_dot;
+        move_to_means(self, creeps ? OVERSHOOT : 0);
         is_moving |= refill_empty_clusters(self);
     }
     *training->rounds_done += left;

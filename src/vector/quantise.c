@@ -17,6 +17,32 @@ void pn_sq_range_extend(pn_sq_range *range, const float *numbers, size_t count) 
     *range = (pn_sq_range){low, high};
 }
 
+enum { PARTS_FOR_AN_EXTREME = 100 * 1000, MOST_EXTREMES = 1023 };
+
+/* The largest of the numbers times `sign`, once `skipped` larger ones are left out. */
+static float largest_but(const float *numbers, size_t count, float sign, size_t skipped) {
+    float largest[MOST_EXTREMES + 1]; /* ascending */
+    for (size_t i = 0; i <= skipped; i++) largest[i] = -FLT_MAX;
+    for (size_t i = 0; i < count; i++) {
+        const float number = sign * numbers[i];
+        if (number <= largest[0]) continue;
+        size_t at = 0;
+        for (; at < skipped && largest[at + 1] < number; at++) largest[at] = largest[at + 1];
+        largest[at] = number;
+    }
+    return largest[0];
+}
+
+pn_sq_range pn_sq_train(pn_points points) {
+    const size_t count = points.count * points.parts;
+    const size_t skipped = pn_min(count / PARTS_FOR_AN_EXTREME, MOST_EXTREMES);
+    pn_sq_range range = {-largest_but(points.values, count, -1, skipped),
+                         largest_but(points.values, count, 1, skipped)};
+    if (range.high <= range.low) pn_sq_range_extend(&range, points.values, count);
+    if (range.high <= range.low) range.high += fmax(1, fabs(range.high));
+    return range;
+}
+
 void pn_sq_encode(pn_sq_range range, const float *point, size_t parts, uint8_t *out) {
     const double scale = range.high > range.low ? UINT8_MAX / (range.high - range.low) : 0;
     for (size_t i = 0; i < parts; i++) {

@@ -13,6 +13,9 @@ typedef struct pn_sq_range {
 /* The least that holds no number. */
 pn_sq_range pn_sq_range_empty(void);
 void pn_sq_range_extend(pn_sq_range *range, const float *numbers, size_t count);
+/* One that is not empty, and holds all of the points' parts but the rarest extremes. Those would
+ * make the steps coarser for all. */
+pn_sq_range pn_sq_train(pn_points points);
 void pn_sq_encode(pn_sq_range range, const float *point, size_t parts, uint8_t *out);
 
 /* Product quantisation: a code for each slice of a point, which names the nearest of that slice's

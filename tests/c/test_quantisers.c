@@ -102,6 +102,15 @@ TEST(pq_with_words_enough_loses_nothing) {
     pn_pool_destroy(training.pool);
 }
 
+TEST(one_stray_number_does_not_stretch_the_range_of_sq) {
+    static float numbers[150 * 1000];
+    const pn_points all = {numbers, PN_COUNT(numbers), 1};
+    numbers[77] = 1e9F;
+    assert_true(pn_sq_train(all).high == 1e9F); /* unless it is all that there is to tell apart */
+    fill(numbers + 100, all.count - 100, 0);
+    assert_true(pn_sq_train(all).low == -3 && pn_sq_train(all).high == 3);
+}
+
 TEST(rabit_codes_are_read_as_they_were_stored) {
     enum { ROWS = 2 * PN_CODE_BLOCK + 5, WIDTH = 3, PARTS = 2 * PN_RABIT_BLOCK };
     uint8_t given[ROWS * WIDTH], stored[ROWS * WIDTH], found[3 * PN_CODE_BLOCK * WIDTH];
@@ -126,6 +135,7 @@ int main(void) {
         cmocka_unit_test(sums_that_overflow_still_name_a_centroid),
         cmocka_unit_test(k_means_finds_each_of_a_few_points_among_many_twins),
         cmocka_unit_test(pq_with_words_enough_loses_nothing),
+        cmocka_unit_test(one_stray_number_does_not_stretch_the_range_of_sq),
         cmocka_unit_test(rabit_codes_are_read_as_they_were_stored),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

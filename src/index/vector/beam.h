@@ -63,11 +63,13 @@ static inline void pn_beam_visit(pn_walk *walk, pn_rows nodes, pn_beam *near) {
 }
 
 typedef pn_rows pn_links_fn(const void *graph, size_t level, uint32_t node);
+/* Those on level 0. */
+typedef void pn_prefetch_links_fn(const void *graph, uint32_t node);
 
 /* From the nodes that the beam has, until it has expanded all that it keeps. walk->seen has a bit
  * for each node. */
-PN_INLINE void pn_beam_walk(pn_links_fn *links_of, const void *graph, size_t level, pn_walk *walk,
-                            pn_beam *near) {
+PN_INLINE void pn_beam_walk(pn_links_fn *links_of, pn_prefetch_links_fn *prefetch_links,
+                            const void *graph, size_t level, pn_walk *walk, pn_beam *near) {
     memset(walk->seen.data, 0, walk->seen.size);
     for (size_t i = 0; i < near->count; i++) {
         near->visits[i].is_expanded = false;
@@ -77,8 +79,9 @@ PN_INLINE void pn_beam_walk(pn_links_fn *links_of, const void *graph, size_t lev
         pn_visit *nearest = &near->visits[near->next++];
         if (nearest->is_expanded) continue;
         nearest->is_expanded = true;
+        while (near->next < near->count && near->visits[near->next].is_expanded) near->next++;
         if (level == 0 && near->next < near->count)
-            __builtin_prefetch(links_of(graph, 0, nearest[1].node).picks);
+            prefetch_links(graph, near->visits[near->next].node);
         pn_beam_visit(walk, links_of(graph, level, nearest->node), near);
     }
 }

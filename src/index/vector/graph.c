@@ -66,6 +66,10 @@ pn_rows pn_graph_links(const void *stored, size_t level, uint32_t node) {
     return count ? (pn_rows){0, count, numbers_of(graph->links.children) + start} : (pn_rows){0};
 }
 
+static void prefetch_links(const void *graph, uint32_t node) {
+    __builtin_prefetch(pn_graph_links(graph, 0, node).picks);
+}
+
 pennon_status pn_graph_walk(const pn_graph *graph, size_t width, pn_walk *walk,
                             pennon_error *error) {
     PN_TRY(pn_buffer_reset(&walk->seen, pn_bitmap_size(graph->level_starts[1]), error));
@@ -77,9 +81,9 @@ pennon_status pn_graph_walk(const pn_graph *graph, size_t width, pn_walk *walk,
     walk->measure(walk->user, (pn_rows){0, 1, entry}, &distance);
     pn_beam_insert(&near, distance, *entry);
     for (size_t level = top; level > 0; level--)
-        pn_beam_walk(pn_graph_links, graph, level, walk, &near);
+        pn_beam_walk(pn_graph_links, prefetch_links, graph, level, walk, &near);
     near.width = width;
-    pn_beam_walk(pn_graph_links, graph, 0, walk, &near);
+    pn_beam_walk(pn_graph_links, prefetch_links, graph, 0, walk, &near);
     walk->beam.size = near.count * sizeof(pn_visit);
     return PENNON_OK;
 }

@@ -38,7 +38,7 @@ typedef struct builder {
     size_t
         *upper_lists; /* of each node: the number of its list on level 1; the higher ones follow */
     size_t list_size;
-    uint8_t *lists; /* those of level 0 first */
+    pn_buffer lists; /* those of level 0 first */
     uint32_t entry;
     uint32_t *queue; /* the nodes that are to be linked */
     size_t queued;
@@ -55,13 +55,19 @@ static list *list_in(const builder *self, uint8_t *lists, size_t number) {
 }
 
 static list *list_of(const builder *self, size_t level, size_t node) {
-    return list_in(self, self->lists, level ? self->upper_lists[node] + level - 1 : node);
+    return list_in(self, self->lists.data, level ? self->upper_lists[node] + level - 1 : node);
 }
 
 static pn_rows rows_of(const list *links) { return (pn_rows){0, links->count, links->links}; }
 
 static pn_rows links_of(const void *self, size_t level, uint32_t node) {
     return rows_of(list_of(self, level, node));
+}
+
+PN_INLINE void prefetch_links(const void *graph, uint32_t node) {
+    const builder *self = graph;
+    const uint8_t *start = (const uint8_t *)list_of(self, 0, node);
+    for (size_t byte = 0; byte < self->list_size; byte += 64) __builtin_prefetch(start + byte);
 }
 
 static size_t most_links(const builder *self, size_t level) {
@@ -173,7 +179,7 @@ static void propose_links(worker *work, size_t in_batch) {
     start_beam(work, node, (pn_rows){0, 1, &self->entry}, pn_min(width, UPPER_WIDTH));
     for (size_t level = self->levels[self->entry] + (size_t)1; level-- > 0;) {
         if (level <= self->levels[node]) work->near.width = width;
-        pn_beam_walk(links_of, self, level, &work->walk, &work->near);
+        pn_beam_walk(links_of, prefetch_links, self, level, &work->walk, &work->near);
         if (level > self->levels[node]) continue;
         choose_links(work, node, self->links, most_links(self, level),
                      list_in(self, self->proposals.data, self->first_proposals[in_batch] + level));
@@ -376,8 +382,7 @@ static pennon_status choose_levels(builder *self, const pn_graph *old, uint64_t 
         self->upper_lists[node] = list_count;
         list_count += *level;
     }
-    self->lists = pn_arena_alloc(&self->arena, list_count, self->list_size);
-    return self->lists ? PENNON_OK : pn_out_of_memory(error);
+    return pn_buffer_append_zeros(&self->lists, list_count * self->list_size, error);
 }
 
 /* Copies the links that still lead somewhere, and queues a node that has too few left. */
@@ -467,6 +472,7 @@ pennon_status pn_hnsw_build(const pn_hnsw_request *request, pn_new_graph *out,
     pennon_status status = worker_init(&work, &self, error);
     if (status == PENNON_OK) status = link_all(&self, error);
     if (status == PENNON_OK) status = append_levels(&work, out, error);
+    pn_buffer_release(&self.lists);
     pn_buffer_release(&self.proposals);
     pn_buffer_release(&self.back_links);
     pn_arena_release(&self.arena);

@@ -49,6 +49,10 @@ void pn_ruler_place(pn_ruler *ruler, uint32_t row) {
 void pn_ruler_measure(void *user, pn_rows rows, float *out) {
     const pn_ruler *ruler = user;
     const pn_code_space *space = ruler->space;
+    for (size_t i = 0; i < rows.count; i++) {
+        __builtin_prefetch(space->codes.data + pn_rows_at(rows, i) * space->codes.width);
+        __builtin_prefetch(space->terms + pn_rows_at(rows, i));
+    }
     space->kernels->weigh(ruler->weights, space->codes, rows, out);
     for (size_t i = 0; i < rows.count; i++)
         out[i] += ruler->term + space->terms[pn_rows_at(rows, i)];

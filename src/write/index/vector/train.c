@@ -138,10 +138,9 @@ static pennon_status train_pq(trainer *self, pennon_error *error) {
 }
 
 static void train_sq(trainer *self) {
-    pn_sq_range range = pn_sq_range_empty();
-    pn_sq_range_extend(&range, self->points.values, self->points.count * self->points.parts);
+    const pn_sq_range range = pn_sq_train(self->points);
     self->model->low = range.low;
-    self->model->high = range.high > range.low ? range.high : range.low + 1;
+    self->model->high = range.high;
 }
 
 static pennon_status draw_rotation(trainer *self, pennon_error *error) {
