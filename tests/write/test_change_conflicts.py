@@ -1,0 +1,175 @@
+"""Changes of rows and columns that begin before one of pylance's and are committed after it; the
+reverse; and races."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import lance
+import pyarrow as pa
+import pytest
+from test_conflicts import THEIRS, upsert
+
+import pennon
+from support import rounds
+from support.commits import files_of, ids_of, judged, rows
+from support.power_cut import read_tree, write_tree
+
+NULLS = pa.schema({"nulls": pa.string()})
+KEYED = pa.schema(
+    [
+        pa.field("id", pa.int64(), False, {"lance-schema:unenforced-primary-key": "true"}),
+        ("twice", pa.int64()),
+    ]
+)
+
+
+def merging(table):
+    return table.merge_insert("id").when_matched_update_all().when_not_matched_insert_all()
+
+
+# Ours, and its like in pylance. pylance's own changes touch row 1, which shares a fragment with 0.
+OURS = {
+    "delete beside": (lambda t: t.delete("id = 0"),) * 2,
+    "delete the same": (lambda t: t.delete("id = 1"),) * 2,
+    "update beside": (lambda t: t.update({"id": "10"}, "id = 0"),) * 2,
+    "update the same": (lambda t: t.update({"id": "id + 10"}, "id = 1"),) * 2,
+    "upsert": (
+        lambda t: t.upsert(rows(0, 1, 7)),
+        lambda t: merging(t).execute(rows(0, 1, 7)),
+    ),
+    "add values": (lambda t: t.add_columns({"values": "id * 3"}),) * 2,
+    "add nulls": (lambda t: t.add_columns(NULLS),) * 2,
+    "drop": (lambda t: t.drop_columns(["twice"]),) * 2,
+    "rename": (
+        lambda t: t.rename_columns({"id": "key"}),
+        lambda t: t.alter_columns({"path": "id", "name": "key"}),
+    ),
+}
+REWRITES_FRAGMENT = {"update of a column", "data_replacement", "rewrite"}
+TOUCHES_ROW = {"delete", "update", "update by a merge"}
+
+
+def start(tmp_path, theirs):
+    stable = list(THEIRS).index(theirs) % 2 == rounds(1) % 2
+    return pennon.write(rows(0, 1, 2, 3), tmp_path, max_rows_per_file=2, stable_row_ids=stable)
+
+
+def outcome(change, table):
+    """The error's class or the table's rows, on which both readers agree."""
+    try:
+        change(table)
+    except Exception as error:
+        return type(error)
+    judge = lance.dataset(table.uri)
+    judge.validate()
+    found = pennon.open(table.uri).scan().to_arrow().to_pylist()
+    assert found == judge.to_table().to_pylist()
+    return sorted(map(str, found))
+
+
+def runs_again(ours, theirs):
+    if theirs.startswith("merge"):
+        return True
+    if ours in ("drop", "rename"):
+        return theirs.startswith("project") or theirs == "update_config of metadata"
+    is_overlap = "same" in ours and theirs in TOUCHES_ROW
+    return is_overlap or theirs in REWRITES_FRAGMENT or theirs == "project to not null"
+
+
+@pytest.mark.parametrize("theirs", THEIRS)
+def test_ours_after_pylances_ends_as_if_it_had_begun_later(tmp_path, theirs):
+    stale = start(tmp_path, theirs)
+    THEIRS[theirs][0](lance.dataset(tmp_path))
+    before = read_tree(tmp_path)
+    for ours, (change, _) in OURS.items():
+        wanted = outcome(change, stale.refresh())
+        write_tree(tmp_path, before)
+        found = outcome(change, stale)
+        assert found == (pennon.ConflictError if theirs in ("overwrite", "restore") else wanted), ours
+        if not isinstance(found, list):
+            assert files_of(tmp_path).keys() == {tmp_path / n for n in before if before[n] is not None}
+        elif not ours.startswith(("add", "upsert")):
+            judge = lance.dataset(tmp_path)
+            has_rerun = judge.read_transaction(judge.version).read_version > 1
+            assert has_rerun == runs_again(ours, theirs), ours
+        write_tree(tmp_path, before)
+
+
+@pytest.mark.parametrize("theirs", THEIRS)
+def test_pylances_after_ours_ends_as_after_its_own(tmp_path, theirs):
+    table = start(tmp_path, theirs)
+    before = read_tree(tmp_path)
+    for ours, (change, their_like) in OURS.items():
+        outcomes = []
+        for first, handle in (their_like, lance.dataset(tmp_path)), (change, table):
+            stale = lance.dataset(tmp_path)
+            first(handle)
+            outcomes.append(outcome(THEIRS[theirs][0], stale))
+            write_tree(tmp_path, before)
+        assert outcomes[0] == outcomes[1], ours
+
+
+def test_a_key_that_pylance_has_added_meanwhile_is_not_added_again(tmp_path):
+    table = pennon.write(rows(0), tmp_path)
+
+    def overtaken():
+        yield rows(7).to_batches()[0]
+        upsert(lance.dataset(tmp_path))
+        yield rows(8).to_batches()[0]
+
+    table.upsert(overtaken())
+    assert sorted(judged(tmp_path)) == [0, 1, 7, 8]
+
+
+def test_pylance_does_not_add_a_primary_key_again(tmp_path):
+    table = pennon.write(rows(0), tmp_path, schema=KEYED)
+    stale = lance.dataset(tmp_path)
+    table.upsert(rows(7))
+    merging(stale).execute(rows(7, 8).cast(KEYED))
+    assert sorted(judged(tmp_path)) == [0, 7, 8]
+
+
+def test_an_upsert_follows_a_new_column_but_not_a_change_of_its_own(tmp_path):
+    table = pennon.write(rows(0, 1), tmp_path)
+
+    def overtaken(change):
+        yield rows(1).to_batches()[0]
+        change(lance.dataset(tmp_path))
+
+    ds = table.upsert(overtaken(lambda t: t.add_columns({"next": "id + 1"})))
+    assert ds.scan(["next"]).to_arrow()["next"].to_pylist() == [1, 2]
+    with pytest.raises(pennon.ConflictError, match="column 'twice'"):
+        ds.upsert(overtaken(THEIRS["merge by a cast"][0]))
+
+
+def test_a_table_that_was_dropped_and_written_again_is_left_alone(tmp_path):
+    stale = pennon.write(rows(0, 1), tmp_path)
+    write_tree(tmp_path, {})
+    pennon.write(rows(5, 6), tmp_path)
+    before = files_of(tmp_path)
+    for change, _ in OURS.values():
+        with pytest.raises((pennon.ConflictError, pennon.NotFoundError)):
+            change(stale)
+    assert files_of(tmp_path) == before
+
+
+def test_racing_changes_lose_nothing_and_leave_no_key_twice(tmp_path):
+    table = pennon.write(rows(*range(40)), tmp_path, schema=KEYED, stable_row_ids=True)
+    turns = range(rounds(6))
+
+    def work(worker):
+        for turn in turns:
+            table.update({"twice": "twice + 1"}, "id = 0")
+            table.delete(f"id = {1 + (worker * 6 + turn) % 24}")
+            if worker:
+                table.upsert(rows(100 + turn))
+                continue
+            merge = lance.dataset(tmp_path).merge_insert("id").conflict_retries(100)
+            merge.when_not_matched_insert_all().execute(rows(100 + turn).cast(KEYED))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+    assert sorted(judged(tmp_path)) == [0, *range(25, 40), *(100 + turn for turn in turns)]
+    latest = table.refresh()
+    assert latest.scan(filter="id = 0").to_arrow()["twice"].to_pylist() == [4 * len(turns)]
+    ids = latest.scan(["_rowid"]).to_arrow()["_rowid"].to_pylist()
+    assert len(set(ids)) == len(ids_of(latest))
