@@ -54,6 +54,20 @@ def test_a_scan_is_piped_into_a_write(cli, write, table):
     assert_tables_equal(lance.dataset(table).to_table(), lance.dataset(ITEMS).to_table())
 
 
+def test_delete_and_update(cli, write, table):
+    write(table)
+    assert "needs --filter" in message_of(cli("delete", table, status=2))
+    assert "needs --set" in message_of(cli("update", table, "--filter", "id = 1", status=2))
+    assert "nope" in message_of(cli("update", table, "--set", "nope=1", status=2))
+    deleted = cli("delete", table, "--filter", "id > 1", "--tag", "two")
+    assert deleted.stdout == "deleted 3 rows; version 2 has 2\n"
+    values = ("--set", "id = id + 10", "--set=word='a=' || id")
+    updated = cli("update", table, *values, "--filter", "id = 0", "--format", "json")
+    assert json.loads(updated.stdout) == {"version": 3, "rows": 2, "rows_updated": 1}
+    assert lance.dataset(table).to_table().to_pydict() == {"id": [1, 10], "word": [None, "a=0"]}
+    assert lance.dataset(table, version="two").version == 2
+
+
 def test_the_modes_and_the_operations_that_versions_names(cli, write, table):
     write(table, "--tag", "first")
     assert "exists" in message_of(write(table, status=2))

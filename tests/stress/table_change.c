@@ -32,7 +32,15 @@ static pennon_status write_rows(const json_t *request, const pennon_open_options
     return pennon_write(text_of(request, "location"), &data, &options, out, error);
 }
 
-static pennon_status change_opened(const json_t *request, pennon_dataset *table,
+static pennon_status upsert(pennon_dataset *table, const char *key, pn_bytes rows,
+                            pennon_dataset **out, pennon_error *error) {
+    struct ArrowArrayStream data;
+    PN_TRY(pennon_ipc_read(read_rows, &rows, &data, error));
+    const pennon_upsert by_key = {sizeof by_key, &key, .key_count = 1};
+    return pennon_dataset_upsert(table, &data, &by_key, NULL, out, error);
+}
+
+static pennon_status change_opened(const json_t *request, pennon_dataset *table, pn_bytes rows,
                                    pennon_dataset **out, pennon_error *error) {
     const char *name = text_of(request, "name");
     if (is(request, "restore")) return pennon_dataset_restore(table, out, error);
@@ -45,6 +53,17 @@ static pennon_status change_opened(const json_t *request, pennon_dataset *table,
     if (is(request, "update_indexes"))
         return pennon_dataset_update_indexes(table, NULL, out, error);
     if (is(request, "drop_index")) return pennon_dataset_drop_index(table, name, out, error);
+    const char *filter = text_of(request, "filter");
+    const pennon_assignment value = {name, text_of(request, "value")};
+    const pennon_new_columns column = {sizeof column, &value, .assignment_count = 1};
+    if (is(request, "delete")) return pennon_dataset_delete(table, filter, NULL, out, error);
+    if (is(request, "update"))
+        return pennon_dataset_update(table, &value, 1, filter, NULL, out, error);
+    if (is(request, "upsert")) return upsert(table, name, rows, out, error);
+    if (is(request, "add_columns"))
+        return pennon_dataset_add_columns(table, &column, NULL, out, error);
+    if (is(request, "drop_columns"))
+        return pennon_dataset_drop_columns(table, &name, 1, NULL, out, error);
     give_up("there is no such change");
 }
 
@@ -62,7 +81,7 @@ pennon_status change_table(const json_t *request, pennon_open_options open, pn_b
         mode < PN_COUNT(modes)
             ? write_rows(request, &open, (pennon_write_mode)mode, rows, &after, error)
             : pennon_dataset_open(text_of(request, "location"), &open, &before, error);
-    if (before) status = change_opened(request, before, &after, error);
+    if (before) status = change_opened(request, before, rows, &after, error);
     pennon_dataset_close(after);
     pennon_dataset_close(before);
     return status;

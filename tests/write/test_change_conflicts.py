@@ -84,9 +84,13 @@ def test_ours_after_pylances_ends_as_if_it_had_begun_later(tmp_path, theirs):
         wanted = outcome(change, stale.refresh())
         write_tree(tmp_path, before)
         found = outcome(change, stale)
-        assert found == (pennon.ConflictError if theirs in ("overwrite", "restore") else wanted), ours
+        assert found == (pennon.ConflictError if theirs in ("overwrite", "restore") else wanted), (
+            ours
+        )
         if not isinstance(found, list):
-            assert files_of(tmp_path).keys() == {tmp_path / n for n in before if before[n] is not None}
+            assert files_of(tmp_path).keys() == {
+                tmp_path / n for n in before if before[n] is not None
+            }
         elif not ours.startswith(("add", "upsert")):
             judge = lance.dataset(tmp_path)
             has_rerun = judge.read_transaction(judge.version).read_version > 1

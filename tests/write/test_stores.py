@@ -93,6 +93,19 @@ def test_every_change_on_every_store(request, store):
 
 
 @pytest.mark.parametrize("store", ["gcs", served("s3"), served("azure")])
+def test_rows_and_columns_change_on_every_store(request, store):
+    uri, options = request.getfixturevalue(store)
+    first = pennon.write(rows(*range(6)), uri, max_rows_per_file=3, storage_options=options)
+    first.delete("id = 0")
+    first.update({"id": "10"}, "id = 1")
+    ds = first.add_columns({"next": "id + 1"}).upsert(rows(4, 11)).drop_columns("twice")
+    assert ds.scan(["next"]).to_arrow()["next"].to_pylist() == [3, 4, 6, 11, 5, None]
+    if store == "gcs":
+        uri, options = request.getfixturevalue("mock").bucket / "table", None
+    assert judged(uri, storage_options=options) == [2, 3, 5, 10, 4, 11]
+
+
+@pytest.mark.parametrize("store", ["gcs", served("s3"), served("azure")])
 def test_indexes_on_every_store(request, store):
     uri, options = request.getfixturevalue(store)
     ds = pennon.write(rows(0, 1), uri, storage_options=options).create_index("id", "BTREE")

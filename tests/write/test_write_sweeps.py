@@ -27,6 +27,11 @@ CHANGES = {
     "delete_tag": {"name": "old"},
     "create_branch": {"name": "new"},
     "delete_branch": {"name": "old"},
+    "delete": {"filter": "id in (1, 3)"},
+    "update": {"name": "id", "value": "id + 10", "filter": "id > 1"},
+    "upsert": {"name": "id"},
+    "add_columns": {"name": "next", "value": "id + 1"},
+    "drop_columns": {"name": "next"},
     "create_index": {"name": "id", "type": "BTREE"},
     "update_indexes": {},
     "drop_index": {"name": "words_idx"},
@@ -96,6 +101,8 @@ class Trial:
                 first.create_index("words", "LABEL_LIST").create_index("id", "ZONEMAP")
             table = pennon.write(rows(3, 2), self.uri, mode="append", storage_options=self.options)
             table.create_branch("old").append(rows(50, 1))
+        if change in ("upsert", "drop_columns"):
+            table.update({"id": "100"}, "id = 1").add_columns({"next": "id + 1"})
         self.before, self.old = read_tree(root), self.state()
         assert self.attempt().status == "ok"
         self.new = self.state()
