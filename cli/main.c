@@ -43,11 +43,11 @@ const command all_commands[] = {
     {"tag delete", run_tag_delete, GROUP_NAME | REACHES, "TABLE", "NAME", "Delete a tag", "items.lance candidate"},
     {"branch create", run_branch_create, GROUP_NAME | OPENS, "TABLE", "NAME", "Start a branch at a version", "items.lance trial"},
     {"branch delete", run_branch_delete, GROUP_NAME | REACHES, "TABLE", "NAME", "Delete a branch, with its versions", "items.lance trial"},
+    {"namespace create", run_namespace_create, GROUP_CATALOG, "NAMESPACE", "--catalog SPEC", "Create a namespace in a catalog", "shop --catalog dir:tables"},
+    {"namespace delete", run_namespace_delete, GROUP_CATALOG, "NAMESPACE", "--catalog SPEC", "Remove an empty namespace from a catalog", "shop --catalog dir:tables"},
     {"index create", run_index_create, GROUP_INDEX | GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK, "TABLE", "--column NAME --type TYPE", "Build an index", "items.lance --column id --type BTREE"},
     {"index update", run_index_update, GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK, "TABLE", "", "Add to the indexes the rows that they lack", "items.lance"},
     {"index delete", run_index_delete, GROUP_NAME | GROUP_BRANCH | REACHES | PRINTS, "TABLE", "NAME", "Delete an index", "items.lance id_idx"},
-    {"namespace create", run_namespace_create, GROUP_CATALOG, "NAMESPACE", "--catalog SPEC", "Create a namespace in a catalog", "shop --catalog dir:tables"},
-    {"namespace delete", run_namespace_delete, GROUP_CATALOG, "NAMESPACE", "--catalog SPEC", "Remove an empty namespace from a catalog", "shop --catalog dir:tables"},
     {"drop", run_drop, GROUP_CATALOG, "TABLE", "--catalog SPEC", "Remove a table from a catalog, with all its versions", "shop.items --catalog dir:tables"},
 };
 // clang-format on

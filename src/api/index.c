@@ -86,13 +86,13 @@ static pennon_status find_column(const index_call *self, const pn_snapshot *tabl
     const pn_index_builder *builder = self->builder;
     PN_TRY(pn_column_find(&table->schema, self->column, 0, path, error));
     const pn_field *field = path->fields[path->depth - 1];
-    if (field->id < 0)
-        return pn_invalid(error, "'%s' is a metadata column, which takes no index", self->column);
     for (size_t i = 0; i < path->depth; i++) {
         if (pn_is_blob_description(path->fields[i]))
             return pn_invalid(error, "'%s' holds blobs, which take no index",
                               path->fields[i]->name);
     }
+    if (field->id < 0)
+        return pn_invalid(error, "'%s' is a metadata column, which takes no index", self->column);
     if (!builder->can_index || builder->can_index(field)) return PENNON_OK;
     return pn_invalid(error, "%s needs %s, and '%s' is %s", builder->type, builder->wanted_column,
                       self->column, pn_type_name(&field->type).text);

@@ -12,15 +12,15 @@ typedef struct pn_sorter pn_sorter;
 PN_STATUS pn_sorter_create(pennon_context *context, bool has_words, size_t workers, size_t budget,
                            pn_sorter **out, pennon_error *error);
 /* Accepts NULL. */
-void pn_sorter_close(pn_sorter *sorter);
+void pn_sorter_close(pn_sorter *self);
 
 /* A worker adds some pairs to its input, and then has the sorter take them if they are enough. */
-pn_sort_batch *pn_sorter_input(pn_sorter *sorter, size_t worker);
-PN_STATUS pn_sorter_take(pn_sorter *sorter, size_t worker, pennon_error *error);
+pn_sort_batch *pn_sorter_input(pn_sorter *self, size_t worker);
+PN_STATUS pn_sorter_take(pn_sorter *self, size_t worker, pennon_error *error);
 
 /* Once all pairs are added: gives them to `visit` in order, some at a time, on the calling thread.
  * Afterwards the sorter can only be closed. It ends early as runtime/cancel_scope.h says. */
 typedef pennon_status (*pn_sorted_fn)(void *user, const pn_sort_batch *sorted, pennon_error *error);
-PN_STATUS pn_sorter_drain(pn_sorter *sorter, pn_sorted_fn visit, void *user, pennon_error *error);
+PN_STATUS pn_sorter_drain(pn_sorter *self, pn_sorted_fn visit, void *user, pennon_error *error);
 
 #endif

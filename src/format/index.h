@@ -20,6 +20,9 @@ enum {
     PN_INDEX_ENTRY_CREATED_MS = 8,
     PN_INDEX_ENTRY_BASE = 9,
     PN_INDEX_ENTRY_FILES = 10,
+    /* Empty, and Pennon's own. Lance drops it with its next commit, so it shows that no release of
+     * Lance has handled the entry. */
+    PN_INDEX_ENTRY_BY_PENNON = 0x7065,
 };
 
 enum { PN_INDEX_UUID_BYTES = 1 };

@@ -17,6 +17,8 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
+#include "base/wire/protobuf.h"
+#include "format/index.h"
 #include "table/field_audit.h"
 #include "table/manifest.h"
 
@@ -123,9 +125,10 @@ void pn_trust_assess(const pn_snapshot *snapshot, const pn_reuse *reuse, const p
                             "from indexes; build it again";
         return;
     }
+    segment->basis = pn_hash(segment->entry.data, segment->entry.size, 0);
+    if (pn_proto_count(segment->entry, PN_INDEX_ENTRY_BY_PENNON)) return;
     evidence seen = {snapshot, .created_ms = created_ms};
     read_release(snapshot, &seen);
-    segment->basis = pn_hash(segment->entry.data, segment->entry.size, 0);
     inspect_fragments(&seen, reuse, column, dataset_version, segment);
     segment->doubts = doubts_of(&seen, segment);
 }

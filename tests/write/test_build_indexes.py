@@ -18,7 +18,9 @@ import pennon
 from support import write_table
 from support.command import message_of
 from support.commits import files_of, operations, rows
+from support.tables.manifests import manifest_path
 
+MARK = b"\xaa\x86\x0e\x00"  # field 28773 of an index's entry, empty
 NAN, INF = float("nan"), float("inf")
 FLOATS = [NAN, -NAN, -INF, INF, -0.0, 0.0, -1.5, 0.25, 1.0]
 WORDS = ["", "a", "a\0", "abcdefg", "abcdefg\0", "abcdefgh", "z" * 40, "z" * 40 + "a", "é"]
@@ -213,6 +215,25 @@ def test_a_table_of_an_older_format(tmp_path, file_format):
     write_table(tmp_path, rows(*range(50)), file_format=file_format)
     pennon.open(tmp_path).create_index("twice", "BTREE")
     assert check(tmp_path, "twice < 5") == [0, 1, 2]
+
+
+def test_our_index_is_trusted_in_a_table_that_an_old_release_wrote(tmp_path):
+    lance.write_dataset(mixed(0, 9000), tmp_path)
+    first = manifest_path(tmp_path, 1)
+    release = lance.__version__.encode()
+    first.write_bytes(first.read_bytes().replace(release, b"5.0.".ljust(len(release), b"0")))
+    table = pennon.open(tmp_path).create_index("word", "BITMAP")
+    assert MARK in manifest_path(tmp_path, 2).read_bytes()
+    assert decodes_no_text(table)
+    lance.dataset(tmp_path).update_config({"a": "b"})
+    assert MARK not in manifest_path(tmp_path, 3).read_bytes()
+    assert decodes_no_text(table.refresh())
+
+
+def decodes_no_text(table):
+    """Rows that an index finds are tested again unless it is trusted."""
+    query = table.aggregate(["count(*)"], "word = 'a'")
+    return query.to_arrow()[0][0].as_py() > 500 > query.counters["rows_decoded"]
 
 
 def test_values_too_large_for_one_batch(tmp_path):

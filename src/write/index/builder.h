@@ -47,7 +47,7 @@ typedef struct pn_index_build {
     uint64_t version;        /* of the files' layout */
     pn_proto_writer details; /* the message of `details_type` */
 
-    size_t workers;
+    size_t workers;             /* see pn_index_workers() */
     const pn_old_segments *old; /* NULL for a new index */
     const uint8_t *covered;     /* as in a pn_segment; NULL for all fragments */
     const char *directory;

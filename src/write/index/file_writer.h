@@ -11,20 +11,20 @@ typedef struct pn_index_writer pn_index_writer;
 PN_STATUS pn_index_writer_open(pn_index_build *build, const char *name, const pn_field *columns,
                                size_t column_count, pn_index_writer **out, pennon_error *error);
 /* Accepts NULL. */
-void pn_index_writer_close(pn_index_writer *writer);
+void pn_index_writer_close(pn_index_writer *self);
 
 /* Copies all rows of an array for each column. The arrays are of one length. */
-PN_STATUS pn_index_writer_append(pn_index_writer *writer, const pn_array *columns,
+PN_STATUS pn_index_writer_append(pn_index_writer *self, const pn_array *columns,
                                  pennon_error *error);
 
 /* At any time before the end. Global buffers are numbered from 1 on, in the order of these calls;
  * `number` may be NULL. */
-PN_STATUS pn_index_writer_add_buffer(pn_index_writer *writer, pn_bytes content, uint32_t *number,
+PN_STATUS pn_index_writer_add_buffer(pn_index_writer *self, pn_bytes content, uint32_t *number,
                                      pennon_error *error);
 /* Likewise, to the schema's metadata. Both are copied, and a failure shows at the end. */
-void pn_index_writer_add_metadata(pn_index_writer *writer, const char *key, const char *value);
+void pn_index_writer_add_metadata(pn_index_writer *self, const char *key, const char *value);
 
 /* Writes the rest, and lists the file in the segment's entry. */
-PN_STATUS pn_index_writer_finish(pn_index_writer *writer, pennon_error *error);
+PN_STATUS pn_index_writer_finish(pn_index_writer *self, pennon_error *error);
 
 #endif

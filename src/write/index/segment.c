@@ -69,6 +69,7 @@ static pennon_status write_entry(pn_index_build *build, const char *name, pn_new
     pn_proto_put_uint(entry, PN_INDEX_ENTRY_VERSION, build->version);
     pn_proto_put_uint(entry, PN_INDEX_ENTRY_CREATED_MS, now_ms());
     pn_proto_put_raw(entry, pn_buffer_bytes(&build->files.bytes));
+    pn_proto_put_text(entry, PN_INDEX_ENTRY_BY_PENNON, "");
     PN_TRY(pn_proto_check(&build->details, error));
     return pn_proto_check(entry, error);
 }
