@@ -64,6 +64,17 @@ static pennon_status change_opened(const json_t *request, pennon_dataset *table,
         return pennon_dataset_add_columns(table, &column, NULL, out, error);
     if (is(request, "drop_columns"))
         return pennon_dataset_drop_columns(table, &name, 1, NULL, out, error);
+    if (is(request, "compact")) {
+        pennon_compact_options options = PENNON_COMPACT_OPTIONS_INIT;
+        options.max_rows_per_file = 6;
+        options.max_deleted = 0.5;
+        return pennon_dataset_compact(table, &options, out, error);
+    }
+    if (is(request, "cleanup")) {
+        pennon_cleanup_options options = PENNON_CLEANUP_OPTIONS_INIT;
+        options.has_older_than = 1;
+        return pennon_dataset_cleanup(table, &options, NULL, NULL, error);
+    }
     give_up("there is no such change");
 }
 

@@ -68,6 +68,21 @@ def is_commit(request):
 
 
 @pytest.mark.parametrize("store", ["local", "gcs", served("s3"), served("azure")])
+def test_maintenance_on_every_store(request, store):
+    uri, options = request.getfixturevalue(store)
+    first = pennon.write(rows(*range(6)), uri, max_rows_per_file=2, storage_options=options)
+    first.create_branch("side")
+    ds = first.create_index("id", "BTREE").delete("id = 3").compact()
+    removed = ds.cleanup(timedelta(0))
+    assert removed["versions"] == [2, 3]
+    folders = {"_versions", "_transactions", "_deletions", "_indices"}
+    assert {name.split("/")[0] for name in removed["files"]} == folders
+    assert ds.cleanup(timedelta(0))["files"] == []
+    assert ids_of(ds) == [0, 1, 2, 4, 5] and ds.indexes()[0]["indexed_rows"] == 5
+    assert ds.verify() == pennon.open(uri, branch="side", storage_options=options).verify() == []
+
+
+@pytest.mark.parametrize("store", ["local", "gcs", served("s3"), served("azure")])
 def test_every_change_on_every_store(request, store):
     uri, options = request.getfixturevalue(store)
     first = pennon.write(rows(0), uri, tag="first", storage_options=options)

@@ -35,6 +35,8 @@ CHANGES = {
     "create_index": {"name": "id", "type": "BTREE"},
     "update_indexes": {},
     "drop_index": {"name": "words_idx"},
+    "compact": {},
+    "cleanup": {},
 }
 CAUSES = {"allocation": "memory", "write": "Input/output", "read": "Input/output"}
 
@@ -103,10 +105,14 @@ class Trial:
             table.create_branch("old").append(rows(50, 1))
         if change in ("upsert", "drop_columns"):
             table.update({"id": "100"}, "id = 1").add_columns({"next": "id + 1"})
+        if change in ("compact", "cleanup"):
+            table.append(rows(5, 5)).delete("id in (1, 7)").create_index("id", "BTREE")
+        if change == "cleanup":
+            table.compact().delete("id = 0")
         self.before, self.old = read_tree(root), self.state()
         assert self.attempt().status == "ok"
         self.new = self.state()
-        assert self.new != self.old
+        assert self.new != self.old or change == "cleanup"
         self.reset(self.before)
 
     def reset(self, tree):
@@ -186,6 +192,26 @@ class Trial:
         self.reset(self.before)
 
 
+class CleanupTrial(Trial):
+    """It makes no version, and may fail after removing some. Those that are left are whole."""
+
+    def state(self):
+        reach = {"storage_options": self.options}
+        for version in pennon.open(self.uri, **reach).versions():
+            assert not pennon.open(self.uri, version=version["version"], **reach).verify()
+        return super().state()
+
+    def check_result(self, result, kind, lasts):
+        assert result.status == "ok" or CAUSES.get(kind, "injected") in result.message
+        if read_tree(self.root) != self.before:
+            assert self.state() == self.old
+            self.reset(self.before)
+
+
+def trial(writer, change, *place):
+    return (CleanupTrial if change == "cleanup" else Trial)(writer, change, *place)
+
+
 @pytest.fixture
 def writer(tmp_path):
     with Writer(tmp_path) as started:
@@ -195,13 +221,13 @@ def writer(tmp_path):
 @pytest.fixture(params=CHANGES)
 def local(request, writer, tmp_path):
     (root := tmp_path.resolve() / "disk").mkdir()
-    return Trial(writer, request.param, root)
+    return trial(writer, request.param, root)
 
 
 @pytest.fixture(params=CHANGES)
 def remote(request, writer, tmp_path):
     with WritableStore(tmp_path / "store") as store:
-        yield Trial(writer, request.param, store.bucket, store)
+        yield trial(writer, request.param, store.bucket, store)
 
 
 def test_a_failed_call_on_a_disk(local):
