@@ -8,6 +8,7 @@
 
 /* While it fits a core's cache the table is kept sparse, so that most misses end at once. */
 enum { FEWEST_SLOTS = 64, MOST_SPARSE_SLOTS = 32 << 10, SPARSE = 16, DENSE = 2 };
+enum { FILTER_BITS_PER_SLOT = 16 };
 
 typedef struct slot {
     uint64_t hash;
@@ -33,7 +34,9 @@ pennon_status pn_key_set_init(pn_key_set *set, const pn_field *stored, size_t co
                               pn_memory *memory, pennon_error *error) {
     /* The seed keeps a table from being written so that its keys collide. No result depends on it.
      */
-    *set = (pn_key_set){.slots.memory = memory, .seed = mix(pn_clock_ns()) ^ (uintptr_t)set};
+    *set = (pn_key_set){.slots.memory = memory,
+                        .filter.memory = memory,
+                        .seed = mix(pn_clock_ns()) ^ (uintptr_t)set};
     pn_field *fields = pn_calloc(column_count, sizeof *fields);
     if (!fields) return pn_out_of_memory(error);
     for (size_t c = 0; c < column_count; c++)
@@ -48,6 +51,7 @@ pennon_status pn_key_set_init(pn_key_set *set, const pn_field *stored, size_t co
 void pn_key_set_release(pn_key_set *set) {
     pn_array_release(&set->tuples);
     pn_buffer_release(&set->slots);
+    pn_buffer_release(&set->filter);
 }
 
 static void hash_column(const pn_array *column, bool as_words, pn_rows rows, uint64_t *hashes) {
@@ -74,8 +78,11 @@ static void hash_rows(const pn_key_set *set, const pn_array *keys, pn_rows rows,
             if (!pn_bit(keys[c].validity.data, rows.first + i)) numbers[i] = PN_NO_KEY;
         }
     }
+}
+
+static void prefetch_slots(const pn_key_set *set, const uint64_t *hashes, size_t count) {
     const size_t mask = slot_count(set) - 1;
-    for (size_t i = 0; mask >= MOST_SPARSE_SLOTS && i < rows.count; i++)
+    for (size_t i = 0; mask >= MOST_SPARSE_SLOTS && i < count; i++)
         __builtin_prefetch((const slot *)set->slots.data + (hashes[i] & mask));
 }
 
@@ -103,6 +110,7 @@ PN_INLINE slot *slot_for(const pn_key_set *set, const pn_array *keys, size_t row
 void pn_key_set_find(const pn_key_set *set, const pn_array *keys, pn_rows rows, uint32_t *numbers) {
     uint64_t hashes[PN_KEY_BLOCK];
     hash_rows(set, keys, rows, hashes, numbers);
+    prefetch_slots(set, hashes, rows.count);
     for (size_t i = 0; i < rows.count; i++)
         numbers[i] |= slot_for(set, keys, rows.first + i, hashes[i])->successor - 1;
 }
@@ -143,6 +151,7 @@ pennon_status pn_key_set_add(pn_key_set *set, const pn_array *keys, pn_rows rows
     uint64_t hashes[PN_KEY_BLOCK];
     PN_TRY(make_room(set, rows.count, error));
     hash_rows(set, keys, rows, hashes, numbers);
+    prefetch_slots(set, hashes, rows.count);
     for (size_t i = 0; i < rows.count; i++) {
         if (numbers[i] == PN_NO_KEY) continue;
         slot *found = slot_for(set, keys, rows.first + i, hashes[i]);
@@ -153,4 +162,70 @@ pennon_status pn_key_set_add(pn_key_set *set, const pn_array *keys, pn_rows rows
         numbers[i] = found->successor - 1;
     }
     return PENNON_OK;
+}
+
+/* A tuple's bit in the filter is chosen by a tag: a single word itself, and otherwise its hash. */
+static bool is_own_tag(const pn_key_set *set) {
+    return set->tuples.child_count == 1 && holds_words(set->tuples.children);
+}
+
+static unsigned filter_shift(const pn_key_set *set) {
+    return 1 + (unsigned)__builtin_clzll(slot_count(set) * FILTER_BITS_PER_SLOT);
+}
+
+static uint64_t bit_of(uint64_t tag, unsigned shift) { return tag * 0x9e3779b97f4a7c15 >> shift; }
+
+pennon_status pn_key_set_seal(pn_key_set *set, pennon_error *error) {
+    PN_TRY(pn_buffer_append_zeros(&set->filter, slot_count(set) * FILTER_BITS_PER_SLOT / 8, error));
+    const slot *slots = (const slot *)set->slots.data;
+    for (size_t i = 0; i < slot_count(set); i++) {
+        if (!slots[i].successor) continue;
+        const uint64_t tag = is_own_tag(set) ? pn_uint_at(set->tuples.children->values.data,
+                                                          sizeof tag, slots[i].successor - 1)
+                                             : slots[i].hash;
+        pn_bit_put(set->filter.data, bit_of(tag, filter_shift(set)), true);
+    }
+    return PENNON_OK;
+}
+
+static size_t pass_filter(const pn_key_set *set, const uint64_t *tags, size_t count,
+                          uint32_t *places) {
+    const uint64_t *words = (const uint64_t *)set->filter.data;
+    const unsigned shift = filter_shift(set);
+    size_t passed = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t bit = bit_of(tags[i], shift);
+        places[passed] = (uint32_t)i;
+        passed += words[bit / 64] >> bit % 64 & 1;
+    }
+    return passed;
+}
+
+static bool has_null(const pn_array *keys, size_t count, size_t row) {
+    for (size_t c = 0; c < count; c++) {
+        if (!pn_array_is_valid(&keys[c], row)) return true;
+    }
+    return false;
+}
+
+size_t pn_key_set_select(const pn_key_set *set, const pn_array *keys, pn_rows rows,
+                         uint32_t *places, uint32_t *numbers) {
+    uint64_t hashes[PN_KEY_BLOCK];
+    const bool are_words = is_own_tag(set);
+    const uint64_t *tags = are_words ? (const uint64_t *)keys->values.data + rows.first : hashes;
+    if (!are_words) hash_rows(set, keys, rows, hashes, numbers);
+    const size_t passed = pass_filter(set, tags, rows.count, places);
+    for (size_t i = 0; i < passed; i++)
+        hashes[i] = are_words ? mix(set->seed ^ tags[places[i]]) : tags[places[i]];
+    prefetch_slots(set, hashes, passed);
+    size_t found = 0;
+    for (size_t i = 0; i < passed; i++) {
+        const size_t row = rows.first + places[i];
+        if (has_null(keys, set->tuples.child_count, row)) continue;
+        places[found] = places[i];
+        numbers[found] = slot_for(set, keys, row, hashes[i])->successor - 1;
+        found += numbers[found] != PN_NO_KEY;
+    }
+    return found;
 }

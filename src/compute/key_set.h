@@ -17,6 +17,7 @@ typedef struct pn_key_set {
     pn_array tuples; /* a struct; row n has the number n */
     pn_buffer slots;
     uint64_t seed;
+    pn_buffer filter; /* see pn_key_set_seal() */
 } pn_key_set;
 
 /* `stored` are the table's key columns. The caller releases *set, also after a failure. */
@@ -29,5 +30,13 @@ void pn_key_set_release(pn_key_set *set);
 void pn_key_set_find(const pn_key_set *set, const pn_array *keys, pn_rows rows, uint32_t *numbers);
 PN_STATUS pn_key_set_add(pn_key_set *set, const pn_array *keys, pn_rows rows, uint32_t *numbers,
                          pennon_error *error);
+
+/* For a complete set in which most rows will not be found: gives it a filter of bits that turns
+ * nearly all of those away without a branch. */
+PN_STATUS pn_key_set_seal(pn_key_set *set, pennon_error *error);
+/* Returns how many of a range of rows a sealed set has, and writes for each its place in the range
+ * and its number. */
+size_t pn_key_set_select(const pn_key_set *set, const pn_array *keys, pn_rows rows,
+                         uint32_t *places, uint32_t *numbers);
 
 #endif

@@ -68,25 +68,23 @@ static pennon_status fill_set(matcher *self, pennon_error *error) {
         PN_TRY(pn_spool_get(&source->keys, self->out->end_piece++, &keys, error));
         PN_TRY(add_keys(self, keys, error));
     } while (self->out->end_piece < source->keys.count && has_room(self));
-    return PENNON_OK;
+    return pn_key_set_seal(&self->set, error);
 }
 
 static pennon_status check_earlier_pieces(const matcher *self, pennon_error *error) {
-    uint32_t numbers[PN_KEY_BLOCK];
-    uint64_t row = 0;
+    uint32_t places[PN_KEY_BLOCK], numbers[PN_KEY_BLOCK];
+    uint64_t start = 0;
     for (size_t piece = 0; piece < self->out->first_piece; piece++) {
         const pn_array *keys;
         PN_TRY(pn_cancel_scope_check(error));
         PN_TRY(pn_spool_get(&self->source->keys, piece, &keys, error));
         for (size_t first = 0; first < keys->length; first += PN_KEY_BLOCK) {
-            const pn_rows block = block_at(keys, first);
-            pn_key_set_find(&self->set, keys->children, block, numbers);
-            for (size_t i = 0; i < block.count; i++, row++) {
-                if (numbers[i] != PN_NO_KEY)
-                    return refuse_repeat(row, self->rows_before + row_of_key(self, numbers[i]),
-                                         error);
-            }
+            if (pn_key_set_select(&self->set, keys->children, block_at(keys, first), places,
+                                  numbers))
+                return refuse_repeat(start + first + places[0],
+                                     self->rows_before + row_of_key(self, numbers[0]), error);
         }
+        start += keys->length;
     }
     return PENNON_OK;
 }
@@ -98,13 +96,12 @@ static pennon_status look_up(const matcher *self, pn_array *batch, pn_array *out
     for (size_t i = 0; i < key_count; i++)
         PN_TRY(pn_keys_normalize(&batch->children[i], &self->keys[i], &self->keys[i].type, error));
     const uint64_t *addresses = (const uint64_t *)batch->children[key_count].values.data;
-    uint32_t numbers[PN_KEY_BLOCK];
+    uint32_t places[PN_KEY_BLOCK], numbers[PN_KEY_BLOCK];
     for (size_t first = 0; first < batch->length; first += PN_KEY_BLOCK) {
-        const pn_rows block = block_at(batch, first);
-        pn_key_set_find(&self->set, batch->children, block, numbers);
-        for (size_t i = 0; i < block.count; i++) {
-            if (numbers[i] == PN_NO_KEY) continue;
-            const pn_keyed match = {addresses[first + i], row_of_key(self, numbers[i])};
+        const size_t count =
+            pn_key_set_select(&self->set, batch->children, block_at(batch, first), places, numbers);
+        for (size_t i = 0; i < count; i++) {
+            const pn_keyed match = {addresses[first + places[i]], row_of_key(self, numbers[i])};
             PN_TRY(pn_array_append_value(out, &match, sizeof match, error));
         }
     }
