@@ -29,6 +29,14 @@ static pennon_status move_to_latest(pn_target *target, pn_change change, pennon_
     return status;
 }
 
+/* A file is missing. If that is because the base has gone, this is the better message. */
+static pennon_status explain_loss(const pn_snapshot *base, pennon_error *error) {
+    pennon_error cause;
+    if (pn_base_check(base, &cause) != PENNON_CONFLICT) return PENNON_NOT_FOUND;
+    *error = cause;
+    return PENNON_CONFLICT;
+}
+
 pennon_status pn_run_until_committed(pn_target *target, const pn_rerun *rerun, pennon_dataset **out,
                                      pennon_error *error) {
     pn_change change = rerun->change;
@@ -41,6 +49,7 @@ pennon_status pn_run_until_committed(pn_target *target, const pn_rerun *rerun, p
         change = rerun->change;
         PN_TRY(pn_change_prepare(target, &change, error));
         const pennon_status status = rerun->run(rerun->user, target, &change, out, error);
+        if (status == PENNON_NOT_FOUND) return explain_loss(target->base, error);
         if (status != PENNON_CONFLICT || losses + 1 == MOST_RUNS) return status;
         if (losses) PN_TRY(pn_back_off(pn_clock_ns() - began_ns, losses, error));
         PN_TRY(move_to_latest(target, change, error));

@@ -151,7 +151,7 @@ def test_a_table_that_was_dropped_and_written_again_is_left_alone(tmp_path):
     pennon.write(rows(5, 6), tmp_path)
     before = files_of(tmp_path)
     for change, _ in OURS.values():
-        with pytest.raises((pennon.ConflictError, pennon.NotFoundError)):
+        with pytest.raises(pennon.ConflictError, match="dropped"):
             change(stale)
     assert files_of(tmp_path) == before
 

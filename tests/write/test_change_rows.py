@@ -182,8 +182,8 @@ def test_an_index_finds_the_rows(tmp_path):
     ds = ds.create_index("id", "BTREE")
     first = lance.dataset(tmp_path).get_fragment(0).data_files()[0].path
     (tmp_path / "data" / first).unlink()
-    ds = ds.delete("id = 1500").update({"twice": "0"}, "id = 1501").upsert(rows(1502, 5000))
-    assert ds.count_rows() == 2000
+    ds = ds.delete("id = 1500").update({"twice": "0"}, "id = 1501")
+    assert ds.upsert({"id": [1502, 5000, None]}).count_rows() == 2001
 
 
 @pytest.mark.parametrize("seed", range(rounds(6)))
