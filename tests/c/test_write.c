@@ -255,6 +255,46 @@ TEST(a_job_commits_its_parts) {
     pennon_free(json);
 }
 
+static int cancel_once_written(void *user, const pennon_write_counters *counters) {
+    (void)user;
+    return counters->files > 0;
+}
+
+static uint64_t clean_up(pennon_dataset *dataset, const pennon_cleanup_options *options) {
+    pennon_cleanup_summary summary = PENNON_CLEANUP_SUMMARY_INIT;
+    struct ArrowArrayStream removed;
+    assert_ok(pennon_dataset_cleanup(dataset, options, &summary, &removed, &error));
+    removed.release(&removed);
+    return summary.files;
+}
+
+TEST(a_compaction_can_be_cancelled_and_a_cleanup_counts_its_files) {
+    pennon_write_options written = PENNON_WRITE_OPTIONS_INIT;
+    written.max_rows_per_file = ROWS;
+    written.has_stable_row_ids = 1;
+    assert_ok(write_to("compacted", numbers(3), &written));
+    pennon_dataset *first, *indexed, *compacted;
+    assert_ok(pennon_dataset_open(in_scratch("compacted").text, NULL, &first, &error));
+    assert_ok(pennon_dataset_create_index(first, "c", "BTREE", NULL, &indexed, &error));
+
+    pennon_compact_options options = PENNON_COMPACT_OPTIONS_INIT;
+    options.poll = cancel_once_written;
+    assert_fails(pennon_dataset_compact(first, &options, &compacted, &error), PENNON_CANCELLED,
+                 "nothing was committed");
+    assert_null(compacted);
+    assert_ok(pennon_dataset_compact(first, NULL, &compacted, NULL));
+    assert_ok(pennon_dataset_compact(compacted, NULL, NULL, NULL));
+
+    pennon_cleanup_options all = PENNON_CLEANUP_OPTIONS_INIT;
+    all.has_older_than = 1;
+    assert_int_equal(clean_up(compacted, NULL), 0);
+    /* Two manifests with their transactions, three data files and the btree's two. */
+    assert_int_equal(clean_up(compacted, &all), 9);
+    assert_int_equal(close_and_count(compacted), 3 * ROWS);
+    pennon_dataset_close(indexed);
+    pennon_dataset_close(first);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_write_reports_its_progress_and_an_append_follows),
@@ -264,6 +304,7 @@ int main(void) {
         cmocka_unit_test(runs_are_checked),
         cmocka_unit_test(list_views_are_checked),
         cmocka_unit_test(a_job_commits_its_parts),
+        cmocka_unit_test(a_compaction_can_be_cancelled_and_a_cleanup_counts_its_files),
     };
     return cmocka_run_group_tests(tests, make_scratch, remove_scratch);
 }
