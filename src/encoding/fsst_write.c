@@ -69,7 +69,7 @@ PN_INLINE size_t find_match(const matcher *symbols, uint64_t bytes, size_t left)
 
 /* In training a token is a code, or LITERAL plus an escaped byte. */
 enum { LITERAL = 256, TOKENS = 512 };
-enum { ROUNDS = 6, PIECE = 256, LEAST_SAMPLE = 4 << 10, MOST_SAMPLE = 32 << 10 };
+enum { ROUNDS = 6, PIECE = 256, LEAST_SAMPLE = 4 << 10, MOST_SAMPLE = 16 << 10 };
 
 typedef struct candidate {
     uint64_t bytes;
