@@ -137,7 +137,7 @@ pennon_status pn_page_queue_create(pennon_context *context, pn_container_writer 
     queue->container = container;
     queue->options = options;
     /* A page that is being encoded takes about twice its draft. */
-    queue->most_bytes = pn_min(context->memory_bytes / 4, (threads - 1) * 2 * BYTES_PER_THREAD);
+    queue->most_bytes = pn_min(context->memory_bytes / 4, (threads - 1) * BYTES_PER_THREAD);
     queue->scope.cancelled = &queue->is_stopped;
     pthread_mutex_init(&queue->lock, NULL);
     pthread_cond_init(&queue->changed, NULL);
