@@ -166,7 +166,7 @@ static pennon_status run_rounds(clustering *self, const pn_training *training,
         sum_clusters(self);
         const double gain = gain_of_means(self);
         is_moving = gain > LEAST_GAIN;
-        const bool creeps = is_moving && gain < CREEPING_GAIN && left > 1 && !arranged->is_dot;
+        const bool creeps = is_moving && gain < CREEPING_GAIN && left > 1;
         move_to_means(self, creeps ? OVERSHOOT : 0);
         is_moving |= refill_empty_clusters(self);
     }

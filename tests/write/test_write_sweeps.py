@@ -35,6 +35,8 @@ CHANGES = {
     "create_index": {"name": "id", "type": "BTREE"},
     "update_indexes": {},
     "drop_index": {"name": "words_idx"},
+    "create_vector_index": {"change": "create_index", "name": "vector", "type": "IVF_HNSW_PQ"},
+    "update_vector_index": {"change": "update_indexes"},
     "compact": {},
     "cleanup": {},
 }
@@ -103,6 +105,8 @@ class Trial:
                 first.create_index("words", "LABEL_LIST").create_index("id", "ZONEMAP")
             table = pennon.write(rows(3, 2), self.uri, mode="append", storage_options=self.options)
             table.create_branch("old").append(rows(50, 1))
+            if "vector" in change:
+                self.add_vectors(table)
         if change in ("upsert", "drop_columns"):
             table.update({"id": "100"}, "id = 1").add_columns({"next": "id + 1"})
         if change in ("compact", "cleanup"):
@@ -115,13 +119,21 @@ class Trial:
         assert self.new != self.old or change == "cleanup"
         self.reset(self.before)
 
+    def add_vectors(self, table):
+        vector = pa.list_(pa.float32(), 2)
+        table = table.add_columns(pa.schema({"vector": vector}))
+        some = rows(10, 4).append_column("vector", pa.array([[i, i % 2] for i in range(4)], vector))
+        table = table.append(some)
+        if self.change == "update_vector_index":
+            table.create_index("vector", "IVF_HNSW_SQ").append(some)
+
     def reset(self, tree):
         if self.store:
             self.store.metadata.clear()
         write_tree(self.root, tree)
 
     def attempt(self, **request):
-        request |= CHANGES[self.change] | {"change": self.change, "max_rows_per_file": 4}
+        request |= {"change": self.change, "max_rows_per_file": 4} | CHANGES[self.change]
         options = self.options | {"client_max_retries": "0"}
         return self.writer.attempt(
             "change_table", NEW_ROWS, location=self.uri, options=options, **request

@@ -8,6 +8,7 @@ typedef struct loader {
     const pn_vector_model *model;
     pn_partition *out;
     pn_workspace *work;
+    bool is_for_copy; /* it also has what no search needs */
     pn_index_file file;
     pn_buffer stored;
     pn_array column;
@@ -113,8 +114,9 @@ static pennon_status read_rq_factors(loader *self, pennon_error *error) {
     pn_partition *out = self->out;
     PN_TRY(fetch_floats(self, PN_RQ_BIASES, &out->biases, error));
     PN_TRY(fetch_floats(self, PN_RQ_SCALES, &out->scales, error));
+    if (self->model->bits > 1 || self->is_for_copy)
+        PN_TRY(fetch_floats(self, PN_RQ_ERRORS, &out->errors, error));
     if (self->model->bits == 1) return PENNON_OK;
-    PN_TRY(fetch_floats(self, PN_RQ_ERRORS, &out->errors, error));
     PN_TRY(fetch_floats(self, PN_RQ_FINE_BIASES, &out->fine_biases, error));
     PN_TRY(fetch_floats(self, PN_RQ_FINE_SCALES, &out->fine_scales, error));
     return fetch(self, PN_RQ_EXTRA, pn_rq_extra_width(self->model), &out->extra, error);
@@ -126,7 +128,7 @@ static pennon_status read_factors(loader *self, pennon_error *error) {
     if (model->coding == PN_CODING_RQ) return read_rq_factors(self, error);
     PN_TRY(fill_blocks(self, &self->out->biases, error));
     float *biases = (float *)self->out->biases.data;
-    if (model->metric == PN_DOT) return PENNON_OK;
+    if (model->metric == PN_DOT || self->is_for_copy) return PENNON_OK;
     if (model->coding == PN_CODING_PQ) return add_pq_biases(self, biases, error);
     add_sq_biases(self, biases);
     return PENNON_OK;
@@ -169,14 +171,19 @@ static size_t weigh(const pn_partition *partition) {
     return size;
 }
 
-pennon_status pn_partition_read(const pn_vector_segment *source, size_t number, pn_workspace *work,
-                                pn_partition **out, pennon_error *error) {
+static pennon_status create_partition(const pn_vector_segment *source, size_t number,
+                                      bool is_for_copy, pn_workspace *work, pn_partition **out,
+                                      pennon_error *error) {
     *out = NULL;
     pn_partition *partition = pn_calloc(1, sizeof *partition);
     if (!partition) return pn_out_of_memory(error);
     partition->number = number;
     partition->rows = source->model->code_rows[number].count;
-    loader self = {.source = source, .model = source->model, .out = partition, .work = work};
+    loader self = {.source = source,
+                   .model = source->model,
+                   .out = partition,
+                   .work = work,
+                   .is_for_copy = is_for_copy};
     pennon_status status = partition->rows ? read_partition(&self, error) : PENNON_OK;
     pn_index_file_close(&self.file);
     pn_buffer_release(&self.stored);
@@ -190,6 +197,11 @@ pennon_status pn_partition_read(const pn_vector_segment *source, size_t number, 
     return PENNON_OK;
 }
 
+pennon_status pn_partition_read(const pn_vector_segment *source, size_t number, pn_workspace *work,
+                                pn_partition **out, pennon_error *error) {
+    return create_partition(source, number, true, work, out, error);
+}
+
 static pennon_status load_partition(const pn_vector_segment *source, size_t number,
                                     pn_workspace *work, pn_partition **out, pennon_error *error) {
     pn_cache *cache = source->snapshot->index_cache;
@@ -197,7 +209,7 @@ static pennon_status load_partition(const pn_vector_segment *source, size_t numb
                               PN_CACHE_VECTOR_PARTITION, source->segment->reading, number};
     *out = (pn_partition *)pn_cache_find(cache, key);
     if (*out) return PENNON_OK;
-    PN_TRY(pn_partition_read(source, number, work, out, error));
+    PN_TRY(create_partition(source, number, false, work, out, error));
     pn_cache_add(cache, key, &(*out)->cached);
     return PENNON_OK;
 }

@@ -39,7 +39,8 @@ typedef struct pn_placed_partition {
     pn_places *places;
 } pn_placed_partition;
 
-/* Past the cache. The caller ends *out with pn_cached_release(). */
+/* For copying into a new segment, not for searching, and past the cache. The caller ends *out with
+ * pn_cached_release(). */
 PN_STATUS pn_partition_read(const pn_vector_segment *source, size_t number, pn_workspace *work,
                             pn_partition **out, pennon_error *error);
 

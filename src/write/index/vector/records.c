@@ -51,12 +51,6 @@ void pn_record_of(const pn_record_layout *layout, const pn_vector_model *model,
     if (!codes.in_blocks) pn_record_put(layout, out, PN_RECORD_CODES, first);
     for (size_t j = 0; codes.in_blocks && j < codes.width; j++)
         out[layout->offsets[PN_RECORD_CODES] + j] = first[j * pn_code_stride(codes)];
-    for (pn_record_column column = PN_RECORD_BIAS; column < layout->column_count; column++) {
-        const size_t at = row * layout->widths[column];
-        if (at < values[column]->size) {
-            pn_record_put(layout, out, column, values[column]->data + at);
-        } else { /* the errors of 1-bit codes, which the reader has no use for */
-            memset(out + layout->offsets[column], 0, layout->widths[column]);
-        }
-    }
+    for (pn_record_column column = PN_RECORD_BIAS; column < layout->column_count; column++)
+        pn_record_put(layout, out, column, values[column]->data + row * layout->widths[column]);
 }

@@ -31,7 +31,7 @@ static inline void pn_record_put(const pn_record_layout *layout, uint8_t *record
     memcpy(record + layout->offsets[column], value, layout->widths[column]);
 }
 
-/* The record of a row that a segment of that model has, under a new name. */
+/* The record of a row that pn_partition_read() has given, under a new name. */
 void pn_record_of(const pn_record_layout *layout, const pn_vector_model *model,
                   const pn_partition *partition, size_t row, uint64_t name, uint8_t *out);
 
