@@ -4,6 +4,7 @@
 #include "harness/mutate.h"
 #include "harness/read.h"
 #include "table/versions.h"
+#include "write/maintenance/inventory.h"
 #include "write/rebase.h"
 
 /* One nullable int32 column named "a". */
@@ -74,6 +75,16 @@ static void try_operation(pn_snapshot *base, const pn_operation *operation) {
     pn_rebase_release(&rebase);
 }
 
+/* As a cleanup reads a manifest. */
+static void mark_files(const pn_snapshot *table) {
+    pn_listed_file file = {.role = PN_ROLE_DATA, .name = pn_bytes_of("new")};
+    pn_inventory inventory = {.files = &file, .count = 1};
+    pn_manifest manifest;
+    pennon_error error;
+    if (succeeded(pn_manifest_of(table, &manifest, &error), &error))
+        (void)succeeded(pn_inventory_mark(&inventory, &manifest, PN_FILE_NEEDED, &error), &error);
+}
+
 static void change_oldest(const pennon_dataset *dataset) {
     pn_arena scratch = {0};
     const pn_branch branch = pn_branch_of(dataset->snapshot);
@@ -103,6 +114,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         struct ArrowArrayStream versions;
         read_listing(pennon_dataset_versions(dataset, &versions, &error), &versions, &error);
         change_oldest(dataset);
+        mark_files(dataset->snapshot);
     }
     pennon_dataset_close(dataset);
     pennon_context_close(options.context);

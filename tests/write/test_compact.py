@@ -240,6 +240,27 @@ def test_a_text_search_gives_the_same_scores_and_never_a_dropped_row(tmp_path):
     assert found(1)["id"] == [22]
 
 
+@pytest.mark.filterwarnings("ignore:the rows of the index")
+@pytest.mark.parametrize(("kind", "name"), [("NGRAM", "*postings*"), ("INVERTED", "*docs*")])
+def test_a_damaged_text_index_costs_no_row(tmp_path, kind, name):
+    model, rng, failures = tmp_path / "model", np.random.default_rng(0), 0
+    table_of(model, [3, 3], indexable)
+    create_index(model, kind)
+    for attempt in range(max(20, rounds(20))):
+        copy = shutil.copytree(model, tmp_path / str(attempt))
+        (file,) = copy.glob(f"_indices/*/{name}")
+        content = bytearray(file.read_bytes())
+        content[rng.integers(len(content))] ^= 1 << int(rng.integers(8))
+        file.write_bytes(content)
+        before = files_of(copy)
+        try:
+            assert ids_of(pennon.open(copy).compact()) == [*range(6)]
+        except (pennon.CorruptError, pennon.UnsupportedError):
+            failures += 1
+            assert files_of(copy) == before
+    assert failures
+
+
 def test_an_index_that_cannot_follow_holds_its_rows(tmp_path, cli):
     table_of(tmp_path, [2, 2])
     lance.dataset(tmp_path).create_scalar_index("id", "BLOOMFILTER", name="bloom")

@@ -178,7 +178,8 @@ bool pn_is_text_index(const pn_index *index) { return kind_of(index) != NULL; }
 
 bool pn_text_segment_stores_ids(const pn_snapshot *table, const pn_index *index,
                                 const pn_segment *segment) {
-    return table->has_stable_row_ids && segment->version <= kind_of(index)->newest_with_ids;
+    const text_kind *kind = kind_of(index);
+    return kind && table->has_stable_row_ids && segment->version <= kind->newest_with_ids;
 }
 
 static bool has_addresses(const text_kind *kind, const char *name) {
@@ -231,7 +232,7 @@ static pennon_status walk_files(remapper *self, pn_file_fn visit, pennon_error *
 pennon_status pn_text_segment_check(const pn_snapshot *table, const pn_index *index,
                                     const pn_segment *segment, pennon_error *error) {
     remapper self = {kind_of(index), table, .segment = segment};
-    if (segment->version > self.kind->newest)
+    if (!self.kind || segment->version > self.kind->newest)
         return pn_unsupported(error, PENNON_REASON_ENCODING, "its version is too new");
     return walk_files(&self, check_file, error);
 }
@@ -271,6 +272,8 @@ static pennon_status rewrite_file(remapper *self, const char *name, pennon_error
     if (status == PENNON_OK)
         status = pn_index_writer_open(&self->build, name, file.schema->type.children,
                                       file.schema->type.child_count, &writer, error);
+    if (status == PENNON_INVALID_ARGUMENT) /* the schema is the file's, not the caller's */
+        status = error->status = PENNON_CORRUPT;
     if (status == PENNON_OK) status = copy_table(self, &file, writer, error);
     pn_index_writer_close(writer);
     pn_index_file_close(&file);
