@@ -1,3 +1,4 @@
+/* The calls that compact a table and clean it up. */
 #include "pennon/maintain.h"
 
 #include "arrow/export.h"
