@@ -39,7 +39,7 @@ static void begin(change *self, const arguments *given) {
 static int end(change *self, pennon_status status, const char *name, uint64_t rows) {
     progress_erase();
     if (status != PENNON_OK && status != PENNON_OUTCOME_UNKNOWN) interrupt_deliver();
-    require(status, &self->error);
+    require_change(status, &self->error);
     const pennon_dataset_info info = describe_table(self->changed);
     const fact facts[] = {{"version", FACT_NUMBER, .number = info.version},
                           {"rows", FACT_NUMBER, .number = info.rows},

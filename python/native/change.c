@@ -104,8 +104,8 @@ static void destroy_rows(PyObject *capsule) {
 
 static PyObject *adopt_rows(struct ArrowArrayStream *rows) {
     struct ArrowArrayStream *moved = PyMem_Malloc(sizeof *moved);
-    PyObject *capsule =
-        moved ? PyCapsule_New(moved, STREAM_CAPSULE, destroy_rows) : PyErr_NoMemory();
+    if (!moved) return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(moved, STREAM_CAPSULE, destroy_rows);
     if (!capsule) {
         PyMem_Free(moved);
         return NULL;

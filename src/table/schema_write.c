@@ -11,6 +11,7 @@
 #include "pennon/stream.h"
 #include "table/blob.h"
 #include "table/logical_type.h"
+#include "table/manifest.h"
 #include "table/schema_message.h"
 
 #define PRIMARY_KEY "lance-schema:unenforced-primary-key"
@@ -273,4 +274,11 @@ pennon_status pn_schema_extract(pn_arena *arena, pn_bytes manifest, pn_bytes *ou
             pn_proto_put_bytes(&message, (uint32_t)field.number, field.bytes);
     }
     return keep_message(arena, &message, out, error);
+}
+
+pennon_status pn_schema_of_table(const pn_snapshot *table, pn_arena *arena, pn_bytes *out,
+                                 pennon_error *error) {
+    pn_manifest manifest;
+    PN_TRY(pn_manifest_of(table, &manifest, error));
+    return pn_schema_extract(arena, manifest.message, out, error);
 }

@@ -5,6 +5,7 @@
 #define PN_TABLE_SCHEMA_WRITE_H
 
 #include "file/file.h"
+#include "table/snapshot.h"
 
 /* For a new table. Ids count from 0, depth first. A type or a name that the
  * format cannot hold is refused by name. */
@@ -24,5 +25,7 @@ const char *pn_column_name_fault(const char *name);
 
 /* That of an existing table, copied byte for byte from its Manifest message. */
 PN_STATUS pn_schema_extract(pn_arena *arena, pn_bytes manifest, pn_bytes *out, pennon_error *error);
+PN_STATUS pn_schema_of_table(const pn_snapshot *table, pn_arena *arena, pn_bytes *out,
+                             pennon_error *error);
 
 #endif

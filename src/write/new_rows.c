@@ -1,14 +1,6 @@
 #include "write/new_rows.h"
 
-#include "table/manifest.h"
 #include "table/schema_write.h"
-
-static pennon_status schema_of_base(const pn_snapshot *base, pn_arena *arena, pn_bytes *out,
-                                    pennon_error *error) {
-    pn_manifest manifest;
-    PN_TRY(pn_manifest_parse(pn_buffer_bytes(&base->manifest), &manifest, error));
-    return pn_schema_extract(arena, manifest.message, out, error);
-}
 
 static pennon_status write_schema(const pn_field *schema, uint32_t minor, pn_arena *arena,
                                   pn_bytes *out, pennon_error *error) {
@@ -35,7 +27,7 @@ pennon_status pn_new_rows_prepare(const pn_target *target, const pn_field *schem
     PN_TRY(pn_change_prepare(target, change, error));
     const bool keeps_schema = target->base && change->operation == &pn_append_operation;
     if (keeps_schema) {
-        PN_TRY(schema_of_base(target->base, arena, &change->schema, error));
+        PN_TRY(pn_schema_of_table(target->base, arena, &change->schema, error));
     } else {
         PN_TRY(write_schema(schema, change->minor, arena, &change->schema, error));
     }

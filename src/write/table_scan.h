@@ -32,19 +32,19 @@ typedef struct pn_table_scan {
 } pn_table_scan;
 
 /* The live rows that pass the filter, in table order; or `rows`, as exec/scan/take.h has them. */
-PN_STATUS pn_table_scan_start(pn_table_scan *scan, const pn_table_request *request,
+PN_STATUS pn_table_scan_start(pn_table_scan *self, const pn_table_request *request,
                               pennon_error *error);
-PN_STATUS pn_table_take_start(pn_table_scan *scan, const pn_table_request *request,
+PN_STATUS pn_table_take_start(pn_table_scan *self, const pn_table_request *request,
                               const pn_address *rows, size_t count, pennon_error *error);
 
 /* Replaces *batch by a struct of the columns, which is empty only at the end. */
-PN_STATUS pn_table_scan_next(pn_table_scan *scan, pn_array *batch, pennon_error *error);
+PN_STATUS pn_table_scan_next(pn_table_scan *self, pn_array *batch, pennon_error *error);
 
 /* Shows each of the remaining batches to `use`, which may take from it. */
 typedef pennon_status (*pn_use_fn)(void *user, pn_array *batch, pennon_error *error);
-PN_STATUS pn_table_scan_drain(pn_table_scan *scan, pn_use_fn use, void *user, pennon_error *error);
+PN_STATUS pn_table_scan_drain(pn_table_scan *self, pn_use_fn use, void *user, pennon_error *error);
 
 /* Leaves {0}. */
-void pn_table_scan_release(pn_table_scan *scan);
+void pn_table_scan_release(pn_table_scan *self);
 
 #endif

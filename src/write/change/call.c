@@ -1,8 +1,5 @@
 #include "write/change/call.h"
 
-#include "table/manifest.h"
-#include "table/schema_write.h"
-
 static void update_counters(pn_change_call *call) {
     call->counters.bytes = call->progress.counters.bytes;
     if (!call->reading) return;
@@ -60,11 +57,4 @@ pennon_status pn_change_call_bind_spec(const pn_change_call *call, pn_arena *are
                                        uint32_t minor, pn_write_spec *out, pennon_error *error) {
     *out = (pn_write_spec){.file.is_small = call->options.compression == PENNON_COMPRESSION_SMALL};
     return pn_write_spec_bind(out, arena, schema, minor, error);
-}
-
-pennon_status pn_schema_of_table(const pn_snapshot *table, pn_arena *arena, pn_bytes *out,
-                                 pennon_error *error) {
-    pn_manifest manifest;
-    PN_TRY(pn_manifest_of(table, &manifest, error));
-    return pn_schema_extract(arena, manifest.message, out, error);
 }

@@ -33,10 +33,6 @@ PN_STATUS pn_change_call_scan(pn_change_call *call, const pn_table_request *requ
 PN_STATUS pn_change_call_bind_spec(const pn_change_call *call, pn_arena *arena, pn_bytes schema,
                                    uint32_t minor, pn_write_spec *out, pennon_error *error);
 
-/* The schema message of a version. */
-PN_STATUS pn_schema_of_table(const pn_snapshot *table, pn_arena *arena, pn_bytes *out,
-                             pennon_error *error);
-
 /* `filter` is as it was parsed, and may be NULL for an update. */
 PN_STATUS pn_update_rows(pn_change_call *call, const pennon_assignment *assignments, size_t count,
                          const pennon_expr *filter, pennon_error *error);

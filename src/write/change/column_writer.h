@@ -25,24 +25,24 @@ typedef struct pn_column_writer {
 
 /* Begins a run on the call's base. It keeps the files that still hold, and the columns' definition
  * if the schema is the same. */
-PN_STATUS pn_column_writer_begin(pn_column_writer *writer, pennon_error *error);
+PN_STATUS pn_column_writer_begin(pn_column_writer *self, pennon_error *error);
 
 /* `columns` is a struct. Each of them becomes nullable. */
-PN_STATUS pn_column_writer_define(pn_column_writer *writer, const pn_field *columns, uint32_t minor,
+PN_STATUS pn_column_writer_define(pn_column_writer *self, const pn_field *columns, uint32_t minor,
                                   pennon_error *error);
 
 /* Narrows a request to the fragments that have rows and no file. */
-PN_STATUS pn_column_writer_list_missing(pn_column_writer *writer, pn_table_request *request,
+PN_STATUS pn_column_writer_list_missing(pn_column_writer *self, pn_table_request *request,
                                         pennon_error *error);
 
 /* The values of the next live rows of those, as pn_fragment_writer_append() takes them. */
-PN_STATUS pn_column_writer_add(pn_column_writer *writer, pn_array *values,
-                               const uint64_t *addresses, pennon_error *error);
+PN_STATUS pn_column_writer_add(pn_column_writer *self, pn_array *values, const uint64_t *addresses,
+                               pennon_error *error);
 
-PN_STATUS pn_column_writer_commit(pn_column_writer *writer, pn_change *change, bool has_values,
+PN_STATUS pn_column_writer_commit(pn_column_writer *self, pn_change *change, bool has_values,
                                   pennon_dataset **out, pennon_error *error);
 
 /* `status` is that of the whole change. Unless a version may name the files, they are deleted. */
-void pn_column_writer_end(pn_column_writer *writer, pennon_status status);
+void pn_column_writer_end(pn_column_writer *self, pennon_status status);
 
 #endif

@@ -11,15 +11,15 @@ typedef struct pn_scan_outputs {
     pn_buffer items;
 } pn_scan_outputs;
 
-PN_STATUS pn_scan_outputs_add_stored(pn_scan_outputs *outputs, const pn_field *field,
+PN_STATUS pn_scan_outputs_add_stored(pn_scan_outputs *self, const pn_field *field,
                                      pennon_error *error);
 /* `wanted` is as in expr/computed.h. *result lasts as long as the outputs. */
-PN_STATUS pn_scan_outputs_add_computed(pn_scan_outputs *outputs, const char *sql,
+PN_STATUS pn_scan_outputs_add_computed(pn_scan_outputs *self, const char *sql,
                                        const pn_field *wanted, const pn_field **result,
                                        pennon_error *error);
-void pn_scan_outputs_release(pn_scan_outputs *outputs);
+void pn_scan_outputs_release(pn_scan_outputs *self);
 
 /* A scan of the whole table, whose batches have those columns. */
-pn_table_request pn_scan_outputs_request(const pn_scan_outputs *outputs);
+pn_table_request pn_scan_outputs_request(const pn_scan_outputs *self);
 
 #endif

@@ -3,6 +3,7 @@
 #include "format/sequence.h"
 #include "table/deletions.h"
 #include "table/row_ids.h"
+#include "table/schema_write.h"
 
 enum { ADDRESS, STABLE_ID, CREATED_AT };
 

@@ -22,22 +22,22 @@ typedef struct pn_row_editor {
     pn_field identity[3];
 } pn_row_editor;
 
-PN_STATUS pn_row_editor_begin(pn_row_editor *editor, pn_change_call *call, pn_change *change,
+PN_STATUS pn_row_editor_begin(pn_row_editor *self, pn_change_call *call, pn_change *change,
                               pennon_error *error);
 /* Commits if `status` is good, and otherwise deletes what has been written. */
-PN_STATUS pn_row_editor_end(pn_row_editor *editor, pennon_status status, pennon_dataset **out,
+PN_STATUS pn_row_editor_end(pn_row_editor *self, pennon_status status, pennon_dataset **out,
                             pennon_error *error);
 
 /* Of live rows, each once. */
-PN_STATUS pn_row_editor_delete(pn_row_editor *editor, const uint64_t *addresses, size_t count,
+PN_STATUS pn_row_editor_delete(pn_row_editor *self, const uint64_t *addresses, size_t count,
                                pennon_error *error);
 /* From here on, the live rows that go are those that did not. */
-PN_STATUS pn_row_editor_invert(pn_row_editor *editor, pennon_error *error);
+PN_STATUS pn_row_editor_invert(pn_row_editor *self, pennon_error *error);
 
 /* `rows` has the table's columns, as pn_fragment_writer_append() takes them. A move deletes the
  * rows from their old place, which is in the range `from` of the arrays of `identity`. */
-PN_STATUS pn_row_editor_move(pn_row_editor *editor, pn_array *rows, const pn_array *identity,
+PN_STATUS pn_row_editor_move(pn_row_editor *self, pn_array *rows, const pn_array *identity,
                              size_t from, pennon_error *error);
-PN_STATUS pn_row_editor_insert(pn_row_editor *editor, pn_array *rows, pennon_error *error);
+PN_STATUS pn_row_editor_insert(pn_row_editor *self, pn_array *rows, pennon_error *error);
 
 #endif

@@ -18,14 +18,14 @@ typedef struct pn_upsert_source {
 } pn_upsert_source;
 
 /* Reads all of the input. `table` is the written schema. */
-PN_STATUS pn_upsert_source_read(pn_upsert_source *source, pn_input *input, const pn_field *table,
+PN_STATUS pn_upsert_source_read(pn_upsert_source *self, pn_input *input, const pn_field *table,
                                 const pennon_upsert *upsert, const pennon_context *context,
                                 pennon_error *error);
-void pn_upsert_source_release(pn_upsert_source *source);
+void pn_upsert_source_release(pn_upsert_source *self);
 
 /* positions[c] becomes where the source has column c of `table`, or SIZE_MAX. That may be the
  * schema of a later version, and PENNON_CONFLICT if it has changed one of those columns. */
-PN_STATUS pn_upsert_source_locate(const pn_upsert_source *source, const pn_field *table,
+PN_STATUS pn_upsert_source_locate(const pn_upsert_source *self, const pn_field *table,
                                   size_t *positions, pennon_error *error);
 
 #endif
