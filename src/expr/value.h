@@ -146,6 +146,7 @@ pn_value pn_value_any_item(const pn_value *value, size_t i);
 /* An item of a list, or a field of a struct. The usual items need no call. */
 PN_INLINE pn_value pn_value_item(const pn_value *value, size_t i) {
     const pn_array *array = value->items.array;
+    if (!value->items.values && !array) __builtin_unreachable(); /* it would have no items */
     if (value->kind == PN_VALUE_LIST && !value->items.values && !pn_array_has_nulls(array)) {
         const size_t row = value->items.first + i;
         if (array->layout == PN_LAYOUT_BYTES) return pn_value_bytes(pn_array_value(array, row));

@@ -227,7 +227,7 @@ static pennon_status add_block(claims *mine, cached_file *file, uint64_t offset,
     block *added = pn_malloc(sizeof *added);
     if (!added) return pn_out_of_memory(error);
     *added = (block){file, offset, end, .bytes.memory = cache->context->memory, .pins = 1};
-    if (!find_room(cache, added, lease != NULL)) {
+    if (!find_room(cache, added, lease != NULL) && lease) {
         lease->is_full = true;
         pn_free(added);
         return PENNON_OK;

@@ -235,6 +235,7 @@ static pennon_status open_sources(pn_fragment_reader *reader, const pn_fragment 
                                   const pn_field *field, pn_field_sources *out,
                                   pennon_error *error) {
     out->count = 0;
+    out->source = &out->first;
     PN_TRY(move_to(reader, fragment, error));
     if (pn_is_meta_column(field)) return PENNON_OK;
     PN_TRY(pn_field_sources_find(reader->snapshot, fragment, field, &reader->arena, out, error));

@@ -101,6 +101,7 @@ pennon_status pn_timeline_build(pn_timeline *timeline, pn_memory *memory,
                               .latest = -PN_FOREVER};
     PN_TRY(pn_key_set_init(&timeline->keys, stored_keys, key_count, memory, error));
     builder self = {entities, stored_keys, timeline, .arrivals.memory = memory};
+    PN_TRY(pn_buffer_reserve(&self.arrivals, rows.count * sizeof(pn_keyed), error));
     pennon_status status = add_entities(&self, rows, error);
     pn_keyed *arrivals = (pn_keyed *)self.arrivals.data;
     if (status == PENNON_OK) status = group_by_key(timeline, arrivals, error);

@@ -420,7 +420,7 @@ static pennon_status fetch_dense(void *user, pn_fragment_reader *reader, pn_work
         PN_TRY(pn_fragment_measure(reader, fragment, field, &bytes, error));
         const double row_bytes = (double)bytes / (double)fragment->rows;
         if (bytes == 0 ||
-            row_bytes * (double)self->hull.count > DENSE_BYTES / 2 * (double)self->count) {
+            row_bytes * (double)self->hull.count * 2 > DENSE_BYTES * (double)self->count) {
             PN_TRY(pn_buffer_append(&self->scattered, field, sizeof *field, error));
             continue;
         }

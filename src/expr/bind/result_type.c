@@ -52,7 +52,9 @@ pennon_status pn_common_result_type(pn_binder *b, pn_type *type, const pn_type *
     const pn_family family = pn_type_family(type);
     if (family != pn_type_family(other)) {
         *found = false;
-    } else if (family == PN_FAMILY_NUMBER) {
+        return PENNON_OK;
+    }
+    if (family == PN_FAMILY_NUMBER) {
         *found &= common_number(type, other);
     } else if (family == PN_FAMILY_TEXT || family == PN_FAMILY_BYTES) {
         *type =

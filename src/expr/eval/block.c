@@ -99,9 +99,7 @@ void pn_load_double(pn_block in, double *restrict out) {
 
 void pn_load_doubles(const pn_array *array, const pn_type *type, size_t first, size_t count,
                      double *out) {
-    pn_term column; /* of which the loaders look at nothing else */
-    column.kind = PN_TERM_COLUMN;
-    column.type = *type;
+    const pn_term column = {.kind = PN_TERM_COLUMN, .type = *type};
     for (size_t done = 0; done < count; done += PN_BLOCK)
         pn_load_double((pn_block){&column, array, first + done, pn_min(count - done, PN_BLOCK)},
                        out + done);

@@ -85,12 +85,11 @@ static inline int64_t pn_index_arg_or(const pn_call *call, size_t i, int64_t abs
     return i < call->term->count ? pn_index_arg(call, i) : absent;
 }
 
-static inline PN_STATUS pn_call_too_large(const pn_call *call) {
-    return pn_unsupported(call->error, PENNON_REASON_LIMIT, "'%s' would make %s",
-                          pn_term_name(call->term),
-                          call->out->layout == PN_LAYOUT_BYTES ? "text of more than 256 MiB"
-                                                               : "a list of over 16 million items");
-}
+#define pn_call_too_large(call)                                                         \
+    pn_unsupported((call)->error, PENNON_REASON_LIMIT, "'%s' would make %s",            \
+                   pn_term_name((call)->term),                                          \
+                   (call)->out->layout == PN_LAYOUT_BYTES ? "text of more than 256 MiB" \
+                                                          : "a list of over 16 million items")
 
 /* Makes the result `size` bytes longer. The caller fills them in, and may write PN_SLACK more. */
 static inline PN_STATUS pn_call_extend_text(pn_call *call, size_t size, uint8_t **room) {

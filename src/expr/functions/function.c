@@ -57,11 +57,6 @@ char pn_parameter_of(const pn_function *function, size_t i) {
     return letter;
 }
 
-pennon_status pn_wrong_argument(pn_binder *b, const pn_term *call, size_t i, const char *wanted) {
-    return pn_invalid(b->error, "argument %zu of '%s' must be %s, not %s", i + 1,
-                      pn_term_name(call), wanted, pn_type_name(&call->args[i]->type).text);
-}
-
 pennon_status pn_literal_argument(pn_binder *b, const pn_term *call, size_t i, pn_bytes *out) {
     if (!pn_term_holds(call->args[i], PN_VALUE_BYTES))
         return pn_unsupported(b->error, PENNON_REASON_FILTER,

@@ -84,7 +84,9 @@ static inline int pn_variant(const pn_term *call) { return call->function->varia
 /* For `prepare`. */
 
 /* "argument 2 of 'left' must be an integer, not string". */
-PN_STATUS pn_wrong_argument(pn_binder *b, const pn_term *call, size_t i, const char *wanted);
+#define pn_wrong_argument(b, call, i, wanted)                                          \
+    pn_invalid((b)->error, "argument %zu of '%s' must be %s, not %s", (size_t)(i) + 1, \
+               pn_term_name(call), wanted, pn_type_name(&(call)->args[i]->type).text)
 /* An argument that must be known when the plan is made. A NUL follows the text. */
 PN_STATUS pn_literal_argument(pn_binder *b, const pn_term *call, size_t i, pn_bytes *out);
 /* Makes the call a list of `item`. In the result type the list is large if `model` is, which may be

@@ -32,8 +32,9 @@ static pennon_status seed(generator *g, pennon_error *error) {
 static double next_double(generator *g) { return (double)(next_bits(g) >> 11) * 0x1p-53; }
 
 static pn_uuid_text next_uuid(generator *g) {
-    uint64_t words[2] = {next_bits(g), next_bits(g)};
-    uint8_t *bytes = (uint8_t *)words;
+    uint8_t bytes[PN_UUID_BYTES];
+    pn_store_uint(bytes, next_bits(g), 8);
+    pn_store_uint(bytes + 8, next_bits(g), 8);
     bytes[6] = 0x40 | (bytes[6] & 0x0f);
     bytes[8] = 0x80 | (bytes[8] & 0x3f);
     return pn_uuid_print(bytes);

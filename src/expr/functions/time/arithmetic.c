@@ -80,7 +80,7 @@ pennon_status pn_bind_interval_arithmetic(pn_binder *b, pn_op op, pn_term *left,
     const bool adds = op == PN_OP_ADD || op == PN_OP_SUBTRACT;
     if (adds && left->interval && right->interval)
         return bind_sum(b, *left->interval, right->interval, op == PN_OP_ADD ? 1 : -1, out);
-    if (adds && pn_term_family(left) == PN_FAMILY_MOMENT)
+    if (adds && right->interval && pn_term_family(left) == PN_FAMILY_MOMENT)
         return bind_shift(b, op, left, right->interval, out);
     if (op == PN_OP_MULTIPLY && pn_type_is_whole(&left->type) &&
         pn_term_holds(left, PN_VALUE_NUMBER))
