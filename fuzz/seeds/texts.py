@@ -112,6 +112,7 @@ def small() -> Seeds:
             struct.pack("<IIHHI3H", 12346, 1, 0, 2, 16, 1, 5, 9),  # an array
             struct.pack("<IBHH3H", 12347, 1, 1, 9, 1, 20, 9),  # a run
             struct.pack("<IIHHI", 12346, 1, 0, 32767, 16) + b"\x55" * 8192,  # a bitmap
+            struct.pack("<QIIBHH3H", 1, 7, 12347, 1, 1, 9, 1, 20, 9),  # 64 bits
         ],
         "A": [file.read_bytes() for file in sorted(ROOT.glob("tests/data/row_lists/*.arrow"))],
         "X": [b'<?xml version="1.0"?><!-- c --><a b="c"><d>&amp;&#xe9;&#65;</d><e/></a>'],

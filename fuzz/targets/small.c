@@ -35,12 +35,19 @@ static pennon_status visit_block(void *user, uint32_t first, const uint8_t *bits
     return PENNON_OK;
 }
 
+static pennon_status visit_wide_block(void *user, uint64_t first, const uint8_t *bits,
+                                      pennon_error *error) {
+    return visit_block(user, (uint32_t)first, bits, error);
+}
+
 static void read_roaring(pn_bytes stored) {
     pennon_error error;
     uint8_t *bitmap = calloc(1, ROWS / 8);
     succeeded(pn_roaring_read(stored, bitmap, ROWS, &error), &error);
     pn_cursor in = pn_cursor_over(stored);
     succeeded(pn_roaring_walk(&in, visit_block, bitmap, &error), &error);
+    in = pn_cursor_over(stored);
+    succeeded(pn_roaring64_walk(&in, visit_wide_block, bitmap, &error), &error);
     free(bitmap);
 }
 

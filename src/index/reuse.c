@@ -26,9 +26,8 @@ typedef struct move {
 
 typedef struct rewrite {
     pn_buffer *moves;
-    uint64_t old_fragment; /* the address of its first row */
-    pn_cursor rest;        /* of the message, with the new fragments not yet filled */
-    uint64_t next, room;   /* in the new fragment being filled */
+    pn_cursor rest;      /* of the message, with the new fragments not yet filled */
+    uint64_t next, room; /* in the new fragment being filled */
 } rewrite;
 
 enum { DETAILS_INLINE = 1, DETAILS_FILE = 2 }; /* one of them has the content */
@@ -68,13 +67,13 @@ static pennon_status add_moves(rewrite *state, uint64_t from, uint64_t count, pe
     return PENNON_OK;
 }
 
-static pennon_status add_kept_rows(void *user, uint32_t first, const uint8_t *bits,
+static pennon_status add_kept_rows(void *user, uint64_t first, const uint8_t *bits,
                                    pennon_error *error) {
     rewrite *state = user;
     for (size_t start, end = 0; end < PN_ROARING_BLOCK;) {
         start = pn_bitmap_find(bits, end, PN_ROARING_BLOCK, true);
         end = pn_bitmap_find(bits, start, PN_ROARING_BLOCK, false);
-        PN_TRY(add_moves(state, state->old_fragment + first + start, end - start, error));
+        PN_TRY(add_moves(state, first + start, end - start, error));
     }
     return PENNON_OK;
 }
@@ -105,11 +104,8 @@ static pennon_status read_rewrite(pn_bytes message, pn_reuse *out, pennon_error 
     PN_TRY(add_fragments(message, NEW_FRAGMENTS, out, error));
     rewrite state = {.moves = &out->moves, .rest = pn_cursor_over(message)};
     pn_cursor kept = pn_cursor_over(at[KEPT_ROWS].bytes);
-    for (uint64_t left = pn_cursor_u64le(&kept); left; left--) {
-        state.old_fragment = (uint64_t)pn_cursor_u32le(&kept) << 32;
-        PN_TRY(pn_roaring_walk(&kept, add_kept_rows, &state, error));
-    }
-    return kept.overrun || state.room ? malformed(error) : PENNON_OK;
+    PN_TRY(pn_roaring64_walk(&kept, add_kept_rows, &state, error));
+    return state.room ? malformed(error) : PENNON_OK;
 }
 
 static int compare_moves(const void *a, const void *b) {

@@ -238,3 +238,24 @@ pennon_status pn_roaring_write_list(const uint32_t *members, size_t count, pn_bu
     }
     return finish(&self, status, out, error);
 }
+
+typedef struct wide_visitor {
+    pn_roaring64_fn visit;
+    void *user;
+    uint64_t upper_half;
+} wide_visitor;
+
+static pennon_status visit_wide(void *user, uint32_t first, const uint8_t *bits,
+                                pennon_error *error) {
+    const wide_visitor *wide = user;
+    return wide->visit(wide->user, wide->upper_half | first, bits, error);
+}
+
+pennon_status pn_roaring64_walk(pn_cursor *in, pn_roaring64_fn visit, void *user,
+                                pennon_error *error) {
+    for (uint64_t left = pn_cursor_u64le(in); left && !in->overrun; left--) {
+        wide_visitor wide = {visit, user, (uint64_t)pn_cursor_u32le(in) << 32};
+        PN_TRY(pn_roaring_walk(in, visit_wide, &wide, error));
+    }
+    return in->overrun ? pn_corrupt(error, "a Roaring bitmap is cut short") : PENNON_OK;
+}

@@ -1,4 +1,4 @@
-/* 32-bit Roaring bitmaps in their portable form. */
+/* Roaring bitmaps in their portable form. */
 #ifndef PN_BASE_WIRE_ROARING_H
 #define PN_BASE_WIRE_ROARING_H
 
@@ -16,6 +16,12 @@ enum { PN_ROARING_BLOCK = 1 << 16 };
 typedef pennon_status (*pn_roaring_fn)(void *user, uint32_t first, const uint8_t *bits,
                                        pennon_error *error);
 PN_STATUS pn_roaring_walk(pn_cursor *in, pn_roaring_fn visit, void *user, pennon_error *error);
+
+/* The same for 64-bit members: a u64 count, and for each their upper half as a u32 and a bitmap of
+ * the lower ones. Blocks ascend within each of those bitmaps. */
+typedef pennon_status (*pn_roaring64_fn)(void *user, uint64_t first, const uint8_t *bits,
+                                         pennon_error *error);
+PN_STATUS pn_roaring64_walk(pn_cursor *in, pn_roaring64_fn visit, void *user, pennon_error *error);
 
 /* Appends the members to `members`, each a uint32_t. More than `most` are PENNON_CORRUPT, since a
  * few bytes can claim billions. */

@@ -1,7 +1,6 @@
 /*   INVERTED   part_N_docs.lance      _rowid, _num_tokens: a row for each document
  *              the other files        refer to documents by their places there, and are copied
- *   NGRAM      ngram_postings.lance   tokens, posting_list: a u64 count, then for each fragment its
- *                                     u32 id and a Roaring bitmap of rows
+ *   NGRAM      ngram_postings.lance   tokens, posting_list: a 64-bit Roaring bitmap of addresses
  *
  * A document cannot be taken out, so that of a dropped row keeps its old address. The entry goes on
  * listing the old fragment, and Lance then masks it, as it does for any fragment that is gone. */
@@ -63,27 +62,27 @@ static pennon_status rename_documents(remapper *self, pn_array *columns, pennon_
     return PENNON_OK;
 }
 
-typedef struct posting_reader {
-    remapper *owner;
-    uint64_t fragment; /* the address of its first row */
-} posting_reader;
+static pennon_status malformed_posting(pennon_error *error) {
+    return pn_corrupt(error, "a posting list is malformed");
+}
 
-static pennon_status add_block(void *user, uint32_t first, const uint8_t *bits,
+static pennon_status add_block(void *user, uint64_t first, const uint8_t *bits,
                                pennon_error *error) {
-    const posting_reader *reader = user;
-    pn_buffer *list = &reader->owner->names;
+    remapper *self = user;
+    pn_buffer *list = &self->names;
     PN_TRY(pn_buffer_reserve(list, PN_ROARING_BLOCK * sizeof(uint64_t), error));
     uint64_t *names = (uint64_t *)pn_buffer_end(list);
     size_t count = 0, kept = 0;
     for (size_t row = pn_bitmap_find(bits, 0, PN_ROARING_BLOCK, true); row < PN_ROARING_BLOCK;
          row = pn_bitmap_find(bits, row + 1, PN_ROARING_BLOCK, true))
-        names[count++] = reader->fragment + first + row;
-    PN_TRY(rename_all(reader->owner, names, count, error));
+        names[count++] = first + row;
+    PN_TRY(rename_all(self, names, count, error));
     for (size_t i = 0; i < count; i++) {
         if (names[i] != PN_NO_ROW) names[kept++] = names[i];
     }
     list->size += kept * sizeof *names;
-    return PENNON_OK;
+    return list->size / sizeof *names > self->table->live_rows ? malformed_posting(error)
+                                                               : PENNON_OK;
 }
 
 static int compare_names(const void *a, const void *b) {
@@ -95,12 +94,8 @@ static int compare_names(const void *a, const void *b) {
 static pennon_status read_posting(remapper *self, pn_bytes stored, pennon_error *error) {
     pn_cursor in = pn_cursor_over(stored);
     self->names.size = 0;
-    for (uint64_t left = pn_cursor_u64le(&in); left && !in.overrun; left--) {
-        posting_reader reader = {self, (uint64_t)pn_cursor_u32le(&in) << 32};
-        PN_TRY(pn_roaring_walk(&in, add_block, &reader, error));
-        if (self->names.size / sizeof(uint64_t) > self->table->live_rows) in.overrun = true;
-    }
-    if (in.overrun || in.left) return pn_corrupt(error, "a posting list is malformed");
+    PN_TRY(pn_roaring64_walk(&in, add_block, self, error));
+    if (in.left) return malformed_posting(error);
     uint64_t *names = (uint64_t *)self->names.data;
     size_t count = self->names.size / sizeof *names, ordered = 1;
     while (ordered < count && names[ordered - 1] < names[ordered]) ordered++;
