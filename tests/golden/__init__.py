@@ -15,6 +15,7 @@ TABLE = FOLDER / "table.lance"
 # A table that Pennon wrote, and a job with one part that is not committed yet.
 JOB = FOLDER / "job"
 COMMITS = FOLDER / "commits.lance"  # written by Pennon: its manifests have checksums
+INDEXED = FOLDER / "indexed.lance"  # likewise, with indexes that Pennon built and a deletion
 PLACEHOLDER = '"/tables/golden.lance"'
 
 ROWS = pa.table(

@@ -10,6 +10,7 @@ from golden import (
     COMMITS,
     DELETED,
     FOLDER,
+    INDEXED,
     JOB,
     PLACEHOLDER,
     ROWS,
@@ -23,6 +24,15 @@ if not TABLE.exists():
     lance.write_dataset(ROWS, TABLE, max_rows_per_file=12).delete(DELETED)
 if not COMMITS.exists():
     pennon.write(rows(0, 1), COMMITS, stable_row_ids=True, tag="first").append(rows(2))
+if not INDEXED.exists():
+    indexed = pennon.write(ROWS, INDEXED).delete(DELETED)
+    for column, kind in {
+        "id": "BTREE",
+        "owner.name": "BITMAP",
+        "day": "ZONEMAP",
+        "vector": "IVF_FLAT",
+    }.items():
+        indexed = indexed.create_index(column, kind)
 if not checksummed.TABLE.exists():
     pennon.write(checksummed.WITH_BLOBS, checksummed.TABLE)
 for name, (request, splitting, _) in CASES.items():

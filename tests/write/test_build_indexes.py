@@ -14,6 +14,7 @@ import pytest
 from lance import LanceOperation
 from lance.file import LanceFileReader
 
+import golden
 import pennon
 from support import write_table
 from support.command import message_of
@@ -393,3 +394,18 @@ def test_the_command(tmp_path, cli):
     cli("index", "delete", tmp_path, "id_idx")
     assert table.refresh().indexes() == []
     assert len(list(Path(tmp_path, "_indices").iterdir())) == 3
+
+
+def test_the_indexes_of_the_golden_table_stay_in_use():
+    table = pennon.open(golden.INDEXED)
+    for condition, kind, ids in [
+        ("id < 3", "BTREE", [0, 2]),
+        ("owner.name = 'n1'", "BITMAP", [5, 17, 21, 25]),
+        ("day = '2024-03-05'", "ZONEMAP", [4]),
+    ]:
+        query = table.scan(["id"], filter=condition)
+        assert kind in query.explain()
+        assert query.to_arrow()["id"].to_pylist() == ids
+    query = table.nearest("vector", [13, 1], 1, columns=["id"])
+    assert query.to_arrow()["id"].to_pylist() == [12]
+    assert query.counters["partitions_probed"]
