@@ -141,19 +141,22 @@ def test_other_floats(tmp_path, element, kind):
     judge(tmp_path, points(2, seed=1))
 
 
-@pytest.mark.parametrize("kind", ["IVF_FLAT", "IVF_PQ"])
 @pytest.mark.parametrize("element", ["int8", "uint8", "bfloat16"])
-def test_numbers_that_pylance_does_not_search(tmp_path, element, kind):
+def test_numbers_that_pylance_does_not_search_get_no_index(tmp_path, element):
     vectors = (points(400) * 8 + 64).clip(0, 127).round()
     numbers = vectors.ravel()
     parts = bfloat16_array(numbers) if element == "bfloat16" else pa.array(numbers).cast(element)
     rows = pa.table({"id": range(400), "v": pa.FixedSizeListArray.from_arrays(parts, DIMENSION)})
-    table = pennon.write(rows[:300], tmp_path).create_index("v", kind, metric="l2")
-    table = table.append(rows[300:]).update_indexes()
-    assert table.indexes()[0]["indexed_rows"] == 400
-    assert recall(our_hits, table, table, vectors[::100], **EVERYWHERE) >= 0.9
-    lance.dataset(tmp_path).optimize.compact_files()
-    assert ids(our_hits(pennon.open(tmp_path), vectors[7], 1)) == {7}
+    table = pennon.write(rows, tmp_path)
+    before = files_of(tmp_path)
+    for kind in TYPES:
+        for metric in METRICS:
+            with pytest.raises(pennon.UnsupportedError, match=f"index on vectors of {element}"):
+                table.create_index("v", kind, metric=metric)
+    assert files_of(tmp_path) == before
+    assert ids(our_hits(table, vectors[7], 1, metric="l2")) == {7}
+    with pytest.raises((ValueError, OSError), match=r"(?i)int8|element is not expected"):
+        their_hits(lance.dataset(tmp_path), vectors[7], metric="l2")
 
 
 @pytest.mark.parametrize("kind", ["IVF_FLAT", "IVF_HNSW_FLAT"])

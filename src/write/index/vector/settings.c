@@ -15,6 +15,21 @@ enum {
 
 static const pn_hnsw_settings HNSW_DEFAULTS = {.links = 20, .beam_width = 150, .most_levels = 7};
 
+/* With any other index on a table, Lance's optimize_indices can fail for all of them. */
+static pennon_status check_lance_can_use(const char *column, pn_vector_space space,
+                                         pennon_error *error) {
+    const char *kind = NULL;
+    if (space.element == PN_ELEMENT_BFLOAT16) kind = "bfloat16";
+    if (space.element == PN_ELEMENT_INT8) kind = "int8";
+    if (space.element == PN_ELEMENT_UINT8 && space.metric != PN_HAMMING)
+        kind = "uint8 under any metric but hamming";
+    if (!kind) return PENNON_OK;
+    return pn_fail(error, PENNON_UNSUPPORTED,
+                   "Lance cannot use an index on vectors of %s; search column '%s' without one, or "
+                   "store it as float16 or float32",
+                   kind, column);
+}
+
 static pennon_status read_space(const pn_index_build *build, const pn_vector_model *model,
                                 pn_vector_space *out, pennon_error *error) {
     pn_vector_column column;
@@ -26,6 +41,7 @@ static pennon_status read_space(const pn_index_build *build, const pn_vector_mod
     const char *metric = pn_index_setting(build, "metric");
     if (metric && strcasecmp(metric, "euclidean") == 0) metric = "l2";
     PN_TRY(pn_metric_for(&build->column, metric, 0, &out->metric, error));
+    PN_TRY(check_lance_can_use(column.name, *out, error));
     if (out->metric == PN_HAMMING && model->coding != PN_CODING_FLAT)
         return pn_invalid(error,
                           "%s cannot index under the hamming metric; use IVF_FLAT or IVF_HNSW_FLAT",
@@ -95,7 +111,7 @@ static pennon_status read_coding(const pn_index_build *build, pn_vector_space sp
     case PN_CODING_RQ: return read_rq(build, model, error);
     case PN_CODING_FLAT: break;
     }
-    model->element = space.element == PN_ELEMENT_BFLOAT16 ? PN_ELEMENT_FLOAT32 : space.element;
+    model->element = space.element;
     model->code_width = space.dimension * pn_element_width(model->element);
     return PENNON_OK;
 }
