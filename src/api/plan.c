@@ -86,7 +86,7 @@ pennon_status pn_plan_open(pennon_plan *plan, const pennon_execute_options *opti
     pennon_context *context = own && !options->context ? own->snapshot->context : options->context;
     pn_option_list merged = {0};
     pennon_status status =
-        pn_plan_storage_options(pin, plan->is_trusted, options, &scratch, &merged, error);
+        pn_plan_storage_options(pin, "plan", plan->is_trusted, options, &scratch, &merged, error);
     open.storage_options = merged.items;
     open.storage_option_count = merged.count;
     if (status == PENNON_OK) status = pn_context_acquire(context, &open.context, error);

@@ -7,6 +7,7 @@ static const char *const GUARDS[PN_CLOUD_COUNT] = {[PN_S3] = "aws_use_ambient_cr
                                                    [PN_AZURE] = "azure_use_ambient_credentials"};
 
 typedef struct review {
+    const char *owner;
     pn_option_list given;          /* the caller's */
     const pennon_catalog *catalog; /* the caller's, if the plan reads through it */
     bool diverts[PN_CLOUD_COUNT];
@@ -43,9 +44,9 @@ static pennon_status review_option(review *self, pn_cloud cloud, pennon_option o
     bool is_evident = known->traits & PN_PUBLIC && !pn_option_scope(option.key).size;
     if (!self->catalog && (is_evident || !has_secrets(cloud, self->given))) return PENNON_OK;
     return pn_invalid(error,
-                      "the plan's storage option %.100s would decide who is sent %s credentials; "
+                      "the %s's storage option %.100s would decide who is sent %s credentials; "
                       "give that option here too",
-                      option.key, self->catalog ? "the catalog's" : "your");
+                      self->owner, option.key, self->catalog ? "the catalog's" : "your");
 }
 
 static pennon_status review_options(review *self, pn_option_list options, pn_arena *arena,
@@ -62,16 +63,19 @@ static pennon_status review_options(review *self, pn_option_list options, pn_are
 static pennon_status review_own_catalog(review *self, const pennon_catalog *catalog,
                                         pn_arena *arena, pennon_error *error) {
     if (catalog->connection->policy.certificate_file)
-        return pn_invalid(error, "the plan's catalog would sign in with a certificate from this "
-                                 "machine's files; give the catalog here");
+        return pn_invalid(error,
+                          "the %s's catalog would sign in with a certificate from this "
+                          "machine's files; give the catalog here",
+                          self->owner);
     return review_options(self, catalog->storage, arena, error);
 }
 
-pennon_status pn_plan_storage_options(const pn_pin *pin, bool is_trusted,
+pennon_status pn_plan_storage_options(const pn_pin *pin, const char *owner, bool is_trusted,
                                       const pennon_execute_options *caller, pn_arena *arena,
                                       pn_option_list *out, pennon_error *error) {
     pn_option_list own = {pin->options, pin->option_count};
-    review self = {.given = {caller->storage_options, caller->storage_option_count},
+    review self = {.owner = owner,
+                   .given = {caller->storage_options, caller->storage_option_count},
                    .catalog = pin->catalog ? caller->catalog : NULL};
     if (!is_trusted) {
         PN_TRY(review_options(&self, own, arena, error));

@@ -9,8 +9,8 @@
 
 /* The plan's options, and over them the caller's. Unless the plan is trusted, each PN_ROUTE that it
  * or its catalog sets, and the caller does not, either withholds the machine's credentials from
- * that cloud or is refused. */
-PN_STATUS pn_plan_storage_options(const pn_pin *pin, bool is_trusted,
+ * that cloud or is refused. `owner` is what a refusal calls the plan: a write job has a pin too. */
+PN_STATUS pn_plan_storage_options(const pn_pin *pin, const char *owner, bool is_trusted,
                                   const pennon_execute_options *caller, pn_arena *arena,
                                   pn_option_list *out, pennon_error *error);
 

@@ -49,7 +49,8 @@ static pennon_status locate_anew(const pennon_write_job *job, const pennon_job_o
     const pennon_execute_options caller = {.storage_options = given.items,
                                            .storage_option_count = given.count,
                                            .catalog = options->catalog};
-    PN_TRY(pn_plan_storage_options(pin, job->target != NULL, &caller, scratch, &merged, error));
+    PN_TRY(
+        pn_plan_storage_options(pin, "job", job->target != NULL, &caller, scratch, &merged, error));
     const pennon_open_options open = {
         .context =
             job->target && !options->context ? job->target->branch.context : options->context,

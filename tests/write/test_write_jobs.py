@@ -155,3 +155,11 @@ def test_wrong_json_is_refused(name, change, error, words):
     stored = json.loads((golden.JOB / f"{name}.json").read_text())
     with pytest.raises(error, match=words):
         kind.from_json(json.dumps(stored | change))
+
+
+def test_a_refused_storage_option_is_called_the_jobs(tmp_path):
+    job = json.loads(pennon.begin_write(tmp_path, schema=pa.schema({"id": pa.int64()})).to_json())
+    job["storage_options"] = {"proxy_url": "http://127.0.0.1:1"}
+    secrets = {"aws_access_key_id": "id", "aws_secret_access_key": "secret"}
+    with pytest.raises(pennon.InvalidArgumentError, match="the job's storage option proxy_url"):
+        pennon.WriteJob.from_json(json.dumps(job)).write({"id": [1]}, storage_options=secrets)

@@ -53,8 +53,8 @@ pennon_status pn_fetch_may_use_ambient(const pn_fetch *fetch) {
     return pn_fail(
         fetch->error, PENNON_STORAGE,
         "this machine's own are not used, because use_ambient_credentials is false or "
-        "because only a plan names the endpoint or their source, or only a catalog; give "
-        "credentials, or that option, in the storage options");
+        "because only a plan names the endpoint or their source, or only a write job or a "
+        "catalog; give credentials, or that option, in the storage options");
 }
 
 pennon_status pn_fetch_file(pn_fetch *fetch, const char *path, char **out) {
