@@ -1,5 +1,6 @@
 /* Changing rows and columns. The last argument of each function is the tuple (tag, is_small). */
 #include "native.h"
+#include "progress.h"
 
 /* What each call has, and the two lists of names that some have. */
 typedef struct change {
@@ -17,6 +18,7 @@ static bool begin(change *self, PyObject *capsule, PyObject *settings) {
     int is_small;
     self->dataset = PyCapsule_GetPointer(capsule, DATASET_CAPSULE);
     if (!self->dataset || !PyArg_Parse(settings, "(Op)", &tag, &is_small)) return false;
+    self->options.poll = py_show_change;
     self->options.compression = is_small ? PENNON_COMPRESSION_SMALL : PENNON_COMPRESSION_FAST;
     return py_read_text(tag, "tag", &self->options.tag);
 }
@@ -53,8 +55,8 @@ static PyObject *delete_rows(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *sql = NULL;
     if (begin(&self, capsule, settings) &&
         py_read_filter(filter, "filter", &sql, &self.options.filter_expr))
-        WITHOUT_GIL(self.status = pennon_dataset_delete(self.dataset, sql, &self.options,
-                                                        &self.next, &self.error));
+        WITH_PROGRESS(self.status = pennon_dataset_delete(self.dataset, sql, &self.options,
+                                                          &self.next, &self.error));
     return end(&self);
 }
 
@@ -66,9 +68,9 @@ static PyObject *update_rows(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *sql = NULL;
     if (begin(&self, capsule, settings) && read_assignments(&self, names, values) &&
         py_read_filter(filter, "filter", &sql, &self.options.filter_expr))
-        WITHOUT_GIL(self.status =
-                        pennon_dataset_update(self.dataset, self.assignments, self.names.count, sql,
-                                              &self.options, &self.next, &self.error));
+        WITH_PROGRESS(self.status =
+                          pennon_dataset_update(self.dataset, self.assignments, self.names.count,
+                                                sql, &self.options, &self.next, &self.error));
     return end(&self);
 }
 
@@ -84,8 +86,8 @@ static PyObject *upsert_rows(PyObject *Py_UNUSED(module), PyObject *arguments) {
     if (begin(&self, capsule, settings) && py_read_names(keys, "on", &self.names)) {
         const pennon_upsert upsert = {sizeof upsert, self.names.items, self.names.count,
                                       !updates,      !inserts,         deletes != 0};
-        WITHOUT_GIL(self.status = pennon_dataset_upsert(self.dataset, data, &upsert, &self.options,
-                                                        &self.next, &self.error));
+        WITH_PROGRESS(self.status = pennon_dataset_upsert(self.dataset, data, &upsert,
+                                                          &self.options, &self.next, &self.error));
     }
     return end(&self);
 }
@@ -153,8 +155,8 @@ static PyObject *add_columns(PyObject *Py_UNUSED(module), PyObject *arguments) {
         columns.function_user = &given;
         columns.reads = read.items;
         columns.read_count = read.count;
-        WITHOUT_GIL(self.status = pennon_dataset_add_columns(self.dataset, &columns, &self.options,
-                                                             &self.next, &self.error));
+        WITH_PROGRESS(self.status = pennon_dataset_add_columns(
+                          self.dataset, &columns, &self.options, &self.next, &self.error));
     }
     py_schema_release(&shape);
     py_names_release(&read);
@@ -167,9 +169,9 @@ static PyObject *drop_columns(PyObject *Py_UNUSED(module), PyObject *arguments) 
     if (!PyArg_ParseTuple(arguments, "OOO", &capsule, &names, &settings)) return NULL;
     change self;
     if (begin(&self, capsule, settings) && py_read_names(names, "names", &self.names))
-        WITHOUT_GIL(self.status = pennon_dataset_drop_columns(self.dataset, self.names.items,
-                                                              self.names.count, &self.options,
-                                                              &self.next, &self.error));
+        WITH_PROGRESS(self.status = pennon_dataset_drop_columns(self.dataset, self.names.items,
+                                                                self.names.count, &self.options,
+                                                                &self.next, &self.error));
     return end(&self);
 }
 
@@ -178,9 +180,9 @@ static PyObject *rename_columns(PyObject *Py_UNUSED(module), PyObject *arguments
     if (!PyArg_ParseTuple(arguments, "OOOO", &capsule, &names, &new_names, &settings)) return NULL;
     change self;
     if (begin(&self, capsule, settings) && read_pairs(&self, names, new_names))
-        WITHOUT_GIL(self.status = pennon_dataset_rename_columns(
-                        self.dataset, self.names.items, self.values.items, self.names.count,
-                        &self.options, &self.next, &self.error));
+        WITH_PROGRESS(self.status = pennon_dataset_rename_columns(
+                          self.dataset, self.names.items, self.values.items, self.names.count,
+                          &self.options, &self.next, &self.error));
     return end(&self);
 }
 

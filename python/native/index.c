@@ -1,5 +1,6 @@
 /* Building, updating and dropping indexes. */
 #include "native.h"
+#include "progress.h"
 
 static bool read_needed_text(PyObject *object, const char *name, const char **out) {
     return object == Py_None ? py_wrong_type(name, "a str", object)
@@ -19,12 +20,13 @@ static PyObject *create_index(PyObject *Py_UNUSED(module), PyObject *arguments) 
     if (dataset && read_needed_text(given_column, "column", &column) &&
         read_needed_text(given_type, "type", &type) && py_read_text(name, "name", &options.name) &&
         py_read_storage_options(given_settings, &settings)) {
+        options.poll = py_show_index;
         options.replace = (uint64_t)replace;
         options.settings = settings.items;
         options.setting_count = settings.count;
         pennon_status status;
         pennon_error error;
-        WITHOUT_GIL(
+        WITH_PROGRESS(
             status = pennon_dataset_create_index(dataset, column, type, &options, &next, &error));
         result = status == PENNON_OK ? py_adopt_dataset(next) : py_raise(&error);
     }
@@ -46,11 +48,12 @@ static PyObject *update_indexes(PyObject *Py_UNUSED(module), PyObject *arguments
     pennon_dataset *dataset = PyCapsule_GetPointer(capsule, DATASET_CAPSULE), *next;
     if (!dataset) return NULL;
     pennon_update_indexes_options options = PENNON_UPDATE_INDEXES_OPTIONS_INIT;
+    options.poll = py_show_index;
     options.on_skipped = py_note_skipped;
     options.user = reasons;
     pennon_status status;
     pennon_error error;
-    WITHOUT_GIL(status = pennon_dataset_update_indexes(dataset, &options, &next, &error));
+    WITH_PROGRESS(status = pennon_dataset_update_indexes(dataset, &options, &next, &error));
     return status == PENNON_OK ? py_adopt_dataset(next) : py_raise(&error);
 }
 

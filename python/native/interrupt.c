@@ -22,7 +22,7 @@ static struct { PyObject *type, *value, *traceback; } kept;
 
 /* Handlers run on this thread alone. Others must not even ask for the GIL: whoever waits for their
  * batches may be holding it. */
-static bool on_main_thread(void) {
+bool py_on_main_thread(void) {
 #ifdef __APPLE__
     return pthread_main_np() != 0;
 #else
@@ -31,7 +31,7 @@ static bool on_main_thread(void) {
 }
 
 bool py_raise_interruption(void) {
-    if (!on_main_thread() || !kept.type) return false;
+    if (!py_on_main_thread() || !kept.type) return false;
     PyErr_Restore(kept.type, kept.value, kept.traceback);
     memset(&kept, 0, sizeof kept);
     return true;
@@ -44,7 +44,7 @@ static int raise_between_bytecodes(void *unused) {
 
 int py_check_signals(void *user) {
     (void)user;
-    if (!on_main_thread() || !Py_IsInitialized()) return 0;
+    if (!py_on_main_thread() || !Py_IsInitialized()) return 0;
     PyGILState_STATE gil = PyGILState_Ensure();
     if (!kept.type && PyErr_CheckSignals() < 0) {
         PyErr_Fetch(&kept.type, &kept.value, &kept.traceback);
@@ -60,7 +60,7 @@ int py_poll_signals(void *user, const pennon_counters *counters) {
 }
 
 void py_prefer_interruption(void) {
-    if (!on_main_thread() || !kept.type || !Py_IsInitialized()) return;
+    if (!py_on_main_thread() || !kept.type || !Py_IsInitialized()) return;
     PyGILState_STATE gil = PyGILState_Ensure();
     /* A debug build of Python aborts if a deallocator, which our caller may be, does this. */
     bool debug_build = PySys_GetObject("gettotalrefcount") != NULL;

@@ -1,5 +1,6 @@
 /* Compacting a table, and cleaning it up. */
 #include "native.h"
+#include "progress.h"
 
 static PyObject *compact(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *capsule, *rows, *bytes, *reasons;
@@ -13,11 +14,12 @@ static PyObject *compact(PyObject *Py_UNUSED(module), PyObject *arguments) {
         !py_read_count(bytes, "max_bytes_per_file", 1, &options.max_bytes_per_file))
         return NULL;
     options.compression = is_small ? PENNON_COMPRESSION_SMALL : PENNON_COMPRESSION_FAST;
+    options.poll = py_show_write;
     options.on_held = py_note_skipped;
     options.user = reasons;
     pennon_status status;
     pennon_error error;
-    WITHOUT_GIL(status = pennon_dataset_compact(dataset, &options, &next, &error));
+    WITH_PROGRESS(status = pennon_dataset_compact(dataset, &options, &next, &error));
     return status == PENNON_OK ? py_adopt_dataset(next) : py_raise(&error);
 }
 

@@ -77,6 +77,8 @@ PyObject *py_adopt_plan(const py_planned *made);
 
 /* interrupt.c */
 
+/* With or without the GIL. */
+bool py_on_main_thread(void);
 /* A pennon_interrupt_fn and a pennon_poll_fn that run Python's signal handlers; called with or
  * without the GIL. If one raises, the call is cancelled and the exception is kept for the two
  * functions after these. */

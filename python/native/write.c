@@ -1,5 +1,6 @@
 /* Writing rows, at once or as the parts of a job. */
 #include "native.h"
+#include "progress.h"
 
 #define JOB_CAPSULE "pennon.write_job"
 #define PART_CAPSULE "pennon.write_part"
@@ -29,6 +30,7 @@ static bool read_file_settings(PyObject *tuple, pennon_write_options *options) {
     PyObject *tag, *rows, *bytes;
     int is_small;
     if (!PyArg_ParseTuple(tuple, "OpOO", &tag, &is_small, &rows, &bytes)) return false;
+    options->poll = py_show_write;
     options->compression = is_small ? PENNON_COMPRESSION_SMALL : PENNON_COMPRESSION_FAST;
     return py_read_text(tag, "tag", &options->tag) &&
            py_read_count(rows, "max_rows_per_file", 1, &options->max_rows_per_file) &&
@@ -85,7 +87,7 @@ static PyObject *write_table(PyObject *Py_UNUSED(module), PyObject *arguments) {
         pennon_dataset *dataset;
         pennon_status status;
         pennon_error error;
-        WITHOUT_GIL(status = pennon_write(request.uri, data, &request.options, &dataset, &error));
+        WITH_PROGRESS(status = pennon_write(request.uri, data, &request.options, &dataset, &error));
         result = status == PENNON_OK ? py_adopt_dataset(dataset) : py_raise(&error);
     }
     release_request(&request);
@@ -101,7 +103,7 @@ static PyObject *append(PyObject *Py_UNUSED(module), PyObject *arguments) {
     if (!data || !read_file_settings(files, &options)) return NULL;
     pennon_status status;
     pennon_error error;
-    WITHOUT_GIL(status = pennon_dataset_append(dataset, data, &options, &next, &error));
+    WITH_PROGRESS(status = pennon_dataset_append(dataset, data, &options, &next, &error));
     return status == PENNON_OK ? py_adopt_dataset(next) : py_raise(&error);
 }
 
@@ -135,6 +137,7 @@ static bool read_job_call(PyObject *arguments, job_call *out) {
     out->job = PyCapsule_GetPointer(capsule, JOB_CAPSULE);
     const bool is_read = out->job && py_read_storage_options(storage, &out->storage) &&
                          py_read_catalog(catalog, &out->options.catalog);
+    out->options.poll = py_show_write;
     out->options.storage_options = out->storage.items;
     out->options.storage_option_count = out->storage.count;
     return is_read;
@@ -149,7 +152,8 @@ static PyObject *write_part(PyObject *Py_UNUSED(module), PyObject *arguments) {
         pennon_write_part *part;
         pennon_status status;
         pennon_error error;
-        WITHOUT_GIL(status = pennon_write_job_write(call.job, data, &call.options, &part, &error));
+        WITH_PROGRESS(status =
+                          pennon_write_job_write(call.job, data, &call.options, &part, &error));
         result = status == PENNON_OK ? adopt_part(part) : py_raise(&error);
     }
     py_options_release(&call.storage);
