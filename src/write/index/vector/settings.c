@@ -35,7 +35,9 @@ static pennon_status read_space(const pn_index_build *build, const pn_vector_mod
     pn_vector_column column;
     PN_TRY(pn_vector_column_of(&build->column, &column, error));
     if (!column.dimension)
-        return pn_invalid(error, "column '%s' holds %s; a vector index needs a fixed-size list",
+        return pn_invalid(error,
+                          "column '%s' holds %s; a vector index needs a fixed-size list, "
+                          "so write the table with a schema that declares one",
                           column.name, pn_type_name(&build->column.type).text);
     *out = (pn_vector_space){.element = column.element, .dimension = column.dimension};
     const char *metric = pn_index_setting(build, "metric");
