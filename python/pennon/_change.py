@@ -89,16 +89,7 @@ def _on_streams(
         reader = pa.RecordBatchReader.from_stream(_Stream(rows))
         batch = next(reader, None)
         result = function(pa.RecordBatch.from_pylist([], reader.schema) if batch is None else batch)
-        if isinstance(result, Mapping):
-            result = {name: _as_vectors(pa, values) for name, values in result.items()}
         table = consume(result, lambda: schema, lambda stream: pa.table(_Stream(stream)))
         return table.__arrow_c_stream__()
 
     return call
-
-
-def _as_vectors(pa: Any, values: Any) -> Any:
-    """A matrix has a vector in each row."""
-    if getattr(values, "ndim", None) != 2:
-        return values
-    return pa.FixedSizeListArray.from_arrays(pa.array(values.reshape(-1)), values.shape[1])

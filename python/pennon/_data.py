@@ -38,8 +38,10 @@ def consume(data: Data, find_schema: _FindSchema, write: Callable[[object], _Res
     `find_schema` gives the table's, if there is one, for Python objects that have no Arrow type.
     A stream can only say that it failed, so what the data's own code raises is kept for the caller.
     """
+    from functools import cache
+
     failures: list[BaseException] = []
-    stream = _stream_of(data, find_schema, failures).__arrow_c_stream__()
+    stream = _stream_of(data, cache(find_schema), failures).__arrow_c_stream__()
     try:
         return write(stream)
     except Exception:
@@ -57,7 +59,11 @@ def _stream_of(data: Any, find_schema: _FindSchema, failures: list[BaseException
     from collections.abc import Iterable, Mapping
 
     if _is_a(data, "pandas", "DataFrame"):
-        return _from_pandas(data)
+        from pennon._frames import table_of_pandas
+
+        return table_of_pandas(data, find_schema())
+    if _is_a(data, "polars", "DataFrame"):
+        return _from_polars(data, find_schema)
     if _is_a(data, "polars", "LazyFrame"):
         return data.collect_batches(engine="streaming", lazy=True)
     if _is_a(data, "pyarrow.dataset", "Dataset"):
@@ -80,11 +86,15 @@ def _stream_of(data: Any, find_schema: _FindSchema, failures: list[BaseException
     )
 
 
-def _from_pandas(frame: Any) -> Any:
-    """An index without a name only counts rows, and is left out."""
-    pa = require("pyarrow", "writing a pandas frame")
-    is_named = any(name is not None for name in frame.index.names)
-    return pa.Table.from_pandas(frame, preserve_index=is_named)
+def _from_polars(frame: Any, find_schema: _FindSchema) -> Any:
+    """Without pyarrow it is written as any Arrow stream is."""
+    from importlib.util import find_spec
+
+    if not find_spec("pyarrow") or (schema := find_schema()) is None:
+        return frame
+    from pennon._frames import fit
+
+    return fit(sys.modules["pyarrow"].table(frame), schema)
 
 
 def _from_items(

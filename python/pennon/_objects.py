@@ -10,6 +10,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from pennon._errors import InvalidArgumentError, SchemaMismatchError
+from pennon._frames import fit_column
 from pennon._optional import require
 
 if TYPE_CHECKING:
@@ -40,16 +41,31 @@ def table_of_columns(columns: Mapping[str, Any], schema: ArrowSchema | None) -> 
     for name, values in columns.items():
         if not isinstance(name, str):
             raise TypeError(f"a column's name must be a str, not {type(name).__name__}")
-        if not isinstance(values, list | tuple | range):
-            arrays[name] = values  # an array, which has a type of its own
-            continue
+        if isinstance(values, str | bytes | Real | None):
+            raise TypeError(
+                f"'{name}' needs a column of values, not {type(values).__name__}; "
+                "give one row as a list of one dict"
+            )
         try:
-            arrays[name] = _array_of(values, types.get(name))
+            arrays[name] = _column_of(values, types.get(name))
         except (pa.ArrowException, TypeError, ValueError, ArithmeticError) as error:
             faults.append(f"'{name}': {error}")
     if faults:
         raise SchemaMismatchError(f"the data does not fit the table: {'; '.join(faults)}")
+    if len({len(array) for array in arrays.values()}) > 1:
+        lengths = ", ".join(f"'{name}' has {len(array)}" for name, array in arrays.items())
+        raise InvalidArgumentError(f"the columns differ in length: {lengths}")
     return pa.table(arrays)
+
+
+def _column_of(values: Any, kind: Any) -> Any:
+    if isinstance(values, list | tuple | range):
+        return _array_of(values, kind)
+    is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
+    if getattr(values, "ndim", None) == 2:  # a matrix has a vector in each row
+        values = pa.FixedSizeListArray.from_arrays(pa.array(values.reshape(-1)), values.shape[1])
+    column = pa.table({"values": values}).column(0)
+    return column if is_arrow or kind is None else fit_column(column, kind)
 
 
 def _array_of(values: Sequence[Any], kind: Any) -> Any:
