@@ -167,9 +167,7 @@ static pennon_status read_local(pn_object *object, const pn_read *reads, size_t 
         const pn_read rest = read_window(object, *reads);
         return rest.size ? read_directly(object, rest, error) : PENNON_OK;
     }
-    uint64_t size = 0;
-    for (size_t i = 0; i < count; i++) size += reads[i].size;
-    pn_traffic_add(object->traffic, size);
+    for (size_t i = 0; i < count; i++) pn_traffic_add(object->traffic, reads[i].size);
     return object->backend->read_ranges(object, reads, count, error);
 }
 
