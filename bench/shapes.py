@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+import pennon
 from bench.data import Data, generated, link_data, scaled
 
 DAYS = 30
@@ -70,12 +71,15 @@ class Shape:
     def _write_updated(self, data: Data, path: Path) -> None:
         """Each update moves other rows, from all over the table, to a new fragment."""
         fresh = replace(self, is_updated=False).table(data)
-        table = lance.dataset(shutil.copytree(fresh, path, copy_function=link_data))
-        is_slow = self.columns * self.fragments(1) >= MOST_PAGES  # an update takes a minute
+        shutil.copytree(fresh, path, copy_function=link_data)
+        is_slow = self.columns > 1000 or self.columns * self.fragments(1) >= MOST_PAGES
         step = 5 if is_slow or data.scale < 1 else 1
         for first in range(0, UPDATED_PERCENT, step):
-            rows = f"f0 % 100 BETWEEN {first} AND {first + step - 1}"
-            table.update({"f1": "f1 + 1"}, where=rows)
+            changes, rows = {"f1": "f1 + 1"}, f"f0 % 100 BETWEEN {first} AND {first + step - 1}"
+            if is_slow:  # pylance would take minutes
+                pennon.open(path).update(changes, filter=rows)
+            else:
+                lance.dataset(path).update(changes, where=rows)
 
 
 def feature_rows(

@@ -12,7 +12,7 @@ static atomic_size_t held, peak;
 
 static void *allocate(void *user, size_t size) {
     (void)user;
-    const size_t now = held += size;
+    const size_t now = atomic_fetch_add(&held, size) + size;
     for (size_t most = peak; now > most && !atomic_compare_exchange_weak(&peak, &most, now);)
         continue;
     void *block;
