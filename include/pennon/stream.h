@@ -21,6 +21,8 @@ typedef struct pennon_counters {
     uint64_t rows_to_scan;
     uint64_t partitions_probed; /* of vector indexes, summed over the queries */
     uint64_t codes_scored;      /* the rows of those whose distance was estimated */
+    uint64_t blocks_scored;     /* of 128 documents each, in the posting lists of a text search */
+    uint64_t blocks_skipped;    /* the others of those lists, which could not change the result */
 } pennon_counters;
 #define PENNON_COUNTERS_INIT \
     { .struct_size = sizeof(pennon_counters) }

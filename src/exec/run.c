@@ -77,6 +77,8 @@ pennon_counters pn_run_counters(const pn_run *run) {
         .rows_to_scan = run->rows_to_scan,
         .partitions_probed = run->partitions_probed,
         .codes_scored = run->codes_scored,
+        .blocks_scored = run->blocks_scored,
+        .blocks_skipped = run->blocks_skipped,
     };
 }
 

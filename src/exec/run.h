@@ -23,6 +23,7 @@ typedef struct pn_run {
     atomic_uint_fast64_t bytes_read, requests, rows_decoded;
     atomic_uint_fast64_t rows_returned, rows_scanned, rows_to_scan;
     atomic_uint_fast64_t partitions_probed, codes_scored;
+    atomic_uint_fast64_t blocks_scored, blocks_skipped;
     pennon_poll_fn poll;
     void *poll_user;
     uint64_t next_poll_ns;

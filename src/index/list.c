@@ -24,6 +24,7 @@ static const struct {
     uint64_t addresses_from; /* the version from which it ignores stable row ids */
 } KINDS[] = {
     [PN_INDEX_VECTOR] = {"Vector", "VECTOR", 2, NEVER},
+    [PN_INDEX_INVERTED] = {"Inverted", "INVERTED", 3, 4},
     [PN_INDEX_BTREE] = {"BTree", "BTREE", 1, 1},
     [PN_INDEX_BITMAP] = {"Bitmap", "BITMAP", 1, 1},
     [PN_INDEX_LABEL_LIST] = {"LabelList", "LABEL_LIST", 2, 2},

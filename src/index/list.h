@@ -11,6 +11,7 @@
 typedef enum pn_index_kind {
     PN_INDEX_OTHER,
     PN_INDEX_VECTOR,
+    PN_INDEX_INVERTED,
     PN_INDEX_BTREE,
     PN_INDEX_BITMAP,
     PN_INDEX_LABEL_LIST,

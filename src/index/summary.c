@@ -76,7 +76,7 @@ pennon_status pn_index_summarise(const pn_snapshot *snapshot, const pn_index_lis
         /* An index that was never trained has no files. */
         if (segment->covered_rows && pn_may_be_vector_index(snapshot, index, segment)) {
             PN_TRY(inspect_model(snapshot, index, segment, arena, out, &problem, error));
-        } else if (segment->covered_rows && !problem) {
+        } else if (segment->covered_rows && !problem && segment->kind != PN_INDEX_INVERTED) {
             PN_TRY(inspect_entries(snapshot, list, index, segment, arena, &problem, error));
         }
         out->rows += segment->covered_rows;

@@ -97,6 +97,7 @@ static pennon_status audit_segment(const pn_index_audit *audit, const pn_index_l
                                    const pn_index *index, const pn_segment *segment,
                                    pennon_error *error) {
     pennon_error finding;
+    if (segment->kind == PN_INDEX_INVERTED) return PENNON_OK;
     const char *const *names = FILES[segment->kind];
     for (size_t i = 0; i < MOST_FILES && names[i]; i++) {
         pennon_status status = decode_file(audit, segment, names[i], &finding);

@@ -281,7 +281,7 @@ def test_the_listing(tmp_path):
     fields = ["name", "type", "columns", "metric", "indexed_rows", "unindexed_rows", "usable"]
     assert [[index[field] for field in fields] for index in pennon.open(tmp_path).indexes()] == [
         ["id_idx", "BTREE", "id", None, 290, 7, True],
-        ["text_idx", "INVERTED", "text", None, 290, 7, False],
+        ["text_idx", "INVERTED", "text", None, 290, 7, True],
     ]
     assert pennon.open(tmp_path, version=1).indexes() == []
     assert pennon.open(ROOT / "tests/data/pylance-0.8.0-history-0.1.lance").indexes() == []
