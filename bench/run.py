@@ -20,6 +20,7 @@ from bench import (
     changing,
     compacting,
     footprint,
+    loading,
     local,
     recall,
     remote,
@@ -49,6 +50,7 @@ SUITES: list[Suite] = [
     spark.SUITE,
     training_sets.SUITE,
     remote.SUITE,
+    loading.SUITE,
     *any_shape.SUITES,
     recall.SUITE,
 ]

@@ -57,6 +57,7 @@ static void add_pair(option_list *list, const char *name, char *pair) {
 /* NULL for an option that is not repeated. */
 static option_list *pairs_of(arguments *given, option_id id) {
     if (id == OPTION_STORAGE_OPTION) return &given->storage_options;
+    if (id == OPTION_COMPUTE) return &given->computed;
     if (id == OPTION_SET) return &given->assignments;
     if (id == OPTION_INDEX_SETTING) return &given->index_settings;
     return id == OPTION_CATALOG_OPTION ? &given->catalog_options : NULL;
@@ -137,6 +138,7 @@ void arguments_release(arguments *given) {
     free(given->catalog_options.items);
     free(given->index_settings.items);
     free(given->assignments.items);
+    free(given->computed.items);
 }
 
 uint64_t number_option(const arguments *given, option_id id, uint64_t least) {
@@ -199,9 +201,22 @@ static format_id find_format(const command *chosen, const char *name) {
     wrong_call("%s has no format '%s'; --format takes %s", chosen->name, name, text_string(&names));
 }
 
+/* The format that the ending of -o's file names, if the command has it. */
+static format_id format_of_file(const arguments *given, format_id otherwise) {
+    const char *path = given->values[OPTION_OUTPUT], *dot = path ? strrchr(path, '.') : NULL;
+    if (!dot) return otherwise;
+    if (strcasecmp(dot, ".parquet") == 0 || strcasecmp(dot, ".lance") == 0)
+        wrong_call("-o writes no %s; give it a name that ends in .arrows, .csv or .json", dot);
+    const char *ending = strcasecmp(dot, ".arrows") == 0 ? "arrow" : dot + 1;
+    for (size_t i = 0; i < format_count(given->command); i++)
+        if (strcasecmp(ending, formats[i].name) == 0) return formats[i].id;
+    return otherwise;
+}
+
 print_options choose_format(const arguments *given, format_id otherwise) {
     const char *name = given->values[OPTION_FORMAT];
-    print_options chosen = {.format = name ? find_format(given->command, name) : otherwise,
+    print_options chosen = {.format = name ? find_format(given->command, name)
+                                           : format_of_file(given, otherwise),
                             .is_raw = given->values[OPTION_RAW] != NULL};
     if (chosen.is_raw && chosen.format != FORMAT_CSV) wrong_call("--raw needs --format csv");
     if (chosen.format == FORMAT_ARROW && output_is_terminal() && !given->values[OPTION_EXPLAIN])

@@ -29,7 +29,7 @@ struct arguments {
     char **files;     /* with GROUP_OUTPUTS */
     size_t file_count;
     const char *values[OPTION_COUNT]; /* NULL if not given; "" for a switch */
-    option_list storage_options, catalog_options, index_settings, assignments;
+    option_list storage_options, catalog_options, index_settings, assignments, computed;
     bool wants_help; /* then nothing else is set */
 };
 

@@ -1,6 +1,7 @@
 /* The commands that tell about a table rather than print its rows. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "commands.h"
 #include "parse/table_id.h"
@@ -100,11 +101,27 @@ int run_tags(const arguments *given) { return run_listing(given, pennon_dataset_
 int run_indexes(const arguments *given) { return run_listing(given, pennon_dataset_indexes); }
 int run_branches(const arguments *given) { return run_listing(given, pennon_dataset_branches); }
 
+/* A folder of tables, as LanceDB keeps one, is a directory catalog. */
+static pennon_catalog *open_folder(const arguments *given) {
+    const char *path = given->operand;
+    if (!path || !path[0]) wrong_call("ls needs a DIR or --catalog SPEC, as in: pennon ls tables");
+    struct stat about;
+    if (!strstr(path, "://") && (stat(path, &about) != 0 || !S_ISDIR(about.st_mode)))
+        fail(EXIT_FAILED, "there is no folder %s; to list a namespace, add --catalog SPEC", path);
+    text spec = {0};
+    put_format(&spec, "dir:%s", path);
+    arguments with_catalog = *given;
+    with_catalog.values[OPTION_CATALOG] = text_string(&spec);
+    pennon_catalog *catalog = open_catalog(&with_catalog);
+    text_release(&spec);
+    return catalog;
+}
+
 int run_ls(const arguments *given) {
-    need_one_of(given, OPTION_CATALOG, OPTION_CATALOG);
+    const bool is_folder = !given->values[OPTION_CATALOG];
     print_options how = choose_row_format(given);
-    pennon_catalog *catalog = open_catalog(given);
-    name_list levels = parse_table_id(given->operand);
+    pennon_catalog *catalog = is_folder ? open_folder(given) : open_catalog(given);
+    name_list levels = parse_table_id(is_folder ? NULL : given->operand);
     pennon_error error;
     struct ArrowArrayStream stream;
     require(pennon_catalog_list(catalog, (const char *const *)levels.names, levels.count, &stream,

@@ -4,35 +4,36 @@
 #include "commands.h"
 #include "help.h"
 #include "print/output.h"
+#include "print/output_file.h"
 #include "suggest.h"
 
 enum {
     REACHES = GROUP_STORAGE | GROUP_CATALOG,
     OPENS = GROUP_PIN | GROUP_BRANCH | REACHES,
     PRINTS = GROUP_FORMAT | GROUP_CSV,
-    EXECUTES = PRINTS | GROUP_EXPLAIN | GROUP_STATS | GROUP_WORK | GROUP_CACHE,
+    EXECUTES = PRINTS | GROUP_FILE | GROUP_EXPLAIN | GROUP_STATS | GROUP_WORK | GROUP_CACHE,
     REQUESTS = OPENS | GROUP_SHAPE | GROUP_SCHEMA,
     SCANS = GROUP_FILTER | GROUP_WINDOW
 };
 
 // clang-format off
 const command all_commands[] = {
-    {"scan", run_read, REQUESTS | SCANS | EXECUTES, "TABLE", "", "Print rows in table order", "items.lance --columns id,title --filter \"price > 5\" --limit 10"},
-    {"take", run_read, REQUESTS | GROUP_TAKE | EXECUTES, "TABLE", "(--rows LIST | --row-ids LIST)", "Print the given rows, in the order given", "items.lance --rows 3,1,4"},
+    {"scan", run_read, REQUESTS | GROUP_VALUES | SCANS | EXECUTES, "TABLE", "", "Print rows in table order", "items.lance --columns id,title --filter \"price > 5\" --limit 10"},
+    {"take", run_read, REQUESTS | GROUP_VALUES | GROUP_TAKE | EXECUTES, "TABLE", "(--rows LIST | --row-ids LIST)", "Print the given rows, in the order given", "items.lance --rows 3,1,4"},
     {"nearest", run_read, REQUESTS | GROUP_NEAREST | EXECUTES, "TABLE", "--column NAME\n         (--query VECTOR | --query-file FILE | --like-row N)", "Print the rows whose vectors are nearest to a query", "items.lance --column embedding --like-row 7 --metric cosine"},
     {"count", run_count, OPENS | GROUP_FILTER | EXECUTES, "TABLE", "", "Count rows", "items.lance --filter \"category = 'docs'\""},
     {"info", run_info, OPENS | PRINTS, "TABLE", "", "Describe a version: its time, rows, files and formats", "items.lance --tag candidate"},
-    {"schema", run_schema, OPENS | GROUP_FORMAT, "TABLE", "", "Print the columns and their types", "items.lance --format json > schema.json"},
+    {"schema", run_schema, OPENS | GROUP_FORMAT | GROUP_FILE, "TABLE", "", "Print the columns and their types", "items.lance --format json > schema.json"},
     {"versions", run_versions, GROUP_BRANCH | REACHES | PRINTS, "TABLE", "", "List the versions", "items.lance"},
     {"tags", run_tags, REACHES | PRINTS, "TABLE", "", "List the tags", "items.lance"},
     {"branches", run_branches, REACHES | PRINTS, "TABLE", "", "List the branches", "items.lance"},
     {"indexes", run_indexes, OPENS | PRINTS, "TABLE", "", "List the indexes, with their metrics and coverage", "items.lance"},
-    {"ls", run_ls, GROUP_CATALOG | PRINTS, "[NAMESPACE]", "--catalog SPEC", "List the namespaces and tables of a catalog", "--catalog dir:tables shop"},
+    {"ls", run_ls, GROUP_CATALOG | PRINTS, "[DIR|NAMESPACE]", "", "List the tables in a folder, or in a namespace of --catalog", "tables"},
     {"check", run_check, OPENS | GROUP_SCHEMA, "TABLE", "--schema FILE", "Check a version against a declared schema, reading no data", "items.lance --schema schema.json"},
     {"verify", run_verify, OPENS | PRINTS | GROUP_WORK | GROUP_CACHE, "TABLE", "", "Decode a whole version and name each damaged or missing file", "items.lance --version 3"},
-    {"plan", run_plan, REQUESTS | SCANS | GROUP_TAKE | GROUP_NEAREST | GROUP_PLAN | GROUP_EXPLAIN, "TABLE", "", "Print the plan of a scan, a take or a search as JSON", "items.lance --filter \"price > 5\" --splits 4 > plan.json"},
+    {"plan", run_plan, REQUESTS | GROUP_VALUES | GROUP_FILE | SCANS | GROUP_TAKE | GROUP_NEAREST | GROUP_PLAN | GROUP_EXPLAIN, "TABLE", "", "Print the plan of a scan, a take or a search as JSON", "items.lance --filter \"price > 5\" --splits 4 > plan.json"},
     {"run", run_stored_plan, GROUP_RUN | REACHES | EXECUTES, "PLAN.json", "", "Run a plan, or one of its splits", "plan.json --split 0 --format arrow > part-0.arrows"},
-    {"finish", run_finish, GROUP_OUTPUTS | PRINTS, "PLAN.json", "OUTPUT...", "Make a plan's result from the outputs of its splits", "plan.json part-*.arrows"},
+    {"finish", run_finish, GROUP_OUTPUTS | PRINTS | GROUP_FILE, "PLAN.json", "OUTPUT...", "Make a plan's result from the outputs of its splits", "plan.json part-*.arrows"},
     {"write", run_write, GROUP_WRITE | GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK, "TABLE", "--from FILE", "Create a table from Arrow data, add rows to it or replace them", "items.lance --from rows.arrows --mode append"},
     {"delete", run_delete_rows, GROUP_CHANGE | GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK, "TABLE", "--filter SQL", "Delete rows", "items.lance --filter \"price > 90\""},
     {"update", run_update_rows, GROUP_UPDATE | GROUP_CHANGE | GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK, "TABLE", "--set COLUMN=SQL", "Give rows new values", "items.lance --set \"price = price * 2\" --filter \"id < 5\""},
@@ -80,6 +81,7 @@ static const command *find_command(char **words, size_t count) {
 static int run_command(const command *chosen, char **words, size_t count) {
     arguments given = arguments_parse(chosen, words, count);
     if (given.wants_help) put_command_help(&output, chosen);
+    if (given.values[OPTION_OUTPUT]) output_file_begin(given.values[OPTION_OUTPUT]);
     int exit_status = given.wants_help ? 0 : chosen->run(&given);
     arguments_release(&given);
     return exit_status;
@@ -116,5 +118,6 @@ int main(int argc, char **argv) {
     (void)signal(SIGXFSZ, SIG_IGN);
     int exit_status = dispatch(argv + 1, argc > 1 ? (size_t)argc - 1 : 0);
     output_finish();
+    if (exit_status == 0) output_file_publish();
     return exit_status;
 }

@@ -30,6 +30,8 @@ enum {
     GROUP_UPDATE = 1 << 26,
     GROUP_NEW_TAG = 1 << 20,
     GROUP_INDEX = 1 << 21,
+    GROUP_VALUES = 1 << 27,
+    GROUP_FILE = 1 << 28,
     GROUP_COMPACT = 1 << 29,
     GROUP_CLEANUP = 1 << 30,
     GROUP_NAME = 1 << 22 /* no option, but a NAME after the operand */
@@ -61,6 +63,8 @@ enum {
     X(EF, NEAREST, "--ef", "N", "ef-search", "Keep N candidates in view in an HNSW graph") \
     X(NO_RESCORE, NEAREST, "--no-rescore", NULL, "", "Return the index's estimates as the distances") \
     X(COLUMNS, SHAPE, "--columns", "A,B", "c cols select fields", "Columns, fields (a.b), _rowid, or * for all") \
+    X(COMPUTE, VALUES, "--compute", "NAME=SQL", "expr with-column", "One more column, such as \"total = price * 2\"; may be repeated") \
+    X(BLOBS, VALUES, "--blobs", "FORM", "blob-handling", "descriptions (the default), or bytes for the blobs themselves") \
     X(BATCH_SIZE, SHAPE, "--batch-size", "N", "", "At most N rows in an Arrow batch") \
     X(SCHEMA, SCHEMA, "--schema", "FILE", "", "The schema that the table must meet, as JSON") \
     X(SPLITS, PLAN, "--splits", "N", "partitions", "Make about N splits") \
@@ -101,7 +105,8 @@ enum {
     X(STORAGE_OPTION, STORAGE, "--storage-option", "K=V", "", "An option for the storage; may be repeated") \
     X(CATALOG, CATALOG, "--catalog", "SPEC", "", "Find tables by name in dir:PATH, rest:URL or polaris:URL") \
     X(CATALOG_OPTION, CATALOG, "--catalog-option", "K=V", "", "An option for the catalog; may be repeated") \
-    X(FORMAT, FORMAT, "--format", "F", "f o output table csv json jsonl arrow", "How to print:") \
+    X(FORMAT, FORMAT, "--format", "F", "f table csv json jsonl arrow", "How to print:") \
+    X(OUTPUT, FILE, "-o", "FILE", "output out file", "Write to FILE, whole or not at all; its ending chooses the format") \
     X(RAW, CSV, "--raw", NULL, "", "In csv, leave text that looks like a formula as it is") \
     X(EXPLAIN, EXPLAIN, "--explain", NULL, "dry-run", "Describe the plan instead of printing the result") \
     X(STATS, STATS, "--stats", NULL, "analyze verbose", "Print bytes read, requests and rows decoded on stderr") \

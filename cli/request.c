@@ -98,7 +98,8 @@ typedef struct request {
     const arguments *given;
     pennon_dataset *table;
     name_list columns;
-    uint64_t batch_size;
+    const char **values; /* with --compute, one for each column */
+    uint64_t batch_size, blobs;
 } request;
 
 #define SHARED_FIELDS(type, r)                                                                 \
@@ -109,6 +110,8 @@ typedef struct request {
 
 static pennon_plan *plan_scan(const request *r) {
     pennon_scan_options options = SHARED_FIELDS(pennon_scan_options, r);
+    options.values = r->values;
+    options.blobs = r->blobs;
     /* No column is read for a count. */
     if (!(r->given->command->groups & GROUP_SHAPE)) options.columns = (const char *const[]){NULL};
     options.filter = r->given->values[OPTION_FILTER];
@@ -125,6 +128,8 @@ static pennon_plan *plan_scan(const request *r) {
 
 static pennon_plan *plan_take(const request *r) {
     pennon_take_options options = SHARED_FIELDS(pennon_take_options, r);
+    options.values = r->values;
+    options.blobs = r->blobs;
     options.by_row_id = r->given->values[OPTION_ROW_IDS] != NULL;
     option_id id = options.by_row_id ? OPTION_ROW_IDS : OPTION_ROWS;
     uint64_t *rows = parse_rows(r->given->values[id], all_options[id].name, &options.row_count);
@@ -229,9 +234,36 @@ static const struct request_kind *choose_kind(const arguments *given) {
     return kind;
 }
 
+static pennon_blobs read_blob_form(const arguments *given) {
+    const char *form = given->values[OPTION_BLOBS];
+    if (!form || strcmp(form, "descriptions") == 0) return PENNON_BLOBS_DESCRIPTIONS;
+    if (strcmp(form, "bytes") != 0)
+        wrong_call("--blobs takes descriptions or bytes, not '%s'", form);
+    return PENNON_BLOBS_BYTES;
+}
+
+/* Computed columns follow the others, which are all of the table's unless they are listed. */
+static void read_columns(request *r) {
+    const char *listed = r->given->values[OPTION_COLUMNS];
+    const option_list *computed = &r->given->computed;
+    if (!listed && computed->count == 0) return;
+    struct ArrowSchema schema = table_schema(r->table);
+    r->columns = parse_columns(listed ? listed : "*", &schema);
+    schema.release(&schema);
+    if (computed->count)
+        r->values = allocate(r->columns.count + computed->count, sizeof *r->values);
+    for (size_t i = 0; i < computed->count; i++) {
+        r->values[r->columns.count] = computed->items[i].value;
+        name_list_add(&r->columns, computed->items[i].key);
+    }
+}
+
 pennon_plan *plan_request(const arguments *given) {
     const struct request_kind *kind = choose_kind(given);
     request r = {.given = given, .batch_size = number_option(given, OPTION_BATCH_SIZE, 1)};
+    r.blobs = read_blob_form(given);
+    if (given_from(given, GROUP_VALUES) && kind->plan != plan_scan && kind->plan != plan_take)
+        wrong_call("%s applies only to a scan or a take", given_from(given, GROUP_VALUES));
     if (given->values[OPTION_SCHEMA]) {
         struct ArrowSchema declared = read_schema_file(given->values[OPTION_SCHEMA]);
         r.table = open_table(given, &declared);
@@ -239,12 +271,9 @@ pennon_plan *plan_request(const arguments *given) {
     } else {
         r.table = open_table(given, NULL);
     }
-    if (given->values[OPTION_COLUMNS]) {
-        struct ArrowSchema schema = table_schema(r.table);
-        r.columns = parse_columns(given->values[OPTION_COLUMNS], &schema);
-        schema.release(&schema);
-    }
+    read_columns(&r);
     pennon_plan *plan = kind->plan(&r);
+    free(r.values);
     name_list_release(&r.columns);
     pennon_dataset_close(r.table);
     return plan;

@@ -88,6 +88,12 @@ name_list parse_columns(const char *argument, const struct ArrowSchema *table) {
     return columns;
 }
 
+void name_list_add(name_list *columns, const char *name) {
+    span trimmed = span_of(name + strspn(name, BLANKS));
+    while (trimmed.size > 0 && is_one_of(trimmed.data[trimmed.size - 1], BLANKS)) trimmed.size--;
+    add_name(columns, trimmed);
+}
+
 void name_list_release(name_list *columns) {
     for (size_t i = 0; i < columns->count; i++) free(columns->names[i]);
     free(columns->names);

@@ -11,6 +11,8 @@ typedef struct name_list {
 } name_list;
 
 name_list parse_columns(const char *argument, const struct ArrowSchema *table);
+/* Adds a name as it is, without the blanks around it. */
+void name_list_add(name_list *columns, const char *name);
 void name_list_release(name_list *columns);
 
 #endif

@@ -28,6 +28,7 @@
 #include "pennon/index.h"
 #include "pennon/ipc.h"
 #include "pennon/join.h"
+#include "pennon/loader.h"
 #include "pennon/maintain.h"
 #include "pennon/plan.h"
 #include "pennon/status.h"

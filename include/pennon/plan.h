@@ -20,7 +20,18 @@ typedef struct pennon_plan pennon_plan;
  *                `columns` may stay NULL; a struct in it may leave fields out.
  *   batch_size   The most rows in a batch. 0: chosen from the width of a row.
  *
+ * Some requests have these too:
+ *
+ *   values       NULL, or for each of `columns` NULL or the SQL that computes it, such as
+ *                "price * 2". Its entry in `columns` is then only the name that it gets.
+ *   blobs        A pennon_blobs. `columns` and `values` see that form, and filters descriptions.
+ *
  * A filter is SQL text or a tree, not both. */
+
+typedef enum pennon_blobs {
+    PENNON_BLOBS_DESCRIPTIONS, /* a struct that says where each blob lies */
+    PENNON_BLOBS_BYTES         /* large_binary */
+} pennon_blobs;
 
 /* Rows come in table order: deletions apply first, then the filter, the offset and the limit. */
 typedef struct pennon_scan_options {
@@ -38,6 +49,8 @@ typedef struct pennon_scan_options {
     const char *full_text_query;
     /* Not 0: test every row, even where a scalar index could say which. The rows are the same. */
     uint64_t no_index;
+    const char *const *values;
+    uint64_t blobs;
 } pennon_scan_options;
 #define PENNON_SCAN_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_scan_options) }
@@ -56,6 +69,8 @@ typedef struct pennon_take_options {
     const uint64_t *rows; /* positions among the live rows, from 0 */
     uint64_t row_count;
     uint64_t by_row_id; /* not 0: `rows` holds values of _rowid instead */
+    const char *const *values;
+    uint64_t blobs;
 } pennon_take_options;
 #define PENNON_TAKE_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_take_options) }
@@ -148,7 +163,8 @@ typedef struct pennon_narrow_options {
  * JSON: it is trusted as much, and the two open the table once.
  *
  * PENNON_UNSUPPORTED if the plan takes no filter; or if the plan coerces or narrows a column with a
- * loss, and the filter names that column or the schema would not repeat the loss. */
+ * loss, and the filter names that column or the schema would not repeat the loss. Nor may a filter
+ * name a computed column, or blobs that are returned as bytes. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_plan_narrow(pennon_plan *plan,
                                                              const pennon_narrow_options *options,
                                                              pennon_plan **out,

@@ -97,16 +97,22 @@ PyObject *py_adopt_text(char *text) {
 }
 
 bool py_read_request(PyObject *tuple, py_request *out) {
-    PyObject *capsule, *columns, *schema, *batch_size;
-    if (!PyArg_UnpackTuple(tuple, "request", 4, 4, &capsule, &columns, &schema, &batch_size))
+    PyObject *capsule, *columns, *schema, *batch_size, *values = Py_None, *blobs = Py_None;
+    if (!PyArg_UnpackTuple(tuple, "request", 4, 6, &capsule, &columns, &schema, &batch_size,
+                           &values, &blobs))
         return false;
     out->dataset = PyCapsule_GetPointer(capsule, DATASET_CAPSULE);
     return out->dataset && py_read_names(columns, "columns", &out->columns) &&
            py_read_schema(schema, &out->schema) &&
-           py_read_count(batch_size, "batch_size", 1, &out->batch_size);
+           py_read_count(batch_size, "batch_size", 1, &out->batch_size) &&
+           py_read_names(values, "values", &out->values) &&
+           py_read_count(blobs, "blobs", 0, &out->blobs) &&
+           (!out->values.items || out->values.count == out->columns.count ||
+            py_invalid("each column needs a value"));
 }
 
 void py_request_release(py_request *request) {
     py_names_release(&request->columns);
+    py_names_release(&request->values);
     py_schema_release(&request->schema);
 }

@@ -5,6 +5,7 @@
 typedef struct rule {
     py_request request;
     const char *filter, *time, *created;
+    const pennon_expr *filter_expr;
     int use_index;
     py_names keys;
 } rule;
@@ -14,7 +15,7 @@ static bool read_rule(PyObject *tuple, rule *out) {
     return PyArg_ParseTuple(tuple, "OOpOOO", &request, &filter, &out->use_index, &keys, &time,
                             &created) &&
            py_read_request(request, &out->request) &&
-           py_read_text(filter, "filter", &out->filter) &&
+           py_read_filter(filter, "filter", &out->filter, &out->filter_expr) &&
            py_read_names(keys, "keys", &out->keys) && py_read_text(time, "time", &out->time) &&
            py_read_text(created, "created", &out->created);
 }
@@ -24,11 +25,11 @@ static void release_rule(rule *common) {
     py_names_release(&common->keys);
 }
 
-#define SET_RULE(options, common)                                                    \
-    (SET_REQUEST(options, (common).request), (options).filter = (common).filter,     \
-     (options).no_index = !(common).use_index, (options).keys = (common).keys.items, \
-     (options).key_count = (common).keys.count, (options).time = (common).time,      \
-     (options).created = (common).created)
+#define SET_RULE(options, common)                                                            \
+    (SET_REQUEST(options, (common).request), (options).filter = (common).filter,             \
+     (options).filter_expr = (common).filter_expr, (options).no_index = !(common).use_index, \
+     (options).keys = (common).keys.items, (options).key_count = (common).keys.count,        \
+     (options).time = (common).time, (options).created = (common).created)
 
 /* None, or (seconds, nanoseconds). */
 static bool read_time(PyObject *pair, pennon_time *out, uint64_t *is_given) {

@@ -48,7 +48,7 @@ PyMODINIT_FUNC PyInit__native(void) {
         py_blob_functions,    py_catalog_functions,  py_change_functions, py_dataset_functions,
         py_filter_functions,  py_history_functions,  py_index_functions,  py_join_functions,
         py_listing_functions, py_maintain_functions, py_plan_functions,   py_run_functions,
-        py_schema_functions,  py_write_functions};
+        py_schema_functions,  py_write_functions,    py_loader_functions};
     PyObject *module = PyModule_Create(&definition);
     for (size_t i = 0; module && i < sizeof groups / sizeof *groups; i++)
         if (PyModule_AddFunctions(module, groups[i]) < 0) Py_CLEAR(module);

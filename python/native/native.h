@@ -39,6 +39,7 @@ extern PyMethodDef py_history_functions[];
 extern PyMethodDef py_index_functions[];
 extern PyMethodDef py_join_functions[];
 extern PyMethodDef py_listing_functions[];
+extern PyMethodDef py_loader_functions[];
 extern PyMethodDef py_maintain_functions[];
 extern PyMethodDef py_plan_functions[];
 extern PyMethodDef py_run_functions[];
@@ -74,6 +75,10 @@ typedef struct py_planned {
 } py_planned;
 
 PyObject *py_adopt_plan(const py_planned *made);
+
+/* run.c. Moves a stream into a capsule; closes it on failure. */
+
+PyObject *py_adopt_run(pennon_stream *handle);
 
 /* interrupt.c */
 
@@ -141,12 +146,14 @@ void py_schema_release(py_schema *schema);
 PyObject *py_adopt_schema(struct ArrowSchema *schema);
 
 /* arguments.c again. What every request has. Python passes it as the tuple (dataset, columns,
- * schema, batch_size). */
+ * schema, batch_size), which (values, blobs) may follow. */
 typedef struct py_request {
     pennon_dataset *dataset;
     py_names columns;
     py_schema schema;
     uint64_t batch_size;
+    py_names values;
+    uint64_t blobs;
 } py_request;
 
 bool py_read_request(PyObject *tuple, py_request *out);
@@ -155,5 +162,7 @@ void py_request_release(py_request *request);
 #define SET_REQUEST(options, common)                                                              \
     ((options).columns = (common).columns.items, (options).column_count = (common).columns.count, \
      (options).schema = (common).schema.arrow, (options).batch_size = (common).batch_size)
+#define SET_VALUES(options, common) \
+    ((options).values = (common).values.items, (options).blobs = (common).blobs)
 
 #endif

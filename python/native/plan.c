@@ -28,6 +28,7 @@ static PyObject *plan_scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
         py_read_count(offset, "offset", 0, &options.offset) &&
         py_read_text(full_text, "full_text_query", &options.full_text_query)) {
         SET_REQUEST(options, common);
+        SET_VALUES(options, common);
         py_planned made;
         WITHOUT_GIL(made.status =
                         pennon_plan_scan(common.dataset, &options, &made.plan, &made.error));
@@ -48,6 +49,7 @@ static PyObject *plan_take(PyObject *Py_UNUSED(module), PyObject *arguments) {
     if (py_read_request(tuple, &common) &&
         py_read_rows(wanted, options.by_row_id ? "row_ids" : "positions", &rows)) {
         SET_REQUEST(options, common);
+        SET_VALUES(options, common);
         options.rows = rows.items;
         options.row_count = rows.count;
         py_planned made;

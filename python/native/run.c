@@ -78,7 +78,7 @@ static void destroy_stream(PyObject *capsule) {
 
 static void destroy_run(PyObject *capsule) { drop_run(PyCapsule_GetPointer(capsule, RUN_CAPSULE)); }
 
-static PyObject *adopt_run(pennon_stream *handle) {
+PyObject *py_adopt_run(pennon_stream *handle) {
     run *self = calloc(1, sizeof *self);
     if (!self) {
         pennon_stream_close(handle);
@@ -112,7 +112,7 @@ static PyObject *execute(PyObject *Py_UNUSED(module), PyObject *arguments) {
         pennon_status status;
         pennon_error error;
         WITHOUT_GIL(status = pennon_plan_execute(plan, &options, &handle, &error));
-        result = status == PENNON_OK ? adopt_run(handle) : py_raise(&error);
+        result = status == PENNON_OK ? py_adopt_run(handle) : py_raise(&error);
     }
     py_options_release(&storage);
     return result;
@@ -138,7 +138,7 @@ static PyObject *finish_labelled(pennon_plan *plan, PyObject *capsules, const ch
     pennon_error error;
     WITHOUT_GIL(status = pennon_plan_finish_with(plan, inputs, count, &options, &handle, &error));
     PyMem_Free(inputs);
-    return status == PENNON_OK ? adopt_run(handle) : py_raise(&error);
+    return status == PENNON_OK ? py_adopt_run(handle) : py_raise(&error);
 }
 
 /* `labels` has a text or None for each capsule. */

@@ -44,6 +44,20 @@ static PyObject *schema_names(PyObject *Py_UNUSED(module), PyObject *capsule) {
     return names;
 }
 
+static PyObject *schema_types(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    const struct ArrowSchema *schema = PyCapsule_GetPointer(capsule, SCHEMA_CAPSULE);
+    if (!schema) return NULL;
+    PyObject *types = PyList_New((Py_ssize_t)schema->n_children);
+    for (Py_ssize_t i = 0; types && i < schema->n_children; i++) {
+        char *text;
+        pennon_error error;
+        const pennon_status status = pennon_type_name(schema->children[i], &text, &error);
+        PyObject *type = status == PENNON_OK ? py_adopt_text(text) : py_raise(&error);
+        if (!type || PyList_SetItem(types, i, type) < 0) Py_CLEAR(types);
+    }
+    return types;
+}
+
 static PyObject *schema_to_json(PyObject *Py_UNUSED(module), PyObject *capsule) {
     const struct ArrowSchema *schema = PyCapsule_GetPointer(capsule, SCHEMA_CAPSULE);
     if (!schema) return NULL;
@@ -66,6 +80,7 @@ static PyObject *schema_from_json(PyObject *Py_UNUSED(module), PyObject *argumen
 
 PyMethodDef py_schema_functions[] = {
     {"schema_names", schema_names, METH_O, NULL},
+    {"schema_types", schema_types, METH_O, NULL},
     {"schema_to_json", schema_to_json, METH_O, NULL},
     {"schema_from_json", schema_from_json, METH_VARARGS, NULL},
     {0},

@@ -25,6 +25,7 @@ from pennon._errors import (
     StorageError,
     UnsupportedError,
 )
+from pennon._loader import Loader
 from pennon._query import Join, Plan, Query, Split
 from pennon._schema import Schema
 from pennon._write import WriteJob, WritePart, begin_write, write
@@ -39,6 +40,7 @@ __all__ = [
     "Error",
     "InvalidArgumentError",
     "Join",
+    "Loader",
     "NotFoundError",
     "OutcomeUnknownError",
     "Plan",

@@ -3,25 +3,32 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from pennon import _native
 from pennon._blob import Blob
 from pennon._catalog import Catalog, handle_of, levels_of
 from pennon._errors import InvalidArgumentError, NotFoundError
+from pennon._loader import Loader
 from pennon._query import Join, Query
-from pennon._schema import Schema
+from pennon._schema import Schema, path_to
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
     from datetime import datetime, timedelta
+    from typing import Any
 
+    from pennon._preview import Preview
     from pennon._types import (
         ArrowSchema,
         ArrowStream,
+        Blobs,
         Branch,
+        Columns,
         Compression,
         Data,
+        Filter,
         Index,
         NewColumns,
         Problem,
@@ -96,6 +103,8 @@ class Dataset:
     columns     Names, nested fields ("a.b") and metadata columns such as "_rowid". None: all.
     schema      The shape to return, reached by lossless conversion. It names the columns.
     batch_size  The most rows in a batch. None: chosen from the width of a row.
+
+    A filter is SQL, or an expression of pyarrow or Polars.
     """
 
     __module__ = "pennon"
@@ -148,6 +157,13 @@ class Dataset:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Every row, so that pa.table(ds) and pl.DataFrame(ds) work as they do for ds.scan()."""
         return self.scan().__arrow_c_stream__(requested_schema)
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def __bool__(self) -> bool:
+        """A table without rows is still a table."""
+        return True
 
     def versions(self) -> list[Version]:
         """The versions that the branch has now, oldest first."""
@@ -282,12 +298,47 @@ class Dataset:
         """Removes an index of any type, and returns the new version."""
         return self._like(_native.drop_index(self._handle, name))
 
-    def count_rows(self, filter: str | None = None, *, use_index: bool = True) -> int:
+    def _filter(
+        self, filter: Filter | None, name: str = "filter"
+    ) -> str | _native.FilterHandle | None:
+        """An expression as a tree. What is none is left for the native call to judge."""
+        given: Any = filter
+        if filter is None or isinstance(filter, str):
+            return filter
+        if isinstance(given, getattr(sys.modules.get("polars"), "Expr", ())):
+            from pennon.polars import _translate
+
+            return _translate(self, given, name)
+        if isinstance(given, getattr(sys.modules.get("pyarrow._compute"), "Expression", ())):
+            from pennon._pyarrow_filter import translate
+
+            return translate(self, given, name)
+        handle: _native.FilterHandle = given
+        return handle
+
+    def _request(
+        self,
+        columns: Columns | None,
+        schema: ArrowSchema | None,
+        batch_size: int | None,
+        blobs: Blobs = "descriptions",
+    ) -> _native._FullRequest:
+        if blobs not in ("descriptions", "bytes"):
+            raise InvalidArgumentError(f"blobs must be 'descriptions' or 'bytes', not {blobs!r}")
+        values = None
+        if hasattr(columns, "keys") and columns is not None:
+            from pennon._change import pairs
+
+            mapping: Any = columns
+            columns, values = pairs(mapping, "SQL")
+        return self._handle, columns, schema, batch_size, values, int(blobs == "bytes")
+
+    def count_rows(self, filter: Filter | None = None, *, use_index: bool = True) -> int:
         """The number of rows that `filter` matches. Without one, no data is read."""
         if filter is None:
             return self._rows
         request = (self._handle, (), None, None)
-        plan = _native.plan_scan(request, filter, None, 0, None, bool(use_index))
+        plan = _native.plan_scan(request, self._filter(filter), None, 0, None, bool(use_index))
         return _native.count_rows(plan)
 
     def check(self, schema: ArrowSchema) -> None:
@@ -303,9 +354,10 @@ class Dataset:
 
     def scan(
         self,
-        columns: Iterable[str] | None = None,
+        columns: Columns | None = None,
         *,
-        filter: str | _native.FilterHandle | None = None,
+        filter: Filter | None = None,
+        blobs: Blobs = "descriptions",
         limit: int | None = None,
         offset: int = 0,
         use_index: bool = True,
@@ -315,32 +367,84 @@ class Dataset:
     ) -> Query:
         """The rows in table order: first the SQL `filter` applies, then `offset`, then `limit`.
 
+        `columns` may map names to SQL: {"id": "id", "total": "price * 2"}. With `blobs="bytes"`, a
+        blob column gives its values, and not where they lie.
+
         Scalar indexes speed the filter up unless `use_index` is false; the rows are the same. A
         `full_text_query` is refused with UnsupportedError.
         """
-        request = (self._handle, columns, schema, batch_size)
-        plan = _native.plan_scan(request, filter, limit, offset, full_text_query, bool(use_index))
+        request = self._request(columns, schema, batch_size, blobs)
+        plan = _native.plan_scan(
+            request, self._filter(filter), limit, offset, full_text_query, bool(use_index)
+        )
         return Query(plan)
 
     def take(
         self,
         positions: Rows | None = None,
-        columns: Iterable[str] | None = None,
+        columns: Columns | None = None,
         *,
         row_ids: Rows | None = None,
+        blobs: Blobs = "descriptions",
         batch_size: int | None = None,
         schema: ArrowSchema | None = None,
     ) -> Query:
         """The rows at `positions`, which count live rows from 0, or those with these `row_ids`.
 
-        They come in the order given, and may repeat.
+        They come in the order given, and may repeat. `columns` and `blobs` are as in scan().
         """
-        request = (self._handle, columns, schema, batch_size)
+        request = self._request(columns, schema, batch_size, blobs)
         if row_ids is None and positions is not None:
             return Query(_native.plan_take(request, positions, False))
         if positions is None and row_ids is not None:
             return Query(_native.plan_take(request, row_ids, True))
         raise TypeError("take() needs either positions or row_ids")
+
+    def head(
+        self, n: int = 10, columns: Columns | None = None, *, blobs: Blobs = "descriptions"
+    ) -> Query:
+        """The first `n` rows."""
+        return self.scan(columns, limit=n, blobs=blobs)
+
+    def sample(
+        self,
+        n: int,
+        columns: Columns | None = None,
+        *,
+        seed: int | None = None,
+        blobs: Blobs = "descriptions",
+    ) -> Query:
+        """`n` different rows at random, or all if there are fewer, in table order.
+
+        The same `seed` gives the same rows.
+        """
+        if seed is None:
+            seed = int.from_bytes(os.urandom(7), "little")
+        positions = memoryview(_native.sample(self._handle, n, seed)).cast("Q")
+        return self.take(positions, columns, blobs=blobs)
+
+    def loader(
+        self,
+        batch_size: int,
+        columns: Columns | None = None,
+        *,
+        filter: Filter | None = None,
+        shuffle: bool = False,
+        seed: int = 0,
+        epoch: int = 0,
+        rank: int = 0,
+        world_size: int = 1,
+        drop_last: bool = False,
+        blobs: Blobs = "descriptions",
+    ) -> Loader:
+        """One epoch of record batches for training, each of `batch_size` rows but for the last.
+
+        `seed` and `epoch` choose the order of a `shuffle`. Each `rank` of `world_size` gets as many
+        rows as the others, and none of theirs. `drop_last` leaves out a short last batch. The
+        `filter` runs now, so that the length is known. `columns` and `blobs` are as in scan().
+        """
+        order = (shuffle, seed, epoch, rank, world_size, drop_last)
+        return Loader(self, batch_size, columns, blobs, filter, order)
 
     def nearest(
         self,
@@ -349,7 +453,7 @@ class Dataset:
         k: int = 10,
         *,
         metric: str | None = None,
-        prefilter: str | _native.FilterHandle | None = None,
+        prefilter: Filter | None = None,
         postfilter: str | None = None,
         columns: Iterable[str] | None = None,
         distance_range: tuple[float | None, float | None] | None = None,
@@ -388,7 +492,7 @@ class Dataset:
                 query,
                 k,
                 metric,
-                prefilter,
+                self._filter(prefilter, "prefilter"),
                 postfilter,
                 full_text_query,
                 tuning,
@@ -412,7 +516,7 @@ class Dataset:
         ttl: timedelta | None = None,
         created: str | None = None,
         created_by_entity_time: bool = False,
-        filter: str | None = None,
+        filter: Filter | None = None,
         use_index: bool = True,
         batch_size: int | None = None,
         schema: ArrowSchema | None = None,
@@ -437,7 +541,14 @@ class Dataset:
             raise TypeError(f"entities must be an Arrow stream, such as a table, not {found}")
         entity_keys = [*keys.values()] if isinstance(keys, Mapping) else None
         names = keys if entity_keys is None else [*keys]
-        rule = (self._handle, columns, schema, batch_size), filter, use_index, names, time, created
+        rule = (
+            (self._handle, columns, schema, batch_size),
+            self._filter(filter),
+            use_index,
+            names,
+            time,
+            created,
+        )
         age = duration_parts(ttl, "ttl")
         stream = entities.__arrow_c_stream__()
         return Join(
@@ -455,7 +566,7 @@ class Dataset:
         created: str | None = None,
         start: datetime | None = None,
         end: datetime | None = None,
-        filter: str | None = None,
+        filter: Filter | None = None,
         use_index: bool = True,
         batch_size: int | None = None,
         schema: ArrowSchema | None = None,
@@ -466,7 +577,14 @@ class Dataset:
         """
         from pennon._time import instant_parts
 
-        rule = (self._handle, columns, schema, batch_size), filter, use_index, keys, time, created
+        rule = (
+            (self._handle, columns, schema, batch_size),
+            self._filter(filter),
+            use_index,
+            keys,
+            time,
+            created,
+        )
         return Join(
             _native.join_latest(rule, instant_parts(start, "start"), instant_parts(end, "end"))
         )
@@ -500,14 +618,14 @@ class Dataset:
         )
         return self._like(handle)
 
-    def delete(self, filter: str | _native.FilterHandle, *, tag: str | None = None) -> Dataset:
+    def delete(self, filter: Filter, *, tag: str | None = None) -> Dataset:
         """Deletes the rows that pass the SQL `filter`, and returns the new version."""
-        return self._like(_native.delete(self._handle, filter, (tag, False)))
+        return self._like(_native.delete(self._handle, self._filter(filter), (tag, False)))
 
     def update(
         self,
         values: Mapping[str, str],
-        filter: str | _native.FilterHandle | None = None,
+        filter: Filter | None = None,
         *,
         tag: str | None = None,
         compression: Compression = "fast",
@@ -519,7 +637,9 @@ class Dataset:
         from pennon._change import pairs, settings
 
         files = settings(tag, compression)
-        return self._like(_native.update(self._handle, *pairs(values, "SQL"), filter, files))
+        return self._like(
+            _native.update(self._handle, *pairs(values, "SQL"), self._filter(filter), files)
+        )
 
     def upsert(
         self,
@@ -587,9 +707,22 @@ class Dataset:
         pin = (self._uri, self._version, self._branch, self._digest)
         return _reopen, (*pin, schema, self._storage_options, self._catalog, self._table_id)
 
-    def __repr__(self) -> str:
+    def _preview(self) -> tuple[Preview, str]:
+        """With its title."""
+        from pennon._preview import Preview, counted
+
+        preview = Preview(self.schema, lambda names, rows: self.head(rows, map(path_to, names)))
         branch = "" if self._branch is None else f", branch {self._branch!r}"
-        return f"<pennon.Dataset {_without_secrets(self._uri)!r}{branch}, version {self._version}>"
+        pin = f"{_without_secrets(self._uri)!r}{branch}, version {self._version}"
+        return preview, f"pennon.Dataset {pin}, {counted(self._rows)}"
+
+    def __repr__(self) -> str:
+        preview, title = self._preview()
+        return preview.text(title)
+
+    def _repr_html_(self) -> str:
+        preview, title = self._preview()
+        return preview.html(title)
 
 
 def _reopen(

@@ -11,12 +11,19 @@ FilterHandle = NewType("FilterHandle", object)
 RunHandle = NewType("RunHandle", object)
 BlobHandle = NewType("BlobHandle", object)
 JobHandle = NewType("JobHandle", object)
+LoaderHandle = NewType("LoaderHandle", object)
 PartHandle = NewType("PartHandle", object)
 
 # The dataset, the columns, the output schema and the batch size.
 _Request: TypeAlias = tuple[DatasetHandle, Iterable[str] | None, ArrowSchema | None, int | None]
+# The same, followed by the columns' SQL values and a pennon_blobs.
+_FullRequest: TypeAlias = tuple[
+    DatasetHandle, Iterable[str] | None, ArrowSchema | None, int | None, list[str] | None, int
+]
+# Whether to shuffle, the seed, the epoch, the rank, the world size, and whether to drop the last.
+_Order: TypeAlias = tuple[bool, int, int, int, int, bool]
 # The request, the filter, whether to use indexes, the keys, the time and the created time.
-_Rule: TypeAlias = tuple[_Request, str | None, bool, Iterable[str], str, str | None]
+_Rule: TypeAlias = tuple[_Request, str | FilterHandle | None, bool, Iterable[str], str, str | None]
 # Seconds and nanoseconds.
 _Time: TypeAlias = tuple[int, int] | None
 # The tag, whether files are to be small, and the most rows and bytes of a file.
@@ -49,6 +56,7 @@ def configure(
 
 # schema.c
 def schema_names(schema: object, /) -> list[str]: ...
+def schema_types(schema: object, /) -> list[str]: ...
 def schema_to_json(schema: object, /) -> str: ...
 def schema_from_json(json: str | bytes, /) -> object: ...
 
@@ -78,6 +86,13 @@ def describe(dataset: DatasetHandle, /) -> tuple[str, int, str | None, int, int]
 
 def dataset_schema(dataset: DatasetHandle, /) -> object: ...
 def check(dataset: DatasetHandle, schema: ArrowSchema, /) -> None: ...
+
+# loader.c
+def open_loader(
+    request: _FullRequest, filter: str | FilterHandle | None, order: _Order, /
+) -> tuple[LoaderHandle, int]: ...
+def execute_loader(loader: LoaderHandle, /) -> RunHandle: ...
+def sample(dataset: DatasetHandle, n: int, seed: int, /) -> bytes: ...
 
 # maintain.c
 def compact(
@@ -133,7 +148,7 @@ def plan_filter(plan: PlanHandle, /) -> FilterHandle | None: ...
 
 # plan.c
 def plan_scan(
-    request: _Request,
+    request: _Request | _FullRequest,
     filter: str | FilterHandle | None,
     limit: int | None,
     offset: int,
@@ -141,7 +156,7 @@ def plan_scan(
     use_index: bool,
     /,
 ) -> PlanHandle: ...
-def plan_take(request: _Request, rows: Rows, by_row_id: bool, /) -> PlanHandle: ...
+def plan_take(request: _Request | _FullRequest, rows: Rows, by_row_id: bool, /) -> PlanHandle: ...
 def plan_nearest(
     request: _Request,
     vector_column: str,

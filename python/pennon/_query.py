@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
+    from pennon._preview import Preview
     from pennon._types import ArrowSchema, ArrowStream
 
     Outputs = list[tuple[ArrowStream, str | None]]  # each with a label, if its schema may lack one
@@ -109,9 +110,26 @@ class Query(Result):
         step = self._split, self._storage_options, self._outputs, self._catalog
         return _restore, (Plan(self._plan), *step)
 
-    def __repr__(self) -> str:
+    def _preview(self) -> tuple[Preview, str]:
+        """With its title. One step of a plan is not read: the final one may use its input up."""
+        from pennon._preview import Preview, counted
+
+        is_step = self._split is not None or self._outputs is not None
+        preview = Preview(
+            Plan(self._plan).schema,
+            None if is_step else lambda names, rows: self._narrow(names, limit=rows),
+        )
         split = "" if self._split is None else f", split {self._split}"
-        return f"<pennon.{type(self).__name__} {Plan(self._plan).schema.names}{split}>"
+        rows = "" if preview.row_count is None else f", {counted(preview.row_count)}"
+        return preview, f"pennon.{type(self).__name__}{split}{rows}"
+
+    def __repr__(self) -> str:
+        preview, title = self._preview()
+        return preview.text(title)
+
+    def _repr_html_(self) -> str:
+        preview, title = self._preview()
+        return preview.html(title)
 
 
 class Join(Query):

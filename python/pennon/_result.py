@@ -64,6 +64,17 @@ class Result:
         require("pyarrow", "to_pandas()")
         return self.to_arrow().to_pandas(**options)
 
+    def to_numpy(self) -> dict[str, Any]:
+        """Reads the whole result into a NumPy array for each column, which may be read-only.
+
+        Vectors are 2-D, and tensors have their shape after the rows. Numbers with nulls are masked.
+        """
+        require("numpy", "to_numpy()")
+        require("pyarrow", "to_numpy()")
+        from pennon._numpy import arrays_of
+
+        return arrays_of(self.to_arrow())
+
     def to_batches(self) -> Iterator[pa.RecordBatch]:
         """Reads the result batch by batch, in bounded memory."""
         reader = require("pyarrow", "to_batches()").RecordBatchReader

@@ -17,6 +17,19 @@ class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
+class ArrowExpression(Protocol):
+    """A pyarrow.compute.Expression."""
+
+    def is_valid(self) -> Any: ...
+
+
+class PolarsExpression(Protocol):
+    def is_not_null(self) -> Any: ...
+
+
+Filter: TypeAlias = str | ArrowExpression | PolarsExpression
+Columns: TypeAlias = Iterable[str] | Mapping[str, str]
+Blobs: TypeAlias = Literal["descriptions", "bytes"]
 Rows: TypeAlias = Iterable[SupportsIndex] | ArrowArray | ArrowStream
 Vectors: TypeAlias = (
     Iterable[SupportsFloat] | Iterable[Iterable[SupportsFloat]] | ArrowArray | ArrowStream

@@ -72,8 +72,7 @@ def scan_nearest(
     """
     search = {name: options.pop(name) for name in _SEARCH_OPTIONS if name in options}
     dataset = open_table(source, options)
-    pushed = _translate(dataset, prefilter) if isinstance(prefilter, pl.Expr) else prefilter
-    search |= {"metric": metric, "prefilter": pushed, "use_index": use_index}
+    search |= {"metric": metric, "prefilter": prefilter, "use_index": use_index}
     return scan_lance(dataset.nearest(vector_column, query, k, **search))
 
 
@@ -171,29 +170,30 @@ def _frames(query: Query, limit: int | None) -> Iterator[pl.DataFrame]:
         yield frame
 
 
-def _translate(dataset: Dataset, prefilter: pl.Expr) -> _native.FilterHandle | None:
+def _translate(
+    dataset: Dataset, predicate: pl.Expr, name: str = "prefilter"
+) -> _native.FilterHandle | None:
     """From the columns that Polars is shown to the table's, which a declared schema may rename."""
     if _RELEASE[0] > _NEWEST_MAJOR:
         raise UnsupportedError(
             f"the expressions of Polars {pl.__version__} are not known to this release of Pennon. "
-            "Write the prefilter in SQL",
+            f"Write the {name} in SQL",
             "filter",
         )
     source = source_of(dataset, {}, _host_type)
     schema = pl.Schema(source.schema)
     conditions = []
-    for conjunct in _translator(source, schema).conjuncts(_as_pushed(prefilter, schema)):
+    for conjunct in _translator(source, schema).conjuncts(_as_pushed(predicate, schema, name)):
         if isinstance(conjunct, UntranslatableError):
+            after = ", or apply it to the k results with filter()" if name == "prefilter" else ""
             raise UnsupportedError(
-                f"the prefilter has no exact translation: {conjunct}. Write it in SQL, or apply it "
-                "to the k results with filter()",
-                "filter",
+                f"the {name} has no exact translation: {conjunct}. Write it in SQL{after}", "filter"
             )
         conditions.append(conjunct)
     return _native.plan_filter(source.query([], conditions)._plan)
 
 
-def _as_pushed(predicate: pl.Expr, schema: pl.Schema) -> pl.Expr:
+def _as_pushed(predicate: pl.Expr, schema: pl.Schema, name: str) -> pl.Expr:
     """The predicate as Polars hands it to a source, with typed literals and explicit casts."""
     handed = []
 
@@ -207,5 +207,5 @@ def _as_pushed(predicate: pl.Expr, schema: pl.Schema) -> pl.Expr:
         is_whole = frame.explain().startswith("PYTHON")  # so no filter is left above the scan
         frame.collect()
     except pl.exceptions.PolarsError as error:
-        raise InvalidArgumentError(f"the prefilter is invalid: {error}") from None
+        raise InvalidArgumentError(f"the {name} is invalid: {error}") from None
     return handed[0] if is_whole and handed and handed[0] is not None else predicate

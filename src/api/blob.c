@@ -68,7 +68,7 @@ static pennon_status open_blob(pn_snapshot *snapshot, const char *column, uint64
     if (place.is_null) return PENNON_OK;
 
     pn_object *object = NULL;
-    if (place.location) PN_TRY(pn_blob_open_file(snapshot, &place, &object, error));
+    if (place.location) PN_TRY(pn_blob_open_file(snapshot, &place, NULL, &object, error));
     *out = pn_malloc(sizeof **out);
     if (!*out) {
         pn_object_close(object);

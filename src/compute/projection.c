@@ -6,9 +6,13 @@
 #include "arrow/name_index.h"
 #include "arrow/select.h"
 #include "compute/prune.h"
+#include "runtime/cancel_scope.h"
+#include "table/row_ids.h"
 
 /* Where in `stored` an output column comes from. */
 typedef struct pn_source {
+    /* If set, there is no path: `steps` has the position of each of its columns. */
+    const pn_computed *computed;
     size_t depth;
     const char **names;
     size_t *steps;  /* the child to enter at each level */
@@ -36,6 +40,32 @@ static pennon_status select_column(pn_needs *needs, const pn_field *schema,
     PN_TRY(pn_needs_add(needs, &path, shape ? &shape->type : NULL, error));
     source->steps[0] = needs->latest;
     return PENNON_OK;
+}
+
+static pennon_status select_inputs(pn_needs *needs, const pn_field *schema,
+                                   const pn_computed *computed, pn_source *source,
+                                   pennon_error *error) {
+    source->computed = computed;
+    source->field = computed->result;
+    source->steps = PN_NEW(needs->arena, size_t, computed->column_count);
+    if (!source->steps) return pn_out_of_memory(error);
+    for (size_t i = 0; i < computed->column_count; i++) {
+        const char *name = computed->columns[i].name;
+        const size_t at = pn_child_named(&schema->type, name, 0);
+        const pn_column_path path = {
+            .depth = 1,
+            .fields = {at == SIZE_MAX ? pn_meta_column(name) : &schema->type.children[at]}};
+        PN_TRY(pn_needs_add(needs, &path, NULL, error));
+        source->steps[i] = needs->latest;
+    }
+    return PENNON_OK;
+}
+
+static size_t count_inputs(const pn_selection *selection) {
+    size_t count = 0;
+    for (size_t i = 0; selection->computed && i < selection->column_count; i++)
+        count += selection->computed[i] ? selection->computed[i]->column_count : 0;
+    return count;
 }
 
 static int compare_names(const void *a, const void *b) {
@@ -76,6 +106,7 @@ static pennon_status find_shared(pn_arena *arena, pn_source *sources, size_t cou
     if (!first_after) return pn_out_of_memory(error);
     for (size_t i = count; i-- > 0;) {
         pn_source *source = &sources[i];
+        if (source->computed) continue;
         source->next_alike = first_after[source->steps[0]];
         first_after[source->steps[0]] = source;
         for (const pn_source *later = source->next_alike; later && !source->is_shared;
@@ -93,11 +124,11 @@ static pennon_status link_sources(pn_projection *projection, pn_source *sources,
     pn_mismatches found = {0};
     for (size_t i = 0; i < output->child_count; i++) {
         pn_source *source = &sources[i];
-        locate(source, &projection->stored);
+        if (!source->computed) locate(source, &projection->stored);
         in_place &= source->depth == 1 && source->steps[0] == i;
         if (is_shaped) pn_convert_check(&source->field, &output->children[i], &found);
         source->converts = pn_convert_is_needed(&source->field, &output->children[i]);
-        converts |= source->converts;
+        converts |= source->converts || source->computed;
     }
     projection->converts = converts;
     if (!in_place || converts) projection->sources = sources;
@@ -117,12 +148,18 @@ pennon_status pn_projection_init(pn_projection *projection, pn_arena *arena, con
     projection->output.type = (pn_type){.id = PN_STRUCT, .child_count = count, .children = outputs};
 
     pn_needs needs;
-    PN_TRY(pn_needs_init(&needs, arena, count + also_count, error));
+    PN_TRY(pn_needs_init(&needs, arena, count + also_count + count_inputs(selection), error));
     pn_name_index names = {&schema->type, .arena = arena};
-    for (size_t i = 0; i < count; i++)
-        PN_TRY(select_column(&needs, schema, selection, i,
-                             pn_name_index_find(&names, selection->columns[i], i), &sources[i],
-                             &outputs[i], error));
+    for (size_t i = 0; i < count; i++) {
+        if (selection->shape && selection->computed && selection->computed[i]) {
+            outputs[i] = selection->shape->type.children[i];
+            PN_TRY(select_inputs(&needs, schema, selection->computed[i], &sources[i], error));
+        } else {
+            PN_TRY(select_column(&needs, schema, selection, i,
+                                 pn_name_index_find(&names, selection->columns[i], i), &sources[i],
+                                 &outputs[i], error));
+        }
+    }
     PN_TRY(refuse_repeats(arena, &projection->output.type, error));
     for (size_t i = 0; i < also_count; i++) {
         pn_column_path path;
@@ -152,6 +189,34 @@ static pennon_status lift(const pn_source *source, pn_array *batch, pn_array *ou
     return PENNON_OK;
 }
 
+static pennon_status check_cancelled(void *user, pennon_error *error) {
+    (void)user;
+    return pn_cancel_scope_check(error);
+}
+
+/* `batch` has the length and the bounds, and `stored` the columns. */
+static pennon_status compute(const pn_source *source, const pn_array *batch, const pn_array *stored,
+                             pn_array *out, pennon_error *error) {
+    const pn_computed *computed = source->computed;
+    pn_memory *memory = batch->values.memory;
+    PN_TRY(pn_array_init(out, &computed->result.type, memory, error));
+    pn_array_bound_like(out, batch);
+    if (batch->length == 0) return PENNON_OK;
+    const pn_array **inputs = pn_calloc(computed->column_count, sizeof *inputs);
+    if (!inputs) return pn_out_of_memory(error);
+    for (size_t i = 0; i < computed->column_count; i++)
+        inputs[i] = &stored->children[source->steps[i]];
+    pn_evaluator *evaluator = NULL;
+    pennon_status status = pn_computed_evaluator(computed, memory, &evaluator, error);
+    if (status == PENNON_OK) {
+        pn_evaluator_set_check(evaluator, check_cancelled, NULL);
+        status = pn_compute(evaluator, inputs, batch->length, out, error);
+    }
+    pn_evaluator_close(evaluator);
+    pn_free(inputs);
+    return status;
+}
+
 pennon_status pn_projection_apply(const pn_projection *projection, pn_array *batch,
                                   pennon_error *error) {
     if (!projection->sources) return PENNON_OK;
@@ -162,9 +227,16 @@ pennon_status pn_projection_apply(const pn_projection *projection, pn_array *bat
     batch->children = columns;
     batch->child_count = output->child_count;
     pennon_status status = PENNON_OK;
+    pennon_error unwanted;
+    if (!error) error = &unwanted;
+    /* First, since lifting moves their inputs away. */
+    for (size_t i = 0; status == PENNON_OK && i < output->child_count; i++) {
+        if (projection->sources[i].computed)
+            status = compute(&projection->sources[i], batch, &stored, &columns[i], error);
+    }
     for (size_t i = 0; status == PENNON_OK && i < output->child_count; i++) {
         const pn_source *source = &projection->sources[i];
-        status = lift(source, &stored, &columns[i], error);
+        if (!source->computed) status = lift(source, &stored, &columns[i], error);
         if (status == PENNON_OK && source->converts)
             status = pn_convert(&columns[i], &source->field, &output->children[i], error);
     }
@@ -183,5 +255,6 @@ void pn_projection_print_source(const pn_projection *projection, size_t column, 
         return;
     }
     const pn_source *source = &projection->sources[column];
+    if (source->computed) pn_column_print(projection->output.type.children[column].name, out);
     for (size_t i = 0; i < source->depth; i++) pn_column_print(source->names[i], out);
 }

@@ -2,19 +2,21 @@
 #ifndef PN_COMPUTE_PROJECTION_H
 #define PN_COMPUTE_PROJECTION_H
 
-#include "arrow/array.h"
+#include "expr/computed.h"
 
 typedef struct pn_projection {
     pn_field stored; /* a struct of the fields to read, as pn_fragment_read() takes them */
     pn_field output; /* the result's schema */
     const struct pn_source *sources; /* of each output column; NULL if they are the stored ones */
-    bool converts;                   /* some column changes its type, and so perhaps its size */
+    bool converts; /* some column is computed or changes its type, and so may grow */
 } pn_projection;
 
 typedef struct pn_selection {
     size_t column_count;
     const char *const *columns; /* see table/column_path.h; NULL: all */
     const pn_field *shape;      /* a field for each of `columns` to become; NULL: as it is stored */
+    /* NULL, or for each of `columns` NULL or what computes it instead. It needs a shape. */
+    pn_computed *const *computed;
 } pn_selection;
 
 /* `also` lists top-level fields, perhaps pruned, that are to be read though they are not returned.
@@ -23,8 +25,8 @@ PN_STATUS pn_projection_init(pn_projection *projection, pn_arena *arena, const p
                              const pn_selection *selection, const pn_field *also, size_t also_count,
                              pennon_error *error);
 
-/* Turns a batch of `stored` into one of `output`, in place: lifts nested fields out and converts
- * types. Where the two agree it does nothing. Threads may call it at once. */
+/* Turns a batch of `stored` into one of `output`, in place: computes columns, lifts nested fields
+ * out and converts types. Where the two agree it does nothing. Threads may call it at once. */
 PN_STATUS pn_projection_apply(const pn_projection *projection, pn_array *batch,
                               pennon_error *error);
 

@@ -6,6 +6,7 @@
 
 #include "arrow/schema_json.h"
 #include "expr/expr.h"
+#include "plan/computed_columns.h"
 #include "plan/descriptor.h"
 #include "plan/kind.h"
 
@@ -95,7 +96,7 @@ static void read_selection(pn_json_reader *in, const json_t *plan, pn_selection 
     const pn_field *shape = read_schema(in, plan, "schema");
     PN_REQUIRE(in, shape && shape->type.child_count == count,
                "'schema' must have a field for each of 'columns'");
-    *selection = (pn_selection){count, columns, shape};
+    *selection = (pn_selection){count, columns, .shape = shape};
 }
 
 static pennon_status print_anew(const char *sql, char **out, pennon_error *error) {
@@ -155,6 +156,7 @@ static void check_members(pn_json_reader *in, json_t *plan, const pn_kind *kind)
                                          "storage_options",
                                          "table_schema",
                                          "columns",
+                                         "computed",
                                          "schema",
                                          "batch_size",
                                          "whole_fragments",
@@ -173,6 +175,10 @@ static void check_members(pn_json_reader *in, json_t *plan, const pn_kind *kind)
 static void read_request(pn_json_reader *in, const json_t *plan, pn_query *query) {
     pn_request *request = &query->request;
     read_selection(in, plan, &request->selection);
+    pn_values_read(in, plan, query);
+    const char *blobs = pn_json_text_or(in, plan, "blobs", NULL);
+    PN_REQUIRE(in, !blobs || strcmp(blobs, "bytes") == 0, "'blobs' must be \"bytes\"");
+    request->loads_blobs = blobs != NULL;
     request->batch_rows = pn_json_count_or(in, plan, "batch_size", 0);
     pn_read_filter(in, plan, "filter", &request->filter);
     request->no_index = !pn_json_flag_or(in, plan, "use_index", true);

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/utf8.h"
 #include "expr/expr.h"
+#include "plan/computed_columns.h"
 #include "plan/descriptor.h"
 #include "plan/kind.h"
 #include "plan/secrets.h"
@@ -126,6 +127,8 @@ static pennon_status put_content(json_t **plan, const pn_query *query, const pn_
     json = pn_json_put(json, "table_schema", pn_schema_to_json(query->pin.schema));
     json = pn_json_put(json, "columns", columns_json(&query->projection));
     *plan = pn_json_put(json, "schema", pn_schema_to_json(&query->projection.output));
+    PN_TRY(pn_values_write(query, plan, error));
+    if (query->request.loads_blobs) *plan = pn_json_put(*plan, "blobs", json_string("bytes"));
     PN_TRY(put_request(plan, query, error));
 
     json_t *list = json_array();

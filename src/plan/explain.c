@@ -1,6 +1,7 @@
 #include "plan/explain.h"
 
 #include "index/scalar/index_matches.h"
+#include "plan/computed_columns.h"
 #include "plan/kind.h"
 #include "storage/location.h"
 
@@ -110,7 +111,9 @@ pennon_status pn_explain(const pn_query *query, const pn_splits *splits, char **
     pn_text text = {0};
     explain_pin(query, &text);
     explain_columns(&query->projection, &text);
-    pennon_status status = kind->explain(query, &text, error);
+    if (query->request.loads_blobs) pn_explain_lines("blobs", "as bytes\n", &text);
+    pennon_status status = pn_values_explain(query, &text, error);
+    if (status == PENNON_OK) status = kind->explain(query, &text, error);
     explain_splits(query, splits, &text);
     pn_explain_line(&text, "final step");
     if (kind->finish) {

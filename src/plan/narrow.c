@@ -3,9 +3,12 @@
 #include "arrow/import.h"
 #include "arrow/name_index.h"
 #include "expr/expr.h"
+#include "plan/computed_columns.h"
 #include "plan/kind.h"
 #include "plan/plan.h"
 #include "plan/request.h"
+#include "table/blob.h"
+#include "table/column_path.h"
 
 /* *column is where to look first, and then where it is. */
 static pennon_status find_column(pn_name_index *result, const char *name, size_t *column,
@@ -20,22 +23,43 @@ static pennon_status find_column(pn_name_index *result, const char *name, size_t
     return PENNON_OK;
 }
 
+/* Where the columns of a narrowed query come from. */
+typedef struct origins {
+    const char **names;
+    pennon_expr **values; /* the lender's */
+} origins;
+
+static pennon_status create_origins(pn_query *narrowed, size_t count, origins *out,
+                                    pennon_error *error) {
+    out->names = PN_NEW(&narrowed->arena, const char *, count);
+    out->values = PN_NEW(&narrowed->arena, pennon_expr *, count);
+    if (narrowed->request.values) narrowed->request.values = out->values;
+    return out->names && out->values ? PENNON_OK : pn_out_of_memory(error);
+}
+
+static pennon_status keep_column(pn_query *narrowed, size_t column, origins *kept, size_t at,
+                                 pennon_error *error) {
+    kept->values[at] = pn_value_of(narrowed->lender, column);
+    return pn_query_source_of(narrowed->lender, column, &narrowed->arena, &kept->names[at], error);
+}
+
 /* Each column keeps its name and its type. */
 static pennon_status select_columns(pn_query *narrowed, const char *const *names, size_t count,
                                     pennon_error *error) {
     const pn_query *query = narrowed->lender;
-    const char **sources = PN_NEW(&narrowed->arena, const char *, count);
+    origins kept;
+    PN_TRY(create_origins(narrowed, count, &kept, error));
     pn_field *fields = PN_NEW(&narrowed->arena, pn_field, count + 1);
-    if (!sources || !fields) return pn_out_of_memory(error);
+    if (!fields) return pn_out_of_memory(error);
     pn_name_index result = {&query->schema.type, .arena = &narrowed->arena};
     for (size_t i = 0, column = 0; i < count; i++, column++) {
         PN_TRY(find_column(&result, names[i], &column, error));
-        PN_TRY(pn_query_source_of(query, column, &narrowed->arena, &sources[i], error));
+        PN_TRY(keep_column(narrowed, column, &kept, i, error));
         fields[i] = query->projection.output.type.children[column];
     }
     fields[count] = query->projection.output;
     fields[count].type = (pn_type){.id = PN_STRUCT, .child_count = count, .children = fields};
-    narrowed->request.selection = (pn_selection){count, sources, &fields[count]};
+    narrowed->request.selection = (pn_selection){count, kept.names, .shape = &fields[count]};
     return PENNON_OK;
 }
 
@@ -61,16 +85,16 @@ static pennon_status select_shape(pn_query *narrowed, const struct ArrowSchema *
     if (!shape) return pn_out_of_memory(error);
     PN_TRY(pn_import_plain_schema(&narrowed->arena, schema, shape, error));
     const size_t count = shape->type.child_count;
-    const char **sources = PN_NEW(&narrowed->arena, const char *, count);
-    if (!sources) return pn_out_of_memory(error);
+    origins kept;
+    PN_TRY(create_origins(narrowed, count, &kept, error));
     pn_name_index result = {&query->schema.type, .arena = &narrowed->arena};
     for (size_t i = 0, column = 0; i < count; i++, column++) {
         const pn_field *wanted = &shape->type.children[i];
         PN_TRY(find_column(&result, wanted->name, &column, error));
         PN_TRY(check_conversion(query, column, wanted, error));
-        PN_TRY(pn_query_source_of(query, column, &narrowed->arena, &sources[i], error));
+        PN_TRY(keep_column(narrowed, column, &kept, i, error));
     }
-    narrowed->request.selection = (pn_selection){count, sources, shape};
+    narrowed->request.selection = (pn_selection){count, kept.names, .shape = shape};
     return PENNON_OK;
 }
 
@@ -91,7 +115,15 @@ static pennon_status stored_column(void *user, const char *name, pennon_expr **o
         return pn_unsupported(error, PENNON_REASON_FILTER,
                               "column '%s' is returned with a loss, which a filter would not see",
                               name);
+    if (pn_value_of(query, column))
+        return pn_unsupported(error, PENNON_REASON_FILTER,
+                              "column '%s' is computed after the filter has run", name);
     PN_TRY(pn_query_source_of(query, column, &self->narrowed->arena, &source, error));
+    pn_column_path path;
+    PN_TRY(pn_column_find(&self->scope, source, 0, &path, error));
+    if (query->request.loads_blobs && pn_is_or_holds_description(path.fields[path.depth - 1]))
+        return pn_unsupported(error, PENNON_REASON_FILTER,
+                              "the blobs of column '%s' are loaded after the filter has run", name);
     return pn_expr_of_column(&self->scope, source, out, error);
 }
 

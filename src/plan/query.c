@@ -3,7 +3,10 @@
 #include "arrow/convert.h"
 #include "expr/expr.h"
 #include "file/file.h"
+#include "plan/blob_columns.h"
+#include "plan/computed_columns.h"
 #include "plan/kind.h"
+#include "table/blob.h"
 #include "table/row_ids.h"
 #include "table/schema.h"
 
@@ -75,6 +78,7 @@ void pn_query_release(pn_query *query) {
     if (!query || !pn_refs_drop(&query->refs)) return;
     if (query->kind->release) query->kind->release(query);
     if (!query->dataset && !query->lender) pennon_catalog_close(query->pin.catalog);
+    pn_values_release(query);
     pn_filter_close(query->filter);
     pn_filter_close(query->postfilter);
     pennon_expr_close(query->request.filter);
@@ -105,6 +109,12 @@ pennon_status pn_query_scope(pn_query *query, const pn_field *schema, pn_field *
     out->type.children = fields;
     out->type.child_count = count;
     return PENNON_OK;
+}
+
+pennon_status pn_query_result_scope(pn_query *query, const pn_field *schema, pn_field *out,
+                                    pennon_error *error) {
+    PN_TRY(pn_query_scope(query, schema, out, error));
+    return query->request.loads_blobs ? pn_blob_as_bytes(&query->arena, out, error) : PENNON_OK;
 }
 
 /* The postfilter is given its columns out of the splits' output. */
@@ -139,7 +149,8 @@ pennon_status pn_query_bind_columns(pn_query *query, const char *const *also, si
                                     pennon_error *error) {
     const pn_request *request = &query->request;
     pn_field scope;
-    PN_TRY(pn_query_scope(query, query->pin.schema, &scope, error));
+    PN_TRY(pn_query_result_scope(query, query->pin.schema, &scope, error));
+    PN_TRY(pn_values_bind(query, &scope, error));
     if (request->postfilter)
         PN_TRY(pn_filter_bind(request->postfilter, &scope, &query->postfilter, error));
     size_t count = query->postfilter ? query->postfilter->column_count : 0;
@@ -147,8 +158,11 @@ pennon_status pn_query_bind_columns(pn_query *query, const char *const *also, si
     if (!needed) return pn_out_of_memory(error);
     if (count) memcpy(needed, query->postfilter->columns, count * sizeof *needed);
     for (size_t i = 0; i < also_count; i++) needed[count++].name = also[i];
-    PN_TRY(pn_projection_init(&query->projection, &query->arena, &scope, &request->selection,
-                              needed, count, error));
+    pn_selection selection = request->selection;
+    selection.computed = query->computed;
+    PN_TRY(pn_projection_init(&query->projection, &query->arena, &scope, &selection, needed, count,
+                              error));
+    PN_TRY(pn_blobs_bind(query, error));
     if (query->postfilter) PN_TRY(check_postfilter(query, error));
     query->schema = query->projection.output;
     query->split_schema = &query->schema;
@@ -163,7 +177,17 @@ pennon_status pn_query_bind(pn_query *query, pennon_error *error) {
         PN_TRY(pn_query_check_columns(query, query->filter->columns, query->filter->column_count,
                                       error));
     }
-    return query->kind->bind(query, error);
+    if (query->request.loads_blobs && !pn_kind_has(query->kind, "blobs"))
+        return pn_unsupported(
+            error, PENNON_REASON_OPTION,
+            "a %s does not return the bytes of blobs; ask it for _rowid, and take "
+            "those rows",
+            pn_kind_title(query->kind));
+    PN_TRY(query->kind->bind(query, error));
+    if (query->request.values && !query->computed)
+        return pn_unsupported(error, PENNON_REASON_OPTION, "a %s has no computed columns",
+                              pn_kind_title(query->kind));
+    return PENNON_OK;
 }
 
 pennon_status pn_query_attach(pn_query *query, pennon_dataset *dataset, pn_query **out,

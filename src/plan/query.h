@@ -6,6 +6,7 @@
 #include "catalog/entry.h"
 #include "compute/projection.h"
 #include "expr/filter.h"
+#include "pennon/plan.h"
 #include "table/dataset.h"
 
 #define PN_NO_LIMIT UINT64_MAX
@@ -28,6 +29,8 @@ typedef struct pn_pin {
 /* What requests of every kind have. Numbers fit an int64. */
 typedef struct pn_request {
     pn_selection selection;
+    pennon_expr *const *values; /* NULL, or for each of its columns NULL or what computes it */
+    bool loads_blobs;           /* the selection and the values see bytes, not descriptions */
     /* Columns that the request makes, such as a search's distance. The selection lists those that
      * it returns. */
     pn_type added;
@@ -45,10 +48,13 @@ typedef struct pn_query {
     struct pn_query *lender; /* holds what the request points to, if that is not our arena */
     pn_pin pin;
     pn_request request;
-    void *own; /* the rest of the request, in the kind's own struct */
+    pennon_expr **own_values; /* request.values, if they are not the lender's */
+    void *own;                /* the rest of the request, in the kind's own struct */
 
     /* Binding sets these. */
     pn_projection projection;
+    pn_computed **computed;         /* from request.values */
+    const pn_projection *described; /* see plan/blob_columns.h; NULL if no blob is loaded */
     pn_filter *filter, *postfilter;
     pn_field schema;              /* of the result */
     const pn_field *split_schema; /* of a split's output */
@@ -78,6 +84,10 @@ PN_STATUS pn_query_attach(pn_query *query, pennon_dataset *dataset, pn_query **o
  * them. */
 PN_STATUS pn_query_scope(pn_query *query, const pn_field *schema, pn_field *out,
                          pennon_error *error);
+
+/* The same as the selection sees it where blobs are loaded. */
+PN_STATUS pn_query_result_scope(pn_query *query, const pn_field *schema, pn_field *out,
+                                pennon_error *error);
 
 /* For a kind's `bind`: binds the selection and the postfilter, and makes the projection's output
  * the result. Its `stored` also has the columns named in `also`. */

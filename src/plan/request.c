@@ -5,6 +5,7 @@
 #include "arrow/name_index.h"
 #include "base/utf8.h"
 #include "expr/expr.h"
+#include "plan/computed_columns.h"
 #include "table/blob.h"
 #include "table/column_path.h"
 #include "table/contract.h"
@@ -89,15 +90,32 @@ static pennon_status shape_column(pn_arena *arena, const pn_field *shape, size_t
     return pn_text_store(&source, arena, name, error);
 }
 
+/* A value that only names a column replaces *name, so that it is read as any column is. */
+static pennon_status read_value(pn_query *query, size_t column, const char *sql, const char **name,
+                                pn_field *out, pennon_error *error) {
+    const pennon_status status = pn_value_parse(query, column, sql, out, error);
+    PN_TRY(pn_error_add_context(error, status, "the value of column '%s'", *name));
+    return pn_value_of(query, column) ? PENNON_OK
+                                      : pn_request_copy_name(&query->arena, sql, name, error);
+}
+
 static pennon_status shape_columns(pn_query *query, const pn_field *shape, const char **names,
-                                   size_t count, pennon_error *error) {
+                                   pn_column_options options, pennon_error *error) {
+    const size_t count = query->request.selection.column_count;
     pn_field scope, *fields = PN_NEW(&query->arena, pn_field, count + 1);
     if (!fields) return pn_out_of_memory(error);
-    PN_TRY(pn_query_scope(query, shape, &scope, error));
+    PN_TRY(pn_query_result_scope(query, shape, &scope, error));
+    if (options.values) PN_TRY(pn_values_create(query, error));
     pn_name_index offered = {&scope.type, .arena = &query->arena};
-    for (size_t i = 0; i < count; i++)
-        PN_TRY(shape_column(&query->arena, &scope, pn_name_index_find(&offered, names[i], i),
-                            &names[i], &fields[i], error));
+    for (size_t i = 0; i < count; i++) {
+        const char *name = names[i];
+        const char *sql = options.values && i < options.column_count ? options.values[i] : NULL;
+        if (sql) PN_TRY(read_value(query, i, sql, &names[i], &fields[i], error));
+        if (!pn_value_of(query, i))
+            PN_TRY(shape_column(&query->arena, &scope, pn_name_index_find(&offered, names[i], i),
+                                &names[i], &fields[i], error));
+        if (sql) fields[i].name = name;
+    }
     fields[count] = *shape;
     fields[count].type = (pn_type){.id = PN_STRUCT, .child_count = count, .children = fields};
     query->request.selection.shape = &fields[count];
@@ -110,6 +128,10 @@ pennon_status pn_request_read_columns(pn_query *query, pn_column_options options
     request->batch_rows = pn_capped(options.batch_size);
     if (!options.columns && options.column_count)
         return pn_invalid(error, "column_count is set, but columns is NULL");
+    if (!options.columns && options.values)
+        return pn_invalid(error, "values is set, but columns is NULL");
+    if (options.blobs > PENNON_BLOBS_BYTES) return pn_invalid(error, "blobs is not a pennon_blobs");
+    request->loads_blobs = options.blobs == PENNON_BLOBS_BYTES;
     const pn_field *shape;
     PN_TRY(find_shape(query, options.schema, &shape, error));
     if (!options.columns && !shape && request->added.child_count == 0) return PENNON_OK;
@@ -125,7 +147,7 @@ pennon_status pn_request_read_columns(pn_query *query, pn_column_options options
     for (size_t i = 0; i < request->added.child_count; i++)
         add_unless_named(names, &count, request->added.children[i].name);
     request->selection = (pn_selection){.column_count = count, .columns = names};
-    return shape ? shape_columns(query, shape, names, count, error) : PENNON_OK;
+    return shape || options.values ? shape_columns(query, all, names, options, error) : PENNON_OK;
 }
 
 pennon_status pn_request_parse_filter(const char *sql, const pennon_expr *tree, pennon_expr **out,

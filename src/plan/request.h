@@ -11,9 +11,15 @@ typedef struct pn_column_options {
     uint64_t column_count;
     const struct ArrowSchema *schema;
     uint64_t batch_size;
+    const char *const *values;
+    uint64_t blobs;
 } pn_column_options;
-#define PN_COLUMN_OPTIONS(of) \
-    ((pn_column_options){(of)->columns, (of)->column_count, (of)->schema, (of)->batch_size})
+#define PN_COLUMN_OPTIONS_WITH(of, values, blobs)                                           \
+    ((pn_column_options){(of)->columns, (of)->column_count, (of)->schema, (of)->batch_size, \
+                         values, blobs})
+#define PN_COLUMN_OPTIONS(of) PN_COLUMN_OPTIONS_WITH(of, NULL, 0)
+/* For the options that have `values` and `blobs` too. */
+#define PN_ALL_COLUMN_OPTIONS(of) PN_COLUMN_OPTIONS_WITH(of, (of)->values, (of)->blobs)
 
 /* No table is larger, and a plan's JSON holds no more. */
 static inline uint64_t pn_capped(uint64_t count) { return pn_min(count, INT64_MAX); }

@@ -1,6 +1,7 @@
 #include "table/blob.h"
 
 #include "storage/location.h"
+#include "table/files.h"
 #include "table/fragment.h"
 
 #define TEXT(literal) \
@@ -67,6 +68,34 @@ pennon_status pn_blob_describe(pn_arena *arena, pn_field *field, pennon_error *e
         if (!children) return pn_out_of_memory(error);
         field->type.children = memcpy(children, field->type.children, count * sizeof *children);
         for (size_t i = 0; i < count; i++) PN_TRY(pn_blob_describe(arena, &children[i], error));
+    }
+    return PENNON_OK;
+}
+
+static bool is_marked_struct(const pn_field *field) {
+    return field->type.id == PN_STRUCT && pn_field_metadata(field, PN_BLOB_KEY).data;
+}
+
+bool pn_is_or_holds_description(const pn_field *field) {
+    bool found = is_marked_struct(field);
+    for (size_t i = 0; !found && i < field->type.child_count; i++)
+        found = pn_is_or_holds_description(&field->type.children[i]);
+    return found;
+}
+
+pennon_status pn_blob_as_bytes(pn_arena *arena, pn_field *field, pennon_error *error) {
+    const size_t count = field->type.child_count;
+    if (count == 0 || !pn_is_or_holds_description(field)) return PENNON_OK;
+    pn_field *children = PN_NEW(arena, pn_field, count);
+    if (!children) return pn_out_of_memory(error);
+    field->type.children = memcpy(children, field->type.children, count * sizeof *children);
+    for (pn_field *child = children; child < children + count; child++) {
+        if (is_marked_struct(child)) {
+            child->type = (pn_type){.id = PN_LARGE_BINARY};
+            child->metadata = METADATA;
+            child->metadata_count = 1;
+        }
+        PN_TRY(pn_blob_as_bytes(arena, child, error));
     }
     return PENNON_OK;
 }
@@ -218,14 +247,19 @@ const pn_data_file *pn_blob_data_file(const pn_blob_place *place) {
     return NULL;
 }
 
-static pennon_status prepare_reads(const pn_snapshot *snapshot, pn_blob_place *place,
-                                   pn_object *object, pennon_error *error) {
-    const uint64_t file_size = pn_object_size(object);
+pennon_status pn_blob_settle(pn_blob_place *place, uint64_t file_size, pennon_error *error) {
+    place->file_size = file_size;
     if (place->is_whole) place->size = file_size;
     if (!pn_within(place->position, place->size, file_size))
         return pn_corrupt(
             error, "%s has %" PRIu64 " bytes, too few for a blob of %" PRIu64 " at %" PRIu64,
             pn_location_name(place->location).text, file_size, place->size, place->position);
+    return PENNON_OK;
+}
+
+static pennon_status prepare_reads(const pn_snapshot *snapshot, pn_blob_place *place,
+                                   pn_object *object, pennon_error *error) {
+    PN_TRY(pn_blob_settle(place, pn_object_size(object), error));
     const pn_data_file *data_file = pn_blob_data_file(place);
     if (!data_file) return PENNON_OK;
     pn_file *file = NULL;
@@ -237,9 +271,13 @@ static pennon_status prepare_reads(const pn_snapshot *snapshot, pn_blob_place *p
                                 pn_location_name(place->location).text);
 }
 
-pennon_status pn_blob_open_file(const pn_snapshot *snapshot, pn_blob_place *place, pn_object **out,
-                                pennon_error *error) {
-    PN_TRY(pn_store_open(snapshot->store, place->location, 0, NULL, out, error));
+pennon_status pn_blob_open_file(const pn_snapshot *snapshot, pn_blob_place *place,
+                                pn_traffic *traffic, pn_object **out, pennon_error *error) {
+    const pn_data_file *data_file = pn_blob_data_file(place);
+    PN_TRY(data_file ? pn_snapshot_open_file(snapshot, place->location, data_file->size, traffic,
+                                             out, error)
+                     : pn_store_open(snapshot->store, place->location, place->file_size, traffic,
+                                     out, error));
     const pennon_status status = prepare_reads(snapshot, place, *out, error);
     if (status == PENNON_OK) return PENNON_OK;
     pn_object_close(*out);

@@ -20,6 +20,11 @@ bool pn_is_or_holds_blob(const pn_field *field);
 /* Replaces every blob field within `field` by its description. What changes is copied. */
 PN_STATUS pn_blob_describe(pn_arena *arena, pn_field *field, pennon_error *error);
 
+/* The other way round: replaces every description in a schema by large_binary, marked as a blob.
+ * This and the next call also know descriptions in a schema that was copied or stored. */
+PN_STATUS pn_blob_as_bytes(pn_arena *arena, pn_field *field, pennon_error *error);
+bool pn_is_or_holds_description(const pn_field *field);
+
 /* For a field of a snapshot's schema. */
 bool pn_is_blob_description(const pn_field *field);
 
@@ -40,6 +45,7 @@ typedef struct pn_blob_place {
     const char *location; /* NULL for a null or an empty blob */
     uint64_t position;
     uint64_t size;
+    uint64_t file_size;          /* 0 until the place is settled */
     const pn_fragment *fragment; /* whose description this is */
 } pn_blob_place;
 
@@ -51,9 +57,12 @@ PN_STATUS pn_blob_locate(const pn_snapshot *snapshot, const pn_fragment *fragmen
 /* The data file that a blob lies in, or NULL if it lies elsewhere. */
 const pn_data_file *pn_blob_data_file(const pn_blob_place *place);
 
-/* Opens the file of a place that has one, checks that it holds the blob, and settles the size.
- * Reads are checked if it is a data file with checksums. */
-PN_STATUS pn_blob_open_file(const pn_snapshot *snapshot, pn_blob_place *place, pn_object **out,
-                            pennon_error *error);
+/* Checks that a file of this size holds the blob, and sets the place's sizes. */
+PN_STATUS pn_blob_settle(pn_blob_place *place, uint64_t file_size, pennon_error *error);
+
+/* Opens the file of a place that has one, and settles the place. Reads are checked if it is a data
+ * file with checksums, and are added to `traffic`, which may be NULL. */
+PN_STATUS pn_blob_open_file(const pn_snapshot *snapshot, pn_blob_place *place, pn_traffic *traffic,
+                            pn_object **out, pennon_error *error);
 
 #endif

@@ -89,7 +89,8 @@ static stored_form choose_form(schema_writer *self, const pn_trail *at) {
     } else if (pn_field_metadata(field, PN_BLOB_KEY).data) {
         if (!pn_is_binary(form.type.id))
             pn_mismatches_add(&self->bad_fields, at,
-                              "is marked as a blob, but is %s and not the blobs' bytes",
+                              "is marked as a blob, but is %s and not the blobs' bytes, which a "
+                              "scan gives with blobs=\"bytes\" or --blobs bytes",
                               pn_type_name(&form.type).text);
         form.type = (pn_type){.id = PN_LARGE_BINARY};
         if (!is_2_2) return form;

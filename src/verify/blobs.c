@@ -21,7 +21,7 @@ static pennon_status check_place(const pn_blob_audit *audit, pn_blob_place *plac
     if (!place->location || is_within_data_file(place)) return PENNON_OK;
     pennon_error finding;
     pn_object *object = NULL;
-    pennon_status status = pn_blob_open_file(audit->snapshot, place, &object, &finding);
+    pennon_status status = pn_blob_open_file(audit->snapshot, place, NULL, &object, &finding);
     pn_object_close(object);
     if (status == PENNON_OK || status == PENNON_UNSUPPORTED) return PENNON_OK;
     if (status == PENNON_OUT_OF_MEMORY || status == PENNON_CANCELLED)

@@ -127,7 +127,7 @@ static pennon_status read_blob(blob_reader *reader, const pn_snapshot *table, pn
         pn_object_close(reader->object);
         reader->object = NULL;
         reader->location = from->location;
-        PN_TRY(pn_blob_open_file(table, from, &reader->object, error));
+        PN_TRY(pn_blob_open_file(table, from, NULL, &reader->object, error));
     }
     PN_TRY(pn_cancel_scope_check(error));
     return pn_object_read(reader->object, from->position, from->size, &reader->bytes, error);

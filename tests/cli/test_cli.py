@@ -329,7 +329,7 @@ def test_each_command_has_help_that_the_manual_covers(cli, command):
         ("scan T --version latest", "--tag takes a name"),
         ("nearest T --column embedding --query T", "use --query-file"),
         ("nearest T --column embedding --like-row 1 --prefilter _distance<1", "postfilter"),
-        ("ls shop", "as in: pennon ls --catalog dir:"),
+        ("ls", "as in: pennon ls tables"),
         ("take T --rows 1 --row-ids 1", "either --rows or --row-ids"),
         ("nearest T --like-row 1", "needs --column NAME"),
         ("nearest T --column v", "--query VECTOR, --query-file FILE or --like-row N"),

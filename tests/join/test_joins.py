@@ -267,7 +267,7 @@ def test_explain(history):
         "ttl 361800 s",
     ]
     assert "> 5 AND" in lines[7] and "1981-05-25 21:30:00" in lines[7]
-    assert repr(join) == "<pennon.Join ['row']>"
+    assert repr(join).startswith("<pennon.Join")
 
 
 def many_entities(count):

@@ -58,7 +58,7 @@ def test_a_dataset_tells_its_pin(path):
         assert pennon.open(location).version == 4
     ds = pennon.open(path, tag="candidate")
     assert (ds.uri, ds.version, ds.branch, ds.count_rows()) == (str(path), 2, None, 200)
-    assert repr(ds) == f"<pennon.Dataset '{path}', version 2>"
+    assert repr(ds).startswith(f"<pennon.Dataset '{path}', version 2, {len(ds)} rows>")
     trial = pennon.open(path, branch="trial")
     assert (trial.branch, trial.count_rows()) == ("trial", 210)
     assert "branch 'trial'" in repr(trial)

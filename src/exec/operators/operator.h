@@ -37,6 +37,18 @@ PN_STATUS pn_filter_project_add(pn_run *run, const pn_filter *filter,
                                 const pn_projection *projection, pn_producer **chain,
                                 pennon_error *error);
 
+/* Takes batches of `columns`, of which the last is _rowaddr. It drops that one, and turns the
+ * descriptions of blobs into large_binary. */
+PN_STATUS pn_load_blobs_add(pn_run *run, const pn_snapshot *snapshot, const pn_type *columns,
+                            pn_producer **chain, pennon_error *error);
+
+/* Every batch gets exactly `rows`, whatever its bytes, but for the last. */
+PN_STATUS pn_rebatch_add(pn_run *run, uint64_t rows, bool drops_last, pn_producer **chain,
+                         pennon_error *error);
+
+/* Keeps up to a third of the memory budget of batches ready, unless the run has one thread. */
+PN_STATUS pn_read_ahead_add(pn_run *run, pn_producer **chain, pennon_error *error);
+
 /* The first member of an operator. */
 typedef struct pn_operator {
     pn_producer producer;

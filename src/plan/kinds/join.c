@@ -91,8 +91,8 @@ pennon_status pn_join_bind(pn_query *query, pennon_error *error) {
                             .key_count = rule->key_count,
                             .has_created = rule->created != NULL};
     PN_TRY(pn_projection_init(&bound->scanned, &query->arena, query->pin.schema,
-                              &(pn_selection){count, bound->names, &fields[count]}, NULL, 0,
-                              error));
+                              &(pn_selection){count, bound->names, .shape = &fields[count]}, NULL,
+                              0, error));
     const pn_type *stored = &bound->scanned.stored.type;
     return pn_query_check_columns(query, stored->children, stored->child_count, error);
 }

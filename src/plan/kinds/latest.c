@@ -63,7 +63,8 @@ static pennon_status bind_split_output(pn_query *query, pennon_error *error) {
     fields[count].type = (pn_type){.id = PN_STRUCT, .child_count = count, .children = fields};
     query->split_schema = &bound->with_rule.output;
     return pn_projection_init(&bound->with_rule, &query->arena, query->pin.schema,
-                              &(pn_selection){count, sources, &fields[count]}, NULL, 0, error);
+                              &(pn_selection){count, sources, .shape = &fields[count]}, NULL, 0,
+                              error);
 }
 
 static pn_join *join_of(const pn_query *query) { return &((pn_bound_join *)query->state)->join; }

@@ -1,5 +1,6 @@
 /* A scan: the rows that pass a filter, in table order. */
 #include "exec/operators/operator.h"
+#include "plan/blob_columns.h"
 #include "plan/descriptor.h"
 #include "plan/explain.h"
 #include "plan/kind.h"
@@ -22,7 +23,7 @@ static pennon_status read_options(pn_query *query, const pennon_scan_options *op
     *(slice *)query->own = (slice){pn_capped(options->offset),
                                    options->has_limit ? pn_capped(options->limit) : PN_NO_LIMIT};
     query->request.no_index = options->no_index != 0;
-    PN_TRY(pn_request_read_columns(query, PN_COLUMN_OPTIONS(options), error));
+    PN_TRY(pn_request_read_columns(query, PN_ALL_COLUMN_OPTIONS(options), error));
     PN_TRY(pn_request_read_filter(options->filter, options->filter_expr, query->pin.schema,
                                   &query->request.filter, error));
     return pn_query_bind(query, error);
@@ -73,7 +74,7 @@ static pennon_status scan_of(pn_plan_part *part, pn_run *run, pn_scan *out, penn
     const pn_query *query = part->query;
     const slice *own = query->own;
     const uint64_t offset = part->splits ? part->splits->offset : own->offset;
-    PN_TRY(pn_plan_part_scan(part, run, &query->projection, filter_of(query), out, error));
+    PN_TRY(pn_plan_part_scan(part, run, pn_query_reads(query), filter_of(query), out, error));
     out->batch_rows = run->batch_rows;
     out->limit = own->limit;
     if (part->is_whole) {
@@ -88,7 +89,8 @@ static pennon_status start(pn_plan_part *part, pn_run *run, pn_producer **out,
                            pennon_error *error) {
     pn_scan scan;
     PN_TRY(scan_of(part, run, &scan, error));
-    return pn_scan_start(run, &scan, out, error);
+    PN_TRY(pn_scan_start(run, &scan, out, error));
+    return pn_query_load_blobs(part->query, run, out, error);
 }
 
 static pennon_status count(pn_plan_part *part, pn_run *run, uint64_t *out, pennon_error *error) {
@@ -167,7 +169,7 @@ const pn_kind pn_scan_kind = {
     .start = start,
     .count = count,
     .finish = finish,
-    .members = (const char *const[]){"filter", "use_index", "offset", "limit", NULL},
+    .members = (const char *const[]){"filter", "use_index", "offset", "limit", "blobs", NULL},
     .write = write_json,
     .read = read_json,
     .describe_final_step = describe_final_step,

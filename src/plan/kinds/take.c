@@ -1,6 +1,7 @@
 /* A take: rows by position or by row id, in the order in which they are listed. */
 #include "exec/scan/take.h"
 
+#include "plan/blob_columns.h"
 #include "plan/descriptor.h"
 #include "plan/explain.h"
 #include "plan/kind.h"
@@ -23,7 +24,7 @@ static pennon_status read_options(pn_query *query, const pennon_take_options *op
     if (!rows) return pn_out_of_memory(error);
     pn_copy(rows, options->rows, options->row_count * sizeof *rows);
     *(row_list *)query->own = (row_list){options->row_count, rows, options->by_row_id != 0};
-    PN_TRY(pn_request_read_columns(query, PN_COLUMN_OPTIONS(options), error));
+    PN_TRY(pn_request_read_columns(query, PN_ALL_COLUMN_OPTIONS(options), error));
     return pn_query_bind(query, error);
 }
 
@@ -70,11 +71,12 @@ static pennon_status start(pn_plan_part *part, pn_run *run, pn_producer **out,
     pn_address *rows;
     PN_TRY(locate(part, run, &rows, error));
     const pn_take take = {.snapshot = pn_query_snapshot(part->query),
-                          .projection = &part->query->projection,
+                          .projection = pn_query_reads(part->query),
                           .row_count = part->run.count,
                           .rows = rows,
                           .batch_rows = run->batch_rows};
-    return pn_take_start(run, &take, out, error);
+    PN_TRY(pn_take_start(run, &take, out, error));
+    return pn_query_load_blobs(part->query, run, out, error);
 }
 
 static pennon_status count(pn_plan_part *part, pn_run *run, uint64_t *out, pennon_error *error) {
@@ -135,7 +137,7 @@ const pn_kind pn_take_kind = {
     .list_length = list_length,
     .start = start,
     .count = count,
-    .members = (const char *const[]){"take", NULL},
+    .members = (const char *const[]){"take", "blobs", NULL},
     .write = write_json,
     .read = read_json,
     .explain = explain,

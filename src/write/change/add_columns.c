@@ -130,7 +130,7 @@ static pennon_status add_function_batch(void *user, pn_array *batch, pennon_erro
 
 static pennon_status add_from_function(adder *self, pn_scan_outputs *outputs, pennon_error *error) {
     pn_column_writer *writer = &self->writer;
-    const pn_selection selection = {self->wanted->read_count, self->wanted->reads, NULL};
+    const pn_selection selection = {self->wanted->read_count, .columns = self->wanted->reads};
     PN_TRY(pn_projection_init(&self->reads, &writer->arena, &writer->table->schema, &selection,
                               NULL, 0, error));
     for (size_t i = 0; i < self->reads.stored.type.child_count; i++)
