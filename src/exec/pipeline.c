@@ -94,9 +94,11 @@ static void cut_ahead(pn_pipeline *pipeline) {
 /* All that the context's reads hold counts. But a quarter of the budget is always there for tasks,
  * or a join whose state fills it would run on one thread. */
 static bool fits_budget(const pennon_context *context, size_t bytes) {
+    enum { WITH_READER = 2 }; /* it has one result while it asks for the next */
     const size_t ahead = context->bytes_ahead, budget = context->memory_bytes;
     const size_t held = pn_memory_in_use(context->memory) + context->bytes_promised;
-    return pn_within(pn_max(held, ahead), bytes, budget) || pn_within(ahead, bytes, budget / 4);
+    return pn_within(pn_max(held, ahead), pn_times(bytes, 1 + WITH_READER), budget) ||
+           pn_within(ahead, bytes, budget / 4);
 }
 
 /* The task that the reader needs next is always allowed, so every read makes progress. */

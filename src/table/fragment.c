@@ -92,7 +92,7 @@ size_t pn_fragments_worth_caching(const pn_snapshot *snapshot, size_t count, siz
     const size_t each =
         FILE_BYTES + snapshot->field_count * COLUMN_BYTES + leaves * PARSED_COLUMN_BYTES;
     const size_t fit = pn_cache_limit(snapshot->cache) / each;
-    return count <= fit ? count : fit / 4;
+    return count <= fit ? count : fit / 8;
 }
 
 void pn_fragment_forget(const pn_snapshot *snapshot, const pn_fragment *fragment) {

@@ -125,7 +125,7 @@ TEST(work_ahead_stays_within_the_budget) {
 
 TEST(a_paused_reader_gives_its_memory_to_a_running_one_and_loses_no_task) {
     fixture paused, running;
-    start(&paused, TASKS, 3 * TASK_BYTES + 1);
+    start(&paused, TASKS, 5 * TASK_BYTES + 1);
     pennon_context *context = paused.run.context;
     expect_tasks(&paused, 0, 1);
     while (paused.job.started < 4 || context->bytes_promised) sched_yield();

@@ -20,9 +20,9 @@
 enum {
     MOST_SLICES = 16,
     MOST_SLICE_RANGES = 64,
-    MOST_PLANNED_PAGES = 32 << 10,
-    SMALLEST_SLICE = 256 << 10, /* bytes; the first of a scan that may end early */
-    DENSE_BYTES = 64 << 10,     /* rows this near each other are best fetched with all between */
+    MOST_PLANNED_PAGES = 32 << 10, /* in the window, whose metadata is held meanwhile */
+    SMALLEST_SLICE = 256 << 10,    /* bytes; the first of a scan that may end early */
+    DENSE_BYTES = 64 << 10,        /* rows this near each other are best fetched with all between */
     FEWEST_DENSE_ROWS = 16,
     MOST_GUESSED_COLUMNS = 32, /* that are fetched before any row has been judged */
     RECENT_ROWS = 1 << 20,
@@ -52,7 +52,7 @@ struct pn_scan_prefetch {
     const pn_filter *filter;
     const pn_type *columns;
     bool may_end_early;
-    size_t most_ranges; /* to plan at once, whose files' metadata is then held */
+    size_t most_ranges, most_window_ranges; /* to plan at once, and to be ahead by */
     uint64_t total_rows, fork_generation;
     atomic_uint_fast64_t rows_seen, rows_passed; /* lately */
     atomic_bool has_left_out;                    /* some of `columns`, in some slice */
@@ -329,12 +329,14 @@ static bool can_plan(pn_scan_prefetch *prefetch) {
 /* A scan that may end early gets only as many slices ahead as it has finished. */
 static bool wants_lead(pn_scan_prefetch *prefetch) {
     if (!can_plan(prefetch)) return false;
-    uint64_t bytes = 0, finished = prefetch->retired;
+    uint64_t bytes = 0, ranges = 0, finished = prefetch->retired;
     for (uint64_t number = prefetch->retired; number < prefetch->planned; number++) {
         const slice *part = slice_at(prefetch, number);
         finished += part->end <= prefetch->passed;
         bytes += part->end <= prefetch->passed ? 0 : part->bytes;
+        ranges += part->end <= prefetch->passed ? 0 : part->range_count;
     }
+    if (ranges >= prefetch->most_window_ranges) return false;
     if (prefetch->may_end_early && prefetch->planned > finished * 2) return false;
     return pn_within(bytes, prefetch->slice_bytes, window_bytes(prefetch->run));
 }
@@ -514,6 +516,14 @@ void pn_follow_up_end(pn_scan_prefetch *prefetch, pn_follow_up *follow_up) {
     pn_range_lease_end(prefetch->run->range_cache, &follow_up->lease);
 }
 
+/* The metadata of a column that is not read stays as it is stored, at a fraction of the size. */
+static size_t window_ranges(const pn_snapshot *snapshot, const pn_type *columns) {
+    enum { UNREAD_PER_PAGE = 8 };
+    const size_t pages =
+        snapshot->field_count / UNREAD_PER_PAGE + (columns ? pn_leaf_count(columns) : 1);
+    return pn_div_up(MOST_PLANNED_PAGES, pages);
+}
+
 pennon_status pn_scan_prefetch_start(pn_run *run, const pn_snapshot *snapshot, pn_span span,
                                      const pn_filter *filter, const pn_type *columns,
                                      bool may_end_early, pn_scan_prefetch **out,
@@ -530,8 +540,8 @@ pennon_status pn_scan_prefetch_start(pn_run *run, const pn_snapshot *snapshot, p
         .filter = filter,
         .columns = columns,
         .may_end_early = may_end_early,
-        .most_ranges =
-            pn_min(pn_div_up(MOST_PLANNED_PAGES, snapshot->field_count + 1), MOST_SLICE_RANGES),
+        .most_ranges = pn_min(pn_div_up(window_ranges(snapshot, columns), 2), MOST_SLICE_RANGES),
+        .most_window_ranges = window_ranges(snapshot, columns),
         .total_rows = span.rows,
         .fork_generation = pn_fork_generation(),
         .unplanned = span,

@@ -11,6 +11,7 @@ enum {
     /* Opening files is work too, and so is each page. */
     MOST_TASK_RANGES = 64,
     MOST_TASK_PAGES = 32 << 10,
+    MOST_REMOTE_PAGES = 32 << 10, /* of all threads' tasks, whose metadata is fetched ahead */
     FIRST_LIMITED_ROWS =
         4096, /* a filter with a limit starts with small tasks, as it may end soon */
     FEWEST_SHARED_ROWS = 4096, /* smaller batches than this are cut from one task's */
@@ -44,7 +45,8 @@ typedef struct scan_state {
     pn_span uncut;
     uint64_t most_needed; /* matches that any one task has to read */
     size_t target_bytes, most_ranges;
-    uint64_t task_rows;                      /* of the last task that was cut */
+    size_t cached_ranges; /* the metadata of later ones leaves the cache once they are read */
+    uint64_t task_rows;   /* of the last task that was cut */
     atomic_uint_fast64_t row_bytes, density; /* guesses, and then what the latest task found */
 
     /* The reading thread's. */
@@ -148,9 +150,14 @@ static pennon_status read_ranges(task_reader *reader, uint64_t most, pn_array *b
     pn_follow_up fetched;
     pennon_status status = pn_scan_prefetch_follow(state->prefetch, passed, count,
                                                    !reader->base.expects_hits, &fetched, error);
-    for (size_t i = 0; status == PENNON_OK && i < count; i++)
-        status = pn_batch_reader_append(&reader->base, passed[i].range.fragment, passed[i].rows,
-                                        batch, error);
+    for (size_t i = 0; status == PENNON_OK && i < count; i++) {
+        const pn_range range = passed[i].range;
+        status =
+            pn_batch_reader_append(&reader->base, range.fragment, passed[i].rows, batch, error);
+        if (passed[i].rest.range >= state->scan.ranges + state->cached_ranges &&
+            range.count == range.fragment->rows)
+            pn_fragment_forget(state->scan.snapshot, range.fragment);
+    }
     pn_follow_up_end(state->prefetch, &fetched);
     return status;
 }
@@ -231,10 +238,13 @@ static pennon_status begin(scan_state *state, pennon_error *error) {
     believe(state, (estimates){row_bytes, row_bytes * 1024});
     state->target_bytes = pn_batch_target(state->source.columns, state->source.run->context);
     const size_t leaves = pn_leaf_count(state->source.columns);
-    state->most_ranges = pn_min(pn_div_up(MOST_TASK_PAGES, leaves), MOST_TASK_RANGES);
+    const pn_run *run = state->source.run;
+    const size_t pages =
+        run->range_cache ? pn_div_up(MOST_REMOTE_PAGES, run->threads) : MOST_TASK_PAGES;
+    state->most_ranges = pn_min(pn_div_up(pages, leaves), MOST_TASK_RANGES);
     const size_t fragments = pn_min(scan->range_count, scan->snapshot->fragment_count);
     const size_t cached = pn_fragments_worth_caching(scan->snapshot, fragments, leaves);
-    state->uncached = cached == fragments ? scan->range_count : cached;
+    state->uncached = state->cached_ranges = cached == fragments ? scan->range_count : cached;
     if (state->source.run->range_cache)
         pn_range_cache_leave_room(state->source.run->range_cache, state->target_bytes);
     return pn_scan_prefetch_start(state->source.run, scan->snapshot, state->uncut, scan->filter,
@@ -257,6 +267,7 @@ static pennon_status advance(scan_state *state, pennon_error *error) {
     return status;
 }
 
+/* For the fragments that no task read whole. */
 static void forget_before(scan_state *state, const pn_range *current) {
     for (; state->scan.ranges + state->uncached < current; state->uncached++) {
         const pn_range *passed = &state->scan.ranges[state->uncached];
