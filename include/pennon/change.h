@@ -64,6 +64,9 @@ typedef struct pennon_upsert {
     uint64_t no_update;      /* not 0: the table's rows that match stay as they are */
     uint64_t no_insert;      /* not 0: the data's rows that match none are left out */
     uint64_t delete_missing; /* not 0: the table's rows that match none are deleted */
+    /* SQL, or NULL. Only the rows that pass are updated, or deleted. In the first, `source.NAME` is
+     * the data's value and `target.NAME` the table's. The second is a filter on the table. */
+    const char *update_if, *delete_if;
 } pennon_upsert;
 #define PENNON_UPSERT_INIT \
     { .struct_size = sizeof(pennon_upsert) }
@@ -93,6 +96,8 @@ typedef struct pennon_new_columns {
     const char *const *reads; /* the columns that it is given, named as for a scan; NULL: all */
     uint64_t read_count;
     uint64_t batch_size; /* the most rows that it is given; 0: chosen from the width of a row */
+    /* Not 0: a new column takes the place of the nullable one of its name, whose indexes go. */
+    uint64_t replace;
 } pennon_new_columns;
 #define PENNON_NEW_COLUMNS_INIT \
     { .struct_size = sizeof(pennon_new_columns) }

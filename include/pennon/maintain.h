@@ -41,7 +41,8 @@ typedef struct pennon_cleanup_options {
     /* A version stays until its successor is this old. 0 means 14 days, unless `has_older_than`. */
     uint64_t older_than_ns;
     uint64_t has_older_than;
-    uint64_t dry_run; /* not 0: only report */
+    uint64_t dry_run;       /* not 0: only report */
+    uint64_t keep_versions; /* so many of the newest stay, whatever their age */
 } pennon_cleanup_options;
 #define PENNON_CLEANUP_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_cleanup_options) }

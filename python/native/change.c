@@ -6,6 +6,7 @@
 typedef struct change {
     pennon_dataset *dataset, *next;
     pennon_change_options options;
+    pennon_change_counters counters;
     py_names names, values;
     pennon_assignment *assignments;
     pennon_status status;
@@ -13,11 +14,13 @@ typedef struct change {
 } change;
 
 static bool begin(change *self, PyObject *capsule, PyObject *settings) {
-    *self = (change){.options = PENNON_CHANGE_OPTIONS_INIT};
+    *self =
+        (change){.options = PENNON_CHANGE_OPTIONS_INIT, .counters = PENNON_CHANGE_COUNTERS_INIT};
     PyObject *tag;
     int is_small;
     self->dataset = PyCapsule_GetPointer(capsule, DATASET_CAPSULE);
     if (!self->dataset || !PyArg_Parse(settings, "(Op)", &tag, &is_small)) return false;
+    self->options.counters = &self->counters;
     self->options.poll = py_show_change;
     self->options.compression = is_small ? PENNON_COMPRESSION_SMALL : PENNON_COMPRESSION_FAST;
     return py_read_text(tag, "tag", &self->options.tag);
@@ -30,6 +33,15 @@ static PyObject *end(change *self) {
     PyMem_Free(self->assignments);
     if (PyErr_Occurred()) return NULL;
     return self->status == PENNON_OK ? py_adopt_dataset(self->next) : py_raise(&self->error);
+}
+
+/* Gives (dataset, (deleted, updated, inserted)). */
+static PyObject *end_with_counts(change *self) {
+    const unsigned long long deleted = self->counters.rows_deleted,
+                             updated = self->counters.rows_updated,
+                             inserted = self->counters.rows_inserted;
+    PyObject *dataset = end(self);
+    return dataset ? Py_BuildValue("N(KKK)", dataset, deleted, updated, inserted) : NULL;
 }
 
 static bool read_pairs(change *self, PyObject *names, PyObject *values) {
@@ -57,7 +69,7 @@ static PyObject *delete_rows(PyObject *Py_UNUSED(module), PyObject *arguments) {
         py_read_filter(filter, "filter", &sql, &self.options.filter_expr))
         WITH_PROGRESS(self.status = pennon_dataset_delete(self.dataset, sql, &self.options,
                                                           &self.next, &self.error));
-    return end(&self);
+    return end_with_counts(&self);
 }
 
 static PyObject *update_rows(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -71,25 +83,29 @@ static PyObject *update_rows(PyObject *Py_UNUSED(module), PyObject *arguments) {
         WITH_PROGRESS(self.status =
                           pennon_dataset_update(self.dataset, self.assignments, self.names.count,
                                                 sql, &self.options, &self.next, &self.error));
-    return end(&self);
+    return end_with_counts(&self);
 }
 
 static PyObject *upsert_rows(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *capsule, *stream, *keys, *settings;
+    PyObject *capsule, *stream, *keys, *update_if, *delete_if, *settings;
     int updates, inserts, deletes;
-    if (!PyArg_ParseTuple(arguments, "OOOpppO", &capsule, &stream, &keys, &updates, &inserts,
-                          &deletes, &settings))
+    if (!PyArg_ParseTuple(arguments, "OOOpppOOO", &capsule, &stream, &keys, &updates, &inserts,
+                          &deletes, &update_if, &delete_if, &settings))
         return NULL;
     struct ArrowArrayStream *data = PyCapsule_GetPointer(stream, STREAM_CAPSULE);
     if (!data) return NULL;
     change self;
-    if (begin(&self, capsule, settings) && py_read_names(keys, "on", &self.names)) {
-        const pennon_upsert upsert = {sizeof upsert, self.names.items, self.names.count,
-                                      !updates,      !inserts,         deletes != 0};
+    pennon_upsert upsert = {sizeof upsert, .no_update = !updates, .no_insert = !inserts,
+                            .delete_missing = deletes != 0};
+    if (begin(&self, capsule, settings) && py_read_names(keys, "on", &self.names) &&
+        py_read_text(update_if, "update", &upsert.update_if) &&
+        py_read_text(delete_if, "delete_missing", &upsert.delete_if)) {
+        upsert.keys = self.names.items;
+        upsert.key_count = self.names.count;
         WITH_PROGRESS(self.status = pennon_dataset_upsert(self.dataset, data, &upsert,
                                                           &self.options, &self.next, &self.error));
     }
-    return end(&self);
+    return end_with_counts(&self);
 }
 
 /* A Python function from one stream's capsule to another's, and what it has raised. */
@@ -138,8 +154,9 @@ static int call_back(void *user, struct ArrowArrayStream *rows, struct ArrowArra
 static PyObject *add_columns(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *capsule, *names, *values, *schema, *reads, *batch_size, *settings;
     callback given = {0};
-    if (!PyArg_ParseTuple(arguments, "OOOOOOOO", &capsule, &names, &values, &schema,
-                          &given.function, &reads, &batch_size, &settings))
+    int replaces;
+    if (!PyArg_ParseTuple(arguments, "OOOOOOOpO", &capsule, &names, &values, &schema,
+                          &given.function, &reads, &batch_size, &replaces, &settings))
         return NULL;
     change self;
     py_schema shape = {0};
@@ -155,6 +172,7 @@ static PyObject *add_columns(PyObject *Py_UNUSED(module), PyObject *arguments) {
         columns.function_user = &given;
         columns.reads = read.items;
         columns.read_count = read.count;
+        columns.replace = replaces != 0;
         WITH_PROGRESS(self.status = pennon_dataset_add_columns(
                           self.dataset, &columns, &self.options, &self.next, &self.error));
     }

@@ -24,12 +24,14 @@ static PyObject *compact(PyObject *Py_UNUSED(module), PyObject *arguments) {
 }
 
 static PyObject *cleanup(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *capsule, *age;
+    PyObject *capsule, *age, *kept;
     int is_dry;
-    if (!PyArg_ParseTuple(arguments, "OOp", &capsule, &age, &is_dry)) return NULL;
+    if (!PyArg_ParseTuple(arguments, "OOOp", &capsule, &age, &kept, &is_dry)) return NULL;
     pennon_dataset *dataset = PyCapsule_GetPointer(capsule, DATASET_CAPSULE);
     pennon_cleanup_options options = PENNON_CLEANUP_OPTIONS_INIT;
-    if (!dataset || !py_read_count(age, "older_than", 0, &options.older_than_ns)) return NULL;
+    if (!dataset || !py_read_count(age, "older_than", 0, &options.older_than_ns) ||
+        !py_read_count(kept, "keep_versions", 1, &options.keep_versions))
+        return NULL;
     options.has_older_than = age != Py_None;
     options.dry_run = (uint64_t)is_dry;
     struct ArrowArrayStream removed;

@@ -32,6 +32,10 @@ def listed(names: str | Iterable[str]) -> Iterable[str]:
     return [names] if isinstance(names, str) else names
 
 
+def condition(rule: bool | str) -> str | None:
+    return rule if isinstance(rule, str) else None
+
+
 def with_same_keys(data: Any) -> Data:
     """A key that only some dicts have would be null in the others, and erase the table's values."""
 
@@ -56,6 +60,7 @@ def add_columns(
     reads: Iterable[str] | None,
     schema: ArrowSchema | None,
     batch_size: int | None,
+    replace: bool,
     files: tuple[str | None, bool],
 ) -> _native.DatasetHandle:
     names: list[str] = []
@@ -72,7 +77,9 @@ def add_columns(
             f"columns must be a dict of SQL, a function or one schema, not {type(columns).__name__}"
         )
     reads = None if reads is None else listed(reads)
-    return _native.add_columns(dataset, names, values, schema, function, reads, batch_size, files)
+    return _native.add_columns(
+        dataset, names, values, schema, function, reads, batch_size, replace, files
+    )
 
 
 def _is_schema(columns: object) -> TypeGuard[ArrowSchema]:

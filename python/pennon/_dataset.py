@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         Filter,
         Index,
         NewColumns,
+        OpenTable,
         Problem,
         Removed,
         Rows,
@@ -41,7 +42,7 @@ if TYPE_CHECKING:
 
 
 def open(
-    uri: str | os.PathLike[str] | None = None,
+    uri: str | os.PathLike[str] | OpenTable | None = None,
     *,
     catalog: Catalog | None = None,
     namespace: str | Iterable[str] | None = None,
@@ -63,7 +64,16 @@ def open(
     is naive) or ISO 8601 text (UTC if it has no offset). `branch` may go with `version` or `as_of`.
 
     A `schema` is checked as by Dataset.check(), and reads then return exactly that shape.
+
+    A pylance dataset or a LanceDB table in place of `uri` gives its version, branch and storage
+    options.
     """
+    if not isinstance(uri, str | bytes | os.PathLike | None):
+        from pennon._pylance import open_same_version
+
+        names = {"catalog": catalog, "namespace": namespace, "table": table}
+        pin = {"version": version, "tag": tag, "as_of": as_of, "branch": branch}
+        return open_same_version(uri, names | pin, schema, storage_options)
     source = uri_or_table_id("open", uri, catalog, namespace, table)
     as_of_ns = None
     if as_of is not None:
@@ -108,6 +118,7 @@ class Dataset:
     """
 
     __module__ = "pennon"
+    _changed_rows = (0, 0, 0)  # that the call which returned it deleted, updated and inserted
 
     def __init__(
         self,
@@ -232,16 +243,24 @@ class Dataset:
             warnings.warn(f"the rows of the index '{name}' were not moved: {reason}", stacklevel=2)
         return self._like(handle)
 
-    def cleanup(self, older_than: timedelta | None = None, *, dry_run: bool = False) -> Removed:
+    def cleanup(
+        self,
+        older_than: timedelta | None = None,
+        *,
+        keep_versions: int | None = None,
+        dry_run: bool = False,
+    ) -> Removed:
         """Removes the branch's old versions, with the files that only they need, and says which.
 
         A version is old once its successor is `older_than` old, by default 14 days. The latest
-        stays, as do those that a tag names or a branch starts from. A file that no version names
-        stays for at least 7 days, since a write may be under way. `dry_run` removes nothing.
+        stays, or the newest `keep_versions`, as do those that a tag names or a branch starts from.
+        A file that no version names stays for at least 7 days, since a write may be under way.
+        `dry_run` removes nothing.
         """
         from pennon._time import age_nanoseconds
 
-        rows = _native.cleanup(self._handle, age_nanoseconds(older_than, "older_than"), dry_run)
+        age = age_nanoseconds(older_than, "older_than")
+        rows = _native.cleanup(self._handle, age, keep_versions, dry_run)
         return {
             "versions": sorted({row["version"] for row in rows} - {None}),
             "files": [row["path"] for row in rows],
@@ -253,6 +272,11 @@ class Dataset:
         return Dataset(
             handle, self._has_declared_schema, self._storage_options, self._catalog, self._table_id
         )
+
+    def _changed(self, handle: _native.DatasetHandle, rows: tuple[int, int, int]) -> Dataset:
+        changed = self._like(handle)
+        changed._changed_rows = rows
+        return changed
 
     def indexes(self) -> list[Index]:
         """The pinned version's indexes, by name, with the rows that each covers."""
@@ -620,7 +644,7 @@ class Dataset:
 
     def delete(self, filter: Filter, *, tag: str | None = None) -> Dataset:
         """Deletes the rows that pass the SQL `filter`, and returns the new version."""
-        return self._like(_native.delete(self._handle, self._filter(filter), (tag, False)))
+        return self._changed(*_native.delete(self._handle, self._filter(filter), (tag, False)))
 
     def update(
         self,
@@ -637,8 +661,8 @@ class Dataset:
         from pennon._change import pairs, settings
 
         files = settings(tag, compression)
-        return self._like(
-            _native.update(self._handle, *pairs(values, "SQL"), self._filter(filter), files)
+        return self._changed(
+            *_native.update(self._handle, *pairs(values, "SQL"), self._filter(filter), files)
         )
 
     def upsert(
@@ -646,9 +670,9 @@ class Dataset:
         data: Data,
         on: str | Iterable[str] = "id",
         *,
-        update: bool = True,
+        update: bool | str = True,
         insert: bool = True,
-        delete_missing: bool = False,
+        delete_missing: bool | str = False,
         tag: str | None = None,
         compression: Compression = "fast",
     ) -> Dataset:
@@ -656,17 +680,22 @@ class Dataset:
 
         A column that `data` lacks keeps its values, and is null in new rows. `delete_missing`
         deletes the table's rows that match none of `data`. A null key matches nothing.
+
+        `update` may be a condition, such as "source.time > target.time", and `delete_missing` a
+        filter on the table. Only the rows that pass are then updated, or deleted.
         """
-        from pennon._change import listed, settings, with_same_keys
+        from pennon._change import condition, listed, settings, with_same_keys
         from pennon._data import consume
 
-        rules = (listed(on), update, insert, delete_missing, settings(tag, compression))
-        handle = consume(
+        conditions = condition(update), condition(delete_missing)
+        actions = bool(update), insert, bool(delete_missing)
+        rules = (listed(on), *actions, *conditions, settings(tag, compression))
+        outcome = consume(
             with_same_keys(data),
             lambda: self.schema,
             lambda stream: _native.upsert(self._handle, stream, *rules),
         )
-        return self._like(handle)
+        return self._changed(*outcome)
 
     def add_columns(
         self,
@@ -675,6 +704,7 @@ class Dataset:
         reads: Iterable[str] | None = None,
         schema: ArrowSchema | None = None,
         batch_size: int | None = None,
+        replace: bool = False,
         tag: str | None = None,
         compression: Compression = "fast",
     ) -> Dataset:
@@ -683,11 +713,14 @@ class Dataset:
         The function is given record batches of the columns in `reads`, or of all, with at most
         `batch_size` rows. It returns as many rows of the new columns, as anything that append()
         takes. They are converted to `schema`, or else to the types of its first result.
+
+        With `replace`, a new column takes the place of the one of its name, whose indexes go.
         """
         from pennon._change import add_columns, settings
 
         files = settings(tag, compression)
-        return self._like(add_columns(self._handle, columns, reads, schema, batch_size, files))
+        handle = add_columns(self._handle, columns, reads, schema, batch_size, replace, files)
+        return self._like(handle)
 
     def drop_columns(self, names: str | Iterable[str], *, tag: str | None = None) -> Dataset:
         """Drops columns, or fields such as "owner.name", with the indexes on them."""

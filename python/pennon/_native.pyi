@@ -105,7 +105,7 @@ def compact(
     /,
 ) -> DatasetHandle: ...
 def cleanup(
-    dataset: DatasetHandle, older_than_ns: int | None, dry_run: bool, /
+    dataset: DatasetHandle, older_than_ns: int | None, keep_versions: int | None, dry_run: bool, /
 ) -> list[dict[str, Any]]: ...
 
 # history.c
@@ -237,7 +237,7 @@ def counters(run: RunHandle, /) -> Counters: ...
 # change.c. A stream is a capsule, and `files` is (tag, is_small).
 def delete(
     dataset: DatasetHandle, filter: str | FilterHandle, files: tuple[str | None, bool], /
-) -> DatasetHandle: ...
+) -> tuple[DatasetHandle, tuple[int, int, int]]: ...
 def update(
     dataset: DatasetHandle,
     columns: list[str],
@@ -245,7 +245,7 @@ def update(
     filter: str | FilterHandle | None,
     files: tuple[str | None, bool],
     /,
-) -> DatasetHandle: ...
+) -> tuple[DatasetHandle, tuple[int, int, int]]: ...
 def upsert(
     dataset: DatasetHandle,
     stream: object,
@@ -253,9 +253,11 @@ def upsert(
     update: bool,
     insert: bool,
     delete_missing: bool,
+    update_if: str | None,
+    delete_if: str | None,
     files: tuple[str | None, bool],
     /,
-) -> DatasetHandle: ...
+) -> tuple[DatasetHandle, tuple[int, int, int]]: ...
 def add_columns(
     dataset: DatasetHandle,
     columns: list[str],
@@ -264,6 +266,7 @@ def add_columns(
     function: Callable[[object], object] | None,
     reads: Iterable[str] | None,
     batch_size: int | None,
+    replace: bool,
     files: tuple[str | None, bool],
     /,
 ) -> DatasetHandle: ...

@@ -4,31 +4,21 @@ from __future__ import annotations
 
 import logging
 import os
-import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
-from pennon import _dataset, _native, _pylance
+from pennon import _dataset, _native
 from pennon._dataset import Dataset
 from pennon._errors import InvalidArgumentError, UnsupportedError
 from pennon._expr import Term, filter_of
 from pennon._host_schema import HostSchema, TypeRule, describe, has_unknown_type
 from pennon._query import Query
 from pennon._schema import path_to
+from pennon._types import OpenTable
 
 _log = logging.getLogger("pennon.pushdown")
 
-
-class LanceDataset(Protocol):
-    """A dataset of pylance."""
-
-    @property
-    def uri(self) -> str: ...
-    @property
-    def version(self) -> int: ...
-
-
-TableLike: TypeAlias = str | os.PathLike[str] | Dataset | LanceDataset | None
+TableLike: TypeAlias = str | os.PathLike[str] | Dataset | OpenTable | None
 SourceLike: TypeAlias = TableLike | Query
 
 
@@ -38,15 +28,6 @@ def open_table(table: TableLike, options: Mapping[str, Any]) -> Dataset:
     if isinstance(table, Dataset):
         _refuse_options(given, "a Dataset")
         return table
-    lance = sys.modules.get("lance")
-    if lance is not None and isinstance(table, lance.LanceDataset):
-        _refuse_options(given.keys() - {"schema", "storage_options"}, "a pylance dataset")
-        return _pylance.open_same_version(table, **given)
-    if table is None:
-        return _dataset.open(**given)
-    if not isinstance(table, str | bytes | os.PathLike):
-        expected = "a path, a URI, or a dataset of Pennon or pylance"
-        raise TypeError(f"the source must be {expected}, not {type(table).__name__}")
     return _dataset.open(table, **given)
 
 

@@ -1,4 +1,4 @@
-"""Types for annotations. Only type checkers import this module, since `typing` is slow to load."""
+"""Types for annotations. `import pennon` leaves this module out, since `typing` is slow to load."""
 
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
@@ -34,6 +34,15 @@ Rows: TypeAlias = Iterable[SupportsIndex] | ArrowArray | ArrowStream
 Vectors: TypeAlias = (
     Iterable[SupportsFloat] | Iterable[Iterable[SupportsFloat]] | ArrowArray | ArrowStream
 )
+
+
+class OpenTable(Protocol):
+    """A dataset of pylance or pennon.lance, or a table of LanceDB."""
+
+    @property
+    def uri(self) -> str: ...
+    @property
+    def version(self) -> int: ...
 
 
 class Scannable(Protocol):

@@ -86,6 +86,8 @@ static pennon_status read_upsert(const pennon_upsert *given, pennon_upsert *out,
     if (out->no_update && out->no_insert && !out->delete_missing)
         return pn_invalid(error,
                           "an upsert that neither updates, inserts nor deletes does nothing");
+    if ((out->update_if && out->no_update) || (out->delete_if && !out->delete_missing))
+        return pn_invalid(error, "the upsert has a condition for something that it does not do");
     return check_names(out->keys, out->key_count, "key", error);
 }
 
@@ -113,6 +115,8 @@ static pennon_status read_new_columns(const pennon_new_columns *given, pennon_ne
     PN_TRY(pn_options_read(given, out, sizeof *out, error));
     if (!out->function && (out->reads || out->read_count || out->batch_size))
         return pn_invalid(error, "reads and batch_size go with a function");
+    if (out->replace && out->schema && !out->function)
+        return pn_invalid(error, "replace needs values: SQL or a function");
     if (out->read_count) PN_TRY(check_names(out->reads, out->read_count, "column to read", error));
     if (!out->function && !out->schema)
         return check_assignments(out->assignments, out->assignment_count, error);

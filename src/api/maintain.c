@@ -85,7 +85,7 @@ pennon_status pennon_dataset_cleanup(pennon_dataset *dataset, const pennon_clean
     const pn_branch branch = pn_branch_of(dataset->snapshot);
     pn_inventory removed = {0};
     pennon_status status = pn_cleanup(&branch, has_age ? options.older_than_ns : DEFAULT_AGE_NS,
-                                      options.dry_run != 0, &removed, error);
+                                      options.keep_versions, options.dry_run != 0, &removed, error);
     if (status == PENNON_OK && out) status = list_removed(&removed, out, error);
     if (status == PENNON_OK && summary) {
         const pennon_cleanup_summary totals = summarise(&removed);

@@ -66,6 +66,25 @@ TEST(a_change_counts_its_rows_once_though_it_runs_again) {
     assert_int_equal(close_at_latest(table).rows, 23);
 }
 
+TEST(conditions_narrow_an_upsert_and_a_column_is_replaced) {
+    pennon_dataset *table = create("conditions");
+    pennon_change_counters counted = PENNON_CHANGE_COUNTERS_INIT;
+    const pennon_change_options options = {sizeof options, .counters = &counted};
+    pennon_upsert some = BY_ID;
+    some.update_if = "source.id + target.id < 6";
+    some.delete_if = "id < 12";
+    struct ArrowArrayStream data = numbers("id", 0, 10);
+    assert_ok(pennon_dataset_upsert(table, &data, &some, &options, NULL, &error));
+    assert_int_equal(counted.rows_updated, 3);
+    assert_int_equal(counted.rows_deleted, 2);
+
+    const pennon_new_columns column = {sizeof column, &(pennon_assignment){"next", "id + 1"},
+                                       .assignment_count = 1, .replace = 1};
+    for (int i = 0; i < 2; i++)
+        assert_ok(pennon_dataset_add_columns(table, &column, NULL, NULL, &error));
+    assert_int_equal(close_at_latest(table).rows, ROWS - 2);
+}
+
 static int stop_after_a_file(__attribute__((unused)) void *user,
                              const pennon_change_counters *counters) {
     return counters->bytes > 0;
@@ -131,6 +150,7 @@ TEST(null_arguments_are_refused_and_the_data_is_released) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_change_counts_its_rows_once_though_it_runs_again),
+        cmocka_unit_test(conditions_narrow_an_upsert_and_a_column_is_replaced),
         cmocka_unit_test(a_poll_cancels),
         cmocka_unit_test(a_function_gives_columns_or_fails_the_change),
         cmocka_unit_test(null_arguments_are_refused_and_the_data_is_released),

@@ -152,6 +152,24 @@ def test_a_dropped_column_takes_its_files_and_indexes_along(table):
     assert ds.indexes() == lance.dataset(ds.uri).describe_indices() == []
 
 
+def test_a_replaced_column_keeps_its_place_and_loses_its_files_and_indexes(table):
+    ds = table.add_columns(lambda b: {"s": [{"a": [1]}] * len(b)}).add_columns({"last": "id"})
+    ds = ds.create_index("id", "BTREE").create_index("twice", "BTREE")
+    late = pennon.begin_write(ds.uri, mode="append")
+    part, theirs = late.write(rows(20)), lance.dataset(ds.uri)
+    ds = ds.add_columns({"new": "1", "s": "cast(id as string)", "twice": "-twice"}, replace=True)
+    assert ds.schema.names == ["id", "twice", "s", "last", "new"]
+    assert column(ds, "twice") == [-2 * i for i in LIVE]
+    assert column(ds, "s") == [*map(str, LIVE)]
+    assert data_files(ds) == [3] * 4
+    assert [index["name"] for index in ds.indexes()] == ["id_idx"]
+    with pytest.raises(pennon.ConflictError):  # their values would be lost
+        late.commit([part])
+    with pytest.raises(OSError, match="conflict"):
+        theirs.insert(rows(20))
+    assert column(ds.append(rows(20)).compact(), "twice")[-2:] == [-22, 40]
+
+
 def test_renames_happen_at_once_and_keep_indexes(table):
     ds = table.create_index("id", "BTREE").rename_columns({"id": "twice", "twice": "id"})
     assert column(ds, "twice") == LIVE

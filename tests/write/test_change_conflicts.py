@@ -37,6 +37,10 @@ OURS = {
         lambda t: merging(t).execute(rows(0, 1, 7)),
     ),
     "add values": (lambda t: t.add_columns({"values": "id * 3"}),) * 2,
+    "add in place": (
+        lambda t: t.add_columns({"twice": "cast(twice as int)"}, replace=True),
+        lambda t: t.alter_columns({"path": "twice", "data_type": pa.int32()}),
+    ),
     "add nulls": (lambda t: t.add_columns(NULLS),) * 2,
     "drop": (lambda t: t.drop_columns(["twice"]),) * 2,
     "rename": (

@@ -74,11 +74,30 @@ def test_an_update_sees_the_row_as_it_was(table):
         ({"delete_missing": True}, [(1, -1), (5, -5)]),
         ({"update": False, "delete_missing": True}, [(1, 2), (5, -5)]),
         ({"update": False, "insert": False, "delete_missing": True}, [(1, 2)]),
+        ({"update": "source.twice < target.twice"}, [(0, 0), (2, 4), (1, -1), (5, -5)]),
+        ({"update": "source.twice > 0", "delete_missing": True}, [(1, 2), (5, -5)]),
+        ({"update": "target.id = null", "delete_missing": "id > 0"}, [(0, 0), (1, 2), (5, -5)]),
+        ({"update": "true", "delete_missing": "twice < 3"}, [(2, 4), (1, -1), (5, -5)]),
     ],
 )
 def test_each_rule_of_an_upsert(table, rules, wanted):
     data = [{"twice": -5, "id": 5}, {"twice": -1, "id": 1}]
     assert content(table.delete("id > 2").upsert(data, **rules)) == wanted
+
+
+def test_a_condition_sees_both_rows_in_every_piece(tmp_path):
+    def table_of(ids, step):
+        texts = pa.array([json.dumps({"n": i % step}) for i in ids], pa.json_())
+        sizes = [{"name": str(i), "width": i % step or None} for i in ids]
+        return pa.table({"id": ids, "j": texts, "size": sizes, "step": [step] * len(ids)})
+
+    ids = np.random.default_rng(0).permutation(40_000)[:30_000].tolist()
+    ds = pennon.write(table_of(range(20_000), 7), tmp_path, max_rows_per_file=7000)
+    condition = "source.size.width > target.size.width and json_get_int(source.j, 'n') < 4"
+    ds = ds.upsert(table_of(ids, 5).to_batches(999), update=condition, insert=False)
+    wanted = sorted(i for i in ids if i < 20_000 and 0 < i % 7 < i % 5 < 4)
+    assert sorted(ds.scan(["id"], filter="step = 5").to_arrow()["id"].to_pylist()) == wanted
+    assert ds.count_rows() == 20_000
 
 
 def test_partial_rows_composite_keys_and_nulls(tmp_path):
@@ -294,6 +313,13 @@ INVALID, MISMATCH = pennon.InvalidArgumentError, pennon.SchemaMismatchError
         (lambda ds: ds.delete(None), INVALID, "needs a filter"),
         (lambda ds: ds.delete(" "), INVALID, "filter"),
         (lambda ds: ds.delete("nope = 1"), INVALID, "nope"),
+        (lambda ds: ds.upsert([{"id": 0}], update="source.n > 0"), INVALID, "condition of.*'n'"),
+        (lambda ds: ds.upsert([{"id": 0}], update="id > 0"), INVALID, "source, target"),
+        (lambda ds: ds.upsert([{"id": 0}], update="target.n"), INVALID, "no condition"),
+        (lambda ds: ds.upsert([{"id": 0}], update="_rowid > 0"), INVALID, "_rowid"),
+        (lambda ds: ds.upsert([{"id": 0}], update=""), INVALID, "does not do"),
+        (lambda ds: ds.upsert([{"id": 0}], insert=False, delete_missing="nope"), INVALID, "nope"),
+        (lambda ds: ds.add_columns({"n": "n"}, replace=True), pennon.UnsupportedError, "nullable"),
         (lambda ds: ds.update({}), INVALID, "no column"),
         (lambda ds: ds.update({"nope": "1"}), INVALID, "nope"),
         (lambda ds: ds.update({"s.a": "1"}), INVALID, "whole columns"),

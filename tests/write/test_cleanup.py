@@ -58,6 +58,16 @@ def overwritten(uri, count, **options):
     return table
 
 
+def test_the_newest_versions_stay_on_request(tmp_path):
+    table = overwritten(tmp_path, 5)
+    assert table.cleanup(keep_versions=1)["versions"] == []
+    assert table.cleanup(NOW, keep_versions=9)["versions"] == []
+    assert table.cleanup(NOW, keep_versions=3)["versions"] == [1, 2]
+    assert ids_of(pennon.open(tmp_path, version=3)) == [3]
+    with pytest.raises(pennon.InvalidArgumentError, match="keep_versions"):
+        table.cleanup(NOW, keep_versions=0)
+
+
 def test_it_removes_what_pylance_would(tmp_path):
     ours, theirs = tmp_path / "ours", tmp_path / "theirs"
     table = lance.write_dataset(rows(*range(9)), ours, max_rows_per_file=3)

@@ -181,9 +181,12 @@ static pennon_status read_schema(adder *self, pennon_error *error) {
 
 pennon_status pn_add_columns(pn_change_call *call, const pennon_new_columns *columns,
                              pennon_error *error) {
-    adder self = {.wanted = columns, .writer.call = call};
-    const pn_rerun rerun = {
-        .change.operation = &pn_merge_operation, .skips_ahead = true, .run = run, .user = &self};
+    adder self = {.wanted = columns, .writer = {call, .replaces = columns->replace != 0}};
+    const pn_rerun rerun = {.change.operation =
+                                columns->replace ? &pn_replace_operation : &pn_merge_operation,
+                            .skips_ahead = true,
+                            .run = run,
+                            .user = &self};
     pennon_status status = read_schema(&self, error);
     if (status == PENNON_OK) status = pn_change_call_run(call, rerun, error);
     pn_column_writer_end(&self.writer, status);

@@ -3,6 +3,7 @@
 #include "arrow/convert.h"
 #include "arrow/select.h"
 #include "base/wire/protobuf.h"
+#include "format/message.h"
 #include "storage/location.h"
 #include "table/manifest.h"
 #include "table/schema_message.h"
@@ -101,6 +102,20 @@ pennon_status pn_column_writer_begin(pn_column_writer *self, pennon_error *error
     return PENNON_OK;
 }
 
+static pennon_status check_name(const pn_column_writer *self, const char *name,
+                                pennon_error *error) {
+    const pn_type *table = &self->table->schema.type;
+    const size_t old = pn_child_named(table, name, 0);
+    if (old == SIZE_MAX) return PENNON_OK;
+    if (!self->replaces)
+        return pn_invalid(error, "the table has a column '%s' already; update, replace or drop it",
+                          name);
+    if (table->children[old].nullable) return PENNON_OK;
+    return pn_unsupported(error, PENNON_REASON_TYPE,
+                          "'%s' cannot be replaced, since it is not nullable and new columns are",
+                          name);
+}
+
 pennon_status pn_column_writer_define(pn_column_writer *self, const pn_field *columns,
                                       uint32_t minor, pennon_error *error) {
     const size_t count = columns->type.child_count;
@@ -110,9 +125,7 @@ pennon_status pn_column_writer_define(pn_column_writer *self, const pn_field *co
     for (size_t i = 0; i < count; i++) {
         fields[i] = columns->type.children[i];
         fields[i].nullable = true;
-        if (pn_child_named(&self->table->schema.type, fields[i].name, 0) != SIZE_MAX)
-            return pn_invalid(error, "the table has a column '%s' already; update it, or drop it",
-                              fields[i].name);
+        PN_TRY(check_name(self, fields[i].name, error));
     }
     const pn_field schema = {.name = "",
                              .type = {PN_STRUCT, .child_count = count, .children = fields}};
@@ -206,12 +219,56 @@ pennon_status pn_column_writer_add(pn_column_writer *self, pn_array *values,
     return PENNON_OK;
 }
 
+static bool is_among(const pn_buffer *ids, int32_t id) {
+    for (size_t i = 0; i < ids->size / sizeof id; i++) {
+        if (((const int32_t *)ids->data)[i] == id) return true;
+    }
+    return false;
+}
+
+/* The fields of one column of a schema message, in which a field follows its parent. */
+static void put_column(pn_bytes schema, const pn_field *column, pn_proto_writer *out) {
+    pn_buffer ids = {0};
+    pn_bytes wire;
+    pn_cursor in = pn_cursor_over(schema);
+    for (pn_proto_field field, at[PN_FIELD_PARENT_ID + 1]; pn_message_next(&in, &field, &wire);) {
+        if (field.number != PN_SCHEMA_FIELDS || !pn_proto_fields(field.bytes, at, PN_COUNT(at)))
+            continue;
+        const int32_t id = (int32_t)at[PN_FIELD_ID].value;
+        if (id != column->id && !is_among(&ids, (int32_t)at[PN_FIELD_PARENT_ID].value)) continue;
+        out->is_out_of_memory |= pn_buffer_append(&ids, &id, sizeof id, NULL) != PENNON_OK;
+        pn_proto_put_raw(out, wire);
+    }
+    pn_buffer_release(&ids);
+}
+
+static void put_schema(const pn_column_writer *self, pn_proto_writer *out) {
+    if (!self->replaces) {
+        pn_proto_put_raw(out, self->old_schema);
+        pn_proto_put_raw(out, self->new_schema);
+        return;
+    }
+    const pn_type *old = &self->table->schema.type, *added = &self->spec.table.type;
+    for (size_t i = 0; i < old->child_count; i++) {
+        const size_t successor = pn_child_named(added, old->children[i].name, 0);
+        if (successor == SIZE_MAX) {
+            put_column(self->old_schema, &old->children[i], out);
+        } else {
+            put_column(self->new_schema, &added->children[successor], out);
+        }
+    }
+    for (size_t i = 0; i < added->child_count; i++) {
+        if (pn_child_named(old, added->children[i].name, 0) == SIZE_MAX)
+            put_column(self->new_schema, &added->children[i], out);
+    }
+    pn_put_renumbered(out, self->old_schema, PN_SCHEMA_METADATA, PN_SCHEMA_METADATA);
+}
+
 pennon_status pn_column_writer_commit(pn_column_writer *self, pn_change *change, bool has_values,
                                       pennon_dataset **out, pennon_error *error) {
     pn_added_columns added = {self->first_id, has_values ? self->files : NULL};
     pn_proto_writer schema = {0};
-    pn_proto_put_raw(&schema, self->old_schema);
-    pn_proto_put_raw(&schema, self->new_schema);
+    put_schema(self, &schema);
     change->schema = pn_buffer_bytes(&schema.bytes);
     change->details = &added;
     pennon_status status = pn_proto_check(&schema, error);

@@ -6,9 +6,10 @@
 #include "write/change/call.h"
 #include "write/operations/columns.h"
 
-/* It starts with its call, and the rest zero. It does not move. */
+/* It starts with its first two members, and the rest zero. It does not move. */
 typedef struct pn_column_writer {
     pn_change_call *call;
+    bool replaces; /* a new column may take the place of the one of its name */
     pn_arena arena;
     pn_snapshot *table; /* of the latest run */
     pn_bytes old_schema;

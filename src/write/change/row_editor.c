@@ -1,7 +1,6 @@
 #include "write/change/row_editor.h"
 
 #include "format/sequence.h"
-#include "table/deletions.h"
 #include "table/row_ids.h"
 #include "table/schema_write.h"
 
@@ -48,21 +47,6 @@ pennon_status pn_row_editor_delete(pn_row_editor *self, const uint64_t *addresse
                              error));
         pn_bit_put(lost->bits, (uint32_t)addresses[i], true);
         lost->count++;
-    }
-    return PENNON_OK;
-}
-
-pennon_status pn_row_editor_invert(pn_row_editor *self, pennon_error *error) {
-    for (size_t i = 0; i < self->table->fragment_count; i++) {
-        const pn_fragment *fragment = &self->table->fragments[i];
-        pn_lost_rows *lost;
-        pn_deletions *before;
-        PN_TRY(open_bits(self, fragment, &lost, error));
-        PN_TRY(pn_deletions_load(self->table, fragment, NULL, &before, error));
-        pn_bitmap_invert(lost->bits, fragment->rows);
-        if (before) pn_bitmap_and(lost->bits, before->live, fragment->rows);
-        pn_deletions_release(before);
-        lost->count = pn_fragment_live_rows(fragment) - lost->count;
     }
     return PENNON_OK;
 }

@@ -31,8 +31,6 @@ PN_STATUS pn_row_editor_end(pn_row_editor *self, pennon_status status, pennon_da
 /* Of live rows, each once. */
 PN_STATUS pn_row_editor_delete(pn_row_editor *self, const uint64_t *addresses, size_t count,
                                pennon_error *error);
-/* From here on, the live rows that go are those that did not. */
-PN_STATUS pn_row_editor_invert(pn_row_editor *self, pennon_error *error);
 
 /* `rows` has the table's columns, as pn_fragment_writer_append() takes them. A move deletes the
  * rows from their old place, which is in the range `from` of the arrays of `identity`. */

@@ -3,10 +3,19 @@
  */
 #include "arrow/select.h"
 #include "exec/batch.h"
+#include "expr/expr.h"
+#include "write/change/condition.h"
 #include "write/change/matches.h"
 #include "write/change/row_editor.h"
 
-typedef struct upsert {
+typedef struct upsert upsert;
+
+/* Is given `picks`, rows of the round that lie in the piece. Unless `old` is NULL, its rows from
+ * `first` on are those of the table that they match. */
+typedef pennon_status (*picks_fn)(upsert *self, const uint32_t *picks, size_t count,
+                                  const pn_array *old, size_t first, pennon_error *error);
+
+struct upsert {
     pn_change_call *call;
     pn_input *input; /* NULL once it has been read */
     const pennon_upsert *wanted;
@@ -18,13 +27,18 @@ typedef struct upsert {
     pn_field *keys;
     size_t kept_count;
     pn_field *kept; /* the columns that the source lacks, followed by the editor's identity */
+    pn_update_condition condition;
+    uint8_t **matched; /* to delete the missing: for each fragment a bit for each row, or NULL */
 
     /* Of one round. */
-    pn_key_matches matches;
-    size_t written; /* of the matches */
+    pn_key_matches matches, chosen; /* the latter are those that meet the condition */
+
+    /* Of one pass over some of those. */
+    const uint32_t *next_pick;
+    picks_fn use;
     size_t next_piece, piece_start;
     const pn_array *piece;
-} upsert;
+};
 
 static pennon_status bind(upsert *self, pennon_error *error) {
     pn_row_editor *editor = &self->editor;
@@ -42,7 +56,11 @@ static pennon_status bind(upsert *self, pennon_error *error) {
     }
     pn_copy(self->kept + self->kept_count, editor->identity,
             editor->identity_count * sizeof(pn_field));
-    return PENNON_OK;
+    self->matched = PN_NEW(&editor->arena, uint8_t *, editor->table->fragment_count);
+    if (!self->matched) return pn_out_of_memory(error);
+    if (!self->wanted->update_if) return PENNON_OK;
+    return pn_update_condition_bind(&self->condition, self->wanted->update_if, &self->source.schema,
+                                    &editor->spec.table, &editor->arena, error);
 }
 
 static pennon_status copy_rows(const pn_array *from, pn_rows rows, pn_memory *memory, pn_array *out,
@@ -87,7 +105,6 @@ static pennon_status complete_rows(const upsert *self, pn_rows rows, const pn_ar
     return PENNON_OK;
 }
 
-/* As above, and `picks` are rows of the round that lie in the piece. */
 static pennon_status write_rows(upsert *self, const uint32_t *picks, size_t count,
                                 const pn_array *old, size_t first, pennon_error *error) {
     const pn_rows picked = pn_rows_from((pn_rows){0, count, picks}, self->piece_start);
@@ -101,7 +118,28 @@ static pennon_status write_rows(upsert *self, const uint32_t *picks, size_t coun
     return status;
 }
 
-static void rewind_pieces(upsert *self) {
+static pennon_status choose_rows(upsert *self, const uint32_t *picks, size_t count,
+                                 const pn_array *old, size_t first, pennon_error *error) {
+    const pn_rows picked = pn_rows_from((pn_rows){0, count, picks}, self->piece_start);
+    const pn_address *places = (const pn_address *)self->matches.places.data +
+                               (picks - (const uint32_t *)self->matches.rows.data);
+    pn_array passed;
+    pennon_status status =
+        pn_update_condition_test(&self->condition, self->piece, picked, old, first,
+                                 self->source.rows.memory, &passed, error);
+    for (size_t i = 0; status == PENNON_OK && i < count; i++) {
+        if (!pn_array_is_valid(&passed, i) || !pn_bit(passed.values.data, i)) continue;
+        status = pn_buffer_append(&self->chosen.rows, &picks[i], sizeof *picks, error);
+        if (status == PENNON_OK)
+            status = pn_buffer_append(&self->chosen.places, &places[i], sizeof *places, error);
+        self->chosen.count++;
+    }
+    pn_array_release(&passed);
+    return status;
+}
+
+static void begin_pass(upsert *self, picks_fn use) {
+    self->use = use;
     self->next_piece = self->matches.first_piece;
     self->piece_start = 0;
     self->piece = NULL;
@@ -117,38 +155,50 @@ static pennon_status seek_piece(upsert *self, size_t row, pennon_error *error) {
     return pn_spool_get(pieces, self->next_piece++, &self->piece, error);
 }
 
-/* Writes the rows of the round that `picks` lists in ascending order, at most `most` at a time. */
-static pennon_status write_by_piece(upsert *self, const uint32_t *picks, size_t count, size_t most,
-                                    const pn_array *old, pennon_error *error) {
+/* Uses the rows of the round that `picks` lists in ascending order, at most `most` at a time. */
+static pennon_status use_by_piece(upsert *self, const uint32_t *picks, size_t count, size_t most,
+                                  const pn_array *old, pennon_error *error) {
     for (size_t first = 0, end = 0; first < count; first = end) {
         PN_TRY(seek_piece(self, picks[first], error));
         const size_t length = self->piece->length;
         const size_t limit = pn_min(count, first + pn_min(most, length));
         while (end < limit && picks[end] < self->piece_start + length) end++;
-        PN_TRY(write_rows(self, picks + first, end - first, old, first, error));
+        PN_TRY(self->use(self, picks + first, end - first, old, first, error));
     }
     return PENNON_OK;
 }
 
-static pennon_status update_batch(void *user, pn_array *old, pennon_error *error) {
+static pennon_status use_batch(void *user, pn_array *old, pennon_error *error) {
     upsert *self = user;
-    const uint32_t *picks = (const uint32_t *)self->matches.rows.data + self->written;
-    self->written += old->length;
-    return write_by_piece(self, picks, old->length, old->length, old, error);
+    const uint32_t *picks = self->next_pick;
+    self->next_pick += old->length;
+    return use_by_piece(self, picks, old->length, old->length, old, error);
+}
+
+/* Reads `columns` of the table's rows in `matches`, for `use`. */
+static pennon_status take_matches(upsert *self, const pn_key_matches *matches,
+                                  const pn_field *columns, size_t count, picks_fn use,
+                                  pennon_error *error) {
+    if (matches->count == 0) return PENNON_OK;
+    const pn_table_request request = {self->editor.table, count, .columns = columns};
+    begin_pass(self, use);
+    self->next_pick = (const uint32_t *)matches->rows.data;
+    pn_table_scan take = {0};
+    pennon_status status = pn_table_take_start(
+        &take, &request, (const pn_address *)matches->places.data, matches->count, error);
+    if (status == PENNON_OK) status = pn_table_scan_drain(&take, use_batch, self, error);
+    pn_table_scan_release(&take);
+    return status;
 }
 
 static pennon_status update_matched(upsert *self, pennon_error *error) {
-    if (self->matches.count == 0) return PENNON_OK;
-    const pn_table_request request = {
-        self->editor.table, self->kept_count + self->editor.identity_count, .columns = self->kept};
-    rewind_pieces(self);
-    self->written = 0;
-    pn_table_scan take = {0};
-    pennon_status status = pn_table_take_start(
-        &take, &request, (const pn_address *)self->matches.places.data, self->matches.count, error);
-    if (status == PENNON_OK) status = pn_table_scan_drain(&take, update_batch, self, error);
-    pn_table_scan_release(&take);
-    return status;
+    const size_t tested = self->condition.reads[PN_SIDE_TARGET].count;
+    const pn_field *columns =
+        tested ? self->condition.reads[PN_SIDE_TARGET].fields : self->editor.identity;
+    if (self->condition.computed)
+        PN_TRY(take_matches(self, &self->matches, columns, pn_max(tested, 1), choose_rows, error));
+    return take_matches(self, self->condition.computed ? &self->chosen : &self->matches, self->kept,
+                        self->kept_count + self->editor.identity_count, write_rows, error);
 }
 
 static pennon_status insert_unmatched(upsert *self, pennon_error *error) {
@@ -162,9 +212,9 @@ static pennon_status insert_unmatched(upsert *self, pennon_error *error) {
         if (next == matches->count || matched[next] != row) picks[count++] = (uint32_t)row;
     }
     for (size_t i = 0; i < self->kept_count; i++) null_bytes += pn_field_bytes(&self->kept[i], 0);
-    rewind_pieces(self);
+    begin_pass(self, write_rows);
     const pennon_status status =
-        write_by_piece(self, picks, count, pn_div_up(PN_BATCH_BYTES, null_bytes), NULL, error);
+        use_by_piece(self, picks, count, pn_div_up(PN_BATCH_BYTES, null_bytes), NULL, error);
     pn_free(picks);
     return status;
 }
@@ -172,8 +222,11 @@ static pennon_status insert_unmatched(upsert *self, pennon_error *error) {
 static pennon_status mark_matched(upsert *self, pennon_error *error) {
     const pn_address *places = (const pn_address *)self->matches.places.data;
     for (size_t i = 0; i < self->matches.count; i++) {
-        const uint64_t address = (uint64_t)places[i].fragment->id << 32 | places[i].row;
-        PN_TRY(pn_row_editor_delete(&self->editor, &address, 1, error));
+        const pn_fragment *fragment = places[i].fragment;
+        uint8_t **bits = &self->matched[fragment - self->editor.table->fragments];
+        if (!*bits) *bits = PN_NEW(&self->editor.arena, uint8_t, pn_bitmap_size(fragment->rows));
+        if (!*bits) return pn_out_of_memory(error);
+        pn_bit_put(*bits, places[i].row, true);
     }
     return PENNON_OK;
 }
@@ -182,25 +235,44 @@ static pennon_status run_round(upsert *self, size_t first_piece, pennon_error *e
     const pennon_upsert *wanted = self->wanted;
     PN_TRY(pn_key_matches_find(self->call, &self->source, self->keys, first_piece, &self->matches,
                                error));
-    if (!wanted->no_update) {
-        PN_TRY(update_matched(self, error));
-    } else if (wanted->delete_missing) {
-        PN_TRY(mark_matched(self, error));
-    }
+    if (!wanted->no_update) PN_TRY(update_matched(self, error));
+    if (wanted->delete_missing) PN_TRY(mark_matched(self, error));
     return wanted->no_insert ? PENNON_OK : insert_unmatched(self, error);
 }
 
-/* So far the editor has the rows that match. If those have moved, no row stays. */
-static pennon_status delete_missing(upsert *self, pennon_error *error) {
-    pn_row_editor *editor = &self->editor;
-    uint64_t *deleted = &self->call->counters.rows_deleted;
-    *deleted = editor->table->live_rows;
-    for (size_t i = 0; i < editor->table->fragment_count; i++) {
-        pn_lost_rows *lost = &editor->changes.lost[i];
-        *deleted -= lost->count;
-        if (!self->wanted->no_update) *lost = (pn_lost_rows){0};
+static pennon_status delete_unmatched(void *user, pn_array *batch, pennon_error *error) {
+    upsert *self = user;
+    const pn_snapshot *table = self->editor.table;
+    const uint64_t *addresses = (const uint64_t *)batch->children->values.data;
+    const uint8_t *bits = NULL;
+    size_t first = 0;
+    for (size_t i = 0; i <= batch->length; i++) {
+        if (i < batch->length) {
+            if (i == 0 || addresses[i] >> 32 != addresses[i - 1] >> 32)
+                bits = self->matched[pn_snapshot_fragment(table, addresses[i] >> 32) -
+                                     table->fragments];
+            if (!bits || !pn_bit(bits, (uint32_t)addresses[i])) continue;
+        }
+        self->call->counters.rows_deleted += i - first;
+        PN_TRY(pn_row_editor_delete(&self->editor, addresses + first, i - first, error));
+        first = i + 1;
     }
-    return pn_row_editor_invert(editor, error);
+    return PENNON_OK;
+}
+
+static pennon_status delete_missing(upsert *self, pennon_error *error) {
+    pn_snapshot *table = self->editor.table;
+    const char *sql = self->wanted->delete_if;
+    pennon_expr *parsed = NULL, *filter = NULL;
+    pennon_status status = sql ? pennon_expr_parse(sql, &parsed, error) : PENNON_OK;
+    if (status == PENNON_OK && sql)
+        status = pn_expr_resolve(parsed, &table->schema, &filter, error);
+    const pn_table_request addresses = {table, 1, self->editor.identity, .filter = filter};
+    if (status == PENNON_OK)
+        status = pn_change_call_scan(self->call, &addresses, delete_unmatched, self, error);
+    pennon_expr_close(filter);
+    pennon_expr_close(parsed);
+    return status;
 }
 
 static pennon_status edit(upsert *self, pennon_error *error) {
@@ -212,6 +284,8 @@ static pennon_status edit(upsert *self, pennon_error *error) {
     for (size_t piece = 0; piece < self->source.rows.count; piece = self->matches.end_piece) {
         const pennon_status status = run_round(self, piece, error);
         pn_key_matches_release(&self->matches);
+        pn_key_matches_release(&self->chosen);
+        self->chosen = (pn_key_matches){0};
         PN_TRY(status);
     }
     return self->wanted->delete_missing ? delete_missing(self, error) : PENNON_OK;
@@ -223,6 +297,8 @@ static pennon_status run(void *user, const pn_target *target, pn_change *change,
     upsert *self = user;
     pennon_status status = pn_row_editor_begin(&self->editor, self->call, change, error);
     if (status == PENNON_OK) status = edit(self, error);
+    pn_computed_close(self->condition.computed);
+    self->condition = (pn_update_condition){0};
     return pn_row_editor_end(&self->editor, status, out, error);
 }
 

@@ -24,6 +24,7 @@ typedef struct cleanup {
     const pn_branch *branch;
     pn_inventory *inventory;
     bool is_dry;
+    uint64_t keep_versions;
     int64_t expired_ns, abandoned_ns; /* the latest times that count as old */
     uint64_t latest;                  /* when the files were listed */
     pn_arena arena;
@@ -77,7 +78,7 @@ static pennon_status locate(cleanup *self, const pn_listed_file *file, const cha
  * could begin on it. So they are visited from the newest down. */
 static pennon_status mark_own_versions(cleanup *self, pennon_error *error) {
     int64_t superseded_ns = INT64_MAX, committed_ns = INT64_MAX;
-    uint64_t previous = 0;
+    uint64_t previous = 0, seen = 0;
     for (size_t left = self->inventory->manifest_count; left;) {
         reading some = {self, .count = pn_min(left, READ_AT_ONCE)};
         for (size_t i = 0; i < some.count; i++)
@@ -94,7 +95,9 @@ static pennon_status mark_own_versions(cleanup *self, pennon_error *error) {
                                   pn_location_name(manifest->location).text, manifest->version,
                                   file->version);
             if (file->version != previous) superseded_ns = committed_ns;
-            if (file->version && superseded_ns <= self->expired_ns) file->use = PN_FILE_EXPIRED;
+            seen += file->version && file->version != previous;
+            if (file->version && seen > self->keep_versions && superseded_ns <= self->expired_ns)
+                file->use = PN_FILE_EXPIRED;
             previous = file->version;
             committed_ns = manifest->committed_ns ? manifest->committed_ns : file->modified_ns;
             PN_TRY(mark(self, manifest, file->use, error));
@@ -315,8 +318,8 @@ static void keep_only_garbage(const cleanup *self) {
     }
 }
 
-pennon_status pn_cleanup(const pn_branch *branch, uint64_t older_than_ns, bool is_dry,
-                         pn_inventory *removed, pennon_error *error) {
+pennon_status pn_cleanup(const pn_branch *branch, uint64_t older_than_ns, uint64_t keep_versions,
+                         bool is_dry, pn_inventory *removed, pennon_error *error) {
     PN_TRY(pn_store_check_writable(branch->store, branch->uri, error));
     if (branch->registry)
         return pn_unsupported(
@@ -328,6 +331,7 @@ pennon_status pn_cleanup(const pn_branch *branch, uint64_t older_than_ns, bool i
     cleanup self = {.branch = branch,
                     .inventory = removed,
                     .is_dry = is_dry,
+                    .keep_versions = keep_versions,
                     .expired_ns = now_ns - (int64_t)older_than_ns,
                     .abandoned_ns = now_ns - (int64_t)pn_max(older_than_ns, GRACE_NS)};
     const pennon_status status = clean_up(&self, error);

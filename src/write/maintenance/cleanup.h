@@ -6,7 +6,7 @@
 
 /* Leaves in *removed just the files that it has deleted, or in a dry run would have. The caller
  * releases that, also after a failure. */
-PN_STATUS pn_cleanup(const pn_branch *branch, uint64_t older_than_ns, bool is_dry,
-                     pn_inventory *removed, pennon_error *error);
+PN_STATUS pn_cleanup(const pn_branch *branch, uint64_t older_than_ns, uint64_t keep_versions,
+                     bool is_dry, pn_inventory *removed, pennon_error *error);
 
 #endif

@@ -87,92 +87,11 @@ static bool is_among(const pn_buffer *ids, uint32_t id) {
     return bsearch(&id, ids->data, ids->size / sizeof id, sizeof id, pn_compare_u32) != NULL;
 }
 
-/* Each row of a fragment that gains a file counts as updated. */
-static void put_with_file(const pn_attempt *attempt, const pn_fragment *fragment, pn_bytes message,
-                          const pn_new_file *file, pn_proto_writer *out) {
-    pn_put_all_but(out, message, PN_BIT(PN_FRAGMENT_UPDATED_AT));
-    pn_put_data_file(out, file, attempt->change->minor);
-    if (!attempt->table->has_stable_row_ids) return;
-    const size_t begun = pn_proto_begin(out, PN_FRAGMENT_UPDATED_AT);
-    pn_put_version_run(out, attempt->head->version + 1, fragment->rows);
-    pn_proto_end(out, begun);
-}
-
-/* With files, the head has the base's fragments. */
-static void put_merged_fragments(const pn_attempt *attempt, uint32_t number, pn_proto_writer *out) {
-    const pn_added_columns *added = attempt->change->details;
-    size_t i = 0;
-    pn_cursor in = pn_cursor_over(attempt->head->message);
-    for (pn_proto_field field; pn_proto_next(&in, &field);) {
-        if (field.number != PN_MANIFEST_FRAGMENTS) continue;
-        const size_t begun = pn_proto_begin(out, number);
-        if (added->files && added->files[i]) {
-            put_with_file(attempt, &attempt->table->fragments[i], field.bytes, added->files[i],
-                          out);
-        } else {
-            pn_proto_put_raw(out, field.bytes);
-        }
-        pn_proto_end(out, begun);
-        i++;
-    }
-}
-
-static pennon_status raise_highest_id(pn_bytes schema, pn_manifest_draft *draft,
-                                      pennon_error *error) {
-    pn_buffer ids = {0};
-    const pennon_status status = list_ids(schema, &ids, error);
-    if (status == PENNON_OK)
-        draft->max_field_id = (int32_t)pn_load(pn_buffer_end(&ids) - 4, sizeof(uint32_t));
-    pn_buffer_release(&ids);
-    return status;
-}
-
-/* Rows that were written before a column was dropped can bring its id back. */
-static pennon_status apply_merge(const pn_attempt *attempt, pn_manifest_draft *draft,
-                                 pennon_error *error) {
-    const pn_added_columns *added = attempt->change->details;
-    if (pn_highest_field_id(attempt->table) >= added->first_id)
-        return pn_conflict(error, "another writer has since used the ids of the new columns");
-    PN_TRY(begin_draft(attempt, draft, error));
-    put_merged_fragments(attempt, PN_MANIFEST_FRAGMENTS, &draft->added);
-    return draft->has_max_field_id ? raise_highest_id(attempt->change->schema, draft, error)
-                                   : PENNON_OK;
-}
-
-static void describe_merge(const pn_attempt *attempt, pn_proto_writer *out) {
-    const size_t begun = pn_proto_begin(out, PN_TRANSACTION_MERGE);
-    put_merged_fragments(attempt, PN_MERGE_FRAGMENTS, out);
-    put_schema(out, attempt->change->schema, PN_MERGE_FIELDS, PN_MERGE_SCHEMA_METADATA);
-    pn_proto_put_uint(out, PN_MERGE_PRESERVES_NULLABILITY, true);
-    pn_proto_end(out, begun);
-}
-
 static bool holds_any(const pn_data_file *file, const pn_buffer *ids) {
     for (size_t i = 0; i < file->field_count; i++) {
         if (is_among(ids, (uint32_t)file->field_ids[i])) return true;
     }
     return false;
-}
-
-/* Without the files that hold no field any more. */
-static pennon_status put_projected_fragment(const pn_fragment *fragment, pn_bytes message,
-                                            const pn_buffer *ids, pn_proto_writer *out,
-                                            pennon_error *error) {
-    const size_t begun = pn_proto_begin(out, PN_MANIFEST_FRAGMENTS);
-    size_t seen = 0, kept = 0;
-    pn_bytes wire;
-    pn_cursor in = pn_cursor_over(message);
-    for (pn_proto_field field; pn_message_next(&in, &field, &wire);) {
-        const bool is_file = field.number == PN_FRAGMENT_FILES;
-        if (is_file && !holds_any(&fragment->files[seen++], ids)) continue;
-        kept += is_file;
-        pn_proto_put_raw(out, wire);
-    }
-    pn_proto_end(out, begun);
-    if (kept || !seen) return PENNON_OK;
-    return pn_invalid(error,
-                      "some rows would be left without a stored column, since the others were "
-                      "added as nulls; keep a column, or compact the table first");
 }
 
 static bool is_on_listed_fields(pn_bytes entry, const pn_buffer *ids) {
@@ -197,6 +116,102 @@ static void keep_indexes(pn_manifest_draft *draft, const pn_buffer *ids) {
     pn_buffer_release(&draft->indexes.bytes);
     draft->indexes = kept;
     if (kept.bytes.size == 0) draft->writer_flags &= ~(uint64_t)PN_FLAG_ADDRESS_INDEXES;
+}
+
+static bool replaces(const pn_attempt *attempt) {
+    return attempt->change->operation == &pn_replace_operation;
+}
+
+/* Each row of a fragment that gains a file counts as updated. Files without one of `ids` go. */
+static void put_with_file(const pn_attempt *attempt, const pn_fragment *fragment, pn_bytes message,
+                          const pn_buffer *ids, const pn_new_file *file, pn_proto_writer *out) {
+    const pn_data_file *old = fragment->files;
+    pn_bytes wire;
+    pn_cursor in = pn_cursor_over(message);
+    for (pn_proto_field field; pn_message_next(&in, &field, &wire);) {
+        if (field.number == PN_FRAGMENT_FILES && replaces(attempt) && !holds_any(old++, ids))
+            continue;
+        if (field.number != PN_FRAGMENT_UPDATED_AT) pn_proto_put_raw(out, wire);
+    }
+    pn_put_data_file(out, file, attempt->change->minor);
+    if (!attempt->table->has_stable_row_ids) return;
+    const size_t begun = pn_proto_begin(out, PN_FRAGMENT_UPDATED_AT);
+    pn_put_version_run(out, attempt->head->version + 1, fragment->rows);
+    pn_proto_end(out, begun);
+}
+
+/* With files, the head has the base's fragments. */
+static void put_merged_fragments(const pn_attempt *attempt, uint32_t number, pn_proto_writer *out) {
+    const pn_added_columns *added = attempt->change->details;
+    pn_buffer ids = {0};
+    out->is_out_of_memory |= list_ids(attempt->change->schema, &ids, NULL) != PENNON_OK;
+    size_t i = 0;
+    pn_cursor in = pn_cursor_over(attempt->head->message);
+    for (pn_proto_field field; !out->is_out_of_memory && pn_proto_next(&in, &field);) {
+        if (field.number != PN_MANIFEST_FRAGMENTS) continue;
+        const size_t begun = pn_proto_begin(out, number);
+        if (added->files && added->files[i]) {
+            put_with_file(attempt, &attempt->table->fragments[i], field.bytes, &ids,
+                          added->files[i], out);
+        } else {
+            pn_proto_put_raw(out, field.bytes);
+        }
+        pn_proto_end(out, begun);
+        i++;
+    }
+    pn_buffer_release(&ids);
+}
+
+static pennon_status follow_new_ids(const pn_attempt *attempt, pn_manifest_draft *draft,
+                                    pennon_error *error) {
+    pn_buffer ids = {0};
+    const pennon_status status = list_ids(attempt->change->schema, &ids, error);
+    if (status == PENNON_OK && draft->has_max_field_id)
+        draft->max_field_id = (int32_t)pn_load(pn_buffer_end(&ids) - 4, sizeof(uint32_t));
+    if (status == PENNON_OK && replaces(attempt)) keep_indexes(draft, &ids);
+    pn_buffer_release(&ids);
+    return status;
+}
+
+/* Rows that were written before a column was dropped can bring its id back. */
+static pennon_status apply_merge(const pn_attempt *attempt, pn_manifest_draft *draft,
+                                 pennon_error *error) {
+    const pn_added_columns *added = attempt->change->details;
+    if (pn_highest_field_id(attempt->table) >= added->first_id)
+        return pn_conflict(error, "another writer has since used the ids of the new columns");
+    PN_TRY(begin_draft(attempt, draft, error));
+    put_merged_fragments(attempt, PN_MANIFEST_FRAGMENTS, &draft->added);
+    return follow_new_ids(attempt, draft, error);
+}
+
+static void describe_merge(const pn_attempt *attempt, pn_proto_writer *out) {
+    const size_t begun = pn_proto_begin(out, PN_TRANSACTION_MERGE);
+    put_merged_fragments(attempt, PN_MERGE_FRAGMENTS, out);
+    put_schema(out, attempt->change->schema, PN_MERGE_FIELDS, PN_MERGE_SCHEMA_METADATA);
+    /* Without this, Lance does not commit rows that were written for the former schema. */
+    if (!replaces(attempt)) pn_proto_put_uint(out, PN_MERGE_PRESERVES_NULLABILITY, true);
+    pn_proto_end(out, begun);
+}
+
+/* Without the files that hold no field any more. */
+static pennon_status put_projected_fragment(const pn_fragment *fragment, pn_bytes message,
+                                            const pn_buffer *ids, pn_proto_writer *out,
+                                            pennon_error *error) {
+    const size_t begun = pn_proto_begin(out, PN_MANIFEST_FRAGMENTS);
+    size_t seen = 0, kept = 0;
+    pn_bytes wire;
+    pn_cursor in = pn_cursor_over(message);
+    for (pn_proto_field field; pn_message_next(&in, &field, &wire);) {
+        const bool is_file = field.number == PN_FRAGMENT_FILES;
+        if (is_file && !holds_any(&fragment->files[seen++], ids)) continue;
+        kept += is_file;
+        pn_proto_put_raw(out, wire);
+    }
+    pn_proto_end(out, begun);
+    if (kept || !seen) return PENNON_OK;
+    return pn_invalid(error,
+                      "some rows would be left without a stored column, since the others were "
+                      "added as nulls; keep a column, or compact the table first");
 }
 
 static pennon_status apply_projection(const pn_attempt *attempt, pn_manifest_draft *draft,
@@ -231,10 +246,21 @@ const pn_operation pn_merge_operation = {
     .apply = apply_merge,
 };
 
+/* Not those that name columns in places that we only copy. */
+#define FLAGS_THAT_ALLOW_DROPS (PN_FLAGS_COPIED & ~(PN_FLAG_COVERING_INDEXES | PN_FLAG_CLUSTERING))
+
+const pn_operation pn_replace_operation = {
+    .action = "replace columns of",
+    .writer_flags = FLAGS_THAT_ALLOW_DROPS,
+    .prepare = pn_prepare_for_new_files,
+    .rebase = rebase,
+    .describe = describe_merge,
+    .apply = apply_merge,
+};
+
 const pn_operation pn_project_operation = {
     .action = "drop or rename columns of",
-    /* These name columns in places that we only copy. */
-    .writer_flags = PN_FLAGS_COPIED & ~(PN_FLAG_COVERING_INDEXES | PN_FLAG_CLUSTERING),
+    .writer_flags = FLAGS_THAT_ALLOW_DROPS,
     .rebase = rebase,
     .describe = describe_projection,
     .apply = apply_projection,

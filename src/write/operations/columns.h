@@ -4,9 +4,9 @@
 
 #include "write/commit.h"
 
-/* For both, the change's `schema` is the table's new one. A merge adds columns, and a projection
- * drops or renames some. */
-extern const pn_operation pn_merge_operation, pn_project_operation;
+/* For each, the change's `schema` is the table's new one. A merge adds columns, a projection drops
+ * or renames some, and a replacement is a merge that also drops some. */
+extern const pn_operation pn_merge_operation, pn_project_operation, pn_replace_operation;
 
 /* The details of a merge. */
 typedef struct pn_added_columns {
