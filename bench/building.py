@@ -1,5 +1,5 @@
-"""Building a scalar index. pylance syncs nothing itself, so its time includes syncing what it
-wrote."""
+"""Building a scalar or a text index. pylance syncs nothing itself, so its time includes syncing
+what it wrote."""
 
 from __future__ import annotations
 
@@ -9,63 +9,117 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import lance
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 import pennon
 from bench.appending import sync
+from bench.data import scaled
 from bench.measure import WrongAnswerError
 from bench.report import figure, milliseconds, verdict
 from bench.suite import Block, Line, Setup, Suite
 
-NAME, TITLE = "build-btree", "Build a BTREE on 4 million shuffled keys"
 KEYS = 4_000_000
+PARAGRAPHS = 1_000_000
 TARGET = 2
 
 
-def with_pennon(path: Path) -> None:
-    pennon.open(path).create_index("key", "BTREE")
+def keys(scale: float) -> pa.Array:
+    return pa.array(np.random.default_rng(5).permutation(max(3, round(KEYS * scale))))
 
 
-def with_pylance(path: Path) -> None:
-    lance.dataset(path).create_scalar_index("key", "BTREE")
+def paragraphs(scale: float) -> pa.Array:
+    """Of 23 words on average, whose frequencies follow Zipf's law. One is "needle" alone."""
+    rng = np.random.default_rng(6)
+    letters = rng.integers(ord("a"), ord("z") + 1, (scaled(200_000, scale), 9), dtype=np.uint8)
+    words = pa.array([bytes(word[: 3 + i % 7]).decode() for i, word in enumerate(letters)])
+    ends = np.cumsum([0, *rng.integers(1, 46, scaled(PARAGRAPHS, scale))], dtype=np.int32)
+    ranks = (len(words) ** rng.random(ends[-1])).astype(np.int32) - 1
+    texts = pc.binary_join(pa.ListArray.from_arrays(ends, words.take(ranks)), " ")
+    return pa.concat_arrays([texts, pa.array(["needle"])])
+
+
+@dataclass(frozen=True)
+class Build:
+    title: str
+    values: Callable[[float], pa.Array]
+    type: Any
+    settings: dict[str, Any]
+    request: dict[str, Any]  # to pylance, which must answer it through the index
+    step: str  # of its plan
+    answer: list[Any]
+
+
+BUILDS = {
+    "build-btree": Build(
+        "Build a BTREE on 4 million shuffled keys",
+        keys,
+        "BTREE",
+        {},
+        {"filter": "key < 3"},
+        "ScalarIndexQuery",
+        [0, 1, 2],
+    ),
+    "build-inverted": Build(
+        "Build an INVERTED index on a million generated paragraphs",
+        paragraphs,
+        "INVERTED",
+        {"with_position": True},
+        {"full_text_query": "needle"},
+        "MatchQuery",
+        ["needle"],
+    ),
+}
+
+
+def with_pennon(path: Path, build: Build) -> None:
+    pennon.open(path).create_index("key", build.type, **build.settings)
+
+
+def with_pylance(path: Path, build: Build) -> None:
+    lance.dataset(path).create_scalar_index("key", build.type, **build.settings)
     for folder in "_indices", "_transactions", "_versions":
         for written in *(path / folder).rglob("*"), path / folder:
             sync(written)
 
 
-SIDES: dict[str, Callable[[Path], None]] = {"Pennon": with_pennon, "pylance": with_pylance}
+SIDES = {"Pennon": with_pennon, "pylance": with_pylance}
 
 
-def time_build(model: Path, side: str) -> float:
+def time_build(model: Path, name: str, side: str) -> float:
+    build = BUILDS[name]
     with tempfile.TemporaryDirectory(dir=model.parent) as folder:
         copy = Path(folder, side)
         shutil.copytree(model, copy, copy_function=os.link)
         start = time.perf_counter()
-        SIDES[side](copy)
+        SIDES[side](copy, build)
         seconds = time.perf_counter() - start
-        found = lance.dataset(copy).scanner(filter="key < 3")
-        keys = sorted(found.to_table()["key"].to_pylist())
-        if keys != [0, 1, 2] or "ScalarIndexQuery" not in found.explain_plan():
-            raise WrongAnswerError(f"{NAME}: pylance does not find the rows in the index of {side}")
+        found = lance.dataset(copy).scanner(**build.request)
+        answer = sorted(found.to_table()["key"].to_pylist())
+        if answer != build.answer or build.step not in found.explain_plan():
+            raise WrongAnswerError(f"{name}: pylance does not find the rows in the index of {side}")
     return seconds
 
 
-def build_line(setup: Setup) -> Line:
+def build_line(setup: Setup, name: str) -> Line:
     def write(path: Path) -> None:
-        keys = np.random.default_rng(5).permutation(max(3, round(KEYS * setup.data.scale)))
-        lance.write_dataset(pa.table({"key": keys}), path)
+        lance.write_dataset(pa.table({"key": BUILDS[name].values(setup.data.scale)}), path)
 
-    model = setup.data.written(NAME, write)
-    samples = [{side: time_build(model, side) for side in SIDES} for _ in range(setup.repeats)]
+    model = setup.data.written(name, write)
+    samples = [
+        {side: time_build(model, name, side) for side in SIDES} for _ in range(setup.repeats)
+    ]
     times = {side: statistics.median(sample[side] for sample in samples) for side in SIDES}
     ratio = times["pylance"] / times["Pennon"]
     return {
-        "Row": NAME,
-        "Workload": TITLE,
+        "Row": name,
+        "Workload": BUILDS[name].title,
         **{f"{side} ms": milliseconds(seconds) for side, seconds in times.items()},
         "Ratio": figure(ratio),
         "Target": f"{TARGET:g}",
@@ -73,4 +127,8 @@ def build_line(setup: Setup) -> Line:
     }
 
 
-SUITE = Suite("building", {NAME: TITLE}, lambda setup, _: Block([build_line(setup)]))
+SUITE = Suite(
+    "building",
+    {name: build.title for name, build in BUILDS.items()},
+    lambda setup, names: Block([build_line(setup, name) for name in names]),
+)

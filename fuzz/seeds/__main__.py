@@ -16,6 +16,7 @@ TARGETS = {
     "indexes": indexes.indexes,
     "filter": texts.filters,
     "plan": texts.plans,
+    "analyzer": texts.analyzers,
     "job": texts.jobs,
     "replies": replies.replies,
     "ipc": texts.streams,

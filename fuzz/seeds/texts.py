@@ -63,6 +63,18 @@ def plans() -> Seeds:
     yield "wider", json.dumps({"fields": fields[:1] + fields[2:3]}).encode()
 
 
+def analyzers() -> Seeds:
+    text = "The universities' dying İstanbul cafés, ½ of 'em; generously added книгами 日本語"
+    for name, settings in {
+        "simple": {"lance_tokenizer": "text", "max_token_length": None},
+        "whitespace": {"base_tokenizer": "whitespace", "lower_case": False},
+        "raw": {"base_tokenizer": "raw", "custom_stop_words": ["of"], "max_token_length": 99},
+        "ngram": {"base_tokenizer": "ngram", "min_ngram_length": 2, "prefix_only": False},
+        "russian": {"language": "Russian", "remove_stop_words": False},
+    }.items():
+        yield name, f"{json.dumps(settings)}\n{text}".encode()
+
+
 def jobs() -> Seeds:
     yield "part", (GOLDEN / "job/part.json").read_bytes()
     job = json.loads((GOLDEN / "job/job.json").read_text())

@@ -15,7 +15,7 @@ from pennon._schema import Schema, path_to
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
+    from collections.abc import Iterable, Mapping, Sequence
     from datetime import datetime, timedelta
     from typing import Any
 
@@ -289,18 +289,20 @@ class Dataset:
         *,
         name: str | None = None,
         replace: bool = False,
-        **settings: float | str | None,
+        **settings: float | str | Sequence[str] | None,
     ) -> Dataset:
         """Builds an index on `column`, commits it, and returns the new version.
 
-        `type` and the `settings` have Lance's names, such as "BTREE", or "IVF_PQ" with
+        `type` and the `settings` have Lance's names, such as "BTREE", "INVERTED", or "IVF_PQ" with
         `metric="cosine"`. The name is the column's with "_idx" after it, unless one is given. An
         index of that name is an error, unless `replace` is set.
         """
+        import json
+
         texts = {
-            key: str(value).lower() if isinstance(value, bool) else str(value)
+            key: json.dumps(value) if isinstance(value, bool | list | tuple | None) else str(value)
             for key, value in settings.items()
-            if value is not None
+            if value is not None or key == "max_token_length"  # where None means no limit
         }
         return self._like(_native.create_index(self._handle, column, type, name, replace, texts))
 

@@ -27,7 +27,7 @@ static const struct language {
     {"Norwegian", "no", SAME_BEFORE_11},
     {"Portuguese", "pt", SAME},
     {"Romanian", "ro", SAME_BEFORE_11},
-    {"Russian", "ru", SAME},
+    {"Russian", "ru", SAME_FROM_11},
     {"Spanish", "es", SAME_BEFORE_11},
     {"Swedish", "sv", SAME_BEFORE_11},
     {"Tamil", "ta", SAME_FROM_11},

@@ -237,9 +237,7 @@ class History:
         self.log[-1] += f" {kind}({column})"
         create = lance.LanceDataset.create_index if column == "v" else None
         return (
-            None
-            if (column, kind) in TEXT_INDEXES
-            else lambda t: t.create_index(column, kind, **settings),
+            None if kind == "NGRAM" else lambda t: t.create_index(column, kind, **settings),
             lambda t: (create or lance.LanceDataset.create_scalar_index)(
                 t, column, kind, **settings
             ),

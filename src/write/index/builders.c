@@ -2,13 +2,14 @@
 #include <strings.h>
 
 #include "write/index/scalar/builders.h"
+#include "write/index/text/inverted.h"
 #include "write/index/vector/ivf.h"
 
 static const pn_index_builder *const BUILDERS[] = {
     &pn_btree_builder,       &pn_bitmap_builder,      &pn_label_list_builder,
     &pn_zonemap_builder,     &pn_ivf_flat_builder,    &pn_ivf_pq_builder,
     &pn_ivf_sq_builder,      &pn_ivf_rq_builder,      &pn_ivf_hnsw_flat_builder,
-    &pn_ivf_hnsw_pq_builder, &pn_ivf_hnsw_sq_builder,
+    &pn_ivf_hnsw_pq_builder, &pn_ivf_hnsw_sq_builder, &pn_inverted_builder,
 };
 
 pennon_status pn_index_builder_find(const char *type, const pn_index_builder **out,

@@ -80,6 +80,17 @@ pennon_status pn_index_writer_append(pn_index_writer *self, const pn_array *colu
     return pn_file_writer_append(self->file, &batch, pn_rows_range(0, batch.length), error);
 }
 
+pennon_status pn_index_writer_append_row(pn_index_writer *self, const pn_bytes *values,
+                                         pennon_error *error) {
+    pn_array row;
+    pennon_status status = pn_array_init(&row, &self->schema.type, NULL, error);
+    for (size_t i = 0; status == PENNON_OK && i < row.child_count; i++)
+        status = pn_array_append_value(&row.children[i], values[i].data, values[i].size, error);
+    if (status == PENNON_OK) status = pn_index_writer_append(self, row.children, error);
+    pn_array_release(&row);
+    return status;
+}
+
 pennon_status pn_index_writer_add_buffer(pn_index_writer *self, pn_bytes content, uint32_t *number,
                                          pennon_error *error) {
     uint32_t unwanted;

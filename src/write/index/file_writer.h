@@ -16,6 +16,9 @@ void pn_index_writer_close(pn_index_writer *self);
 /* Copies all rows of an array for each column. The arrays are of one length. */
 PN_STATUS pn_index_writer_append(pn_index_writer *self, const pn_array *columns,
                                  pennon_error *error);
+/* One row of columns that are not nested, from the bytes of each one's value. */
+PN_STATUS pn_index_writer_append_row(pn_index_writer *self, const pn_bytes *values,
+                                     pennon_error *error);
 
 /* At any time before the end. Global buffers are numbered from 1 on, in the order of these calls;
  * `number` may be NULL. */

@@ -1,5 +1,5 @@
-/* Lance's INVERTED and NGRAM indexes after a compaction. Pennon does not build them, but their
- * addresses can be replaced without understanding the rest. */
+/* INVERTED and NGRAM indexes after a compaction. Their addresses are replaced, and no text is read,
+ * so this serves every analyzer. */
 #ifndef PN_WRITE_INDEX_TEXT_REMAP_H
 #define PN_WRITE_INDEX_TEXT_REMAP_H
 

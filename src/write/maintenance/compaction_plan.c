@@ -22,7 +22,7 @@ pennon_status pn_segment_find_fate(const pn_snapshot *table, const pn_index_list
         is_text ? pn_text_segment_stores_ids(table, index, segment)
                 : segment->stores_ids && !(segment->kind == PN_INDEX_VECTOR && segment->obstacle);
     if (stores_ids) *out = PN_SEGMENT_SWAPPED;
-    if (stores_ids && !segment->doubts) return PENNON_OK;
+    if (stores_ids && (is_text || !segment->doubts)) return PENNON_OK;
     const pennon_status status =
         is_text ? pn_text_segment_check(table, index, segment, error)
                 : pn_segment_check_mergeable(table, list, index, segment, error);
