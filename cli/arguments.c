@@ -127,7 +127,8 @@ arguments arguments_parse(const command *chosen, char **words, size_t count) {
         wrong_call("%s needs a %s, as in: pennon %s %s", chosen->name, chosen->operand,
                    chosen->name, chosen->example);
     if (chosen->groups & GROUP_NAME && !given.name)
-        wrong_call("%s needs a NAME, as in: pennon %s %s", chosen->name, chosen->name,
+        wrong_call("%s needs %s, as in: pennon %s %s", chosen->name,
+                   chosen->groups & GROUP_SEARCH ? "WORDS" : "a NAME", chosen->name,
                    chosen->example);
     return given;
 }

@@ -11,6 +11,7 @@ enum {
     GROUP_WINDOW = 1 << 2,
     GROUP_TAKE = 1 << 3,
     GROUP_NEAREST = 1 << 4,
+    GROUP_SEARCH = 1 << 23,
     GROUP_PLAN = 1 << 5,
     GROUP_RUN = 1 << 6,
     GROUP_SCHEMA = 1 << 7,
@@ -62,6 +63,12 @@ enum {
     X(REFINE_FACTOR, NEAREST, "--refine-factor", "N", "refine", "Rescore k times N candidates (default: as needed)") \
     X(EF, NEAREST, "--ef", "N", "ef-search", "Keep N candidates in view in an HNSW graph") \
     X(NO_RESCORE, NEAREST, "--no-rescore", NULL, "", "Return the index's estimates as the distances") \
+    X(SEARCH_COLUMN, SEARCH, "--column", "NAME", "text-column in", "The column to search (default: those with an index)") \
+    X(SEARCH_K, SEARCH, "-k", "N", "limit top top-k n", "How many rows (default 10)") \
+    X(SEARCH_OFFSET, SEARCH, "--offset", "N", "skip", "Skip the best N rows") \
+    X(SEARCH_PREFILTER, SEARCH, "--prefilter", "SQL", "filter where", "Search only the rows for which SQL is true") \
+    X(SEARCH_POSTFILTER, SEARCH, "--postfilter", "SQL", "filter where", "Keep only those of the k results for which SQL is true") \
+    X(STRUCTURED, SEARCH, "--structured", NULL, "fuzzy fuzziness slop operator", "WORDS is a query in JSON, such as a fuzzy match") \
     X(COLUMNS, SHAPE, "--columns", "A,B", "c cols select fields", "Columns, fields (a.b), _rowid, or * for all") \
     X(COMPUTE, VALUES, "--compute", "NAME=SQL", "expr with-column", "One more column, such as \"total = price * 2\"; may be repeated") \
     X(BLOBS, VALUES, "--blobs", "FORM", "blob-handling", "descriptions (the default), or bytes for the blobs themselves") \

@@ -48,6 +48,9 @@ static void print_stats(pennon_counters counters, double seconds) {
     if (counters.partitions_probed)
         put_format(&lines, "partitions     %" PRIu64 "\ncodes scored   %" PRIu64 "\n",
                    counters.partitions_probed, counters.codes_scored);
+    if (counters.blocks_scored || counters.blocks_skipped)
+        put_format(&lines, "blocks scored  %" PRIu64 "\nblocks skipped %" PRIu64 "\n",
+                   counters.blocks_scored, counters.blocks_skipped);
     write_stderr(text_span(&lines));
     text_release(&lines);
 }

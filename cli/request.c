@@ -200,12 +200,30 @@ static pennon_plan *plan_nearest(const request *r) {
     return plan;
 }
 
+static pennon_plan *plan_search(const request *r) {
+    const char *const *values = r->given->values;
+    pennon_search_options options = SHARED_FIELDS(pennon_search_options, r);
+    *(values[OPTION_STRUCTURED] ? &options.text_query_json : &options.full_text_query) =
+        r->given->name;
+    options.text_column = values[OPTION_SEARCH_COLUMN];
+    options.k = number_option(r->given, OPTION_SEARCH_K, 1);
+    options.offset = number_option(r->given, OPTION_SEARCH_OFFSET, 0);
+    options.prefilter = values[OPTION_SEARCH_PREFILTER];
+    options.postfilter = values[OPTION_SEARCH_POSTFILTER];
+
+    pennon_error error;
+    pennon_plan *plan;
+    require(pennon_plan_search(r->table, &options, &plan, &error), &error);
+    return plan;
+}
+
 static const struct request_kind {
     const char *name;
     unsigned groups;
     pennon_plan *(*plan)(const request *r);
 } kinds[] = {{"scan", GROUP_FILTER | GROUP_WINDOW, plan_scan},
              {"take", GROUP_TAKE, plan_take},
+             {"text search", GROUP_SEARCH, plan_search},
              {"search", GROUP_NEAREST, plan_nearest}};
 
 /* The first option given from `groups`, or NULL. */

@@ -150,6 +150,17 @@ static void search(pennon_dataset *dataset, const char *request) {
     }
 }
 
+static void search_text(pennon_dataset *dataset, const char *json) {
+    pennon_search_options ways[] = {{.k = 2}, {.k = UINT64_MAX, .prefilter = "_rowaddr % 4 != 1"}};
+    for (pennon_search_options *way = ways; way < ways + PN_COUNT(ways); way++) {
+        way->struct_size = sizeof *way;
+        way->text_query_json = json;
+        pennon_error error;
+        pennon_plan *plan = NULL;
+        run_if_made(pennon_plan_search(dataset, way, &plan, &error), &plan, &error);
+    }
+}
+
 static void read_as_asked(pennon_dataset *dataset, pn_bytes script) {
     for (line next; next_line(&script, &next);) {
         const char *rest = pn_without_prefix(next.text, "filter ");
@@ -158,6 +169,8 @@ static void read_as_asked(pennon_dataset *dataset, pn_bytes script) {
         if (rest) scan(dataset, (pennon_scan_options){.columns = &rest, .column_count = 1});
         rest = pn_without_prefix(next.text, "blob ");
         if (rest) read_blobs(dataset, rest);
+        rest = pn_without_prefix(next.text, "text ");
+        if (rest) search_text(dataset, rest);
         rest = pn_without_prefix(next.text, "nearest ");
         if (rest) search(dataset, rest);
     }

@@ -20,6 +20,7 @@ enum {
  *   filter SQL
  *   column NAME
  *   blob NAME
+ *   text JSON
  *   nearest DIMENSION NAME */
 void read_table(pn_bytes input, unsigned ways, bool trusts_sizes);
 

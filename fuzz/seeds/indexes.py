@@ -92,6 +92,23 @@ def moved_on() -> Seeds:
             yield name, pack(table_files(path), f"nearest {DIMENSION} v", "filter c = 70")
 
 
+def inverted() -> Seeds:
+    reads = [
+        'text {"kind": "match", "text": "w0 wx3"}',
+        'text {"kind": "match", "text": "wx w1", "fuzziness": 1, "operator": "and"}',
+        'text {"kind": "phrase", "text": "w1 w0", "column": "text", "slop": 1}',
+    ]
+    for path in sorted(ROOT.glob("tests/data/text/*.lance")):
+        yield f"inverted-{path.stem}", pack(table_files(path), *reads)
+    rows = pa.table({"text": ["w1 w0 " * (1 + i % 3) + f"wx{i % 5}" for i in range(270)]})
+    for size, version in ((128, 2), (256, 3)):
+        with new_table() as path:
+            lance.write_dataset(rows, path).create_scalar_index(
+                "text", "INVERTED", with_position=True, block_size=size, format_version=version
+            )
+            yield f"inverted-{size}", pack(table_files(path), *reads)
+
+
 def of_old_releases() -> Seeds:
     for path in sorted(ROOT.glob("tests/data/indexes/*.lance")):
         yield path.stem, pack(table_files(path), *OLD_READS)
@@ -101,4 +118,5 @@ def indexes() -> Seeds:
     yield from of_old_releases()
     yield from scalar()
     yield from vector()
+    yield from inverted()
     yield from moved_on()

@@ -1,4 +1,4 @@
-/* Scalar and vector indexes: their files, and the manifest's list of them. */
+/* Scalar, vector and text indexes: their files, and the manifest's list of them. */
 #include "harness/mutate.h"
 #include "harness/read.h"
 

@@ -45,12 +45,13 @@ typedef struct pennon_scan_options {
     uint64_t offset;
     uint64_t limit;
     uint64_t has_limit;
-    /* Always refused, with PENNON_REASON_FULL_TEXT_SEARCH, so that no host drops it unseen. */
+    /* Makes it pennon_plan_search(), with the filter as its prefilter and the limit as its k. */
     const char *full_text_query;
     /* Not 0: test every row, even where a scalar index could say which. The rows are the same. */
     uint64_t no_index;
     const char *const *values;
     uint64_t blobs;
+    const char *text_query_json; /* instead of `full_text_query` */
 } pennon_scan_options;
 #define PENNON_SCAN_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_scan_options) }
@@ -125,6 +126,37 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_plan_nearest(pennon_dataset *da
                                                               const pennon_nearest_options *options,
                                                               pennon_plan **out,
                                                               pennon_error *error);
+
+/* Full-text search. The columns are followed by _score (float32), which is BM25. Rows sort by it,
+ * falling, then by row id. Rows that no INVERTED index has are scanned. */
+typedef struct pennon_search_options {
+    uint64_t struct_size;
+    const char *const *columns;
+    uint64_t column_count;
+    const struct ArrowSchema *schema;
+    uint64_t batch_size;
+    const char *full_text_query; /* words, of which any may match; in double quotes, a phrase */
+    const char *text_query_json; /* or else a query as docs/text.md gives it */
+    /* For the parts of the query that name none. NULL: those that have an INVERTED index; without
+     * any, the table's only column of strings. */
+    const char *text_column;
+    uint64_t k;            /* 0: 10. UINT64_MAX: every row that matches */
+    uint64_t offset;       /* rows of the ranking to skip before those */
+    const char *prefilter; /* narrows the candidates, but changes no score */
+    const pennon_expr *prefilter_expr;
+    const char *postfilter; /* runs on the k results, and may name _score */
+    const pennon_expr *postfilter_expr;
+    uint64_t no_index; /* not 0: the prefilter uses no scalar index */
+} pennon_search_options;
+#define PENNON_SEARCH_OPTIONS_INIT \
+    { .struct_size = sizeof(pennon_search_options) }
+
+/* The plan's JSON holds the statistics of the scores. Asking for it, or for the scan id, first
+ * counts them, which reads the rows that no index has. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_search(pennon_dataset *dataset,
+                                                             const pennon_search_options *options,
+                                                             pennon_plan **out,
+                                                             pennon_error *error);
 
 /* The result is one row, with a column for each value. */
 typedef struct pennon_aggregate_options {

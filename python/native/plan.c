@@ -12,6 +12,14 @@ PyObject *py_adopt_plan(const py_planned *made) {
     return capsule;
 }
 
+/* From the pair that pennon.text._arguments() makes. */
+static bool read_text_query(PyObject *pair, const char *name, const char **words,
+                            const char **json) {
+    PyObject *first, *second;
+    return PyArg_UnpackTuple(pair, name, 2, 2, &first, &second) &&
+           py_read_text(first, name, words) && py_read_text(second, name, json);
+}
+
 static PyObject *plan_scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *tuple, *filter, *limit, *offset, *full_text, *use_index;
     if (!PyArg_UnpackTuple(arguments, "scan", 6, 6, &tuple, &filter, &limit, &offset, &full_text,
@@ -26,7 +34,8 @@ static PyObject *plan_scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
         py_read_filter(filter, "filter", &options.filter, &options.filter_expr) &&
         py_read_count(limit, "limit", 0, &options.limit) &&
         py_read_count(offset, "offset", 0, &options.offset) &&
-        py_read_text(full_text, "full_text_query", &options.full_text_query)) {
+        read_text_query(full_text, "full_text_query", &options.full_text_query,
+                        &options.text_query_json)) {
         SET_REQUEST(options, common);
         SET_VALUES(options, common);
         py_planned made;
@@ -109,6 +118,32 @@ static PyObject *plan_nearest(PyObject *Py_UNUSED(module), PyObject *arguments) 
         result = py_adopt_plan(&made);
     }
     py_numbers_release(&vectors);
+    py_request_release(&common);
+    return result;
+}
+
+static PyObject *plan_search(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *tuple, *text, *column, *k, *offset, *prefilter, *postfilter;
+    if (!PyArg_UnpackTuple(arguments, "search", 7, 7, &tuple, &text, &column, &k, &offset,
+                           &prefilter, &postfilter))
+        return NULL;
+    pennon_search_options options = PENNON_SEARCH_OPTIONS_INIT;
+    py_request common = {0};
+    PyObject *result = NULL;
+    if (py_read_request(tuple, &common) &&
+        read_text_query(text, "text", &options.full_text_query, &options.text_query_json) &&
+        py_read_text(column, "column", &options.text_column) &&
+        py_read_count(k, "k", 1, &options.k) &&
+        py_read_count(offset, "offset", 0, &options.offset) &&
+        py_read_filter(prefilter, "prefilter", &options.prefilter, &options.prefilter_expr) &&
+        py_read_filter(postfilter, "postfilter", &options.postfilter, &options.postfilter_expr)) {
+        SET_REQUEST(options, common);
+        if (k == Py_None) options.k = UINT64_MAX;
+        py_planned made;
+        WITHOUT_GIL(made.status =
+                        pennon_plan_search(common.dataset, &options, &made.plan, &made.error));
+        result = py_adopt_plan(&made);
+    }
     py_request_release(&common);
     return result;
 }
@@ -307,6 +342,7 @@ PyMethodDef py_plan_functions[] = {
     {"plan_scan", plan_scan, METH_VARARGS, NULL},
     {"plan_take", plan_take, METH_VARARGS, NULL},
     {"plan_nearest", plan_nearest, METH_VARARGS, NULL},
+    {"plan_search", plan_search, METH_VARARGS, NULL},
     {"plan_aggregate", plan_aggregate, METH_VARARGS, NULL},
     {"read_vectors", read_vectors, METH_O, NULL},
     {"narrow", narrow, METH_VARARGS, NULL},

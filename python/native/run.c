@@ -300,9 +300,10 @@ static PyObject *counters(PyObject *Py_UNUSED(module), PyObject *capsule) {
     pennon_counters values = PENNON_COUNTERS_INIT;
     pennon_stream_counters(self->handle, &values);
 #define COUNTER(name) #name, (unsigned long long)values.name
-    return Py_BuildValue("{sKsKsKsKsKsKsKsK}", COUNTER(bytes_read), COUNTER(requests),
+    return Py_BuildValue("{sKsKsKsKsKsKsKsKsKsK}", COUNTER(bytes_read), COUNTER(requests),
                          COUNTER(rows_decoded), COUNTER(rows_returned), COUNTER(rows_scanned),
-                         COUNTER(rows_to_scan), COUNTER(partitions_probed), COUNTER(codes_scored));
+                         COUNTER(rows_to_scan), COUNTER(partitions_probed), COUNTER(codes_scored),
+                         COUNTER(blocks_scored), COUNTER(blocks_skipped));
 #undef COUNTER
 }
 

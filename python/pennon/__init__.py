@@ -67,11 +67,12 @@ if TYPE_CHECKING:
     from pennon import feast as feast
     from pennon import polars as polars
     from pennon import spark as spark
+    from pennon import text as text
 else:
 
     def __getattr__(name: str) -> object:
         """Imports the module for a host engine on its first use."""
-        if name not in ("datafusion", "duckdb", "feast", "polars", "spark"):
+        if name not in ("datafusion", "duckdb", "feast", "polars", "spark", "text"):
             raise AttributeError(f"module 'pennon' has no attribute {name!r}")
         return __import__(f"pennon.{name}", fromlist=["*"])
 

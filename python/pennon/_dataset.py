@@ -39,6 +39,7 @@ if TYPE_CHECKING:
         Vectors,
         Version,
     )
+    from pennon.text import TextQuery
 
 
 def open(
@@ -102,6 +103,14 @@ def uri_or_table_id(
     if uri is None and catalog is not None and table is not None:
         return (*levels_of(namespace), table)
     raise TypeError(f"{call}() needs either a uri, or a catalog and a table")
+
+
+def _text_arguments(query: str | TextQuery | None) -> tuple[str | None, str | None]:
+    if query is None or isinstance(query, str):
+        return query, None
+    from pennon.text import _arguments  # only now, since it imports json
+
+    return _arguments(query)
 
 
 class Dataset:
@@ -389,7 +398,7 @@ class Dataset:
         use_index: bool = True,
         batch_size: int | None = None,
         schema: ArrowSchema | None = None,
-        full_text_query: str | None = None,
+        full_text_query: str | TextQuery | None = None,
     ) -> Query:
         """The rows in table order: first the SQL `filter` applies, then `offset`, then `limit`.
 
@@ -397,11 +406,12 @@ class Dataset:
         blob column gives its values, and not where they lie.
 
         Scalar indexes speed the filter up unless `use_index` is false; the rows are the same. A
-        `full_text_query` is refused with UnsupportedError.
+        `full_text_query` makes it a search(), with `filter` as the prefilter and `limit` as k.
         """
         request = self._request(columns, schema, batch_size, blobs)
+        text = _text_arguments(full_text_query)
         plan = _native.plan_scan(
-            request, self._filter(filter), limit, offset, full_text_query, bool(use_index)
+            request, self._filter(filter), limit, offset, text, bool(use_index)
         )
         return Query(plan)
 
@@ -524,6 +534,30 @@ class Dataset:
                 tuning,
             )
         )
+
+    def search(
+        self,
+        text: str | TextQuery,
+        k: int | None = 10,
+        *,
+        column: str | None = None,
+        prefilter: Filter | None = None,
+        postfilter: str | None = None,
+        columns: Iterable[str] | None = None,
+        offset: int | None = None,
+        batch_size: int | None = None,
+        schema: ArrowSchema | None = None,
+    ) -> Query:
+        """The `k` rows that match `text` best, with their BM25 `_score` as a last column.
+
+        `text` is words, of which any may match; a phrase in double quotes; or a query from
+        pennon.text. It is looked for in `column`, by default in those with an INVERTED index. Rows
+        that no index has are scanned. `k=None` returns every match, and `offset` skips the best.
+        `prefilter` narrows the candidates, and `postfilter` runs on the k results.
+        """
+        request = (self._handle, columns, schema, batch_size)
+        query, among = _text_arguments(text), self._filter(prefilter, "prefilter")
+        return Query(_native.plan_search(request, query, column, k, offset, among, postfilter))
 
     def aggregate(
         self, values: Iterable[str], filter: str | None = None, *, use_index: bool = True

@@ -40,7 +40,7 @@ class SchemaMismatchError(Error):
 class UnsupportedError(Error):
     """The request is valid, but needs another reader.
 
-    `reason` is a stable code, such as "file_version" or "full_text_search".
+    `reason` is a stable code, such as "file_version" or "filter".
     """
 
     __module__ = "pennon"

@@ -152,7 +152,7 @@ def plan_scan(
     filter: str | FilterHandle | None,
     limit: int | None,
     offset: int,
-    full_text_query: str | None,
+    full_text_query: tuple[str | None, str | None],
     use_index: bool,
     /,
 ) -> PlanHandle: ...
@@ -167,6 +167,16 @@ def plan_nearest(
     postfilter: str | None,
     full_text_query: str | None,
     tuning: tuple[bool, int | None, int | None, int | None, bool, tuple[float | None, ...]],
+    /,
+) -> PlanHandle: ...
+def plan_search(
+    request: _Request,
+    text: tuple[str | None, str | None],
+    column: str | None,
+    k: int | None,
+    offset: int | None,
+    prefilter: str | FilterHandle | None,
+    postfilter: str | FilterHandle | None,
     /,
 ) -> PlanHandle: ...
 def read_vectors(query: Vectors, /) -> tuple[bytes, int]:

@@ -122,3 +122,5 @@ class Counters(TypedDict):
     rows_to_scan: int
     partitions_probed: int
     codes_scored: int
+    blocks_scored: int
+    blocks_skipped: int

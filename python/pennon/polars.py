@@ -27,8 +27,9 @@ if TYPE_CHECKING:
 
     from pennon._dataset import Dataset
     from pennon._types import Vectors
+    from pennon.text import TextQuery
 
-__all__ = ["scan_lance", "scan_nearest", "sink_lance"]
+__all__ = ["scan_lance", "scan_nearest", "scan_search", "sink_lance"]
 
 _NEWEST_MAJOR = 2  # in a later one, an expression of the same form may mean something else
 _SEARCH_OPTIONS = ("columns", "distance_range", "nprobes", "refine_factor", "ef", "rescore")
@@ -74,6 +75,26 @@ def scan_nearest(
     dataset = open_table(source, options)
     search |= {"metric": metric, "prefilter": prefilter, "use_index": use_index}
     return scan_lance(dataset.nearest(vector_column, query, k, **search))
+
+
+def scan_search(
+    source: TableLike = None,
+    text: str | TextQuery | None = None,
+    k: int | None = 10,
+    *,
+    prefilter: str | pl.Expr | None = None,
+    **options: Any,
+) -> pl.LazyFrame:
+    """The `k` rows that match `text` best, best first, with their `_score`.
+
+    `prefilter`, filter() and head() are as for scan_nearest(). `options` are those of
+    pennon.open(), and these of Dataset.search(): `column`, `columns` and `offset`.
+    """
+    if text is None:
+        raise TypeError("scan_search() needs the text to search for")
+    search = {key: options.pop(key) for key in ("column", "columns", "offset") if key in options}
+    dataset = open_table(source, options)
+    return scan_lance(dataset.search(text, k, prefilter=prefilter, **search))
 
 
 def sink_lance(

@@ -2,6 +2,7 @@
 
 #include "index/scalar/agreement.h"
 #include "index/scalar/index_lookup.h"
+#include "index/text/segment.h"
 #include "index/vector/choice.h"
 #include "table/column_path.h"
 
@@ -57,7 +58,11 @@ static pennon_status inspect_entries(const pn_snapshot *snapshot, const pn_index
     pn_workspace work;
     pn_workspace_init(&work, snapshot->context->memory);
     pennon_error failure;
-    pennon_status status = pn_segment_vet(snapshot, list, index, segment, &work, &failure);
+    pn_text_outline *outline = NULL;
+    pennon_status status = segment->kind == PN_INDEX_INVERTED
+                               ? pn_text_outline_load(snapshot, segment, &work, &outline, &failure)
+                               : pn_segment_vet(snapshot, list, index, segment, &work, &failure);
+    pn_cached_release((pn_cached *)outline);
     pn_workspace_release(&work);
     if (pn_is_index_trouble(status)) return keep_text(arena, failure.message, problem, error);
     return status == PENNON_OK ? status : pn_fail(error, status, "%s", failure.message);
@@ -76,7 +81,7 @@ pennon_status pn_index_summarise(const pn_snapshot *snapshot, const pn_index_lis
         /* An index that was never trained has no files. */
         if (segment->covered_rows && pn_may_be_vector_index(snapshot, index, segment)) {
             PN_TRY(inspect_model(snapshot, index, segment, arena, out, &problem, error));
-        } else if (segment->covered_rows && !problem && segment->kind != PN_INDEX_INVERTED) {
+        } else if (segment->covered_rows && !problem) {
             PN_TRY(inspect_entries(snapshot, list, index, segment, arena, &problem, error));
         }
         out->rows += segment->covered_rows;

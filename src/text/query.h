@@ -4,6 +4,7 @@
 #define PN_TEXT_QUERY_H
 
 #include "base/wire/json.h"
+#include "text/fuzzy.h"
 
 typedef enum pn_text_query_kind {
     PN_TEXT_MATCH,
@@ -12,8 +13,6 @@ typedef enum pn_text_query_kind {
     PN_TEXT_BOOST,       /* clauses: the positive query, and the negative one */
     PN_TEXT_MULTI_MATCH, /* clauses: a row gets the largest of their scores */
 } pn_text_query_kind;
-
-#define PN_AUTO_FUZZINESS UINT32_MAX
 
 typedef struct pn_text_query {
     pn_text_query_kind kind;

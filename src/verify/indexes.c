@@ -1,6 +1,7 @@
 #include "verify/indexes.h"
 
 #include "index/scalar/agreement.h"
+#include "index/text/segment.h"
 #include "index/vector/partition.h"
 
 enum { ROWS_PER_READ = 4096, BYTES_PER_READ = 16 << 20, MOST_FILES = 2 };
@@ -92,12 +93,40 @@ static pennon_status compare_entries(const pn_index_audit *audit, const pn_index
     return pn_corrupt(error, PN_DISAGREEMENT);
 }
 
+static pennon_status load_postings(const pn_index_audit *audit, const pn_text_segment *source,
+                                   const pn_text_partition *partition, pennon_error *error) {
+    pn_postings_request request = {partition, 0, 1, source->outline->settings.with_position};
+    for (; request.token < partition->tokens.count; request.token++) {
+        pn_postings *postings;
+        PN_TRY(pn_postings_load(source, &request, audit->work, &postings, error));
+        pn_cached_release(&postings->cached);
+        PN_TRY(audit->advance(audit->user, 0, error));
+    }
+    return PENNON_OK;
+}
+
+static pennon_status audit_text(const pn_index_audit *audit, const pn_index_list *list,
+                                const pn_segment *segment, pennon_error *error) {
+    pennon_error finding;
+    pn_text_segment source = {audit->snapshot, list, .segment = segment};
+    pn_text_contents *contents = NULL;
+    pennon_status status =
+        pn_text_outline_load(audit->snapshot, segment, audit->work, &source.outline, &finding);
+    if (status == PENNON_OK)
+        status = pn_text_contents_load(&source, audit->work, &contents, &finding);
+    for (size_t i = 0; status == PENNON_OK && i < contents->partition_count; i++)
+        status = load_postings(audit, &source, &contents->partitions[i], &finding);
+    pn_cached_release((pn_cached *)contents);
+    pn_cached_release((pn_cached *)source.outline);
+    return judge(audit, segment->directory, NULL, status, &finding, error);
+}
+
 /* After one bad file the next is not tried: a layout that we do not read may have other files. */
 static pennon_status audit_segment(const pn_index_audit *audit, const pn_index_list *list,
                                    const pn_index *index, const pn_segment *segment,
                                    pennon_error *error) {
     pennon_error finding;
-    if (segment->kind == PN_INDEX_INVERTED) return PENNON_OK;
+    if (segment->kind == PN_INDEX_INVERTED) return audit_text(audit, list, segment, error);
     const char *const *names = FILES[segment->kind];
     for (size_t i = 0; i < MOST_FILES && names[i]; i++) {
         pennon_status status = decode_file(audit, segment, names[i], &finding);

@@ -17,7 +17,18 @@ from support.compare import assert_tables_equal
 from support.tables import write_table
 
 COMMANDS = [
-    *("scan", "take", "nearest", "count", "info", "schema", "versions", "tags", "branches"),
+    *(
+        "scan",
+        "take",
+        "nearest",
+        "search",
+        "count",
+        "info",
+        "schema",
+        "versions",
+        "tags",
+        "branches",
+    ),
     *(
         "indexes",
         "ls",

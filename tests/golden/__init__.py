@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from pennon.text import Boolean, Match, Phrase
+
 FOLDER = Path(__file__).parent
 TABLE = FOLDER / "table.lance"
 # A table that Pennon wrote, and a job with one part that is not committed yet.
@@ -67,6 +69,19 @@ CASES = {
         lambda table: table.aggregate(["count(*)"], filter="id < 20"),
         {"splits": 2},
         [17],
+    ),
+    "search": (
+        lambda table: table.search(
+            Boolean(should=["n1", Match("n2x", fuzziness=1, boost=2)], must_not=Phrase("n3")),
+            k=6,
+            column="owner.name",
+            offset=3,
+            prefilter="id != 6",
+            postfilter="owner.rank < 26",
+            columns=["id"],
+        ),
+        {"splits": 3},
+        [22, 5, 17, 21, 25],
     ),
     "latest": (
         lambda table: table.latest(

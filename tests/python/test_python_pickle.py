@@ -84,7 +84,7 @@ def test_a_split_travels_beside_its_plan(path):
 
 def test_errors_come_back_from_workers_whole(path):
     with pytest.raises(pennon.UnsupportedError) as caught:
-        pennon.open(path).scan(full_text_query="x")
+        pennon.open(path).scan(filter="no_such_function(1)")
     error = copied(caught.value)
-    assert (type(error), error.reason) == (pennon.UnsupportedError, "full_text_search")
+    assert (type(error), error.reason) == (pennon.UnsupportedError, "filter")
     assert str(error) == str(caught.value)

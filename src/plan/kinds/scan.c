@@ -4,6 +4,7 @@
 #include "plan/descriptor.h"
 #include "plan/explain.h"
 #include "plan/kind.h"
+#include "plan/kinds/search.h"
 #include "plan/plan.h"
 #include "plan/request.h"
 #include "table/deletions.h"
@@ -14,10 +15,6 @@ typedef struct slice {
 
 static pennon_status read_options(pn_query *query, const pennon_scan_options *options,
                                   pennon_error *error) {
-    if (options->full_text_query)
-        return pn_unsupported(error, PENNON_REASON_FULL_TEXT_SEARCH,
-                              "full-text search is not supported; a filter with LIKE or "
-                              "regexp_match finds text, unranked");
     if (options->limit && !options->has_limit)
         return pn_invalid(error, "limit is set, but has_limit is not");
     *(slice *)query->own = (slice){pn_capped(options->offset),
@@ -35,6 +32,8 @@ pennon_status pennon_plan_scan(pennon_dataset *dataset, const pennon_scan_option
     pennon_scan_options wanted;
     pn_query *query;
     PN_TRY(pn_options_read(options, &wanted, sizeof wanted, error));
+    if (wanted.full_text_query || wanted.text_query_json)
+        return pn_plan_scan_as_search(dataset, &wanted, out, error);
     PN_TRY(pn_query_create(dataset, &pn_scan_kind, &query, error));
     return pn_plan_adopt(query, read_options(query, &wanted, error), out, error);
 }

@@ -1,0 +1,213 @@
+/* The statistics are Lance's: all documents of the index, even those whose rows are gone, and of
+ * the other rows the live ones that have a token. */
+#include "exec/search/text_parts.h"
+
+#include "base/utf8.h"
+#include "text/bm25.h"
+
+static pennon_status note_number(void *out, pn_bytes token, uint64_t number, pennon_error *error) {
+    (void)token;
+    (void)error;
+    *(uint64_t *)out = number;
+    return PENNON_OK;
+}
+
+pennon_status pn_partition_find_token(const pn_text_partition *partition, pn_bytes token,
+                                      uint64_t *out, pennon_error *error) {
+    *out = UINT64_MAX;
+    PN_TRY(pn_token_set_match(&partition->tokens, &(pn_fuzzy){.token = token}, note_number, out,
+                              error));
+    if (*out != UINT64_MAX && partition->holders[*out] == 0) *out = UINT64_MAX;
+    return PENNON_OK;
+}
+
+/* Opening */
+
+static bool covers_any(const pn_text_segment *source, const pn_range *ranges, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (pn_segment_covers(source->segment, source->snapshot, ranges[i].fragment)) return true;
+    }
+    return false;
+}
+
+/* A segment that repeats rows is passed over, so its rows are scanned. */
+static pennon_status open_column(pn_text_parts *self, const pn_text_column *column,
+                                 const pn_range *ranges, size_t range_count, pn_column_parts *out,
+                                 pennon_error *error) {
+    const pn_snapshot *snapshot = self->search->snapshot;
+    out->contents = PN_NEW(&self->arena, pn_text_contents *, column->source_count);
+    pn_range *rest = PN_NEW(&self->arena, pn_range, range_count);
+    if (!out->contents || !rest) return pn_out_of_memory(error);
+    pn_copy(rest, ranges, range_count * sizeof *rest);
+    for (size_t i = 0; i < column->source_count; i++) {
+        const pn_text_segment *source = &column->sources[i].segment;
+        if (!pn_text_segment_is_read(source->segment) || !covers_any(source, rest, range_count))
+            continue;
+        pn_text_contents *contents;
+        pennon_status status = pn_text_contents_load(source, &self->work, &contents, error);
+        PN_TRY(pn_error_add_context(error, status, "the index '%s'", column->index->name));
+        if (contents->repeats_rows) {
+            pn_cached_release(&contents->cached);
+            continue;
+        }
+        out->contents[i] = contents;
+        size_t kept = 0;
+        for (size_t r = 0; r < range_count; r++) {
+            if (!pn_segment_covers(source->segment, snapshot, rest[r].fragment))
+                rest[kept++] = rest[r];
+        }
+        range_count = kept;
+    }
+    return pn_text_scan(self->run, snapshot, column, rest, range_count, &out->scanned, error);
+}
+
+/* Counting */
+
+typedef struct counter {
+    pn_arena *arena;
+    pn_column_statistics *out;
+    const pn_text_partition *partition;
+    pn_arena scratch;
+    pn_vocabulary seen; /* in this partition: two of the query's tokens may match the same */
+} counter;
+
+static pennon_status add_holders(counter *self, pn_bytes token, uint64_t holders,
+                                 pennon_error *error) {
+    if (!holders || !pn_is_utf8(token) || (token.size && memchr(token.data, 0, token.size)))
+        return PENNON_OK; /* a plan could not hold it */
+    pn_text_term *term = pn_vocabulary_add(&self->out->vocabulary, self->arena, token);
+    if (!term) return pn_out_of_memory(error);
+    term->documents += holders;
+    return PENNON_OK;
+}
+
+static pennon_status count_token(void *user, pn_bytes token, uint64_t number, pennon_error *error) {
+    counter *self = user;
+    pn_text_term *seen = pn_vocabulary_add(&self->seen, &self->scratch, token);
+    if (!seen) return pn_out_of_memory(error);
+    if (seen->documents++) return PENNON_OK;
+    return add_holders(self, token, self->partition->holders[number], error);
+}
+
+static pennon_status count_segment(counter *self, const pn_text_column *column,
+                                   const pn_text_contents *contents, pennon_error *error) {
+    const pn_fuzzy *wanted = (const pn_fuzzy *)column->wanted.data;
+    self->out->documents += contents->documents;
+    self->out->tokens += contents->tokens;
+    for (size_t p = 0; p < contents->partition_count; p++) {
+        self->partition = &contents->partitions[p];
+        self->seen.count = 0;
+        for (size_t i = 0; i < column->wanted.size / sizeof *wanted; i++) {
+            pennon_status status =
+                pn_token_set_match(&self->partition->tokens, &wanted[i], count_token, self, error);
+            PN_TRY(pn_error_add_context(error, status, "the index '%s'", column->index->name));
+        }
+    }
+    return PENNON_OK;
+}
+
+static pennon_status count_column(counter *self, const pn_text_column *column,
+                                  const pn_column_parts *parts, pennon_error *error) {
+    const pn_scanned_text *scanned = &parts->scanned;
+    *self->out =
+        (pn_column_statistics){column->name, scanned->documents, .tokens = scanned->tokens};
+    for (size_t i = 0; i < scanned->vocabulary.count; i++) {
+        const pn_text_term *term = &scanned->vocabulary.terms[i];
+        PN_TRY(add_holders(self, term->token, term->documents, error));
+    }
+    for (size_t i = 0; i < column->source_count; i++) {
+        if (parts->contents[i]) PN_TRY(count_segment(self, column, parts->contents[i], error));
+    }
+    return PENNON_OK;
+}
+
+static pennon_status count_statistics(pn_text_parts *self, pennon_error *error) {
+    pn_text_search *search = self->search;
+    pn_counted_statistics *counted = pn_calloc(1, sizeof *counted), *none = NULL;
+    if (!counted) return pn_out_of_memory(error);
+    pn_column_statistics *all = PN_NEW(&counted->arena, pn_column_statistics, search->column_count);
+    counted->statistics = (pn_text_statistics){search->column_count, all};
+    pennon_status status = all ? PENNON_OK : pn_out_of_memory(error);
+    for (size_t i = 0; status == PENNON_OK && i < search->column_count; i++) {
+        counter in = {&counted->arena, .out = &all[i]};
+        status = count_column(&in, &search->columns[i], &self->columns[i], error);
+        pn_arena_release(&in.scratch);
+    }
+    if (status != PENNON_OK || !atomic_compare_exchange_strong(&search->counted, &none, counted)) {
+        pn_arena_release(&counted->arena);
+        pn_free(counted);
+    }
+    return status;
+}
+
+static const pn_text_statistics *known_statistics(const pn_text_search *search) {
+    const pn_counted_statistics *counted = search->counted;
+    return counted ? &counted->statistics : search->given;
+}
+
+static pennon_status weigh_scanned(const pn_scanned_text *scanned,
+                                   const pn_column_statistics *statistics, pennon_error *error) {
+    const float average = pn_bm25_average_length(statistics->documents, statistics->tokens);
+    for (size_t i = 0; i < scanned->vocabulary.count; i++)
+        PN_TRY(pn_postings_weigh(pn_scanned_postings(scanned, i),
+                                 (const uint32_t *)scanned->lengths.data, average, error));
+    return PENNON_OK;
+}
+
+pennon_status pn_text_parts_open(pn_run *run, pn_text_search *search, const pn_range *ranges,
+                                 size_t range_count, pn_text_parts *out, pennon_error *error) {
+    const pn_snapshot *snapshot = search->snapshot;
+    *out = (pn_text_parts){.run = run, .search = search};
+    pn_run_workspace(run, &out->work);
+    out->columns = PN_NEW(&out->arena, pn_column_parts, search->column_count);
+    if (!out->columns) return pn_out_of_memory(error);
+    const bool counts = !known_statistics(search);
+    if (counts) {
+        pn_range *all = PN_NEW(&out->arena, pn_range, snapshot->fragment_count);
+        if (!all) return pn_out_of_memory(error);
+        ranges = all;
+        range_count = 0;
+        for (size_t i = 0; i < snapshot->fragment_count; i++) {
+            const pn_fragment *fragment = &snapshot->fragments[i];
+            if (fragment->rows) all[range_count++] = (pn_range){fragment, 0, fragment->rows};
+        }
+    }
+    for (size_t i = 0; i < search->column_count; i++)
+        PN_TRY(open_column(out, &search->columns[i], ranges, range_count, &out->columns[i], error));
+    if (counts) PN_TRY(count_statistics(out, error));
+    out->statistics = known_statistics(search);
+    for (size_t i = 0; i < search->column_count; i++)
+        PN_TRY(weigh_scanned(&out->columns[i].scanned, &out->statistics->columns[i], error));
+    return PENNON_OK;
+}
+
+void pn_text_parts_release(pn_text_parts *parts) {
+    for (size_t c = 0; parts->columns && c < parts->search->column_count; c++) {
+        pn_column_parts *column = &parts->columns[c];
+        for (size_t i = 0; column->contents && i < parts->search->columns[c].source_count; i++)
+            pn_cached_release((pn_cached *)column->contents[i]);
+        pn_scanned_text_release(&column->scanned);
+    }
+    pn_run_collect(parts->run, &parts->work);
+    pn_workspace_release(&parts->work);
+    pn_arena_release(&parts->arena);
+}
+
+pennon_status pn_text_search_statistics(pn_text_search *search, const pn_text_statistics **out,
+                                        pennon_error *error) {
+    *out = known_statistics(search);
+    if (*out) return PENNON_OK;
+    pennon_error failure;
+    pn_run run;
+    pn_run_init(&run, search->snapshot->context, &(pennon_execute_options){0});
+    pennon_status status = pn_run_begin(&run, search->snapshot, &failure);
+    if (status == PENNON_OK) {
+        pn_text_parts parts;
+        status = pn_text_parts_open(&run, search, NULL, 0, &parts, &failure);
+        pn_text_parts_release(&parts);
+    }
+    pn_run_end(&run);
+    *out = known_statistics(search);
+    if (status != PENNON_OK) pn_error_set(error, status, failure.reason, "%s", failure.message);
+    return status;
+}

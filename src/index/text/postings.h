@@ -1,0 +1,45 @@
+/* The documents that hold one token, decoded and weighed. The bounds that an index stores hold only
+ * under its writer's statistics, so those here are worked out from the weights themselves. */
+#ifndef PN_INDEX_TEXT_POSTINGS_H
+#define PN_INDEX_TEXT_POSTINGS_H
+
+#include "arrow/array.h"
+#include "index/text/format.h"
+#include "runtime/cache.h"
+
+typedef struct pn_postings {
+    pn_cached cached; /* ended by pn_cached_release() */
+    size_t count;
+    pn_buffer documents;   /* uint32_t, ascending */
+    pn_buffer frequencies; /* uint32_t; weighing drops them */
+    pn_buffer positions;   /* uint32_t, document after document; may be empty */
+
+    /* Weighing sets these. */
+    pn_buffer weights; /* float */
+    pn_buffer bounds;  /* float: the largest weight of each PN_TEXT_BLOCK documents */
+    pn_buffer starts;  /* uint64_t, one more than `count`: into the positions, if there are any */
+} pn_postings;
+
+/* NULL when memory runs out. */
+pn_postings *pn_postings_create(void);
+
+/* How a segment stores them. */
+typedef struct pn_posting_format {
+    size_t block_size;
+    bool has_varint_tails;
+    bool has_position_stream, packs_positions;
+} pn_posting_format;
+
+/* `blocks` is an array of bytes, and is not trusted. `count` is at most `document_count`. */
+PN_STATUS pn_postings_decode(pn_postings *postings, const pn_posting_format *format,
+                             const pn_array *blocks, size_t count, size_t document_count,
+                             pennon_error *error);
+/* After that, from all the bytes that the token has in its column of positions. */
+PN_STATUS pn_postings_decode_positions(pn_postings *postings, const pn_posting_format *format,
+                                       pn_bytes stored, pennon_error *error);
+
+/* `lengths` has one for each document. */
+PN_STATUS pn_postings_weigh(pn_postings *postings, const uint32_t *lengths, float average_length,
+                            pennon_error *error);
+
+#endif

@@ -1,0 +1,150 @@
+/* format.h draws the FST. Every edge leads to a lower address, so no walk can loop. */
+#include "index/text/token_set.h"
+
+#include "index/text/format.h"
+
+/* In each of its arrays, edge 0 comes last. */
+typedef struct node {
+    size_t count;
+    bool is_final, leads_to_next;
+    size_t delta_width, output_width;
+    const uint8_t *labels, *deltas, *outputs;
+    uint64_t final_output;
+    uint64_t lowest;
+    bool is_malformed;
+} node;
+
+typedef struct walker {
+    const pn_token_set *set;
+    const pn_fuzzy *wanted;
+    pn_token_fn visit;
+    void *user;
+    uint64_t steps_left; /* a few nodes can make up any number of paths */
+    uint8_t path[PN_MOST_FUZZY_BYTES];
+} walker;
+
+static pennon_status malformed(pennon_error *error) {
+    return pn_corrupt(error, "its set of tokens is malformed");
+}
+
+pennon_status pn_token_set_of_fst(pn_bytes fst, uint64_t count, pn_token_set *out,
+                                  pennon_error *error) {
+    if (fst.size < PN_FST_HEADER_SIZE + PN_FST_FOOTER_SIZE) return malformed(error);
+    const uint64_t version = pn_load(fst.data, 8);
+    if (version != PN_FST_VERSION)
+        return pn_unsupported(error, PENNON_REASON_ENCODING,
+                              "its tokens are in an FST of version %" PRIu64, version);
+    fst.size -= PN_FST_FOOTER_SIZE;
+    *out = (pn_token_set){count, fst, .root = pn_load(fst.data + fst.size + 8, 8)};
+    return out->root < fst.size ? PENNON_OK : malformed(error);
+}
+
+/* The next `size` bytes downwards. Up to 8 may be read even if there are none. */
+static const uint8_t *take(const pn_token_set *set, node *in, size_t size) {
+    in->is_malformed |= in->lowest < PN_FST_HEADER_SIZE + size;
+    if (in->is_malformed) return set->nodes.data;
+    in->lowest -= size;
+    return set->nodes.data + in->lowest;
+}
+
+static pennon_status read_node(const pn_token_set *set, uint64_t address, node *out,
+                               pennon_error *error) {
+    *out = (node){.is_final = address == 0, .lowest = address + 1};
+    if (address == 0) return PENNON_OK;
+    const uint8_t state = *take(set, out, 1), low = state & PN_FST_STATE_MASK;
+    const bool has_one = state & PN_FST_ONE_EDGE;
+    if (has_one) {
+        out->count = 1;
+        out->labels = low ? (const uint8_t *)&PN_FST_LABELS[low - 1] : take(set, out, 1);
+        out->leads_to_next = state & PN_FST_TO_NEXT;
+    } else {
+        out->is_final = state & PN_FST_FINAL;
+        out->count = low ? low : *take(set, out, 1);
+        if (!low && out->count == 1) out->count = 256;
+    }
+    const uint8_t sizes = out->leads_to_next ? 0 : *take(set, out, 1);
+    out->delta_width = sizes >> 4;
+    out->output_width = sizes & 15;
+    if (out->delta_width > 8 || out->output_width > 8) return malformed(error);
+    if (out->count > PN_FST_MOST_WITHOUT_TABLE) take(set, out, PN_FST_TABLE_SIZE);
+    if (!has_one) out->labels = take(set, out, out->count);
+    out->deltas = take(set, out, out->count * out->delta_width);
+    out->outputs = take(set, out, out->count * out->output_width);
+    if (out->is_final)
+        out->final_output = pn_load(take(set, out, out->output_width), out->output_width);
+    return out->is_malformed ? malformed(error) : PENNON_OK;
+}
+
+/* Along the edge at `slot` of the node's arrays. */
+static pennon_status follow(const node *from, size_t slot, uint64_t *address, uint64_t *value,
+                            pennon_error *error) {
+    const uint64_t delta =
+        from->leads_to_next ? 1
+                            : pn_load(from->deltas + slot * from->delta_width, from->delta_width);
+    if (delta > from->lowest) return malformed(error);
+    *address = delta ? from->lowest - delta : 0;
+    *value += pn_load(from->outputs + slot * from->output_width, from->output_width);
+    return PENNON_OK;
+}
+
+static pennon_status report(const walker *self, pn_bytes token, uint64_t number,
+                            pennon_error *error) {
+    if (number >= self->set->count) return malformed(error);
+    return self->visit(self->user, token, number, error);
+}
+
+static pennon_status look_up(const walker *self, pennon_error *error) {
+    const pn_bytes token = self->wanted->token;
+    uint64_t address = self->set->root, value = 0;
+    node at;
+    for (size_t i = 0;; i++) {
+        PN_TRY(read_node(self->set, address, &at, error));
+        if (i == token.size) break;
+        const uint8_t *label = at.count ? memchr(at.labels, token.data[i], at.count) : NULL;
+        if (!label) return PENNON_OK;
+        PN_TRY(follow(&at, (size_t)(label - at.labels), &address, &value, error));
+    }
+    return at.is_final ? report(self, token, value + at.final_output, error) : PENNON_OK;
+}
+
+static pennon_status walk(walker *self, uint64_t address, uint64_t value, size_t depth,
+                          const pn_fuzzy_state *state, pennon_error *error) {
+    if (self->steps_left-- == 0) return malformed(error);
+    node at;
+    PN_TRY(read_node(self->set, address, &at, error));
+    if (at.is_final && pn_fuzzy_accepts(self->wanted, state))
+        PN_TRY(report(self, (pn_bytes){self->path, depth}, value + at.final_output, error));
+    for (size_t slot = at.count; slot-- > 0;) {
+        pn_fuzzy_state next = *state;
+        if (!pn_fuzzy_step(self->wanted, &next, at.labels[slot])) continue;
+        uint64_t sum = value;
+        self->path[depth] = at.labels[slot];
+        PN_TRY(follow(&at, slot, &address, &sum, error));
+        PN_TRY(walk(self, address, sum, depth + 1, &next, error));
+    }
+    return PENNON_OK;
+}
+
+static pennon_status match_listed(const walker *self, pennon_error *error) {
+    const pn_vocabulary *listed = &self->set->listed;
+    if (self->wanted->distance == 0) {
+        const pn_text_term *term = pn_vocabulary_find(listed, self->wanted->token);
+        return term ? report(self, term->token, term->number, error) : PENNON_OK;
+    }
+    for (size_t i = 0; i < listed->count; i++) {
+        if (pn_fuzzy_matches(self->wanted, listed->terms[i].token))
+            PN_TRY(report(self, listed->terms[i].token, listed->terms[i].number, error));
+    }
+    return PENNON_OK;
+}
+
+pennon_status pn_token_set_match(const pn_token_set *set, const pn_fuzzy *wanted, pn_token_fn visit,
+                                 void *user, pennon_error *error) {
+    walker self = {set, wanted, visit, user,
+                   .steps_left = pn_times(set->count + 1, PN_MOST_FUZZY_BYTES)};
+    if (set->nodes.size == 0) return match_listed(&self, error);
+    if (wanted->distance == 0) return look_up(&self, error);
+    pn_fuzzy_state start;
+    pn_fuzzy_start(wanted, &start);
+    return walk(&self, set->root, 0, 0, &start, error);
+}

@@ -1,0 +1,42 @@
+"""A small table with INVERTED indexes, from each pylance release that laid them out in its own way.
+
+To write a release's table again, run this with that release, as old_tables.py describes.
+"""
+
+import shutil
+from datetime import timedelta
+from importlib import metadata
+from pathlib import Path
+
+import pyarrow as pa
+
+HERE = Path(__file__).resolve().parent / "text"
+RELEASES = ["0.25.2", "0.32.1", "0.38.0", "7.0.0", "10.0.0"]
+TEXTS = [f"w{i % 2} " * (1 + i % 3) + f"w0 the wx{i % 7}" for i in range(140)]
+TEXTS += ["w1 w0 " * 130, "university added"]
+ROWS = [
+    {"id": i, "text": text, "items": ["red fox", "blue fox"] if i == 3 else ["dog"]}
+    for i, text in enumerate(TEXTS)
+]
+
+
+def location(release):
+    return HERE / f"{release}.lance"
+
+
+def main():
+    import lance
+
+    release = metadata.version("pylance")
+    path = location(release)
+    shutil.rmtree(path, ignore_errors=True)
+    table = lance.write_dataset(pa.Table.from_pylist(ROWS), str(path))
+    table.create_scalar_index("text", "INVERTED", with_position=True)
+    if release == "7.0.0":
+        table.create_scalar_index("items", "INVERTED")
+    lance.dataset(str(path)).cleanup_old_versions(timedelta(0), delete_unverified=True)
+    shutil.rmtree(path / "_transactions")
+
+
+if __name__ == "__main__":
+    main()

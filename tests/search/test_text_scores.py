@@ -1,0 +1,169 @@
+"""Text searches find what brute force finds, and what pylance does, however they are run."""
+
+import random
+
+import lance
+import pyarrow as pa
+import pytest
+from lance import query as theirs
+
+import pennon
+from pennon.text import Boolean, Boost, Match, MultiMatch, Phrase
+from support.rounds import rounds
+from support.text_model import Model, by_id, close_to, random_query, random_text
+
+COLUMNS = ["title", "body"]
+SCHEMA = pa.schema({"id": pa.int64(), "title": pa.string(), "body": pa.large_string()})
+FORMATS = {"1": {"format_version": 1}, "2": {}, "wide": {"format_version": 3, "block_size": 256}}
+
+
+def random_rows(rng, first, count):
+    return [
+        {"id": i, "title": random_text(rng, 4), "body": random_text(rng)}
+        for i in range(first, first + count)
+    ]
+
+
+def table_of(rows):
+    return pa.Table.from_pylist(rows, SCHEMA)
+
+
+def random_history(rng, path, seed):
+    """Two segments, rows that neither has, and deletions and updates after each."""
+    rows = random_rows(rng, 0, 400)
+    table = lance.write_dataset(
+        table_of(rows), path, max_rows_per_file=150, enable_stable_row_ids=seed % 2 == 1
+    )
+    for column in COLUMNS:
+        options = FORMATS["1" if seed % 3 == 2 else "2"]
+        table.create_scalar_index(column, "INVERTED", with_position=True, **options)
+    live, indexed, fresh = {row["id"]: row for row in rows}, list(rows), set()
+    for first in (400, 500):
+        more = random_rows(rng, first, 60)
+        table.insert(table_of(more))
+        live |= {row["id"]: row for row in more}
+        gone, changed = rng.sample(sorted(live), 30), rng.sample(sorted(live), 10)
+        table.delete(f"id IN {tuple(gone)}")
+        table.update({"title": "'w1 w0'", "body": "'w2 the w0'"}, f"id IN {tuple(changed)}")
+        live |= {i: {"id": i, "title": "w1 w0", "body": "w2 the w0"} for i in changed}
+        live = {i: row for i, row in live.items() if i not in gone}
+        fresh = {*changed, *range(first, first + 60)} & set(live)
+        if first == 400:
+            table.optimize.optimize_indices(num_indices_to_merge=0)
+            indexed += [live[i] for i in fresh]
+    return Model(list(live.values()), indexed + [live[i] for i in fresh])
+
+
+def check_ways_to_run(ds, query, rng):
+    """The ranking is one, whatever is pruned, filtered or split."""
+    columns = ["id", "_rowid"]
+    ranking = ds.search(query, None, columns=columns).to_arrow()
+    assert ranking == ranking.sort_by([("_score", "descending"), ("_rowid", "ascending")])
+    k, offset = rng.choice([1, 3, 10, 50]), rng.choice([0, 0, 7])
+    assert ds.search(query, k, columns=columns, offset=offset).to_arrow() == ranking[offset:][:k]
+    options = {"prefilter": "id % 3 != 0", "postfilter": "id % 2 = 0", "offset": offset}
+    filtered = ds.search(query, k, columns=columns, **options)
+    page = [row for row in ranking.to_pylist() if row["id"] % 3][offset:][:k]
+    assert filtered.to_arrow().to_pylist() == [row for row in page if row["id"] % 2 == 0]
+    plan = pennon.Plan.from_json(filtered.plan(splits=3).to_json())
+    outputs = [plan.execute(split.index).to_arrow() for split in plan.splits]
+    assert plan.finish(outputs).to_arrow() == filtered.to_arrow()
+    return by_id(ranking)
+
+
+@pytest.mark.parametrize("seed", range(rounds(3)))
+def test_random_histories(tmp_path, seed):
+    rng = random.Random(seed)
+    model = random_history(rng, tmp_path, seed)
+    ds = pennon.open(tmp_path)
+    for _ in range(30):
+        query = random_query(rng, COLUMNS)
+        assert check_ways_to_run(ds, query, rng) == model.scores(query), query
+
+
+@pytest.mark.parametrize("seed", range(rounds(1)))
+def test_without_an_index(tmp_path, seed):
+    rng = random.Random(seed)
+    rows = random_rows(rng, 0, 300)
+    ds = pennon.write(table_of(rows), tmp_path / "t", max_rows_per_file=70).delete("id < 20")
+    model = Model(rows[20:], rows[20:])
+    for _ in range(30):
+        query = random_query(rng, COLUMNS)
+        assert check_ways_to_run(ds, query, rng) == model.scores(query), query
+
+
+@pytest.fixture(scope="module", params=FORMATS)
+def large(request, tmp_path_factory):
+    """Several windows of documents, full blocks, and a document with groups of positions."""
+    rng, path = random.Random(5), tmp_path_factory.mktemp("large")
+    rows = random_rows(rng, 0, 10_000)
+    rows[77]["body"] = "w0 w1 " * 300 + "w9"
+    table = lance.write_dataset(table_of(rows), path, max_rows_per_file=4000)
+    for column in COLUMNS:
+        table.create_scalar_index(column, "INVERTED", with_position=True, **FORMATS[request.param])
+    table.delete("id % 50 = 1")
+    return table, pennon.open(path)
+
+
+def test_scores_are_those_of_pylance(large):
+    table, ds = large
+    both = theirs.FullTextOperator.AND
+    first, second = theirs.MatchQuery("w5", "body"), theirs.MatchQuery("жк3", "title")
+    occur = theirs.Occur
+    for ours, query in [
+        (Match("w0", "body"), theirs.MatchQuery("w0", "body")),
+        (Match("W7 wx3 w7", "body", boost=2), theirs.MatchQuery("W7 wx3 w7", "body", boost=2)),
+        (Match("w1 w4", "body", operator="and"), theirs.MatchQuery("w1 w4", "body", operator=both)),
+        (Match("жк11", "body", fuzziness=1), theirs.MatchQuery("жк11", "body", fuzziness=1)),
+        (Phrase("w1 w9", "body"), theirs.PhraseQuery("w1 w9", "body")),
+        (
+            Phrase("w0 the wx0", "body", slop=1),
+            theirs.PhraseQuery("w0 the wx0", "body", slop=1),
+        ),
+        (Boost(Match("w5", "body"), Match("жк3", "title")), theirs.BoostQuery(first, second)),
+        (MultiMatch("w6", COLUMNS), theirs.MultiMatchQuery("w6", COLUMNS)),
+        (
+            Boolean(must=Match("w5", "body"), should=Match("жк3", "title")),
+            theirs.BooleanQuery([(occur.MUST, first), (occur.SHOULD, second)]),
+        ),
+        ("w8 wx9", "w8 wx9"),
+    ]:
+        expected = by_id(table.to_table(["id", "_score"], full_text_query=query))
+        assert expected
+        assert by_id(ds.scan(["id"], full_text_query=ours).to_arrow()) == close_to(expected), ours
+    assert ds.verify() == []
+
+
+def test_pruning_loses_no_row(large):
+    rng = random.Random(1)
+    for _ in range(rounds(25)):
+        query = random_query(rng, COLUMNS, depth=2)
+        ranking = large[1].search(query, None, columns=["id"]).to_arrow()
+        for k in (1, 10, 200):
+            assert large[1].search(query, k, columns=["id"]).to_arrow() == ranking[:k], query
+
+
+def test_the_index_is_used_and_blocks_are_skipped(large):
+    search = large[1].search("w0 w11", 3, column="body", columns=[])
+    assert "body_idx (INVERTED) for 9800 of 9800 rows" in search.explain()
+    assert search.to_arrow().num_rows == 3
+    assert search.counters["rows_scanned"] <= 3
+    assert search.counters["blocks_scored"] > 0
+    assert search.counters["blocks_skipped"] > 10
+
+
+@pytest.mark.parametrize("stable", [False, True])
+def test_after_compaction_and_merging(tmp_path, stable):
+    rng = random.Random(2)
+    rows = table_of(random_rows(rng, 0, 300))
+    table = lance.write_dataset(rows, tmp_path, max_rows_per_file=100, enable_stable_row_ids=stable)
+    table.create_scalar_index("body", "INVERTED")
+    for step in (
+        lambda: table.delete("id % 4 = 0"),
+        lambda: table.optimize.compact_files(defer_index_remap=not stable),
+        lambda: table.insert(table_of(random_rows(rng, 300, 50))),
+        table.optimize.optimize_indices,
+    ):
+        step()
+        expected = by_id(table.to_table(["id", "_score"], full_text_query="w1 wx2"))
+        assert by_id(pennon.open(tmp_path).search("w1 wx2", None).to_arrow()) == close_to(expected)

@@ -1,0 +1,276 @@
+"""Text search, case by case: what others got wrong, old indexes, bad requests, and each front."""
+
+import json
+import pickle
+import shutil
+
+import lance
+import pyarrow as pa
+import pytest
+
+import pennon
+from data import old_text_indexes as old
+from pennon.text import Boolean, Boost, Match, MultiMatch, Phrase
+from support.text_model import Model, by_id
+
+
+def rows(texts, first=0):
+    return pa.table({"id": range(first, first + len(texts)), "text": texts})
+
+
+def indexed(path, texts, stable=False, **settings):
+    table = lance.write_dataset(rows(texts), path, enable_stable_row_ids=stable)
+    table.create_scalar_index("text", "INVERTED", **settings)
+    return table
+
+
+def found(path, query, k=None, **options):
+    return by_id(pennon.open(path).search(query, k, **options).to_arrow())
+
+
+def about(score):
+    return pytest.approx(score, abs=1e-4)
+
+
+def test_a_boolean_scores_indexed_and_new_rows_alike(tmp_path):
+    indexed(tmp_path, ["alpha"] * 2).insert(rows(["alpha"] * 40, 2))
+    assert found(tmp_path, Boolean(must="alpha")) == dict.fromkeys(range(42), about(0.0117))
+
+
+def test_a_prefilter_changes_no_score(tmp_path):
+    table = indexed(tmp_path, ["alpha", "beta"])
+    for step in (lambda: table.insert(rows(["alpha"] * 10, 2)), table.optimize.optimize_indices):
+        step()
+        assert found(tmp_path, "alpha beta", 1, prefilter="id < 2") == {1: about(2.1595)}
+
+
+def test_an_index_of_stop_words_hides_no_new_row(tmp_path):
+    indexed(tmp_path, ["this", "is", "a", "bug"]).insert(rows([f"hello_{i}" for i in range(10)], 4))
+    assert len(found(tmp_path, "hello")) == 10
+
+
+def test_deleted_rows_with_stable_ids(tmp_path):
+    indexed(tmp_path, [f"dup_{i}" for i in range(200)], stable=True).delete("id % 5 = 0")
+    assert list(found(tmp_path, "dup")) == [i for i in range(200) if i % 5]
+
+
+@pytest.mark.parametrize("stable", [False, True])
+@pytest.mark.parametrize("how", ["update", "merge", "merge in place"])
+def test_only_the_new_text_finds_a_changed_row(tmp_path, stable, how):
+    data = rows(["cat", "dog"]).append_column("other", [[1, 2]])
+    table = lance.write_dataset(data, tmp_path, enable_stable_row_ids=stable)
+    table.create_scalar_index("text", "INVERTED")
+    if how == "update":
+        table.update({"text": "'bird'"}, "id = 0")
+    else:
+        new = rows(["bird"]).append_column("other", [[1]]) if how == "merge" else rows(["bird"])
+        table.merge_insert("id").when_matched_update_all().execute(new)
+    for _ in range(2):
+        assert [list(found(tmp_path, word)) for word in ("cat", "bird", "dog")] == [[], [0], [1]]
+        table.optimize.optimize_indices()
+
+
+def test_all_words_are_needed_in_a_segment_that_lacks_one(tmp_path):
+    table = indexed(tmp_path, ["alpha beta"])
+    table.insert(rows(["alpha"], 1))
+    table.optimize.optimize_indices(num_indices_to_merge=0)
+    assert list(found(tmp_path, Match("alpha beta", operator="and"))) == [0]
+    segments = json.loads(pennon.open(tmp_path).search("alpha").plan().to_json())["splits"]
+    assert len({split["segment"] for split in segments}) == 2
+
+
+def test_words_search_every_indexed_column(tmp_path):
+    data = rows(["domestic rabbit"]).append_column("more", [["Eating carrots"]])
+    table = lance.write_dataset(data, tmp_path)
+    for column in ("text", "more"):
+        table.create_scalar_index(column, "INVERTED")
+    assert found(tmp_path, "domestic eating") == {0: about(0.2877)}
+    assert list(found(tmp_path, "eat")) == [0]
+    assert found(tmp_path, "eat", column="text") == {}
+
+
+def test_slop_loses_no_exact_phrase(tmp_path):
+    indexed(tmp_path, ["dog red fox dog", "red big fox big dog", "fox red dog"], with_position=True)
+    assert set(found(tmp_path, Phrase("red fox dog", slop=1))) == {0, 1}
+
+
+def test_a_list_is_one_document(tmp_path):
+    indexed(tmp_path, [["red fox", "blue fox"]], with_position=True).insert(
+        rows([None, ["fox", None, "blue"]], 1)
+    )
+    assert set(found(tmp_path, "fox")) == set(found(tmp_path, '"fox blue"')) == {0, 2}
+
+
+def test_a_nested_field(tmp_path):
+    data = pa.table({"id": [0, 1, 2], "doc": [{"text": "red fox"}, None, {"text": "dog"}]})
+    table = lance.write_dataset(data, tmp_path)
+    assert list(found(tmp_path, "foxes", column="doc.text")) == [0]
+    table.create_scalar_index("doc.text", "INVERTED")
+    assert list(found(tmp_path, "dogs")) == [2]
+
+
+def test_an_index_of_an_empty_table_lends_its_analyzer(tmp_path):
+    table = lance.write_dataset(rows(["x"])[:0], tmp_path)
+    table.create_scalar_index("text", "INVERTED", stem=False)
+    assert found(tmp_path, "dogs") == {}
+    table.insert(rows(["dog", "dogs"]))
+    assert list(found(tmp_path, "dogs")) == [1]
+
+
+def test_ngrams_and_fuzziness_count_characters(tmp_path):
+    indexed(tmp_path / "a", ["theatre", "other", "dog"], base_tokenizer="ngram")
+    assert set(found(tmp_path / "a", "the")) == {0, 1}
+    indexed(tmp_path / "b", ["بسرعة"], stem=False)
+    assert list(found(tmp_path / "b", Match("بسرع", fuzziness=1))) == [0]
+
+
+def test_the_word_itself_is_never_cut_off(tmp_path):
+    indexed(tmp_path, ["bat", "cat", "hat", "rat"])
+    assert list(found(tmp_path, Match("rat", fuzziness=1, max_expansions=2))) == [0, 1, 3]
+
+
+def test_a_token_set_with_wide_nodes(tmp_path):
+    words = [f"q{chr(letter)}" for letter in [*range(33, 127), *range(0x400, 0x440)]]
+    indexed(
+        tmp_path, words, base_tokenizer="raw", stem=False, lower_case=False, ascii_folding=False
+    )
+    assert [list(found(tmp_path, word)) for word in words[::9]] == [[i] for i in range(0, 158, 9)]
+    assert len(found(tmp_path, Match("qq", fuzziness=1, max_expansions=999))) == len(words)
+
+
+@pytest.mark.parametrize("release", old.RELEASES[1:])
+def test_indexes_of_old_releases(release):
+    ds, model = pennon.open(old.location(release)), Model(old.ROWS, old.ROWS)
+    for query in (
+        Match("w0 wx3", "text"),
+        Match("wx", "text", fuzziness=1),
+        Phrase("w1 w0", "text"),
+        Phrase("w0 the wx2", "text"),
+    ):
+        search = ds.search(query, None, columns=["id"])
+        assert by_id(search.to_arrow()) == model.scores(query)
+        assert search.counters["rows_to_scan"] <= search.counters["rows_returned"]
+    assert list(found(ds.uri, Match("university added", "text", operator="and"))) == [141]
+    assert ds.verify() == []
+
+
+def test_a_legacy_index_lends_its_analyzer_to_a_scan():
+    path = old.location("0.25.2")
+    assert "for 0 of 142 rows" in pennon.open(path).search("x").explain()
+    assert [len(found(path, word)) for word in ("University", "universities", "the")] == [1, 0, 140]
+
+
+def test_an_old_index_of_lists_gives_a_row_once():
+    assert list(found(old.location("7.0.0"), "fox", column="items")) == [3]
+
+
+def test_damage_is_an_error_and_a_finding(tmp_path):
+    path = shutil.copytree(old.location("10.0.0"), tmp_path / "t")
+    next(path.glob("_indices/*/*_tokens.lance")).unlink()
+    with pytest.raises(pennon.NotFoundError, match="the index 'text_idx'"):
+        found(path, "w0")
+    assert len(pennon.open(path).verify()) == 1
+
+
+@pytest.fixture(scope="module")
+def ds(tmp_path_factory):
+    path = tmp_path_factory.mktemp("text")
+    indexed(path, ["red fox", "a fox and a fox", "dog", "Foxes, dogs, cats and mice", None])
+    return pennon.open(path)
+
+
+def test_a_scan_with_a_text_query_is_a_search(ds):
+    def ids(query="fox", **options):
+        return list(by_id(ds.scan(["id"], full_text_query=query, **options).to_arrow()))
+
+    assert ids() == [1, 0, 3]
+    assert ids(filter="id > 0", offset=1, limit=5, use_index=False) == [3]
+    assert ids(limit=0) == ids("") == ids("the") == ids(offset=2**63 - 1) == []
+    assert ids(Match("dog fox", operator="AND")) == [3]
+    doubled = ds.scan({"twice": "id * 2"}, full_text_query="fox")
+    plan = pennon.Plan.from_json(doubled.plan().to_json())
+    assert plan.finish([plan.execute(0)]).to_arrow() == doubled.to_arrow()
+    assert doubled.to_arrow()["twice"].to_pylist() == [2, 0, 6]
+    with pytest.raises(pennon.UnsupportedError, match="bytes of blobs"):
+        ds.scan(full_text_query="fox", blobs="bytes")
+    assert ds.search("fox").schema.names == ["id", "text", "_score"]
+    search = pickle.loads(pickle.dumps(ds.search("fox", postfilter="_score > 0.35", columns=[])))
+    assert search.to_arrow().num_rows == 2
+
+
+def nested(depth):
+    return Boolean(must=nested(depth - 1)) if depth else "fox"
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ('"red fox"', "a phrase needs positions"),
+        (Match("fox", "id"), "column 'id' is int64"),
+        (Match("fox", "txet"), "txet"),
+        (Match("fox", operator="xor"), "'operator'"),
+        (Match("fox", fuzziness=17), "'fuzziness'"),
+        (Match("fox", fuzziness=-1), "'fuzziness'"),
+        (Match("fox", boost=-1), "'boost'"),
+        (Match("fox", boost=float("nan")), "boost"),
+        (Boost("fox", Match("fox", boost=3e38), 3e38), "too large"),
+        (Boolean(must_not="fox"), "needs a clause"),
+        (MultiMatch("fox", []), "at least one column"),
+        (nested(40), "nested more than"),
+        (None, "give a text query"),
+    ],
+)
+def test_bad_queries(ds, query, message):
+    with pytest.raises(pennon.InvalidArgumentError, match=message):
+        ds.search(query).to_arrow()
+
+
+def test_the_column_must_be_clear(tmp_path):
+    ds = pennon.write({"a": ["x"], "b": ["y"]}, tmp_path / "t")
+    with pytest.raises(pennon.InvalidArgumentError, match="name the column"):
+        ds.search("x")
+
+
+def test_a_plan_scores_by_its_own_statistics(ds):
+    plan = json.loads(ds.search("fox", 1).plan().to_json())
+    del plan["scan_id"]
+    (statistics,) = plan["search"]["statistics"]
+    assert statistics == {"column": "text", "documents": 4, "tokens": 9, "terms": [["fox", 3]]}
+
+    def run():
+        return by_id(pennon.Plan.from_json(json.dumps(plan)).execute().to_arrow())
+
+    before = run()
+    statistics["terms"] = [["fox", 1]]
+    assert run()[1] > before[1]
+    for spoiled in ({"terms": [["fox", 5]]}, {"terms": [], "column": "id"}):
+        statistics |= spoiled
+        with pytest.raises(pennon.InvalidArgumentError, match="malformed"):
+            run()
+
+
+def test_the_command(ds, cli):
+    def ids(*arguments):
+        result = cli("search", ds.uri, *arguments, "--columns", "id", "--format", "jsonl")
+        return [json.loads(line)["id"] for line in result.stdout.splitlines()]
+
+    assert ids("foxes") == [1, 0, 3]
+    assert ids("fox", "--column", "text", "-k", 1, "--offset", 1, "--prefilter", "id > 0") == [3]
+    assert ids(Match("fix", fuzziness=1).to_json(), "--structured", "--postfilter", "id = 0") == [0]
+    assert "blocks scored" in cli("search", ds.uri, "fox", "--stats").stderr
+    assert "needs WORDS" in cli("search", ds.uri, status=2).stderr
+
+
+def test_the_hosts(ds):
+    import datafusion
+    import duckdb
+    import polars as pl
+
+    frame = pennon.polars.scan_search(ds, "fox", 2, prefilter=pl.col("id") > 0)
+    assert frame.filter(pl.col("id") != 1).select("id").collect()["id"].to_list() == [3]
+    sql = "SELECT id FROM hits WHERE id != 1 ORDER BY _score DESC"
+    connection, context = duckdb.connect(), datafusion.SessionContext()
+    pennon.duckdb.register(connection, "hits", ds.search("fox", 2))
+    assert connection.sql(sql).fetchall() == [(0,)]
+    pennon.datafusion.register(context, "hits", ds.search("fox", 2))
+    assert context.sql(sql).to_pydict() == {"id": [0]}
