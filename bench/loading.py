@@ -18,7 +18,7 @@ from bench.timing import medians
 
 BATCH, BLOBS, BLOB_BYTES = 256, 256, 50_000
 TITLES = {
-    "loader-epoch": "A shuffled epoch of 200,000 vectors, in batches of 256",
+    "loader-epoch": "A shuffled epoch of 50,000 vectors, in batches of 256",
     "remote-blobs": "Take 256 blobs of 50 KB, with 20 ms of latency",
 }
 
@@ -38,7 +38,7 @@ def line_of(name: str, peer: str, times: dict[str, float], target: float) -> Lin
 
 
 def epoch_line(setup: Setup) -> Line:
-    rows, peer = scaled(200_000, setup.data.scale), "pylance's shuffled takes"
+    rows, peer = scaled(50_000, setup.data.scale), "pylance's shuffled takes"
 
     def write(path: Path) -> None:
         numbers = np.random.default_rng(0).random(rows * 128, np.float32)

@@ -138,6 +138,34 @@ pennon_status pn_checksums_list_needs(const pn_checksums *checksums, const pn_re
     return PENNON_OK;
 }
 
+static pennon_status publish_copy(pn_checksums *checksums, size_t group, const uint8_t *sums,
+                                  pennon_error *error) {
+    pn_read place = place_of_group(checksums, group);
+    place.into = pn_malloc(place.size);
+    if (!place.into) return pn_out_of_memory(error);
+    memcpy(place.into, sums, place.size);
+    publish_group(checksums, group, place);
+    return PENNON_OK;
+}
+
+pennon_status pn_object_load_sums(pn_object *object, pn_read range, pennon_error *error) {
+    pn_checksums *checksums = object->checked.sums;
+    if (!checksums || !range.size || end_of(range) > checksums->content_size) return PENNON_OK;
+    size_t first = group_at(checksums, range.offset);
+    const size_t last = group_at(checksums, end_of(range) - 1);
+    while (first <= last && checksums->groups[first]) first++;
+    if (first > last || last - first >= (size_t)4 * GROUPS_AHEAD) return PENNON_OK;
+    pn_read all = place_of_group(checksums, first);
+    all.size = end_of(place_of_group(checksums, last)) - all.offset;
+    uint8_t *sums = all.into = pn_malloc(all.size);
+    if (!sums) return pn_out_of_memory(error);
+    pennon_status status = pn_object_read_unchecked(object, &all, 1, error);
+    for (size_t i = 0; status == PENNON_OK && first + i <= last; i++)
+        status = publish_copy(checksums, first + i, sums + i * GROUP * PN_SUM_SIZE, error);
+    pn_free(sums);
+    return status;
+}
+
 static pennon_status load_group(pn_object *object, size_t group, pennon_error *error) {
     pn_read place = place_of_group(object->checked.sums, group);
     place.into = pn_malloc(place.size);

@@ -63,6 +63,10 @@ uint64_t pn_checksums_content_size(const pn_checksums *checksums);
  * that takes. The object keeps their owner alive. `checksums` may be NULL. */
 void pn_object_set_checksums(pn_object *object, pn_checksums *checksums);
 
+/* For a range in which several threads are about to read, each of which would ask a server for the
+ * same sums: loads those in one request, unless they are very many. */
+PN_STATUS pn_object_load_sums(pn_object *object, pn_read range, pennon_error *error);
+
 /* ---- Writing ---- */
 
 typedef struct pn_checksums_builder {

@@ -100,7 +100,7 @@ def test_neighbours_share_requests(tmp_path):
         server.requests.clear()
         query = ds.take(range(255, -1, -1), blobs="bytes")
         assert query.to_arrow()["image"] == table["image"][::-1]
-        assert len(server.requests) <= 20
+        assert len(server.requests) <= 12
         assert query.counters["bytes_read"] >= 256 * 20_000
 
 

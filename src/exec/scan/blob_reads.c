@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "runtime/parallel.h"
+#include "storage/checksums.h"
 #include "storage/location.h"
 
 /* Unless it is one blob. Larger requests would leave connections and cores idle. */
@@ -43,21 +44,30 @@ static void count_traffic(pn_run *run, const pn_traffic *traffic) {
     run->requests += traffic->requests;
 }
 
+static pennon_status settle(reading *self, pn_object *object, const wanted *blobs, size_t count,
+                            pennon_error *error) {
+    for (size_t i = 0; i < count; i++) {
+        PN_TRY(pn_blob_settle(blobs[i].place, pn_object_size(object), error));
+        if (blobs[i].place->is_whole) PN_TRY(count_bytes(self, blobs[i].place->size, error));
+    }
+    const pn_blob_place *first = blobs[0].place, *last = blobs[count - 1].place;
+    if (!pn_location_is_remote(first->location)) return PENNON_OK;
+    const pn_read all = {first->position, last->position + last->size - first->position, NULL};
+    return pn_object_load_sums(object, all, error);
+}
+
 /* Learns a file's size and loads its checksums, once for all its requests. */
 static pennon_status measure_file(void *user, size_t file, pennon_error *error) {
     reading *self = user;
-    pn_blob_place first = *self->blobs[self->starts[file]].place;
+    const wanted *blobs = &self->blobs[self->starts[file]];
     pn_traffic traffic = {0};
     pn_object *object;
-    PN_TRY(pn_blob_open_file(self->snapshot, &first, &traffic, &object, error));
+    PN_TRY(pn_blob_open_file(self->snapshot, blobs->place, &traffic, &object, error));
+    const pennon_status status =
+        settle(self, object, blobs, self->starts[file + 1] - self->starts[file], error);
     pn_object_close(object);
     count_traffic(self->run, &traffic);
-    for (size_t i = self->starts[file]; i < self->starts[file + 1]; i++) {
-        pn_blob_place *place = self->blobs[i].place;
-        PN_TRY(pn_blob_settle(place, first.file_size, error));
-        if (place->is_whole) PN_TRY(count_bytes(self, place->size, error));
-    }
-    return PENNON_OK;
+    return status;
 }
 
 static pennon_status read_span(const reading *self, pn_object *object, const wanted *blobs,
