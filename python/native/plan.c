@@ -12,10 +12,11 @@ PyObject *py_adopt_plan(const py_planned *made) {
     return capsule;
 }
 
-/* From the pair that pennon.text._arguments() makes. */
+/* From None, or the pair that pennon.text._arguments() makes. */
 static bool read_text_query(PyObject *pair, const char *name, const char **words,
                             const char **json) {
     PyObject *first, *second;
+    if (pair == Py_None) return true;
     return PyArg_UnpackTuple(pair, name, 2, 2, &first, &second) &&
            py_read_text(first, name, words) && py_read_text(second, name, json);
 }

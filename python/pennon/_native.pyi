@@ -152,7 +152,7 @@ def plan_scan(
     filter: str | FilterHandle | None,
     limit: int | None,
     offset: int,
-    full_text_query: tuple[str | None, str | None],
+    full_text_query: tuple[str | None, str | None] | None,
     use_index: bool,
     /,
 ) -> PlanHandle: ...
