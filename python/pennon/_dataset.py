@@ -373,7 +373,9 @@ class Dataset:
         if filter is None:
             return self._rows
         request = (self._handle, (), None, None)
-        plan = _native.plan_scan(request, self._filter(filter), None, 0, None, bool(use_index))
+        plan = _native.plan_scan(
+            request, self._filter(filter), None, 0, (None, None), bool(use_index)
+        )
         return _native.count_rows(plan)
 
     def check(self, schema: ArrowSchema) -> None:
