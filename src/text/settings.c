@@ -110,6 +110,8 @@ static pennon_status put_given(json_t *json, pennon_option given, pennon_error *
         strcmp(given.key, "base_tokenizer") == 0 || strcmp(given.key, "language") == 0;
     json_error_t fault;
     json_t *value = is_name ? NULL : json_loads(given.value, JSON_DECODE_ANY, &fault);
+    if (!is_name && !value && json_error_code(&fault) == json_error_out_of_memory)
+        return pn_out_of_memory(error);
     if (!value) value = json_string_nocheck(given.value); /* to be refused by its name */
     return json_object_set_new(json, given.key, value) ? pn_out_of_memory(error) : PENNON_OK;
 }

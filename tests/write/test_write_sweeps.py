@@ -37,6 +37,7 @@ CHANGES = {
     "drop_index": {"name": "words_idx"},
     "create_vector_index": {"change": "create_index", "name": "vector", "type": "IVF_HNSW_PQ"},
     "update_vector_index": {"change": "update_indexes"},
+    "create_text_index": {"change": "create_index", "name": "words", "type": "INVERTED"},
     "compact": {},
     "cleanup": {},
 }
