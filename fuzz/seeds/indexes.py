@@ -30,12 +30,16 @@ def scalar() -> Seeds:
             ("btree", {"zone_size": 32}),
             ("bitmap", {}),
             ("zonemap", {"rows_per_zone": 16}),
+            ("bloomfilter", {"number_of_items": 16}),
         ]
         for name in columns
     ]
     labels = pa.array([[number % 5, number % 3] if number else None for number in numbers])
     asked = ["array_has(c, 1)", "array_has_all(c, [1, 2])"]
     kinds.append((IndexConfig("labellist", {}), "int", labels, asked))
+    texts = pa.array([word and f"{word}{word}" for word in words])
+    for name in ("text", "addresses"):
+        kinds.append((IndexConfig("ngram", {}), name, texts, ["contains(c, '1w1')", "c = 'w7w7'"]))
     for kind, name, column, filters in kinds:
         with new_table() as path:
             table = lance.write_dataset(

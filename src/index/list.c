@@ -28,6 +28,8 @@ static const struct {
     [PN_INDEX_BTREE] = {"BTree", "BTREE", 1, 1},
     [PN_INDEX_BITMAP] = {"Bitmap", "BITMAP", 1, 1},
     [PN_INDEX_LABEL_LIST] = {"LabelList", "LABEL_LIST", 2, 2},
+    [PN_INDEX_BLOOM_FILTER] = {"BloomFilter", "BLOOMFILTER", 0, 0},
+    [PN_INDEX_NGRAM] = {"NGram", "NGRAM", 1, 1},
     [PN_INDEX_ZONEMAP] = {"ZoneMap", "ZONEMAP", 1, 0},
 };
 

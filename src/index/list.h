@@ -15,6 +15,8 @@ typedef enum pn_index_kind {
     PN_INDEX_BTREE,
     PN_INDEX_BITMAP,
     PN_INDEX_LABEL_LIST,
+    PN_INDEX_BLOOM_FILTER,
+    PN_INDEX_NGRAM,
     PN_INDEX_ZONEMAP
 } pn_index_kind;
 

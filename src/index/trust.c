@@ -108,6 +108,8 @@ static unsigned doubts_of(const evidence *seen, const pn_segment *segment) {
             (seen->major < 14 && seen->snapshot->has_stable_row_ids && !segment->stores_ids);
         if (is_before_15 && !may_lack_rows) return stale | PN_MAY_HIDE_LOSS;
         break;
+    case PN_INDEX_NGRAM: /* its rows are tested again, so old keys do no harm */
+        return seen->is_remapped_twice || seen->has_early_files ? PN_MAY_LACK_ROWS : 0;
     case PN_INDEX_BITMAP: may_lack_rows = seen->has_early_files; break;
     case PN_INDEX_LABEL_LIST:
         may_lack_rows = seen->has_early_files || seen->has_doubtful_lists || seen->major == 5 ||
@@ -131,4 +133,6 @@ void pn_trust_assess(const pn_snapshot *snapshot, const pn_reuse *reuse, const p
     read_release(snapshot, &seen);
     inspect_fragments(&seen, reuse, column, dataset_version, segment);
     segment->doubts = doubts_of(&seen, segment);
+    if (segment->kind == PN_INDEX_NGRAM && segment->doubts) /* nothing could settle them */
+        segment->obstacle = "an older release of Lance may have lost rows from it; build it again";
 }

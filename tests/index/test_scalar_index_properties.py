@@ -17,6 +17,7 @@ from support import rounds, write_table
 NAN = float("nan")
 NOON = datetime.datetime(2024, 3, 1, 12, tzinfo=datetime.timezone.utc)
 WORDS = ["", "a", "ab", "abc", "abd", "ab%", "b", "ba", "bab", "z" * 40, "é", "éa"]
+WORDS += ["Abab1", "x-bab", "ébab.", "ABC abd"]
 FLOATS = [NAN, -NAN, -math.inf, math.inf, -0.0, 0.0, -1.5, 0.25, 1.0, 2.0, 7.5]
 SPECIAL = {"nan": "'NaN'", "inf": "'Infinity'", "-inf": "'-Infinity'"}
 
@@ -58,6 +59,11 @@ COLUMNS = {
     "box.size": (pa.int32(), list(range(25)), list(range(-1, 27)), str),
 }
 LABELS = [None, "red", "green", "blue", "grey"]
+SMALL_PARTS = {
+    "btree": {"zone_size": 16},
+    "zonemap": {"rows_per_zone": 8},
+    "bloomfilter": {"number_of_items": 8},
+}
 COMPARISONS = {
     "=": operator.eq,
     "!=": operator.ne,
@@ -114,7 +120,10 @@ class Filters:
             options += [
                 (f"{name} LIKE '{start}%'", lambda v: v.startswith(start)),
                 (f"{name} LIKE '%{start}'", lambda v: v.endswith(start)),
-                (f"{name} LIKE 'b%ab'", lambda v: v == "bab"),
+                (f"{name} LIKE 'b%ab'", lambda v: v[:1] == "b" and v[1:].endswith("ab")),
+                (f"{name} LIKE '%bab%'", lambda v: "bab" in v),
+                (f"{name} LIKE '%ABC%abd%'", lambda v: v == "ABC abd"),
+                (f"contains({name}, '{some[1]}')", lambda v: some[1] in v),
                 (f"{name} LIKE 'ab_'", lambda v: v[:-1] == "ab"),
                 (f"upper({name}) = 'AB'", lambda v: v == "ab"),
             ]
@@ -151,12 +160,15 @@ class History:
         self.path, self.choose = path, random.Random(seed)
         self.stable = seed % 3 == 2
         self.file_format = self.choose.choice(["2.0", "2.1", "2.2"])
-        flat = list(COLUMNS)
-        self.names = [*(flat[(seed * 4 + i) % len(flat)] for i in range(4)), "tags"]
+        self.names = self.choose_names(seed)
         self.rows, self.next_id, self.has_deferred = {}, 0, False
         self.append(mode="create", enable_stable_row_ids=self.stable)
         for name in self.names:
             self.index(name)
+
+    def choose_names(self, seed):
+        flat = list(COLUMNS)
+        return [*(flat[(seed * 4 + i) % len(flat)] for i in range(4)), "tags"]
 
     @property
     def table(self):
@@ -194,9 +206,11 @@ class History:
 
     def index(self, name=None):
         name = name or self.choose.choice(self.names)
-        kind = "labellist" if name == "tags" else self.choose.choice(["btree", "bitmap", "zonemap"])
-        size = {"btree": {"zone_size": 16}, "zonemap": {"rows_per_zone": 8}}.get(kind, {})
-        self.build(name, kind, size)
+        kind = "labellist" if name == "tags" else self.choose.choice(self.kinds(name))
+        self.build(name, kind, SMALL_PARTS.get(kind, {}))
+
+    def kinds(self, name):
+        return ["btree", "bitmap", "zonemap"]
 
     def build(self, name, kind, settings):
         self.table.create_scalar_index(name, IndexConfig(kind, settings), name=f"{name}-{kind}")
@@ -273,6 +287,17 @@ class SharedHistory(History):
     CHANGES = (*History.CHANGES, *[update_indexes] * 4)
 
 
+class LooseHistory(History):
+    """With the kinds that serve only some conditions, and that only pylance builds."""
+
+    def choose_names(self, seed):
+        hashed = ["small", "big", "double", "single", "moment", "day", "box.size"]
+        return ["word", "text", *(hashed[(seed * 2 + i) % len(hashed)] for i in range(2))]
+
+    def kinds(self, name):
+        return {"word": ["ngram"], "text": ["ngram", "bloomfilter"]}.get(name, ["bloomfilter"])
+
+
 def ids_of(query):
     return query.to_arrow()["id"].to_pylist()
 
@@ -280,7 +305,8 @@ def ids_of(query):
 @pytest.mark.parametrize(
     ("kind", "seed"),
     [(History, seed) for seed in range(rounds(9))]
-    + [(SharedHistory, seed) for seed in range(rounds(3))],
+    + [(SharedHistory, seed) for seed in range(rounds(3))]
+    + [(LooseHistory, seed) for seed in range(rounds(4))],
 )
 def test_an_index_never_changes_an_answer(tmp_path, kind, seed):
     history = kind(tmp_path / "t.lance", seed)
@@ -305,4 +331,4 @@ def test_an_index_never_changes_an_answer(tmp_path, kind, seed):
             assert context.count("skipped") == context.count("several kinds of NaN"), context
             asked += 1
             narrowed += scan.counters["rows_scanned"] < len(order)
-    assert narrowed > asked / 8
+    assert narrowed > asked / (20 if kind is LooseHistory else 8)

@@ -317,9 +317,9 @@ def test_the_limit_counts_rows_that_pass_the_whole_filter(tmp_path, kind):
 
 
 def test_an_index_of_another_kind_is_skipped(tmp_path):
-    ids, query = found(small_table(tmp_path, "BLOOMFILTER", x=[4, 5, 6]), "x = 5")
+    ids, query = found(small_table(tmp_path, "FM", x=["four", "five", "six"]), "x = 'five'")
     assert ids == [1]
-    assert "x_idx (BLOOMFILTER on x): skipped: this kind of index is not read" in query.explain()
+    assert "on x): skipped: this kind of index is not read" in query.explain()
 
 
 def relabel(path, version):

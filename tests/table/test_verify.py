@@ -133,11 +133,12 @@ def test_the_files_of_indexes(tmp_path):
     table = indexed.indexed(tmp_path, indexed.points(300, 0), "hnsw-sq", 2)
     for name, kind in [("tree", "BTREE"), ("bits", "BITMAP"), ("zones", "ZONEMAP")]:
         table.create_scalar_index("group", kind, name=name)
-    table.create_scalar_index("id", "BLOOMFILTER")  # a kind that is not read
+    table.create_scalar_index("id", "BLOOMFILTER")
     dataset = pennon.open(tmp_path)
     assert problems(dataset) == {}
 
-    for name in ["page_lookup", "page_data", "bitmap_page_lookup", "zonemap", "index", "auxiliary"]:
+    scalar = ["page_lookup", "page_data", "bitmap_page_lookup", "zonemap", "bloomfilter"]
+    for name in [*scalar, "index", "auxiliary"]:
         (file,) = tmp_path.glob(f"_indices/*/{name}.*")
         content = file.read_bytes()
         file.write_bytes(content[:-4] + b"DAMN")

@@ -136,6 +136,8 @@ PN_STATUS pn_bind_bytes_comparison(pn_binder *b, pn_op op, pn_term *subject, con
 /* A test of text or bytes as a comparison with *literal, or as PN_OP_STARTS_WITH. With *is_loose,
  * values that pass this may still fail the test. */
 pn_op pn_pattern_outline(const pn_term *test, pn_bytes *literal, bool *is_loose);
+/* Of such a test: one of the texts that every match contains, from 0. False after the last. */
+bool pn_pattern_literal(const pn_term *test, size_t index, pn_bytes *out);
 
 /* arithmetic.c. A unary operation has no `right`. */
 PN_STATUS pn_bind_arithmetic(pn_binder *b, pn_op op, pn_term *left, pn_term *right, pn_term **out);

@@ -23,4 +23,9 @@ PN_STATUS pn_bounds_test_create(const pn_term *condition, bool negated, pn_arena
 pn_outcomes pn_bounds_test_run(const pn_bounds_test *test, const pn_value *low,
                                const pn_value *high);
 
+/* Of a test against constants, not negated: how many spans of values pass it, and the value of a
+ * span that has only one, or else NULL. */
+size_t pn_bounds_test_span_count(const pn_bounds_test *test);
+const pn_value *pn_bounds_test_only_value(const pn_bounds_test *test, size_t index);
+
 #endif

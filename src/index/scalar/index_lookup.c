@@ -9,7 +9,7 @@ enum { SCANS_PER_MATCH = 16, SCANS_PER_PICK = 1024, LEAST_BUDGET = 8192, MOST_BU
 typedef enum answer { UNANSWERED, NARROWED, EXACT } answer;
 
 static const pn_index_kind BY_PREFERENCE[] = {PN_INDEX_LABEL_LIST, PN_INDEX_BITMAP, PN_INDEX_BTREE,
-                                              PN_INDEX_ZONEMAP};
+                                              PN_INDEX_ZONEMAP, PN_INDEX_BLOOM_FILTER, PN_INDEX_NGRAM};
 
 pennon_status pn_index_lookup_init(pn_index_lookup *lookup, const pn_snapshot *snapshot,
                                    const pn_index_list *list, const pn_filter *filter,
@@ -34,9 +34,10 @@ void pn_index_lookup_release(pn_index_lookup *lookup) {
     pn_arena_release(&lookup->arena);
 }
 
-bool pn_index_serves(const pn_index *index, int32_t field_id, bool labels) {
-    return index->kind >= PN_INDEX_BTREE && (index->kind == PN_INDEX_LABEL_LIST) == labels &&
-           index->field_count == 1 && index->field_ids[0] == field_id;
+bool pn_index_serves(const pn_index *index, const pn_question *question, bool labels) {
+    const pn_scalar_kind *kind = pn_scalar_kind_of(index->kind);
+    return kind && (index->kind == PN_INDEX_LABEL_LIST) == labels && index->field_count == 1 &&
+           index->field_ids[0] == question->field_id && (!kind->serves || kind->serves(question));
 }
 
 /* Says which fragments the segment is asked about, and returns what scanning them would cost. */
@@ -69,15 +70,14 @@ static bool may_be_stale(const pn_scalar_probe *probe, const pn_fragment *fragme
         fragment, pn_snapshot_field(probe->snapshot, probe->question->field_id));
 }
 
-static void take_answers(pn_index_lookup *lookup, bool has_answered, pn_remainder *rows) {
+/* What a loose kind leaves, the next index may narrow further. */
+static void take_answers(pn_index_lookup *lookup, const pn_scalar_kind *kind, bool has_answered, pn_remainder *rows) {
     pn_scalar_probe *probe = &lookup->probe;
     for (size_t place = 0; place < probe->snapshot->fragment_count; place++) {
         const pn_fragment *fragment = &probe->snapshot->fragments[place];
         if (probe->is_asked[place] && has_answered) {
             pn_row_set_intersect(&rows->sets[place], &probe->found[place], fragment->rows);
-            bool is_loose =
-                probe->segment->kind == PN_INDEX_ZONEMAP || may_be_stale(probe, fragment);
-            lookup->answers[place] = is_loose ? NARROWED : EXACT;
+            if (!kind->is_loose) lookup->answers[place] = may_be_stale(probe, fragment) ? NARROWED : EXACT;
         } else if (probe->is_asked[place]) {
             pn_row_set_reset(&probe->found[place], PN_NO_ROWS);
         }
@@ -92,7 +92,7 @@ static pennon_status ask_segment(pn_index_lookup *lookup, const pn_scalar_kind *
     probe->budget = pn_min(pn_max(scan_cost / SCANS_PER_MATCH, LEAST_BUDGET), MOST_BUDGET);
     pennon_status status = pn_scalar_probe_run(probe, kind);
     bool has_answered = status == PENNON_OK && !probe->has_declined;
-    take_answers(lookup, has_answered, rows);
+    take_answers(lookup, kind, has_answered, rows);
     lookup->has_used_index |= has_answered;
     if (status == PENNON_OK && note->use != PN_INDEX_USED)
         note->use = has_answered ? PN_INDEX_USED : PN_INDEX_DEARER;
@@ -125,7 +125,7 @@ pennon_status pn_index_lookup_ask(pn_index_lookup *lookup, pn_question *question
         for (size_t i = 0; i < probe->list->count; i++) {
             const pn_index *index = &probe->list->indexes[i];
             if (index->kind != BY_PREFERENCE[turn] ||
-                !pn_index_serves(index, question->field_id, question->labels != NULL))
+                !pn_index_serves(index, question, question->labels != NULL))
                 continue;
             for (size_t j = 0; j < index->segment_count; j++) {
                 probe->segment = &index->segments[j];

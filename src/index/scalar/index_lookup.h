@@ -36,8 +36,8 @@ PN_STATUS pn_index_lookup_init(pn_index_lookup *lookup, const pn_snapshot *snaps
                                pn_workspace *work, pennon_error *error);
 void pn_index_lookup_release(pn_index_lookup *lookup);
 
-/* Whether an index takes questions about a field's values, or about the labels in its lists. */
-bool pn_index_serves(const pn_index *index, int32_t field_id, bool labels);
+/* Whether an index takes a question about a field's values, or about the labels in its lists. */
+bool pn_index_serves(const pn_index *index, const pn_question *question, bool labels);
 
 /* Takes from `rows` those that the indexes show not to be an answer. Fills in what `question` has
  * besides its field, its type, and its condition or its labels. */

@@ -51,7 +51,7 @@ static bool as_question(const matcher *s, const pn_term *term, bool negated, pn_
     *out = (pn_question){field_of(s, column), labels ? &column->type.children->type : &column->type,
                          term, .negated = negated};
     for (size_t i = 0; i < s->list->count; i++) {
-        if (pn_index_serves(&s->list->indexes[i], out->field_id, labels)) return true;
+        if (pn_index_serves(&s->list->indexes[i], out, labels)) return true;
     }
     return false;
 }

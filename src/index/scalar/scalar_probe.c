@@ -14,6 +14,8 @@ const pn_scalar_kind *pn_scalar_kind_of(pn_index_kind kind) {
     case PN_INDEX_BITMAP:
     case PN_INDEX_LABEL_LIST: return &pn_bitmap_kind;
     case PN_INDEX_ZONEMAP: return &pn_zonemap_kind;
+    case PN_INDEX_BLOOM_FILTER: return &pn_bloom_filter_kind;
+    case PN_INDEX_NGRAM: return &pn_ngram_kind;
     default: return NULL;
     }
 }

@@ -14,6 +14,8 @@
 #define PN_BTREE_PAGE_FILE "page_data.lance"
 #define PN_BITMAP_FILE "bitmap_page_lookup.lance"
 #define PN_ZONEMAP_FILE "zonemap.lance"
+#define PN_BLOOM_FILTER_FILE "bloomfilter.lance"
+#define PN_NGRAM_FILE "ngram_postings.lance"
 
 /* For which rows is `condition` true, or with `negated` false? Or, if there are `labels`: which
  * rows' lists hold one of them? */
@@ -48,6 +50,7 @@ typedef struct pn_scalar_probe {
     const char *file_name;
     size_t prefetched_end; /* the chosen entries before this one have been fetched ahead */
     pn_buffer chosen, passed, positions; /* scratch */
+    void *kind_state; /* for the visitors of a kind's `search` */
 } pn_scalar_probe;
 
 /* Some rows of an index file, decoded and checked. */
@@ -56,6 +59,7 @@ typedef struct pn_index_part {
     pn_cached cached;
     pn_array columns[PN_PART_COLUMNS];
     uint64_t page_rows; /* of a btree */
+    bool counts_deleted; /* of a Bloom filter; see pn_zones_search() */
 } pn_index_part;
 
 /* Entries of a summary that follow each other: pages, keys or zones. */
@@ -66,7 +70,7 @@ typedef struct pn_entries {
 typedef struct pn_tally pn_tally;
 
 /* A summary is the part of a segment that every question needs. Its first column has a row for
- * each entry. `search` adds all rows that match to `found`, or declines. Only a zone map adds
+ * each entry. `search` adds all rows that match to `found`, or declines. Only a loose kind adds
  * others, but any kind may add deleted ones. */
 typedef struct pn_scalar_kind {
     const char *summary_file;
@@ -75,9 +79,12 @@ typedef struct pn_scalar_kind {
     /* For a kind that names rows: the file in which it does, and the sum of all that it says. */
     const char *entry_file;
     pennon_status (*tally)(pn_scalar_probe *probe, pn_tally *out);
+    /* Whether it can narrow a question, whose bounds may not be made yet. NULL: any. */
+    bool (*serves)(const pn_question *question);
+    bool is_loose;
 } pn_scalar_kind;
 
-extern const pn_scalar_kind pn_btree_kind, pn_bitmap_kind, pn_zonemap_kind;
+extern const pn_scalar_kind pn_btree_kind, pn_bitmap_kind, pn_zonemap_kind, pn_bloom_filter_kind, pn_ngram_kind;
 
 /* NULL for a kind that is not a scalar one. */
 const pn_scalar_kind *pn_scalar_kind_of(pn_index_kind kind);

@@ -229,6 +229,8 @@ pennon_status pn_text_segment_check(const pn_snapshot *table, const pn_index *in
     remapper self = {kind_of(index), table, .segment = segment};
     if (!self.kind || segment->version > self.kind->newest)
         return pn_unsupported(error, PENNON_REASON_ENCODING, "its version is too new");
+    if (segment->doubts && segment->obstacle) /* a new entry would hide the doubt */
+        return pn_unsupported(error, PENNON_REASON_ENCODING, "%s", segment->obstacle);
     return walk_files(&self, check_file, error);
 }
 

@@ -198,6 +198,13 @@ pn_op pn_pattern_outline(const pn_term *test, pn_bytes *literal, bool *is_loose)
     return PN_OP_STARTS_WITH;
 }
 
+bool pn_pattern_literal(const pn_term *test, size_t index, pn_bytes *out) {
+    const pattern *p = test->data;
+    if (test->test == test_order || index > MOST_OTHERS) return false;
+    *out = index ? p->others[index - 1] : p->literal;
+    return out->size != 0;
+}
+
 /* A pattern becomes a test for its longest stretch without wildcards. If the rest is more than %
  * at the ends, the rows that pass are then matched in full. */
 static pennon_status bind_pattern(pn_binder *b, pn_term *subject, pn_bytes like, pn_term **out) {
