@@ -20,7 +20,7 @@ enum {
 const command all_commands[] = {
     {"scan", run_read, REQUESTS | GROUP_VALUES | SCANS | EXECUTES, "TABLE", "", "Print rows in table order", "items.lance --columns id,title --filter \"price > 5\" --limit 10"},
     {"take", run_read, REQUESTS | GROUP_VALUES | GROUP_TAKE | EXECUTES, "TABLE", "(--rows LIST | --row-ids LIST)", "Print the given rows, in the order given", "items.lance --rows 3,1,4"},
-    {"nearest", run_read, REQUESTS | GROUP_NEAREST | EXECUTES, "TABLE", "--column NAME\n         (--query VECTOR | --query-file FILE | --like-row N)", "Print the rows whose vectors are nearest to a query", "items.lance --column embedding --like-row 7 --metric cosine"},
+    {"nearest", run_read, REQUESTS | GROUP_NEAREST | EXECUTES, "TABLE", "[--column NAME]\n         (--query VECTOR | --query-file FILE | --like-row N)", "Print the rows whose vectors are nearest to a query", "items.lance --column embedding --like-row 7 --metric cosine"},
     {"search", run_read, REQUESTS | GROUP_SEARCH | GROUP_NAME | EXECUTES, "TABLE", "WORDS", "Print the rows whose text matches the words best", "items.lance \"item 7\" --column title -k 3"},
     {"count", run_count, OPENS | GROUP_FILTER | EXECUTES, "TABLE", "", "Count rows", "items.lance --filter \"category = 'docs'\""},
     {"info", run_info, OPENS | PRINTS, "TABLE", "", "Describe a version: its time, rows, files and formats", "items.lance --tag candidate"},

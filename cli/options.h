@@ -48,11 +48,12 @@ enum {
     X(OFFSET, WINDOW, "--offset", "N", "skip", "Skip the first N rows that pass the filter") \
     X(ROWS, TAKE, "--rows", "LIST", "indices positions", "Positions from 0, such as 3,1,4; - reads standard input") \
     X(ROW_IDS, TAKE, "--row-ids", "LIST", "ids", "The same with values of _rowid") \
-    X(COLUMN, NEAREST, "--column", "NAME", "vector-column", "The vector column to search") \
+    X(COLUMN, NEAREST, "--column", "NAME", "vector-column", "The vector column to search (default: the only one)") \
     X(QUERY, NEAREST, "--query", "VECTOR", "q vector", "Numbers such as 0.5,-1,2; or [[..],[..]] for several") \
     X(QUERY_FILE, NEAREST, "--query-file", "FILE", "", "The same from a text or .npy file; - is standard input") \
     X(LIKE_ROW, NEAREST, "--like-row", "N", "", "Use the vector of the row at position N as the query") \
     X(K, NEAREST, "-k", "N", "limit top top-k n", "How many neighbours (default 10)") \
+    X(NEAREST_OFFSET, NEAREST, "--offset", "N", "skip", "Skip the N nearest rows") \
     X(METRIC, NEAREST, "--metric", "M", "distance", "l2, cosine, dot or hamming (default: the index's, or l2)") \
     X(PREFILTER, NEAREST, "--prefilter", "SQL", "filter where", "Search only the rows for which SQL is true") \
     X(POSTFILTER, NEAREST, "--postfilter", "SQL", "filter where", "Keep only those of the k results for which SQL is true") \

@@ -145,8 +145,9 @@ static pennon_plan *plan_take(const request *r) {
 /* 0 unless the column is a list of fixed size. */
 static size_t vector_length(const pennon_dataset *table, const char *name) {
     struct ArrowSchema field;
-    if (pennon_dataset_field(table, name, &field, NULL) != PENNON_OK) return 0;
-    bool is_fixed = span_starts_with(span_of(field.format), "+w:");
+    if (!name || pennon_dataset_field(table, name, &field, NULL) != PENNON_OK) return 0;
+    bool is_fixed =
+        span_starts_with(span_of(field.format), "+w:") && field.children[0]->n_children == 0;
     size_t length = is_fixed ? strtoul(field.format + 3, NULL, 10) : 0;
     field.release(&field);
     return length;
@@ -178,6 +179,9 @@ static pennon_plan *plan_nearest(const request *r) {
     options.like_row = number_option(r->given, OPTION_LIKE_ROW, 0);
     options.has_like_row = values[OPTION_LIKE_ROW] != NULL;
     options.k = number_option(r->given, OPTION_K, 1);
+    const option_id offset = values[OPTION_OFFSET] ? OPTION_OFFSET : OPTION_NEAREST_OFFSET;
+    options.offset = number_option(r->given, offset, 0);
+    options.has_offset = values[offset] != NULL;
     options.metric = values[OPTION_METRIC];
     options.prefilter = values[OPTION_PREFILTER];
     options.postfilter = values[OPTION_POSTFILTER];
@@ -226,10 +230,11 @@ static const struct request_kind {
              {"text search", GROUP_SEARCH, plan_search},
              {"search", GROUP_NEAREST, plan_nearest}};
 
-/* The first option given from `groups`, or NULL. */
-static const char *given_from(const arguments *given, unsigned groups) {
+/* The first option given from `groups`, but for `shared`; or NULL. */
+static const char *given_from(const arguments *given, unsigned groups, option_id shared) {
     for (option_id id = 0; id < OPTION_COUNT; id++)
-        if (given->values[id] && all_options[id].group & groups) return all_options[id].name;
+        if (given->values[id] && all_options[id].group & groups && id != shared)
+            return all_options[id].name;
     return NULL;
 }
 
@@ -237,18 +242,16 @@ static const struct request_kind *choose_kind(const arguments *given) {
     const struct request_kind *kind = kinds;
     while (!(kind->groups & given->command->groups)) kind++;
     for (const struct request_kind *other = kind + 1; other < kinds + COUNT(kinds); other++) {
-        const char *ours = given_from(given, kind->groups);
-        const char *theirs = given_from(given, other->groups);
+        const option_id shared = other->groups == GROUP_TAKE ? OPTION_COUNT : OPTION_OFFSET;
+        const char *ours = given_from(given, kind->groups, shared);
+        const char *theirs = given_from(given, other->groups, shared);
         if (ours && theirs)
             wrong_call("%s plans a %s but %s a %s; see 'pennon plan --help'", ours, kind->name,
                        theirs, other->name);
         if (theirs) kind = other;
     }
     if (kind->groups == GROUP_TAKE) need_one_of(given, OPTION_ROWS, OPTION_ROW_IDS);
-    if (kind->groups == GROUP_NEAREST) {
-        need_one_of(given, OPTION_COLUMN, OPTION_COLUMN);
-        need_one_of(given, OPTION_QUERY, OPTION_LIKE_ROW);
-    }
+    if (kind->groups == GROUP_NEAREST) need_one_of(given, OPTION_QUERY, OPTION_LIKE_ROW);
     return kind;
 }
 
@@ -280,8 +283,10 @@ pennon_plan *plan_request(const arguments *given) {
     const struct request_kind *kind = choose_kind(given);
     request r = {.given = given, .batch_size = number_option(given, OPTION_BATCH_SIZE, 1)};
     r.blobs = read_blob_form(given);
-    if (given_from(given, GROUP_VALUES) && kind->plan != plan_scan && kind->plan != plan_take)
-        wrong_call("%s applies only to a scan or a take", given_from(given, GROUP_VALUES));
+    if (given_from(given, GROUP_VALUES, OPTION_COUNT) && kind->plan != plan_scan &&
+        kind->plan != plan_take)
+        wrong_call("%s applies only to a scan or a take",
+                   given_from(given, GROUP_VALUES, OPTION_COUNT));
     if (given->values[OPTION_SCHEMA]) {
         struct ArrowSchema declared = read_schema_file(given->values[OPTION_SCHEMA]);
         r.table = open_table(given, &declared);

@@ -88,11 +88,11 @@ typedef struct pennon_nearest_options {
     uint64_t column_count;
     const struct ArrowSchema *schema;
     uint64_t batch_size;
-    const char *vector_column;
+    const char *vector_column; /* NULL: the table's only one */
     const double *query; /* `dimension` numbers for each query; rounded to the column's precision */
     uint64_t dimension;
     /* 0: one query. Otherwise that many, and the result, ordered by query, ends with the column
-     * query_index (int32). */
+     * query_index (int32). For a column of multivectors, the vectors of the one query instead. */
     uint64_t query_count;
     uint64_t like_row; /* instead of `query`: the vector at this position among the live rows */
     uint64_t has_like_row;
@@ -118,6 +118,10 @@ typedef struct pennon_nearest_options {
     uint64_t refine_factor; /* k times this many candidates are rescored from the table */
     uint64_t ef;            /* candidates that a walk through a graph keeps in view */
     uint64_t no_rescore;    /* not 0: _distance is the index's estimate */
+    /* Skips this many of each query's nearest rows, before the postfilter. With it, even as 0,
+     * pages within the first 100 rows are cut from one ranking. */
+    uint64_t offset;
+    uint64_t has_offset;
 } pennon_nearest_options;
 #define PENNON_NEAREST_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_nearest_options) }

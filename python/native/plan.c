@@ -95,17 +95,20 @@ static bool read_tuning(PyObject *tuple, pennon_nearest_options *options) {
 
 static PyObject *plan_nearest(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *tuple, *column, *query, *k, *metric, *prefilter, *postfilter, *full_text, *tuning;
-    if (!PyArg_UnpackTuple(arguments, "nearest", 9, 9, &tuple, &column, &query, &k, &metric,
-                           &prefilter, &postfilter, &full_text, &tuning))
+    PyObject *offset;
+    if (!PyArg_UnpackTuple(arguments, "nearest", 10, 10, &tuple, &column, &query, &k, &metric,
+                           &prefilter, &postfilter, &full_text, &tuning, &offset))
         return NULL;
     pennon_nearest_options options = PENNON_NEAREST_OPTIONS_INIT;
     py_request common = {0};
     py_numbers vectors = {0};
     PyObject *result = NULL;
+    options.has_offset = offset != Py_None;
     if (py_read_request(tuple, &common) &&
         py_read_text(column, "vector_column", &options.vector_column) &&
         py_read_vectors(query, "query", &vectors) && py_read_count(k, "k", 1, &options.k) &&
-        read_tuning(tuning, &options) && py_read_text(metric, "metric", &options.metric) &&
+        py_read_count(offset, "offset", 0, &options.offset) && read_tuning(tuning, &options) &&
+        py_read_text(metric, "metric", &options.metric) &&
         py_read_filter(prefilter, "prefilter", &options.prefilter, &options.prefilter_expr) &&
         py_read_text(postfilter, "postfilter", &options.postfilter) &&
         py_read_text(full_text, "full_text_query", &options.full_text_query)) {

@@ -486,14 +486,15 @@ class Dataset:
 
     def nearest(
         self,
-        vector_column: str,
-        query: Vectors,
+        vector_column: str | Vectors | None = None,
+        query: Vectors | None = None,
         k: int = 10,
         *,
         metric: str | None = None,
         prefilter: Filter | None = None,
         postfilter: str | None = None,
         columns: Iterable[str] | None = None,
+        offset: int | None = None,
         distance_range: tuple[float | None, float | None] | None = None,
         use_index: bool = True,
         nprobes: int | None = None,
@@ -506,12 +507,14 @@ class Dataset:
     ) -> Query:
         """The `k` rows nearest to `query`, nearest first, with their `_distance` as a last column.
 
-        A 2-D `query` runs one search for each of its vectors, and adds the column `query_index`.
+        A 2-D `query` runs one search for each of its vectors, and adds the column `query_index`;
+        for multivectors it is one query. A table's only vector column need not be named.
         `metric` is "l2" (squared), "cosine" (1 - cos), "dot" (1 - dot) or "hamming"; by default
         that of the column's index, else "l2", or "hamming" for uint8. `prefilter` narrows the
         candidates, so k rows come back whenever k match; `postfilter` runs on the k results.
         `distance_range` keeps the rows from its first distance up to, but not including, its
-        second; either may be None.
+        second; either may be None. `offset` skips that many of the nearest rows; pages within the
+        first 100 that give one, 0 included, are cut from one ranking.
 
         With `use_index`, a vector index of that metric finds the candidates: in `nprobes` of its
         partitions, and with `ef` of them in view in a graph. Then `k * refine_factor` are rescored
@@ -519,6 +522,12 @@ class Dataset:
         the index's estimates instead. A `full_text_query` is refused with UnsupportedError.
         """
         request = (self._handle, columns, schema, batch_size)
+        if vector_column is not None and not isinstance(vector_column, str):
+            if query is not None:
+                raise TypeError(f"vector_column must be a str, not {type(vector_column).__name__}")
+            vector_column, query = None, vector_column
+        if query is None:
+            raise TypeError("query must be a vector or a list of vectors, not NoneType")
         bounds = (None, None) if distance_range is None else tuple(distance_range)
         if len(bounds) != 2:
             raise InvalidArgumentError("distance_range must be a pair, such as (None, 0.25)")
@@ -534,6 +543,7 @@ class Dataset:
                 postfilter,
                 full_text_query,
                 tuning,
+                offset,
             )
         )
 

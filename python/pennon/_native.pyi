@@ -159,7 +159,7 @@ def plan_scan(
 def plan_take(request: _Request | _FullRequest, rows: Rows, by_row_id: bool, /) -> PlanHandle: ...
 def plan_nearest(
     request: _Request,
-    vector_column: str,
+    vector_column: str | None,
     query: Vectors,
     k: int,
     metric: str | None,
@@ -167,6 +167,7 @@ def plan_nearest(
     postfilter: str | None,
     full_text_query: str | None,
     tuning: tuple[bool, int | None, int | None, int | None, bool, tuple[float | None, ...]],
+    offset: int | None,
     /,
 ) -> PlanHandle: ...
 def plan_search(

@@ -32,7 +32,15 @@ if TYPE_CHECKING:
 __all__ = ["scan_lance", "scan_nearest", "scan_search", "sink_lance"]
 
 _NEWEST_MAJOR = 2  # in a later one, an expression of the same form may mean something else
-_SEARCH_OPTIONS = ("columns", "distance_range", "nprobes", "refine_factor", "ef", "rescore")
+_SEARCH_OPTIONS = (
+    "columns",
+    "distance_range",
+    "nprobes",
+    "refine_factor",
+    "ef",
+    "rescore",
+    "offset",
+)
 
 
 def scan_lance(source: SourceLike = None, **options: Any) -> pl.LazyFrame:
@@ -54,7 +62,7 @@ def scan_lance(source: SourceLike = None, **options: Any) -> pl.LazyFrame:
 def scan_nearest(
     source: TableLike = None,
     *,
-    vector_column: str,
+    vector_column: str | None = None,
     query: Vectors,
     k: int = 10,
     metric: str | None = None,
@@ -68,7 +76,7 @@ def scan_nearest(
     that has no exact translation is refused with UnsupportedError. A filter() on the result is a
     postfilter, and a head() never changes `k`.
 
-    `options` are those of pennon.open(), and these of Dataset.nearest(): `columns`,
+    `options` are those of pennon.open(), and these of Dataset.nearest(): `columns`, `offset`,
     `distance_range`, `nprobes`, `refine_factor`, `ef` and `rescore`.
     """
     search = {name: options.pop(name) for name in _SEARCH_OPTIONS if name in options}

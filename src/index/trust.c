@@ -97,19 +97,20 @@ static void inspect_fragments(evidence *seen, const pn_reuse *reuse, const pn_fi
 static unsigned doubts_of(const evidence *seen, const pn_segment *segment) {
     const bool is_before_8 = may_predate(seen, LANCE_8), is_before_15 = may_predate(seen, LANCE_15);
     const unsigned stale = is_before_8 ? PN_MAY_HAVE_OLD_KEYS : 0;
+    const bool may_be_overextended =
+        seen->major < 14 && seen->snapshot->has_stable_row_ids && !segment->stores_ids;
     bool may_lack_rows = false;
     switch (segment->kind) {
     case PN_INDEX_VECTOR:
         may_lack_rows = (seen->major == 0 && seen->minor == 39) || seen->is_remapped_twice;
         break;
     case PN_INDEX_BTREE:
-        may_lack_rows =
-            seen->is_remapped_twice ||
-            (seen->major < 14 && seen->snapshot->has_stable_row_ids && !segment->stores_ids);
+        may_lack_rows = seen->is_remapped_twice || may_be_overextended;
         if (is_before_15 && !may_lack_rows) return stale | PN_MAY_HIDE_LOSS;
         break;
     case PN_INDEX_NGRAM: /* its rows are tested again, so old keys do no harm */
-        return seen->is_remapped_twice || seen->has_early_files ? PN_MAY_LACK_ROWS : 0;
+        may_lack_rows = seen->is_remapped_twice || seen->has_early_files || may_be_overextended;
+        return may_lack_rows ? PN_MAY_LACK_ROWS : 0;
     case PN_INDEX_BITMAP: may_lack_rows = seen->has_early_files; break;
     case PN_INDEX_LABEL_LIST:
         may_lack_rows = seen->has_early_files || seen->has_doubtful_lists || seen->major == 5 ||

@@ -26,11 +26,11 @@ pennon_status pn_vector_column_of(const pn_field *field, pn_vector_column *out,
     const pn_type *type = &field->type;
     *out = (pn_vector_column){.name = field->name, .dimension = type->size};
     if (is_vector(type, &out->element)) return PENNON_OK;
-    if (pn_is_list(type->id) && is_vector(&type->children[0].type, &out->element))
-        return pn_unsupported(error, PENNON_REASON_TYPE,
-                              "column '%s' holds several vectors in a row (%s), and multivector "
-                              "search is not supported",
-                              field->name, pn_type_name(type).text);
+    if (pn_is_list(type->id) && is_vector(&type->children[0].type, &out->element)) {
+        out->dimension = type->children[0].type.size;
+        out->is_multi = true;
+        return PENNON_OK;
+    }
     return pn_invalid(error,
                       "column '%s' holds %s, not vectors; a vector column is a list or a "
                       "fixed-size list of float16, bfloat16, float32, float64, int8 or uint8",
@@ -51,12 +51,14 @@ size_t pn_vector_length(const pn_array *array, size_t row) {
     return first_part(lists, row + 1) - first_part(lists, row);
 }
 
+pn_array *pn_multivector_items(pn_array *array) { return lists_in(array)->children; }
+
 static bool has_nulls_at_any_level(const pn_array *array) {
     while (!pn_array_has_nulls(array) && array->child_count) array = &array->children[0];
     return pn_array_has_nulls(array);
 }
 
-static bool is_null_or_in_null_struct(const pn_array *array, size_t row) {
+bool pn_vector_is_null(const pn_array *array, size_t row) {
     while (pn_array_is_valid(array, row) && array->layout == PN_LAYOUT_STRUCT)
         array = &array->children[0];
     return !pn_array_is_valid(array, row);
@@ -74,7 +76,7 @@ pennon_status pn_vectors_pack(const pn_vector_column *column, size_t dimension, 
 
     size_t count = 0;
     for (size_t row = 0; row < array->length; row++) {
-        if (is_null_or_in_null_struct(array, row)) continue;
+        if (pn_vector_is_null(array, row)) continue;
         uint64_t first = first_part(lists, row);
         uint64_t length = first_part(lists, row + 1) - first;
         if (length != dimension)

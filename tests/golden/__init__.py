@@ -65,6 +65,11 @@ CASES = {
         {"splits": 3},
         [12, 10, 0, 2, 3],
     ),
+    "nearest_page": (
+        lambda table: table.nearest("vector", [[12.25, 0.1], [0, 0]], 2, offset=1, columns=["id"]),
+        {"splits": 3},
+        [11, 10, 2, 3],
+    ),
     "aggregate": (
         lambda table: table.aggregate(["count(*)"], filter="id < 20"),
         {"splits": 2},

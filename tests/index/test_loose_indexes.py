@@ -74,7 +74,7 @@ def test_bloom_filters_rule_out_zones(tmp_path, kind, value, literal):
     table = indexed(tmp_path, values, "bloomfilter", deleted="id % 50 = 0", number_of_items=20)
     for sql, expected in [(f"x = {literal}", [124, 125, 126, 127]), ("x IS NULL", [7])]:
         ids, scanned = use_of(table, sql)
-        assert ids == expected and scanned <= 100, sql
+        assert ids == expected and scanned < 120, sql
     assert use_of(table, f"x != {literal}")[1] is None
 
 

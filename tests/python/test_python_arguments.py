@@ -157,7 +157,7 @@ REFUSED = {
     "ds.nearest('vector', pl.Series([1.0, None]))": (Invalid, "null"),
     "ds.nearest('vector', np.array([1j, 2]))": (TypeError, "complex"),
     "ds.nearest('vector', [1, 2], filter='id > 1')": (TypeError, "filter"),
-    "ds.nearest(None, [1, 2])": (Invalid, "column"),
+    "ds.nearest([1, 2], 5)": (TypeError, "vector_column must be a str"),
     "ds.scan().plan().execute(-1)": (Invalid, "split must be 0 or more"),
     "ds.scan().plan().finish(ds.scan())": (TypeError, "a list"),
     "ds.scan().plan().finish([1])": (TypeError, "Arrow stream, not int"),

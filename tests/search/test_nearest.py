@@ -325,10 +325,15 @@ def test_a_wrong_request_names_its_cause(mixed, column, query, metric, message):
         mixed.nearest(column, query, metric=metric).to_arrow()
 
 
-def test_multivectors_are_refused_by_name(mixed):
-    with pytest.raises(pennon.UnsupportedError, match="multivector") as refusal:
-        mixed.nearest("several", [1, 2]).to_arrow()
-    assert refusal.value.reason == "type"
+def test_only_the_one_vector_column_may_go_unnamed(mixed, tmp_path):
+    with pytest.raises(pennon.InvalidArgumentError, match="one of: v, half, bytes, several$"):
+        mixed.nearest([1, 2])
+    rows = pa.table({"id": [0, 1], "image": [{"v": [0.0, 0.0]}, {"v": [1.0, 2.0]}]})
+    table = pennon.write(rows, tmp_path / "one")
+    for hits in [table.nearest([1, 2], k=1), table.nearest(query=[1, 2], k=1)]:
+        assert hits.to_arrow()["id"].to_pylist() == [1]
+    with pytest.raises(pennon.InvalidArgumentError, match="no vector column"):
+        pennon.write(rows.select(["id"]), tmp_path / "none").nearest([1, 2])
 
 
 @pytest.mark.parametrize("row", [1, 2])

@@ -25,10 +25,10 @@ typedef struct pn_ranking {
     size_t id;    /* uint64; no two rows of a group share one */
     size_t group; /* int32, below `group_count`; SIZE_MAX if all rows are one group */
     size_t group_count;
-    uint64_t k;
+    uint64_t k, offset;
 } pn_ranking;
 
-/* Keeps the first k rows of each group, in order. It holds all of its input. */
+/* Keeps k rows of each group in order, after `offset` of them. It holds all of its input. */
 PN_STATUS pn_ranking_add(pn_run *run, const pn_ranking *ranking, pn_producer **chain,
                          pennon_error *error);
 

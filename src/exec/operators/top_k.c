@@ -76,7 +76,7 @@ static pennon_status choose_best(pn_holder *holder, pennon_error *error) {
         if (end - at > 1) PN_TRY(break_tie(all, order + at, spare, end - at, error));
         if (key >> 32 != group) rank = 0;
         for (group = key >> 32; at < end; at++, rank++) {
-            if (rank < self->ranking.k)
+            if (rank >= self->ranking.offset && rank - self->ranking.offset < self->ranking.k)
                 PN_TRY(pn_buffer_append(&holder->chosen, &all[order[at].item].place,
                                         sizeof(pn_held_row), error));
         }

@@ -8,8 +8,7 @@
 #include "exec/scan/scanner.h"
 #include "exec/scan/span.h"
 #include "table/row_ids.h"
-#include "vector/column.h"
-#include "vector/distance.h"
+#include "vector/multivector.h"
 #include "vector/top_k.h"
 
 enum {
@@ -22,7 +21,8 @@ enum {
     /* Guesses that only size the tasks: scoring a vector for this many queries costs as much as
      * reading it, and a prefilter leaves at most one row in this many. */
     QUERIES_PER_READ = 8,
-    PREFILTER_THINNING = 4
+    PREFILTER_THINNING = 4,
+    VECTORS_PER_ROW = 32 /* of a multivector */
 };
 
 typedef struct searcher {
@@ -53,6 +53,7 @@ typedef struct search_worker {
     pn_filtered filtered;
     pn_array vectors;
     pn_array row_ids;
+    pn_buffer scratch;
     pn_arena arena; /* holds the rest */
     pn_top_k *tops; /* one for each query */
     size_t top_count;
@@ -81,6 +82,7 @@ static void release_worker(void *untyped_worker) {
     pn_filtered_release(&worker->filtered);
     pn_array_release(&worker->vectors);
     pn_array_release(&worker->row_ids);
+    pn_buffer_release(&worker->scratch);
     pn_arena_release(&worker->arena);
     *worker = (search_worker){0};
 }
@@ -96,6 +98,7 @@ static pennon_status prepare_worker(const searcher *self, search_worker *worker,
     worker->distances = PN_NEW(&worker->arena, float, self->block_rows);
     if (!worker->tops || !worker->packed_rows || !worker->picks || !worker->distances)
         return pn_out_of_memory(error);
+    worker->scratch.memory = memory;
     worker->top_count = search->query_count;
     for (size_t q = 0; q < worker->top_count; q++) worker->tops[q].k = search->k;
     PN_TRY(pn_array_init(&worker->vectors, &search->column->type, memory, error));
@@ -140,6 +143,20 @@ static pennon_status offer_rows(const searcher *self, search_worker *worker,
     return PENNON_OK;
 }
 
+static pennon_status search_multivectors(const searcher *self, search_worker *worker,
+                                         const block *rows, pennon_error *error) {
+    const pn_search *search = self->search;
+    const pn_multivector_query query = {&self->column, search->dimension, search->vectors_per_query,
+                                        self->queries};
+    PN_TRY(pn_run_check(self->run, error));
+    PN_TRY(pn_multivector_distances(&query, &worker->vectors, &worker->scratch, worker->distances,
+                                    error));
+    const pn_rows near = near_enough(worker, &search->range, worker->tops, rows,
+                                     (pn_vectors){.count = rows->read.count});
+    return near.count ? offer_rows(self, worker, rows->fragment, near, worker->tops, error)
+                      : PENNON_OK;
+}
+
 static pennon_status search_block(const searcher *self, search_worker *worker, const block *rows,
                                   pennon_error *error) {
     const pn_search *search = self->search;
@@ -147,6 +164,7 @@ static pennon_status search_block(const searcher *self, search_worker *worker, c
     pn_array_clear(&worker->vectors);
     PN_TRY(pn_scanner_read(worker->scanner, rows->fragment, search->column, rows->read,
                            &worker->vectors, error));
+    if (self->column.is_multi) return search_multivectors(self, worker, rows, error);
     PN_TRY(pn_vectors_pack(&self->column, search->dimension, &worker->vectors, worker->packed_rows,
                            &vectors, error));
     for (size_t q = 0; q < search->query_count; q++) {
@@ -207,6 +225,21 @@ static pennon_status run_task(void *owner, void *untyped_worker, void *task, pen
     return PENNON_OK;
 }
 
+pennon_status pn_search_prepare(const pn_search *search, size_t query, pn_element element,
+                                pn_arena *arena, pn_query_vector *out, pennon_error *error) {
+    const size_t count = search->vectors_per_query;
+    for (size_t i = 0; i < count; i++) {
+        const double *numbers = search->queries + (query * count + i) * search->dimension;
+        const pennon_status status = pn_query_prepare(arena, pn_cpu_isa(), search->metric, element,
+                                                      numbers, search->dimension, &out[i], error);
+        if (status == PENNON_OK) continue;
+        if (count > 1) return pn_error_add_context(error, status, "vector %zu", i);
+        return search->query_count == 1 ? status
+                                        : pn_error_add_context(error, status, "query %zu", query);
+    }
+    return PENNON_OK;
+}
+
 static pennon_status prepare_queries(searcher *self, pn_arena *arena, pennon_error *error) {
     const pn_search *search = self->search;
     if (search->dimension == 0) return pn_invalid(error, "the query has no numbers");
@@ -214,26 +247,22 @@ static pennon_status prepare_queries(searcher *self, pn_arena *arena, pennon_err
     PN_TRY(pn_metric_for(search->column, pn_metric_name(search->metric), search->dimension, &metric,
                          error));
     PN_TRY(pn_vector_column_of(search->column, &self->column, error));
-    self->queries = PN_NEW(arena, pn_query_vector, search->query_count);
+    self->queries = PN_NEW(arena, pn_query_vector, search->query_count * search->vectors_per_query);
     if (!self->queries) return pn_out_of_memory(error);
-    for (size_t q = 0; q < search->query_count; q++) {
-        pennon_status status = pn_query_prepare(arena, pn_cpu_isa(), metric, self->column.element,
-                                                search->queries + q * search->dimension,
-                                                search->dimension, &self->queries[q], error);
-        if (status == PENNON_OK) continue;
-        return search->query_count == 1 ? status
-                                        : pn_error_add_context(error, status, "query %zu", q);
-    }
+    for (size_t q = 0; q < search->query_count; q++)
+        PN_TRY(pn_search_prepare(search, q, self->column.element, arena,
+                                 &self->queries[q * search->vectors_per_query], error));
     return PENNON_OK;
 }
 
 static void choose_sizes(searcher *self) {
     const pn_search *search = self->search;
     size_t row_bytes = search->dimension * pn_element_width(self->column.element);
+    if (self->column.is_multi) row_bytes *= VECTORS_PER_ROW;
+    const size_t vectors = search->query_count * search->vectors_per_query;
     self->block_rows = pn_min(pn_div_up(BLOCK_BYTES, row_bytes), MAX_BLOCK_ROWS);
     uint64_t bytes = (uint64_t)TASK_BYTES * (search->prefilter ? PREFILTER_THINNING : 1);
-    uint64_t block_cost =
-        pn_times(self->block_rows * row_bytes, 1 + search->query_count / QUERIES_PER_READ);
+    uint64_t block_cost = pn_times(self->block_rows * row_bytes, 1 + vectors / QUERIES_PER_READ);
     self->task_rows = pn_min(pn_div_up(bytes, block_cost) * self->block_rows, MAX_TASK_ROWS);
 }
 

@@ -5,6 +5,7 @@
 #include "exec/run.h"
 #include "expr/filter.h"
 #include "table/snapshot.h"
+#include "vector/distance.h"
 #include "vector/metric.h"
 #include "vector/top_k.h"
 #include "vector/tuning.h"
@@ -15,6 +16,7 @@ typedef struct pn_search {
     const pn_field *column;
     pn_metric metric;
     size_t query_count;
+    size_t vectors_per_query; /* 1, unless the column holds multivectors */
     size_t dimension;
     const double *queries;
     uint64_t k;
@@ -36,13 +38,17 @@ typedef struct pn_hit {
 PN_STATUS pn_search_run(pn_run *run, const pn_search *search, pn_hit **hits, size_t *hit_count,
                         pennon_error *error);
 
-/* The same from the nearest rows of each query, which it sorts. */
+/* Prepares the vectors of one query, for a column of `element`. */
+PN_STATUS pn_search_prepare(const pn_search *search, size_t query, pn_element element,
+                            pn_arena *arena, pn_query_vector *out, pennon_error *error);
+
+/* As pn_search_run(), from the nearest rows of each query, which it sorts. */
 PN_STATUS pn_hits_list(const pn_snapshot *snapshot, pn_top_k *tops, size_t query_count,
                        pn_hit **hits, size_t *hit_count, pennon_error *error);
 
-/* The vector at a position among the live rows, as a query; a null one is an error. `column` is as
+/* The vectors at a position among the live rows, as a query; none is an error. `column` is as
  * in pn_search. The caller ends *query with pn_free(). */
 PN_STATUS pn_search_query_at(const pn_snapshot *snapshot, const pn_field *column, uint64_t position,
-                             double **query, size_t *dimension, pennon_error *error);
+                             double **query, size_t *count, size_t *dimension, pennon_error *error);
 
 #endif

@@ -8,7 +8,7 @@
 
 #include "exec/pipeline.h"
 #include "exec/search/allowed.h"
-#include "exec/search/ivf_probe.h"
+#include "exec/search/multivector_probe.h"
 #include "exec/search/rescore.h"
 
 enum {
@@ -16,6 +16,7 @@ enum {
     /* Candidates for each hit, where the rescoring decides how many of them it needs. */
     FINE_CANDIDATES = 6,
     COARSE_CANDIDATES = 64,
+    MULTIVECTOR_CANDIDATES = 20, /* all of which are rescored */
     SMALLEST_K = 10,
     DEFAULT_EF = 256,
     GROWTH = 4,
@@ -119,6 +120,30 @@ static pennon_status search_codes(const segment_search *self, worker *mine,
     }
 }
 
+static pennon_status search_multivectors(const segment_search *self, worker *mine,
+                                         const pn_query_vector *query, pn_ivf_probe *probing,
+                                         pennon_error *error) {
+    const pn_tuning *tuning = self->tuning;
+    const pn_rescore_rule rule = tuning->keeps_estimates ? PN_RESCORE_NONE : PN_RESCORE_ALL;
+    const pn_rescored *result = &mine->result;
+    for (probing->wanted = self->search->k;; probing->wanted = pn_times(probing->wanted, GROWTH)) {
+        forget_result(self, mine);
+        pn_top_k_release(&mine->pool);
+        mine->pool.k = tuning->refine_factor
+                           ? pn_times(probing->wanted, tuning->refine_factor)
+                           : pn_times(pn_max(probing->wanted, SMALLEST_K), MULTIVECTOR_CANDIDATES);
+        probing->ef = ef_for(tuning, probing->wanted, mine->pool.k);
+        uint64_t entries = 0;
+        PN_TRY(pn_multivector_probe_run(probing, self->search, &mine->ivf, &mine->pool, &entries,
+                                        error));
+        PN_TRY(pn_rescore(&mine->rescorer, query, rule, mine->pool.rows, mine->pool.count,
+                          &mine->result, error));
+        if (result->hits.count == result->hits.k || result->passed_range ||
+            entries * 2 < probing->wanted)
+            return PENNON_OK;
+    }
+}
+
 static pennon_status search_few(const segment_search *self, worker *mine,
                                 const pn_query_vector *query, pennon_error *error) {
     pn_neighbour *rows = PN_NEW(&mine->arena, pn_neighbour, self->few_count);
@@ -135,13 +160,14 @@ static pennon_status find(const segment_search *self, worker *mine, size_t q, pe
     if (!mine->is_ready) PN_TRY(prepare_worker(self, mine, error));
     pn_arena_release(&mine->arena);
     forget_result(self, mine);
-    pn_query_vector query;
-    pennon_status status =
-        pn_query_prepare(&mine->arena, pn_cpu_isa(), search->metric, mine->rescorer.column.element,
-                         numbers, search->dimension, &query, error);
-    PN_TRY(search->query_count == 1 ? status : pn_error_add_context(error, status, "query %zu", q));
-    if (search->metric == PN_COSINE && query.square == 0) return PENNON_OK; /* near to nothing */
-    if (self->few) return search_few(self, mine, &query, error);
+    pn_query_vector *query = PN_NEW(&mine->arena, pn_query_vector, search->vectors_per_query);
+    if (!query) return pn_out_of_memory(error);
+    PN_TRY(pn_search_prepare(search, q, mine->rescorer.column.element, &mine->arena, query, error));
+    for (size_t i = 0; i < search->vectors_per_query; i++) {
+        if (search->metric == PN_COSINE && query[i].square == 0)
+            return PENNON_OK; /* near to nothing */
+    }
+    if (self->few) return search_few(self, mine, query, error);
     pn_ivf_query probe;
     pn_ivf_probe probing = {self->run,
                             q == 0,
@@ -150,8 +176,10 @@ static pennon_status find(const segment_search *self, worker *mine, size_t q, pe
                             self->allowed,
                             self->thinning,
                             .nprobes = self->tuning->nprobes};
+    if (mine->rescorer.column.is_multi)
+        return search_multivectors(self, mine, query, &probing, error);
     PN_TRY(pn_ivf_query_prepare(self->source.model, numbers, &mine->arena, &probe, error));
-    return search_codes(self, mine, &query, &probing, error);
+    return search_codes(self, mine, query, &probing, error);
 }
 
 static pennon_status keep_hits(const pn_top_k *hits, pn_top_k *top, pennon_error *error) {

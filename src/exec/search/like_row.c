@@ -22,38 +22,58 @@ static pennon_status read_row(const pn_snapshot *snapshot, const pn_field *colum
     return status;
 }
 
+static bool are_finite(pn_element element, const uint8_t *numbers, size_t count) {
+    size_t i = 0;
+    while (i < count && isfinite(pn_element_at(element, numbers, i))) i++;
+    return i == count;
+}
+
+/* Leaves *out empty unless every vector of the row can be part of a query. */
+static pennon_status pack_row(const pn_vector_column *column, pn_array *row, pn_vectors *out,
+                              size_t *length, pennon_error *error) {
+    pn_array *all = column->is_multi ? pn_multivector_items(row) : row;
+    if (pn_vector_is_null(row, 0) || all->length == 0) return PENNON_OK;
+    *length = pn_vector_length(all, 0);
+    uint32_t *kept = pn_calloc(all->length, sizeof *kept);
+    if (!kept) return pn_out_of_memory(error);
+    const pennon_status status = pn_vectors_pack(column, *length, all, kept, out, error);
+    if (out->count < all->length || *length == 0) *out = (pn_vectors){0};
+    pn_free(kept);
+    return status;
+}
+
 static pennon_status query_from(const pn_vector_column *column, pn_array *row, uint64_t position,
-                                double **query, size_t *dimension, pennon_error *error) {
-    size_t length = pn_vector_length(row, 0);
-    uint32_t packed_row;
-    pn_vectors vectors;
-    PN_TRY(pn_vectors_pack(column, length, row, &packed_row, &vectors, error));
-    bool usable = vectors.count && length;
-    for (size_t i = 0; usable && i < length; i++)
-        usable = isfinite(pn_element_at(column->element, vectors.data, i));
-    if (!usable)
+                                double **query, size_t *count, size_t *dimension,
+                                pennon_error *error) {
+    pn_vectors vectors = {0};
+    size_t length = 0;
+    PN_TRY(pack_row(column, row, &vectors, &length, error));
+    const size_t numbers = vectors.count * length;
+    if (numbers == 0 || !are_finite(column->element, vectors.data, numbers))
         return pn_invalid(error,
                           "row %" PRIu64 " cannot be the query: its vector in column '%s' is null "
                           "or empty, or has a part that is null or not finite",
                           position, column->name);
-    *query = pn_calloc(length, sizeof **query);
+    *query = pn_calloc(numbers, sizeof **query);
     if (!*query) return pn_out_of_memory(error);
-    for (size_t i = 0; i < length; i++)
+    for (size_t i = 0; i < numbers; i++)
         (*query)[i] = pn_element_at(column->element, vectors.data, i);
+    *count = vectors.count;
     *dimension = length;
     return PENNON_OK;
 }
 
 pennon_status pn_search_query_at(const pn_snapshot *snapshot, const pn_field *column,
-                                 uint64_t position, double **query, size_t *dimension,
-                                 pennon_error *error) {
+                                 uint64_t position, double **query, size_t *count,
+                                 size_t *dimension, pennon_error *error) {
     *query = NULL;
     pn_vector_column vectors;
     PN_TRY(pn_vector_column_of(column, &vectors, error));
     pn_array row;
     pennon_status status = pn_array_init(&row, &column->type, NULL, error);
     if (status == PENNON_OK) status = read_row(snapshot, column, position, &row, error);
-    if (status == PENNON_OK) status = query_from(&vectors, &row, position, query, dimension, error);
+    if (status == PENNON_OK)
+        status = query_from(&vectors, &row, position, query, count, dimension, error);
     pn_array_release(&row);
     return status;
 }

@@ -12,6 +12,7 @@
 #include "exec/prefetch/prefetch.h"
 #include "index/vector/places.h"
 #include "table/row_ids.h"
+#include "vector/multivector.h"
 
 enum { AT_ONCE = 128, SMALLEST_ROUND = 16 };
 #define TOLERATED_MISSES 0.01 /* of k */
@@ -33,7 +34,7 @@ typedef struct pass {
 
 pennon_status pn_rescorer_init(pn_rescorer *rescorer, pn_run *run, const pn_search *search,
                                pennon_error *error) {
-    pn_memory *memory = rescorer->seen.memory = run->context->memory;
+    pn_memory *memory = rescorer->seen.memory = rescorer->scratch.memory = run->context->memory;
     rescorer->run = run;
     rescorer->search = search;
     PN_TRY(pn_vector_column_of(search->column, &rescorer->column, error));
@@ -47,6 +48,7 @@ void pn_rescorer_release(pn_rescorer *rescorer) {
     pn_array_release(&rescorer->vectors);
     pn_array_release(&rescorer->row_ids);
     pn_buffer_release(&rescorer->seen);
+    pn_buffer_release(&rescorer->scratch);
     *rescorer = (pn_rescorer){0};
 }
 
@@ -78,9 +80,14 @@ static pennon_status measure(const pass *self, const pn_fragment *fragment, pn_r
     pn_array_clear(&rescorer->vectors);
     PN_TRY(pn_scanner_read(rescorer->scanner, fragment, rescorer->search->column, rows,
                            &rescorer->vectors, error));
+    rescorer->rows_measured += rows.count;
+    if (rescorer->column.is_multi) {
+        const pn_multivector_query query = {&rescorer->column, rescorer->search->dimension,
+                                            rescorer->search->vectors_per_query, self->query};
+        return pn_multivector_distances(&query, &rescorer->vectors, &rescorer->scratch, out, error);
+    }
     PN_TRY(pn_vectors_pack(&rescorer->column, rescorer->search->dimension, &rescorer->vectors,
                            packed_rows, &vectors, error));
-    rescorer->rows_measured += rows.count;
     pn_query_distances(self->query, vectors.data, vectors.count, packed);
     for (size_t i = 0; i < rows.count; i++) out[i] = NAN;
     for (size_t i = 0; i < vectors.count; i++) out[vectors.rows ? vectors.rows[i] : i] = packed[i];

@@ -15,7 +15,7 @@ typedef struct pn_rescorer {
     pn_vector_column column;
     pn_scanner *scanner;
     pn_array vectors, row_ids;
-    pn_buffer seen;
+    pn_buffer seen, scratch;
     uint64_t rows_measured;
 } pn_rescorer;
 
@@ -38,7 +38,8 @@ typedef struct pn_rescored {
     bool wants_more;   /* candidates after the last one might well be hits */
 } pn_rescored;
 
-/* `candidates` are ordered by their estimates, have places as their `row_id`, and are used up. */
+/* `candidates` are ordered by their estimates, have places as their `row_id`, and are used up.
+ * `query` is all the vectors of one. */
 PN_STATUS pn_rescore(pn_rescorer *rescorer, const pn_query_vector *query, pn_rescore_rule rule,
                      pn_neighbour *candidates, size_t count, pn_rescored *out, pennon_error *error);
 

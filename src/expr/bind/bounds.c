@@ -120,7 +120,8 @@ size_t pn_bounds_test_span_count(const pn_bounds_test *test) { return test->coun
 const pn_value *pn_bounds_test_only_value(const pn_bounds_test *test, size_t index) {
     const span *of = &test->spans[index];
     const bool is_closed = of->low.kind != PN_VALUE_NULL && of->high.kind != PN_VALUE_NULL;
-    return is_closed && !of->is_prefix && pn_value_compare(&of->low, &of->high) == 0 ? &of->low : NULL;
+    return is_closed && !of->is_prefix && pn_value_compare(&of->low, &of->high) == 0 ? &of->low
+                                                                                     : NULL;
 }
 
 /* Whether a value, or with a null some value, can lie before or after the span. */

@@ -161,4 +161,5 @@ static pennon_status tally(pn_scalar_probe *probe, pn_tally *out) {
     return PENNON_OK;
 }
 
-const pn_scalar_kind pn_bitmap_kind = {PN_BITMAP_FILE, read_keys, search, PN_BITMAP_FILE, tally};
+const pn_scalar_kind pn_bitmap_kind = {PN_BITMAP_FILE, read_keys, search, PN_BITMAP_FILE,
+                                       .tally = tally};

@@ -194,4 +194,4 @@ static pennon_status tally(pn_scalar_probe *probe, pn_tally *out) {
 }
 
 const pn_scalar_kind pn_btree_kind = {PN_BTREE_SUMMARY_FILE, read_summary, search,
-                                      PN_BTREE_PAGE_FILE, tally};
+                                      PN_BTREE_PAGE_FILE, .tally = tally};

@@ -8,8 +8,9 @@ enum { SCANS_PER_MATCH = 16, SCANS_PER_PICK = 1024, LEAST_BUDGET = 8192, MOST_BU
 
 typedef enum answer { UNANSWERED, NARROWED, EXACT } answer;
 
-static const pn_index_kind BY_PREFERENCE[] = {PN_INDEX_LABEL_LIST, PN_INDEX_BITMAP, PN_INDEX_BTREE,
-                                              PN_INDEX_ZONEMAP, PN_INDEX_BLOOM_FILTER, PN_INDEX_NGRAM};
+static const pn_index_kind BY_PREFERENCE[] = {PN_INDEX_LABEL_LIST,   PN_INDEX_BITMAP,
+                                              PN_INDEX_BTREE,        PN_INDEX_ZONEMAP,
+                                              PN_INDEX_BLOOM_FILTER, PN_INDEX_NGRAM};
 
 pennon_status pn_index_lookup_init(pn_index_lookup *lookup, const pn_snapshot *snapshot,
                                    const pn_index_list *list, const pn_filter *filter,
@@ -71,13 +72,15 @@ static bool may_be_stale(const pn_scalar_probe *probe, const pn_fragment *fragme
 }
 
 /* What a loose kind leaves, the next index may narrow further. */
-static void take_answers(pn_index_lookup *lookup, const pn_scalar_kind *kind, bool has_answered, pn_remainder *rows) {
+static void take_answers(pn_index_lookup *lookup, const pn_scalar_kind *kind, bool has_answered,
+                         pn_remainder *rows) {
     pn_scalar_probe *probe = &lookup->probe;
     for (size_t place = 0; place < probe->snapshot->fragment_count; place++) {
         const pn_fragment *fragment = &probe->snapshot->fragments[place];
         if (probe->is_asked[place] && has_answered) {
             pn_row_set_intersect(&rows->sets[place], &probe->found[place], fragment->rows);
-            if (!kind->is_loose) lookup->answers[place] = may_be_stale(probe, fragment) ? NARROWED : EXACT;
+            if (!kind->is_loose)
+                lookup->answers[place] = may_be_stale(probe, fragment) ? NARROWED : EXACT;
         } else if (probe->is_asked[place]) {
             pn_row_set_reset(&probe->found[place], PN_NO_ROWS);
         }

@@ -161,8 +161,8 @@ static pennon_status add_rows(const intersection *self) {
     probe->has_declined = rows > probe->budget;
     for (size_t i = 0; !probe->has_declined && i < block_count(self); i++) {
         if (blocks[i].lists == self->lists)
-            PN_TRY(
-                pn_scalar_probe_add(probe, NULL, blocks[i].first, blocks[i].bits, PN_ROARING_BLOCK));
+            PN_TRY(pn_scalar_probe_add(probe, NULL, blocks[i].first, blocks[i].bits,
+                                       PN_ROARING_BLOCK));
     }
     return PENNON_OK;
 }

@@ -50,7 +50,7 @@ typedef struct pn_scalar_probe {
     const char *file_name;
     size_t prefetched_end; /* the chosen entries before this one have been fetched ahead */
     pn_buffer chosen, passed, positions; /* scratch */
-    void *kind_state; /* for the visitors of a kind's `search` */
+    void *kind_state;                    /* for the visitors of a kind's `search` */
 } pn_scalar_probe;
 
 /* Some rows of an index file, decoded and checked. */
@@ -58,7 +58,7 @@ enum { PN_PART_COLUMNS = 7 };
 typedef struct pn_index_part {
     pn_cached cached;
     pn_array columns[PN_PART_COLUMNS];
-    uint64_t page_rows; /* of a btree */
+    uint64_t page_rows;  /* of a btree */
     bool counts_deleted; /* of a Bloom filter; see pn_zones_search() */
 } pn_index_part;
 
@@ -84,7 +84,8 @@ typedef struct pn_scalar_kind {
     bool is_loose;
 } pn_scalar_kind;
 
-extern const pn_scalar_kind pn_btree_kind, pn_bitmap_kind, pn_zonemap_kind, pn_bloom_filter_kind, pn_ngram_kind;
+extern const pn_scalar_kind pn_btree_kind, pn_bitmap_kind, pn_zonemap_kind, pn_bloom_filter_kind,
+    pn_ngram_kind;
 
 /* NULL for a kind that is not a scalar one. */
 const pn_scalar_kind *pn_scalar_kind_of(pn_index_kind kind);

@@ -92,7 +92,7 @@ static pennon_status read_flat(pn_vector_model *model, pn_index_file *file, cons
     const pn_field *column = pn_index_file_column(file, pn_coding_column(PN_CODING_FLAT));
     pn_vector_column vectors;
     if (!column || column->type.id != PN_FIXED_LIST ||
-        pn_vector_column_of(column, &vectors, NULL) != PENNON_OK ||
+        pn_vector_column_of(column, &vectors, NULL) != PENNON_OK || vectors.is_multi ||
         vectors.dimension != model->dimension ||
         (model->metric == PN_HAMMING && vectors.element != PN_ELEMENT_UINT8))
         return pn_corrupt(in->error, "it does not hold vectors like its column's");

@@ -143,7 +143,7 @@ static pennon_status read_model(loader *self, const pn_field *column, pennon_err
     pn_metric metric;
     if (pn_vector_column_of(column, &vectors, NULL) != PENNON_OK || !vectors.dimension ||
         pn_metric_for(column, pn_metric_name(model->metric), 0, &metric, NULL) != PENNON_OK)
-        return pn_unread(error, "its column does not hold one vector of a fixed length in a row");
+        return pn_unread(error, "its column does not hold vectors of a fixed length");
     model->dimension = vectors.dimension;
     PN_TRY(fetch_ivf(self, &self->graphs, error));
     PN_TRY(read_centroids(self, error));

@@ -68,6 +68,9 @@ static pennon_status load_model(const pn_snapshot *table, const pn_segment *segm
         return pn_unread(error, "it was never trained");
     PN_TRY(status);
     if ((*out)->obstacle) return pn_unread(error, "%s", (*out)->obstacle);
+    pn_vector_column vectors;
+    if (pn_vector_column_of(column, &vectors, NULL) == PENNON_OK && vectors.is_multi)
+        return pn_unread(error, "Pennon builds no multivector index");
     if (!can_store_vectors(*out, column))
         return pn_unread(error, "it holds numbers of a type that is not written");
     return PENNON_OK;

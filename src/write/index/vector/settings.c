@@ -34,6 +34,11 @@ static pennon_status read_space(const pn_index_build *build, const pn_vector_mod
                                 pn_vector_space *out, pennon_error *error) {
     pn_vector_column column;
     PN_TRY(pn_vector_column_of(&build->column, &column, error));
+    if (column.is_multi)
+        return pn_unsupported(error, PENNON_REASON_TYPE,
+                              "column '%s' holds several vectors in a row, and Pennon builds no "
+                              "multivector index; build it with pylance, or search without one",
+                              column.name);
     if (!column.dimension)
         return pn_invalid(error,
                           "column '%s' holds %s; a vector index needs a fixed-size list, "
