@@ -23,7 +23,7 @@ def ds(tmp_path_factory):
 @pytest.fixture(scope="module")
 def long(tmp_path_factory):
     """It is read in several windows, and so shuffled in blocks."""
-    path = tmp_path_factory.mktemp("loader") / "bucket" / "long.lance"
+    path = tmp_path_factory.mktemp("loader") / "long.lance"
     return pennon.write(pa.table({"id": np.arange(1_200_007)}), path, max_rows_per_file=500_000)
 
 
@@ -75,14 +75,18 @@ def test_a_long_table_is_well_mixed(long, filter):
     assert np.median(np.abs(np.diff(first))) > len(long) / 10
 
 
-def test_an_epoch_from_a_store_takes_few_requests(long):
-    with Server(buckets_in(os.path.dirname(os.path.dirname(long.uri)))) as server:
+def test_a_share_from_a_store_fetches_little_more_than_its_rows(tmp_path):
+    vectors = pa.FixedSizeListArray.from_arrays(np.arange(40_000 * 256, dtype=np.float32), 256)
+    local = pennon.write(pa.table({"v": vectors}), tmp_path / "bucket" / "t.lance")
+    with Server(buckets_in(tmp_path)) as server:
         options = {"endpoint": server.url, "region": "us-east-1", "allow_http": "true"}
         options |= {"access_key_id": "any", "secret_access_key": "any"}
-        remote = pennon.open("s3://bucket/long.lance", storage_options=options)
-        loader = remote.loader(256, shuffle=True)
-        assert loader.to_arrow() == long.loader(256, shuffle=True).to_arrow()
-        assert len(server.requests) < 100
+        remote = pennon.open("s3://bucket/t.lance", storage_options=options)
+        loader = remote.loader(256, shuffle=True, world_size=8)
+        rows = loader.to_arrow()
+    assert rows == local.loader(256, shuffle=True, world_size=8).to_arrow()
+    assert loader.counters["requests"] < len(rows) / 10
+    assert loader.counters["bytes_read"] < vectors.nbytes * 0.7
 
 
 def test_workers_read_the_same_batches(ds, long):

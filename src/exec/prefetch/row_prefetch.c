@@ -67,6 +67,18 @@ static pennon_status add_leaves(row_prefetch *all, const pn_field **path, size_t
     return pn_buffer_append(&all->leaves, &field, sizeof(pn_field *), error);
 }
 
+/* Rows that are close on average may still come in clusters, as those of a loader do. */
+static bool gaps_are_bridged(const pn_page_extent *page, pn_rows rows) {
+    if (!rows.picks) return true;
+    const uint64_t widest = (page->end_row - page->first_row) * PN_REMOTE_GAP / page->bytes + 1;
+    uint64_t skipped = 0;
+    for (size_t i = 1; i < rows.count; i++) {
+        const uint64_t gap = rows.picks[i] - rows.picks[i - 1];
+        if (gap > widest) skipped += gap;
+    }
+    return skipped <= (pn_rows_end(rows) - pn_rows_at(rows, 0)) / 2;
+}
+
 /* Where rows lie so close that requests would bridge most of the gaps, their bytes are guessed and
  * fetched with the page's metadata, which saves a round. */
 static pennon_status plan_leaf(piece_prefetch *self, pn_fragment_reader *reader,
@@ -78,7 +90,8 @@ static pennon_status plan_leaf(piece_prefetch *self, pn_fragment_reader *reader,
         PN_TRY(pn_fragment_find_page(reader, fragment, leaf, pn_rows_at(rest, 0), &page, error));
         const trial next = {leaf, pn_rows_cut(&rest, page.end_row)};
         PN_TRY(pn_buffer_append(&self->trials, &next, sizeof next, error));
-        if (page.bytes && page.bytes <= next.rows.count * CLOSE_BYTES) {
+        if (page.bytes && page.bytes <= next.rows.count * CLOSE_BYTES &&
+            gaps_are_bridged(&page, next.rows)) {
             const uint64_t first = pn_rows_at(next.rows, 0);
             PN_TRY(pn_fragment_want(reader,
                                     (pn_range){fragment, first, pn_rows_end(next.rows) - first}, 0,

@@ -35,7 +35,8 @@ static bool share_file(const wanted *a, const wanted *b) {
 }
 
 static pennon_status count_bytes(reading *self, uint64_t size, pennon_error *error) {
-    if (size > self->limit || (self->bytes += size) > self->limit) return pn_batch_full(error);
+    if (size > self->limit || atomic_fetch_add(&self->bytes, size) > self->limit - size)
+        return pn_batch_full(error);
     return PENNON_OK;
 }
 

@@ -6,7 +6,7 @@
 #include "table/deletions.h"
 
 /* Changing any of these changes the order that a seed gives. */
-enum { WINDOW_BYTES = 32 << 20, ROW_OVERHEAD = 64, WINDOW_BLOCKS = 512 };
+enum { WINDOW_BYTES = 32 << 20, ROW_OVERHEAD = 64, WINDOW_BLOCKS = 256 };
 
 typedef struct epoch_state {
     pn_producer producer;
