@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 
 from pennon import _native
 from pennon._blob import Blob
@@ -334,17 +333,19 @@ class Dataset:
         return self._like(_native.drop_index(self._handle, name))
 
     def _filter(
-        self, filter: Filter | None, name: str = "filter"
+        self, filter: Filter | _native.FilterHandle | None, name: str = "filter"
     ) -> str | _native.FilterHandle | None:
         """An expression as a tree. What is none is left for the native call to judge."""
         given: Any = filter
         if filter is None or isinstance(filter, str):
             return filter
-        if isinstance(given, getattr(sys.modules.get("polars"), "Expr", ())):
+        from pennon._data import _is_a
+
+        if _is_a(filter, "polars", "Expr"):
             from pennon.polars import _translate
 
             return _translate(self, given, name)
-        if isinstance(given, getattr(sys.modules.get("pyarrow._compute"), "Expression", ())):
+        if _is_a(filter, "pyarrow._compute", "Expression"):
             from pennon._pyarrow_filter import translate
 
             return translate(self, given, name)
@@ -393,7 +394,7 @@ class Dataset:
         self,
         columns: Columns | None = None,
         *,
-        filter: Filter | None = None,
+        filter: Filter | _native.FilterHandle | None = None,
         blobs: Blobs = "descriptions",
         limit: int | None = None,
         offset: int = 0,

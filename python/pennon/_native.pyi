@@ -247,7 +247,7 @@ def counters(run: RunHandle, /) -> Counters: ...
 
 # change.c. A stream is a capsule, and `files` is (tag, is_small).
 def delete(
-    dataset: DatasetHandle, filter: str | FilterHandle, files: tuple[str | None, bool], /
+    dataset: DatasetHandle, filter: str | FilterHandle | None, files: tuple[str | None, bool], /
 ) -> tuple[DatasetHandle, tuple[int, int, int]]: ...
 def update(
     dataset: DatasetHandle,
