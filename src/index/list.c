@@ -124,7 +124,8 @@ static const char *find_obstacle(const parser *in, const pn_index *index, const 
         return "its segments disagree on what they index";
     if (!pn_snapshot_field(in->snapshot, index->field_ids[0])) return "its column is gone";
     if (segment->stores_ids && segment->kind != PN_INDEX_VECTOR &&
-        !pn_child_by_id(&in->snapshot->schema, index->field_ids[0], 0))
+        !pn_child_by_id(&in->snapshot->schema, index->field_ids[0], 0) &&
+        !pn_proto_count(stored->message, PN_INDEX_ENTRY_BY_PENNON))
         return "its writer did not follow updates to a nested field";
     if (!stored->at[PN_INDEX_ENTRY_FRAGMENTS].bytes.size)
         return "it does not say which fragments it covers";

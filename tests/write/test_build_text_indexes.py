@@ -13,6 +13,7 @@ import pytest
 from lance.query import FullTextOperator, MatchQuery, PhraseQuery
 
 import pennon
+from data import old_text_indexes
 from support.command import message_of
 from support.commits import files_of
 from support.text_index import partitions
@@ -143,6 +144,13 @@ def found(table, query, limit=None):
     return sorted(zip(hits["id"].to_pylist(), hits["_score"].to_pylist(), strict=True))
 
 
+def found_by_us(uri, words):
+    query = pennon.open(uri).search(words, None, columns=["id"])
+    ids = query.to_arrow()["id"].to_pylist()
+    assert query.counters["blocks_scored"] or not ids
+    return sorted(ids)
+
+
 QUERIES = [
     "w0",
     "w3 w40 w1999",
@@ -165,6 +173,7 @@ def assert_same_answers(uri):
         assert found(ours, query) == expected
         best = sorted(score for _, score in found(ours, query, 5))
         assert best == sorted(score for _, score in expected)[-5:]
+    assert found_by_us(uri, '"w0 w1"') == [id for id, _ in found(theirs, QUERIES[4])]
     assert found(ours, "w0") and not pennon.open(uri).verify()
 
 
@@ -205,6 +214,30 @@ def test_a_large_segment_of_pylance_stays_beside_ours(tmp_path, stable):
         ids = [[id for id, _ in found(tmp_path, word)] for word in ("cats", "birds", "and", "dogs")]
         assert ids == [[1], [0], [0, 1], []]
         lance.dataset(tmp_path).optimize.optimize_indices(num_indices_to_merge=2)
+
+
+def test_an_update_keeps_the_generation_of_an_index(tmp_path):
+    uri = shutil.copytree(old_text_indexes.location("10.0.0"), tmp_path / "table")
+    table = pennon.open(uri).append([{"id": 999, "text": "Universities"}]).update_indexes()
+    assert "univers" in partitions(uri, *segments(uri))[0][1]
+    assert found_by_us(uri, "university") == [141, 999]
+    table.create_index("text", "INVERTED", replace=True)
+    assert (
+        found_by_us(uri, "university") == [id for id, _ in found(uri, "university")] == [141, 999]
+    )
+
+
+@pytest.mark.parametrize("stable", [False, True])
+def test_a_nested_field_follows_its_updates(tmp_path, stable):
+    def boxes(*texts):
+        return [{"id": id, "box": text and {"text": text}} for id, text in enumerate(texts)]
+
+    table = pennon.write(boxes("cat", None, "cats"), tmp_path, stable_row_ids=stable)
+    table = table.create_index("box.text", "INVERTED").upsert(boxes("dog"), on="id")
+    assert table.update_indexes().indexes()[0]["unindexed_rows"] == 0
+    for word, ids in ("cat", [2]), ("dog", [0]):
+        assert found_by_us(tmp_path, word) == ids
+        assert [id for id, _ in found(tmp_path, MatchQuery(word, "box.text"))] == ids
 
 
 BUILD = """
