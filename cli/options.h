@@ -54,6 +54,8 @@ enum {
     X(LIKE_ROW, NEAREST, "--like-row", "N", "", "Use the vector of the row at position N as the query") \
     X(K, NEAREST, "-k", "N", "limit top top-k n", "How many neighbours (default 10)") \
     X(NEAREST_OFFSET, NEAREST, "--offset", "N", "skip", "Skip the N nearest rows") \
+    X(TEXT, NEAREST, "--text", "WORDS", "full-text-query hybrid", "Also search for these words, and fuse the two rankings") \
+    X(NEAREST_TEXT_COLUMN, NEAREST, "--text-column", "NAME", "", "Where to search for them (default: the indexed columns)") \
     X(METRIC, NEAREST, "--metric", "M", "distance", "l2, cosine, dot or hamming (default: the index's, or l2)") \
     X(PREFILTER, NEAREST, "--prefilter", "SQL", "filter where", "Search only the rows for which SQL is true") \
     X(POSTFILTER, NEAREST, "--postfilter", "SQL", "filter where", "Keep only those of the k results for which SQL is true") \
@@ -69,6 +71,8 @@ enum {
     X(SEARCH_OFFSET, SEARCH, "--offset", "N", "skip", "Skip the best N rows") \
     X(SEARCH_PREFILTER, SEARCH, "--prefilter", "SQL", "filter where", "Search only the rows for which SQL is true") \
     X(SEARCH_POSTFILTER, SEARCH, "--postfilter", "SQL", "filter where", "Keep only those of the k results for which SQL is true") \
+    X(SEARCH_QUERY, SEARCH, "--query", "VECTOR", "vector hybrid", "Also search for this vector, and fuse the two rankings") \
+    X(VECTOR_COLUMN, SEARCH, "--vector-column", "NAME", "", "Where to search for it (default: the only vector column)") \
     X(STRUCTURED, SEARCH, "--structured", NULL, "fuzzy fuzziness slop operator", "WORDS is a query in JSON, such as a fuzzy match") \
     X(COLUMNS, SHAPE, "--columns", "A,B", "c cols select fields", "Columns, fields (a.b), _rowid, or * for all") \
     X(COMPUTE, VALUES, "--compute", "NAME=SQL", "expr with-column", "One more column, such as \"total = price * 2\"; may be repeated") \

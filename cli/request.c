@@ -172,6 +172,20 @@ static uint64_t read_distance(const arguments *given, option_id id, double *out)
     return 1;
 }
 
+/* Takes `vectors`. */
+static pennon_plan *plan_for_vectors(const request *r, pennon_nearest_options options,
+                                     query vectors) {
+    options.query = vectors.values;
+    options.dimension = vectors.dimension;
+    options.query_count = vectors.count;
+
+    pennon_error error;
+    pennon_plan *plan;
+    require(pennon_plan_nearest(r->table, &options, &plan, &error), &error);
+    free(vectors.values);
+    return plan;
+}
+
 static pennon_plan *plan_nearest(const request *r) {
     const char *const *values = r->given->values;
     pennon_nearest_options options = SHARED_FIELDS(pennon_nearest_options, r);
@@ -182,6 +196,8 @@ static pennon_plan *plan_nearest(const request *r) {
     const option_id offset = values[OPTION_OFFSET] ? OPTION_OFFSET : OPTION_NEAREST_OFFSET;
     options.offset = number_option(r->given, offset, 0);
     options.has_offset = values[offset] != NULL;
+    options.full_text_query = values[OPTION_TEXT];
+    options.text_column = values[OPTION_NEAREST_TEXT_COLUMN];
     options.metric = values[OPTION_METRIC];
     options.prefilter = values[OPTION_PREFILTER];
     options.postfilter = values[OPTION_POSTFILTER];
@@ -192,16 +208,24 @@ static pennon_plan *plan_nearest(const request *r) {
     options.refine_factor = number_option(r->given, OPTION_REFINE_FACTOR, 1);
     options.ef = number_option(r->given, OPTION_EF, 1);
     options.no_rescore = values[OPTION_NO_RESCORE] != NULL;
-    query vectors = read_query(r);
-    options.query = vectors.values;
-    options.dimension = vectors.dimension;
-    options.query_count = vectors.count;
+    return plan_for_vectors(r, options, read_query(r));
+}
 
-    pennon_error error;
-    pennon_plan *plan;
-    require(pennon_plan_nearest(r->table, &options, &plan, &error), &error);
-    free(vectors.values);
-    return plan;
+static pennon_plan *plan_hybrid(const request *r, const pennon_search_options *words) {
+    const char *const *values = r->given->values;
+    pennon_nearest_options options = SHARED_FIELDS(pennon_nearest_options, r);
+    options.full_text_query = words->full_text_query;
+    options.text_query_json = words->text_query_json;
+    options.text_column = words->text_column;
+    options.k = words->k;
+    options.offset = words->offset;
+    options.has_offset = values[OPTION_SEARCH_OFFSET] != NULL;
+    options.prefilter = words->prefilter;
+    options.postfilter = words->postfilter;
+    options.vector_column = values[OPTION_VECTOR_COLUMN];
+    const size_t length = vector_length(r->table, options.vector_column);
+    return plan_for_vectors(r, options,
+                            parse_query(span_of(values[OPTION_SEARCH_QUERY]), "--query", length));
 }
 
 static pennon_plan *plan_search(const request *r) {
@@ -214,6 +238,8 @@ static pennon_plan *plan_search(const request *r) {
     options.offset = number_option(r->given, OPTION_SEARCH_OFFSET, 0);
     options.prefilter = values[OPTION_SEARCH_PREFILTER];
     options.postfilter = values[OPTION_SEARCH_POSTFILTER];
+    if (values[OPTION_SEARCH_QUERY]) return plan_hybrid(r, &options);
+    if (values[OPTION_VECTOR_COLUMN]) wrong_call("--vector-column needs --query");
 
     pennon_error error;
     pennon_plan *plan;

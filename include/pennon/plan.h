@@ -104,7 +104,8 @@ typedef struct pennon_nearest_options {
     const pennon_expr *prefilter_expr;
     const char *postfilter; /* runs on the k results, and may name _distance */
     const pennon_expr *postfilter_expr;
-    /* Always refused, with PENNON_REASON_HYBRID_SEARCH. */
+    /* Words that make it a hybrid search, of one query: the nearest rows and the best matches are
+     * fused by rank, and the columns are followed by _relevance_score, _distance and _score. */
     const char *full_text_query;
     /* Only rows from this distance on, and below that one. Both are rounded to float32. */
     double min_distance;
@@ -122,6 +123,9 @@ typedef struct pennon_nearest_options {
      * pages within the first 100 rows are cut from one ranking. */
     uint64_t offset;
     uint64_t has_offset;
+    /* For a hybrid search, as in a search by words alone. */
+    const char *text_query_json; /* instead of `full_text_query` */
+    const char *text_column;
 } pennon_nearest_options;
 #define PENNON_NEAREST_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_nearest_options) }

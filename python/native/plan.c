@@ -95,9 +95,9 @@ static bool read_tuning(PyObject *tuple, pennon_nearest_options *options) {
 
 static PyObject *plan_nearest(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *tuple, *column, *query, *k, *metric, *prefilter, *postfilter, *full_text, *tuning;
-    PyObject *offset;
-    if (!PyArg_UnpackTuple(arguments, "nearest", 10, 10, &tuple, &column, &query, &k, &metric,
-                           &prefilter, &postfilter, &full_text, &tuning, &offset))
+    PyObject *offset, *text_column;
+    if (!PyArg_UnpackTuple(arguments, "nearest", 11, 11, &tuple, &column, &query, &k, &metric,
+                           &prefilter, &postfilter, &full_text, &tuning, &offset, &text_column))
         return NULL;
     pennon_nearest_options options = PENNON_NEAREST_OPTIONS_INIT;
     py_request common = {0};
@@ -111,7 +111,9 @@ static PyObject *plan_nearest(PyObject *Py_UNUSED(module), PyObject *arguments) 
         py_read_text(metric, "metric", &options.metric) &&
         py_read_filter(prefilter, "prefilter", &options.prefilter, &options.prefilter_expr) &&
         py_read_text(postfilter, "postfilter", &options.postfilter) &&
-        py_read_text(full_text, "full_text_query", &options.full_text_query)) {
+        read_text_query(full_text, "full_text_query", &options.full_text_query,
+                        &options.text_query_json) &&
+        py_read_text(text_column, "text_column", &options.text_column)) {
         SET_REQUEST(options, common);
         options.query = vectors.items;
         options.query_count = vectors.vectors;

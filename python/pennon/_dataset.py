@@ -504,7 +504,8 @@ class Dataset:
         rescore: bool = True,
         batch_size: int | None = None,
         schema: ArrowSchema | None = None,
-        full_text_query: str | None = None,
+        full_text_query: str | TextQuery | None = None,
+        text_column: str | None = None,
     ) -> Query:
         """The `k` rows nearest to `query`, nearest first, with their `_distance` as a last column.
 
@@ -520,7 +521,10 @@ class Dataset:
         With `use_index`, a vector index of that metric finds the candidates: in `nprobes` of its
         partitions, and with `ef` of them in view in a graph. Then `k * refine_factor` are rescored
         from the table. Each query decides for itself what is left None. `rescore=False` returns
-        the index's estimates instead. A `full_text_query` is refused with UnsupportedError.
+        the index's estimates instead.
+
+        A `full_text_query`, as search() takes for `text_column`, makes it a hybrid search: the two
+        rankings are fused, and the last columns are `_relevance_score`, `_distance` and `_score`.
         """
         request = (self._handle, columns, schema, batch_size)
         if vector_column is not None and not isinstance(vector_column, str):
@@ -542,9 +546,10 @@ class Dataset:
                 metric,
                 self._filter(prefilter, "prefilter"),
                 postfilter,
-                full_text_query,
+                _text_arguments(full_text_query),
                 tuning,
                 offset,
+                text_column,
             )
         )
 

@@ -165,9 +165,10 @@ def plan_nearest(
     metric: str | None,
     prefilter: str | FilterHandle | None,
     postfilter: str | None,
-    full_text_query: str | None,
+    full_text_query: tuple[str | None, str | None],
     tuning: tuple[bool, int | None, int | None, int | None, bool, tuple[float | None, ...]],
     offset: int | None,
+    text_column: str | None,
     /,
 ) -> PlanHandle: ...
 def plan_search(

@@ -40,6 +40,8 @@ _SEARCH_OPTIONS = (
     "ef",
     "rescore",
     "offset",
+    "full_text_query",
+    "text_column",
 )
 
 
@@ -77,7 +79,8 @@ def scan_nearest(
     postfilter, and a head() never changes `k`.
 
     `options` are those of pennon.open(), and these of Dataset.nearest(): `columns`, `offset`,
-    `distance_range`, `nprobes`, `refine_factor`, `ef` and `rescore`.
+    `distance_range`, `nprobes`, `refine_factor`, `ef`, `rescore`, and for a hybrid search
+    `full_text_query` and `text_column`.
     """
     search = {name: options.pop(name) for name in _SEARCH_OPTIONS if name in options}
     dataset = open_table(source, options)
@@ -100,7 +103,11 @@ def scan_search(
     """
     if text is None:
         raise TypeError("scan_search() needs the text to search for")
-    search = {key: options.pop(key) for key in ("column", "columns", "offset") if key in options}
+    search = {
+        key: options.pop(key)
+        for key in ("column", "columns", "offset", "full_text_query", "text_column")
+        if key in options
+    }
     dataset = open_table(source, options)
     return scan_lance(dataset.search(text, k, prefilter=prefilter, **search))
 

@@ -70,6 +70,18 @@ CASES = {
         {"splits": 3},
         [11, 10, 2, 3],
     ),
+    "hybrid": (
+        lambda table: table.nearest(
+            "vector",
+            [12.25, 0.1],
+            3,
+            full_text_query="n2",
+            text_column="owner.name",
+            columns=["id"],
+        ),
+        {"splits": 3},
+        [10, 12, 2],
+    ),
     "aggregate": (
         lambda table: table.aggregate(["count(*)"], filter="id < 20"),
         {"splits": 2},

@@ -109,7 +109,7 @@ def test_a_stored_distance_is_never_taken_for_the_searchs(tmp_path):
 @pytest.mark.parametrize(
     ("reason", "request_of"),
     [
-        ("hybrid_search", lambda table: table.nearest("vector", [0, 0], full_text_query="docs")),
+        ("hybrid_search", lambda table: table.nearest("vector", [[0, 0]] * 2, full_text_query="a")),
         ("filter", lambda table: table.scan(filter="no_such_function(id) = 1")),
         ("filter", lambda table: table.nearest("vector", [0, 0], postfilter="no_such(id) = 1")),
         ("type", lambda table: table.scan(schema=pa.schema({"id": pa.month_day_nano_interval()}))),

@@ -240,7 +240,7 @@ def test_a_wrong_request_fails_at_the_call_that_makes_it(ds, call, error, words)
 def test_what_is_unsupported_has_a_reason(ds):
     calls = {
         "filter": lambda: ds.scan(filter="no_such_function(id) = 1"),
-        "hybrid_search": lambda: ds.nearest("vector", [1, 2], full_text_query="item"),
+        "hybrid_search": lambda: ds.nearest("vector", [[1, 2], [3, 4]], full_text_query="item"),
         "storage_scheme": lambda: pennon.open("gopher://localhost/items.lance"),
     }
     for reason, call in calls.items():

@@ -18,7 +18,9 @@ typedef struct hit_rows {
 } hit_rows;
 
 static origin origin_of(const pn_field *column) {
-    if (column->id == PN_SCORE_FIELD) return FROM_DISTANCE;
+    if (column->id == PN_SCORE_FIELD || column->id == PN_SECOND_SCORE_FIELD ||
+        column->id == PN_RELEVANCE_FIELD)
+        return FROM_DISTANCE;
     if (column->id == PN_QUERY_FIELD) return FROM_QUERY;
     return strcmp(column->name, "_rowid") == 0 ? FROM_ROW_ID : FROM_TABLE;
 }

@@ -5,7 +5,13 @@
 #include "exec/search/exact.h"
 
 /* The ids of the columns that come from the hits rather than from the table. */
-enum { PN_SCORE_FIELD = PN_NO_FIELD_ID - 1, PN_QUERY_FIELD = PN_NO_FIELD_ID - 2 };
+enum {
+    PN_SCORE_FIELD = PN_NO_FIELD_ID - 1,
+    PN_QUERY_FIELD = PN_NO_FIELD_ID - 2,
+    /* These are filled like the score, for a fusion to write over. */
+    PN_SECOND_SCORE_FIELD = PN_NO_FIELD_ID - 3,
+    PN_RELEVANCE_FIELD = PN_NO_FIELD_ID - 4
+};
 
 /* Yields a row of `columns`, which outlive the producer, for each hit in turn. Takes `hits`, also
  * when it fails. */

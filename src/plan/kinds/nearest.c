@@ -3,6 +3,7 @@
 #include "arrow/convert.h"
 #include "exec/operators/operator.h"
 #include "plan/descriptor.h"
+#include "plan/kinds/hybrid.h"
 #include "plan/kinds/vector_search.h"
 #include "plan/plan.h"
 
@@ -29,9 +30,9 @@ pennon_status pennon_plan_nearest(pennon_dataset *dataset, const pennon_nearest_
     pennon_nearest_options wanted;
     pn_query *query;
     PN_TRY(pn_options_read(options, &wanted, sizeof wanted, error));
-    if (wanted.full_text_query)
-        return pn_unsupported(error, PENNON_REASON_HYBRID_SEARCH,
-                              "hybrid search is not supported, only the search by vector alone");
+    if (wanted.full_text_query || wanted.text_query_json)
+        return pn_plan_hybrid(dataset, &wanted, out, error);
+    if (wanted.text_column) return pn_invalid(error, "a text column is named, but no text query");
     PN_TRY(pn_query_create(dataset, &pn_nearest_kind, &query, error));
     return pn_plan_adopt(query, read_options(query, &wanted, error), out, error);
 }
