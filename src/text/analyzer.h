@@ -50,7 +50,7 @@ typedef struct pn_analyzer pn_analyzer;
 PN_STATUS pn_analyzer_create(const pn_analyzer_settings *settings, pn_analyzer **out,
                              pennon_error *error);
 /* Accepts NULL. */
-void pn_analyzer_close(pn_analyzer *analyzer);
+void pn_analyzer_close(pn_analyzer *self);
 
 typedef struct pn_token {
     uint32_t term;     /* terms are numbered from 0, in the order of their first tokens */
@@ -64,20 +64,20 @@ typedef struct pn_tokens {
 } pn_tokens;
 
 /* Nothing is read beyond the text. Bytes that are not UTF-8 are PENNON_INVALID_ARGUMENT. */
-PN_STATUS pn_analyze(pn_analyzer *analyzer, pn_bytes text, pn_tokens *out, pennon_error *error);
+PN_STATUS pn_analyze(pn_analyzer *self, pn_bytes text, pn_tokens *out, pennon_error *error);
 
 /* Strings, and lists of them. */
 bool pn_can_analyze(const pn_type *type);
 /* A row of such an array. A null has no tokens, and a list is its strings with spaces between. */
-PN_STATUS pn_analyze_row(pn_analyzer *analyzer, const pn_array *array, size_t row, pn_tokens *out,
+PN_STATUS pn_analyze_row(pn_analyzer *self, const pn_array *array, size_t row, pn_tokens *out,
                          pennon_error *error);
 
-size_t pn_analyzer_term_count(const pn_analyzer *analyzer);
+size_t pn_analyzer_term_count(const pn_analyzer *self);
 /* UTF-8. It lasts until more is analyzed. */
-pn_bytes pn_analyzer_term(const pn_analyzer *analyzer, uint32_t term);
+pn_bytes pn_analyzer_term(const pn_analyzer *self, uint32_t term);
 
 /* What it holds, which grows with the distinct words, until it forgets them and all its terms. */
-size_t pn_analyzer_bytes(const pn_analyzer *analyzer);
-void pn_analyzer_forget(pn_analyzer *analyzer);
+size_t pn_analyzer_bytes(const pn_analyzer *self);
+void pn_analyzer_forget(pn_analyzer *self);
 
 #endif

@@ -5,7 +5,7 @@
 #include "text/analyzer.h"
 
 /* Replaces a word, which is UTF-8, by its stem, and returns its size. That is never larger. */
-size_t pn_english_stem(pn_generation generation, uint8_t *word, size_t size);
+size_t pn_english_stem(pn_generation generation, uint8_t *text, size_t size);
 
 bool pn_is_english_stop_word(pn_generation generation, pn_bytes word);
 

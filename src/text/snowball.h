@@ -11,7 +11,7 @@ typedef struct sb_stemmer pn_snowball;
 const char *pn_language_find(const char *name);
 
 /* PENNON_UNSUPPORTED says what is missing. */
-PN_STATUS pn_snowball_open(const char *language, pn_generation generation, pn_snowball **out,
+PN_STATUS pn_snowball_open(const char *name, pn_generation generation, pn_snowball **out,
                            pennon_error *error);
 /* Accepts NULL. */
 void pn_snowball_close(pn_snowball *stemmer);

@@ -13,9 +13,9 @@ typedef struct pn_fst_writer {
     pn_buffer tails; /* some written nodes of one edge, for terms with the same ending to share */
 } pn_fst_writer;
 
-PN_STATUS pn_fst_writer_add(pn_fst_writer *writer, pn_bytes term, pennon_error *error);
-/* After at least one term. Leaves the whole in writer->bytes. */
-PN_STATUS pn_fst_writer_finish(pn_fst_writer *writer, pennon_error *error);
-void pn_fst_writer_release(pn_fst_writer *writer);
+PN_STATUS pn_fst_writer_add(pn_fst_writer *self, pn_bytes term, pennon_error *error);
+/* After at least one term. Leaves the whole in `bytes`. */
+PN_STATUS pn_fst_writer_finish(pn_fst_writer *self, pennon_error *error);
+void pn_fst_writer_release(pn_fst_writer *self);
 
 #endif

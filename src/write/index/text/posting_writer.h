@@ -16,15 +16,15 @@ PN_STATUS pn_posting_writer_open(pn_index_build *build, const char *name, bool h
                                  pn_partition_documents documents, pn_posting_writer **out,
                                  pennon_error *error);
 /* Accepts NULL. */
-void pn_posting_writer_close(pn_posting_writer *writer);
+void pn_posting_writer_close(pn_posting_writer *self);
 
 /* Starts a term that is in so many documents. It ends with the last of them. */
-void pn_posting_writer_start_term(pn_posting_writer *writer, uint32_t documents);
+void pn_posting_writer_start_term(pn_posting_writer *self, uint32_t documents);
 /* The term's postings in its next run, whose documents the partition numbers from `first` on. */
-PN_STATUS pn_posting_writer_add(pn_posting_writer *writer, pn_bytes postings, uint32_t first,
+PN_STATUS pn_posting_writer_add(pn_posting_writer *self, pn_bytes postings, uint32_t first,
                                 pennon_error *error);
 
-PN_STATUS pn_posting_writer_finish(pn_posting_writer *writer, pennon_error *error);
+PN_STATUS pn_posting_writer_finish(pn_posting_writer *self, pennon_error *error);
 
 /* Says in a file's metadata how these postings are laid out. */
 void pn_describe_postings(pn_index_writer *file, bool has_positions);
