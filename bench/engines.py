@@ -8,10 +8,11 @@ from typing import Any
 
 import lance
 import pyarrow as pa
+from lance.dataset import ColumnOrdering
 
 import pennon
 from bench.hosts import on_parquet, through_pennon, through_pylance
-from bench.rows import Count, Lookup, Nearest, OpenAndHead, Request, Scan, Take, Tpch
+from bench.rows import Count, Lookup, Nearest, OpenAndHead, Request, Scan, Take, Top, Tpch
 
 # Does a request's whole work anew, and gives its batches or its count.
 Read = Callable[[], Iterable[pa.RecordBatch] | int]
@@ -34,6 +35,9 @@ def pennon_read(path: Path, request: Request) -> Read:
             return lambda: table.count_rows(condition)
         case Lookup(condition):
             return lambda: batches(table.scan(filter=condition))
+        case Top(highest, rows):
+            order = [f"{name} desc" for name in highest]
+            return lambda: batches(table.scan(order_by=order, limit=rows))
         case OpenAndHead(rows):
             return lambda: batches(pennon.open(path).scan(limit=rows))
         case Take():
@@ -71,6 +75,9 @@ def pylance_reads(path: Path, request: Request) -> dict[str, Read]:
             return by_batch_size(count_rows, columns=[], with_row_id=True, filter=condition)
         case Lookup(condition):
             return by_batch_size(to_reader, filter=condition)
+        case Top(highest, rows):
+            order = [ColumnOrdering(name, ascending=False) for name in highest]
+            return by_batch_size(to_reader, order_by=order, limit=rows)
         case OpenAndHead(rows):
             session = table.session()  # which holds its caches
             return {"": lambda: lance.dataset(path, session=session).to_batches(limit=rows)}

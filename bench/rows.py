@@ -30,6 +30,14 @@ class Lookup:
 
 
 @dataclass(frozen=True)
+class Top:
+    """All columns of the rows with the highest values, which no index holds."""
+
+    columns: tuple[str, ...]  # the later ones break ties, which pylance leaves to chance
+    rows: int = 10
+
+
+@dataclass(frozen=True)
 class OpenAndHead:
     """The only request whose time includes opening the table."""
 
@@ -86,7 +94,7 @@ class Tpch:
     number: int
 
 
-Request = Scan | Count | Lookup | OpenAndHead | Take | Nearest | Tpch
+Request = Scan | Count | Lookup | Top | OpenAndHead | Take | Nearest | Tpch
 
 
 @dataclass(frozen=True)
@@ -117,6 +125,7 @@ ONE_PERCENT = Scan(filter="l_shipdate >= date '1995-03-01' AND l_shipdate < date
 EQUALITY = Scan(("l_orderkey", "l_extendedprice"), "l_shipmode = 'AIR'")
 LIKE = Scan(("l_orderkey", "l_comment"), "l_comment LIKE '%special%requests%'")
 LATE = Count("l_commitdate < l_receiptdate AND l_returnflag = 'R'")
+DEAREST = Top(("l_extendedprice", "l_orderkey"))
 ONE_CATEGORY = Nearest(prefilter="category = 'category 7'")
 
 
@@ -140,6 +149,7 @@ ROWS = [
     Row("filter-equal", "A string equality", "lineitem", EQUALITY, 3),
     Row("filter-like", "A LIKE", "lineitem", LIKE, 3),
     Row("filter-count", "A filtered count", "lineitem", LATE, 3),
+    Row("order-by", "The ten dearest rows", "lineitem", DEAREST, 10, is_in_mean=False),
     Row("polars-q1", "TPC-H Q1 in Polars", "lineitem", Tpch("Polars", 1), 1),
     Row("polars-q6", "TPC-H Q6 in Polars", "lineitem", Tpch("Polars", 6), 2),
     Row("duckdb-q1", "TPC-H Q1 in DuckDB", "lineitem", Tpch("DuckDB", 1), 1),

@@ -30,7 +30,7 @@ int run_check(const arguments *given);
 int run_verify(const arguments *given);
 
 /* read.c */
-int run_read(const arguments *given); /* scan, take and nearest */
+int run_read(const arguments *given); /* scan, take, nearest and aggregate */
 int run_count(const arguments *given);
 int run_plan(const arguments *given);
 int run_stored_plan(const arguments *given);

@@ -18,11 +18,12 @@ enum {
 
 // clang-format off
 const command all_commands[] = {
-    {"scan", run_read, REQUESTS | GROUP_VALUES | SCANS | EXECUTES, "TABLE", "", "Print rows in table order", "items.lance --columns id,title --filter \"price > 5\" --limit 10"},
+    {"scan", run_read, REQUESTS | GROUP_VALUES | SCANS | EXECUTES, "TABLE", "", "Print rows, in table order or sorted", "items.lance --columns id,title --filter \"price > 5\" --limit 10"},
     {"take", run_read, REQUESTS | GROUP_VALUES | GROUP_TAKE | EXECUTES, "TABLE", "(--rows LIST | --row-ids LIST)", "Print the given rows, in the order given", "items.lance --rows 3,1,4"},
     {"nearest", run_read, REQUESTS | GROUP_NEAREST | EXECUTES, "TABLE", "[--column NAME]\n         (--query VECTOR | --query-file FILE | --like-row N)", "Print the rows whose vectors are nearest to a query", "items.lance --column embedding --like-row 7 --metric cosine"},
     {"search", run_read, REQUESTS | GROUP_SEARCH | GROUP_NAME | EXECUTES, "TABLE", "WORDS", "Print the rows whose text matches the words best", "items.lance \"item 7\" --column title -k 3"},
     {"count", run_count, OPENS | GROUP_FILTER | EXECUTES, "TABLE", "", "Count rows", "items.lance --filter \"category = 'docs'\""},
+    {"aggregate", run_read, OPENS | GROUP_FILTER | GROUP_AGGREGATE | EXECUTES, "TABLE", "--values LIST", "Print counts, minima and maxima", "items.lance --values \"count(*),min(price),max(price)\""},
     {"info", run_info, OPENS | PRINTS, "TABLE", "", "Describe a version: its time, rows, files and formats", "items.lance --tag candidate"},
     {"schema", run_schema, OPENS | GROUP_FORMAT | GROUP_FILE, "TABLE", "", "Print the columns and their types", "items.lance --format json > schema.json"},
     {"versions", run_versions, GROUP_BRANCH | REACHES | PRINTS, "TABLE", "", "List the versions", "items.lance"},
@@ -32,7 +33,7 @@ const command all_commands[] = {
     {"ls", run_ls, GROUP_CATALOG | PRINTS, "[DIR|NAMESPACE]", "", "List the tables in a folder, or in a namespace of --catalog", "tables"},
     {"check", run_check, OPENS | GROUP_SCHEMA, "TABLE", "--schema FILE", "Check a version against a declared schema, reading no data", "items.lance --schema schema.json"},
     {"verify", run_verify, OPENS | PRINTS | GROUP_WORK | GROUP_CACHE, "TABLE", "", "Decode a whole version and name each damaged or missing file", "items.lance --version 3"},
-    {"plan", run_plan, REQUESTS | GROUP_VALUES | GROUP_FILE | SCANS | GROUP_TAKE | GROUP_NEAREST | GROUP_PLAN | GROUP_EXPLAIN, "TABLE", "", "Print the plan of a scan, a take or a search as JSON", "items.lance --filter \"price > 5\" --splits 4 > plan.json"},
+    {"plan", run_plan, REQUESTS | GROUP_VALUES | GROUP_FILE | SCANS | GROUP_AGGREGATE | GROUP_TAKE | GROUP_NEAREST | GROUP_PLAN | GROUP_EXPLAIN, "TABLE", "", "Print the plan of a scan, a take, a search or an aggregate", "items.lance --filter \"price > 5\" --splits 4 > plan.json"},
     {"run", run_stored_plan, GROUP_RUN | REACHES | EXECUTES, "PLAN.json", "", "Run a plan, or one of its splits", "plan.json --split 0 --format arrow > part-0.arrows"},
     {"finish", run_finish, GROUP_OUTPUTS | PRINTS | GROUP_FILE, "PLAN.json", "OUTPUT...", "Make a plan's result from the outputs of its splits", "plan.json part-*.arrows"},
     {"write", run_write, GROUP_WRITE | GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK, "TABLE", "--from FILE", "Create a table from Arrow data, add rows to it or replace them", "items.lance --from rows.arrows --mode append"},

@@ -27,6 +27,7 @@ enum {
     GROUP_OUTPUTS = 1 << 17, /* also any number of files after the operand */
     GROUP_CACHE = 1 << 18,
     GROUP_WRITE = 1 << 19,
+    GROUP_AGGREGATE = 1 << 24,
     GROUP_CHANGE = 1 << 25,
     GROUP_UPDATE = 1 << 26,
     GROUP_NEW_TAG = 1 << 20,
@@ -44,6 +45,8 @@ enum {
 #define EACH_OPTION(X) \
     X(FILTER, FILTER, "--filter", "SQL", "where", "Only the rows for which SQL is true, such as \"price > 5\"") \
     X(NO_INDEX, FILTER, "--no-index", NULL, "use-index", "Test every row, using no scalar index") \
+    X(VALUES, AGGREGATE, "--values", "A,B", "aggregates select", "Any of count(*), count(x), min(x) and max(x)") \
+    X(ORDER_BY, WINDOW, "--order-by", "ORDER", "sort sort-by order", "Sort the rows, as in \"price desc nulls first, id\"") \
     X(LIMIT, WINDOW, "--limit", "N", "n head top", "At most N rows") \
     X(OFFSET, WINDOW, "--offset", "N", "skip", "Skip the first N rows that pass the filter") \
     X(ROWS, TAKE, "--rows", "LIST", "indices positions", "Positions from 0, such as 3,1,4; - reads standard input") \

@@ -119,10 +119,28 @@ static pennon_plan *plan_scan(const request *r) {
     options.offset = number_option(r->given, OPTION_OFFSET, 0);
     options.limit = number_option(r->given, OPTION_LIMIT, 0);
     options.has_limit = r->given->values[OPTION_LIMIT] != NULL;
+    options.order_by = &r->given->values[OPTION_ORDER_BY];
+    options.order_by_count = r->given->values[OPTION_ORDER_BY] != NULL;
 
     pennon_error error;
     pennon_plan *plan;
     require(pennon_plan_scan(r->table, &options, &plan, &error), &error);
+    return plan;
+}
+
+static pennon_plan *plan_aggregate(const request *r) {
+    const char *const *values = r->given->values;
+    pennon_aggregate_options options = PENNON_AGGREGATE_OPTIONS_INIT;
+    name_list list = parse_values(values[OPTION_VALUES]);
+    options.values = (const char *const *)list.names;
+    options.value_count = list.count;
+    options.filter = values[OPTION_FILTER];
+    options.no_index = values[OPTION_NO_INDEX] != NULL;
+
+    pennon_error error;
+    pennon_plan *plan;
+    require(pennon_plan_aggregate(r->table, &options, &plan, &error), &error);
+    name_list_release(&list);
     return plan;
 }
 
@@ -264,7 +282,20 @@ static const char *given_from(const arguments *given, unsigned groups, option_id
     return NULL;
 }
 
+/* It shares its filter with a scan, and nothing else with any kind. */
+static const struct request_kind *choose_aggregate(const arguments *given) {
+    static const struct request_kind aggregate = {"aggregate", GROUP_AGGREGATE, plan_aggregate};
+    need_one_of(given, OPTION_VALUES, OPTION_VALUES);
+    unsigned others = GROUP_SHAPE | GROUP_VALUES;
+    for (size_t i = 0; i < COUNT(kinds); i++) others |= kinds[i].groups & ~(unsigned)GROUP_FILTER;
+    const char *stray = given_from(given, others, OPTION_COUNT);
+    if (stray) wrong_call("--values plans an aggregate, which takes no %s", stray);
+    return &aggregate;
+}
+
 static const struct request_kind *choose_kind(const arguments *given) {
+    if (given->values[OPTION_VALUES] || strcmp(given->command->name, "aggregate") == 0)
+        return choose_aggregate(given);
     const struct request_kind *kind = kinds;
     while (!(kind->groups & given->command->groups)) kind++;
     for (const struct request_kind *other = kind + 1; other < kinds + COUNT(kinds); other++) {

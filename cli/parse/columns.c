@@ -94,6 +94,18 @@ void name_list_add(name_list *columns, const char *name) {
     add_name(columns, trimmed);
 }
 
+name_list parse_values(const char *argument) {
+    name_list values = {0};
+    for (const char *at = argument; *(at += strspn(at, BLANKS)); at += *at == ',') {
+        span item = {at, 0};
+        for (bool is_quoted = false; *at && (is_quoted || *at != ','); at++, item.size++)
+            is_quoted ^= *at == '`';
+        while (item.size > 0 && is_one_of(item.data[item.size - 1], BLANKS)) item.size--;
+        add_name(&values, item);
+    }
+    return values;
+}
+
 void name_list_release(name_list *columns) {
     for (size_t i = 0; i < columns->count; i++) free(columns->names[i]);
     free(columns->names);

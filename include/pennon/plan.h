@@ -33,7 +33,8 @@ typedef enum pennon_blobs {
     PENNON_BLOBS_BYTES         /* large_binary */
 } pennon_blobs;
 
-/* Rows come in table order: deletions apply first, then the filter, the offset and the limit. */
+/* Deletions apply first, then the filter, the order, the offset and the limit. Rows come in table
+ * order, as far as `order_by` leaves that open. */
 typedef struct pennon_scan_options {
     uint64_t struct_size;
     const char *const *columns;
@@ -52,6 +53,10 @@ typedef struct pennon_scan_options {
     const char *const *values;
     uint64_t blobs;
     const char *text_query_json; /* instead of `full_text_query` */
+    /* Each is COLUMN [asc|desc] [nulls first|nulls last], or several of those with commas between.
+     * Values compare as in filters, and nulls come last by default. The plan's kind is "sort". */
+    const char *const *order_by;
+    uint64_t order_by_count;
 } pennon_scan_options;
 #define PENNON_SCAN_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_scan_options) }
@@ -166,10 +171,11 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_plan_search(pennon_dataset *dat
                                                              pennon_plan **out,
                                                              pennon_error *error);
 
-/* The result is one row, with a column for each value. */
+/* The result is one row, with a column for each value. Nulls are left out of count(x), min(x) and
+ * max(x), and the last two are null if nothing is left. */
 typedef struct pennon_aggregate_options {
     uint64_t struct_size;
-    const char *const *values; /* "count(*)"; each also names its column */
+    const char *const *values; /* such as "count(*)" and "min(price)"; each names its column */
     uint64_t value_count;
     const char *filter;
     const pennon_expr *filter_expr;

@@ -22,16 +22,17 @@ static bool read_text_query(PyObject *pair, const char *name, const char **words
 }
 
 static PyObject *plan_scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *tuple, *filter, *limit, *offset, *full_text, *use_index;
-    if (!PyArg_UnpackTuple(arguments, "scan", 6, 6, &tuple, &filter, &limit, &offset, &full_text,
-                           &use_index))
+    PyObject *tuple, *filter, *limit, *offset, *full_text, *use_index, *order_by = Py_None;
+    if (!PyArg_UnpackTuple(arguments, "scan", 6, 7, &tuple, &filter, &limit, &offset, &full_text,
+                           &use_index, &order_by))
         return NULL;
     pennon_scan_options options = PENNON_SCAN_OPTIONS_INIT;
     options.has_limit = limit != Py_None;
     options.no_index = use_index == Py_False;
     py_request common = {0};
+    py_names order = {0};
     PyObject *result = NULL;
-    if (py_read_request(tuple, &common) &&
+    if (py_read_request(tuple, &common) && py_read_names(order_by, "order_by", &order) &&
         py_read_filter(filter, "filter", &options.filter, &options.filter_expr) &&
         py_read_count(limit, "limit", 0, &options.limit) &&
         py_read_count(offset, "offset", 0, &options.offset) &&
@@ -39,11 +40,14 @@ static PyObject *plan_scan(PyObject *Py_UNUSED(module), PyObject *arguments) {
                         &options.text_query_json)) {
         SET_REQUEST(options, common);
         SET_VALUES(options, common);
+        options.order_by = order.items;
+        options.order_by_count = order.count;
         py_planned made;
         WITHOUT_GIL(made.status =
                         pennon_plan_scan(common.dataset, &options, &made.plan, &made.error));
         result = py_adopt_plan(&made);
     }
+    py_names_release(&order);
     py_request_release(&common);
     return result;
 }
@@ -175,7 +179,7 @@ static PyObject *plan_aggregate(PyObject *Py_UNUSED(module), PyObject *arguments
     py_names values = {0};
     PyObject *result = NULL;
     if (dataset && py_read_names(wanted, "values", &values) &&
-        py_read_text(filter, "filter", &options.filter)) {
+        py_read_filter(filter, "filter", &options.filter, &options.filter_expr)) {
         options.values = values.items;
         options.value_count = values.count;
         py_planned made;

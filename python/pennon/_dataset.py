@@ -395,6 +395,7 @@ class Dataset:
         columns: Columns | None = None,
         *,
         filter: Filter | _native.FilterHandle | None = None,
+        order_by: str | Iterable[str] | None = None,
         blobs: Blobs = "descriptions",
         limit: int | None = None,
         offset: int = 0,
@@ -405,16 +406,20 @@ class Dataset:
     ) -> Query:
         """The rows in table order: first the SQL `filter` applies, then `offset`, then `limit`.
 
+        With `order_by`, such as ["price desc", "id"], the rows are sorted before `offset` applies.
+        Nulls come last unless "nulls first" follows, and rows that tie stay in table order.
+
         `columns` may map names to SQL: {"id": "id", "total": "price * 2"}. With `blobs="bytes"`, a
         blob column gives its values, and not where they lie.
 
         Scalar indexes speed the filter up unless `use_index` is false; the rows are the same. A
         `full_text_query` makes it a search(), with `filter` as the prefilter and `limit` as k.
         """
+        order = [order_by] if isinstance(order_by, str) else order_by
         request = self._request(columns, schema, batch_size, blobs)
         text = _text_arguments(full_text_query)
         plan = _native.plan_scan(
-            request, self._filter(filter), limit, offset, text, bool(use_index)
+            request, self._filter(filter), limit, offset, text, bool(use_index), order
         )
         return Query(plan)
 
@@ -578,10 +583,15 @@ class Dataset:
         return Query(_native.plan_search(request, query, column, k, offset, among, postfilter))
 
     def aggregate(
-        self, values: Iterable[str], filter: str | None = None, *, use_index: bool = True
+        self, values: Iterable[str], filter: Filter | None = None, *, use_index: bool = True
     ) -> Query:
-        """One row of `values`, such as "count(*)", over the rows that `filter` matches."""
-        return Query(_native.plan_aggregate(self._handle, values, filter, bool(use_index)))
+        """One row of `values` over the rows that `filter` matches.
+
+        Each is "count(*)", "count(x)", "min(x)" or "max(x)" for a column x, and names its own.
+        """
+        return Query(
+            _native.plan_aggregate(self._handle, values, self._filter(filter), bool(use_index))
+        )
 
     def point_in_time_join(
         self,

@@ -154,6 +154,7 @@ def plan_scan(
     offset: int,
     full_text_query: tuple[str | None, str | None] | None,
     use_index: bool,
+    order_by: Iterable[str] | None = None,
     /,
 ) -> PlanHandle: ...
 def plan_take(request: _Request | _FullRequest, rows: Rows, by_row_id: bool, /) -> PlanHandle: ...
@@ -185,7 +186,11 @@ def read_vectors(query: Vectors, /) -> tuple[bytes, int]:
     """The numbers as doubles, and how many vectors they are; 0 if `query` has one dimension."""
 
 def plan_aggregate(
-    dataset: DatasetHandle, values: Iterable[str], filter: str | None, use_index: bool, /
+    dataset: DatasetHandle,
+    values: Iterable[str],
+    filter: str | FilterHandle | None,
+    use_index: bool,
+    /,
 ) -> PlanHandle: ...
 def narrow(
     plan: PlanHandle,

@@ -48,6 +48,9 @@ struct pn_sorter {
     pn_buffer runs;
     size_t held_bytes; /* of the blocks that were kept in memory */
     pn_spill spill;
+    bool is_merging;
+    size_t first_run;    /* those before it have been merged into later ones */
+    size_t slices, used; /* of the inputs: that hold a sorted slice, and that have been given out */
 };
 
 static size_t count_blocks(const run *one) { return one->blocks.size / sizeof(block); }
@@ -147,8 +150,7 @@ typedef struct run_writer {
     run made;
 } run_writer;
 
-static pennon_status extend_run(void *user, const pn_sort_batch *sorted, pennon_error *error) {
-    run_writer *out = user;
+static pennon_status extend_run(run_writer *out, const pn_sort_batch *sorted, pennon_error *error) {
     for (size_t next = 0; next < pn_sort_batch_count(sorted);) {
         const block empty = {.bytes.memory = out->sorter->context->memory};
         PN_TRY(pn_buffer_append(&out->made.blocks, &empty, sizeof empty, error));
@@ -251,39 +253,66 @@ static pennon_status cut_slice(pn_sorter *self, run *runs, size_t count, pn_sort
     return PENNON_OK;
 }
 
-static pennon_status merge(pn_sorter *self, run *runs, size_t count, pn_sorted_fn visit, void *user,
-                           pennon_error *error) {
-    for (;;) {
-        PN_TRY(pn_cancel_scope_check(error));
-        size_t slices = 0;
-        for (size_t bytes = 0; slices < self->workers && bytes <= self->budget / 8; slices++) {
-            pn_sort_batch *slice = pn_sorter_input(self, slices);
-            PN_TRY(cut_slice(self, runs, count, slice, error));
-            if (pn_sort_batch_count(slice) == 0) break;
-            bytes += pn_sort_batch_bytes(slice);
-        }
-        if (slices == 0) return PENNON_OK;
-        PN_TRY(pn_parallel_for(self->context->pool, slices, sort_input, self, error));
-        for (size_t i = 0; i < slices; i++) {
-            PN_TRY(visit(user, pn_sorter_input(self, i), error));
-            pn_sort_batch_release(pn_sorter_input(self, i));
-        }
+/* Leaves self->slices 0 once the runs are used up. */
+static pennon_status sort_slices(pn_sorter *self, run *runs, size_t count, pennon_error *error) {
+    PN_TRY(pn_cancel_scope_check(error));
+    self->slices = self->used = 0;
+    for (size_t bytes = 0; self->slices < self->workers && bytes <= self->budget / 8;) {
+        pn_sort_batch *slice = pn_sorter_input(self, self->slices);
+        PN_TRY(cut_slice(self, runs, count, slice, error));
+        if (pn_sort_batch_count(slice) == 0) break;
+        bytes += pn_sort_batch_bytes(slice);
+        self->slices++;
     }
+    if (self->slices == 0) return PENNON_OK;
+    return pn_parallel_for(self->context->pool, self->slices, sort_input, self, error);
+}
+
+/* Of the merge of `count` runs from the first. */
+static pennon_status next_slice(pn_sorter *self, size_t count, const pn_sort_batch **out,
+                                pennon_error *error) {
+    *out = NULL;
+    if (self->used) pn_sort_batch_release(pn_sorter_input(self, self->used - 1));
+    if (self->used == self->slices)
+        PN_TRY(sort_slices(self, run_at(self, self->first_run), count, error));
+    if (self->slices) *out = pn_sorter_input(self, self->used++);
+    return PENNON_OK;
+}
+
+static pennon_status merge_into(pn_sorter *self, size_t count, run_writer *out,
+                                pennon_error *error) {
+    for (const pn_sort_batch *slice;;) {
+        PN_TRY(next_slice(self, count, &slice, error));
+        if (!slice) return PENNON_OK;
+        PN_TRY(extend_run(out, slice, error));
+    }
+}
+
+static pennon_status begin_merge(pn_sorter *self, pennon_error *error) {
+    self->is_merging = true;
+    PN_TRY(pn_parallel_for(self->context->pool, self->workers, make_run, self, error));
+    const size_t width = pn_min(pn_max(self->budget / 8 / BLOCK_BYTES, 4), WIDEST_MERGE);
+    while (count_runs(self) - self->first_run > width) {
+        const size_t some = pn_min(width, count_runs(self) - self->first_run - width + 1);
+        run_writer longer = {.sorter = self};
+        PN_TRY(end_run(&longer, merge_into(self, some, &longer, error), error));
+        self->first_run += some;
+    }
+    return PENNON_OK;
+}
+
+pennon_status pn_sorter_next(pn_sorter *self, const pn_sort_batch **out, pennon_error *error) {
+    *out = NULL;
+    if (!self->is_merging) PN_TRY(begin_merge(self, error));
+    if (count_runs(self) == 0) return PENNON_OK;
+    return next_slice(self, count_runs(self) - self->first_run, out, error);
 }
 
 pennon_status pn_sorter_drain(pn_sorter *self, pn_sorted_fn visit, void *user,
                               pennon_error *error) {
-    PN_TRY(pn_parallel_for(self->context->pool, self->workers, make_run, self, error));
-    if (count_runs(self) == 0) return PENNON_OK;
-    const size_t width = pn_min(pn_max(self->budget / 8 / BLOCK_BYTES, 4), WIDEST_MERGE);
-    size_t first = 0;
-    while (count_runs(self) - first > width) {
-        const size_t some = pn_min(width, count_runs(self) - first - width + 1);
-        run_writer longer = {.sorter = self};
-        const pennon_status status =
-            merge(self, run_at(self, first), some, extend_run, &longer, error);
-        PN_TRY(end_run(&longer, status, error));
-        first += some;
+    for (const pn_sort_batch *sorted;;) {
+        PN_TRY(pn_sorter_next(self, &sorted, error));
+        if (!sorted) return PENNON_OK;
+        PN_TRY(visit(user, sorted, error));
     }
-    return merge(self, run_at(self, first), count_runs(self) - first, visit, user, error);
 }

@@ -23,4 +23,8 @@ PN_STATUS pn_sorter_take(pn_sorter *self, size_t worker, pennon_error *error);
 typedef pennon_status (*pn_sorted_fn)(void *user, const pn_sort_batch *sorted, pennon_error *error);
 PN_STATUS pn_sorter_drain(pn_sorter *self, pn_sorted_fn visit, void *user, pennon_error *error);
 
+/* The same for a caller that asks for each batch. It lasts until the next call, and is NULL at the
+ * end. */
+PN_STATUS pn_sorter_next(pn_sorter *self, const pn_sort_batch **out, pennon_error *error);
+
 #endif

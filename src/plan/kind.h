@@ -54,7 +54,7 @@ struct pn_kind {
 };
 
 extern const pn_kind pn_scan_kind, pn_take_kind, pn_nearest_kind, pn_hybrid_kind, pn_aggregate_kind,
-    pn_latest_kind, pn_point_in_time_kind;
+    pn_latest_kind, pn_point_in_time_kind, pn_sort_kind;
 
 extern const pn_kind pn_search_kind;
 

@@ -23,6 +23,7 @@ COMMANDS = [
         "nearest",
         "search",
         "count",
+        "aggregate",
         "info",
         "schema",
         "versions",

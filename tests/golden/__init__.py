@@ -100,6 +100,24 @@ CASES = {
         {"splits": 3},
         [22, 5, 17, 21, 25],
     ),
+    "extremes": (
+        lambda table: table.aggregate(
+            ["max(owner.rank)", "min(day)", "count(owner)"], filter="id < 20"
+        ),
+        {"splits": 2},
+        [18],
+    ),
+    "sort": (
+        lambda table: table.scan(
+            ["id"],
+            filter="id > 3",
+            order_by=["owner.name desc nulls first", "day"],
+            offset=1,
+            limit=5,
+        ),
+        {"splits": 3},
+        [19, 29, 7, 11, 15],
+    ),
     "latest": (
         lambda table: table.latest(
             keys=["owner.name"], time="day", end=datetime.datetime(2024, 3, 15), columns=["id"]

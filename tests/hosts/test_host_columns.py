@@ -192,6 +192,14 @@ def test_a_join_is_converted_and_reads_only_the_columns_that_are_used(host, tmp_
     assert reads.columns == {"k"}
 
 
+def test_a_condition_on_the_first_rows_does_not_change_which_they_are(host, tmp_path):
+    table = write_column(tmp_path, DECIMALS)
+    host.register("t", table.scan(order_by="x", limit=2))
+    assert values(host, "k", "WHERE k < 2") == [0]
+    host.register("extremes", table.aggregate(["min(x)", "max(k)"]))
+    assert host.run("SELECT * FROM extremes").to_pylist() == [{"min(x)": -2, "max(k)": 2}]
+
+
 def test_an_aggregate_is_a_table(host, tmp_path):
     host.register("t", write_column(tmp_path, DECIMALS).aggregate(["count(*)"], "k > 0"))
     assert host.run("SELECT * FROM t").to_pylist() == [{"count(*)": 2}]

@@ -79,6 +79,10 @@ def random_query(rng, table, kind):
         case "scan":
             window = rng.choice([{}, {}, {"limit": 70}, {"offset": 95}, {"offset": 9, "limit": 99}])
             return table.scan(filter=filter, **window, **shape)
+        case "sort":
+            window = rng.choice([{}, {}, {"limit": 70}, {"offset": 9, "limit": 99}])
+            order = rng.choice(["owner.age desc", "kind, at desc nulls first"])
+            return table.scan(filter=filter, order_by=order, **window, **shape)
         case "take":
             return table.take(rows, **shape)
         case "nearest":
@@ -88,7 +92,7 @@ def random_query(rng, table, kind):
                 "vector", query, 60, prefilter=filter, postfilter=postfilter, **shape
             )
         case "aggregate":
-            return table.aggregate(["count(*)", "COUNT(*)"], filter)
+            return table.aggregate(["count(*)", "COUNT(*)", "max(owner.age)", "min(kind)"], filter)
         case "latest":
             return table.latest(**rule, **shape)
     ttl = datetime.timedelta(rng.choice([0, 3]))
@@ -141,7 +145,7 @@ def narrow_both(rng, query, rows):
 
 
 @pytest.mark.parametrize(
-    "kind", ["scan", "take", "nearest", "aggregate", "latest", "point_in_time"]
+    "kind", ["scan", "sort", "take", "nearest", "aggregate", "latest", "point_in_time"]
 )
 def test_narrowing_equals_doing_the_same_to_the_result(table, kind):
     for seed in range(rounds(40)):

@@ -23,6 +23,9 @@ REQUESTS = [
     join(["group"], entities=take(range(0, ROWS, 70)), columns=["id"], ttl=600, splits=2),
     join(["group", "kind"], narrow={"columns": ["name"]}, splits=3),
     aggregate(filter="id > 99 AND owner.rank > 1", splits=3),
+    aggregate(columns=["min(name)", "max(id)", "count(name)"]),
+    scan(columns=["id"], order_by="name desc, id", limit=50),
+    scan(columns=["kind"], order_by="price desc", offset=9, splits=3),
     scan(stored=1, narrow={"columns": ["id", "kind"], "filter": "price < 900"}, batch_size=200),
 ]
 

@@ -99,6 +99,7 @@ pennon_status request_open(const json_t *request, pennon_context *context, penno
 static pennon_status plan_read(const json_t *request, pennon_dataset *dataset, pennon_plan **out,
                                pennon_error *error) {
     list columns, rows, query;
+    const char *order_by = text_of(request, "order_by");
     read_list(request, "columns", &columns);
     read_list(request, "rows", &rows);
     read_list(request, "query", &query);
@@ -119,7 +120,8 @@ static pennon_status plan_read(const json_t *request, pennon_dataset *dataset, p
                                 OPTIONS(pennon_scan_options, .filter = text_of(request, "filter"),
                                         .offset = number_of(request, "offset"),
                                         .limit = number_of(request, "limit"),
-                                        .has_limit = number_of(request, "limit") != 0),
+                                        .has_limit = number_of(request, "limit") != 0,
+                                        .order_by = &order_by, .order_by_count = order_by != NULL),
                                 out, error);
     uint64_t query_count = number_of(request, "query_count");
     return pennon_plan_nearest(

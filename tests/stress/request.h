@@ -3,7 +3,7 @@
  *   uri, or catalog (the root of a directory) and table; tag, branch, storage_options, schema
  *   kind      scan, count, take, nearest, aggregate, join, blob or listing
  *   of        for a listing: versions, tags, branches, indexes or verify
- *   columns, filter, offset, limit, batch_size, rows, by_row_id
+ *   columns, filter, order_by, offset, limit, batch_size, rows, by_row_id
  *   column, query or like_row, query_count, k, prefilter, postfilter, exact
  *   keys, time, created; and entities (another request) and ttl, or else end; both in seconds
  *   stored    if 1, the plan is read back from its JSON form

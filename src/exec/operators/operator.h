@@ -15,6 +15,10 @@ PN_STATUS pn_outputs_start(pn_run *run, const pn_field *schema,
                            struct ArrowArrayStream *const *inputs, size_t input_count,
                            pn_producer **chain, pennon_error *error);
 
+/* Moves one stream out of such a chain, which has not been read, to start a chain of its own. */
+PN_STATUS pn_outputs_detach(pn_producer *all, size_t split, pn_producer **chain,
+                            pennon_error *error);
+
 PN_STATUS pn_slice_add(uint64_t offset, uint64_t limit, pn_producer **chain, pennon_error *error);
 
 /* Rows sort by group, by score, and then by id. The columns are named by their positions. */

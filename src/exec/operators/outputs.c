@@ -12,7 +12,8 @@ typedef struct outputs {
     pn_field schema;
     struct ArrowSchema given; /* what `schema` was read from; released between inputs */
     struct ArrowArray batch;
-    size_t taken; /* of the batch's rows */
+    size_t taken;       /* of the batch's rows */
+    size_t first_split; /* whose output the first input is */
     size_t current, count;
     struct ArrowArrayStream inputs[];
 } outputs;
@@ -75,7 +76,8 @@ static pennon_status outputs_next(pn_producer *producer, pn_array *batch, pennon
     outputs *self = (outputs *)producer;
     pennon_status status = next_batch(self, batch, error);
     if (status == PENNON_CANCELLED) return status;
-    return pn_error_add_context(error, status, "the output of split %zu", self->current);
+    return pn_error_add_context(error, status, "the output of split %zu",
+                                self->first_split + self->current);
 }
 
 static void outputs_close(pn_producer *producer) {
@@ -104,5 +106,14 @@ pennon_status pn_outputs_start(pn_run *run, const pn_field *schema,
         inputs[i]->release = NULL;
     }
     *chain = &self->producer;
+    return PENNON_OK;
+}
+
+pennon_status pn_outputs_detach(pn_producer *all, size_t split, pn_producer **chain,
+                                pennon_error *error) {
+    outputs *self = (outputs *)all;
+    struct ArrowArrayStream *input = &self->inputs[split];
+    PN_TRY(pn_outputs_start(self->run, self->wanted, &input, 1, chain, error));
+    ((outputs *)*chain)->first_split = split;
     return PENNON_OK;
 }

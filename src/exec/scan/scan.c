@@ -123,6 +123,7 @@ typedef struct task_reader {
     scan_task *task;
     pn_span rest;
     pn_filtered filtered;
+    size_t unrefined_bytes, unrefined_rows;
 } task_reader;
 
 static bool is_too_many(const task_reader *reader, size_t rows) {
@@ -171,6 +172,8 @@ static pennon_status fill_batch(void *user, size_t rows, pn_array *batch, pennon
     while (reader->rest.rows > end && batch->length < state->most_needed &&
            !reader->task->has_stopped)
         PN_TRY(read_ranges(reader, reader->rest.rows - end, batch, error));
+    reader->unrefined_bytes = pn_array_bytes(batch);
+    reader->unrefined_rows = batch->length;
     if (batch->length == 0) return PENNON_OK;
     PN_TRY(pn_projection_apply(state->scan.projection, batch, error));
     const pn_refiner *refiner = &state->scan.refiner;
@@ -188,9 +191,14 @@ static pennon_status run_scan(void *owner, void *worker, void *untyped, pennon_e
                                          &task->read, &task->batch, error);
     pn_filtered_release(&reader.filtered);
     PN_TRY(status);
-    const size_t bytes = pn_array_bytes(&task->batch);
+    size_t bytes = pn_array_bytes(&task->batch), rows = task->batch.length;
     task->rows_at_once = pn_rows_after(&task->batch, task->read);
-    if (task->batch.length) task->known.row_bytes = pn_div_up(bytes, task->batch.length);
+    if (state->scan.is_summarised) {
+        bytes = pn_max(bytes, reader.unrefined_bytes);
+        rows = reader.unrefined_rows;
+        if (bytes >= PN_BATCH_BYTES) task->rows_at_once = task->read;
+    }
+    if (rows) task->known.row_bytes = pn_div_up(bytes, rows);
     task->known.density =
         task->has_stopped ? task->known.row_bytes * 1024 : bytes * 1024 / task->read;
     if (task->has_stopped) task->read = task->from.rows - reader.rest.rows;

@@ -26,6 +26,8 @@ typedef struct pn_scan {
     uint64_t limit;      /* UINT64_MAX: none */
     uint64_t batch_rows; /* 0: chosen from the width of a row */
     pn_refiner refiner;
+    /* The refiner may leave next to nothing of a batch, so tasks are sized by what is read too. */
+    bool is_summarised;
 } pn_scan;
 
 PN_STATUS pn_scan_start(pn_run *run, const pn_scan *scan, pn_producer **out, pennon_error *error);

@@ -5,6 +5,7 @@
 #include "plan/explain.h"
 #include "plan/kind.h"
 #include "plan/kinds/search.h"
+#include "plan/kinds/sort.h"
 #include "plan/plan.h"
 #include "plan/request.h"
 #include "table/deletions.h"
@@ -17,8 +18,13 @@ static pennon_status read_options(pn_query *query, const pennon_scan_options *op
                                   pennon_error *error) {
     if (options->limit && !options->has_limit)
         return pn_invalid(error, "limit is set, but has_limit is not");
-    *(slice *)query->own = (slice){pn_capped(options->offset),
-                                   options->has_limit ? pn_capped(options->limit) : PN_NO_LIMIT};
+    if (options->order_by_count) {
+        PN_TRY(pn_sort_read_options(query, options, error));
+    } else {
+        *(slice *)query->own =
+            (slice){pn_capped(options->offset),
+                    options->has_limit ? pn_capped(options->limit) : PN_NO_LIMIT};
+    }
     query->request.no_index = options->no_index != 0;
     PN_TRY(pn_request_read_columns(query, PN_ALL_COLUMN_OPTIONS(options), error));
     PN_TRY(pn_request_read_filter(options->filter, options->filter_expr, query->pin.schema,
@@ -32,9 +38,13 @@ pennon_status pennon_plan_scan(pennon_dataset *dataset, const pennon_scan_option
     pennon_scan_options wanted;
     pn_query *query;
     PN_TRY(pn_options_read(options, &wanted, sizeof wanted, error));
-    if (wanted.full_text_query || wanted.text_query_json)
-        return pn_plan_scan_as_search(dataset, &wanted, out, error);
-    PN_TRY(pn_query_create(dataset, &pn_scan_kind, &query, error));
+    const bool is_search = wanted.full_text_query || wanted.text_query_json;
+    if (is_search && wanted.order_by_count)
+        return pn_unsupported(error, PENNON_REASON_OPTION,
+                              "a text search is in the order of its scores, and takes no order_by");
+    if (is_search) return pn_plan_scan_as_search(dataset, &wanted, out, error);
+    PN_TRY(pn_query_create(dataset, wanted.order_by_count ? &pn_sort_kind : &pn_scan_kind, &query,
+                           error));
     return pn_plan_adopt(query, read_options(query, &wanted, error), out, error);
 }
 

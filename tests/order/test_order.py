@@ -1,0 +1,189 @@
+"""What sorts and aggregates read and hold, and what they refuse."""
+
+import json
+import shutil
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import pennon
+from support import run_python
+from support.command import arrow_table
+from support.compare import assert_tables_equal
+from support.remote.folder_store import buckets_in
+from support.remote.loopback import Server
+from support.stress import scan, stress
+from support.tables.shapes import store_options, uri_of
+
+COUNT = 200_000
+KEYS = np.random.default_rng(0).permutation(COUNT)
+ROWS = pa.table(
+    {
+        "id": np.arange(COUNT),
+        "key": pa.array(KEYS, mask=KEYS == 500),
+        "group": KEYS % 3,
+        "name": pa.array(KEYS + 10**9).cast(pa.string()),
+    }
+).cast(
+    pa.schema(
+        [pa.field("id", pa.int64(), False), ("key", "int64"), ("group", "int64"), ("name", "utf8")]
+    )
+)
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    path = tmp_path_factory.mktemp("store") / "tables/t.lance"
+    pennon.write(ROWS, path, max_rows_per_file=70_000).create_index("key", "BTREE")
+    return path
+
+
+@pytest.fixture(scope="module")
+def table(path):
+    return pennon.open(path)
+
+
+def decoded(query):
+    query.to_arrow()
+    return query.counters["rows_decoded"]
+
+
+@pytest.mark.parametrize("column", ["id", "group", "name"])
+@pytest.mark.parametrize("direction", ["asc", "desc"])
+def test_only_the_keys_and_the_winners_are_read(table, column, direction):
+    query = table.scan(order_by=f"{column} {direction}", offset=5, limit=10)
+    assert_tables_equal(query, ROWS.sort_by([(column, f"{direction}ending")])[5:15])
+    assert decoded(query) == COUNT + 10 * ROWS.num_columns
+
+
+@pytest.mark.parametrize("filter", [None, "id % 50 = 0"])
+@pytest.mark.parametrize("order", ["key", "key desc", "key nulls first, name"])
+def test_a_btree_spares_the_scan(table, order, filter):
+    found, scanned = (
+        table.scan(order_by=order, filter=filter, limit=10, use_index=uses)
+        for uses in (True, False)
+    )
+    assert_tables_equal(found, scanned)
+    assert decoded(found) < COUNT / 4 < COUNT <= decoded(scanned)
+
+
+def test_aggregates_come_from_the_manifest_and_the_index(table):
+    assert decoded(table.aggregate(["count(*)", "count(id)"])) == 0
+    values = ["min(key)", "max(key)", "count(key)", "count(*)"]
+    found, scanned = (table.aggregate(values, use_index=uses) for uses in (True, False))
+    assert [*found.to_arrow().to_pylist()[0].values()] == [0, COUNT - 1, COUNT - 1, COUNT]
+    assert_tables_equal(found, scanned)
+    assert decoded(found) < COUNT / 4 < COUNT == decoded(scanned)
+
+
+def test_an_index_without_its_files_is_passed_over(tmp_path):
+    pennon.write(ROWS[:5000], tmp_path).create_index("id", "BTREE")
+    shutil.rmtree(tmp_path / "_indices")
+    table = pennon.open(tmp_path)
+    assert_tables_equal(table.scan(order_by="id desc", limit=1), ROWS[4999:5000])
+    assert table.aggregate(["min(id)"]).to_arrow().to_pylist() == [{"min(id)": 0}]
+
+
+def test_a_remote_table(path):
+    with Server(buckets_in(path.parents[1])) as server:
+        table = pennon.open(uri_of(path), storage_options=store_options(server))
+        expected = ROWS.sort_by("name")
+        assert_tables_equal(table.scan(order_by="name"), expected)
+        assert_tables_equal(table.scan(order_by="name", limit=9), expected[:9])
+        assert_tables_equal(table.scan(order_by="key", limit=9), expected[:9])
+        found = table.aggregate(["max(key)", "min(name)"]).to_arrow()
+        assert found.to_pylist() == [{"max(key)": COUNT - 1, "min(name)": "1000000000"}]
+
+
+@pytest.mark.parametrize("order", [["group"], ["group", "name"]], ids=["words", "bytes"])
+def test_a_sort_beyond_the_budget_spills(path, tmp_path, order):
+    code = """
+        import sys, pennon
+        pennon.configure(memory=1 << 20)
+        rows = pennon.open(sys.argv[1]).scan(["id"], order_by=sys.argv[3:], offset=3)
+        pennon.write(rows, sys.argv[2])
+    """
+    run_python(code, path, tmp_path, *order)
+    expected = ROWS.sort_by([(name, "ascending") for name in order]).select(["id"])[3:]
+    assert_tables_equal(pennon.open(tmp_path).scan(), expected)
+
+
+def test_a_sort_holds_less_than_its_keys(path):
+    request = scan(uri=str(path), columns=["id"], order_by=", ".join(["name"] * 24))
+    found = stress("peak", request, 2, 4 << 20)
+    assert (found["rows"], found["left"]) == (COUNT, 0)
+    assert found["peak"] < COUNT * 24 * 10 * 0.7
+
+
+def test_large_outputs_are_merged(table):
+    plan = table.scan(["id"], order_by="group desc, name", filter="id < 90000").plan(3)
+    merged = plan.finish([plan.execute(split) for split in plan.splits])
+    expected = ROWS[:90000].sort_by([("group", "descending"), ("name", "ascending")])
+    assert_tables_equal(merged, expected.select(["id"]))
+
+
+def test_an_output_out_of_order_is_refused(table):
+    plan = table.scan(order_by="key", limit=3).plan(2)
+    first, second = (plan.execute(split).to_arrow() for split in plan.splits)
+    with pytest.raises(pennon.InvalidArgumentError, match="split 1 is out of order"):
+        plan.finish([first, second.take([2, 1, 0])]).to_arrow()
+
+
+def test_computed_columns(table):
+    query = table.scan({"rest": "CAST(name AS int) - key"}, order_by="key", limit=2)
+    plan = pennon.Plan.from_json(query.plan(2).to_json())
+    for form in (query, plan.finish([plan.execute(split) for split in plan.splits])):
+        assert form.to_arrow().to_pydict() == {"rest": [10**9] * 2}
+    with pytest.raises(pennon.UnsupportedError, match="bytes of blobs"):
+        table.scan(order_by="key", blobs="bytes")
+
+
+def test_awkward_names(tmp_path):
+    rows = pa.table({"desc": [2, 1, 3], "a, b": [1, 3, 2], "c asc": [3, 2, 1]})
+    table = pennon.write(rows, tmp_path)
+    for order, expected in {
+        "desc": [1, 2, 3],
+        "DESC desc": [3, 2, 1],
+        "`a, b` desc": [1, 3, 2],
+        "`c asc`": [3, 1, 2],
+        "_rowid desc": [3, 1, 2],
+    }.items():
+        plan = table.scan(order_by=order).plan(2)
+        found = plan.finish([plan.execute(split) for split in plan.splits]).to_arrow()
+        assert (found.schema, found["desc"].to_pylist()) == (rows.schema, expected)
+    values = {"MAX( `c asc` )": 3, "min(`a, b`)": 1, "max(_rowid)": 2}
+    assert table.aggregate([*values]).to_arrow().to_pylist() == [values]
+    assert_tables_equal(table.scan(order_by=[]), rows)
+
+
+def test_wrong_requests_are_refused(tmp_path):
+    table = pennon.write(pa.table({"id": [1, 2], "tags": [["a"], None]}), tmp_path)
+    for order, message in {"": "lacks a column", "id,": "lacks a column", "id up": "id up"}.items():
+        with pytest.raises(pennon.InvalidArgumentError, match=message):
+            table.scan(order_by=order)
+    for value in ["sum(id)", "min(*)", "min(id", "min(id) + 1", "count", "max(none)"]:
+        with pytest.raises(pennon.InvalidArgumentError, match=r"not an aggregate|'none'"):
+            table.aggregate([value])
+    for ask in (lambda: table.scan(order_by="tags"), lambda: table.aggregate(["min(tags)"])):
+        with pytest.raises(pennon.UnsupportedError, match="cannot be ordered"):
+            ask()
+    with pytest.raises(pennon.UnsupportedError, match="takes no order_by"):
+        table.scan(order_by="id", full_text_query="a")
+    assert table.aggregate(["count(tags)"]).to_arrow().to_pylist() == [{"count(tags)": 1}]
+
+    plan = json.loads(table.aggregate(["min(id)"]).plan().to_json())
+    plan["columns"] = ["id"]
+    with pytest.raises(pennon.InvalidArgumentError, match="only the aggregate's values"):
+        pennon.Plan.from_json(json.dumps(plan))
+
+
+def test_the_command(cli, path, table):
+    found = arrow_table(cli, "scan", path, "--order-by", "group desc, key", "--limit", 4)
+    assert_tables_equal(found, table.scan(order_by=["group desc", "key"], limit=4))
+    asked = [path, "--values", "count(*), max(name)", "--filter", "id < 9"]
+    query = table.aggregate(["count(*)", "max(name)"], "id < 9")
+    assert_tables_equal(arrow_table(cli, "aggregate", *asked), query)
+    assert json.loads(cli("plan", *asked).stdout) == json.loads(query.plan().to_json())
+    assert "--values" in cli("aggregate", path, status=2).stderr
+    assert "takes no --limit" in cli("plan", *asked, "--limit", 1, status=2).stderr
