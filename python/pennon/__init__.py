@@ -65,6 +65,7 @@ if TYPE_CHECKING:
     from pennon import datafusion as datafusion
     from pennon import duckdb as duckdb
     from pennon import feast as feast
+    from pennon import lance as lance
     from pennon import polars as polars
     from pennon import spark as spark
     from pennon import text as text
@@ -72,7 +73,7 @@ else:
 
     def __getattr__(name: str) -> object:
         """Imports the module for a host engine on its first use."""
-        if name not in ("datafusion", "duckdb", "feast", "polars", "spark", "text"):
+        if name not in ("datafusion", "duckdb", "feast", "lance", "polars", "spark", "text"):
             raise AttributeError(f"module 'pennon' has no attribute {name!r}")
         return __import__(f"pennon.{name}", fromlist=["*"])
 

@@ -18,6 +18,7 @@ import pyarrow as pa
 from pennon._errors import UnsupportedError
 
 CONNECTIVES = {"and_kleene": "and", "or_kleene": "or"}
+_DEFAULT_OPTIONS = {"is_null": {"nan_is_null": pa.scalar(False)}}  # for a call that names none
 
 
 class FloatOrder(NamedTuple):
@@ -61,7 +62,7 @@ def conjuncts(expression: Any) -> list[Node]:
     for key, text in entries:
         call = open_calls[-1]
         if key == "call":
-            open_calls.append(Call(text))
+            open_calls.append(Call(text, options=_DEFAULT_OPTIONS.get(text)))
         elif key == "end":
             parent = open_calls[-2]
             is_run = call.function in CONNECTIVES and call.function == parent.function

@@ -51,5 +51,6 @@ def _to_microseconds(time: datetime) -> int:
     if time.utcoffset() is None:
         # Local time, as everywhere in Python. astimezone() fails at the ends of datetime's range,
         # which lie so far beyond ours that the zone makes no difference.
+        time = datetime.combine(time.date(), time.time())  # pandas' subclass has no local zone
         time = time.astimezone() if 1 < time.year < 9999 else time.replace(tzinfo=timezone.utc)
     return (time - _EPOCH) // timedelta(microseconds=1)
