@@ -26,6 +26,7 @@ from bench import (
     remote,
     scaling,
     spark,
+    text_search,
     training_sets,
     writing,
 )
@@ -51,6 +52,7 @@ SUITES: list[Suite] = [
     training_sets.SUITE,
     remote.SUITE,
     loading.SUITE,
+    text_search.SUITE,
     *any_shape.SUITES,
     recall.SUITE,
 ]
