@@ -15,7 +15,7 @@ import pytest
 from lance.file import LanceFileReader
 
 import pennon
-from data import old_tables
+from data import old_tables, old_text_indexes
 from support import rounds, run_python, write_table
 from support.tables import random_schemas as schemas
 from support.tables.encoding_tables import every_leaf, every_pattern, every_setting, long_values
@@ -97,6 +97,16 @@ def test_tables_of_old_releases(tmp_path, seed):
     keys = old_tables.TABLES | old_tables.BLOB_TABLES
     copies = [shutil.copytree(old_tables.location(*key), tmp_path / "-".join(key)) for key in keys]
     assert_survives(tmp_path, {str(copy): places_anywhere(copy) for copy in copies}, seed, 30)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_text_indexes(tmp_path, seed):
+    plan = {}
+    for release in ("0.32.1", "0.38.0", "10.0.0"):
+        copy = shutil.copytree(old_text_indexes.location(release), tmp_path / release)
+        files = sorted(copy.glob("_indices/*/*"))
+        plan[str(copy)] = {str(f.relative_to(copy)): [(0, f.stat().st_size)] for f in files}
+    assert_survives(tmp_path, plan, seed, 60)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

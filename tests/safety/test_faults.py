@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 import pennon
+from pennon.text import Boolean, Match, Phrase
 from support import ROOT, assert_tables_equal, write_table
 from support.remote.catalogs import write_catalog
 from support.remote.folder_store import buckets_in, refusal
@@ -107,6 +108,14 @@ def test_a_vector_index(sweep, tmp_path, kind):
     table = write_table(tmp_path, item_rows(range(300)).select(["id", "v"]))
     add_index(table, kind, 2, **({"num_sub_vectors": 2} if "pq" in kind else {}))
     assert sweep(tmp_path, **nearest()) == 5
+
+
+def test_a_text_search(sweep, tmp_path):
+    table = write_table(tmp_path, {"text": ["red fox", "a red dog"]}, enable_stable_row_ids=True)
+    table.create_scalar_index("text", "INVERTED", with_position=True)
+    table.insert(pa.table({"text": ["red fox and dog", "box"]}))
+    text = Boolean(should=[Phrase("red fox"), Match("fix dog", fuzziness=1)]).to_json()
+    assert sweep(tmp_path, **scan(text=text, filter="text != ''", splits=2)) == 3
 
 
 @pytest.mark.parametrize("stable", [False, True], ids=["addresses", "stable-ids"])

@@ -118,6 +118,7 @@ static pennon_status plan_read(const json_t *request, pennon_dataset *dataset, p
     if (!is_kind(request, "nearest"))
         return pennon_plan_scan(dataset,
                                 OPTIONS(pennon_scan_options, .filter = text_of(request, "filter"),
+                                        .text_query_json = text_of(request, "text"),
                                         .offset = number_of(request, "offset"),
                                         .limit = number_of(request, "limit"),
                                         .has_limit = number_of(request, "limit") != 0,

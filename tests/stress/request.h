@@ -4,6 +4,7 @@
  *   kind      scan, count, take, nearest, aggregate, join, blob or listing
  *   of        for a listing: versions, tags, branches, indexes or verify
  *   columns, filter, order_by, offset, limit, batch_size, rows, by_row_id
+ *   text      a text query as JSON, which makes a scan a search
  *   column, query or like_row, query_count, k, prefilter, postfilter, exact
  *   keys, time, created; and entities (another request) and ttl, or else end; both in seconds
  *   stored    if 1, the plan is read back from its JSON form
