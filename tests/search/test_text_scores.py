@@ -167,3 +167,33 @@ def test_after_compaction_and_merging(tmp_path, stable):
         step()
         expected = by_id(table.to_table(["id", "_score"], full_text_query="w1 wx2"))
         assert by_id(pennon.open(tmp_path).search("w1 wx2", None).to_arrow()) == close_to(expected)
+
+
+@pytest.mark.parametrize("seed", range(rounds(2)))
+def test_any_mix_of_our_changes_and_theirs_finds_the_right_rows(tmp_path, seed):
+    rng, path = random.Random(seed), tmp_path / "t"
+    options = {"stable_row_ids": seed % 2 == 1, "max_rows_per_file": 40}
+    pennon.write(table_of(random_rows(rng, 0, 100)), path, **options).create_index(
+        "body", "INVERTED"
+    )
+    for step in range(1, 13):
+        ours, table, some = pennon.open(path), lance.dataset(path), f"id % 7 = {rng.randrange(7)}"
+        change, *arguments = rng.choice(
+            [
+                (ours.append, table_of(random_rows(rng, 100 * step, 20))),
+                (ours.delete, f"id % 11 = {step}"),
+                (ours.update, {"body": f"'w{step} w0'"}, some),
+                (ours.update, {"title": "'w0'"}, some),
+                (table.update, {"body": f"'wx{step} w1'"}, some),
+                (ours.update_indexes,),
+                (table.optimize.optimize_indices,),
+                (ours.compact,),
+                (table.optimize.compact_files,),
+            ]
+        )
+        change(*arguments)
+        ds = pennon.open(path)
+        rows = ds.scan().to_arrow().to_pylist()
+        for query in (Match("w0 w1", "body"), Match("w2 wx0", "body"), Phrase("w0 wx0", "body")):
+            expected = Model(rows, rows).scores(query).expected
+            assert by_id(ds.search(query, None).to_arrow()).keys() == expected.keys(), step
