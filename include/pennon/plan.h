@@ -131,6 +131,7 @@ typedef struct pennon_nearest_options {
     /* For a hybrid search, as in a search by words alone. */
     const char *text_query_json; /* instead of `full_text_query` */
     const char *text_column;
+    const char *const *values; /* they may name the columns that the search adds */
 } pennon_nearest_options;
 #define PENNON_NEAREST_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_nearest_options) }
@@ -159,7 +160,8 @@ typedef struct pennon_search_options {
     const pennon_expr *prefilter_expr;
     const char *postfilter; /* runs on the k results, and may name _score */
     const pennon_expr *postfilter_expr;
-    uint64_t no_index; /* not 0: the prefilter uses no scalar index */
+    uint64_t no_index;         /* not 0: the prefilter uses no scalar index */
+    const char *const *values; /* they may name _score */
 } pennon_search_options;
 #define PENNON_SEARCH_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_search_options) }

@@ -119,6 +119,7 @@ static PyObject *plan_nearest(PyObject *Py_UNUSED(module), PyObject *arguments) 
                         &options.text_query_json) &&
         py_read_text(text_column, "text_column", &options.text_column)) {
         SET_REQUEST(options, common);
+        options.values = common.values.items;
         options.query = vectors.items;
         options.query_count = vectors.vectors;
         options.dimension = vectors.vectors ? vectors.width : vectors.count;
@@ -148,6 +149,7 @@ static PyObject *plan_search(PyObject *Py_UNUSED(module), PyObject *arguments) {
         py_read_filter(prefilter, "prefilter", &options.prefilter, &options.prefilter_expr) &&
         py_read_filter(postfilter, "postfilter", &options.postfilter, &options.postfilter_expr)) {
         SET_REQUEST(options, common);
+        options.values = common.values.items;
         if (k == Py_None) options.k = UINT64_MAX;
         py_planned made;
         WITHOUT_GIL(made.status =

@@ -362,11 +362,13 @@ class Dataset:
         if blobs not in ("descriptions", "bytes"):
             raise InvalidArgumentError(f"blobs must be 'descriptions' or 'bytes', not {blobs!r}")
         values = None
-        if hasattr(columns, "keys") and columns is not None:
+        if columns is not None and not isinstance(columns, list):
+            from collections.abc import Mapping
+
             from pennon._change import pairs
 
-            mapping: Any = columns
-            columns, values = pairs(mapping, "SQL")
+            if isinstance(columns, Mapping):
+                columns, values = pairs(columns, "SQL")
         return self._handle, columns, schema, batch_size, values, int(blobs == "bytes")
 
     def count_rows(self, filter: Filter | None = None, *, use_index: bool = True) -> int:
@@ -499,7 +501,7 @@ class Dataset:
         metric: str | None = None,
         prefilter: Filter | None = None,
         postfilter: str | None = None,
-        columns: Iterable[str] | None = None,
+        columns: Columns | None = None,
         offset: int | None = None,
         distance_range: tuple[float | None, float | None] | None = None,
         use_index: bool = True,
@@ -531,7 +533,7 @@ class Dataset:
         A `full_text_query`, as search() takes for `text_column`, makes it a hybrid search: the two
         rankings are fused, and the last columns are `_relevance_score`, `_distance` and `_score`.
         """
-        request = (self._handle, columns, schema, batch_size)
+        request = self._request(columns, schema, batch_size)
         if vector_column is not None and not isinstance(vector_column, str):
             if query is not None:
                 raise TypeError(f"vector_column must be a str, not {type(vector_column).__name__}")
@@ -566,7 +568,7 @@ class Dataset:
         column: str | None = None,
         prefilter: Filter | None = None,
         postfilter: str | None = None,
-        columns: Iterable[str] | None = None,
+        columns: Columns | None = None,
         offset: int | None = None,
         batch_size: int | None = None,
         schema: ArrowSchema | None = None,
@@ -578,7 +580,7 @@ class Dataset:
         that no index has are scanned. `k=None` returns every match, and `offset` skips the best.
         `prefilter` narrows the candidates, and `postfilter` runs on the k results.
         """
-        request = (self._handle, columns, schema, batch_size)
+        request = self._request(columns, schema, batch_size)
         query, among = _text_arguments(text), self._filter(prefilter, "prefilter")
         return Query(_native.plan_search(request, query, column, k, offset, among, postfilter))
 

@@ -159,7 +159,7 @@ def plan_scan(
 ) -> PlanHandle: ...
 def plan_take(request: _Request | _FullRequest, rows: Rows, by_row_id: bool, /) -> PlanHandle: ...
 def plan_nearest(
-    request: _Request,
+    request: _FullRequest,
     vector_column: str | None,
     query: Vectors,
     k: int,
@@ -173,7 +173,7 @@ def plan_nearest(
     /,
 ) -> PlanHandle: ...
 def plan_search(
-    request: _Request,
+    request: _FullRequest,
     text: tuple[str | None, str | None],
     column: str | None,
     k: int | None,

@@ -15,7 +15,7 @@ import pytest
 
 import pennon
 from support import build
-from support.command import arrow_table, message_of
+from support.command import ITEMS, arrow_table, message_of
 
 ROWS = 300
 VALUES = {
@@ -89,6 +89,33 @@ def test_hosts_narrow_values(ds):
     connection = duckdb.connect()
     pennon.duckdb.register(connection, "t", query)
     assert connection.sql("select total from t where id = 1003").fetchall() == [(1.5,)]
+
+
+def test_sorts_and_searches_compute_too():
+    items = pennon.open(ITEMS)
+    word = items.head(1).to_arrow()["title"][0].as_py().split()[0]
+    vector = items.head(1).to_numpy()["embedding"][0]
+    requests = [
+        ("id", lambda columns: items.scan(columns, order_by="price desc", limit=9)),
+        ("_distance", lambda columns: items.nearest(query=vector, columns=columns)),
+        ("_score", lambda columns: items.search(word, column="title", columns=columns)),
+        (
+            "_relevance_score",
+            lambda columns: items.nearest(
+                query=vector, columns=columns, full_text_query=word, text_column="title"
+            ),
+        ),
+    ]
+    for added, request in requests:
+        plain = request(["id", "title"]).to_arrow()
+        query = request({"price": "id + 1", "name": "title", "less": f"-{added}"})
+        plan = pennon.Plan.from_json(query.plan(2).to_json())
+        for found in query, plan.finish([plan.execute(split) for split in plan.splits]):
+            rows = found.to_arrow()
+            assert len(rows) > 0
+            assert rows["price"] == pc.add(plain["id"], 1)
+            assert rows["name"] == plain["title"]
+            assert rows["less"] == pc.negate(plain[added])
 
 
 def test_a_declared_schema_shapes_the_plain_columns(ds):

@@ -116,6 +116,8 @@ def test_values_hosts_and_loaders_see_bytes(tmp_path):
     assert declared.scan(blobs="bytes").to_arrow() == table
     with pytest.raises(pennon.InvalidArgumentError, match="blobs must be"):
         ds.scan(blobs="all")
+    with pytest.raises(pennon.UnsupportedError, match="bytes of blobs"):
+        ds.scan(blobs="bytes", order_by="id")
 
 
 def test_a_table_of_blobs_is_copied(tmp_path, cli):

@@ -80,7 +80,8 @@ pennon_status pennon_plan_search(pennon_dataset *dataset, const pennon_search_op
     pennon_search_options wanted;
     PN_TRY(pn_options_read(options, &wanted, sizeof wanted, error));
     if (wanted.k == 0) wanted.k = DEFAULT_K;
-    return plan_search(dataset, &wanted, PN_COLUMN_OPTIONS(&wanted), out, error);
+    return plan_search(dataset, &wanted, PN_COLUMN_OPTIONS_WITH(&wanted, wanted.values, 0), out,
+                       error);
 }
 
 pennon_status pn_plan_scan_as_search(pennon_dataset *dataset, const pennon_scan_options *options,

@@ -173,7 +173,8 @@ pennon_status pn_vector_search_begin(pn_query *query, const pennon_nearest_optio
 
 pennon_status pn_vector_search_complete(pn_query *query, const pennon_nearest_options *options,
                                         pennon_error *error) {
-    PN_TRY(pn_request_read_columns(query, PN_COLUMN_OPTIONS(options), error));
+    PN_TRY(
+        pn_request_read_columns(query, PN_COLUMN_OPTIONS_WITH(options, options->values, 0), error));
     PN_TRY(read_filters(query, options, error));
     PN_TRY(pn_query_bind(query, error));
     PN_TRY(options->has_like_row ? copy_row_as_query(query, options->like_row, error)
