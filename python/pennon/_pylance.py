@@ -40,7 +40,8 @@ def open_same_version(
         uri, branch, options = own.uri, own.branch, own._storage_options
     elif is_lancedb:
         uri, branch = table.uri, table.current_branch()
-        layers = table._conn.storage_options, table._storage_options, table.latest_storage_options()
+        given = (getattr(table._conn, "storage_options", None), table._storage_options)
+        layers = (*given, table.latest_storage_options())
         options = {key: value for layer in layers for key, value in (layer or {}).items()}
     else:
         uri, options = table.uri, table.latest_storage_options()  # with what a catalog has vended
