@@ -8,7 +8,7 @@ from typing import Any
 
 import lance
 import pyarrow as pa
-from lance.dataset import ColumnOrdering
+from lance.dataset import ColumnOrdering  # type: ignore[attr-defined]
 
 import pennon
 from bench.hosts import on_parquet, through_pennon, through_pylance
