@@ -80,6 +80,10 @@ def vector() -> Seeds:
         rows = pa.table({"v": pa.FixedSizeListArray.from_arrays(bits, DIMENSION)})
         indexed.add_index(lance.write_dataset(rows, path), "flat", 2, "hamming")
         yield "flat-hamming", pack(table_files(path), f"nearest {DIMENSION} v")
+    with new_table() as path:
+        several = pa.ListArray.from_arrays(range(0, ROWS + 1, 3), vectors()["v"].combine_chunks())
+        indexed.add_index(lance.write_dataset(pa.table({"v": several}), path), "flat", 2, "cosine")
+        yield "multivectors", pack(table_files(path), f"nearest {DIMENSION} v")
 
 
 def moved_on() -> Seeds:

@@ -53,6 +53,16 @@ def test_trigrams_narrow_patterns(tmp_path, stable):
     assert use_of(table, "x > 'item n398' OR x ILIKE '%STRA%'") == ([2, 3, 5, 399], None)
 
 
+@pytest.mark.parametrize("stable", [False, True])
+def test_trigrams_follow_our_compactions(tmp_path, stable):
+    table = indexed(tmp_path, [f"item n{i:03}" for i in range(ROWS)], "ngram", stable)
+    for gone in (3, 7):
+        table = table.delete(f"id % 10 = {gone}").compact()
+        for i in (0, 123, 399):
+            ids, scanned = use_of(table, f"contains(x, 'n{i:03}')")
+            assert ids == ([] if i == 123 else [i]) and scanned <= 1
+
+
 @pytest.mark.parametrize(
     ("kind", "value", "literal"),
     [

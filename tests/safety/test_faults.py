@@ -46,6 +46,7 @@ REQUESTS = {
     "like-row": nearest(query=[], like_row=5),
     "scan-splits": scan(columns=["kind", "labels"], filter="id > 9", offset=3, splits=2),
     "search-splits": nearest(postfilter="id > 9", splits=2),
+    "hybrid": nearest(exact=1, text="7", text_column="name", prefilter="id < 20"),
     "join": join(["group", "name"], entities=take([300, 11, 170, 2, 2]), ttl=90, filter="id != 2"),
     "join-threads": join(["kind"], entities=scan(batch_size=200), columns=["name"], threads=3),
     "latest": join(["owner.name", "price"], end=600, columns=["id", "kind"]),
@@ -116,6 +117,21 @@ def test_a_text_search(sweep, tmp_path):
     table.insert(pa.table({"text": ["red fox and dog", "box"]}))
     text = Boolean(should=[Phrase("red fox"), Match("fix dog", fuzziness=1)]).to_json()
     assert sweep(tmp_path, **scan(text=text, filter="text != ''", splits=2)) == 3
+
+
+def test_trigrams_and_bloom_filters(sweep, tmp_path):
+    table = write_table(tmp_path, {"id": range(40), "name": [f"n{i:03}" for i in range(40)]})
+    table.create_scalar_index("id", "BLOOMFILTER")
+    table.create_scalar_index("name", "NGRAM")
+    assert sweep(tmp_path, **scan(filter="id IN (7, 9) AND contains(name, 'n007')")) == 1
+
+
+def test_multivectors(sweep, tmp_path):
+    vectors = item_rows(range(120))["v"].combine_chunks()
+    rows = {"id": range(40), "v": pa.ListArray.from_arrays(range(0, 121, 3), vectors)}
+    add_index(write_table(tmp_path, rows), "flat", 2, "cosine")
+    lance.write_dataset(pa.table(rows).slice(0, 5), tmp_path, mode="append")
+    assert sweep(tmp_path, **nearest(query=[], like_row=5)) == 5
 
 
 @pytest.mark.parametrize("stable", [False, True], ids=["addresses", "stable-ids"])

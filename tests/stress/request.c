@@ -132,7 +132,9 @@ static pennon_status plan_read(const json_t *request, pennon_dataset *dataset, p
                 .dimension = query.count / pn_max(query_count, 1),
                 .like_row = number_of(request, "like_row"), .has_like_row = query.count == 0,
                 .k = number_of(request, "k"), .prefilter = text_of(request, "prefilter"),
-                .postfilter = text_of(request, "postfilter"), .exact = number_of(request, "exact")),
+                .postfilter = text_of(request, "postfilter"), .exact = number_of(request, "exact"),
+                .full_text_query = text_of(request, "text"),
+                .text_column = text_of(request, "text_column")),
         out, error);
 }
 
