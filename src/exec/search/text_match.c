@@ -108,15 +108,18 @@ static void add_blocks(matcher *self, cursor *in, uint64_t start, double others)
     const float *weights = (const float *)in->term->postings->weights.data;
     const float *bounds = (const float *)in->term->postings->bounds.data;
     const float idf = in->term->idf;
+    const uint32_t *documents = in->documents;
+    /* No lower weight can enter. It errs on the low side. */
+    const double needed = (self->floor / self->scale - others) / idf;
+    const float least = needed > 0 && needed < FLT_MAX ? (float)needed * (1 - 4 * FLT_EPSILON) : -1;
     for (size_t at = in->at, end; at < in->end; at = end) {
         end = pn_min(in->end, (at / PN_TEXT_BLOCK + 1) * PN_TEXT_BLOCK);
-        if (!may_enter(self, others + (double)idf * bounds[at / PN_TEXT_BLOCK])) continue;
+        if (bounds[at / PN_TEXT_BLOCK] < least) continue;
         count_block(self, in, at);
         for (size_t i = at; i < end; i++) {
-            const float score = idf * weights[i];
-            if (!may_enter(self, others + score)) continue;
-            const size_t slot = in->documents[i] - start;
-            self->sums[slot] += score;
+            if (weights[i] < least) continue;
+            const size_t slot = documents[i] - start;
+            self->sums[slot] += idf * weights[i];
             self->marks[slot / 64] |= 1ULL << slot % 64;
         }
     }
@@ -175,12 +178,13 @@ static pennon_status find_phrase(matcher *self, bool *out, pennon_error *error) 
 static pennon_status consider(matcher *self, uint32_t document, float score, bool is_complete,
                               pennon_error *error) {
     const pn_text_match *match = self->match;
+    const uint64_t place = match->documents->places[document];
+    if (!pn_place_set_has(match->allowed, place)) return PENNON_OK;
     if (!is_complete && !score_in_full(self, document, &score)) return PENNON_OK;
     score *= match->boost;
     if (score < self->floor) return PENNON_OK;
-    const uint64_t place = match->documents->places[document];
-    bool is_hit = pn_place_set_has(match->allowed, place);
-    if (is_hit && match->is_phrase) PN_TRY(find_phrase(self, &is_hit, error));
+    bool is_hit = true;
+    if (match->is_phrase) PN_TRY(find_phrase(self, &is_hit, error));
     if (!is_hit) return PENNON_OK;
     const uint64_t address =
         (uint64_t)pn_place_fragment(match->snapshot, place)->id << 32 | (uint32_t)place;
