@@ -112,21 +112,27 @@ static pennon_status take_up_to(const pn_shortcut *self, const pn_index_list *li
 }
 
 /* *out is NULL unless the column has an index that may be used. */
-static pennon_status load_indexes(const pn_shortcut *self, pn_index_list **out,
-                                  pennon_error *error) {
-    const pn_query *query = self->part->query;
-    const pn_field *field = &self->column->field;
+static pennon_status find_indexes(const pn_query *query, const pn_field *field, pn_traffic *traffic,
+                                  pn_index_list **out, pennon_error *error) {
     *out = NULL;
-    if (query->request.no_index || field->is_jsonb || !pn_has_sort_key(&field->type))
+    if (!query->dataset || query->request.no_index || field->is_jsonb ||
+        !pn_has_sort_key(&field->type))
         return PENNON_OK;
-    pn_workspace counts = {0};
     pn_index_list *list = NULL;
     const pennon_status status =
-        pn_index_list_load(pn_query_snapshot(query), &counts.traffic, &list, error);
-    pn_run_collect(self->run, &counts);
+        pn_index_list_load(pn_query_snapshot(query), traffic, &list, error);
     if (list && pn_has_scalar_index(list, field->id)) *out = list;
     if (!*out) pn_index_list_release(list);
     return pn_is_index_trouble(status) ? PENNON_OK : status;
+}
+
+static pennon_status load_indexes(const pn_shortcut *self, pn_index_list **out,
+                                  pennon_error *error) {
+    pn_workspace counts = {0};
+    const pennon_status status =
+        find_indexes(self->part->query, &self->column->field, &counts.traffic, out, error);
+    pn_run_collect(self->run, &counts);
+    return status;
 }
 
 pennon_status pn_shortcut_to_first(const pn_shortcut *self, uint64_t wanted, bool *is_done,
@@ -158,4 +164,13 @@ pennon_status pn_shortcut_to_nulls(const pn_shortcut *self, bool *is_done, penno
     pn_index_list_release(list);
     *is_done = found == ENOUGH;
     return status;
+}
+
+pennon_status pn_shortcut_explain(const pn_query *query, const pn_order_column *column,
+                                  const char **line, pennon_error *error) {
+    pn_index_list *list;
+    PN_TRY(find_indexes(query, &column->field, &(pn_traffic){0}, &list, error));
+    if (list) *line = "those of the order or the values are tried first, when the plan runs";
+    pn_index_list_release(list);
+    return PENNON_OK;
 }

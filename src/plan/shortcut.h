@@ -27,4 +27,8 @@ PN_STATUS pn_shortcut_to_first(const pn_shortcut *shortcut, uint64_t wanted, boo
 /* Reads the rows in which the column is null. */
 PN_STATUS pn_shortcut_to_nulls(const pn_shortcut *shortcut, bool *is_done, pennon_error *error);
 
+/* Sets *line, for pn_explain_indexes(), if the column has an index that a shortcut may use. */
+PN_STATUS pn_shortcut_explain(const pn_query *query, const pn_order_column *column,
+                              const char **line, pennon_error *error);
+
 #endif

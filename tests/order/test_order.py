@@ -1,5 +1,6 @@
 """What sorts and aggregates read and hold, and what they refuse."""
 
+import itertools
 import json
 import shutil
 
@@ -57,6 +58,26 @@ def test_only_the_keys_and_the_winners_are_read(table, column, direction):
     assert decoded(query) == COUNT + 10 * ROWS.num_columns
 
 
+@pytest.mark.parametrize("nulls", [0.00002, 0.9999])
+def test_the_bound_holds_across_batches_with_nulls_and_ties(tmp_path, nulls):
+    """A null shares its rank with the least or the greatest integer."""
+    rng = np.random.default_rng(1)
+    values = rng.choice([-(2**63), 0, 2**63 - 1], COUNT, p=[0.3, 0.4, 0.3])
+    rows = ROWS.select(["id", "group"]).append_column(
+        "x", pa.array(values, mask=rng.random(COUNT) < nulls)
+    )
+    table = pennon.write(rows, tmp_path)
+    for names, way, place in itertools.product(
+        [["x"], ["x", "group"]], ["asc", "desc"], ["first", "last"]
+    ):
+        sign = 1 if way == "asc" else -1
+        ranks = np.where(rows["x"].is_null(), -2 if place == "first" else 2, np.sign(values) * sign)
+        expected = np.argsort(ranks * 3 + KEYS % 3 * sign * ("group" in names), kind="stable")
+        order = [f"{name} {way} nulls {place}" for name in names]
+        found = table.scan(["id"], order_by=order, limit=30).to_arrow()
+        assert found["id"].to_pylist() == expected[:30].tolist()
+
+
 @pytest.mark.parametrize("filter", [None, "id % 50 = 0"])
 @pytest.mark.parametrize("order", ["key", "key desc", "key nulls first, name"])
 def test_a_btree_spares_the_scan(table, order, filter):
@@ -65,6 +86,7 @@ def test_a_btree_spares_the_scan(table, order, filter):
         for uses in (True, False)
     )
     assert_tables_equal(found, scanned)
+    assert "tried first" in found.explain() and "turned off" in scanned.explain()
     assert decoded(found) < COUNT / 4 < COUNT <= decoded(scanned)
 
 

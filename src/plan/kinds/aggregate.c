@@ -306,7 +306,14 @@ static json_t *describe_final_step(const pn_query *query, const pn_splits *split
 
 static pennon_status explain(const pn_query *query, pn_text *out, pennon_error *error) {
     PN_TRY(pn_explain_filter("filter", query->request.filter, out, error));
-    return pn_explain_indexes(query, query->filter, NULL, out, error);
+    const pn_aggregates all = ((const bound_values *)query->state)->all;
+    const char *shortcut = NULL;
+    for (const pn_aggregate *value = all.values; value < all.values + all.row->child_count;
+         value++) {
+        if (value->function != PN_COUNT_ROWS)
+            PN_TRY(pn_shortcut_explain(query, &value->column, &shortcut, error));
+    }
+    return pn_explain_indexes(query, query->filter, shortcut, out, error);
 }
 
 static void explain_final_step(const pn_query *query, const pn_splits *splits, pn_text *out) {

@@ -303,7 +303,10 @@ static pennon_status explain(const pn_query *query, pn_text *out, pennon_error *
         pn_explain_line(out, "limit");
         pn_text_format(out, "%" PRIu64, own->limit);
     }
-    return pn_explain_indexes(query, query->filter, NULL, out, error);
+    const char *shortcut = NULL;
+    if (own->limit != PN_NO_LIMIT)
+        PN_TRY(pn_shortcut_explain(query, order.columns, &shortcut, error));
+    return pn_explain_indexes(query, query->filter, shortcut, out, error);
 }
 
 static void explain_final_step(const pn_query *query, const pn_splits *splits, pn_text *out) {
