@@ -36,11 +36,17 @@ pennon_status pn_order_column_check(const pn_order_column *column, pennon_error 
                           type->id == PN_STRUCT ? "; name one of its fields" : "");
 }
 
-void pn_order_column_locate(pn_order_column *column, const pn_type *batches) {
-    for (size_t i = 0; i < column->depth; i++) {
-        column->steps[i] = pn_child_named(batches, column->names[i], 0);
-        batches = &batches->children[column->steps[i]].type;
+pennon_status pn_order_column_locate(pn_order_column *column, const pn_type *batches,
+                                     pennon_error *error) {
+    const pn_type *type = batches;
+    for (size_t i = 0; type && i < column->depth; i++) {
+        column->steps[i] =
+            type->id == PN_STRUCT ? pn_child_named(type, column->names[i], 0) : SIZE_MAX;
+        type = column->steps[i] == SIZE_MAX ? NULL : &type->children[column->steps[i]].type;
     }
+    if (type && type->id == PN_DICTIONARY) type = &type->children[0].type;
+    if (type && pn_type_equal(type, &column->field.type)) return PENNON_OK;
+    return pn_invalid(error, "several columns have the name '%s'", column->name);
 }
 
 pennon_status pn_order_project(pn_order order, pn_arena *arena, const pn_field *schema,
@@ -63,7 +69,7 @@ pennon_status pn_order_project(pn_order order, pn_arena *arena, const pn_field *
     }
     *out = (pn_projection){.stored = stored, .output = stored};
     for (size_t i = 0; i < order.count; i++)
-        pn_order_column_locate(&order.columns[i], &stored.type);
+        PN_TRY(pn_order_column_locate(&order.columns[i], &stored.type, error));
     return PENNON_OK;
 }
 

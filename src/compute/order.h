@@ -40,7 +40,8 @@ PN_STATUS pn_order_column_bind(pn_order_column *column, pn_arena *arena, const p
  */
 PN_STATUS pn_order_column_check(const pn_order_column *column, pennon_error *error);
 /* Sets the steps for batches of a struct that holds the column. */
-void pn_order_column_locate(pn_order_column *column, const pn_type *batches);
+PN_STATUS pn_order_column_locate(pn_order_column *column, const pn_type *batches,
+                                 pennon_error *error);
 
 /* Makes the projection that reads just these columns, followed by `last` unless that is NULL, and
  * locates them in it. */

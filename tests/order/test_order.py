@@ -200,6 +200,17 @@ def test_wrong_requests_are_refused(tmp_path):
         pennon.Plan.from_json(json.dumps(plan))
 
 
+def test_a_plan_whose_table_has_a_name_twice_is_refused(table):
+    plan = json.loads(table.scan(["group", "key"], order_by="id").plan().to_json())
+    plan["table_schema"]["fields"][:2] = [
+        {"name": "id", "type": "string"},
+        {"name": "id", "type": "int64"},
+    ]
+    plan["columns"] = ["group", "id"]
+    with pytest.raises(pennon.InvalidArgumentError, match="malformed"):
+        pennon.Plan.from_json(json.dumps(plan))
+
+
 def test_the_command(cli, path, table):
     found = arrow_table(cli, "scan", path, "--order-by", "group desc, key", "--limit", 4)
     assert_tables_equal(found, table.scan(order_by=["group desc", "key"], limit=4))

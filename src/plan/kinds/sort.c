@@ -149,7 +149,8 @@ static pennon_status bind(pn_query *query, pennon_error *error) {
     query->split_schema = &query->projection.stored;
     PN_TRY(bind_order(query, &bound->of_outputs, error));
     for (size_t i = 0; i < count; i++)
-        pn_order_column_locate(&bound->of_outputs.columns[i], &query->split_schema->type);
+        PN_TRY(pn_order_column_locate(&bound->of_outputs.columns[i], &query->split_schema->type,
+                                      error));
     return PENNON_OK;
 }
 
