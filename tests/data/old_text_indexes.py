@@ -18,6 +18,8 @@ ROWS = [
     {"id": i, "text": text, "items": ["red fox", "blue fox"] if i == 3 else ["dog"]}
     for i, text in enumerate(TEXTS)
 ]
+# These releases drop or fold a word that later ones keep, and nothing in their indexes says so.
+UNRECORDED = {"4.0.0": "\u0192oo", "13.0.0": "not"}
 
 
 def location(release):
@@ -30,7 +32,9 @@ def main():
     release = metadata.version("pylance")
     path = location(release)
     shutil.rmtree(path, ignore_errors=True)
-    table = lance.write_dataset(pa.Table.from_pylist(ROWS), str(path))
+    word = UNRECORDED.get(release)
+    rows = [{"id": 0, "text": "fox"}, {"id": 1, "text": f"{word} fox"}] if word else ROWS
+    table = lance.write_dataset(pa.Table.from_pylist(rows), str(path))
     table.create_scalar_index("text", "INVERTED", with_position=True)
     if release == "7.0.0":
         table.create_scalar_index("items", "INVERTED")

@@ -154,6 +154,13 @@ def test_indexes_of_old_releases(release):
     assert ds.verify() == []
 
 
+@pytest.mark.parametrize(("release", "word"), old.UNRECORDED.items())
+def test_a_word_that_an_old_index_may_lack_is_found_all_the_same(release, word):
+    for query in (word, Phrase(f"{word} fox"), Match(f"{word} fox", operator="and")):
+        assert list(found(old.location(release), query)) == [1]
+    assert len(found(old.location(release), "fox")) == 2
+
+
 def test_a_legacy_index_lends_its_analyzer_to_a_scan():
     path = old.location("0.25.2")
     assert "for 0 of 142 rows" in pennon.open(path).search("x").explain()

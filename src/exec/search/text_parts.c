@@ -3,6 +3,7 @@
 #include "exec/search/text_parts.h"
 
 #include "base/utf8.h"
+#include "index/text/doubts.h"
 #include "text/bm25.h"
 
 static pennon_status note_number(void *out, pn_bytes token, uint64_t number, pennon_error *error) {
@@ -30,7 +31,8 @@ static bool covers_any(const pn_text_segment *source, const pn_range *ranges, si
     return false;
 }
 
-/* A segment that repeats rows is passed over, so its rows are scanned. */
+/* A segment that repeats rows, or may lack a token of the query, is passed over, so its rows are
+ * scanned. */
 static pennon_status open_column(pn_text_parts *self, const pn_text_column *column,
                                  const pn_range *ranges, size_t range_count, pn_column_parts *out,
                                  pennon_error *error) {
@@ -45,12 +47,19 @@ static pennon_status open_column(pn_text_parts *self, const pn_text_column *colu
             continue;
         pn_text_contents *contents;
         pennon_status status = pn_text_contents_load(source, &self->work, &contents, error);
+        bool is_doubted = false;
+        if (status == PENNON_OK) {
+            out->contents[i] = contents;
+            status = pn_text_may_lack_tokens(
+                &source->outline->settings, contents, (const pn_fuzzy *)column->wanted.data,
+                column->wanted.size / sizeof(pn_fuzzy), &is_doubted, error);
+        }
         PN_TRY(pn_error_add_context(error, status, "the index '%s'", column->index->name));
-        if (contents->repeats_rows) {
+        if (contents->repeats_rows || is_doubted) {
             pn_cached_release(&contents->cached);
+            out->contents[i] = NULL;
             continue;
         }
-        out->contents[i] = contents;
         size_t kept = 0;
         for (size_t r = 0; r < range_count; r++) {
             if (!pn_segment_covers(source->segment, snapshot, rest[r].fragment))
