@@ -265,6 +265,29 @@ static pennon_plan *plan_search(const request *r) {
     return plan;
 }
 
+/* `pennon plan --text WORDS` without a vector, which has the options of `nearest`. */
+static pennon_plan *plan_words(const request *r) {
+    const char *const *values = r->given->values;
+    for (option_id id = 0; id < OPTION_COUNT; id++) {
+        const bool applies = id == OPTION_TEXT || id == OPTION_NEAREST_TEXT_COLUMN ||
+                             id == OPTION_K || id == OPTION_PREFILTER || id == OPTION_POSTFILTER;
+        if (values[id] && all_options[id].group == GROUP_NEAREST && !applies)
+            wrong_call("%s is for a search by vector, and needs --query", all_options[id].name);
+    }
+    pennon_search_options options = SHARED_FIELDS(pennon_search_options, r);
+    options.full_text_query = values[OPTION_TEXT];
+    options.text_column = values[OPTION_NEAREST_TEXT_COLUMN];
+    options.k = number_option(r->given, OPTION_K, 1);
+    options.offset = number_option(r->given, OPTION_OFFSET, 0);
+    options.prefilter = values[OPTION_PREFILTER];
+    options.postfilter = values[OPTION_POSTFILTER];
+
+    pennon_error error;
+    pennon_plan *plan;
+    require(pennon_plan_search(r->table, &options, &plan, &error), &error);
+    return plan;
+}
+
 static const struct request_kind {
     const char *name;
     unsigned groups;
@@ -308,6 +331,11 @@ static const struct request_kind *choose_kind(const arguments *given) {
         if (theirs) kind = other;
     }
     if (kind->groups == GROUP_TAKE) need_one_of(given, OPTION_ROWS, OPTION_ROW_IDS);
+    static const struct request_kind words = {"text search", GROUP_NEAREST, plan_words};
+    const char *const *values = given->values;
+    if (given->command->groups & GROUP_PLAN && values[OPTION_TEXT] && !values[OPTION_QUERY] &&
+        !values[OPTION_QUERY_FILE] && !values[OPTION_LIKE_ROW])
+        return &words;
     if (kind->groups == GROUP_NEAREST) need_one_of(given, OPTION_QUERY, OPTION_LIKE_ROW);
     return kind;
 }

@@ -11,6 +11,8 @@ import pytest
 import pennon
 from data import old_text_indexes as old
 from pennon.text import Boolean, Boost, Match, MultiMatch, Phrase
+from support.remote.folder_store import buckets_in
+from support.remote.loopback import Server
 from support.text_model import Model, by_id
 
 
@@ -265,6 +267,9 @@ def test_the_command(ds, cli):
     assert ids("fox", "--column", "text", "-k", 1, "--offset", 1, "--prefilter", "id > 0") == [3]
     assert ids(Match("fix", fuzziness=1).to_json(), "--structured", "--postfilter", "id = 0") == [0]
     assert "blocks scored" in cli("search", ds.uri, "fox", "--stats").stderr
+    plan = cli("plan", ds.uri, "--text", "fox", "-k", 1, "--offset", 1).stdout
+    assert list(by_id(pennon.Plan.from_json(plan).execute().to_arrow())) == [0]
+    assert "needs --query" in cli("plan", ds.uri, "--text", "fox", "--exact", status=2).stderr
     assert "needs WORDS" in cli("search", ds.uri, status=2).stderr
 
 
@@ -281,3 +286,15 @@ def test_the_hosts(ds):
     assert connection.sql(sql).fetchall() == [(0,)]
     pennon.datafusion.register(context, "hits", ds.search("fox", 2))
     assert context.sql(sql).to_pydict() == {"id": [0]}
+
+
+def test_in_an_object_store(tmp_path):
+    path = tmp_path / "bucket/t"
+    indexed(path, ["red fox", "fox red"], with_position=True).insert(rows(["a red fox!"], 2))
+    with Server(buckets_in(tmp_path)) as server:
+        options = {"aws_endpoint": server.url, "allow_http": "true"}
+        options |= {"aws_access_key_id": "reader", "aws_secret_access_key": "hush"}
+        search = pennon.open("s3://bucket/t", storage_options=options).search('"red fox"')
+        assert '["fox", 3]' in search.plan().to_json()
+        assert by_id(search.to_arrow()) == found(path, '"red fox"')
+        assert search.counters["rows_returned"] == 2
