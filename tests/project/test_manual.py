@@ -50,7 +50,7 @@ def test_the_readme_links_every_page():
 
 
 def test_the_readme(tmp_path, capfd):
-    assert run_examples("README.md", tmp_path)["table"].num_rows > 0
+    assert len(run_examples("README.md", tmp_path)["ds"]) == 3
     assert len(capfd.readouterr().out.splitlines()) == 2 * 11
 
 
