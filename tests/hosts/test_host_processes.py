@@ -56,8 +56,9 @@ def test_a_dataset_serves_every_host_in_a_worker(tmp_path, method):
 
 
 @pytest.mark.parametrize("host", ["polars", "duckdb", "datafusion"])
-def test_the_manuals_examples_run(host, monkeypatch, capfd):
-    monkeypatch.chdir(ROOT)
+def test_the_manuals_examples_run(host, monkeypatch, capfd, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{host}.md").read_text(), re.DOTALL)
     assert blocks
     names = {}

@@ -27,9 +27,11 @@ def check_the_readme(environment):
     assert len(printed) == 2 * 11
 
     _, program = examples("README.md", "python")[0]
-    ids = environment.run("python", "-c", program + "print(*table['id'].to_pylist())")
-    expected = lance.dataset(ITEMS, 3).to_table(filter="price > 5")["id"]
-    assert list(map(int, ids.split())) == expected.to_pylist()
+    ids = environment.run(
+        "python", "-c", program + "print(*ds.scan().to_arrow()['id'].to_pylist())"
+    )
+    assert sorted(map(int, ids.split())) == [1, 2, 3]
+    assert lance.dataset(environment.home / "flags.lance").count_rows() == 3
 
     package = environment.run("python", "-c", "import pennon; print(pennon.__file__)")
     assert package.startswith(str(environment.prefix))

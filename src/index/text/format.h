@@ -8,7 +8,7 @@
  *
  * A block holds ascending documents, and how often the token is in each:
  *
- *   full    f32 score | u32 first | u8 width, packed gaps (the first is 0) | u8 width, packed counts
+ *   full    f32 score | u32 first | u8 width, packed gaps from 0 | u8 width, packed counts
  *   tail    f32 score | all documents | all counts     u32 each; or varints, documents as gaps
  *
  * The score holds only under the statistics that the writer had. Wide blocks have none, and their
