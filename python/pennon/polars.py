@@ -103,11 +103,7 @@ def scan_search(
     """
     if text is None:
         raise TypeError("scan_search() needs the text to search for")
-    search = {
-        key: options.pop(key)
-        for key in ("column", "columns", "offset", "full_text_query", "text_column")
-        if key in options
-    }
+    search = {key: options.pop(key) for key in ("column", "columns", "offset") if key in options}
     dataset = open_table(source, options)
     return scan_lance(dataset.search(text, k, prefilter=prefilter, **search))
 

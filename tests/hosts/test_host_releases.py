@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import sys
 import weakref
 
 import datafusion
@@ -26,6 +27,7 @@ def polars_as(monkeypatch):
         monkeypatch.setattr(pl, "__version__", version)
         spec = importlib.util.find_spec("pennon.polars")
         spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+        monkeypatch.setitem(sys.modules, spec.name, module)
         return module
 
     return load
