@@ -34,6 +34,18 @@ static size_t joined_rows(pn_rows rows, size_t stride, size_t size, size_t gap) 
     return count;
 }
 
+pennon_status pn_prefetch_strided(const pn_file_reader *reader, pn_extent buffer, size_t stride,
+                                  size_t size, pn_rows rows, pennon_error *error) {
+    if (!rows.picks || rows.count < 2 || size == 0 || !pn_object_can_prefetch(reader->object))
+        return PENNON_OK;
+    PN_TRY(check_part(buffer, pn_times(pn_rows_end(rows) - 1, stride), size, error));
+    PN_TRY(pn_buffer_reset(&reader->work->stored, rows.count * sizeof(pn_read), error));
+    pn_read *ranges = (pn_read *)reader->work->stored.data;
+    for (size_t i = 0; i < rows.count; i++)
+        ranges[i] = (pn_read){buffer.offset + pn_rows_at(rows, i) * stride, size, NULL};
+    return pn_object_prefetch(reader->object, ranges, rows.count, error);
+}
+
 pennon_status pn_read_strided(const pn_file_reader *reader, pn_extent buffer, size_t stride,
                               size_t size, pn_rows rows, uint8_t *into, pennon_error *error) {
     if (rows.count == 0 || size == 0 || stride == 0) return PENNON_OK;
@@ -41,6 +53,7 @@ pennon_status pn_read_strided(const pn_file_reader *reader, pn_extent buffer, si
     if (!rows.picks && stride == size)
         return pn_read_part(reader, buffer, rows.first * stride, rows.count * size, into, error);
 
+    PN_TRY(pn_prefetch_strided(reader, buffer, stride, size, rows, error));
     pn_buffer *stored = &reader->work->stored;
     while (rows.count) {
         size_t count = joined_rows(rows, stride, size, pn_object_gap(reader->object));
@@ -78,10 +91,25 @@ static size_t joined_parts(const pn_extent *parts, size_t count, size_t gap, uin
     return joined;
 }
 
+pennon_status pn_prefetch_parts(const pn_file_reader *reader, pn_extent buffer,
+                                const pn_extent *parts, size_t count, pennon_error *error) {
+    if (count < 2 || !pn_object_can_prefetch(reader->object)) return PENNON_OK;
+    PN_TRY(pn_buffer_reset(&reader->work->stored, count * sizeof(pn_read), error));
+    pn_read *ranges = (pn_read *)reader->work->stored.data;
+    size_t listed = 0;
+    for (size_t i = 0; i < count; i++) {
+        PN_TRY(check_part(buffer, parts[i].offset, parts[i].size, error));
+        if (parts[i].size)
+            ranges[listed++] = (pn_read){buffer.offset + parts[i].offset, parts[i].size, NULL};
+    }
+    return pn_object_prefetch(reader->object, ranges, listed, error);
+}
+
 pennon_status pn_read_parts(const pn_file_reader *reader, pn_extent buffer, const pn_extent *parts,
                             size_t count, uint8_t *into, pennon_error *error) {
     for (size_t i = 0; i < count; i++)
         PN_TRY(check_part(buffer, parts[i].offset, parts[i].size, error));
+    PN_TRY(pn_prefetch_parts(reader, buffer, parts, count, error));
     pn_buffer *stored = &reader->work->stored;
     while (count) {
         uint64_t start = parts[0].offset, end;

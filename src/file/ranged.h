@@ -26,4 +26,11 @@ PN_STATUS pn_read_strided(const pn_file_reader *reader, pn_extent buffer, size_t
 PN_STATUS pn_read_parts(const pn_file_reader *reader, pn_extent buffer, const pn_extent *parts,
                         size_t count, uint8_t *into, pennon_error *error);
 
+/* So that remote ranges far apart take one round of requests, not one each. The two calls above do
+ * this themselves; it is for a reader that makes several of those. They use work->stored. */
+PN_STATUS pn_prefetch_strided(const pn_file_reader *reader, pn_extent buffer, size_t stride,
+                              size_t size, pn_rows rows, pennon_error *error);
+PN_STATUS pn_prefetch_parts(const pn_file_reader *reader, pn_extent buffer, const pn_extent *parts,
+                            size_t count, pennon_error *error);
+
 #endif

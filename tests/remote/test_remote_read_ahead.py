@@ -110,3 +110,31 @@ def test_keys_looked_up_in_a_btree_come_in_few_rounds_and_bytes(tmp_path):
             assert_tables_equal(scan.to_arrow(), expected)
     assert met.is_set() and expected.num_rows == 8
     assert scan.counters["bytes_read"] < 8 * 2 * (16 << 10)
+
+
+@pytest.mark.parametrize("file_format", ["2.0", "2.2"])
+@pytest.mark.parametrize("column", ["image", "vector"])
+def test_large_values_far_apart_are_asked_for_together(tmp_path, file_format, column):
+    rng = np.random.default_rng(0)
+    values = {
+        "image": pa.array([rng.bytes(4000) for _ in range(1000)]),
+        "vector": pa.FixedSizeListArray.from_arrays(rng.random(1_000_000, "float32"), 1000),
+    }
+    rows, wanted = pa.table({column: values[column]}), list(range(0, 1000, 100))
+    lance.write_dataset(rows, tmp_path / "t.lance", data_storage_version=file_format)
+    site, together, met = site_in(tmp_path), threading.Barrier(8), threading.Event()
+
+    def respond(request):
+        """A value is answered only once eight are being asked for."""
+        reply = site(request)
+        if "/data/" in request.path and 4000 <= len(reply.body) < 4040:
+            with contextlib.suppress(threading.BrokenBarrierError):
+                together.wait(30)
+                met.set()
+                together.abort()
+        return reply
+
+    with Server(respond) as server:
+        remote = pennon.open(f"{server.url}/t.lance", storage_options=OPTIONS)
+        assert_tables_equal(remote.take(wanted).to_arrow(), rows.take(wanted))
+    assert met.is_set()

@@ -140,6 +140,7 @@ static pennon_status read_spaced(const pn_file_reader *reader, const full_zip *p
         work->levels.count += rows.count;
         return pn_plain_grow(to, rows.count, error);
     }
+    PN_TRY(pn_prefetch_strided(reader, entries, stride, stride, rows, error));
     for (size_t done = 0, count; done < rows.count; done += count) {
         count = pn_min(rows.count - done, pn_div_up(block_size(reader), stride));
         PN_TRY(pn_buffer_reset(&work->zipped, count * stride, error));
@@ -230,6 +231,9 @@ static pennon_status read_indexed(const pn_file_reader *reader, const full_zip *
     uint64_t left = 0;
     for (size_t i = 0; i < rows.count; i++) left += extents[i].size;
     if (rows.count > 1 && left > pn_times(to->limit, 2)) return pn_batch_full(error);
+    if (rows.picks)
+        PN_TRY(
+            pn_prefetch_parts(reader, page->layout.page->buffers[0], extents, rows.count, error));
     const uint64_t block = block_size(reader), large = least_stored(reader, page, to);
     /* So that a large first value is not moved when room is made for the rest. */
     if (rows.count > 1 && extents[0].size >= large)
