@@ -129,6 +129,7 @@ static pennon_status read_spaced(const pn_file_reader *reader, const full_zip *p
         return pn_decode_each(&work->decoder, page->values, NULL, rows.count, to, error);
     }
     if (stride == 0) return pn_misfit(page->values, error);
+    const size_t block_rows = pn_div_up(block_size(reader), stride);
 
     pn_array *leaf = pn_plain_leaf(to);
     if (leaf && pn_plain_width(to) <= stride)
@@ -142,7 +143,7 @@ static pennon_status read_spaced(const pn_file_reader *reader, const full_zip *p
     }
     PN_TRY(pn_prefetch_strided(reader, entries, stride, stride, rows, error));
     for (size_t done = 0, count; done < rows.count; done += count) {
-        count = pn_min(rows.count - done, pn_div_up(block_size(reader), stride));
+        count = pn_min(rows.count - done, block_rows);
         PN_TRY(pn_buffer_reset(&work->zipped, count * stride, error));
         PN_TRY(pn_read_strided(reader, entries, stride, stride, pn_rows_slice(rows, done, count),
                                work->zipped.data, error));
