@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     import pyarrow as pa
 
-    from pennon._dataset import Dataset
+    from pennon._dataset.base import Base
     from pennon._types import Blobs, Columns, Filter
 
 
@@ -25,7 +25,7 @@ class Loader(Result):
 
     def __init__(
         self,
-        dataset: Dataset,
+        dataset: Base,
         batch_size: int,
         columns: Columns | None,
         blobs: Blobs,
