@@ -5,50 +5,12 @@
 #include "base/wire/protobuf.h"
 #include "format/message.h"
 #include "storage/location.h"
-#include "table/manifest.h"
 #include "table/schema_message.h"
 #include "table/schema_write.h"
-#include "table/versions.h"
+#include "write/field_ids.h"
 #include "write/operation.h"
 
-enum { VERSIONS_LOOKED_AT = 32, FEWEST_SLOTS = 256 };
-
-static int32_t highest_in_schema(pn_bytes manifest, int32_t highest) {
-    pn_cursor in = pn_cursor_over(manifest);
-    for (pn_proto_field field, at[PN_FIELD_ID + 1]; pn_proto_next(&in, &field);) {
-        if (field.number == PN_SCHEMA_FIELDS && pn_proto_fields(field.bytes, at, PN_COUNT(at)) &&
-            (int32_t)at[PN_FIELD_ID].value > highest)
-            highest = (int32_t)at[PN_FIELD_ID].value;
-    }
-    return highest;
-}
-
-/* Lance lets a new column have the id of a dropped one that no file holds. A writer that began
- * before the drop could then bring the old values back under the new name, so the ids of recent
- * versions are passed over too. */
-static pennon_status choose_first_id(const pn_snapshot *table, int32_t *out, pennon_error *error) {
-    pn_manifest manifest;
-    PN_TRY(pn_manifest_of(table, &manifest, error));
-    int32_t highest = pn_highest_field_id(table);
-    if (manifest.has_max_field_id && manifest.max_field_id > highest)
-        highest = manifest.max_field_id;
-    pn_arena scratch = {0};
-    pn_buffer file = {0};
-    const pn_history history = pn_history_of(table, &scratch);
-    const uint64_t oldest = table->version - pn_min(table->version - 1, VERSIONS_LOOKED_AT);
-    pennon_status status = PENNON_OK;
-    for (uint64_t version = table->version; status == PENNON_OK && version-- > oldest;) {
-        status = pn_history_read(&history, version, &file, &manifest, error);
-        if (status == PENNON_OK) highest = highest_in_schema(manifest.message, highest);
-    }
-    pn_buffer_release(&file);
-    pn_arena_release(&scratch);
-    if (status != PENNON_NOT_FOUND && status != PENNON_CORRUPT) PN_TRY(status);
-    if (highest > INT32_MAX / 2)
-        return pn_unsupported(error, PENNON_REASON_LIMIT, "the table has used up its field ids");
-    *out = highest + 1;
-    return PENNON_OK;
-}
+enum { FEWEST_SLOTS = 256 };
 
 static void discard_file(pn_column_writer *self, const pn_new_file *file) {
     const pn_target *target = &self->call->target;
@@ -81,7 +43,18 @@ static pennon_status start_afresh(pn_column_writer *self, const pn_snapshot *tab
     self->old_schema = schema;
     self->new_schema = (pn_bytes){0};
     call->counters.rows_updated = 0;
-    return choose_first_id(table, &self->first_id, error);
+    return pn_choose_field_ids(table, &self->first_id, error);
+}
+
+/* Whether the new columns of the last run can keep their ids in a later version. */
+static pennon_status check_definition(const pn_column_writer *self, const pn_snapshot *table,
+                                      pn_bytes schema, bool *holds, pennon_error *error) {
+    *holds = self->table && pn_bytes_equal(schema, self->old_schema);
+    if (!*holds) return PENNON_OK;
+    int32_t highest;
+    PN_TRY(pn_highest_field_id_since(table, self->table->version + 1, &highest, holds, error));
+    *holds &= highest < self->first_id;
+    return PENNON_OK;
 }
 
 pennon_status pn_column_writer_begin(pn_column_writer *self, pennon_error *error) {
@@ -90,8 +63,9 @@ pennon_status pn_column_writer_begin(pn_column_writer *self, pennon_error *error
     PN_TRY(pn_schema_of_table(table, &self->arena, &schema, error));
     const pn_new_file **files = PN_NEW(&self->arena, const pn_new_file *, table->fragment_count);
     if (!files) return pn_out_of_memory(error);
-    if (self->table && pn_bytes_equal(schema, self->old_schema) &&
-        pn_highest_field_id(table) < self->first_id) {
+    bool holds;
+    PN_TRY(check_definition(self, table, schema, &holds, error));
+    if (holds) {
         carry_files_over(self, table, files);
     } else {
         PN_TRY(start_afresh(self, table, schema, error));

@@ -10,20 +10,8 @@
 #include "storage/location.h"
 #include "table/schema_message.h"
 #include "table/schema_write.h"
+#include "write/field_ids.h"
 #include "write/operation.h"
-
-int32_t pn_highest_field_id(const pn_snapshot *table) {
-    int32_t highest = table->field_count ? table->fields_by_id[table->field_count - 1]->id : -1;
-    for (size_t i = 0; i < table->fragment_count; i++) {
-        const pn_fragment *fragment = &table->fragments[i];
-        for (size_t f = 0; f < fragment->file_count; f++) {
-            const pn_data_file *file = &fragment->files[f];
-            for (size_t c = 0; c < file->field_count; c++)
-                highest = file->field_ids[c] > highest ? file->field_ids[c] : highest;
-        }
-    }
-    return highest;
-}
 
 /* Our schema would undo a change of its metadata. */
 static pennon_status follow_configuration(const pn_attempt *attempt, const pn_intervening *other,

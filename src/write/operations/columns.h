@@ -16,7 +16,4 @@ typedef struct pn_added_columns {
     const pn_new_file *const *files;
 } pn_added_columns;
 
-/* The highest field id that a version's schema or files have; -1 if there is none. */
-int32_t pn_highest_field_id(const pn_snapshot *table);
-
 #endif
