@@ -118,7 +118,13 @@ static pennon_status create_ref(creation *self, pennon_error *error) {
     if (!is_taken) return PENNON_OK;
     pn_ref ref;
     PN_TRY(pn_ref_read(&self->table, PN_BRANCH, name, &ref, error));
-    return pn_ref_is(ref, parent) ? PENNON_OK : exists(self, error);
+    if (pn_ref_is(ref, parent)) return PENNON_OK;
+    /* Its creator may still be at work, so the name is not ours to take. */
+    return pn_invalid(error,
+                      "the branch '%s' of %s is half made, from version %" PRIu64
+                      " of %s; create it again from that version, or delete it first",
+                      name, pn_location_name(self->table.uri).text, ref.version,
+                      ref.branch ? ref.branch : "main");
 }
 
 static pennon_status write_transaction(creation *self, pennon_error *error) {

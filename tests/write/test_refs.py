@@ -143,8 +143,9 @@ def test_a_second_call_completes_one_that_was_cut_short(ds, tmp_path):
     ds.create_branch("side")
     identifier = json.loads(ref.read_text())["identifier"]
     shutil.rmtree(tmp_path / "table/tree")
-    with pytest.raises(pennon.InvalidArgumentError, match="already exists"):
+    with pytest.raises(pennon.InvalidArgumentError, match="half made, from version 1 of main"):
         ds.append(rows(1)).create_branch("side")
+    assert ds.refresh().cleanup(older_than=timedelta(0))["versions"] == []
     assert ids_of(ds.create_branch("side")) == [0]
     assert json.loads(ref.read_text())["identifier"] == identifier
 
@@ -153,3 +154,18 @@ def test_a_second_call_completes_one_that_was_cut_short(ds, tmp_path):
         ds.create_branch("side")
     ds.delete_branch("side")
     assert not (tmp_path / "table/tree/side").exists()
+
+
+def test_a_half_made_branch_hinders_nothing_and_gives_its_name_back(ds, tmp_path):
+    ds.create_branch("side")
+    shutil.rmtree(tmp_path / "table/tree")
+    lance.write_dataset(rows(1), ds.uri, mode="append").cleanup_old_versions(timedelta(0))
+    latest = ds.refresh().append(rows(2))
+    latest.cleanup(older_than=timedelta(0))
+    with pytest.raises(pennon.NotFoundError, match="half made"):
+        pennon.open(ds.uri, branch="side")
+    with pytest.raises(pennon.InvalidArgumentError, match="or delete it first"):
+        latest.create_branch("side")
+    latest.delete_branch("side")
+    assert ids_of(latest.create_branch("side")) == [0, 1, 2]
+    assert lance.dataset(ds.uri).checkout_version(("side", None)).count_rows() == 3
