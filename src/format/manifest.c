@@ -10,7 +10,8 @@
 
 enum { SIZE_BYTES = 4, CRC_BYTES = 4, CHECKSUM_BYTES = 24, FOOTER_BYTES = 16 };
 enum { FOOTER_MAJOR = 0, FOOTER_MINOR = 2 };
-enum { LARGEST_INLINE_TRANSACTION = 20 << 20, LARGEST_FILE = 1 << 30 };
+/* A larger transaction, which lists many fragments again, would slow down every open. */
+enum { LARGEST_INLINE_TRANSACTION = 64 << 10, LARGEST_FILE = 1 << 30 };
 enum { NS_PER_SECOND = 1000 * 1000 * 1000 };
 
 static bool is(pn_bytes bytes, const char *text) {

@@ -1,6 +1,6 @@
 #include "format/transaction.h"
 
-#include "base/wire/protobuf.h"
+#include "format/message.h"
 
 static const char *const NAMES[] = {
     "append",         "delete",  "overwrite",     "create_index",
@@ -18,14 +18,20 @@ static bool has_flag(pn_bytes message, size_t number) {
 
 pennon_status pn_transaction_parse(pn_bytes message, pn_transaction *out, pennon_error *error) {
     *out = (pn_transaction){0};
+    bool is_upsert = false;
     pn_cursor in = pn_cursor_over(message);
     for (pn_proto_field field; pn_proto_next(&in, &field);) {
         if (field.number == PN_TRANSACTION_UUID) out->uuid = field.bytes;
+        if (field.number == PN_TRANSACTION_PROPERTIES)
+            is_upsert |= pn_bytes_equal(pn_proto_bytes(field.bytes, PN_MAP_KEY),
+                                        pn_bytes_of(PN_UPSERT_PROPERTY));
         if (!is_known(field.number)) continue;
         out->kind = (pn_transaction_kind)field.number;
         out->operation = field.bytes;
     }
     if (in.overrun) return pn_corrupt(error, "the transaction is malformed");
+    if (out->kind == PN_TRANSACTION_MERGE && is_upsert)
+        *out = (pn_transaction){.uuid = out->uuid, .kind = PN_TRANSACTION_UPDATE};
     if (out->kind == PN_TRANSACTION_MERGE)
         out->may_invalidate_rows = !has_flag(out->operation, PN_MERGE_PRESERVES_NULLABILITY);
     if (out->kind == PN_TRANSACTION_PROJECT)

@@ -5,7 +5,15 @@
 
 #include "base/error.h"
 
-enum { PN_TRANSACTION_READ_VERSION = 1, PN_TRANSACTION_UUID = 2 /* as text, with hyphens */ };
+enum {
+    PN_TRANSACTION_READ_VERSION = 1,
+    PN_TRANSACTION_UUID = 2,       /* as text, with hyphens */
+    PN_TRANSACTION_PROPERTIES = 4, /* a map of texts */
+};
+
+/* A merge with this property, whatever its value, has left the schema alone and only updated rows.
+ * write/operations/update.c says why. It is parsed as an update whose `operation` is empty. */
+#define PN_UPSERT_PROPERTY "pennon:upsert"
 
 /* A transaction has one of these fields. */
 typedef enum pn_transaction_kind {

@@ -49,6 +49,7 @@ OURS = {
     ),
 }
 REWRITES_FRAGMENT = {"update of a column", "data_replacement", "rewrite"}
+STOPPED_BY_NEW_KEYS = {"project by a drop", "project by a rename", "update_config of metadata"}
 TOUCHES_ROW = {"delete", "update", "update by a merge"}
 
 
@@ -113,7 +114,10 @@ def test_pylances_after_ours_ends_as_after_its_own(tmp_path, theirs):
             first(handle)
             outcomes.append(outcome(THEIRS[theirs][0], stale))
             write_tree(tmp_path, before)
-        assert outcomes[0] == outcomes[1], ours
+        if ours == "upsert" and theirs in STOPPED_BY_NEW_KEYS:
+            assert outcomes[1] is OSError
+        else:
+            assert outcomes[0] == outcomes[1], ours
 
 
 def test_a_key_that_pylance_has_added_meanwhile_is_not_added_again(tmp_path):
@@ -128,12 +132,36 @@ def test_a_key_that_pylance_has_added_meanwhile_is_not_added_again(tmp_path):
     assert sorted(judged(tmp_path)) == [0, 1, 7, 8]
 
 
-def test_pylance_does_not_add_a_primary_key_again(tmp_path):
-    table = pennon.write(rows(0), tmp_path, schema=KEYED)
-    stale = lance.dataset(tmp_path)
-    table.upsert(rows(7))
-    merging(stale).execute(rows(7, 8).cast(KEYED))
-    assert sorted(judged(tmp_path)) == [0, 7, 8]
+@pytest.mark.parametrize(
+    ("schema", "on", "recorded"),
+    [(None, "id", "Merge"), (KEYED, "id", "Update"), (KEYED, "twice", "Merge")],
+)
+@pytest.mark.parametrize("is_indexed", [False, True])
+def test_pylance_does_not_add_our_key_again(tmp_path, schema, on, recorded, is_indexed):
+    table = pennon.write(rows(0), tmp_path, schema=schema, stable_row_ids=is_indexed)
+    if is_indexed:
+        table = table.create_index(on, "BTREE")
+    stale, appender = lance.dataset(tmp_path), lance.dataset(tmp_path)
+    table = table.upsert(rows(7), on)
+    transaction = lance.dataset(tmp_path).read_transaction(table.version)
+    assert type(transaction.operation).__name__ == recorded
+    assert table.versions()[-1]["operation"] == "update"
+    merge = stale.merge_insert(on).when_matched_update_all().when_not_matched_insert_all()
+    merge.execute(rows(7, 8).cast(stale.schema))
+    appender.insert(rows(9).cast(stale.schema))
+    assert sorted(judged(tmp_path)) == [0, 7, 8, 9]
+
+
+def test_an_upsert_is_a_merge_only_to_lance_and_only_if_it_inserts(tmp_path):
+    stale = pennon.write(rows(0, 1, 2), tmp_path)
+    stale.upsert(rows(0)).upsert(rows(1, 7))
+    judge = lance.dataset(tmp_path)
+    assert isinstance(judge.read_transaction(2).operation, lance.LanceOperation.Update)
+    merge = judge.read_transaction(3).operation
+    assert merge.fragments == [fragment.metadata for fragment in judge.get_fragments()]
+    assert merge.schema == judge.lance_schema
+    assert sorted(ids_of(stale.delete("id = 2"))) == [0, 1, 7]
+    assert lance.dataset(tmp_path).read_transaction(4).read_version == 1
 
 
 def test_an_upsert_follows_a_new_column_but_not_a_change_of_its_own(tmp_path):
@@ -160,8 +188,9 @@ def test_a_table_that_was_dropped_and_written_again_is_left_alone(tmp_path):
     assert files_of(tmp_path) == before
 
 
-def test_racing_changes_lose_nothing_and_leave_no_key_twice(tmp_path):
-    table = pennon.write(rows(*range(40)), tmp_path, schema=KEYED, stable_row_ids=True)
+@pytest.mark.parametrize("schema", [None, KEYED], ids=["plain", "keyed"])
+def test_racing_changes_lose_nothing_and_leave_no_key_twice(tmp_path, schema):
+    table = pennon.write(rows(*range(40)), tmp_path, schema=schema, stable_row_ids=True)
     turns = range(rounds(6))
 
     def work(worker):
@@ -172,7 +201,9 @@ def test_racing_changes_lose_nothing_and_leave_no_key_twice(tmp_path):
                 table.upsert(rows(100 + turn))
                 continue
             merge = lance.dataset(tmp_path).merge_insert("id").conflict_retries(100)
-            merge.when_not_matched_insert_all().execute(rows(100 + turn).cast(KEYED))
+            merge.when_not_matched_insert_all().execute(
+                rows(100 + turn).cast(pa.schema(table.schema))
+            )
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))

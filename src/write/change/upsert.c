@@ -297,6 +297,10 @@ static pennon_status run(void *user, const pn_target *target, pn_change *change,
     upsert *self = user;
     pennon_status status = pn_row_editor_begin(&self->editor, self->call, change, error);
     if (status == PENNON_OK) status = edit(self, error);
+    if (self->call->counters.rows_inserted) {
+        self->editor.changes.key_count = self->source.key_count;
+        self->editor.changes.keys = self->keys;
+    }
     pn_computed_close(self->condition.computed);
     self->condition = (pn_update_condition){0};
     return pn_row_editor_end(&self->editor, status, out, error);

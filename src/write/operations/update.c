@@ -10,6 +10,7 @@
 #include "storage/location.h"
 #include "storage/write.h"
 #include "table/deletions.h"
+#include "table/schema_message.h"
 #include "write/operation.h"
 
 static pennon_status rebase(const pn_attempt *attempt, const pn_intervening *other,
@@ -222,6 +223,26 @@ static pennon_status put_new_fragments(const pn_attempt *attempt, pn_manifest_dr
     return PENNON_OK;
 }
 
+static bool is_key(const pn_row_changes *changes, int32_t id) {
+    for (size_t i = 0; i < changes->key_count; i++) {
+        if (changes->keys[i].id == id) return true;
+    }
+    return false;
+}
+
+static bool matches_primary_key(const pn_row_changes *changes, pn_bytes manifest) {
+    size_t count = 0;
+    pn_cursor in = pn_cursor_over(manifest);
+    for (pn_proto_field field, at[PN_FIELD_IS_PRIMARY_KEY + 1]; pn_proto_next(&in, &field);) {
+        if (field.number != PN_MANIFEST_FIELDS || !pn_proto_fields(field.bytes, at, PN_COUNT(at)) ||
+            !at[PN_FIELD_IS_PRIMARY_KEY].value)
+            continue;
+        if (!is_key(changes, (int32_t)at[PN_FIELD_ID].value)) return false;
+        count++;
+    }
+    return count == changes->key_count;
+}
+
 static pennon_status apply(const pn_attempt *attempt, pn_manifest_draft *draft,
                            pennon_error *error) {
     pn_row_changes *changes = attempt->change->details;
@@ -230,7 +251,14 @@ static pennon_status apply(const pn_attempt *attempt, pn_manifest_draft *draft,
     changes->touched.bytes.size = 0;
     put_old_fragments(attempt, draft);
     PN_TRY(pn_proto_check(&changes->touched, error));
-    return put_new_fragments(attempt, draft, error);
+    PN_TRY(put_new_fragments(attempt, draft, error));
+    changes->is_merge = changes->key_count && !matches_primary_key(changes, attempt->base->message);
+    if (!changes->is_merge) return PENNON_OK;
+    changes->touched.bytes.size = 0;
+    PN_TRY(pn_proto_check(&draft->added, error));
+    pn_put_renumbered(&changes->touched, pn_buffer_bytes(&draft->added.bytes),
+                      PN_MANIFEST_FRAGMENTS, PN_MERGE_FRAGMENTS);
+    return pn_proto_check(&changes->touched, error);
 }
 
 static void describe_delete(const pn_attempt *attempt, pn_proto_writer *out) {
@@ -253,6 +281,29 @@ static void describe_update(const pn_attempt *attempt, pn_proto_writer *out) {
     for (size_t i = 0; i < base->field_count; i++)
         pn_proto_put_varint(out, (uint64_t)base->fields_by_id[i]->id);
     pn_proto_end(out, fields);
+    pn_proto_end(out, begun);
+}
+
+/* Unless it matches on the primary key, Lance's upsert follows any update of other rows, and so
+ * would insert our new keys again. A merge, which states all fragments and the schema, is the only
+ * operation after which it runs again while an append still follows. */
+static void describe_upsert(const pn_attempt *attempt, pn_proto_writer *out) {
+    const pn_row_changes *changes = attempt->change->details;
+    if (!changes->is_merge) {
+        describe_update(attempt, out);
+        return;
+    }
+    size_t begun = pn_proto_begin(out, PN_TRANSACTION_PROPERTIES);
+    pn_proto_put_text(out, PN_MAP_KEY, PN_UPSERT_PROPERTY);
+    pn_proto_put_text(out, PN_MAP_VALUE, "true");
+    pn_proto_end(out, begun);
+
+    const pn_bytes head = attempt->head->message;
+    begun = pn_proto_begin(out, PN_TRANSACTION_MERGE);
+    pn_proto_put_raw(out, pn_buffer_bytes(&changes->touched.bytes));
+    pn_put_renumbered(out, head, PN_MANIFEST_FIELDS, PN_MERGE_FIELDS);
+    pn_put_renumbered(out, head, PN_MANIFEST_SCHEMA_METADATA, PN_MERGE_SCHEMA_METADATA);
+    pn_proto_put_uint(out, PN_MERGE_PRESERVES_NULLABILITY, true);
     pn_proto_end(out, begun);
 }
 
@@ -290,6 +341,6 @@ const pn_operation pn_upsert_operation = {
     .writer_flags = PN_FLAGS_COPIED,
     .prepare = pn_prepare_for_new_files,
     .rebase = rebase,
-    .describe = describe_update,
+    .describe = describe_upsert,
     .apply = apply,
 };

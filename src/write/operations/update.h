@@ -31,10 +31,13 @@ typedef struct pn_row_changes {
     size_t move_count;
     const pn_moved_rows *moves; /* for the change's first fragments */
     const char *filter;         /* of a delete */
+    size_t key_count;           /* of an upsert that inserts rows; otherwise 0 */
+    const pn_field *keys;
 
     /* The commit's. */
     pn_arena arena;
-    pn_proto_writer touched; /* the transaction's fields for the old fragments */
+    pn_proto_writer touched; /* the transaction's fields for the old fragments, or for all */
+    bool is_merge;           /* the transaction is one */
 } pn_row_changes;
 
 /* Ends the commit's part. Unless a version may name them, it deletes the deletion files. */
