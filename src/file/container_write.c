@@ -198,7 +198,7 @@ static pennon_status write_ending(pn_container_writer *writer, ending *end, penn
     PN_TRY(pn_proto_check(&end->out, error));
     pn_trailer_write(&writer->checksums, end->out.bytes.data, end->out.bytes.size);
     PN_TRY(pn_upload_append(writer->upload, pn_buffer_bytes(&end->out.bytes), error));
-    return pn_upload_finish(writer->upload, error);
+    return pn_upload_seal(writer->upload, error);
 }
 
 pennon_status pn_container_finish(pn_container_writer *writer, pn_bytes schema, uint64_t rows,

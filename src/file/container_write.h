@@ -32,7 +32,7 @@ PN_STATUS pn_container_add_global_buffer(pn_container_writer *writer, pn_bytes c
 /* About how large the file would be if it were finished now. */
 uint64_t pn_container_writer_size(const pn_container_writer *writer);
 
-/* Writes the rest, and finishes the upload, whose size is then the file's. `schema` is a Schema
+/* Writes the rest, and seals the upload, whose size is then the file's. `schema` is a Schema
  * message, of fields (1) and metadata (5), to which the checksums' key is added. */
 PN_STATUS pn_container_finish(pn_container_writer *writer, pn_bytes schema, uint64_t rows,
                               pennon_error *error);

@@ -62,7 +62,7 @@ typedef struct pn_written_file {
     const int32_t *field_ids; /* of column 0, 1 and so on; it lasts as long as the writer */
 } pn_written_file;
 
-/* Writes the rest, and finishes the upload. */
+/* Writes the rest, and seals the upload, which the caller is to finish. */
 PN_STATUS pn_file_writer_finish(pn_file_writer *writer, pn_written_file *out, pennon_error *error);
 
 #endif

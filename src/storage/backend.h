@@ -95,6 +95,7 @@ struct pn_upload {
     const pn_write_backend *backend;
     uint64_t size;
     char *location;
+    bool is_finished;
 };
 
 /* Each function has the contract of its namesake in write.h. */
@@ -106,6 +107,8 @@ struct pn_write_backend {
     pennon_status (*begin)(pn_store *store, const char *location, pn_upload **out,
                            pennon_error *error);
     pennon_status (*append)(pn_upload *upload, pn_bytes bytes, pennon_error *error);
+    /* May be NULL, where `finish` is to do it all at once. */
+    pennon_status (*seal)(pn_upload *upload, pennon_error *error);
     pennon_status (*finish)(pn_upload *upload, pennon_error *error);
     void (*close)(pn_upload *upload);
     /* *outcome starts as PN_NOT_CREATED. */

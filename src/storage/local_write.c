@@ -2,7 +2,10 @@
  *
  *   write DIRECTORY/.tmpRANDOM, sync it, give it its name, sync DIRECTORY
  *
- * The name comes from rename(), or from link() where it must not replace another file. */
+ * The name comes from rename(), or from link() where it must not replace another file.
+ *
+ * A sync waits for all that the disk has cached, so a waiting thread syncs a large upload again and
+ * again while it grows. That thread also takes the last steps once the upload is sealed. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -10,13 +13,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtime/context.h"
 #include "storage/backend.h"
+#include "storage/cloud/access.h"
 #include "storage/local.h"
 #include "storage/location.h"
 
 enum {
     GATHERED_BYTES = 64 << 10, /* smaller appends are joined, to save system calls */
     WRITEBACK_BYTES = 4 << 20,
+    SYNCED_BYTES = 8 << 20,
 };
 
 typedef struct local_upload {
@@ -27,6 +33,13 @@ typedef struct local_upload {
     int descriptor;
     uint64_t written, written_back;
     pn_buffer gathered;
+
+    pn_pool *pool; /* NULL for a file that is put whole */
+    pn_job syncer;
+    atomic_bool is_sealed;
+    /* The syncer's, until it is withdrawn. A failed sync is not reported again by the next. */
+    bool is_published;
+    pennon_error failure;
 } local_upload;
 
 /* To a caller, PENNON_NOT_FOUND would mean a missing table or version. */
@@ -102,14 +115,15 @@ static pennon_status write_out(local_upload *self, pn_bytes bytes, pennon_error 
         uint64_t end = self->written / WRITEBACK_BYTES * WRITEBACK_BYTES;
         (void)sync_file_range(self->descriptor, (off_t)self->written_back,
                               (off_t)(end - self->written_back), SYNC_FILE_RANGE_WRITE);
+        if (self->pool && end / SYNCED_BYTES > self->written_back / SYNCED_BYTES)
+            pn_pool_submit(self->pool, &self->syncer);
         self->written_back = end;
     }
     return PENNON_OK;
 }
 
 /* NFS may report a failed write as late as close(). */
-static pennon_status write_last(local_upload *self, pn_bytes bytes, pennon_error *error) {
-    PN_TRY(write_out(self, bytes, error));
+static pennon_status sync_and_close(local_upload *self, pennon_error *error) {
     if (fsync(self->descriptor) != 0) return write_failure(errno, error);
     int result = close(self->descriptor);
     self->descriptor = -1;
@@ -135,12 +149,27 @@ static void release(local_upload *self) {
     pn_arena_release(&self->arena);
 }
 
+static bool run_syncer(pn_job *job) {
+    local_upload *self = (local_upload *)((char *)job - offsetof(local_upload, syncer));
+    pennon_error *error = &self->failure;
+    if (self->is_published || error->status != PENNON_OK) return false;
+    if (self->is_sealed) {
+        self->is_published =
+            sync_and_close(self, error) == PENNON_OK && publish(self, error) == PENNON_OK;
+    } else if (fsync(self->descriptor) != 0) {
+        error->status = write_failure(errno, error);
+    }
+    return false;
+}
+
 static pennon_status begin(pn_store *store, const char *path, pn_upload **out,
                            pennon_error *error) {
-    (void)store;
     local_upload *self = pn_malloc(sizeof *self);
     if (!self) return pn_out_of_memory(error);
-    *self = (local_upload){.path = path, .descriptor = -1};
+    *self = (local_upload){.path = path,
+                           .descriptor = -1,
+                           .pool = pn_store_access(store)->context->waiting_pool,
+                           .syncer.run = run_syncer};
     *out = &self->base;
     return create_temporary(self, error);
 }
@@ -156,20 +185,39 @@ static pennon_status append(pn_upload *upload, pn_bytes bytes, pennon_error *err
                : write_out(self, bytes, error);
 }
 
+static pennon_status write_rest(local_upload *self, pennon_error *error) {
+    PN_TRY(write_out(self, pn_buffer_bytes(&self->gathered), error));
+    self->is_sealed = true;
+    return PENNON_OK;
+}
+
+static pennon_status seal(pn_upload *upload, pennon_error *error) {
+    local_upload *self = (local_upload *)upload;
+    PN_TRY(write_rest(self, error));
+    pn_pool_submit(self->pool, &self->syncer);
+    return PENNON_OK;
+}
+
 static pennon_status finish(pn_upload *upload, pennon_error *error) {
     local_upload *self = (local_upload *)upload;
-    PN_TRY(write_last(self, pn_buffer_bytes(&self->gathered), error));
-    return publish(self, error);
+    if (!self->is_sealed) PN_TRY(write_rest(self, error));
+    pn_pool_withdraw(self->pool, &self->syncer);
+    run_syncer(&self->syncer);
+    if (!self->is_published && error) *error = self->failure;
+    return self->failure.status;
 }
 
 static void close_upload(pn_upload *upload) {
-    release((local_upload *)upload);
-    pn_free(upload);
+    local_upload *self = (local_upload *)upload;
+    pn_pool_withdraw(self->pool, &self->syncer);
+    release(self);
+    pn_free(self);
 }
 
 static pennon_status stage(local_upload *self, pn_bytes content, pennon_error *error) {
     PN_TRY(create_temporary(self, error));
-    return write_last(self, content, error);
+    PN_TRY(write_out(self, content, error));
+    return sync_and_close(self, error);
 }
 
 static pennon_status put(pn_store *store, const char *path, pn_bytes content, pennon_error *error) {
@@ -315,6 +363,7 @@ static pennon_status delete_tree(pn_store *store, const char *directory, pennon_
 const pn_write_backend pn_local_write_backend = {
     .begin = begin,
     .append = append,
+    .seal = seal,
     .finish = finish,
     .close = close_upload,
     .put_if_absent = put_if_absent,

@@ -50,8 +50,16 @@ pennon_status pn_upload_append(pn_upload *upload, pn_bytes bytes, pennon_error *
 
 uint64_t pn_upload_size(const pn_upload *upload) { return upload->size; }
 
+pennon_status pn_upload_seal(pn_upload *upload, pennon_error *error) {
+    if (!upload->backend->seal) return pn_upload_finish(upload, error);
+    return pn_error_at(upload->location, upload->backend->seal(upload, error), error);
+}
+
 pennon_status pn_upload_finish(pn_upload *upload, pennon_error *error) {
-    return pn_error_at(upload->location, upload->backend->finish(upload, error), error);
+    if (upload->is_finished) return PENNON_OK;
+    PN_TRY(pn_error_at(upload->location, upload->backend->finish(upload, error), error));
+    upload->is_finished = true;
+    return PENNON_OK;
 }
 
 void pn_upload_close(pn_upload *upload) {

@@ -26,9 +26,12 @@ PN_STATUS pn_upload_begin(pn_store *store, const char *location, pn_upload **out
 PN_STATUS pn_upload_append(pn_upload *upload, pn_bytes bytes, pennon_error *error);
 /* Of all that was appended. */
 uint64_t pn_upload_size(const pn_upload *upload);
-/* The file appears. After a failure it is absent or whole. */
+/* Nothing more will be appended. From now on the file may appear at any time, so that the caller
+ * can do other work before it finishes the upload. */
+PN_STATUS pn_upload_seal(pn_upload *upload, pennon_error *error);
+/* The file appears, unless it has. After a failure it is absent or whole. */
 PN_STATUS pn_upload_finish(pn_upload *upload, pennon_error *error);
-/* Unless it was finished, this aborts it and removes what has been sent. Accepts NULL. */
+/* Unless the file has appeared, this aborts it and removes what has been sent. Accepts NULL. */
 void pn_upload_close(pn_upload *upload);
 
 /* The first two go with a failure, and the others with PENNON_OK. */

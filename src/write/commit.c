@@ -104,6 +104,8 @@ static pennon_status try_next_version(commit *self, pennon_error *error) {
     pennon_status status = attempt.change->operation->apply(&attempt, &draft, error);
     draft.version = attempt.head ? attempt.head->version + 1 : 1;
     if (status == PENNON_OK) status = write_transaction(self, &attempt, error);
+    if (status == PENNON_OK && attempt.change->sealed)
+        status = pn_upload_finish(attempt.change->sealed, error);
     /* A cleanup spares the version that a restore's transaction names, if it saw that in time. */
     if (status == PENNON_OK && attempt.change->operation == &pn_restore_operation)
         status = pn_base_check(attempt.target->base, error);

@@ -9,6 +9,7 @@
 
 #include "base/uuid.h"
 #include "format/fragment.h"
+#include "storage/write.h"
 #include "write/target.h"
 
 /* What is particular to one kind of change; see operation.h. An append or an overwrite whose target
@@ -28,7 +29,8 @@ typedef struct pn_change {
     pn_bytes schema;
     size_t fragment_count;
     const pn_new_fragment *fragments;
-    void *details; /* whatever else the operation needs, in its own struct */
+    pn_upload *sealed; /* of a file that may not be durable yet; may be NULL */
+    void *details;     /* whatever else the operation needs, in its own struct */
 
     /* Others wrote the files, and this may not be the first call to commit them. Their sizes are
      * then checked, and a version that has this uuid already is the result. */

@@ -64,7 +64,19 @@ pennon_status pn_fragments_add(pn_fragments *fragments, uint64_t rows, uint64_t 
     return pn_buffer_append(&fragments->list, &fragment, sizeof fragment, error);
 }
 
+static void close_sealed(pn_fragments *fragments) {
+    pn_upload_close(fragments->sealed);
+    fragments->sealed = NULL;
+}
+
+static pennon_status finish_sealed(pn_fragments *fragments, pennon_error *error) {
+    if (fragments->sealed) PN_TRY(pn_upload_finish(fragments->sealed, error));
+    close_sealed(fragments);
+    return PENNON_OK;
+}
+
 void pn_fragments_release(pn_fragments *fragments) {
+    close_sealed(fragments);
     pn_buffer_release(&fragments->list);
     pn_arena_release(&fragments->arena);
     *fragments = (pn_fragments){0};
@@ -87,7 +99,8 @@ bool pn_fragments_suit(const pn_fragments *fragments, const pn_write_spec *spec)
     return holds_field(fragments, &spec->stored, &column) && column == fragments->column_count;
 }
 
-static void delete_files(const pn_target *target, const pn_fragments *fragments, size_t count) {
+static void delete_files(const pn_target *target, pn_fragments *fragments, size_t count) {
+    close_sealed(fragments);
     pn_arena scratch = {0};
     const char **locations = PN_NEW(&scratch, const char *, count);
     size_t found = 0;
@@ -98,7 +111,7 @@ static void delete_files(const pn_target *target, const pn_fragments *fragments,
     pn_arena_release(&scratch);
 }
 
-void pn_fragments_discard(const pn_target *target, const pn_fragments *fragments) {
+void pn_fragments_discard(const pn_target *target, pn_fragments *fragments) {
     delete_files(target, fragments, pn_fragments_count(fragments));
 }
 
@@ -140,6 +153,9 @@ pennon_status pn_fragment_writer_cut(pn_fragment_writer *self, pennon_error *err
         out->field_ids = ids;
         out->column_count = written.column_count;
     }
+    PN_TRY(finish_sealed(out, error));
+    out->sealed = self->upload;
+    self->upload = NULL;
     close_file(self);
     self->counters->files++;
     self->counters->bytes = self->finished_bytes += written.size;
@@ -178,6 +194,8 @@ pennon_status pn_fragment_writer_append(pn_fragment_writer *self, pn_array *piec
 pennon_status pn_fragment_writer_end(pn_fragment_writer *self, pennon_status status,
                                      pennon_error *error) {
     if (status == PENNON_OK) status = pn_fragment_writer_cut(self, error);
+    if (status == PENNON_OK && !self->out->is_finished_by_commit)
+        status = finish_sealed(self->out, error);
     close_file(self);
     if (status == PENNON_OK) return PENNON_OK;
     delete_files(self->target, self->out, self->files_begun);

@@ -28,6 +28,10 @@ typedef struct pn_fragments {
     pn_buffer list;  /* of pn_new_fragment */
     size_t column_count;
     const int32_t *field_ids; /* of the columns of every file */
+
+    /* The last file is made durable while the next is written. */
+    pn_upload *sealed;
+    bool is_finished_by_commit; /* the writer's end leaves `sealed` for pn_change to take */
 } pn_fragments;
 
 static inline size_t pn_fragments_count(const pn_fragments *fragments) {
@@ -80,6 +84,6 @@ PN_STATUS pn_fragments_write(const pn_target *target, const pn_write_spec *spec,
                              pn_write_progress *progress, pn_fragments *out, pennon_error *error);
 
 /* Tries to delete files that no version names, even if the write has been cancelled. */
-void pn_fragments_discard(const pn_target *target, const pn_fragments *fragments);
+void pn_fragments_discard(const pn_target *target, pn_fragments *fragments);
 
 #endif

@@ -39,11 +39,12 @@ pennon_status pn_new_rows_commit(const pn_target *target, pn_change change,
                                  const pn_write_spec *spec, pn_input *input,
                                  pn_write_progress *progress, pennon_dataset **out,
                                  pennon_error *error) {
-    pn_fragments fragments = {0};
+    pn_fragments fragments = {.is_finished_by_commit = true};
     pennon_status status = pn_fragments_write(target, spec, input, progress, &fragments, error);
     if (status == PENNON_OK) {
         change.fragments = pn_fragments_items(&fragments);
         change.fragment_count = pn_fragments_count(&fragments);
+        change.sealed = fragments.sealed;
         status = pn_commit(target, &change, out, error);
         if (status != PENNON_OK && status != PENNON_OUTCOME_UNKNOWN)
             pn_fragments_discard(target, &fragments);

@@ -82,6 +82,7 @@ static pennon_status write_batches(run *how, pennon_context *context, pn_upload 
         how->peak = pn_max(how->peak, pn_memory_in_use(context->memory));
     }
     if (status == PENNON_OK) status = pn_file_writer_finish(writer, &written, &error);
+    if (status == PENNON_OK) status = pn_upload_finish(upload, &error);
     if (status == PENNON_OK) {
         static const int32_t leaves[] = {0, 1, 2, 3, 5, 6};
         assert_int_equal(written.rows, how->batches * ROWS);

@@ -240,6 +240,7 @@ static void put_schema(const pn_column_writer *self, pn_proto_writer *out) {
 
 pennon_status pn_column_writer_commit(pn_column_writer *self, pn_change *change, bool has_values,
                                       pennon_dataset **out, pennon_error *error) {
+    if (self->written.sealed) PN_TRY(pn_upload_finish(self->written.sealed, error));
     pn_added_columns added = {self->first_id, has_values ? self->files : NULL};
     pn_proto_writer schema = {0};
     put_schema(self, &schema);

@@ -13,6 +13,7 @@ pennon_status pn_row_editor_begin(pn_row_editor *self, pn_change_call *call, pn_
         (pn_row_editor){.call = call,
                         .change = change,
                         .table = table,
+                        .fragments.is_finished_by_commit = true,
                         .writer = {.target = &call->target,
                                    .spec = &self->spec,
                                    .counters = &call->progress.counters,
@@ -106,6 +107,7 @@ static pennon_status commit(pn_row_editor *self, pennon_dataset **out, pennon_er
     self->change->details = &self->changes;
     self->change->fragments = pn_fragments_items(&self->fragments);
     self->change->fragment_count = pn_fragments_count(&self->fragments);
+    self->change->sealed = self->fragments.sealed;
     PN_TRY(pn_write_progress_report(&self->call->progress, error));
     return pn_commit(&self->call->target, self->change, out, error);
 }

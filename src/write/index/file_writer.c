@@ -110,6 +110,7 @@ pennon_status pn_index_writer_finish(pn_index_writer *self, pennon_error *error)
     pn_file_writer_set_schema_message(self->file, pn_buffer_bytes(&self->message.bytes));
     pn_written_file written;
     PN_TRY(pn_file_writer_finish(self->file, &written, error));
+    PN_TRY(pn_upload_finish(self->upload, error));
     pn_proto_writer *files = &self->build->files;
     const size_t file = pn_proto_begin(files, PN_INDEX_ENTRY_FILES);
     pn_proto_put_text(files, PN_INDEX_FILE_NAME, self->name);
