@@ -45,6 +45,14 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_delete(
     pennon_dataset *dataset, const char *filter, const pennon_change_options *options,
     pennon_dataset **out, pennon_error *error);
 
+/* Deletes the rows that have these values of `_rowaddr` in the dataset's version, for a host that
+ * has chosen them itself. They may repeat, in any order, and one that is no live row's is
+ * PENNON_INVALID_ARGUMENT. An address holds in one version, so this is never run again: where
+ * another commit has moved or deleted one of the rows, it is PENNON_CONFLICT. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_delete_addresses(
+    pennon_dataset *dataset, const uint64_t *addresses, size_t count,
+    const pennon_change_options *options, pennon_dataset **out, pennon_error *error);
+
 /* A column, and the SQL that gives its value from the row as it was before the change. */
 typedef struct pennon_assignment {
     const char *column;

@@ -118,12 +118,39 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_write_job_write(pennon_write_jo
 PENNON_API uint64_t pennon_write_part_rows(const pennon_write_part *part);
 PENNON_API void pennon_write_part_close(pennon_write_part *part);
 
+/* The same for a host that hands over its batches one by one. One thread at a time uses a writer,
+ * which the job must outlive. After a failure it has deleted its files, and can only be closed. */
+typedef struct pennon_part_writer pennon_part_writer;
+
+/* Checks that batches of `schema` fit the job, and creates no file yet. It takes `schema` over,
+ * also when it fails. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_part_writer_open(pennon_write_job *job,
+                                                                  struct ArrowSchema *schema,
+                                                                  const pennon_job_options *options,
+                                                                  pennon_part_writer **out,
+                                                                  pennon_error *error);
+/* Releases `batch` before it returns, so the host may fill the same memory again. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_part_writer_append(pennon_part_writer *writer,
+                                                                    struct ArrowArray *batch,
+                                                                    pennon_error *error);
+PENNON_API PENNON_NODISCARD pennon_status pennon_part_writer_finish(pennon_part_writer *writer,
+                                                                    pennon_write_part **out,
+                                                                    pennon_error *error);
+/* Deletes the files of a part that has not been finished. */
+PENNON_API void pennon_part_writer_close(pennon_part_writer *writer);
+
 /* Commits the parts' rows, in this order, as one version. A part of another job, a part given
  * twice and a part whose files are gone are errors. A job commits once: a second call with the same
  * parts, from any process, opens the version that the first made. No file is deleted on failure. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_write_job_commit(
     pennon_write_job *job, const pennon_write_part *const *parts, size_t part_count,
     const pennon_job_options *options, pennon_dataset **out, pennon_error *error);
+
+/* Deletes the files of parts, as far as storage allows. None of them may have been given to a
+ * commit that succeeded, or whose outcome is unknown. */
+PENNON_API PENNON_NODISCARD pennon_status
+pennon_write_job_discard(pennon_write_job *job, const pennon_write_part *const *parts,
+                         size_t part_count, const pennon_job_options *options, pennon_error *error);
 
 /* Jobs and parts as JSON text and back. The text holds no secret, and is not trusted. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_write_job_to_json(const pennon_write_job *job,

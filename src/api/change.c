@@ -68,6 +68,18 @@ pennon_status pennon_dataset_delete(pennon_dataset *dataset, const char *filter,
     return end(&self, status, error);
 }
 
+pennon_status pennon_dataset_delete_addresses(pennon_dataset *dataset, const uint64_t *addresses,
+                                              size_t count, const pennon_change_options *options,
+                                              pennon_dataset **out, pennon_error *error) {
+    api_call self;
+    pennon_status status = begin_unfiltered(&self, dataset, options, out);
+    if (status == PENNON_OK && count && !addresses)
+        status = pn_invalid(&self.error, "the addresses are NULL");
+    if (status == PENNON_OK)
+        status = pn_delete_addresses(&self.call, addresses, count, &self.error);
+    return end(&self, status, error);
+}
+
 pennon_status pennon_dataset_update(pennon_dataset *dataset, const pennon_assignment *assignments,
                                     size_t count, const char *filter,
                                     const pennon_change_options *options, pennon_dataset **out,

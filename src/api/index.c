@@ -73,8 +73,10 @@ static pennon_status call(index_call *self, pennon_dataset *dataset, pennon_data
     if (!error) error = &unwanted;
     pn_index_progress_begin(&self->progress, self->options.poll, self->options.poll_user);
     pn_target target = {0};
-    const pn_rerun rerun = {
-        {.operation = &pn_create_index_operation}, self->skips_ahead, run, self};
+    const pn_rerun rerun = {.change.operation = &pn_create_index_operation,
+                            .skips_ahead = self->skips_ahead,
+                            .run = run,
+                            .user = self};
     pennon_status status = pn_target_of(dataset, &target, error);
     if (status == PENNON_OK) status = pn_run_until_committed(&target, &rerun, out, error);
     pn_target_release(&target);

@@ -226,3 +226,12 @@ pennon_status pennon_write_job_commit(pennon_write_job *job, const pennon_write_
     const pennon_status status = pn_job_commit(job, &ours, parts, part_count, out, &own);
     return pass_on(pn_write_progress_end(&progress, status, &own), &own, error);
 }
+
+pennon_status pennon_write_job_discard(pennon_write_job *job, const pennon_write_part *const *parts,
+                                       size_t part_count, const pennon_job_options *options,
+                                       pennon_error *error) {
+    pennon_job_options ours;
+    PN_TRY(pn_options_read(options, &ours, sizeof ours, error));
+    pennon_error own;
+    return pass_on(pn_job_discard(job, &ours, parts, part_count, &own), &own, error);
+}

@@ -99,8 +99,7 @@ bool pn_fragments_suit(const pn_fragments *fragments, const pn_write_spec *spec)
     return holds_field(fragments, &spec->stored, &column) && column == fragments->column_count;
 }
 
-static void delete_files(const pn_target *target, pn_fragments *fragments, size_t count) {
-    close_sealed(fragments);
+static void delete_files(const pn_target *target, const pn_fragments *fragments, size_t count) {
     pn_arena scratch = {0};
     const char **locations = PN_NEW(&scratch, const char *, count);
     size_t found = 0;
@@ -112,6 +111,11 @@ static void delete_files(const pn_target *target, pn_fragments *fragments, size_
 }
 
 void pn_fragments_discard(const pn_target *target, pn_fragments *fragments) {
+    close_sealed(fragments);
+    pn_fragments_delete(target, fragments);
+}
+
+void pn_fragments_delete(const pn_target *target, const pn_fragments *fragments) {
     delete_files(target, fragments, pn_fragments_count(fragments));
 }
 
@@ -198,12 +202,14 @@ pennon_status pn_fragment_writer_end(pn_fragment_writer *self, pennon_status sta
         status = finish_sealed(self->out, error);
     close_file(self);
     if (status == PENNON_OK) return PENNON_OK;
+    close_sealed(self->out);
     delete_files(self->target, self->out, self->files_begun);
     self->out->list.size = 0;
     return status;
 }
 
-static pennon_status write_pieces(pn_fragment_writer *self, pn_input *input, pennon_error *error) {
+pennon_status pn_fragment_writer_drain(pn_fragment_writer *self, pn_input *input,
+                                       pennon_error *error) {
     for (bool has_more = true; has_more;) {
         pn_array piece;
         pennon_status status =
@@ -214,7 +220,7 @@ static pennon_status write_pieces(pn_fragment_writer *self, pn_input *input, pen
         pn_array_release(&piece);
         PN_TRY(status);
     }
-    return pn_fragment_writer_cut(self, error);
+    return PENNON_OK;
 }
 
 pennon_status pn_fragments_write(const pn_target *target, const pn_write_spec *spec,
@@ -224,7 +230,8 @@ pennon_status pn_fragments_write(const pn_target *target, const pn_write_spec *s
     PN_TRY(pn_input_bind(input, &spec->table, target->branch.context->memory, error));
     pn_fragment_writer self = {
         .target = target, .spec = spec, .counters = &progress->counters, .out = out};
-    pennon_status status = write_pieces(&self, input, error);
+    pennon_status status = pn_fragment_writer_drain(&self, input, error);
+    if (status == PENNON_OK) status = pn_fragment_writer_cut(&self, error);
     if (status == PENNON_OK) status = pn_write_progress_report(progress, error);
     return pn_fragment_writer_end(&self, status, error);
 }

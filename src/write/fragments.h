@@ -72,6 +72,9 @@ typedef struct pn_fragment_writer {
  */
 PN_STATUS pn_fragment_writer_append(pn_fragment_writer *writer, pn_array *piece,
                                     const pn_row_origin *origin, pennon_error *error);
+/* Appends the input's rows until its stream ends. */
+PN_STATUS pn_fragment_writer_drain(pn_fragment_writer *writer, pn_input *input,
+                                   pennon_error *error);
 /* Ends the open file, if there is one. */
 PN_STATUS pn_fragment_writer_cut(pn_fragment_writer *writer, pennon_error *error);
 /* Does that if `status` is good, and passes it through. After a failure no file is left. */
@@ -85,5 +88,7 @@ PN_STATUS pn_fragments_write(const pn_target *target, const pn_write_spec *spec,
 
 /* Tries to delete files that no version names, even if the write has been cancelled. */
 void pn_fragments_discard(const pn_target *target, pn_fragments *fragments);
+/* The same for fragments whose files have all been finished. */
+void pn_fragments_delete(const pn_target *target, const pn_fragments *fragments);
 
 #endif

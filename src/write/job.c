@@ -64,8 +64,7 @@ static pennon_status locate_anew(const pennon_write_job *job, const pennon_job_o
     return pn_target_locate(open.catalog ? NULL : pin->uri, &open, false, out, error);
 }
 
-/* *out is the job's own target, or else `own`, which the caller releases in any case. */
-static pennon_status find_target(const pennon_write_job *job, const pennon_job_options *options,
+pennon_status pn_job_find_target(const pennon_write_job *job, const pennon_job_options *options,
                                  pn_target *own, const pn_target **out, pennon_error *error) {
     *out = keeps_target(job, options) ? job->target : own;
     if (*out != own) return PENNON_OK;
@@ -81,7 +80,7 @@ pennon_status pn_job_write(const pennon_write_job *job, const pennon_job_options
     part->job = pn_uuid_print(job->change.uuid);
     pn_target own = {0};
     const pn_target *target;
-    pennon_status status = find_target(job, options, &own, &target, error);
+    pennon_status status = pn_job_find_target(job, options, &own, &target, error);
     if (status == PENNON_OK)
         status = pn_fragments_write(target, &job->spec, input, progress, &part->fragments, error);
     pn_target_release(&own);
@@ -134,7 +133,7 @@ static pennon_status commit_change(const pennon_write_job *job, const pennon_job
                                    const pn_change *change, pn_target *own, pennon_dataset **out,
                                    pennon_error *error) {
     const pn_target *target;
-    PN_TRY(find_target(job, options, own, &target, error));
+    PN_TRY(pn_job_find_target(job, options, own, &target, error));
     if (target == own) PN_TRY(pn_target_resume(own, job->pin.version, job->pin.digest, error));
     return pn_commit(target, change, out, error);
 }
@@ -149,6 +148,21 @@ pennon_status pn_job_commit(const pennon_write_job *job, const pennon_job_option
     pennon_status status = check_parts(job, parts, part_count, &arena, error);
     if (status == PENNON_OK) status = list_fragments(parts, part_count, &arena, &change, error);
     if (status == PENNON_OK) status = commit_change(job, options, &change, &own, out, error);
+    pn_target_release(&own);
+    pn_arena_release(&arena);
+    return status;
+}
+
+pennon_status pn_job_discard(const pennon_write_job *job, const pennon_job_options *options,
+                             const pennon_write_part *const *parts, size_t part_count,
+                             pennon_error *error) {
+    pn_arena arena = {0};
+    pn_target own = {0};
+    const pn_target *target;
+    pennon_status status = check_parts(job, parts, part_count, &arena, error);
+    if (status == PENNON_OK) status = pn_job_find_target(job, options, &own, &target, error);
+    for (size_t i = 0; status == PENNON_OK && i < part_count; i++)
+        pn_fragments_delete(target, &parts[i]->fragments);
     pn_target_release(&own);
     pn_arena_release(&arena);
     return status;

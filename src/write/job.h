@@ -22,12 +22,19 @@ struct pennon_write_part {
 
 const pn_operation *pn_operation_of_mode(pennon_write_mode mode);
 
-/* For both, `error` is not NULL. */
+/* For all of these, `error` is not NULL. */
+
+/* *out is the job's own target, or else `own`, which the caller releases in any case. */
+PN_STATUS pn_job_find_target(const pennon_write_job *job, const pennon_job_options *options,
+                             pn_target *own, const pn_target **out, pennon_error *error);
 PN_STATUS pn_job_write(const pennon_write_job *job, const pennon_job_options *options,
                        pn_input *input, pn_write_progress *progress, pennon_write_part *part,
                        pennon_error *error);
 PN_STATUS pn_job_commit(const pennon_write_job *job, const pennon_job_options *options,
                         const pennon_write_part *const *parts, size_t part_count,
                         pennon_dataset **out, pennon_error *error);
+PN_STATUS pn_job_discard(const pennon_write_job *job, const pennon_job_options *options,
+                         const pennon_write_part *const *parts, size_t part_count,
+                         pennon_error *error);
 
 #endif

@@ -50,7 +50,7 @@ pennon_status pn_run_until_committed(pn_target *target, const pn_rerun *rerun, p
         PN_TRY(pn_change_prepare(target, &change, error));
         const pennon_status status = rerun->run(rerun->user, target, &change, out, error);
         if (status == PENNON_NOT_FOUND) return explain_loss(target->base, error);
-        if (status != PENNON_CONFLICT || losses + 1 == MOST_RUNS) return status;
+        if (status != PENNON_CONFLICT || rerun->runs_once || losses + 1 == MOST_RUNS) return status;
         if (losses) PN_TRY(pn_back_off(pn_clock_ns() - began_ns, losses, error));
         PN_TRY(move_to_latest(target, change, error));
         if (target->base->version == version) return status;

@@ -12,6 +12,7 @@ typedef struct pn_rerun {
     pennon_status (*run)(void *user, const pn_target *target, pn_change *change,
                          pennon_dataset **out, pennon_error *error);
     void *user;
+    bool runs_once; /* it means something only on its base, so a conflict is final */
 } pn_rerun;
 
 /* The target has a base, which this moves. `error` is not NULL. */

@@ -255,6 +255,103 @@ TEST(a_job_commits_its_parts) {
     pennon_free(json);
 }
 
+/* Pushes the batches of a source, until one fails. */
+static pennon_status push_part(pennon_write_job *job, source data, pennon_part_writer **out) {
+    struct ArrowArrayStream stream = stream_of(&data);
+    struct ArrowSchema schema;
+    get_schema(&stream, &schema);
+    pennon_status status = pennon_part_writer_open(job, &schema, NULL, out, &error);
+    assert_null(schema.release);
+    for (struct ArrowArray batch; status == PENNON_OK && data.batches > 0;) {
+        get_next(&stream, &batch);
+        status = pennon_part_writer_append(*out, &batch, &error);
+        assert_null(batch.release);
+    }
+    return status;
+}
+
+static pennon_write_job *begin_numbers(const char *name) {
+    source data = numbers(0);
+    struct ArrowArrayStream stream = stream_of(&data);
+    struct ArrowSchema schema;
+    get_schema(&stream, &schema);
+    pennon_write_options options = PENNON_WRITE_OPTIONS_INIT;
+    options.schema = &schema;
+    options.max_rows_per_file = 120;
+    pennon_write_job *job;
+    assert_ok(pennon_write_begin(in_scratch(name).text, &options, &job, &error));
+    return job;
+}
+
+static pennon_write_part *pushed_part(pennon_write_job *job, int batches) {
+    pennon_part_writer *writer;
+    pennon_write_part *part, *again;
+    assert_ok(push_part(job, numbers(batches), &writer));
+    assert_ok(pennon_part_writer_finish(writer, &part, &error));
+    assert_fails(pennon_part_writer_finish(writer, &again, &error), PENNON_INVALID_ARGUMENT,
+                 "is finished");
+    pennon_part_writer_close(writer);
+    return part;
+}
+
+TEST(pushed_batches_make_a_part) {
+    pennon_write_job *job = begin_numbers("pushed");
+    pennon_write_part *full = pushed_part(job, 3), *empty = pushed_part(job, 0);
+    const pennon_write_part *parts[] = {full, empty};
+    pennon_dataset *dataset;
+    assert_ok(pennon_write_job_commit(job, parts, 2, NULL, &dataset, &error));
+    assert_int_equal(close_and_count(dataset), 3 * ROWS);
+    pennon_write_part_close(full);
+    pennon_write_part_close(empty);
+    pennon_write_job_close(job);
+}
+
+TEST(a_part_that_is_closed_fails_or_is_discarded_leaves_no_file) {
+    pennon_write_job *job = begin_numbers("unused");
+    pennon_part_writer *writer;
+    source floats = numbers(1);
+    floats.column_type = type_of("f");
+    assert_fails(push_part(job, floats, &writer), PENNON_SCHEMA_MISMATCH, "'c' is float");
+    assert_null(writer);
+    assert_ok(push_part(job, numbers(3), &writer));
+    pennon_part_writer_close(writer);
+    assert_no_data("unused/data");
+
+    assert_ok(push_part(job, numbers(3), &writer));
+    struct ArrowArray shapeless = array_of(1, NULL, 0);
+    assert_fails(pennon_part_writer_append(writer, &shapeless, &error), PENNON_INVALID_ARGUMENT,
+                 "layout");
+    assert_no_data("unused/data");
+    pennon_part_writer_close(writer);
+
+    pennon_write_part *part = pushed_part(job, 3);
+    const pennon_write_part *parts[] = {part};
+    assert_ok(pennon_write_job_discard(job, parts, 1, NULL, &error));
+    assert_no_data("unused/data");
+    pennon_write_part_close(part);
+    pennon_write_job_close(job);
+}
+
+TEST(rows_are_deleted_by_their_addresses) {
+    pennon_write_options options = PENNON_WRITE_OPTIONS_INIT;
+    options.max_rows_per_file = ROWS;
+    assert_ok(write_to("addressed", numbers(2), &options));
+    pennon_dataset *first, *second;
+    assert_ok(pennon_dataset_open(in_scratch("addressed").text, NULL, &first, &error));
+    const uint64_t next = (uint64_t)1 << 32, addresses[] = {next + 5, 99, 0, 99, ROWS, 2 * next};
+    assert_fails(pennon_dataset_delete_addresses(first, addresses, 6, NULL, NULL, &error),
+                 PENNON_INVALID_ARGUMENT, "2 of the addresses");
+    assert_ok(pennon_dataset_delete_addresses(first, addresses, 4, NULL, &second, &error));
+    assert_fails(pennon_dataset_delete_addresses(second, addresses, 1, NULL, NULL, &error),
+                 PENNON_INVALID_ARGUMENT, "no row in version 2");
+    assert_fails(pennon_dataset_delete_addresses(first, addresses, 1, NULL, NULL, &error),
+                 PENNON_CONFLICT, "the same rows");
+    assert_int_equal(close_and_count(second), 2 * ROWS - 3);
+    assert_ok(pennon_dataset_delete_addresses(first, &next, 1, NULL, &second, &error));
+    assert_int_equal(close_and_count(second), 2 * ROWS - 4);
+    pennon_dataset_close(first);
+}
+
 static int cancel_once_written(void *user, const pennon_write_counters *counters) {
     (void)user;
     return counters->files > 0;
@@ -304,6 +401,9 @@ int main(void) {
         cmocka_unit_test(runs_are_checked),
         cmocka_unit_test(list_views_are_checked),
         cmocka_unit_test(a_job_commits_its_parts),
+        cmocka_unit_test(pushed_batches_make_a_part),
+        cmocka_unit_test(a_part_that_is_closed_fails_or_is_discarded_leaves_no_file),
+        cmocka_unit_test(rows_are_deleted_by_their_addresses),
         cmocka_unit_test(a_compaction_can_be_cancelled_and_a_cleanup_counts_its_files),
     };
     return cmocka_run_group_tests(tests, make_scratch, remove_scratch);

@@ -37,6 +37,8 @@ PN_STATUS pn_change_call_bind_spec(const pn_change_call *call, pn_arena *arena, 
 PN_STATUS pn_update_rows(pn_change_call *call, const pennon_assignment *assignments, size_t count,
                          const pennon_expr *filter, pennon_error *error);
 PN_STATUS pn_delete_rows(pn_change_call *call, const pennon_expr *filter, pennon_error *error);
+PN_STATUS pn_delete_addresses(pn_change_call *call, const uint64_t *addresses, size_t count,
+                              pennon_error *error);
 PN_STATUS pn_upsert_rows(pn_change_call *call, pn_input *input, const pennon_upsert *upsert,
                          pennon_error *error);
 PN_STATUS pn_add_columns(pn_change_call *call, const pennon_new_columns *columns,
