@@ -73,6 +73,7 @@ typedef struct method_list {
     { (array), sizeof(array) / sizeof *(array) }
 extern const method_list context_methods, table_methods, filter_methods, plan_methods,
     stream_methods;
+extern const method_list write_methods; /* those of NativeWrites */
 
 /* Parts of their signatures. */
 #define HANDLE "Lorg/pennon/spark/Handle;"

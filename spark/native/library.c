@@ -45,7 +45,14 @@ static jlong trim(JNIEnv *env, jclass owner) {
     return (jlong)allocated_bytes;
 }
 
+/* Not on loading: to find that class would wait for a thread that may be waiting for Native. */
+static void bind_writes(JNIEnv *env, jclass owner, jclass writes) {
+    (void)owner;
+    (void)(*env)->RegisterNatives(env, writes, write_methods.methods, write_methods.count);
+}
+
 static const JNINativeMethod METHODS[] = {
+    {"bindWrites", "(Ljava/lang/Class;)V", bind_writes},
     {"start", "(JJ[BJ)V", start},
     {"trim", "()J", trim},
 };

@@ -1,4 +1,4 @@
-"""The examples of docs/spark.md."""
+"""The examples of the pages on Spark."""
 
 import subprocess
 from pathlib import Path
@@ -8,6 +8,7 @@ import pyspark
 import pennon
 from support import ROOT
 from support.manual import examples, run_examples
+from support.spark.writes import stored
 
 
 def test_the_examples_in_python(spark, tmp_path):
@@ -30,3 +31,10 @@ def test_the_example_in_java_compiles(tmp_path):
     )
     path = ":".join([*pennon.spark.jars(), f"{Path(pyspark.__file__).parent}/jars/*"])
     subprocess.run(["javac", "-proc:none", "-cp", path, "Example.java"], cwd=tmp_path, check=True)
+
+
+def test_the_examples_that_write(spark, tmp_path):
+    # Another test has a catalog named lake.
+    replacing = {'"lake/': f'"{tmp_path}/lake/', "lake.": "pond.", 'catalog.lake"': 'catalog.pond"'}
+    run_examples("docs/spark-writing.md", tmp_path, replacing=replacing)
+    assert stored(tmp_path / "lake/vectors.lance").schema.field("embedding").type.list_size == 2

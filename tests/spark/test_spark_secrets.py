@@ -4,7 +4,7 @@ import pytest
 
 from support import ROOT
 from support.spark import SERIES, configured, plan_text
-from support.spark.pins import CATALOG
+from support.spark.pins import CATALOG, add_catalog
 
 ITEMS = ROOT / "examples/items.lance"
 SECRETS = {
@@ -46,6 +46,19 @@ def test_the_options_of_a_command_in_its_plans(session):
         f"CREATE TEMPORARY VIEW v USING pennon OPTIONS (path '{ITEMS}', {options})"
     )
     assert_hidden(command._jdf.queryExecution().toString())
+
+
+def test_the_options_of_a_write_in_the_plans_that_spark_keeps(session, tmp_path):
+    store = session._jsparkSession.sharedState().statusStore()
+    add_catalog(session, "written", impl="dir", root=tmp_path)
+    frame = session.range(1)
+    frame.write.format("pennon").options(**SECRETS).save(str(tmp_path / "t.lance"))
+    frame.writeTo("written.t").options(**SECRETS).append()
+    frame.writeTo("written.t").options(**SECRETS).replace()
+    frame.write.options(**SECRETS).saveAsTable("written.u")
+    session.sparkContext._jsc.sc().listenerBus().waitUntilEmpty()
+    runs = store.executionsList().takeRight(7)
+    assert_hidden("".join(runs.apply(i).physicalPlanDescription() for i in range(runs.size())))
 
 
 def test_the_settings_of_a_catalog(session):

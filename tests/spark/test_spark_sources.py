@@ -176,8 +176,6 @@ def test_listing_a_catalog(spark, lake):
         spark.table("lake.shop.none")
     with pytest.raises(AnalysisException, match="SCHEMA_NOT_FOUND"):
         spark.sql("SHOW TABLES IN lake.none").collect()
-    with pytest.raises(Exception, match="only reads"):
-        spark.sql("DROP TABLE lake.top")
 
 
 def test_time_travel_in_sql(spark, lake):

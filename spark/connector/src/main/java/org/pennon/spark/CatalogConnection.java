@@ -3,6 +3,7 @@ package org.pennon.spark;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import org.apache.spark.sql.internal.SQLConf;
+import org.pennon.spark.NativeWrites.CatalogChange;
 
 import scala.collection.Iterator;
 
@@ -11,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
+import java.util.function.Consumer;
 import java.util.regex.Pattern;
 
 /** One of the engine's catalogs, set up with the keys that lance-spark's catalog takes. */
@@ -77,23 +79,41 @@ final class CatalogConnection {
 
     /** The names of one kind, "table" or "namespace", right in a namespace. */
     List<String> list(List<String> namespace, String wanted) {
+        List<byte[]> found = new ArrayList<>();
+        byte[][] levels = Native.texts(levelsOf(namespace));
+        ask(catalog -> Native.listCatalog(catalog, levels, wanted.equals("table"), found));
+        List<String> names = new ArrayList<>();
+        found.forEach(bytes -> names.add(new String(bytes, UTF_8)));
+        return names;
+    }
+
+    void createNamespace(List<String> namespace) {
+        change(CatalogChange.CREATE_NAMESPACE, levelsOf(namespace));
+    }
+
+    void dropNamespace(List<String> namespace) {
+        change(CatalogChange.DROP_NAMESPACE, levelsOf(namespace));
+    }
+
+    void dropTable(List<String> namespace, String table) {
+        change(CatalogChange.DROP_TABLE, tableId(namespace, table));
+    }
+
+    private void change(CatalogChange change, List<String> levels) {
+        ask(catalog -> NativeWrites.changeCatalog(catalog, change.ordinal(), Native.texts(levels)));
+    }
+
+    /** A directory without storage options of its own is reached with Hadoop's settings. */
+    private void ask(Consumer<Handle> question) {
         if (!kind.equals("dir") || hasStorageOptions()) {
-            return list(handle, namespace, wanted);
+            question.accept(handle);
+            return;
         }
         Map<String, String> all = new TreeMap<>(options);
         HadoopSettings.asStorageOptions().forEach((key, value) -> all.put("storage." + key, value));
         try (Handle withHadoops = open(all)) {
-            return list(withHadoops, namespace, wanted);
+            question.accept(withHadoops);
         }
-    }
-
-    private List<String> list(Handle catalog, List<String> namespace, String wanted) {
-        List<byte[]> found = new ArrayList<>();
-        Native.listCatalog(
-                catalog, Native.texts(levelsOf(namespace)), wanted.equals("table"), found);
-        List<String> names = new ArrayList<>();
-        found.forEach(bytes -> names.add(new String(bytes, UTF_8)));
-        return names;
     }
 
     private List<String> levelsOf(List<String> namespace) {

@@ -14,6 +14,7 @@ import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 
 import java.util.Map;
+import java.util.Optional;
 
 /**
  * From Spark's types to the schema that the engine is asked for. The engine does every conversion,
@@ -113,25 +114,33 @@ final class DeclaredSchema {
     }
 
     private static String leafType(String name, DataType type) {
-        if (type instanceof StringType) {
-            return "string";
-        }
-        if (SparkTypes.isTime(type)) {
-            return "time64[ns]";
-        }
         // An interval that ends before the seconds would hide the rest of a duration.
-        if (type instanceof DayTimeIntervalType
-                && ((DayTimeIntervalType) type).endField() == DayTimeIntervalType.SECOND()) {
-            return "duration[us]";
-        }
-        if (type instanceof DecimalType) {
-            DecimalType decimal = (DecimalType) type;
-            return "decimal128(" + decimal.precision() + ", " + decimal.scale() + ")";
-        }
-        if (!PLAIN_TYPES.containsKey(type)) {
+        boolean isCut =
+                type instanceof DayTimeIntervalType
+                        && ((DayTimeIntervalType) type).endField() != DayTimeIntervalType.SECOND();
+        Optional<String> plain = plainType(type);
+        if (isCut || plain.isEmpty()) {
             throw PennonException.unsupported(
                     "type", "'" + name + "' cannot be read as " + type.simpleString());
         }
-        return PLAIN_TYPES.get(type);
+        return plain.get();
+    }
+
+    /** The Arrow type with the values of a Spark type that has no children, if there is one. */
+    static Optional<String> plainType(DataType type) {
+        if (type instanceof StringType) {
+            return Optional.of("string");
+        }
+        if (SparkTypes.isTime(type)) {
+            return Optional.of("time64[ns]");
+        }
+        if (type instanceof DayTimeIntervalType) {
+            return Optional.of("duration[us]");
+        }
+        if (type instanceof DecimalType) {
+            DecimalType decimal = (DecimalType) type;
+            return Optional.of("decimal128(" + decimal.precision() + ", " + decimal.scale() + ")");
+        }
+        return Optional.ofNullable(PLAIN_TYPES.get(type));
     }
 }

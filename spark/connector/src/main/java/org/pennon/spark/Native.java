@@ -33,6 +33,9 @@ final class Native {
     /** Frees what is kept for reuse, and returns how many bytes of buffers are left. */
     static native long trim();
 
+    /** Gives {@link NativeWrites} its functions. */
+    static native void bindWrites(Class<?> writes);
+
     static native long openCatalog(byte[] kind, byte[][] options);
 
     static native void closeCatalog(long catalog);

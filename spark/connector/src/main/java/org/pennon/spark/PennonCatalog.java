@@ -2,15 +2,20 @@ package org.pennon.spark;
 
 import org.apache.spark.sql.catalyst.analysis.NoSuchNamespaceException;
 import org.apache.spark.sql.catalyst.analysis.NoSuchTableException;
+import org.apache.spark.sql.catalyst.util.CharVarcharUtils;
 import org.apache.spark.sql.connector.catalog.Identifier;
 import org.apache.spark.sql.connector.catalog.NamespaceChange;
+import org.apache.spark.sql.connector.catalog.StagedTable;
+import org.apache.spark.sql.connector.catalog.StagingTableCatalog;
 import org.apache.spark.sql.connector.catalog.SupportsNamespaces;
 import org.apache.spark.sql.connector.catalog.Table;
 import org.apache.spark.sql.connector.catalog.TableCatalog;
 import org.apache.spark.sql.connector.catalog.TableChange;
 import org.apache.spark.sql.connector.expressions.Transform;
+import org.apache.spark.sql.internal.SQLConf;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
+import org.pennon.spark.PennonWrite.Mode;
 
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
@@ -18,8 +23,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 
-/** A read-only Spark catalog over a directory, a REST namespace or Polaris. */
-public final class PennonCatalog implements TableCatalog, SupportsNamespaces {
+/** A Spark catalog over a directory, a REST namespace or Polaris. */
+public final class PennonCatalog implements StagingTableCatalog, SupportsNamespaces {
     private CatalogConnection connection;
 
     /** Called by Spark. */
@@ -65,8 +70,11 @@ public final class PennonCatalog implements TableCatalog, SupportsNamespaces {
     }
 
     private Table open(Identifier table, Pin pin) {
-        return PennonTable.open(
-                Source.inCatalog(connection, List.of(table.namespace()), table.name()), pin);
+        return PennonTable.open(sourceOf(table), pin);
+    }
+
+    private Source sourceOf(Identifier table) {
+        return Source.inCatalog(connection, List.of(table.namespace()), table.name());
     }
 
     @Override
@@ -114,41 +122,131 @@ public final class PennonCatalog implements TableCatalog, SupportsNamespaces {
     @SuppressWarnings("deprecation") // Spark 3.5 still requires it.
     public Table createTable(
             Identifier table, StructType schema, Transform[] parts, Map<String, String> options) {
-        throw readOnly();
+        stageCreate(table, schema, parts, options).commitStagedChanges();
+        return open(table, Pin.NONE);
+    }
+
+    @Override
+    @SuppressWarnings("deprecation") // Likewise.
+    public StagedTable stageCreate(
+            Identifier table, StructType schema, Transform[] parts, Map<String, String> options) {
+        return stage(table, Mode.CREATE, schema, parts, options);
+    }
+
+    @Override
+    public StagedTable stageReplace(
+            Identifier table, StructType schema, Transform[] parts, Map<String, String> options)
+            throws NoSuchTableException {
+        loadTable(table);
+        return stageCreateOrReplace(table, schema, parts, options);
+    }
+
+    @Override
+    public StagedTable stageCreateOrReplace(
+            Identifier table, StructType schema, Transform[] parts, Map<String, String> options) {
+        return stage(table, Mode.OVERWRITE, schema, parts, options);
+    }
+
+    private StagedTable stage(
+            Identifier table,
+            Mode mode,
+            StructType schema,
+            Transform[] parts,
+            Map<String, String> properties) {
+        PendingTable.refusePartitions(parts);
+        Options options = new Options(properties);
+        checkProvider(options.take(TableCatalog.PROP_PROVIDER));
+        if (options.take(TableCatalog.PROP_LOCATION) != null
+                || options.take(TableCatalog.PROP_EXTERNAL) != null) {
+            throw unsupported("chooses the locations of its tables; to choose one, use save()");
+        }
+        options.take(TableCatalog.PROP_OWNER); // Spark adds it unasked
+        String comment = options.take(TableCatalog.PROP_COMMENT);
+        Map<String, String> rest = options.takeAll(TableCatalog.OPTION_PREFIX);
+        rest.putAll(options.takeAll(""));
+        // As strings, with the lengths in their metadata, where Spark looks for them.
+        StructType columns = CharVarcharUtils.replaceCharVarcharWithStringInSchema(schema);
+        return PendingTable.withSchema(sourceOf(table), mode, columns, comment, rest);
+    }
+
+    /** Without a format, saveAsTable() names the session's default. */
+    private void checkProvider(String provider) {
+        if (provider != null
+                && !provider.matches("(?i)pennon|lance")
+                && !provider.equals(SQLConf.get().defaultDataSourceName())) {
+            throw unsupported("holds Lance tables, and none in the format " + provider);
+        }
     }
 
     @Override
     public Table alterTable(Identifier table, TableChange... changes) {
-        throw readOnly();
-    }
-
-    @Override
-    public boolean dropTable(Identifier table) {
-        throw readOnly();
+        throw unsupported("cannot alter a table; change its columns in Python, or replace it");
     }
 
     @Override
     public void renameTable(Identifier from, Identifier to) {
-        throw readOnly();
+        throw unsupported("cannot rename a table");
+    }
+
+    @Override
+    public boolean dropTable(Identifier table) {
+        try {
+            connection.dropTable(List.of(table.namespace()), table.name());
+            return true;
+        } catch (PennonException failure) {
+            if (failure.isNotFound()) {
+                return false;
+            }
+            throw failure;
+        }
+    }
+
+    /** Only a directory is known to delete the files. */
+    @Override
+    public boolean purgeTable(Identifier table) {
+        if (!connection.kind.equals("dir")) {
+            throw unsupported("cannot promise to delete a table's files; drop it without PURGE");
+        }
+        return dropTable(table);
     }
 
     @Override
     public void createNamespace(String[] namespace, Map<String, String> metadata) {
-        throw readOnly();
+        checkMayChange(namespace);
+        for (String key : metadata.keySet()) {
+            if (!key.equals(TableCatalog.PROP_OWNER)) {
+                throw unsupported("keeps no properties of a namespace, such as " + key);
+            }
+        }
+        connection.createNamespace(List.of(namespace));
     }
 
     @Override
     public void alterNamespace(String[] namespace, NamespaceChange... changes) {
-        throw readOnly();
+        throw unsupported("keeps no properties of a namespace");
     }
 
     @Override
-    public boolean dropNamespace(String[] namespace, boolean cascade) {
-        throw readOnly();
+    public boolean dropNamespace(String[] namespace, boolean cascade)
+            throws NoSuchNamespaceException {
+        checkMayChange(namespace);
+        if (cascade) {
+            for (String[] child : listNamespaces(namespace)) {
+                dropNamespace(child, true);
+            }
+            Stream.of(listTables(namespace)).forEach(this::dropTable);
+        }
+        connection.dropNamespace(List.of(namespace));
+        return true;
     }
 
-    private UnsupportedOperationException readOnly() {
-        return new UnsupportedOperationException(
-                "the catalog '" + name() + "' only reads; write with lance-spark");
+    private void checkMayChange(String[] namespace) {
+        if (connection.isSingleLevel || namespace.length == 0) {
+            throw unsupported("cannot create or drop its root, nor with single_level_ns any other");
+        }
+    }
+
+    private PennonException unsupported(String limit) {
+        return PennonException.unsupported("option", "the catalog '" + name() + "' " + limit);
     }
 }

@@ -1,16 +1,39 @@
 package org.pennon.spark;
 
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SQLContext;
+import org.apache.spark.sql.SaveMode;
+import org.apache.spark.sql.catalyst.analysis.ResolvedIdentifier;
+import org.apache.spark.sql.catalyst.plans.logical.CreateTableAsSelect;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.catalyst.plans.logical.ReplaceTable;
+import org.apache.spark.sql.catalyst.plans.logical.ReplaceTableAsSelect;
+import org.apache.spark.sql.catalyst.plans.logical.TableSpecBase;
+import org.apache.spark.sql.catalyst.plans.logical.V2CreateTablePlan;
 import org.apache.spark.sql.connector.catalog.Table;
 import org.apache.spark.sql.connector.catalog.TableProvider;
 import org.apache.spark.sql.connector.expressions.Transform;
+import org.apache.spark.sql.execution.datasources.DataSource;
+import org.apache.spark.sql.internal.SQLConf;
+import org.apache.spark.sql.sources.BaseRelation;
+import org.apache.spark.sql.sources.CreatableRelationProvider;
 import org.apache.spark.sql.sources.DataSourceRegister;
+import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
+import scala.Tuple2;
+import scala.runtime.BoxedUnit;
+
+import java.util.HashMap;
 import java.util.Map;
 
-/** The format {@code pennon}. Spark makes one of these for each {@code load()}. */
-public class PennonDataSource implements TableProvider, DataSourceRegister {
+/**
+ * The format {@code pennon}. Spark makes one of these for each {@code load()} and {@code save()}.
+ */
+public class PennonDataSource
+        implements TableProvider, DataSourceRegister, CreatableRelationProvider {
     /**
      * Kept from the question for the schema to that for the table, so that both see one version.
      */
@@ -38,9 +61,76 @@ public class PennonDataSource implements TableProvider, DataSourceRegister {
     @Override
     public Table getTable(
             StructType schema, Transform[] partitioning, Map<String, String> options) {
-        PennonTable table =
-                inferred != null ? inferred : PennonTable.load(new ReadOptions(options));
+        PendingTable.refusePartitions(partitioning);
+        PennonTable table = inferred;
         inferred = null;
-        return table.declaredAs(schema);
+        return table != null && schema.equals(table.columnsAsStruct())
+                ? table
+                : PennonTable.declared(new ReadOptions(options), schema);
+    }
+
+    /** For {@code save()}; see {@link PennonSave}. */
+    @Override
+    public BaseRelation createRelation(
+            SQLContext context,
+            SaveMode mode,
+            scala.collection.immutable.Map<String, String> options,
+            Dataset<Row> rows) {
+        Map<String, String> given = new HashMap<>();
+        for (Object option : SparkInternals.listOf(options)) {
+            Tuple2<?, ?> pair = (Tuple2<?, ?>) option;
+            given.put((String) pair._1(), (String) pair._2());
+        }
+        PennonSave.run(rows, mode, given);
+        return new BaseRelation() {
+            @Override
+            public SQLContext sqlContext() {
+                return context;
+            }
+
+            @Override
+            public StructType schema() {
+                return rows.schema();
+            }
+        };
+    }
+
+    /** Spark 4 asks before {@code save()}, which itself names the field that it cannot write. */
+    public boolean supportsDataType(DataType type) {
+        return true;
+    }
+
+    /** The name lance may be lance-spark's. */
+    static boolean provides(TableSpecBase table) {
+        String provider = table.provider().isDefined() ? table.provider().get() : "";
+        return provider.matches("(?i)pennon|lance")
+                && PennonDataSource.class.isAssignableFrom(
+                        DataSource.lookupDataSource(provider, SQLConf.get()));
+    }
+
+    /**
+     * Spark's own catalog only gives a name to a location. To create or replace a table there,
+     * Spark would append the query's rows to whatever that location holds.
+     */
+    static BoxedUnit checkCreateAsSelect(LogicalPlan plan) {
+        TableSpecBase table = null;
+        if (plan instanceof CreateTableAsSelect) {
+            table = ((CreateTableAsSelect) plan).tableSpec();
+        } else if (plan instanceof ReplaceTableAsSelect) {
+            table = ((ReplaceTableAsSelect) plan).tableSpec();
+        } else if (plan instanceof ReplaceTable) {
+            table = ((ReplaceTable) plan).tableSpec();
+        }
+        LogicalPlan name = table == null ? null : ((V2CreateTablePlan) plan).name();
+        if (name instanceof ResolvedIdentifier
+                && ((ResolvedIdentifier) name).catalog().name().equals("spark_catalog")
+                && !(((ResolvedIdentifier) name).catalog() instanceof PennonCatalog)
+                && provides(table)) {
+            throw PennonException.unsupported(
+                    "option",
+                    "Spark's own catalog cannot create or replace a Lance table; use save(), or a"
+                            + " catalog of the class org.pennon.spark.PennonCatalog");
+        }
+        return BoxedUnit.UNIT;
     }
 }

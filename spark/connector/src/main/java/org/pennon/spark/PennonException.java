@@ -26,6 +26,10 @@ public final class PennonException extends RuntimeException {
         return new PennonException("invalid_argument", "", message);
     }
 
+    static PennonException mismatch(String message) {
+        return new PennonException("schema_mismatch", "", message);
+    }
+
     static PennonException unsupported(String reason, String message) {
         return new PennonException("unsupported", reason, message);
     }

@@ -27,6 +27,7 @@ public final class PennonExtensions implements SparkSessionExtensionsProvider {
             // Some names wait for an expression, such as that of TIMESTAMP AS OF.
             extensions.injectResolutionRule(rule);
             extensions.injectCheckRule(session -> Redaction::checkCreateTable);
+            extensions.injectCheckRule(session -> PennonDataSource::checkCreateAsSelect);
         }
         return BoxedUnit.UNIT;
     }

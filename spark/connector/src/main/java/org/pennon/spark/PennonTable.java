@@ -1,25 +1,49 @@
 package org.pennon.spark;
 
 import org.apache.spark.sql.connector.catalog.MetadataColumn;
+import org.apache.spark.sql.connector.catalog.SupportsDeleteV2;
 import org.apache.spark.sql.connector.catalog.SupportsMetadataColumns;
 import org.apache.spark.sql.connector.catalog.SupportsRead;
+import org.apache.spark.sql.connector.catalog.SupportsRowLevelOperations;
+import org.apache.spark.sql.connector.catalog.SupportsWrite;
 import org.apache.spark.sql.connector.catalog.TableCapability;
+import org.apache.spark.sql.connector.expressions.filter.Predicate;
 import org.apache.spark.sql.connector.read.ScanBuilder;
+import org.apache.spark.sql.connector.write.LogicalWriteInfo;
+import org.apache.spark.sql.connector.write.RowLevelOperation;
+import org.apache.spark.sql.connector.write.RowLevelOperationBuilder;
+import org.apache.spark.sql.connector.write.RowLevelOperationInfo;
+import org.apache.spark.sql.connector.write.WriteBuilder;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
+import java.util.ArrayList;
+import java.util.EnumSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 
 /** A table at the version that was pinned when Spark resolved it. */
-final class PennonTable implements SupportsRead, SupportsMetadataColumns {
+final class PennonTable
+        implements SupportsRead,
+                SupportsMetadataColumns,
+                SupportsWrite,
+                SupportsDeleteV2,
+                SupportsRowLevelOperations {
     private final Pin pin;
-    private final Columns columns;
+    private final StructType visible;
+
+    /** Null until they are needed, if the table was declared; see {@link #resolved()}. */
+    private Columns opened;
+
+    /** Whether they have ever been. */
+    private volatile boolean isResolved;
 
     /** Those of load() or of CREATE TABLE, which hold for every scan. */
     private final ReadOptions ownOptions;
@@ -31,8 +55,14 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
     private volatile boolean hasMovingPin;
 
     private PennonTable(Pin pin, Columns columns, ReadOptions ownOptions) {
+        this(pin, columns.visible, ownOptions);
+        opened = columns;
+        isResolved = true;
+    }
+
+    private PennonTable(Pin pin, StructType visible, ReadOptions ownOptions) {
         this.pin = pin;
-        this.columns = columns;
+        this.visible = visible;
         this.ownOptions = ownOptions;
     }
 
@@ -56,56 +86,83 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
         return new PennonTable(options.pin, new Columns(snapshot, schema), options);
     }
 
-    /** A schema of the user's is a contract, which is checked now. */
-    PennonTable declaredAs(StructType schema) {
-        if (schema.equals(columns.visible)) {
-            return this;
+    /** For a schema that Spark brings: the user's, that of CREATE TABLE, or that of save(). */
+    static PennonTable declared(ReadOptions options, StructType schema) {
+        Redaction.coverSession();
+        return new PennonTable(options.pin, schema, options);
+    }
+
+    /** A declared schema is a contract, which is checked as soon as Spark resolves the table. */
+    private synchronized Columns resolved() {
+        if (opened == null) {
+            Columns stored = load(ownOptions).opened;
+            Columns declared = new Columns(stored.snapshot, visible);
+            if (!visible.equals(stored.visible)) {
+                declared.check();
+            }
+            opened = declared;
+            isResolved = true;
         }
-        Columns declared = new Columns(columns.snapshot, schema);
-        declared.check();
-        return new PennonTable(pin, declared, ownOptions);
+        return opened;
     }
 
     boolean isStandIn() {
-        return columns.snapshot.refusal != null;
+        return resolved().snapshot.refusal != null;
     }
 
     long snapshotVersion() {
-        return columns.snapshot.version;
+        return resolved().snapshot.version;
     }
 
     StructType columnsAsStruct() {
-        return columns.visible;
+        return resolved().visible;
     }
 
     @Override
     public String name() {
-        Source source = columns.snapshot.source;
-        return source.catalog == null
-                ? columns.snapshot.uri
-                : source.catalog.name + "." + String.join(".", source.tableId);
+        Source source = resolved().snapshot.source;
+        return source.catalog == null ? resolved().snapshot.uri : source.toString();
     }
 
     @Override
     @SuppressWarnings("deprecation") // Spark 3.5 still requires it.
     public StructType schema() {
-        return columns.visible;
+        return resolved().visible;
     }
 
     @Override
     public Map<String, String> properties() {
-        Snapshot snapshot = columns.snapshot;
-        return Map.of("location", snapshot.uri, "version", Long.toString(snapshot.version));
+        Snapshot snapshot = resolved().snapshot;
+        Map<String, String> properties = new TreeMap<>(snapshot.schema.metadata);
+        properties.keySet().retainAll(Set.of(NewSchema.COMMENT));
+        properties.put("location", snapshot.uri);
+        properties.put("version", Long.toString(snapshot.version));
+        return properties;
     }
 
+    /**
+     * Only save() asks before it has resolved the table. Told of no write, it goes on to {@link
+     * PennonSave}, which learns the mode, and for which the table need not exist.
+     */
     @Override
     public Set<TableCapability> capabilities() {
-        return Set.of(TableCapability.BATCH_READ);
+        Set<TableCapability> all = EnumSet.of(TableCapability.BATCH_READ);
+        if (!isResolved) {
+            return all;
+        }
+        all.add(TableCapability.BATCH_WRITE);
+        all.add(TableCapability.TRUNCATE);
+        all.add(TableCapability.OVERWRITE_DYNAMIC);
+        // A blob is read as a struct but written as bytes, so the engine matches such columns.
+        if (resolved().snapshot.schema.children.stream().anyMatch(StoredField::isBlob)) {
+            all.add(TableCapability.ACCEPT_ANY_SCHEMA);
+        }
+        return all;
     }
 
     @Override
     public MetadataColumn[] metadataColumns() {
-        return columns.hidden.toArray(new MetadataColumn[0]);
+        return resolved().hidden.toArray(new MetadataColumn[0]);
     }
 
     /**
@@ -116,7 +173,7 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
         ReadOptions options = ownOptions.with(given);
         Snapshot snapshot = snapshotFor(options, opened);
         StructType schema =
-                ownOptions.path == null ? SparkTypes.structOf(snapshot.schema) : columns.visible;
+                ownOptions.path == null ? SparkTypes.structOf(snapshot.schema) : resolved().visible;
         return new PennonTable(pin.and(options.pin), new Columns(snapshot, schema), options);
     }
 
@@ -127,22 +184,121 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
     @Override
     public ScanBuilder newScanBuilder(CaseInsensitiveStringMap given) {
         if (isStandIn()) {
-            throw columns.snapshot.refusal;
+            throw resolved().snapshot.refusal;
         }
         if (!given.containsKey("path")) {
             ResolveTableOptions.checkOptionsReach(name());
         }
         ReadOptions options = ownOptions.with(given.asCaseSensitiveMap());
         Snapshot snapshot = snapshotFor(options, repinned);
-        if (snapshot != columns.snapshot && !options.pin.equals(snapshot.resolvedPin())) {
+        if (snapshot != resolved().snapshot && !options.pin.equals(snapshot.resolvedPin())) {
             hasMovingPin = true;
         }
-        return new PennonScanBuilder(new Columns(snapshot, columns.visible), options);
+        return new PennonScanBuilder(new Columns(snapshot, resolved().visible), options);
+    }
+
+    @Override
+    public WriteBuilder newWriteBuilder(LogicalWriteInfo info) {
+        Snapshot snapshot = snapshotToChange();
+        Map<String, String> given = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
+        snapshot.storageOptions.forEach((key, value) -> given.put("storage." + key, value));
+        given.put("branch", snapshot.branch);
+        given.putAll(ownOptions.addedBy(info.options().asCaseSensitiveMap()));
+        WriteOptions options = new WriteOptions(given, snapshot.source);
+        return new PennonWriteBuilder(
+                mode ->
+                        new PennonWrite(
+                                snapshot.source,
+                                mode,
+                                null,
+                                options,
+                                info.schema(),
+                                this::followOwnChange));
+    }
+
+    /** Otherwise Spark finds the rows, for a {@link RowDeletion}. */
+    @Override
+    public boolean canDeleteWhere(Predicate[] predicates) {
+        return filterOf(predicates).isPresent();
+    }
+
+    @Override
+    public void deleteWhere(Predicate[] predicates) {
+        Handle dataset = snapshotToChange().dataset;
+        long filter = filterOf(predicates).orElseThrow().build();
+        try {
+            NativeWrites.deleteWhere(dataset, filter);
+        } finally {
+            Native.closeExpr(filter);
+        }
+        followOwnChange();
+    }
+
+    /** Empty unless the engine keeps exactly the rows that Spark would. */
+    private Optional<Expr> filterOf(Predicate[] predicates) {
+        boolean roundsTimes = Coercion.sessionRoundsTimes();
+        Predicates translator = new Predicates(path -> resolved().forFilter(path, roundsTimes));
+        List<Expr> filters = new ArrayList<>();
+        Stream.of(predicates).forEach(each -> translator.translate(each).ifPresent(filters::add));
+        if (filters.size() < predicates.length) {
+            return Optional.empty();
+        }
+        Expr filter =
+                filters.isEmpty() ? Expr.literal(Expr.Kind.BOOLEAN, 1) : Expr.call("and", filters);
+        try {
+            resolved().snapshot.planCount(filter, false).close();
+            return Optional.of(filter);
+        } catch (PennonException beyondItsLimits) {
+            return Optional.empty();
+        }
+    }
+
+    @Override
+    public RowLevelOperationBuilder newRowLevelOperationBuilder(RowLevelOperationInfo info) {
+        if (info.command() != RowLevelOperation.Command.DELETE) {
+            throw PennonException.unsupported(
+                    "option",
+                    info.command()
+                            + " is not supported in Spark; use update() or upsert() in Python");
+        }
+        Snapshot snapshot = snapshotToChange();
+        return () -> new RowDeletion(this, snapshot);
+    }
+
+    /** A scan of this very version, whatever the options of the command. */
+    ScanBuilder scanOf(Snapshot snapshot) {
+        return new PennonScanBuilder(new Columns(snapshot, visible), ownOptions);
+    }
+
+    private Snapshot snapshotToChange() {
+        if (pin.version != null || pin.tag != null || pin.asOf != null) {
+            throw PennonException.invalid(
+                    "cannot change "
+                            + name()
+                            + " where it is pinned to a version, a tag or a time");
+        }
+        if (ownOptions.search != null) {
+            throw PennonException.invalid("cannot change the result of a search");
+        }
+        return resolved().snapshot;
+    }
+
+    /** Spark looks up a name in each query, but a temporary view keeps its table. */
+    synchronized void followOwnChange() {
+        if (ownOptions.path == null) {
+            return;
+        }
+        try {
+            Snapshot before = resolved().snapshot;
+            opened = new Columns(new Snapshot(before.source, pin, before.storageOptions), visible);
+        } catch (PennonException failure) {
+            opened = null; // The change is made, so this is for the next read to report.
+        }
     }
 
     /** Reads that select the same share one snapshot, by way of {@code opened}. */
     private Snapshot snapshotFor(ReadOptions options, Map<Object, Snapshot> opened) {
-        Snapshot own = columns.snapshot;
+        Snapshot own = resolved().snapshot;
         options.checkFor(own.uri);
         Pin wanted = pin.and(options.pin);
         Map<String, String> storage = new TreeMap<>(own.storageOptions);
@@ -176,7 +332,7 @@ final class PennonTable implements SupportsRead, SupportsMetadataColumns {
     }
 
     private List<Object> identity() {
-        Snapshot snapshot = columns.snapshot;
-        return List.of(snapshot.uri, snapshot.resolvedPin(), snapshot.digest, columns.visible);
+        Snapshot snapshot = resolved().snapshot;
+        return List.of(snapshot.uri, snapshot.resolvedPin(), snapshot.digest, resolved().visible);
     }
 }

@@ -91,8 +91,7 @@ final class ReadOptions {
 
     /** These options of a table, and over them those of a read, which may just repeat them. */
     ReadOptions with(Map<String, String> ofRead) {
-        Map<String, String> added = new TreeMap<>(ofRead);
-        added.entrySet().removeIf(o -> Objects.equals(o.getValue(), spelled.get(o.getKey())));
+        Map<String, String> added = addedBy(ofRead);
         if (added.isEmpty()) {
             return this;
         }
@@ -104,6 +103,13 @@ final class ReadOptions {
         all.putAll(spelled);
         all.putAll(added);
         return new ReadOptions(all);
+    }
+
+    /** Those that do not just repeat one of these. */
+    Map<String, String> addedBy(Map<String, String> others) {
+        Map<String, String> added = new TreeMap<>(others);
+        added.entrySet().removeIf(o -> Objects.equals(o.getValue(), spelled.get(o.getKey())));
+        return added;
     }
 
     private boolean choosesSource() {

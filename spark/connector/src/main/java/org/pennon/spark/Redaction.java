@@ -6,7 +6,6 @@ import org.apache.spark.internal.config.package$;
 import org.apache.spark.sql.catalyst.plans.logical.CreateTable;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.plans.logical.TableSpec;
-import org.apache.spark.sql.execution.datasources.DataSource;
 import org.apache.spark.sql.internal.SQLConf;
 
 import scala.Tuple2;
@@ -72,11 +71,7 @@ final class Redaction {
     }
 
     private static void refuseIfOurs(TableSpec table, String secret) {
-        // The name lance may be lance-spark's.
-        String provider = table.provider().isDefined() ? table.provider().get() : "";
-        if (provider.matches("(?i)pennon|lance")
-                && PennonDataSource.class.isAssignableFrom(
-                        DataSource.lookupDataSource(provider, SQLConf.get()))) {
+        if (PennonDataSource.provides(table)) {
             throw PennonException.invalid(
                     "Spark's UI would show "
                             + secret

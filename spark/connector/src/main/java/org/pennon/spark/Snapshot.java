@@ -38,10 +38,7 @@ final class Snapshot {
         this.refusal = refusal;
         this.source = source;
         this.storageOptions = storageOptions;
-        boolean isGiven =
-                !storageOptions.isEmpty()
-                        || (source.catalog != null && source.catalog.hasStorageOptions());
-        optionsInForce = isGiven ? storageOptions : HadoopSettings.asStorageOptions();
+        optionsInForce = source.storageInForce(storageOptions);
         long address =
                 Native.openDataset(
                         Native.text(source.location),

@@ -2,6 +2,7 @@ package org.pennon.spark;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -49,6 +50,20 @@ final class Source {
         }
         CatalogConnection catalog = CatalogConnection.configuredAs(options.catalog);
         return inCatalog(catalog, namespace != null ? namespace : levels, table);
+    }
+
+    /** The given storage options, or Hadoop's settings if neither they nor the catalog has any. */
+    Map<String, String> storageInForce(Map<String, String> given) {
+        boolean isGiven = !given.isEmpty() || (catalog != null && catalog.hasStorageOptions());
+        return isGiven ? given : HadoopSettings.asStorageOptions();
+    }
+
+    /** For plans: a location goes without its password and its query. */
+    @Override
+    public String toString() {
+        return catalog == null
+                ? location.replaceAll("(?s)(?<=://)[^/]*@|\\?.*", "")
+                : catalog.name + "." + String.join(".", tableId);
     }
 
     private static List<String> levelsOf(String name) {

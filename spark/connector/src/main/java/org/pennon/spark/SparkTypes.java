@@ -16,7 +16,7 @@ final class SparkTypes {
     static final String UDT_KEY = "__udt";
 
     /** A table may name any class, so only these are loaded. */
-    private static final String MLLIB_TYPES =
+    static final String MLLIB_TYPES =
             "org\\.apache\\.spark\\.(ml|mllib)\\.linalg\\.(Vector|Matrix)UDT";
 
     private static final String TIME_CLASS = "org.apache.spark.sql.types.TimeType";

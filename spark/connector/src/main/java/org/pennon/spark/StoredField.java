@@ -25,6 +25,9 @@ final class StoredField {
     /** Of a fixed-size list. */
     final int size;
 
+    /** Of a dictionary; otherwise null. */
+    final String keyType;
+
     /** A struct's fields, a list's item, or a map's key and value. */
     final List<StoredField> children = new ArrayList<>();
 
@@ -38,6 +41,7 @@ final class StoredField {
                 type.equals("fixed_size_binary[2]")
                         && "lance.bfloat16".equals(metadata.get("ARROW:extension:name"));
         kind = isBfloat16 ? "bfloat16" : type.split("[(\\[]")[0];
+        keyType = json.path("index").textValue();
         size = values.path("size").asInt();
         if (values.has("item")) {
             children.add(new StoredField(values.get("item")));

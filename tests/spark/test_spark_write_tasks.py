@@ -1,0 +1,121 @@
+"""Tasks that fail, run twice or are killed, and other writers: what a write commits and leaves."""
+
+import os
+import signal
+
+import pytest
+from pyspark.sql.functions import expr, udf
+
+import pennon
+from support import write_table
+from support.spark.pins import add_catalog
+from support.spark.writes import data_files, save, stored, stored_ids
+
+ROWS = 400_000  # each of two tasks has handed a batch to the engine by its middle
+
+
+def planned_write(spark, command):
+    """The connector's BatchWrite for a command that Spark has planned, and will not run."""
+    state = spark._jsparkSession.sessionState()
+    skip = spark._jvm.org.apache.spark.sql.execution.CommandExecutionMode.SKIP()
+    plan = state.executePlan(state.sqlParser().parsePlan(command), skip).optimizedPlan()
+    return plan.write().get().toBatch()
+
+
+def row_of(spark, number):
+    return spark.range(number, number + 1)._jdf.queryExecution().executedPlan().executeCollect()[0]
+
+
+def messages(spark, *items):
+    kind = spark._jvm.org.apache.spark.sql.connector.write.WriterCommitMessage
+    array = spark.sparkContext._gateway.new_array(kind, len(items))
+    for i, item in enumerate(items):
+        array[i] = item
+    return array
+
+
+@pytest.fixture
+def path(spark, tmp_path):
+    """A table that the view `target` shows."""
+    write_table(tmp_path / "t.lance", {"id": [-2, -1]}, max_rows_per_file=1)
+    spark.sql(
+        f"CREATE OR REPLACE TEMP VIEW target USING pennon OPTIONS (path '{tmp_path}/t.lance')"
+    )
+    return tmp_path / "t.lance"
+
+
+def test_a_job_that_fails_leaves_no_version_and_no_file(spark, path):
+    files = data_files(path)
+    # One task, since another might finish just as the job is given up.
+    rows = spark.range(0, ROWS, 1, 1).where(f"isnull(assert_true(id < {ROWS - 1}, 'on purpose'))")
+    with pytest.raises(Exception, match="on purpose"):
+        save(rows, path, "overwrite", max_rows_per_file=50_000, tag="never")
+    assert (stored(path).version, stored(path).tags.list(), data_files(path)) == (1, {}, files)
+
+
+def attempt(spark, factory, number):
+    writer = factory.createWriter(0, number)
+    writer.write(row_of(spark, number))
+    message = writer.commit()
+    writer.close()
+    return message
+
+
+def test_of_two_finished_attempts_only_the_one_that_spark_takes_counts(spark, path):
+    write = planned_write(spark, "INSERT INTO target VALUES (0)")
+    factory = write.createBatchWriterFactory(None)
+    attempts = [attempt(spark, factory, number) for number in (1, 2)]
+    assert stored(path).version == 1
+    pennon.open(path).append([{"id": 7}])
+    write.commit(messages(spark, attempts[1]))
+    write.abort(messages(spark, attempts[1]))  # as if something had failed after the commit
+    assert stored_ids(path) == [-2, -1, 2, 7]
+
+
+def test_a_commit_that_loses_deletes_its_files(spark, path):
+    write = planned_write(spark, "INSERT INTO target VALUES (0)")
+    pennon.write([{"id": 7}], path, mode="append")
+    files = data_files(path)
+    factory = write.createBatchWriterFactory(None)
+    parts = messages(spark, attempt(spark, factory, 1))
+    pennon.open(path, version=1).restore()
+    with pytest.raises(Exception, match="PennonException"):
+        write.commit(parts)
+    write.abort(parts)
+    assert (stored_ids(path), data_files(path)) == ([-2, -1], files)
+
+
+def test_a_delete_of_rows_that_have_moved_deletes_no_others(spark, path):
+    add_catalog(spark, "moved", impl="dir", root=path.parent)
+    write = planned_write(spark, "DELETE FROM moved.t WHERE id % 2 = 0")
+    finder = write.createBatchWriterFactory(None).createWriter(0, 0)
+    finder.delete(None, row_of(spark, 0))
+    pennon.open(path).update({"id": "id - 10"})
+    with pytest.raises(Exception, match="start again"):
+        write.commit(messages(spark, finder.commit()))
+    assert stored_ids(path) == [-12, -11]
+
+
+if "PENNON_SPARK_MASTER" in os.environ:
+
+    @pytest.mark.on_executors
+    def test_an_executor_is_killed_in_the_middle_of_its_part(spark, path):
+        marker, files = path.with_name("killed"), data_files(path)
+
+        @udf("boolean")
+        def survives(number, executor):
+            if number == ROWS // 2 - 1 and not marker.exists():
+                marker.write_text(executor)
+                os.kill(int(executor), signal.SIGKILL)
+            return True
+
+        executor = expr("java_method('java.lang.ProcessHandle', 'current')")
+        rows = spark.range(0, ROWS, 1, 2).withColumn("executor", executor)
+        rows = rows.where(survives("id", "executor")).select("id")
+        save(rows, path, "overwrite", max_rows_per_file=50_000)
+
+        table = stored(path)
+        assert marker.exists()
+        assert (table.version, stored_ids(path)) == (2, list(range(ROWS)))
+        committed = {file.path for part in table.get_fragments() for file in part.data_files()}
+        assert data_files(path) - files > committed  # the killed attempt had finished some
