@@ -86,9 +86,46 @@ PN_INLINE void gather_strings(uint8_t *restrict to, pn_strings from, size_t widt
     }
 }
 
+/* Whether picks are likely to be long runs of neighbours, as a filter that most rows pass or a few
+ * deletions leave them. They need not ascend. */
+static bool are_dense(pn_rows rows) {
+    enum { LONG_RUN = 32 };
+    if (!rows.picks || rows.count < LONG_RUN) return false;
+    const size_t span = rows.picks[rows.count - 1] - rows.picks[0];
+    return span - (rows.count - 1) <= rows.count / LONG_RUN;
+}
+
+/* The picks from `at` on that are neighbours, as a range. */
+static pn_rows run_at(pn_rows rows, size_t at) {
+    typedef uint32_t four __attribute__((vector_size(16)));
+    typedef uint64_t halves __attribute__((vector_size(16)));
+    const uint32_t *picks = rows.picks + at;
+    const size_t most = pn_min(rows.count - at, (size_t)UINT32_MAX - picks[0] + 1);
+    size_t count = 0;
+    for (four wanted = picks[0] + (four){0, 1, 2, 3}; most - count >= 8; wanted += 8, count += 8) {
+        four found[2];
+        memcpy(found, picks + count, sizeof found);
+        const halves wrong = (halves)((found[0] ^ wanted) | (found[1] ^ (wanted + 4)));
+        if (wrong[0] | wrong[1]) break;
+    }
+    while (count < most && picks[count] == picks[0] + count) count++;
+    return pn_rows_range(rows.first + picks[0], count);
+}
+
+static pennon_status append_string_runs(pn_array *to, pn_strings strings, pn_rows rows,
+                                        pennon_error *error) {
+    for (size_t at = 0; at < rows.count;) {
+        const pn_rows run = run_at(rows, at);
+        PN_TRY(pn_array_append_strings(to, strings, run, error));
+        at += run.count;
+    }
+    return PENNON_OK;
+}
+
 pennon_status pn_array_append_strings(pn_array *to, pn_strings strings, pn_rows rows,
                                       pennon_error *error) {
     if (rows.count == 0) return PENNON_OK;
+    if (are_dense(rows)) return append_string_runs(to, strings, rows, error);
     uint64_t size;
     PN_TRY(append_offsets(to, strings.offsets, strings.offset_width, rows, &size, error));
     PN_TRY(pn_array_reserve_values(to, size, error));

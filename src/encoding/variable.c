@@ -4,9 +4,12 @@
 #include "encoding/kernels.h"
 
 PN_INLINE bool offsets_fit(const uint8_t *offsets, size_t width, pn_rows rows, size_t size) {
-    if (!rows.picks && width == 4)
-        return pn_decoders()->ascend(offsets + rows.first * 4, rows.count + 1) &&
-               pn_uint_at(offsets, 4, rows.first + rows.count) <= size;
+    enum { DENSE = 4 }; /* with one row in this many picked, checking those between is faster */
+    const uint64_t first = rows.count ? pn_rows_at(rows, 0) : rows.first;
+    const uint64_t last = rows.count ? pn_rows_end(rows) : rows.first;
+    if (width == 4 && last - first <= rows.count * DENSE)
+        return pn_decoders()->ascend(offsets + first * 4, last - first + 1) &&
+               pn_uint_at(offsets, 4, last) <= size;
     unsigned wrong = 0;
     for (size_t i = 0; i < rows.count; i++) {
         uint64_t end = pn_uint_at(offsets, width, pn_rows_at(rows, i) + 1);
