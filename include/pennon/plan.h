@@ -202,6 +202,7 @@ typedef struct pennon_narrow_options {
     /* On the rows that pass. More may be returned, so the engine applies it too. */
     uint64_t limit;
     uint64_t has_limit;
+    uint64_t offset; /* rows that pass and are left out, before the limit */
 } pennon_narrow_options;
 #define PENNON_NARROW_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_narrow_options) }
@@ -210,9 +211,9 @@ typedef struct pennon_narrow_options {
  * each one's output is narrowed as the result is. Like the plan, the new one may have come from
  * JSON: it is trusted as much, and the two open the table once.
  *
- * PENNON_UNSUPPORTED if the plan takes no filter; or if the plan coerces or narrows a column with a
- * loss, and the filter names that column or the schema would not repeat the loss. Nor may a filter
- * name a computed column, or blobs that are returned as bytes. */
+ * PENNON_UNSUPPORTED if the plan takes no filter or offset; or if the plan coerces or narrows a
+ * column with a loss, and the filter names that column or the schema would not repeat the loss. Nor
+ * may a filter name a computed column, or blobs that are returned as bytes. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_plan_narrow(pennon_plan *plan,
                                                              const pennon_narrow_options *options,
                                                              pennon_plan **out,
@@ -226,6 +227,8 @@ typedef struct pennon_plan_info {
     uint64_t is_divisible;
     uint64_t has_split_schema; /* only the final step gives a split's output the result's columns */
     uint64_t has_given_splits; /* by pennon_plan_split() or by its JSON */
+    uint64_t takes_offset;     /* when it is narrowed */
+    uint64_t most_rows; /* of the result, from the manifest alone; UINT64_MAX if it is not known */
 } pennon_plan_info;
 #define PENNON_PLAN_INFO_INIT \
     { .struct_size = sizeof(pennon_plan_info) }

@@ -31,6 +31,21 @@ typedef struct pennon_counters {
  * server is silent. Returning anything but 0 cancels the read. */
 typedef int (*pennon_poll_fn)(void *user, const pennon_counters *counters);
 
+/* Other Arrow types for the same values, which an engine may take without converting them. They
+ * change the stream's schema, but not the plan's. Extension types and dictionaries stay as they
+ * are.
+ */
+enum {
+    /* string, large_string and binary become views, at every depth. Values that a page holds in a
+     * dictionary are not expanded. A value of 2 GiB or more fails the read. */
+    PENNON_LAYOUT_STRING_VIEWS = 1,
+    /* Columns of text become dictionaries with int32 keys, whatever the flag above says. Each batch
+     * has its own, in which values may repeat or go unused. */
+    PENNON_LAYOUT_DICTIONARIES = 2,
+    /* Columns of decimal128 with at most 18 digits become decimal64. */
+    PENNON_LAYOUT_DECIMAL64 = 4
+};
+
 typedef struct pennon_execute_options {
     uint64_t struct_size;
     /* Runs only this split and leaves the final step to pennon_plan_finish(). */
@@ -46,6 +61,7 @@ typedef struct pennon_execute_options {
     uint64_t storage_option_count;
     pennon_catalog *catalog; /* asked instead of the plan's; unused if the plan names none */
     uint64_t batch_size;     /* the most rows in a batch, instead of the plan's */
+    uint64_t layouts; /* PENNON_LAYOUT_ flags; not for an output that pennon_plan_finish() takes */
 } pennon_execute_options;
 #define PENNON_EXECUTE_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_execute_options) }

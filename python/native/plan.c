@@ -194,8 +194,9 @@ static PyObject *plan_aggregate(PyObject *Py_UNUSED(module), PyObject *arguments
 }
 
 static PyObject *narrow(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *capsule, *wanted, *shape, *filter, *limit;
-    if (!PyArg_UnpackTuple(arguments, "narrow", 5, 5, &capsule, &wanted, &shape, &filter, &limit))
+    PyObject *capsule, *wanted, *shape, *filter, *limit, *offset = Py_None;
+    if (!PyArg_UnpackTuple(arguments, "narrow", 5, 6, &capsule, &wanted, &shape, &filter, &limit,
+                           &offset))
         return NULL;
     pennon_plan *plan = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
     pennon_narrow_options options = PENNON_NARROW_OPTIONS_INIT;
@@ -205,7 +206,8 @@ static PyObject *narrow(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *result = NULL;
     if (plan && py_read_names(wanted, "columns", &columns) && py_read_schema(shape, &schema) &&
         py_read_filter(filter, "filter", &options.filter, &options.filter_expr) &&
-        py_read_count(limit, "limit", 0, &options.limit)) {
+        py_read_count(limit, "limit", 0, &options.limit) &&
+        py_read_count(offset, "offset", 0, &options.offset)) {
         options.columns = columns.items;
         options.column_count = columns.count;
         options.schema = schema.arrow;
@@ -224,8 +226,11 @@ static PyObject *describe_plan(PyObject *Py_UNUSED(module), PyObject *capsule) {
     pennon_plan_info info = PENNON_PLAN_INFO_INIT;
     pennon_plan_describe(plan, &info);
     return Py_BuildValue(
-        "NNNN", PyBool_FromLong(info.takes_filter != 0), PyBool_FromLong(info.is_divisible != 0),
-        PyBool_FromLong(info.has_split_schema != 0), PyBool_FromLong(info.has_given_splits != 0));
+        "NNNNNN", PyBool_FromLong(info.takes_filter != 0), PyBool_FromLong(info.is_divisible != 0),
+        PyBool_FromLong(info.has_split_schema != 0), PyBool_FromLong(info.has_given_splits != 0),
+        PyBool_FromLong(info.takes_offset != 0),
+        info.most_rows == UINT64_MAX ? Py_NewRef(Py_None)
+                                     : PyLong_FromUnsignedLongLong(info.most_rows));
 }
 
 static PyObject *split(PyObject *Py_UNUSED(module), PyObject *arguments) {

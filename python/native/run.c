@@ -93,9 +93,9 @@ PyObject *py_adopt_run(pennon_stream *handle) {
 }
 
 static PyObject *execute(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *capsule, *split, *storage_options, *catalog;
-    if (!PyArg_UnpackTuple(arguments, "execute", 4, 4, &capsule, &split, &storage_options,
-                           &catalog))
+    PyObject *capsule, *split, *storage_options, *catalog, *layouts;
+    if (!PyArg_UnpackTuple(arguments, "execute", 5, 5, &capsule, &split, &storage_options, &catalog,
+                           &layouts))
         return NULL;
     pennon_plan *plan = PyCapsule_GetPointer(capsule, PLAN_CAPSULE);
     pennon_execute_options options = PENNON_EXECUTE_OPTIONS_INIT;
@@ -104,6 +104,7 @@ static PyObject *execute(PyObject *Py_UNUSED(module), PyObject *arguments) {
     py_options storage = {0};
     PyObject *result = NULL;
     if (plan && py_read_count(split, "split", 0, &options.split) &&
+        py_read_count(layouts, "layouts", 0, &options.layouts) &&
         py_read_catalog(catalog, &options.catalog) &&
         py_read_storage_options(storage_options, &storage)) {
         options.storage_options = storage.items;

@@ -39,12 +39,14 @@ class Scanner:
     rest: list[Node]
     floats: FloatOrder
     projected_schema: Any
+    layouts: int = 0  # that the host takes in a reader, for the types of `projected_schema`
 
     def to_reader(self) -> Any:
         if self.query is None or self.rest or pa.schema(self.query.schema) != self.projected_schema:
             return pa.RecordBatchReader.from_batches(self.projected_schema, self.to_batches())
         log_read(self.query)
-        return pa.RecordBatchReader.from_stream(self.query)  # no batch passes through Python
+        # No batch passes through Python.
+        return pa.RecordBatchReader.from_stream(self.query._stream(self.layouts))
 
     def to_batches(self) -> Iterator[Any]:
         if self.query is None:
@@ -76,6 +78,8 @@ def _as_shown(batch: Any, schema: Any) -> Any:
 class Dataset(pyarrow.dataset.Dataset):  # type: ignore[misc]
     """`splits` is about how many fragments to offer."""
 
+    _layouts = 0
+
     def __init__(self, source: Source, floats: FloatOrder, splits: int = 1) -> None:
         self._source = source
         self._schema = pa.schema(source.schema)
@@ -93,7 +97,13 @@ class Dataset(pyarrow.dataset.Dataset):  # type: ignore[misc]
         read = [*dict.fromkeys(columns + tested)]
         query, positions = self._source.query(read, pushed), self._source.positions(read)
         return Scanner(
-            query, positions, self._select(read), rest, self._floats, self._select(columns)
+            query,
+            positions,
+            self._select(read),
+            rest,
+            self._floats,
+            self._select(columns),
+            self._layouts,
         )
 
     def _select(self, columns: list[str]) -> Any:

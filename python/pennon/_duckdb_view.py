@@ -27,6 +27,7 @@ from pennon._arrow_expression import CONNECTIVES, Call, Column, FloatOrder, Lite
 from pennon._errors import UnsupportedError
 from pennon._host_release import Release
 from pennon._host_schema import Field, NoHostTypeError
+from pennon._result import DECIMAL64, DICTIONARIES
 from pennon._source import Source, SourceLike, source_of
 
 if TYPE_CHECKING:
@@ -44,11 +45,16 @@ def create_view(
 ) -> None:
     opened = source_of(source, options, functools.partial(_host_type, release))
     dataset = (_Dataset if release >= (2,) else _OldDataset)(opened, release)
+    scanned: object = dataset
+    if release[:2] == (2, 0):
+        from pennon._duckdb_source import CountedSource
+
+        scanned = CountedSource(dataset, opened.most_rows)
     columns = opened.schema.names
     if not dataset.kept and columns == dataset.schema.names:
-        connection.register(name, dataset)
+        connection.register(name, scanned)
         return
-    relation = _project(connection.from_arrow(dataset), dataset.schema, columns, dataset.kept)
+    relation = _project(connection.from_arrow(scanned), dataset.schema, columns, dataset.kept)
     if (1, 5, 4) <= release <= (1, 5, 6):
         # In 1.5 a registered relation holds its connection until that is closed. In these releases
         # alone, query() replaces the view and holds nothing.
@@ -139,6 +145,8 @@ class _Dataset(Dataset):
         super().__init__(source, FloatOrder())
         self._schema = self._shown(self._select(source.shown.counting_order()))
         self._release = release
+        if release[:2] == (2, 0):  # it goes by each stream's own schema
+            self._layouts = DICTIONARIES | DECIMAL64
         self.kept = _kept_columns(self._schema, release)
 
     def _shown(self, schema: Any) -> Any:

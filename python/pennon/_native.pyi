@@ -198,10 +198,11 @@ def narrow(
     schema: ArrowSchema | None,
     filter: str | FilterHandle | None,
     limit: int | None,
+    offset: int = 0,
     /,
 ) -> PlanHandle: ...
-def describe_plan(plan: PlanHandle, /) -> tuple[bool, bool, bool, bool]:
-    """Of pennon_plan_info: takes_filter, is_divisible, has_split_schema and has_given_splits."""
+def describe_plan(plan: PlanHandle, /) -> tuple[bool, bool, bool, bool, bool, int | None]:
+    """The members of pennon_plan_info, from takes_filter to most_rows."""
 
 def split(
     plan: PlanHandle, count: int | None, size: int | None, whole_fragments: bool, /
@@ -235,6 +236,7 @@ def execute(
     split: int | None,
     storage_options: dict[str, str] | None,
     catalog: CatalogHandle | None,
+    layouts: int,
     /,
 ) -> RunHandle: ...
 def finish(

@@ -56,15 +56,19 @@ class Query(Result):
         schema: ArrowSchema | None = None,
         filter: str | _native.FilterHandle | None = None,
         limit: int | None = None,
+        offset: int = 0,
     ) -> Query:
         """Less of the same rows, for a host engine; see pennon_plan_narrow()."""
-        plan = _native.narrow(self._plan, columns, schema, filter, limit)
+        plan = _native.narrow(self._plan, columns, schema, filter, limit, offset)
         return Query(plan, self._split, self._storage_options, catalog=self._catalog)
 
     def _prepare(self) -> _native.RunHandle:
+        return self._prepare_in(0)
+
+    def _prepare_in(self, layouts: int) -> _native.RunHandle:
         if self._outputs is None:
             catalog = handle_of(self._catalog)
-            return _native.execute(self._plan, self._split, self._storage_options, catalog)
+            return _native.execute(self._plan, self._split, self._storage_options, catalog, layouts)
         streams = [rows.__arrow_c_stream__() for rows, _ in self._outputs]
         return _native.finish(self._plan, streams, tuple(label for _, label in self._outputs))
 

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
     from pennon._types import Counters
 
+# The PENNON_LAYOUT_ flags of pennon/stream.h.
+STRING_VIEWS, DICTIONARIES, DECIMAL64 = 1, 2, 4
+
 
 class Result:
     """Rows that are read when they are asked for, as often as they are."""
@@ -28,20 +31,28 @@ class Result:
     def _prepare(self) -> _native.RunHandle:
         raise NotImplementedError
 
+    def _prepare_in(self, layouts: int) -> _native.RunHandle:
+        """A run in the `layouts` that it can give. Its own schema says which those are."""
+        return self._prepare()
+
     def __arrow_c_schema__(self) -> object:
         raise NotImplementedError
 
-    def _start(self) -> _native.RunHandle:
+    def _start(self, layouts: int = 0) -> _native.RunHandle:
         if self._runs:
             # Each step is atomic, so threads that start runs together lose none.
             self._runs.difference_update([*filter(_native.has_ended, [*self._runs])])
-        run = self._latest_run = self._prepare()
+        run = self._latest_run = self._prepare_in(layouts)
         self._runs.add(run)
         return run
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         # The protocol leaves it to the consumer to cast, if it asked for another schema.
         return _native.export(self._start())
+
+    def _stream(self, layouts: int) -> _Stream:
+        """One read, for a host that takes `layouts` for the types in `schema`."""
+        return _Stream(_native.export(self._start(layouts)))
 
     @property
     def schema(self) -> Schema:
@@ -56,7 +67,7 @@ class Result:
     def to_polars(self) -> pl.DataFrame:
         """Reads the whole result into a Polars frame. pyarrow is not needed."""
         frame: type[pl.DataFrame] = require("polars", "to_polars()").DataFrame
-        return frame(_Stream(_native.collect(self._start())))
+        return frame(_Stream(_native.collect(self._start(STRING_VIEWS))))
 
     def to_pandas(self, **options: Any) -> pd.DataFrame:
         """Reads the whole result into a pandas frame. `options` go to pyarrow.Table.to_pandas()."""

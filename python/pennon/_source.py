@@ -58,15 +58,17 @@ class Source:
         self.schema = self.shown.schema
         self._positions = {name: position for position, name in enumerate(self.schema.names)}
 
-        takes_filter, is_divisible, has_split_schema, has_given_splits = _native.describe_plan(
-            query._plan
-        )
+        info = _native.describe_plan(query._plan)
+        takes_filter, is_divisible, has_split_schema, has_given_splits, takes_offset, rows = info
         # These steps of a plan are read as they are, and not in the types that the host is shown.
         self.is_fixed = query._outputs is not None or (
             query._split is not None and has_split_schema
         )
         self._takes_conditions = takes_filter and not self.is_fixed
         self.is_divisible = is_divisible and not has_given_splits  # the host may cut it into splits
+        is_whole = query._split is None and query._outputs is None
+        self.takes_offset = takes_offset and is_whole
+        self.most_rows = rows if is_whole else None
 
     def __reduce__(self) -> tuple[object, ...]:
         return Source, self._arguments
@@ -88,17 +90,27 @@ class Source:
         return True
 
     def query(
-        self, columns: Sequence[str], conditions: Sequence[Term], limit: int | None = None
+        self,
+        columns: Sequence[str],
+        conditions: Sequence[Term],
+        limit: int | None = None,
+        offset: int = 0,
     ) -> Query:
         """The rows that meet the accepted `conditions`. More columns and rows than asked for may
-        come, so the caller picks `columns` by their positions() and applies `limit` too."""
+        come, so the caller picks `columns` by their positions() and applies `limit` too.
+        `offset` is for a source that takes one."""
         self.shown.check_readable(columns)
         if self.is_fixed:
             return self._query
         filter = filter_of(conditions)
         if self.shown.converted.isdisjoint(columns):
-            return self._query._narrow(columns, filter=filter, limit=limit)
-        return self._query._narrow(schema=self.shown.shape(columns), filter=filter, limit=limit)
+            return self._query._narrow(columns, filter=filter, limit=limit, offset=offset)
+        return self._query._narrow(
+            schema=self.shown.shape(columns), filter=filter, limit=limit, offset=offset
+        )
+
+    def count_rows(self, limit: int | None) -> int:
+        return _native.count_rows(self._query._narrow([], limit=limit)._plan)
 
     def positions(self, columns: Sequence[str]) -> list[int]:
         """Where `columns` lie in their query."""

@@ -12,6 +12,7 @@ from pennon._errors import InvalidArgumentError, UnsupportedError
 from pennon._expr import Term, UntranslatableError
 from pennon._host_release import release_of
 from pennon._query import Query
+from pennon._result import STRING_VIEWS
 from pennon._source import Source, SourceLike, TableLike, log_read, open_table, source_of
 from pennon._write import write
 
@@ -47,7 +48,7 @@ _SEARCH_OPTIONS = (
 
 def scan_lance(source: SourceLike = None, **options: Any) -> pl.LazyFrame:
     """A table, or the result of a Query, read in batches with Polars' projection, predicate and
-    row limit pushed down.
+    slice pushed down.
 
     `source` is a path, a URI, a Dataset, a Query, or a pylance dataset, whose version is kept.
     `options` are those of pennon.open(), such as `version`, `tag` and `storage_options`. The pin is
@@ -55,8 +56,13 @@ def scan_lance(source: SourceLike = None, **options: Any) -> pl.LazyFrame:
     """
     opened = source_of(source, options, _host_type)
     reader = _Reader(opened)
-    named: dict[str, Any] = {"explain_name": "pennon"} if _RELEASE >= (2,) else {}
-    frame = register_io_source(reader, schema=reader.schema, is_pure=True, **named)
+    if opened.takes_offset and _RELEASE >= (2, 2) and _RELEASE[0] <= _NEWEST_MAJOR:
+        from pennon._polars_reader import scan
+
+        frame = scan(reader)
+    else:
+        named: dict[str, Any] = {"explain_name": "pennon"} if _RELEASE >= (2,) else {}
+        frame = register_io_source(reader, schema=reader.schema, is_pure=True, **named)
     names, offered = opened.schema.names, reader.schema.names()
     return frame if names == offered else frame.select(pl.nth([*map(offered.index, names)]))
 
@@ -141,7 +147,7 @@ class _Reader:
                 "a schema=",
                 "type",
             )
-        self._source = source
+        self.source = source
         types = pl.Schema(source.schema)
         self.schema = pl.Schema({name: types[name] for name in source.shown.counting_order()})
 
@@ -156,26 +162,32 @@ class _Reader:
         columns = self.schema.names() if columns is None else columns
         pushed: list[Term] = []
         if predicate is not None and limit is None and _RELEASE[0] <= _NEWEST_MAJOR:
-            pushed, predicate = self._push(predicate)
-        query = self._source.query(columns, pushed, limit)
+            pushed, predicate = self.push(predicate)
+        for frame in self.frames(columns, pushed, limit):
+            yield frame if predicate is None else frame.filter(predicate)
+
+    def frames(
+        self, columns: list[str], conditions: list[Term], limit: int | None = None, offset: int = 0
+    ) -> Iterator[pl.DataFrame]:
+        query = self.source.query(columns, conditions, limit, offset)
         log_read(query)
-        positions, is_empty = self._source.positions(columns), True
+        positions, is_empty = self.source.positions(columns), True
         for frame in _frames(query, limit):
-            if not columns:  # a count, in Polars 1
+            if not columns:  # a count
                 frame = pl.DataFrame(height=frame.height)
             elif frame.columns != columns:
                 picked = map(frame.to_series, positions)  # select() takes patterns
                 frame = pl.DataFrame(dict(zip(columns, picked, strict=True)))
             is_empty = False
-            yield frame if predicate is None else frame.filter(predicate)
+            yield frame
         if is_empty:
             yield pl.DataFrame(schema={name: self.schema[name] for name in columns})
 
-    def _push(self, predicate: pl.Expr) -> tuple[list[Term], pl.Expr | None]:
+    def push(self, predicate: pl.Expr) -> tuple[list[Term], pl.Expr | None]:
         """The conditions for Pennon, and the predicate unless they amount to it."""
-        conjuncts = _translator(self._source, self.schema).conjuncts(predicate)
+        conjuncts = _translator(self.source, self.schema).conjuncts(predicate)
         translated = [term for term in conjuncts if isinstance(term, Term)]
-        pushed = [*itertools.compress(translated, self._source.accepts(translated))]
+        pushed = [*itertools.compress(translated, self.source.accepts(translated))]
         return pushed, None if len(pushed) == len(conjuncts) else predicate
 
 
@@ -193,7 +205,7 @@ class _Batch:
 
 
 def _frames(query: Query, limit: int | None) -> Iterator[pl.DataFrame]:
-    stream = query.__arrow_c_stream__()
+    stream = query._stream(STRING_VIEWS).__arrow_c_stream__()
     while limit != 0 and (batch := _native.next_batch(stream)) is not None:
         frame = pl.DataFrame(_Batch(batch))
         if limit is not None:

@@ -154,6 +154,13 @@ pennon_status pennon_plan_describe_split(const pennon_plan *plan, uint64_t split
     return PENNON_OK;
 }
 
+static uint64_t most_rows(const pn_query *query) {
+    if (!query->kind->slice || !query->dataset) return UINT64_MAX;
+    const pn_slice *slice = query->kind->slice(query);
+    const uint64_t rows = pn_query_snapshot(query)->live_rows;
+    return pn_min(rows - pn_min(rows, slice->offset), slice->limit);
+}
+
 void pennon_plan_describe(const pennon_plan *plan, pennon_plan_info *info) {
     pn_query *query = plan->query;
     const pn_kind *kind = query->kind;
@@ -162,7 +169,9 @@ void pennon_plan_describe(const pennon_plan *plan, pennon_plan_info *info) {
                                    .takes_filter = kind->condition && kind->condition(query),
                                    .is_divisible = kind->is_divisible && kind->is_divisible(query),
                                    .has_split_schema = query->split_schema != &query->schema,
-                                   .has_given_splits = plan->has_given_splits};
+                                   .has_given_splits = plan->has_given_splits,
+                                   .takes_offset = pn_plan_takes_offset(plan),
+                                   .most_rows = most_rows(query)};
     pn_results_write(info, &ours, sizeof ours);
 }
 

@@ -1,6 +1,7 @@
 /* Executing a plan as a stream, which is read here or through Arrow's stream interface. */
 #include "api/plan.h"
 #include "arrow/export.h"
+#include "arrow/layouts.h"
 #include "exec/operators/operator.h"
 #include "plan/kind.h"
 #include "plan/labels.h"
@@ -14,6 +15,7 @@ struct pennon_stream {
     pn_query *query;
     pn_arena arena;
     pn_field schema;
+    pn_type columns; /* of the producer's batches, before they are laid out */
     pn_run run;
     pn_plan_part part;
     pn_producer *producer; /* NULL before the first batch and after the last */
@@ -74,6 +76,7 @@ static pennon_status open_stream(pennon_plan *plan, const pennon_execute_options
     PN_TRY(pn_options_read(given, &options, sizeof options, error));
     if (options.split && !options.has_split)
         return pn_invalid(error, "split is set, but has_split is not");
+    PN_TRY(pn_layouts_check(options.layouts, error));
     const pn_splits *splits = NULL;
     if (options.has_split || !plan->query->dataset) PN_TRY(pn_plan_splits(plan, &splits, error));
     if (options.has_split) PN_TRY(pn_splits_check_index(splits, options.split, error));
@@ -84,8 +87,11 @@ static pennon_status open_stream(pennon_plan *plan, const pennon_execute_options
         PN_TRY(pn_label_schema(plan, options.split, query->split_schema, &(*out)->arena,
                                &(*out)->schema, error));
     PN_TRY(pn_run_begin(&(*out)->run, query->dataset->snapshot, error));
-    return pn_plan_part_init(&(*out)->part, query, splits,
-                             options.has_split ? options.split : PN_ALL_SPLITS, error);
+    PN_TRY(pn_plan_part_init(&(*out)->part, query, splits,
+                             options.has_split ? options.split : PN_ALL_SPLITS, error));
+    (*out)->part.layouts = options.layouts;
+    (*out)->columns = (*out)->schema.type;
+    return pn_lay_out_schema(options.layouts, &(*out)->arena, &(*out)->schema, error);
 }
 
 pennon_status pennon_plan_execute(pennon_plan *plan, const pennon_execute_options *options,
@@ -169,6 +175,8 @@ static pennon_status read_batch(pennon_stream *stream, struct ArrowArray *out,
         PN_TRY(stream->query->kind->start(&stream->part, &stream->run, &stream->producer, error));
     pn_array batch = {0};
     pennon_status status = stream->producer->next(stream->producer, &batch, error);
+    if (status == PENNON_OK && batch.length)
+        status = pn_lay_out(stream->part.layouts, &stream->columns, &batch, error);
     if (status == PENNON_OK && batch.length) status = pn_export_array(&batch, out, error);
     pn_array_release(&batch);
     return status;

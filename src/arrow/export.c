@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "arrow/format.h"
+#include "arrow/layouts.h"
 
 /* A schema node is one block: its children, the pointers to them, then its texts. */
 
@@ -91,8 +92,10 @@ pennon_status pn_export_field(const pn_field *field, struct ArrowSchema *out, pe
 typedef struct array_node {
     struct array_block *block;
     pn_buffer owned[3];
-    pn_dictionary *lender; /* owns the buffers of a node below a dictionary */
-    const void *buffers[3];
+    pn_dictionary
+        *lender; /* owns the buffers of a node below a dictionary, or the bytes of views */
+    const void *buffers[4];
+    int64_t viewed_size;
     struct ArrowArray as_child;
 } array_node;
 
@@ -121,7 +124,8 @@ static void release_array(struct ArrowArray *array) {
 }
 
 static size_t count_nodes(const pn_array *array) {
-    size_t count = 1 + (array->dictionary ? count_nodes(&array->dictionary->values) : 0);
+    size_t count =
+        1 + (array->layout == PN_LAYOUT_DICTIONARY ? count_nodes(&array->dictionary->values) : 0);
     for (size_t i = 0; i < array->child_count; i++) count += count_nodes(&array->children[i]);
     return count;
 }
@@ -140,6 +144,17 @@ static int64_t list_buffers(const pn_array *array, bool has_nulls, const void **
     if (array->layout == PN_LAYOUT_BYTES || array->layout == PN_LAYOUT_LIST)
         buffers[count++] = data_of(&array->offsets);
     if (!is_nested) buffers[count++] = data_of(&array->values);
+    return count;
+}
+
+/* After the views come the buffers that they point into, and then one with the sizes of those. */
+static int64_t list_viewed_bytes(const pn_array *array, array_node *node) {
+    const pn_buffer *bytes = &(array->dictionary ? &array->dictionary->values : array)->values;
+    if (array->dictionary) node->lender = pn_dictionary_retain(array->dictionary);
+    int64_t count = 2;
+    node->viewed_size = (int64_t)bytes->size;
+    if (bytes->size) node->buffers[count++] = bytes->data;
+    node->buffers[count++] = &node->viewed_size;
     return count;
 }
 
@@ -168,6 +183,7 @@ static struct ArrowArray *export_array_node(exporter *to, pn_array *array, pn_di
         .private_data = node,
     };
     node->block = to->block;
+    if (pn_array_has_views(array)) out->n_buffers = list_viewed_bytes(array, node);
     if (lender) {
         node->lender = pn_dictionary_retain(lender);
     } else {
@@ -176,7 +192,7 @@ static struct ArrowArray *export_array_node(exporter *to, pn_array *array, pn_di
     to->next_pointer += array->child_count;
     for (size_t i = 0; i < array->child_count; i++)
         out->children[i] = export_array_node(to, &array->children[i], lender);
-    if (array->dictionary)
+    if (array->layout == PN_LAYOUT_DICTIONARY)
         out->dictionary = export_array_node(to, &array->dictionary->values, array->dictionary);
     return out;
 }

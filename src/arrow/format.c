@@ -23,13 +23,15 @@ static bool has_unit(pn_type_id id) { return id >= PN_TIME32 && id <= PN_DURATIO
 
 void pn_type_format(const pn_type *type, pn_text *out) {
     pn_type_id id = type->id == PN_DICTIONARY ? type->key : type->id;
-    pn_text_add(out, FORMATS[id]);
+    /* These two have a size only as arrow/layouts.h gives them one. */
+    const bool has_views = type->size && (pn_is_string(id) || pn_is_binary(id));
+    const char *bits = id == PN_DECIMAL256 ? ",256" : type->size ? ",64" : "";
+    pn_text_add(out, !has_views ? FORMATS[id] : pn_is_string(id) ? "vu" : "vz");
     if (has_unit(id)) pn_text_add_bytes(out, &UNITS[type->unit], 1);
     if (id == PN_TIMESTAMP) pn_text_format(out, ":%s", type->zone ? type->zone : "");
     if (id == PN_FIXED_BINARY || id == PN_FIXED_LIST) pn_text_format(out, "%" PRIu32, type->size);
     if (pn_is_decimal(id))
-        pn_text_format(out, "%" PRId32 ",%" PRId32 "%s", type->precision, type->scale,
-                       id == PN_DECIMAL256 ? ",256" : "");
+        pn_text_format(out, "%" PRId32 ",%" PRId32 "%s", type->precision, type->scale, bits);
 }
 
 static bool read_number(const char **text, int32_t *out) {

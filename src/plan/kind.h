@@ -6,6 +6,10 @@
 #include "base/wire/json.h"
 #include "plan/plan_part.h"
 
+typedef struct pn_slice {
+    uint64_t offset, limit;
+} pn_slice;
+
 struct pn_kind {
     const char *name;  /* in a plan's JSON: the value of "kind" */
     const char *title; /* in `explain`; NULL: the name */
@@ -51,6 +55,8 @@ struct pn_kind {
     pennon_expr **(*condition)(pn_query *query);
     void (*limit)(pn_query *query, uint64_t limit);
     bool (*is_divisible)(const pn_query *query);
+    /* The offset and the limit in `own`, if the result is such a slice of the table's rows. */
+    pn_slice *(*slice)(const pn_query *query);
 };
 
 extern const pn_kind pn_scan_kind, pn_take_kind, pn_nearest_kind, pn_hybrid_kind, pn_aggregate_kind,

@@ -148,6 +148,12 @@ static pennon_status add_condition(pn_query *narrowed, const pennon_expr *given,
     return PENNON_OK;
 }
 
+static void skip_rows(pn_query *narrowed, uint64_t rows) {
+    pn_slice *slice = narrowed->kind->slice(narrowed);
+    slice->offset = pn_capped(slice->offset + rows);
+    if (slice->limit != PN_NO_LIMIT) slice->limit -= pn_min(slice->limit, rows);
+}
+
 static pennon_status narrow(pn_query *narrowed, const pennon_narrow_options *options,
                             pennon_error *error) {
     if (!options->columns && options->column_count)
@@ -164,6 +170,7 @@ static pennon_status narrow(pn_query *narrowed, const pennon_narrow_options *opt
     pennon_status status = condition ? add_condition(narrowed, condition, error) : PENNON_OK;
     pennon_expr_close(condition);
     PN_TRY(status);
+    if (options->offset) skip_rows(narrowed, pn_capped(options->offset));
     if (options->has_limit && narrowed->kind->limit)
         narrowed->kind->limit(narrowed, pn_capped(options->limit));
     return pn_query_bind(narrowed, error);
@@ -174,6 +181,11 @@ pennon_status pennon_plan_narrow(pennon_plan *plan, const pennon_narrow_options 
     *out = NULL;
     pennon_narrow_options wanted;
     PN_TRY(pn_options_read(options, &wanted, sizeof wanted, error));
+    if (wanted.offset && !pn_plan_takes_offset(plan))
+        return pn_unsupported(error, PENNON_REASON_OPTION,
+                              "an offset cannot be pushed into this %s",
+                              plan->has_given_splits ? "plan, which has its splits"
+                                                     : pn_kind_title(plan->query->kind));
     /* A limit would shorten the list that such splits are runs of. */
     if (plan->has_given_splits && plan->query->kind->list_length && wanted.has_limit)
         wanted.limit = PN_NO_LIMIT;

@@ -4,6 +4,7 @@
 #define PN_PLAN_PLAN_H
 
 #include "pennon/stream.h"
+#include "plan/kind.h"
 #include "plan/splits.h"
 
 struct pennon_plan {
@@ -28,6 +29,11 @@ PN_STATUS pn_plan_adopt(pn_query *query, pennon_status status, pennon_plan **out
 static inline pennon_plan *pn_plan_retain(pennon_plan *plan) {
     pn_refs_add(&plan->refs);
     return plan;
+}
+
+/* Given splits were cut for the offset that the plan had. */
+static inline bool pn_plan_takes_offset(const pennon_plan *plan) {
+    return plan->query->kind->slice && !plan->has_given_splits;
 }
 
 /* They last as long as the plan. */

@@ -15,6 +15,7 @@ typedef struct pn_plan_part {
     size_t range_count;
     pn_range *ranges; /* NULL: the whole table */
     pn_rows run;      /* of the kind's list, if its splits are runs of that */
+    uint64_t layouts; /* that the stream gives its batches; see arrow/layouts.h */
 } pn_plan_part;
 
 /* Checks the splits' fragments and rows against the table. The caller releases part->arena, also

@@ -232,7 +232,8 @@ static pennon_status search_in(pennon_context *context, int64_t *rows, pennon_er
     return status;
 }
 
-TEST(a_search_fails_cleanly_wherever_buffers_run_out) {
+static void run_out_of_buffers(pennon_status (*read)(pennon_context *, int64_t *, pennon_error *),
+                               int64_t expected) {
     pennon_status status = PENNON_OUT_OF_MEMORY;
     for (long allowed = 0; status == PENNON_OUT_OF_MEMORY; allowed++) {
         pennon_error error;
@@ -243,13 +244,34 @@ TEST(a_search_fails_cleanly_wherever_buffers_run_out) {
         pennon_context *context;
         int64_t rows = 0;
         assert_ok(pennon_context_create(&options, &context, &error));
-        status = search_in(context, &rows, &error);
+        status = read(context, &rows, &error);
         pennon_context_close(context);
         assert_int_equal(limits.held, 0);
-        assert_int_equal(rows, status == PENNON_OK ? 5 : 0);
+        assert_int_equal(rows, status == PENNON_OK ? expected : 0);
     }
     assert_int_equal(status, PENNON_OK);
 }
+
+TEST(a_search_fails_cleanly_wherever_buffers_run_out) { run_out_of_buffers(search_in, 5); }
+
+static pennon_status lay_out_in(pennon_context *context, int64_t *rows, pennon_error *error) {
+    pennon_dataset *dataset = open_table(context);
+    pennon_plan *plan;
+    pennon_status status = pennon_plan_scan(dataset, NULL, &plan, error);
+    pennon_dataset_close(dataset);
+    if (status != PENNON_OK) return status;
+    pennon_execute_options options = PENNON_EXECUTE_OPTIONS_INIT;
+    options.layouts =
+        PENNON_LAYOUT_STRING_VIEWS | PENNON_LAYOUT_DICTIONARIES | PENNON_LAYOUT_DECIMAL64;
+    pennon_stream *stream;
+    status = pennon_plan_execute(plan, &options, &stream, error);
+    pennon_plan_close(plan);
+    if (status == PENNON_OK) status = drain(stream, rows, error);
+    pennon_stream_close(stream);
+    return status;
+}
+
+TEST(layouts_fail_cleanly_wherever_buffers_run_out) { run_out_of_buffers(lay_out_in, LIVE_ROWS); }
 
 TEST(a_batch_that_outlives_its_context_keeps_only_its_own_buffers) {
     pennon_error error;
@@ -349,6 +371,7 @@ int main(void) {
         cmocka_unit_test(only_options_known_to_be_harmless_are_no_secrets),
         cmocka_unit_test(options_that_would_be_dropped_are_refused),
         cmocka_unit_test(a_search_fails_cleanly_wherever_buffers_run_out),
+        cmocka_unit_test(layouts_fail_cleanly_wherever_buffers_run_out),
         cmocka_unit_test(trimming_frees_what_a_context_keeps_and_leaves_it_usable),
         cmocka_unit_test(a_batch_that_outlives_its_context_keeps_only_its_own_buffers),
         cmocka_unit_test(cancelling_does_not_wait_for_a_filter_or_a_search_to_finish_its_task),

@@ -1,6 +1,7 @@
 """Every type, in every format and encoding, reads back as it went in.
 
-Each case is a seeded table. It is read whole, by range, by filter, by nested field and by take.
+Each case is a seeded table. It is read whole, by range, by filter, by nested field and by take,
+and in the layouts for hosts.
 """
 
 import functools
@@ -15,6 +16,7 @@ import pytest
 
 import pennon
 from support import assert_tables_equal, rounds
+from support.layouts import assert_same_in_layouts
 from support.tables import random_schemas as schemas
 from support.tables.encoding_tables import every_leaf, every_pattern, every_setting, long_values
 from support.tables.page_census import page_census
@@ -90,6 +92,8 @@ def test_rows_read_back(table_of_case, case):
         assert_tables_equal(ds.scan(filter=f"key < {bound}"), matches)
     for positions in ([count - 1], [0, *rng.integers(count, size=30).tolist()]):
         assert_tables_equal(ds.take(positions), rows.take(positions))
+    assert_same_in_layouts(ds.scan())
+    assert_same_in_layouts(ds.scan(filter="key < 990", offset=count // 7))
 
     fields = [pair for name in rows.column_names for pair in nested_fields(name, rows[name])]
     for name, values in fields:

@@ -17,6 +17,7 @@ from polars import col
 from polars.testing import assert_frame_equal
 
 import pennon
+from pennon._host_release import release_of
 from pennon._source import source_of
 from pennon.polars import _Reader, scan_lance, scan_nearest
 from support import rounds, run_python, write_table
@@ -457,3 +458,38 @@ def test_polars_alone_is_enough_and_is_imported_on_first_use(plain):
         print(scan.filter(pl.col("id").is_in([3, 4])).collect().height)
     """
     assert run_python(code, plain).split() == ["False", "2"]
+
+
+SLICES = [(-3, 3), (-10, 4), (40, 7), (290, None), (5000, 2), (-5000, 4800), (7, 0)]
+
+
+@both_engines
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"offset": 20, "limit": 500}, {"filter": "id % 3 = 0"}, {"order_by": "price desc"}],
+    ids=str,
+)
+def test_a_slice_reads_only_its_rows_from_2_2_on(plain, engine, options):
+    query = pennon.open(plain).scan(**options)
+    scan, frame = scan_lance(query), query.to_polars()
+    for offset, length in SLICES:
+        with watching_reads() as reads:
+            found = scan.slice(offset, length).collect(engine=engine)
+        assert_frame_equal(found, frame.lazy().slice(offset, length).collect(engine=engine))
+        assert reads.total("rows_returned") == found.height or release_of("polars", ()) < (2, 2)
+    is_even = col("id") % 2 == 0
+    for ask in (
+        lambda rows: rows.tail(30).filter(is_even, col("id") > 5),
+        lambda rows: rows.filter(col("id") < 200).tail(3),
+        lambda rows: rows.with_row_index().slice(11, 3),
+        lambda rows: rows.slice(11, 30).select(pl.len()),
+    ):
+        assert_frame_equal(ask(scan).collect(engine=engine), ask(frame))
+
+
+def test_a_slice_of_what_takes_no_offset(plain):
+    ds = pennon.open(plain)
+    for query in ds.take([9, 2, 5, 7]), ds.scan().plan(2).execute(1), ds.scan().plan(2).execute():
+        assert_frame_equal(scan_lance(query).tail(3).collect(), query.to_polars().tail(3))
+        with pytest.raises(pennon.UnsupportedError, match="an offset cannot be pushed"):
+            query._narrow(offset=1)

@@ -108,7 +108,7 @@ def stored(plan):
 def random_form(rng, query):
     """The query as it is, or a plan of it, or a split whose output has the result's columns."""
     plan = rng.choice([lambda plan: plan, stored])(query.plan(rng.randint(1, 4)))
-    _, _, has_split_schema, _ = _native.describe_plan(query._plan)
+    _, _, has_split_schema, *_ = _native.describe_plan(query._plan)
     forms = [query, query, pickle.loads(pickle.dumps(query)), plan.execute()]
     if plan.splits and not has_split_schema:
         forms.append(plan.execute(rng.choice(plan.splits)))

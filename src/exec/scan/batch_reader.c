@@ -7,6 +7,7 @@ pennon_status pn_batch_source_scanner(const pn_batch_source *source, void *worke
     pn_scanner **scanner = worker;
     if (!*scanner)
         PN_TRY(pn_scanner_create(source->run, source->snapshot, source->filter, scanner, error));
+    pn_scanner_keep_codes(*scanner, source->layouts);
     *out = *scanner;
     return PENNON_OK;
 }

@@ -16,6 +16,7 @@ typedef struct pn_batch_source {
     const pn_snapshot *snapshot;
     const pn_filter *filter; /* may be NULL */
     const pn_type *columns;
+    uint64_t layouts; /* see pn_scan */
 } pn_batch_source;
 
 /* One thread's, for one batch. */

@@ -341,10 +341,10 @@ pennon_status pn_scan_start(pn_run *run, const pn_scan *scan, pn_producer **out,
     *out = NULL;
     scan_state *state = pn_malloc(sizeof *state);
     if (!state) return pn_out_of_memory(error);
-    *state = (scan_state){
-        .producer = {next_batch, close_scan},
-        .source = {run, NULL, scan->snapshot, scan->filter, &scan->projection->stored.type},
-        .scan = *scan};
+    *state = (scan_state){.producer = {next_batch, close_scan},
+                          .source = {run, NULL, scan->snapshot, scan->filter,
+                                     &scan->projection->stored.type, scan->layouts},
+                          .scan = *scan};
     pennon_status status = pn_pipeline_create(run, &ops, state, &state->source.pipeline, error);
     if (status == PENNON_OK) *out = &state->producer;
     if (status != PENNON_OK) pn_free(state);

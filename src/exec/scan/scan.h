@@ -28,6 +28,8 @@ typedef struct pn_scan {
     pn_refiner refiner;
     /* The refiner may leave next to nothing of a batch, so tasks are sized by what is read too. */
     bool is_summarised;
+    /* Columns whose forms in these are made from codes may come coded; see arrow/layouts.h. */
+    uint64_t layouts;
 } pn_scan;
 
 PN_STATUS pn_scan_start(pn_run *run, const pn_scan *scan, pn_producer **out, pennon_error *error);

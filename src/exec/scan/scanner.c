@@ -1,5 +1,7 @@
 #include "exec/scan/scanner.h"
 
+#include "arrow/layouts.h"
+#include "exec/batch.h"
 #include "exec/scan/filter_step.h"
 #include "table/deletions.h"
 
@@ -18,6 +20,7 @@ struct pn_scanner {
     pn_deletions *deletions;
     size_t part_rows; /* the most that the filter's columns have room for, as far as we know */
     pn_buffer mask, picks, passed;
+    pn_layouts layouts;
 };
 
 /* The rows of a part that are still in: first as a mask, and as picks once few are left. */
@@ -200,17 +203,36 @@ static pennon_status check_maps(const pn_field *field, const pn_array *array, pe
     return PENNON_OK;
 }
 
+/* A column stays coded while all its rows are from one page, and outnumber the entries: a batch
+ * keeps its dictionary alive, and a host goes through all of that for each batch. */
+static pennon_status read_column(pn_scanner *scanner, const pn_fragment *fragment,
+                                 const pn_field *field, pn_rows rows, pn_array *out,
+                                 pennon_error *error) {
+    pn_coded coded = {0};
+    if (pn_is_coded_column(out, field)) PN_TRY(pn_coded_column_expand(out, error));
+    if (out->length == 0 && rows.count && pn_layouts_take_codes(scanner->layouts, field))
+        PN_TRY(pn_fragment_read_coded(scanner->reader, fragment, field, rows, out, &coded, error));
+    if (!coded.codes) return pn_fragment_read(scanner->reader, fragment, field, rows, out, error);
+    PN_TRY(pn_coded_column_fill(out, coded.dictionary, coded.codes, coded.validity, rows.count,
+                                error));
+    const bool is_small =
+        coded.values->length <= rows.count && pn_array_bytes(coded.values) <= PN_BATCH_BYTES;
+    return is_small ? PENNON_OK : pn_coded_column_expand(out, error);
+}
+
 pennon_status pn_scanner_read_columns(pn_scanner *scanner, const pn_fragment *fragment,
                                       const pn_field *fields, size_t count, pn_rows rows,
                                       pn_array *arrays, pennon_error *error) {
     pennon_status status = PENNON_OK;
     for (size_t i = 0; status == PENNON_OK && i < count; i++) {
-        status = pn_fragment_read(scanner->reader, fragment, &fields[i], rows, &arrays[i], error);
+        status = read_column(scanner, fragment, &fields[i], rows, &arrays[i], error);
         if (status == PENNON_OK) status = check_maps(&fields[i], &arrays[i], error);
     }
     pn_run_collect(scanner->run, &scanner->work);
     return status;
 }
+
+void pn_scanner_keep_codes(pn_scanner *scanner, uint64_t layouts) { scanner->layouts = layouts; }
 
 void pn_scanner_expect_hits(pn_scanner *scanner, bool expects) {
     scanner->work.traffic.notes_misses = expects;

@@ -26,6 +26,9 @@ PN_STATUS pn_scanner_read_columns(pn_scanner *scanner, const pn_fragment *fragme
                                   const pn_field *fields, size_t count, pn_rows rows,
                                   pn_array *arrays, pennon_error *error);
 
+/* From now on pn_scanner_read_columns() may leave columns coded for these; see arrow/layouts.h. */
+void pn_scanner_keep_codes(pn_scanner *scanner, uint64_t layouts);
+
 /* From now on, whether a read fails where it would have to fetch; see pn_is_miss(). */
 void pn_scanner_expect_hits(pn_scanner *scanner, bool expects);
 

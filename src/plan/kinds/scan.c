@@ -1,4 +1,5 @@
 /* A scan: the rows that pass a filter, in table order. */
+#include "arrow/layouts.h"
 #include "exec/operators/operator.h"
 #include "plan/blob_columns.h"
 #include "plan/descriptor.h"
@@ -10,10 +11,6 @@
 #include "plan/request.h"
 #include "table/deletions.h"
 
-typedef struct slice {
-    uint64_t offset, limit;
-} slice;
-
 static pennon_status read_options(pn_query *query, const pennon_scan_options *options,
                                   pennon_error *error) {
     if (options->limit && !options->has_limit)
@@ -21,9 +18,9 @@ static pennon_status read_options(pn_query *query, const pennon_scan_options *op
     if (options->order_by_count) {
         PN_TRY(pn_sort_read_options(query, options, error));
     } else {
-        *(slice *)query->own =
-            (slice){pn_capped(options->offset),
-                    options->has_limit ? pn_capped(options->limit) : PN_NO_LIMIT};
+        *(pn_slice *)query->own =
+            (pn_slice){pn_capped(options->offset),
+                       options->has_limit ? pn_capped(options->limit) : PN_NO_LIMIT};
     }
     query->request.no_index = options->no_index != 0;
     PN_TRY(pn_request_read_columns(query, PN_ALL_COLUMN_OPTIONS(options), error));
@@ -54,13 +51,13 @@ static pennon_status bind(pn_query *query, pennon_error *error) {
 
 /* No index is asked about rows that nobody wants. */
 static const pn_filter *filter_of(const pn_query *query) {
-    return ((const slice *)query->own)->limit ? query->filter : NULL;
+    return ((const pn_slice *)query->own)->limit ? query->filter : NULL;
 }
 
 /* Without a filter, the offset and the limit say which rows are needed. */
 static pennon_status split(const pn_query *query, const pn_split_rule *rule, pn_splits *out,
                            pennon_error *error) {
-    const slice *own = query->own;
+    const pn_slice *own = query->own;
     const pn_snapshot *snapshot = pn_query_snapshot(query);
     pn_table_cut rows = {.columns = &query->projection.stored.type, .filter = query->filter};
     out->offset = own->offset;
@@ -81,7 +78,7 @@ static pennon_status split(const pn_query *query, const pn_split_rule *rule, pn_
 
 static pennon_status scan_of(pn_plan_part *part, pn_run *run, pn_scan *out, pennon_error *error) {
     const pn_query *query = part->query;
-    const slice *own = query->own;
+    const pn_slice *own = query->own;
     const uint64_t offset = part->splits ? part->splits->offset : own->offset;
     PN_TRY(pn_plan_part_scan(part, run, pn_query_reads(query), filter_of(query), out, error));
     out->batch_rows = run->batch_rows;
@@ -94,10 +91,25 @@ static pennon_status scan_of(pn_plan_part *part, pn_run *run, pn_scan *out, penn
     return PENNON_OK;
 }
 
+static pennon_status lay_out(const void *user, pn_array *batch, pennon_error *error) {
+    const pn_plan_part *part = user;
+    return pn_lay_out_ahead(part->layouts, &part->query->schema.type, batch, error);
+}
+
+/* The threads that read a batch give it the host's layouts too, unless it may still be cut. */
+static void serve_layouts(const pn_plan_part *part, pn_scan *scan) {
+    if (!part->layouts || part->query->described) return;
+    if (!scan->projection->converts) scan->layouts = part->layouts;
+    if (scan->batch_rows || (scan->filter && (scan->offset || scan->limit != PN_NO_LIMIT))) return;
+    scan->refiner = (pn_refiner){lay_out, part};
+    scan->is_summarised = true;
+}
+
 static pennon_status start(pn_plan_part *part, pn_run *run, pn_producer **out,
                            pennon_error *error) {
     pn_scan scan;
     PN_TRY(scan_of(part, run, &scan, error));
+    serve_layouts(part, &scan);
     PN_TRY(pn_scan_start(run, &scan, out, error));
     return pn_query_load_blobs(part->query, run, out, error);
 }
@@ -111,32 +123,32 @@ static pennon_status count(pn_plan_part *part, pn_run *run, uint64_t *out, penno
 static pennon_status finish(const pn_query *query, const pn_splits *splits, pn_run *run,
                             pn_producer **chain, pennon_error *error) {
     (void)run;
-    return pn_slice_add(splits->offset, ((const slice *)query->own)->limit, chain, error);
+    return pn_slice_add(splits->offset, ((const pn_slice *)query->own)->limit, chain, error);
 }
 
 static pennon_status write_json(const pn_query *query, json_t **plan, pennon_error *error) {
     (void)error;
-    const slice *own = query->own;
+    const pn_slice *own = query->own;
     *plan = pn_json_put(*plan, "offset", pn_count_json(own->offset));
     *plan = pn_json_put(*plan, "limit", pn_limit_json(own->limit));
     return PENNON_OK;
 }
 
 static void read_json(pn_json_reader *in, const json_t *plan, pn_query *query) {
-    slice *own = query->own;
+    pn_slice *own = query->own;
     own->offset = pn_json_count_or(in, plan, "offset", 0);
     own->limit = pn_json_count_or(in, plan, "limit", PN_NO_LIMIT);
 }
 
 /* Splits can leave out rows before the offset only if there is no filter. */
 static json_t *describe_final_step(const pn_query *query, const pn_splits *splits) {
-    const slice *own = query->own;
+    const pn_slice *own = query->own;
     return pn_slice_json(query->filter ? own->offset : pn_min(splits->offset, own->offset),
                          own->limit);
 }
 
 static pennon_status explain(const pn_query *query, pn_text *out, pennon_error *error) {
-    const slice *own = query->own;
+    const pn_slice *own = query->own;
     PN_TRY(pn_explain_filter("filter", query->request.filter, out, error));
     if (own->offset) {
         pn_explain_line(out, "offset");
@@ -150,14 +162,14 @@ static pennon_status explain(const pn_query *query, pn_text *out, pennon_error *
 }
 
 static void explain_final_step(const pn_query *query, const pn_splits *splits, pn_text *out) {
-    const slice *own = query->own;
+    const pn_slice *own = query->own;
     pn_text_add(out, "concatenate");
     if (splits->offset) pn_text_format(out, ", skip %" PRIu64, splits->offset);
     if (own->limit != PN_NO_LIMIT) pn_text_format(out, ", keep %" PRIu64, own->limit);
 }
 
 static bool is_divisible(const pn_query *query) {
-    const slice *own = query->own;
+    const pn_slice *own = query->own;
     return own->offset == 0 && own->limit == PN_NO_LIMIT;
 }
 
@@ -166,13 +178,15 @@ static pennon_expr **condition(pn_query *query) {
 }
 
 static void limit(pn_query *query, uint64_t rows) {
-    slice *own = query->own;
+    pn_slice *own = query->own;
     own->limit = pn_min(own->limit, rows);
 }
 
+static pn_slice *slice_of(const pn_query *query) { return query->own; }
+
 const pn_kind pn_scan_kind = {
     .name = "scan",
-    .own_size = sizeof(slice),
+    .own_size = sizeof(pn_slice),
     .bind = bind,
     .split = split,
     .start = start,
@@ -187,4 +201,5 @@ const pn_kind pn_scan_kind = {
     .condition = condition,
     .limit = limit,
     .is_divisible = is_divisible,
+    .slice = slice_of,
 };

@@ -18,7 +18,7 @@
 
 typedef struct sort {
     pn_order order; /* never bound */
-    uint64_t offset, limit;
+    pn_slice slice;
 } sort;
 
 typedef struct bound_sort {
@@ -94,8 +94,8 @@ pennon_status pn_sort_read_options(pn_query *query, const pennon_scan_options *o
                                    pennon_error *error) {
     if (!options->order_by) return pn_invalid(error, "order_by_count is set, but order_by is NULL");
     sort *own = query->own;
-    own->offset = pn_capped(options->offset);
-    own->limit = options->has_limit ? pn_capped(options->limit) : PN_NO_LIMIT;
+    own->slice.offset = pn_capped(options->offset);
+    own->slice.limit = options->has_limit ? pn_capped(options->limit) : PN_NO_LIMIT;
     pn_buffer columns = {0};
     pennon_status status = PENNON_OK;
     for (size_t i = 0; status == PENNON_OK && i < options->order_by_count; i++)
@@ -158,16 +158,18 @@ static pennon_status bind(pn_query *query, pennon_error *error) {
 
 /* How many of the first rows the offset and the limit reach. */
 static uint64_t reach_of(const sort *own) {
-    return own->limit == PN_NO_LIMIT || own->limit == 0 ? own->limit : own->offset + own->limit;
+    return own->slice.limit == PN_NO_LIMIT || own->slice.limit == 0
+               ? own->slice.limit
+               : own->slice.offset + own->slice.limit;
 }
 
 static pennon_status split(const pn_query *query, const pn_split_rule *rule, pn_splits *out,
                            pennon_error *error) {
     const sort *own = query->own;
     const bound_sort *bound = query->state;
-    const pn_projection *read = own->limit == PN_NO_LIMIT ? &query->projection : &bound->keys;
+    const pn_projection *read = own->slice.limit == PN_NO_LIMIT ? &query->projection : &bound->keys;
     const pn_table_cut rows = {&read->stored.type, .filter = query->filter};
-    return own->limit ? pn_cut_table(query, rule, &rows, out, error) : PENNON_OK;
+    return own->slice.limit ? pn_cut_table(query, rule, &rows, out, error) : PENNON_OK;
 }
 
 typedef struct key_reader {
@@ -216,9 +218,9 @@ static pennon_status start(pn_plan_part *part, pn_run *run, pn_producer **out,
     }
     const pn_snapshot *snapshot = pn_query_snapshot(query);
     const pn_sorted_rows rows =
-        part->is_whole
-            ? (pn_sorted_rows){snapshot, &query->projection, keys.sorter, own->offset, own->limit}
-            : (pn_sorted_rows){snapshot, as_stored, keys.sorter, 0, keys.wanted};
+        part->is_whole ? (pn_sorted_rows){snapshot, &query->projection, keys.sorter,
+                                          own->slice.offset, own->slice.limit}
+                       : (pn_sorted_rows){snapshot, as_stored, keys.sorter, 0, keys.wanted};
     return pn_sorted_rows_start(run, &rows, out, error);
 }
 
@@ -226,8 +228,8 @@ static pennon_status count(pn_plan_part *part, pn_run *run, uint64_t *out, penno
     const sort *own = part->query->own;
     pn_scan scan;
     PN_TRY(pn_plan_part_scan(part, run, NULL, part->query->filter, &scan, error));
-    scan.offset = part->is_whole ? own->offset : 0;
-    scan.limit = part->is_whole ? own->limit : reach_of(own);
+    scan.offset = part->is_whole ? own->slice.offset : 0;
+    scan.limit = part->is_whole ? own->slice.limit : reach_of(own);
     return pn_scan_count(run, &scan, out, error);
 }
 
@@ -237,7 +239,7 @@ static pennon_status finish(const pn_query *query, const pn_splits *splits, pn_r
     const bound_sort *bound = query->state;
     PN_TRY(pn_merge_add(run, &query->split_schema->type, bound->of_outputs, splits->count, chain,
                         error));
-    PN_TRY(pn_slice_add(own->offset, own->limit, chain, error));
+    PN_TRY(pn_slice_add(own->slice.offset, own->slice.limit, chain, error));
     return pn_filter_project_add(run, NULL, &query->projection, chain, error);
 }
 
@@ -254,16 +256,16 @@ static pennon_status write_json(const pn_query *query, json_t **plan, pennon_err
         json = pn_json_put(json, "nulls_first", json_boolean(by->nulls_first));
         columns = pn_json_add(columns, json);
     }
-    *plan = pn_json_put(*plan, "offset", pn_count_json(own->offset));
-    *plan = pn_json_put(*plan, "limit", pn_limit_json(own->limit));
+    *plan = pn_json_put(*plan, "offset", pn_count_json(own->slice.offset));
+    *plan = pn_json_put(*plan, "limit", pn_limit_json(own->slice.limit));
     *plan = pn_json_put(*plan, "sort", pn_json_put(json_object(), "order_by", columns));
     return PENNON_OK;
 }
 
 static void read_json(pn_json_reader *in, const json_t *plan, pn_query *query) {
     sort *own = query->own;
-    own->offset = pn_json_count_or(in, plan, "offset", 0);
-    own->limit = pn_json_count_or(in, plan, "limit", PN_NO_LIMIT);
+    own->slice.offset = pn_json_count_or(in, plan, "offset", 0);
+    own->slice.limit = pn_json_count_or(in, plan, "limit", PN_NO_LIMIT);
     const json_t *json = pn_json_get(in, plan, "sort", JSON_OBJECT);
     PN_KNOW_ONLY(in, json, "order_by", "split_schema");
     const json_t *list = pn_json_get(in, json, "order_by", JSON_ARRAY);
@@ -283,7 +285,8 @@ static void read_json(pn_json_reader *in, const json_t *plan, pn_query *query) {
 static json_t *describe_final_step(const pn_query *query, const pn_splits *splits) {
     (void)splits;
     const sort *own = query->own;
-    return pn_json_put(pn_slice_json(own->offset, own->limit), "kind", json_string("merge"));
+    return pn_json_put(pn_slice_json(own->slice.offset, own->slice.limit), "kind",
+                       json_string("merge"));
 }
 
 /* Explaining */
@@ -296,16 +299,16 @@ static pennon_status explain(const pn_query *query, pn_text *out, pennon_error *
     for (const pn_order_column *by = order.columns; by < order.columns + order.count; by++)
         pn_text_format(out, "%s%s%s%s", by == order.columns ? "" : ", ", by->name,
                        by->is_descending ? " desc" : "", by->nulls_first ? " nulls first" : "");
-    if (own->offset) {
+    if (own->slice.offset) {
         pn_explain_line(out, "offset");
-        pn_text_format(out, "%" PRIu64, own->offset);
+        pn_text_format(out, "%" PRIu64, own->slice.offset);
     }
-    if (own->limit != PN_NO_LIMIT) {
+    if (own->slice.limit != PN_NO_LIMIT) {
         pn_explain_line(out, "limit");
-        pn_text_format(out, "%" PRIu64, own->limit);
+        pn_text_format(out, "%" PRIu64, own->slice.limit);
     }
     const char *shortcut = NULL;
-    if (own->limit != PN_NO_LIMIT)
+    if (own->slice.limit != PN_NO_LIMIT)
         PN_TRY(pn_shortcut_explain(query, order.columns, &shortcut, error));
     return pn_explain_indexes(query, query->filter, shortcut, out, error);
 }
@@ -314,19 +317,22 @@ static void explain_final_step(const pn_query *query, const pn_splits *splits, p
     (void)splits;
     const sort *own = query->own;
     pn_text_add(out, "merge");
-    if (own->offset) pn_text_format(out, ", skip %" PRIu64, own->offset);
-    if (own->limit != PN_NO_LIMIT) pn_text_format(out, ", keep %" PRIu64, own->limit);
+    if (own->slice.offset) pn_text_format(out, ", skip %" PRIu64, own->slice.offset);
+    if (own->slice.limit != PN_NO_LIMIT) pn_text_format(out, ", keep %" PRIu64, own->slice.limit);
 }
 
 static pennon_expr **condition(pn_query *query) {
     const sort *own = query->own;
-    return own->offset == 0 && own->limit == PN_NO_LIMIT ? &query->request.filter : NULL;
+    return own->slice.offset == 0 && own->slice.limit == PN_NO_LIMIT ? &query->request.filter
+                                                                     : NULL;
 }
 
 static void limit(pn_query *query, uint64_t rows) {
     sort *own = query->own;
-    own->limit = pn_min(own->limit, rows);
+    own->slice.limit = pn_min(own->slice.limit, rows);
 }
+
+static pn_slice *slice_of(const pn_query *query) { return &((sort *)query->own)->slice; }
 
 const pn_kind pn_sort_kind = {
     .name = "sort",
@@ -345,4 +351,5 @@ const pn_kind pn_sort_kind = {
     .explain_final_step = explain_final_step,
     .condition = condition,
     .limit = limit,
+    .slice = slice_of,
 };
