@@ -34,19 +34,26 @@ def scaled(count: int, scale: float) -> int:
     return max(1, round(count * scale))
 
 
-def write_lineitem(path: Path, scale: float, file_format: Literal["2.0", "2.2"]) -> None:
+def write_tpch(paths: dict[str, Path], scale: float, file_format: Literal["2.0", "2.2"]) -> None:
+    """`paths` are by table. The generator takes a second to start, so it makes all at once."""
     beside_python = Path(sysconfig.get_path("scripts"), "tpchgen-cli")
     generator = str(beside_python) if beside_python.exists() else "tpchgen-cli"
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        options = [f"--scale-factor={scale}", "--tables=lineitem", f"--output-dir={scratch}"]
+    with tempfile.TemporaryDirectory(dir=next(iter(paths.values())).parent) as scratch:
+        tables = ",".join(paths)
+        options = [f"--scale-factor={scale}", f"--tables={tables}", f"--output-dir={scratch}"]
         subprocess.run([generator, "parquet", "--quiet", *options], check=True)
-        source = pq.ParquetFile(Path(scratch, "lineitem.parquet"))
-        schema = pa.schema(
-            field.with_type(pa.string()) if pa.types.is_string_view(field.type) else field
-            for field in source.schema_arrow
-        )
-        batches = (batch.cast(schema) for batch in source.iter_batches())
-        lance.write_dataset(batches, path, schema=schema, data_storage_version=file_format)
+        for table, path in paths.items():
+            source = pq.ParquetFile(Path(scratch, f"{table}.parquet"))
+            schema = pa.schema(
+                field.with_type(pa.string()) if pa.types.is_string_view(field.type) else field
+                for field in source.schema_arrow
+            )
+            batches = (batch.cast(schema) for batch in source.iter_batches())
+            lance.write_dataset(batches, path, schema=schema, data_storage_version=file_format)
+
+
+def write_lineitem(path: Path, scale: float, file_format: Literal["2.0", "2.2"]) -> None:
+    write_tpch({"lineitem": path}, scale, file_format)
 
 
 def phrases(rng: np.random.Generator, count: int, words: int) -> pa.Array:

@@ -15,6 +15,7 @@ import pennon
 from bench import (
     any_shape,
     appending,
+    beside_parquet,
     building,
     building_vectors,
     changing,
@@ -40,6 +41,7 @@ from bench.suite import Setup, Suite
 
 SUITES: list[Suite] = [
     *local.SUITES,
+    beside_parquet.SUITE,
     *scaling.SUITES,
     *writing.SUITES,
     appending.SUITE,

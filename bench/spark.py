@@ -8,11 +8,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench.hosts import SQL, parquet_copy
+from bench.hosts import parquet_copy
 from bench.machine import cores
 from bench.measure import OURS, WrongAnswerError
 from bench.report import figure, milliseconds, verdict
 from bench.suite import Block, Line, Setup, Suite
+from bench.tpch import SQL
 
 PYSPARK = "PENNON_BENCH_SPARK"  # the folder that PySpark is installed in
 PEER = "Parquet"
@@ -48,7 +49,7 @@ def measure(setup: Setup, names: list[str]) -> Block:
     table = setup.data.table("lineitem")
     job = {
         "sources": {OURS: ["pennon", str(table)], PEER: ["parquet", str(parquet_copy(table))]},
-        "queries": {name: [SQL[QUERIES[name][0]], QUERIES[name][1]] for name in names},
+        "queries": {name: [SQL[f"q{QUERIES[name][0]}"], QUERIES[name][1]] for name in names},
         "cores": cores(),
         "warm_up": WARM_UP * min(setup.data.scale, 1),
         "repeats": min(setup.repeats, MOST_REPEATS),
