@@ -4,6 +4,7 @@
 #include "base/wire/protobuf.h"
 #include "file/container.h"
 #include "file/container_format.h"
+#include "file/v2_1/lone_value.h"
 #include "storage/location.h"
 #include "table/files.h"
 #include "table/schema.h"
@@ -120,6 +121,10 @@ const pn_field *pn_index_file_column(const pn_index_file *file, const char *name
     return NULL;
 }
 
+static const pn_selector *selector_of(const pn_index_file *file, const pn_field *column) {
+    return &file->outline->columns.children[column - file->schema->type.children];
+}
+
 static pennon_status read_rows(pn_index_file *file, const pn_field *column, pn_rows rows,
                                pn_array *out, pennon_error *error) {
     if (out->layout == PN_LAYOUT_NULL && out->length == 0)
@@ -127,9 +132,7 @@ static pennon_status read_rows(pn_index_file *file, const pn_field *column, pn_r
     if (rows.count == 0) return PENNON_OK;
     if (pn_rows_at(rows, 0) >= file->rows || pn_rows_at(rows, rows.count - 1) >= file->rows)
         return pn_corrupt(error, "it has only %" PRIu64 " rows", file->rows);
-    const pn_selector *selector =
-        &file->outline->columns.children[column - file->schema->type.children];
-    return pn_file_read(&file->reader, selector, rows, out, error);
+    return pn_file_read(&file->reader, selector_of(file, column), rows, out, error);
 }
 
 pennon_status pn_index_file_read(pn_index_file *file, const pn_field *column, pn_rows rows,
@@ -137,6 +140,11 @@ pennon_status pn_index_file_read(pn_index_file *file, const pn_field *column, pn
     pennon_status status = read_rows(file, column, rows, out, error);
     return pn_error_add_context(error, status, "reading column '%s' of %s", column->name,
                                 pn_location_name(file->outline->location).text);
+}
+
+pennon_status pn_index_file_find_value(pn_index_file *file, const pn_field *column, pn_extent *out,
+                                       pennon_error *error) {
+    return pn_find_lone_value(&file->reader, selector_of(file, column), out, error);
 }
 
 pennon_status pn_index_file_prefetch(pn_index_file *file, const pn_rows *ranges, size_t count,

@@ -2,7 +2,7 @@
 #ifndef PN_INDEX_FILE_H
 #define PN_INDEX_FILE_H
 
-#include "file/file.h"
+#include "file/container.h"
 #include "index/list.h"
 
 /* Whether a failure says only that an index cannot be used. */
@@ -35,6 +35,10 @@ const pn_field *pn_index_file_column(const pn_index_file *file, const char *name
  * become one on the plain heap. Rows that the file lacks are PENNON_CORRUPT. */
 PN_STATUS pn_index_file_read(pn_index_file *file, const pn_field *column, pn_rows rows,
                              pn_array *out, pennon_error *error);
+
+/* See pn_find_lone_value(). */
+PN_STATUS pn_index_file_find_value(pn_index_file *file, const pn_field *column, pn_extent *out,
+                                   pennon_error *error);
 
 /* Fetches about all that a remote file has for these ranges of its rows, in one round of requests.
  */

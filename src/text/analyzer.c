@@ -19,6 +19,11 @@ struct pn_analyzer {
     pn_buffer word, folded, joined, tokens;
 };
 
+bool pn_analyzer_lacks_stop_words(const pn_analyzer_settings *settings) {
+    return settings->remove_stop_words && !settings->stop_words &&
+           strcmp(settings->language, "English") != 0;
+}
+
 static pennon_status prepare(pn_analyzer *self, const pn_analyzer_settings *settings,
                              pennon_error *error) {
     self->settings = *settings;
@@ -31,7 +36,7 @@ static pennon_status prepare(pn_analyzer *self, const pn_analyzer_settings *sett
             PN_TRY(pn_word_map_add(&self->stop_words, word, 0, NULL, error));
     }
     if (strcmp(settings->language, "English") == 0) return PENNON_OK;
-    if (settings->remove_stop_words && !settings->stop_words)
+    if (pn_analyzer_lacks_stop_words(settings))
         return pn_unsupported(error, PENNON_REASON_ENCODING,
                               "Pennon lacks Lance's stop words of %s; build the index with "
                               "custom_stop_words, or with remove_stop_words=false",

@@ -42,6 +42,9 @@ PN_STATUS pn_analyzer_settings_print(const pn_analyzer_settings *settings, char 
 /* Whether they give the same tokens. */
 bool pn_analyzer_settings_equal(const pn_analyzer_settings *a, const pn_analyzer_settings *b);
 
+/* Whether they remove a language's own stop words, which Pennon has only for English. */
+bool pn_analyzer_lacks_stop_words(const pn_analyzer_settings *settings);
+
 /* For one thread at a time. */
 typedef struct pn_analyzer pn_analyzer;
 

@@ -1,7 +1,7 @@
 #include "verify/indexes.h"
 
 #include "index/scalar/agreement.h"
-#include "index/text/segment.h"
+#include "index/text/contents.h"
 #include "index/vector/partition.h"
 
 enum { ROWS_PER_READ = 4096, BYTES_PER_READ = 16 << 20, MOST_FILES = 2 };
@@ -95,15 +95,17 @@ static pennon_status compare_entries(const pn_index_audit *audit, const pn_index
     return pn_corrupt(error, PN_DISAGREEMENT);
 }
 
-static pennon_status load_postings(const pn_index_audit *audit, const pn_text_segment *source,
-                                   const pn_text_partition *partition, pennon_error *error) {
-    pn_postings_request request = {partition, 0, 1, source->outline->settings.with_position};
-    for (; request.token < partition->tokens.count; request.token++) {
+static pennon_status load_partition(const pn_index_audit *audit, pn_partition_reader *reader,
+                                    pennon_error *error) {
+    const pn_postings_request request = {0, reader->source->outline->settings.with_position};
+    PN_TRY(pn_partition_load_all(reader, error));
+    for (size_t token = 0; token < reader->partition->token_count; token++) {
         pn_postings *postings;
-        PN_TRY(pn_postings_load(source, &request, audit->work, &postings, error));
+        PN_TRY(pn_partition_read_postings(reader, token, request, &postings, error));
         pn_cached_release(&postings->cached);
         PN_TRY(audit->advance(audit->user, 0, error));
     }
+    pn_partition_pause(reader);
     return PENNON_OK;
 }
 
@@ -111,14 +113,14 @@ static pennon_status audit_text(const pn_index_audit *audit, const pn_index_list
                                 const pn_segment *segment, pennon_error *error) {
     pennon_error finding;
     pn_text_segment source = {audit->snapshot, list, .segment = segment};
-    pn_text_contents *contents = NULL;
+    pn_segment_reader reader = {0};
     pennon_status status =
         pn_text_outline_load(audit->snapshot, segment, audit->work, &source.outline, &finding);
     if (status == PENNON_OK)
-        status = pn_text_contents_load(&source, audit->work, &contents, &finding);
-    for (size_t i = 0; status == PENNON_OK && i < contents->partition_count; i++)
-        status = load_postings(audit, &source, &contents->partitions[i], &finding);
-    pn_cached_release((pn_cached *)contents);
+        status = pn_segment_reader_open(&source, audit->work, &reader, &finding);
+    for (size_t i = 0; status == PENNON_OK && i < reader.count; i++)
+        status = load_partition(audit, &reader.partitions[i], &finding);
+    pn_segment_reader_close(&reader);
     pn_cached_release((pn_cached *)source.outline);
     return judge(audit, segment->directory, NULL, status, &finding, error);
 }

@@ -137,7 +137,7 @@ def test_scores_are_those_of_pylance(large):
 def test_pruning_loses_no_row(large):
     rng = random.Random(1)
     for _ in range(rounds(25)):
-        query = random_query(rng, COLUMNS, depth=2)
+        query = random_query(rng, COLUMNS, depth=rng.choice([0, 2]))
         ranking = large[1].search(query, None, columns=["id"]).to_arrow()
         for k in (1, 10, 200):
             assert large[1].search(query, k, columns=["id"]).to_arrow() == ranking[:k], query
@@ -150,6 +150,70 @@ def test_the_index_is_used_and_blocks_are_skipped(large):
     assert search.counters["rows_scanned"] <= 3
     assert search.counters["blocks_scored"] > 0
     assert search.counters["blocks_skipped"] > 10
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        Boolean(should=["w0", "w11"]),
+        Boolean(must="w0 w11", should=Match("w1", "title", boost=0.1), must_not="w1"),
+        Boost("w0 w11", "w1"),
+    ],
+)
+def test_boolean_and_boost_queries_skip_blocks(large, query):
+    best, every = (large[1].search(query, k, column="body", columns=[]) for k in (3, None))
+    assert best.to_arrow() == every.to_arrow()[:3]
+    assert best.counters["blocks_scored"] < every.counters["blocks_scored"]
+
+
+@pytest.mark.parametrize("seed", range(rounds(1)))
+def test_compound_queries_over_indexes_that_do_not_line_up(tmp_path, seed):
+    """Each column has its own documents, segments and unindexed rows, over several stretches."""
+    rng = random.Random(seed)
+    options = {"max_rows_per_file": 3000, "stable_row_ids": seed % 2 == 0}
+    ds = pennon.write(table_of(random_rows(rng, 0, 9000)), tmp_path / "t", **options)
+    ds = ds.create_index("body", "INVERTED").update({"title": "'w3 w0'"}, "id % 9 = 0")
+    ds = ds.append(table_of(random_rows(rng, 9000, 3000))).update_indexes()
+    ds = ds.create_index("title", "INVERTED").delete("id % 13 = 0")
+    ds = ds.append(table_of(random_rows(rng, 12_000, 300)))
+
+    class FromLeaves(Model):
+        def leaf(self, tree):
+            kind = {"match": Match, "phrase": Phrase}[tree.pop("kind")]
+            return by_id(ds.search(kind(**tree), None, columns=["id"]).to_arrow())
+
+    def penalized():
+        return Boost(*(random_query(rng, COLUMNS, 2) for _ in range(2)), 3)
+
+    for _ in range(10):
+        first, second = random_query(rng, COLUMNS, 1), random_query(rng, COLUMNS, 1)
+        query = rng.choice(
+            [
+                Boolean(should=[first, second, penalized()]),
+                Boolean(must=first, should=[second, penalized()]),
+                Boolean(must=[first, penalized()], must_not=second),
+                Boost(first, penalized(), 2),
+            ]
+        )
+        assert check_ways_to_run(ds, query, rng) == FromLeaves([], []).scores(query), query
+
+
+@pytest.mark.parametrize("writer", ["pylance", "Pennon"])
+def test_a_first_search_reads_little_of_the_index(tmp_path, writer):
+    rng, path = random.Random(3), tmp_path / "t"
+    words = [f"{rng.getrandbits(60):x}0" for _ in range(40_000)]
+    table = lance.write_dataset(pa.table({"id": range(len(words)), "text": words}), path)
+    if writer == "pylance":
+        table.create_scalar_index("text", "INVERTED")
+    else:
+        pennon.open(path).create_index("text", "INVERTED")
+    ds, read = pennon.open(path), []
+    for i in range(0, len(words), 400):
+        search = ds.search(f"{words[i]} {words[i][:-2]}g0", columns=["id"])
+        assert list(by_id(search.to_arrow())) == [i]
+        read.append(search.counters["bytes_read"])
+    tokens = next(path.glob("_indices/*/*_tokens.lance")).stat().st_size
+    assert read[0] < tokens / 2 < max(read)
 
 
 @pytest.mark.parametrize("stable", [False, True])

@@ -163,6 +163,69 @@ def test_a_word_that_an_old_index_may_lack_is_found_all_the_same(release, word):
     assert len(found(old.location(release), "fox")) == 2
 
 
+@pytest.mark.parametrize("added", [2, 2000])
+@pytest.mark.parametrize(
+    ("release", "word", "row"),
+    [
+        ("7.0.0", "university", 141),
+        ("10.0.0", "added", 141),
+        *((release, word, 1) for release, word in old.UNRECORDED.items()),
+    ],
+)
+def test_an_old_index_that_a_new_release_added_to(tmp_path, release, word, row, added):
+    """The merged segment has the tokens of both analyzers, and no record of that."""
+    table = lance.dataset(shutil.copytree(old.location(release), tmp_path / "t"))
+    more = [{"id": 200 + i, "text": f"not no {word}" if i == 1 else "new"} for i in range(added)]
+    for some in (more, [{"id": 9999, "text": "not"}]):
+        table.insert(pa.Table.from_pylist(some, table.schema))
+        table.optimize.optimize_indices(num_indices_to_merge=1, index_names=["text_idx"])
+    for query in (word, Match(f"{word} {word}", operator="and"), Boolean(must=word)):
+        assert set(found(table.uri, query, column="text")) - {9999} == {row, 201}
+
+
+def test_a_new_index_is_not_taken_for_a_mixed_one(tmp_path):
+    texts = ["the universe", "an ad", "university added", "not even", "no evening", *["fox"] * 500]
+    table = indexed(tmp_path, texts)
+    for word in ("university", "added", "evening", "not", "won"):
+        search = pennon.open(tmp_path).search(word)
+        expected = by_id(table.to_table(["id", "_score"], full_text_query=word))
+        assert by_id(search.to_arrow()) == about(expected)
+        again = pennon.open(tmp_path).search(word)
+        assert again.to_arrow().num_rows == again.counters["rows_scanned"]
+
+
+FOREIGN = {
+    "French": ["il a un chat à Paris", "le chat de Paris", "Paris a le chat", "thé et the end"],
+    "Italian": ["il gatto è sul tetto", "gatti e tetti", "un gatto nero sul tetto", "la città"],
+    "Portuguese": ["o gato não é preto", "gatos nao pretos", "os gatos e o cão", "um cão"],
+    "Russian": ["кошка на крыше", "кошки и крыши", "я не кошка", "чёрная крыша"],
+}
+
+
+@pytest.mark.parametrize(("language", "texts"), FOREIGN.items())
+def test_an_index_shows_its_own_stop_words(tmp_path, language, texts):
+    settings = {"language": language, "stem": language != "French", "with_position": True}
+    table, both = indexed(tmp_path, texts, **settings), lance.query.FullTextOperator.AND
+    runs = [" ".join(text.split()[i : i + n]) for text in texts for i in (0, 1, 3) for n in (1, 3)]
+    for text in {*filter(None, runs), f"{texts[0]} zzz"}:
+        for ours, theirs in [
+            (Match(text), lance.query.MatchQuery(text, "text")),
+            (Match(text, operator="and"), lance.query.MatchQuery(text, "text", operator=both)),
+            (Phrase(text), lance.query.PhraseQuery(text, "text")),
+        ]:
+            expected = by_id(table.to_table(["id", "_score"], full_text_query=theirs))
+            assert found(tmp_path, ours) == about(expected), ours
+    table.insert(rows(texts, 10))
+    with pytest.raises(pennon.UnsupportedError, match=f"stop words of {language}; update"):
+        found(tmp_path, texts[0])
+    table.optimize.optimize_indices(num_indices_to_merge=0)
+    plan = pennon.Plan.from_json(pennon.open(tmp_path).search(Phrase(texts[0])).plan().to_json())
+    query = lance.query.PhraseQuery(texts[0], "text")
+    expected = by_id(table.to_table(["id", "_score"], full_text_query=query))
+    assert {0, 10} <= expected.keys()
+    assert by_id(plan.execute().to_arrow()) == about(expected)
+
+
 def test_a_legacy_index_lends_its_analyzer_to_a_scan():
     path = old.location("0.25.2")
     assert "for 0 of 142 rows" in pennon.open(path).search("x").explain()

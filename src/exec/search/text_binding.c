@@ -1,5 +1,6 @@
 #include "exec/search/text_binding.h"
 
+#include "exec/search/text_stop_words.h"
 #include "table/column_path.h"
 
 typedef struct binder {
@@ -110,15 +111,18 @@ static pennon_status analyze_leaf(pn_arena *arena, const pn_text_query *query,
     if (!all) return pn_out_of_memory(error);
     out->by_analyzer = all;
     for (size_t i = 0; i < column->analyzer_count; i++) {
+        pn_analyzer_settings settings = column->analyzers[i];
+        if (pn_analyzer_lacks_stop_words(&settings))
+            PN_TRY(pn_text_find_stop_words(arena, column, i, query, &settings, error));
         pn_analyzer *analyzer;
-        PN_TRY(pn_analyzer_create(&column->analyzers[i], &analyzer, error));
+        PN_TRY(pn_analyzer_create(&settings, &analyzer, error));
         pennon_status status = keep_tokens(arena, query, analyzer, &all[i], error);
         pn_analyzer_close(analyzer);
         PN_TRY(status);
         PN_TRY(pn_buffer_append(&column->wanted, all[i].tokens, all[i].count * sizeof(pn_fuzzy),
                                 error));
     }
-    return PENNON_OK;
+    return pn_buffer_append(&column->texts, (const void *)&query->text, sizeof query->text, error);
 }
 
 static pennon_status check_positions(const pn_text_column *column, pennon_error *error) {
@@ -191,6 +195,7 @@ void pn_text_search_close(pn_text_search *search) {
         pn_text_column *column = &search->columns[c];
         for (size_t i = 0; i < column->source_count; i++)
             pn_cached_release(&column->sources[i].segment.outline->cached);
+        pn_buffer_release(&column->texts);
         pn_buffer_release(&column->wanted);
     }
     pn_counted_statistics *counted = search->counted;

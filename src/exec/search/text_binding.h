@@ -5,6 +5,7 @@
 #include "compute/projection.h"
 #include "exec/search/text_search.h"
 #include "index/text/segment.h"
+#include "text/statistics.h"
 
 /* The segments of one index may be from releases that analyze differently, so a query is analyzed
  * once for each of a column's analyzers. */
@@ -24,6 +25,7 @@ typedef struct pn_text_column {
     pn_text_source *sources;
     size_t analyzer_count, scan_analyzer; /* the latter is for the rows that no segment has */
     pn_analyzer_settings *analyzers;
+    pn_buffer texts;  /* of const char *: those of all its leaves */
     pn_buffer wanted; /* of pn_fuzzy: the tokens of all its leaves */
 } pn_text_column;
 

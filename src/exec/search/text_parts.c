@@ -3,24 +3,8 @@
 #include "exec/search/text_parts.h"
 
 #include "base/utf8.h"
-#include "index/text/doubts.h"
+#include "exec/search/text_doubts.h"
 #include "text/bm25.h"
-
-static pennon_status note_number(void *out, pn_bytes token, uint64_t number, pennon_error *error) {
-    (void)token;
-    (void)error;
-    *(uint64_t *)out = number;
-    return PENNON_OK;
-}
-
-pennon_status pn_partition_find_token(const pn_text_partition *partition, pn_bytes token,
-                                      uint64_t *out, pennon_error *error) {
-    *out = UINT64_MAX;
-    PN_TRY(pn_token_set_match(&partition->tokens, &(pn_fuzzy){.token = token}, note_number, out,
-                              error));
-    if (*out != UINT64_MAX && partition->holders[*out] == 0) *out = UINT64_MAX;
-    return PENNON_OK;
-}
 
 /* Opening */
 
@@ -31,35 +15,33 @@ static bool covers_any(const pn_text_segment *source, const pn_range *ranges, si
     return false;
 }
 
-/* A segment that repeats rows, or may lack a token of the query, is passed over, so its rows are
+/* A segment that repeats rows, or lacks a word of the query, is left closed, so its rows are
  * scanned. */
+static pennon_status open_segment(pn_text_parts *self, const pn_text_column *column,
+                                  const pn_text_segment *source, pn_segment_reader *out,
+                                  pennon_error *error) {
+    PN_TRY(pn_segment_reader_open(source, &self->work, out, error));
+    bool is_unfit = out->contents->repeats_rows;
+    if (!is_unfit) PN_TRY(pn_text_lacks_words(self->run, column, out, &is_unfit, error));
+    if (is_unfit) pn_segment_reader_close(out);
+    return PENNON_OK;
+}
+
 static pennon_status open_column(pn_text_parts *self, const pn_text_column *column,
                                  const pn_range *ranges, size_t range_count, pn_column_parts *out,
                                  pennon_error *error) {
     const pn_snapshot *snapshot = self->search->snapshot;
-    out->contents = PN_NEW(&self->arena, pn_text_contents *, column->source_count);
+    out->segments = PN_NEW(&self->arena, pn_segment_reader, column->source_count);
     pn_range *rest = PN_NEW(&self->arena, pn_range, range_count);
-    if (!out->contents || !rest) return pn_out_of_memory(error);
+    if (!out->segments || !rest) return pn_out_of_memory(error);
     pn_copy(rest, ranges, range_count * sizeof *rest);
     for (size_t i = 0; i < column->source_count; i++) {
         const pn_text_segment *source = &column->sources[i].segment;
         if (!pn_text_segment_is_read(source->segment) || !covers_any(source, rest, range_count))
             continue;
-        pn_text_contents *contents;
-        pennon_status status = pn_text_contents_load(source, &self->work, &contents, error);
-        bool is_doubted = false;
-        if (status == PENNON_OK) {
-            out->contents[i] = contents;
-            status = pn_text_may_lack_tokens(
-                &source->outline->settings, contents, (const pn_fuzzy *)column->wanted.data,
-                column->wanted.size / sizeof(pn_fuzzy), &is_doubted, error);
-        }
+        const pennon_status status = open_segment(self, column, source, &out->segments[i], error);
         PN_TRY(pn_error_add_context(error, status, "the index '%s'", column->index->name));
-        if (contents->repeats_rows || is_doubted) {
-            pn_cached_release(&contents->cached);
-            out->contents[i] = NULL;
-            continue;
-        }
+        if (!out->segments[i].contents) continue;
         size_t kept = 0;
         for (size_t r = 0; r < range_count; r++) {
             if (!pn_segment_covers(source->segment, snapshot, rest[r].fragment))
@@ -67,6 +49,12 @@ static pennon_status open_column(pn_text_parts *self, const pn_text_column *colu
         }
         range_count = kept;
     }
+    if (range_count && pn_analyzer_lacks_stop_words(&column->analyzers[column->scan_analyzer]))
+        return pn_unsupported(
+            error, PENNON_REASON_ENCODING,
+            "the index '%s' does not answer for all rows, and to analyze the others Pennon lacks "
+            "Lance's stop words of %s; update the index with Lance, or build it again with Pennon",
+            column->index->name, column->analyzers[column->scan_analyzer].language);
     return pn_text_scan(self->run, snapshot, column, rest, range_count, &out->scanned, error);
 }
 
@@ -75,7 +63,7 @@ static pennon_status open_column(pn_text_parts *self, const pn_text_column *colu
 typedef struct counter {
     pn_arena *arena;
     pn_column_statistics *out;
-    const pn_text_partition *partition;
+    pn_partition_reader *partition;
     pn_arena scratch;
     pn_vocabulary seen; /* in this partition: two of the query's tokens may match the same */
 } counter;
@@ -95,22 +83,25 @@ static pennon_status count_token(void *user, pn_bytes token, uint64_t number, pe
     pn_text_term *seen = pn_vocabulary_add(&self->seen, &self->scratch, token);
     if (!seen) return pn_out_of_memory(error);
     if (seen->documents++) return PENNON_OK;
-    return add_holders(self, token, self->partition->holders[number], error);
+    uint32_t holders;
+    PN_TRY(pn_partition_count_holders(self->partition, number, &holders, error));
+    return add_holders(self, token, holders, error);
 }
 
 static pennon_status count_segment(counter *self, const pn_text_column *column,
-                                   const pn_text_contents *contents, pennon_error *error) {
+                                   const pn_segment_reader *segment, pennon_error *error) {
     const pn_fuzzy *wanted = (const pn_fuzzy *)column->wanted.data;
-    self->out->documents += contents->documents;
-    self->out->tokens += contents->tokens;
-    for (size_t p = 0; p < contents->partition_count; p++) {
-        self->partition = &contents->partitions[p];
+    self->out->documents += segment->contents->documents;
+    self->out->tokens += segment->contents->tokens;
+    for (size_t p = 0; p < segment->count; p++) {
+        self->partition = &segment->partitions[p];
         self->seen.count = 0;
         for (size_t i = 0; i < column->wanted.size / sizeof *wanted; i++) {
             pennon_status status =
-                pn_token_set_match(&self->partition->tokens, &wanted[i], count_token, self, error);
+                pn_partition_match_tokens(self->partition, &wanted[i], count_token, self, error);
             PN_TRY(pn_error_add_context(error, status, "the index '%s'", column->index->name));
         }
+        pn_partition_pause(self->partition);
     }
     return PENNON_OK;
 }
@@ -125,7 +116,8 @@ static pennon_status count_column(counter *self, const pn_text_column *column,
         PN_TRY(add_holders(self, term->token, term->documents, error));
     }
     for (size_t i = 0; i < column->source_count; i++) {
-        if (parts->contents[i]) PN_TRY(count_segment(self, column, parts->contents[i], error));
+        if (parts->segments[i].contents)
+            PN_TRY(count_segment(self, column, &parts->segments[i], error));
     }
     return PENNON_OK;
 }
@@ -154,15 +146,6 @@ static const pn_text_statistics *known_statistics(const pn_text_search *search) 
     return counted ? &counted->statistics : search->given;
 }
 
-static pennon_status weigh_scanned(const pn_scanned_text *scanned,
-                                   const pn_column_statistics *statistics, pennon_error *error) {
-    const float average = pn_bm25_average_length(statistics->documents, statistics->tokens);
-    for (size_t i = 0; i < scanned->vocabulary.count; i++)
-        PN_TRY(pn_postings_weigh(pn_scanned_postings(scanned, i),
-                                 (const uint32_t *)scanned->lengths.data, average, error));
-    return PENNON_OK;
-}
-
 pennon_status pn_text_parts_open(pn_run *run, pn_text_search *search, const pn_range *ranges,
                                  size_t range_count, pn_text_parts *out, pennon_error *error) {
     const pn_snapshot *snapshot = search->snapshot;
@@ -185,16 +168,19 @@ pennon_status pn_text_parts_open(pn_run *run, pn_text_search *search, const pn_r
         PN_TRY(open_column(out, &search->columns[i], ranges, range_count, &out->columns[i], error));
     if (counts) PN_TRY(count_statistics(out, error));
     out->statistics = known_statistics(search);
-    for (size_t i = 0; i < search->column_count; i++)
-        PN_TRY(weigh_scanned(&out->columns[i].scanned, &out->statistics->columns[i], error));
+    for (size_t i = 0; i < search->column_count; i++) {
+        const pn_column_statistics *all = &out->statistics->columns[i];
+        PN_TRY(pn_scanned_text_weigh(&out->columns[i].scanned,
+                                     pn_bm25_average_length(all->documents, all->tokens), error));
+    }
     return PENNON_OK;
 }
 
 void pn_text_parts_release(pn_text_parts *parts) {
     for (size_t c = 0; parts->columns && c < parts->search->column_count; c++) {
         pn_column_parts *column = &parts->columns[c];
-        for (size_t i = 0; column->contents && i < parts->search->columns[c].source_count; i++)
-            pn_cached_release((pn_cached *)column->contents[i]);
+        for (size_t i = 0; column->segments && i < parts->search->columns[c].source_count; i++)
+            pn_segment_reader_close(&column->segments[i]);
         pn_scanned_text_release(&column->scanned);
     }
     pn_run_collect(parts->run, &parts->work);

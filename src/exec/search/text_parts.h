@@ -3,9 +3,10 @@
 #define PN_EXEC_SEARCH_TEXT_PARTS_H
 
 #include "exec/search/text_scan.h"
+#include "index/text/contents.h"
 
 typedef struct pn_column_parts {
-    pn_text_contents **contents; /* for each of its sources; NULL for one that is not searched */
+    pn_segment_reader *segments; /* for each of its sources; {0} for one that is not searched */
     pn_scanned_text scanned;     /* with its postings weighed */
 } pn_column_parts;
 
@@ -23,9 +24,5 @@ typedef struct pn_text_parts {
 PN_STATUS pn_text_parts_open(pn_run *run, pn_text_search *search, const pn_range *ranges,
                              size_t range_count, pn_text_parts *out, pennon_error *error);
 void pn_text_parts_release(pn_text_parts *parts);
-
-/* The token's number in the partition, or UINT64_MAX if no document there has it. */
-PN_STATUS pn_partition_find_token(const pn_text_partition *partition, pn_bytes token, uint64_t *out,
-                                  pennon_error *error);
 
 #endif

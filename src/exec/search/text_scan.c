@@ -167,7 +167,26 @@ pennon_status pn_text_scan(pn_run *run, const pn_snapshot *snapshot, const pn_te
     gatherer self = {snapshot, column->has_phrase, out};
     pn_producer *digests;
     PN_TRY(pn_scan_start(run, &scan, &digests, error));
-    return pn_producer_drain(run, digests, add_digest, &self, error);
+    PN_TRY(pn_producer_drain(run, digests, add_digest, &self, error));
+    out->matching =
+        (pn_documents){out->lengths.size / sizeof(uint32_t), (const uint64_t *)out->places.data,
+                       .row_ids = (const uint64_t *)out->row_ids.data};
+    return pn_documents_find_runs(&out->matching, snapshot, &out->arena, error);
+}
+
+static pennon_status get_lengths(void *all, const uint32_t *documents, size_t count, uint32_t *out,
+                                 pennon_error *error) {
+    (void)error;
+    for (size_t i = 0; i < count; i++) out[i] = ((const uint32_t *)all)[documents[i]];
+    return PENNON_OK;
+}
+
+pennon_status pn_scanned_text_weigh(pn_scanned_text *text, float average_length,
+                                    pennon_error *error) {
+    for (size_t i = 0; i < text->vocabulary.count; i++)
+        PN_TRY(pn_postings_weigh(pn_scanned_postings(text, i), get_lengths, text->lengths.data,
+                                 average_length, error));
+    return PENNON_OK;
 }
 
 void pn_scanned_text_release(pn_scanned_text *text) {

@@ -11,6 +11,7 @@ static void destroy(pn_cached *item) {
     pn_buffer_release(&self->positions);
     pn_buffer_release(&self->weights);
     pn_buffer_release(&self->bounds);
+    pn_buffer_release(&self->windows);
     pn_buffer_release(&self->starts);
     pn_free(self);
 }
@@ -25,22 +26,30 @@ static pennon_status malformed(const char *what, pennon_error *error) {
     return pn_corrupt(error, "the %s of a token are malformed", what);
 }
 
+/* With a constant number of lanes, compilers make each step one operation on vectors. */
+PN_INLINE void unpack_lanes(const uint8_t *packed, unsigned width, size_t lanes, uint32_t *out) {
+    const uint32_t mask = UINT32_MAX >> (32 - width);
+    for (unsigned bit = 0; bit < width * PN_TEXT_VALUES_PER_LANE; bit += width, out += lanes) {
+        const unsigned shift = bit % 32;
+        const size_t size = lanes * sizeof *out;
+        uint32_t low[PN_TEXT_WIDE_BLOCK / PN_TEXT_VALUES_PER_LANE], high[PN_COUNT(low)];
+        memcpy(low, packed + bit / 32 * size, size);
+        memcpy(high, packed + (bit + width - 1) / 32 * size, size);
+        for (size_t i = 0; i < lanes; i++)
+            out[i] = (low[i] >> shift | high[i] << (31 - shift) << 1) & mask;
+    }
+}
+
 /* A block of `count` values. A width above 32 is an overrun. */
 static void unpack(pn_cursor *in, size_t width, size_t count, uint32_t *out) {
-    const size_t lanes = count / PN_TEXT_VALUES_PER_LANE;
     const pn_bytes packed = pn_cursor_bytes(in, width > 32 ? UINT64_MAX : width * count / 8);
     if (packed.size == 0) {
         memset(out, 0, count * sizeof *out);
-        return;
-    }
-    const uint64_t mask = (1ULL << width) - 1;
-    for (size_t bit = 0; bit < width * PN_TEXT_VALUES_PER_LANE; bit += width) {
-        const uint8_t *low = packed.data + bit / 32 * lanes * 4;
-        const uint8_t *high = bit % 32 + width > 32 ? low + lanes * 4 : low;
-        for (size_t at = 0; at < lanes * 4; at += 4) {
-            const uint64_t both = pn_load(low + at, 4) | pn_load(high + at, 4) << 32;
-            *out++ = (uint32_t)(both >> bit % 32 & mask);
-        }
+    } else if (count == PN_TEXT_BLOCK) {
+        unpack_lanes(packed.data, (unsigned)width, PN_TEXT_BLOCK / PN_TEXT_VALUES_PER_LANE, out);
+    } else {
+        unpack_lanes(packed.data, (unsigned)width, PN_TEXT_WIDE_BLOCK / PN_TEXT_VALUES_PER_LANE,
+                     out);
     }
 }
 
@@ -101,10 +110,10 @@ pennon_status pn_postings_decode(pn_postings *postings, const pn_posting_format 
                    frequencies + done);
         if (in.overrun) return malformed("documents", error);
     }
-    bool is_sound = count == 0 || documents[count - 1] < document_count;
-    for (size_t i = 1; i < count; i++) is_sound &= documents[i - 1] < documents[i];
+    uint32_t faults = count && documents[count - 1] >= document_count;
+    for (size_t i = 1; i < count; i++) faults |= documents[i - 1] >= documents[i];
     postings->count = count;
-    return is_sound ? PENNON_OK : malformed("documents", error);
+    return faults ? malformed("documents", error) : PENNON_OK;
 }
 
 static uint64_t sum_of(const uint32_t *values, size_t count) {
@@ -166,26 +175,71 @@ static pennon_status find_starts(pn_postings *self, pennon_error *error) {
     return PENNON_OK;
 }
 
-pennon_status pn_postings_weigh(pn_postings *postings, const uint32_t *lengths,
-                                float average_length, pennon_error *error) {
-    const size_t count = postings->count, blocks = pn_div_up(count, PN_TEXT_BLOCK);
-    if (postings->positions.size) PN_TRY(find_starts(postings, error));
-    PN_TRY(pn_buffer_reset(&postings->weights, count * sizeof(float), error));
-    PN_TRY(pn_buffer_reset(&postings->bounds, blocks * sizeof(float), error));
-    const uint32_t *documents = (const uint32_t *)postings->documents.data;
-    const uint32_t *frequencies = (const uint32_t *)postings->frequencies.data;
-    float *weights = (float *)postings->weights.data, *bounds = (float *)postings->bounds.data;
-    for (size_t block = 0, i = 0; block < blocks; block++) {
-        float most = 0;
-        for (const size_t end = pn_min(count, i + PN_TEXT_BLOCK); i < end; i++) {
-            weights[i] = pn_bm25_weight(frequencies[i], lengths[documents[i]], average_length);
-            most = weights[i] > most ? weights[i] : most;
+static size_t count_before(const uint32_t *documents, size_t count, uint64_t document) {
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (documents[middle] < document) {
+            low = middle + 1;
+        } else {
+            high = middle;
         }
-        bounds[block] = most;
     }
-    pn_buffer_release(&postings->frequencies);
-    postings->cached.size = sizeof *postings + postings->documents.capacity +
-                            postings->positions.capacity + postings->weights.capacity +
-                            postings->bounds.capacity + postings->starts.capacity;
+    return low;
+}
+
+/* No weight is negative, so their bits compare as they do. */
+static float largest_of(const float *weights, size_t count) {
+    int32_t most = 0;
+    for (size_t i = 0; i < count; i++) {
+        int32_t bits;
+        memcpy(&bits, &weights[i], sizeof bits);
+        most = bits > most ? bits : most;
+    }
+    float weight;
+    memcpy(&weight, &most, sizeof weight);
+    return weight;
+}
+
+static pennon_status find_bounds(pn_postings *self, pennon_error *error) {
+    const uint32_t *documents = (const uint32_t *)self->documents.data;
+    const float *weights = (const float *)self->weights.data;
+    const size_t count = self->count;
+    PN_TRY(pn_buffer_reset(&self->bounds, pn_div_up(count, PN_TEXT_BLOCK) * sizeof(float), error));
+    for (size_t at = 0; at < count; at += PN_TEXT_BLOCK)
+        ((float *)self->bounds.data)[at / PN_TEXT_BLOCK] =
+            largest_of(weights + at, pn_min(count - at, PN_TEXT_BLOCK));
+    for (size_t at = 0, some; at < count; at += some) {
+        const uint32_t number = documents[at] / PN_TEXT_WINDOW;
+        some = count_before(documents + at, pn_min(count - at, PN_TEXT_WINDOW),
+                            (number + 1ULL) * PN_TEXT_WINDOW);
+        const pn_posting_window next = {number, (uint32_t)at, largest_of(weights + at, some)};
+        PN_TRY(pn_buffer_append(&self->windows, &next, sizeof next, error));
+    }
     return PENNON_OK;
+}
+
+pennon_status pn_postings_weigh(pn_postings *postings, pn_lengths_fn get_lengths, void *user,
+                                float average_length, pennon_error *error) {
+    enum { AT_ONCE = 2048 };
+    if (postings->positions.size) PN_TRY(find_starts(postings, error));
+    postings->weights = postings->frequencies;
+    postings->frequencies = (pn_buffer){0};
+    for (size_t done = 0; done < postings->count; done += AT_ONCE) {
+        const size_t count = pn_min(postings->count - done, AT_ONCE);
+        float *weights = (float *)postings->weights.data + done;
+        uint32_t frequencies[AT_ONCE], lengths[AT_ONCE];
+        memcpy(frequencies, weights, count * sizeof *frequencies);
+        PN_TRY(get_lengths(user, (const uint32_t *)postings->documents.data + done, count, lengths,
+                           error));
+        for (size_t i = 0; i < count; i++)
+            weights[i] = pn_bm25_weight(frequencies[i], lengths[i], average_length);
+    }
+    return find_bounds(postings, error);
+}
+
+size_t pn_postings_size(const pn_postings *postings) {
+    return sizeof *postings + postings->documents.capacity + postings->frequencies.capacity +
+           postings->positions.capacity + postings->weights.capacity + postings->bounds.capacity +
+           postings->windows.capacity + postings->starts.capacity;
 }

@@ -7,16 +7,26 @@
 #include "index/text/format.h"
 #include "runtime/cache.h"
 
+/* Documents are searched in windows of this many, which start at its multiples. */
+enum { PN_TEXT_WINDOW = 4096 };
+
+typedef struct pn_posting_window {
+    uint32_t number;
+    uint32_t first; /* of its postings */
+    float bound;    /* their largest weight */
+} pn_posting_window;
+
 typedef struct pn_postings {
     pn_cached cached; /* ended by pn_cached_release() */
     size_t count;
     pn_buffer documents;   /* uint32_t, ascending */
-    pn_buffer frequencies; /* uint32_t; weighing drops them */
+    pn_buffer frequencies; /* uint32_t; weighing turns them into the weights */
     pn_buffer positions;   /* uint32_t, document after document; may be empty */
 
     /* Weighing sets these. */
     pn_buffer weights; /* float */
     pn_buffer bounds;  /* float: the largest weight of each PN_TEXT_BLOCK documents */
+    pn_buffer windows; /* pn_posting_window: those that have a posting, ascending */
     pn_buffer starts;  /* uint64_t, one more than `count`: into the positions, if there are any */
 } pn_postings;
 
@@ -38,8 +48,13 @@ PN_STATUS pn_postings_decode(pn_postings *postings, const pn_posting_format *for
 PN_STATUS pn_postings_decode_positions(pn_postings *postings, const pn_posting_format *format,
                                        pn_bytes stored, pennon_error *error);
 
-/* `lengths` has one for each document. */
-PN_STATUS pn_postings_weigh(pn_postings *postings, const uint32_t *lengths, float average_length,
-                            pennon_error *error);
+/* Writes the length of each of some ascending documents. */
+typedef pennon_status (*pn_lengths_fn)(void *user, const uint32_t *documents, size_t count,
+                                       uint32_t *out, pennon_error *error);
+
+PN_STATUS pn_postings_weigh(pn_postings *postings, pn_lengths_fn get_lengths, void *user,
+                            float average_length, pennon_error *error);
+
+size_t pn_postings_size(const pn_postings *postings);
 
 #endif

@@ -1,7 +1,11 @@
 /* format.h draws the FST. Every edge leads to a lower address, so no walk can loop. */
 #include "index/text/token_set.h"
 
+#include "file/ranged.h"
 #include "index/text/format.h"
+
+/* State, count, sizes and table; a label, a delta and an output for each edge; a final output. */
+enum { LARGEST_NODE = 3 + PN_FST_TABLE_SIZE + 256 * (1 + 8 + 8) + 8 };
 
 /* In each of its arrays, edge 0 comes last. */
 typedef struct node {
@@ -19,6 +23,10 @@ typedef struct walker {
     const pn_fuzzy *wanted;
     pn_token_fn visit;
     void *user;
+    /* The bytes from address `first` on. Of a stored FST they are a window, which moves down. */
+    const uint8_t *bytes;
+    uint64_t first;
+    const pn_stored_fst *stored;
     uint64_t steps_left; /* a few nodes can make up any number of paths */
     uint8_t path[PN_MOST_FUZZY_BYTES];
 } walker;
@@ -27,51 +35,56 @@ static pennon_status malformed(pennon_error *error) {
     return pn_corrupt(error, "its set of tokens is malformed");
 }
 
-pennon_status pn_token_set_of_fst(pn_bytes fst, uint64_t count, pn_token_set *out,
-                                  pennon_error *error) {
-    if (fst.size < PN_FST_HEADER_SIZE + PN_FST_FOOTER_SIZE) return malformed(error);
-    const uint64_t version = pn_load(fst.data, 8);
+static pennon_status read_root(const uint8_t *header, const uint8_t *footer, uint64_t size,
+                               uint64_t *out, pennon_error *error) {
+    const uint64_t version = pn_load(header, 8);
     if (version != PN_FST_VERSION)
         return pn_unsupported(error, PENNON_REASON_ENCODING,
                               "its tokens are in an FST of version %" PRIu64, version);
-    fst.size -= PN_FST_FOOTER_SIZE;
-    *out = (pn_token_set){count, fst, .root = pn_load(fst.data + fst.size + 8, 8)};
-    return out->root < fst.size ? PENNON_OK : malformed(error);
+    *out = pn_load(footer + 8, 8);
+    return *out < size - PN_FST_FOOTER_SIZE ? PENNON_OK : malformed(error);
+}
+
+pennon_status pn_token_set_of_fst(pn_bytes fst, uint64_t count, pn_token_set *out,
+                                  pennon_error *error) {
+    if (fst.size < PN_FST_HEADER_SIZE + PN_FST_FOOTER_SIZE) return malformed(error);
+    *out = (pn_token_set){count, .nodes = {fst.data, fst.size - PN_FST_FOOTER_SIZE}};
+    return read_root(fst.data, fst.data + out->nodes.size, fst.size, &out->root, error);
 }
 
 /* The next `size` bytes downwards. Up to 8 may be read even if there are none. */
-static const uint8_t *take(const pn_token_set *set, node *in, size_t size) {
-    in->is_malformed |= in->lowest < PN_FST_HEADER_SIZE + size;
-    if (in->is_malformed) return set->nodes.data;
+static const uint8_t *take(const walker *self, node *in, size_t size) {
+    in->is_malformed |= in->lowest < pn_max(self->first, PN_FST_HEADER_SIZE) + size;
+    if (in->is_malformed) return self->bytes;
     in->lowest -= size;
-    return set->nodes.data + in->lowest;
+    return self->bytes + (in->lowest - self->first);
 }
 
-static pennon_status read_node(const pn_token_set *set, uint64_t address, node *out,
+static pennon_status read_node(const walker *self, uint64_t address, node *out,
                                pennon_error *error) {
     *out = (node){.is_final = address == 0, .lowest = address + 1};
     if (address == 0) return PENNON_OK;
-    const uint8_t state = *take(set, out, 1), low = state & PN_FST_STATE_MASK;
+    const uint8_t state = *take(self, out, 1), low = state & PN_FST_STATE_MASK;
     const bool has_one = state & PN_FST_ONE_EDGE;
     if (has_one) {
         out->count = 1;
-        out->labels = low ? (const uint8_t *)&PN_FST_LABELS[low - 1] : take(set, out, 1);
+        out->labels = low ? (const uint8_t *)&PN_FST_LABELS[low - 1] : take(self, out, 1);
         out->leads_to_next = state & PN_FST_TO_NEXT;
     } else {
         out->is_final = state & PN_FST_FINAL;
-        out->count = low ? low : *take(set, out, 1);
+        out->count = low ? low : *take(self, out, 1);
         if (!low && out->count == 1) out->count = 256;
     }
-    const uint8_t sizes = out->leads_to_next ? 0 : *take(set, out, 1);
+    const uint8_t sizes = out->leads_to_next ? 0 : *take(self, out, 1);
     out->delta_width = sizes >> 4;
     out->output_width = sizes & 15;
     if (out->delta_width > 8 || out->output_width > 8) return malformed(error);
-    if (out->count > PN_FST_MOST_WITHOUT_TABLE) take(set, out, PN_FST_TABLE_SIZE);
-    if (!has_one) out->labels = take(set, out, out->count);
-    out->deltas = take(set, out, out->count * out->delta_width);
-    out->outputs = take(set, out, out->count * out->output_width);
+    if (out->count > PN_FST_MOST_WITHOUT_TABLE) take(self, out, PN_FST_TABLE_SIZE);
+    if (!has_one) out->labels = take(self, out, out->count);
+    out->deltas = take(self, out, out->count * out->delta_width);
+    out->outputs = take(self, out, out->count * out->output_width);
     if (out->is_final)
-        out->final_output = pn_load(take(set, out, out->output_width), out->output_width);
+        out->final_output = pn_load(take(self, out, out->output_width), out->output_width);
     return out->is_malformed ? malformed(error) : PENNON_OK;
 }
 
@@ -93,12 +106,25 @@ static pennon_status report(const walker *self, pn_bytes token, uint64_t number,
     return self->visit(self->user, token, number, error);
 }
 
-static pennon_status look_up(const walker *self, pennon_error *error) {
+static pennon_status move_window(walker *self, uint64_t address, uint8_t window[2 * LARGEST_NODE],
+                                 pennon_error *error) {
+    const bool has_node =
+        self->bytes && (self->first == 0 || address >= self->first + LARGEST_NODE);
+    if (has_node || address == 0) return PENNON_OK;
+    const size_t size = pn_min(address + 1, 2 * LARGEST_NODE);
+    self->bytes = window;
+    self->first = address + 1 - size;
+    return pn_read_part(self->stored->reader, self->stored->extent, self->first, size, window,
+                        error);
+}
+
+static pennon_status look_up(walker *self, uint8_t *window, pennon_error *error) {
     const pn_bytes token = self->wanted->token;
     uint64_t address = self->set->root, value = 0;
     node at;
     for (size_t i = 0;; i++) {
-        PN_TRY(read_node(self->set, address, &at, error));
+        if (self->stored) PN_TRY(move_window(self, address, window, error));
+        PN_TRY(read_node(self, address, &at, error));
         if (i == token.size) break;
         const uint8_t *label = at.count ? memchr(at.labels, token.data[i], at.count) : NULL;
         if (!label) return PENNON_OK;
@@ -111,7 +137,7 @@ static pennon_status walk(walker *self, uint64_t address, uint64_t value, size_t
                           const pn_fuzzy_state *state, pennon_error *error) {
     if (self->steps_left-- == 0) return malformed(error);
     node at;
-    PN_TRY(read_node(self->set, address, &at, error));
+    PN_TRY(read_node(self, address, &at, error));
     if (at.is_final && pn_fuzzy_accepts(self->wanted, state))
         PN_TRY(report(self, (pn_bytes){self->path, depth}, value + at.final_output, error));
     for (size_t slot = at.count; slot-- > 0;) {
@@ -140,11 +166,26 @@ static pennon_status match_listed(const walker *self, pennon_error *error) {
 
 pennon_status pn_token_set_match(const pn_token_set *set, const pn_fuzzy *wanted, pn_token_fn visit,
                                  void *user, pennon_error *error) {
-    walker self = {set, wanted, visit, user,
-                   .steps_left = pn_times(set->count + 1, PN_MOST_FUZZY_BYTES)};
+    walker self = {
+        set,  wanted,          visit,
+        user, set->nodes.data, .steps_left = pn_times(set->count + 1, PN_MOST_FUZZY_BYTES)};
     if (set->nodes.size == 0) return match_listed(&self, error);
-    if (wanted->distance == 0) return look_up(&self, error);
+    if (wanted->distance == 0) return look_up(&self, NULL, error);
     pn_fuzzy_state start;
     pn_fuzzy_start(wanted, &start);
     return walk(&self, set->root, 0, 0, &start, error);
+}
+
+pennon_status pn_stored_fst_find(const pn_stored_fst *fst, pn_bytes token, pn_token_fn visit,
+                                 void *user, pennon_error *error) {
+    const uint64_t size = fst->extent.size;
+    if (size < PN_FST_HEADER_SIZE + PN_FST_FOOTER_SIZE) return malformed(error);
+    uint8_t header[PN_FST_HEADER_SIZE], footer[PN_FST_FOOTER_SIZE], window[2 * LARGEST_NODE] = {0};
+    PN_TRY(pn_read_part(fst->reader, fst->extent, 0, sizeof header, header, error));
+    PN_TRY(
+        pn_read_part(fst->reader, fst->extent, size - sizeof footer, sizeof footer, footer, error));
+    pn_token_set set = {.count = fst->count};
+    PN_TRY(read_root(header, footer, size, &set.root, error));
+    walker self = {&set, &(pn_fuzzy){.token = token}, visit, user, .stored = fst};
+    return look_up(&self, window, error);
 }

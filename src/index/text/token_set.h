@@ -2,6 +2,7 @@
 #ifndef PN_INDEX_TEXT_TOKEN_SET_H
 #define PN_INDEX_TEXT_TOKEN_SET_H
 
+#include "file/container.h"
 #include "text/fuzzy.h"
 #include "text/statistics.h"
 
@@ -20,6 +21,17 @@ typedef pennon_status (*pn_token_fn)(void *user, pn_bytes token, uint64_t number
 
 /* Calls `visit` for each token that matches. */
 PN_STATUS pn_token_set_match(const pn_token_set *set, const pn_fuzzy *wanted, pn_token_fn visit,
+                             void *user, pennon_error *error);
+
+/* An FST that stays in its file. */
+typedef struct pn_stored_fst {
+    const pn_file_reader *reader;
+    pn_extent extent;
+    uint64_t count;
+} pn_stored_fst;
+
+/* Reads only the nodes on the token's path, and calls `visit` if it is there. */
+PN_STATUS pn_stored_fst_find(const pn_stored_fst *fst, pn_bytes token, pn_token_fn visit,
                              void *user, pennon_error *error);
 
 #endif

@@ -1,0 +1,13 @@
+/* Releases of Lance differ in their stems, stop words and folding. A segment shows at best which of
+ * them wrote it last: a later one takes in the documents of an earlier one as they are. */
+#ifndef PN_EXEC_SEARCH_TEXT_DOUBTS_H
+#define PN_EXEC_SEARCH_TEXT_DOUBTS_H
+
+#include "exec/search/text_evidence.h"
+
+/* Whether some row has a word of the column's query that the segment does not list it for. Only a
+ * word that the releases disagree on makes it read rows. */
+PN_STATUS pn_text_lacks_words(pn_run *run, const pn_text_column *column,
+                              const pn_segment_reader *segment, bool *out, pennon_error *error);
+
+#endif

@@ -1,0 +1,13 @@
+/* The stop words of a query, for an index whose list Pennon lacks: they are those that the index
+ * left out of its rows. A word that no row has is kept, and so matches nothing. */
+#ifndef PN_EXEC_SEARCH_TEXT_STOP_WORDS_H
+#define PN_EXEC_SEARCH_TEXT_STOP_WORDS_H
+
+#include "exec/search/text_binding.h"
+
+/* Gives `settings`, a copy of one of the column's analyzers, those of a leaf, in the arena. */
+PN_STATUS pn_text_find_stop_words(pn_arena *arena, const pn_text_column *column, size_t analyzer,
+                                  const pn_text_query *leaf, pn_analyzer_settings *settings,
+                                  pennon_error *error);
+
+#endif

@@ -1,0 +1,82 @@
+/* Reading a partition of an INVERTED segment.
+ *
+ * Four of its columns grow with the table, and a search needs little of each. So they are read in
+ * place at first, and loaded into the cache once that has cost about as much as loading. Those of a
+ * remote table are loaded at once, since there each read is a round trip. */
+#ifndef PN_INDEX_TEXT_PARTITION_H
+#define PN_INDEX_TEXT_PARTITION_H
+
+#include "index/text/documents.h"
+#include "index/text/segment.h"
+#include "index/text/token_set.h"
+
+typedef enum pn_partition_column {
+    PN_PARTITION_TOKENS,
+    PN_PARTITION_HOLDERS, /* for each token, how many documents have it */
+    PN_PARTITION_LENGTHS,
+    PN_PARTITION_ROWS,
+    PN_PARTITION_COLUMNS
+} pn_partition_column;
+
+/* Threads share it. */
+typedef struct pn_text_partition {
+    uint64_t number;
+    uint64_t identity; /* for caching what its files hold */
+    size_t document_count, token_count;
+    uint64_t total_length;
+    atomic_uint reads_in_place[PN_PARTITION_COLUMNS];
+} pn_text_partition;
+
+/* For one thread. It starts as {source, partition, work}, which outlive it. */
+typedef struct pn_partition_reader {
+    const pn_text_segment *source;
+    pn_text_partition *partition;
+    pn_workspace *work;
+
+    struct pn_loaded_column *loaded[PN_PARTITION_COLUMNS];
+    pn_index_file files[3]; /* each is opened when it is first needed */
+    pn_array column;        /* the last one read */
+} pn_partition_reader;
+
+/* Closes its files, so that many readers need few descriptors. It stays usable. */
+void pn_partition_pause(pn_partition_reader *reader);
+void pn_partition_reader_close(pn_partition_reader *reader);
+
+/* Fills the reader's partition, which has only its number so far. */
+PN_STATUS pn_partition_describe(pn_partition_reader *reader, pennon_error *error);
+
+/* Loads all four columns, which checks them. */
+PN_STATUS pn_partition_load_all(pn_partition_reader *reader, pennon_error *error);
+
+/* Calls `visit` for each token that matches. It may use the reader. */
+PN_STATUS pn_partition_match_tokens(pn_partition_reader *reader, const pn_fuzzy *wanted,
+                                    pn_token_fn visit, void *user, pennon_error *error);
+
+PN_STATUS pn_partition_count_holders(pn_partition_reader *reader, uint64_t token, uint32_t *out,
+                                     pennon_error *error);
+
+/* As scores take it. */
+PN_STATUS pn_partition_find_length(pn_partition_reader *reader, uint32_t document, uint32_t *out,
+                                   pennon_error *error);
+
+typedef struct pn_postings_request {
+    float average_length; /* 0: they are not weighed */
+    bool with_positions;
+} pn_postings_request;
+
+/* Through the cache; *out is ended by pn_cached_release(). */
+PN_STATUS pn_partition_read_postings(pn_partition_reader *reader, uint64_t token,
+                                     pn_postings_request request, pn_postings **out,
+                                     pennon_error *error);
+/* The same by the token's text. *out is NULL if no document has it. */
+PN_STATUS pn_partition_find_postings(pn_partition_reader *reader, pn_bytes token,
+                                     pn_postings_request request, pn_postings **out,
+                                     pennon_error *error);
+
+PN_STATUS pn_partition_find_row(pn_partition_reader *reader, uint32_t document,
+                                pn_document_row *out, pennon_error *error);
+/* All of them. They last as long as the reader. */
+PN_STATUS pn_partition_load_rows(pn_partition_reader *reader, const pn_documents **out,
+                                 pennon_error *error);
+
+#endif
