@@ -131,7 +131,7 @@ format: $(VENV)/.tests $(FORMATS)
 	$(VENV_PYTHON) -m ruff format
 
 bench: $(VENV)/.bench
-	@$(NEED) build
+	@$(NEED) build dictionaries
 	$(call configure,release,$(WITH_PYTHON))
 	$(call compile,release)
 	PENNON_BUILD=build/release PYTHONPATH=build/release/python $(VENV_PYTHON) -m bench $(ARGS)

@@ -16,17 +16,16 @@ from typing import Any
 import lance
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 import pennon
 from bench.appending import sync
-from bench.data import scaled
+from bench.dictionaries import paragraphs
 from bench.measure import WrongAnswerError
 from bench.report import figure, milliseconds, verdict
 from bench.suite import Block, Line, Setup, Suite
 
 KEYS = 4_000_000
-PARAGRAPHS = 1_000_000
+NEEDLE = "needle0"  # in no dictionary
 TARGET = 2
 
 
@@ -34,15 +33,8 @@ def keys(scale: float) -> pa.Array:
     return pa.array(np.random.default_rng(5).permutation(max(3, round(KEYS * scale))))
 
 
-def paragraphs(scale: float) -> pa.Array:
-    """Of 23 words on average, whose frequencies follow Zipf's law. One is "needle" alone."""
-    rng = np.random.default_rng(6)
-    letters = rng.integers(ord("a"), ord("z") + 1, (scaled(200_000, scale), 9), dtype=np.uint8)
-    words = pa.array([bytes(word[: 3 + i % 7]).decode() for i, word in enumerate(letters)])
-    ends = np.cumsum([0, *rng.integers(1, 46, scaled(PARAGRAPHS, scale))], dtype=np.int32)
-    ranks = (len(words) ** rng.random(ends[-1])).astype(np.int32) - 1
-    texts = pc.binary_join(pa.ListArray.from_arrays(ends, words.take(ranks)), " ")
-    return pa.concat_arrays([texts, pa.array(["needle"])])
+def texts(scale: float) -> pa.Array:
+    return pa.concat_arrays([paragraphs(scale), pa.array([NEEDLE])])
 
 
 @dataclass(frozen=True)
@@ -67,13 +59,13 @@ BUILDS = {
         [0, 1, 2],
     ),
     "build-inverted": Build(
-        "Build an INVERTED index on a million generated paragraphs",
-        paragraphs,
+        "Build an INVERTED index on a million paragraphs",
+        texts,
         "INVERTED",
         {"with_position": True},
-        {"full_text_query": "needle"},
+        {"full_text_query": NEEDLE},
         "MatchQuery",
-        ["needle"],
+        [NEEDLE],
     ),
 }
 
