@@ -5,10 +5,10 @@
 #define PLACE (PN_PUBLIC | PN_ROUTE | PN_VENDED)
 #define PLAIN (PN_PUBLIC | PN_VENDED)
 
-#define OPTION(cloud_, setting_, kind_, traits_, ...)                            \
-    {                                                                            \
-        .cloud = cloud_, .setting = PN_SET_##setting_, .kind = PN_VALUE_##kind_, \
-        .traits = traits_, .names = __VA_ARGS__                                  \
+#define OPTION(cloud_, setting_, kind_, traits_, ...)                             \
+    {                                                                             \
+        .cloud = cloud_, .setting = PN_SET_##setting_, .kind = PN_OPTION_##kind_, \
+        .traits = traits_, .names = __VA_ARGS__                                   \
     }
 #define EVERY(...) OPTION(PN_WEB, __VA_ARGS__)
 #define S3(...) OPTION(PN_S3, __VA_ARGS__)

@@ -183,12 +183,12 @@ uint64_t pn_value_ms(const char *text) {
 static const char *wanted_instead(const pn_known_option *option, const char *value) {
     if (pn_is_among(value, option->choices)) return NULL;
     switch (option->kind) {
-    case PN_VALUE_FLAG: return pn_value_is_flag(value) ? NULL : "true or false";
-    case PN_VALUE_NUMBER:
+    case PN_OPTION_FLAG: return pn_value_is_flag(value) ? NULL : "true or false";
+    case PN_OPTION_NUMBER:
         return value[strspn(value, DIGITS)] || strlen(value) > 18 ? "a whole number" : NULL;
-    case PN_VALUE_DURATION:
+    case PN_OPTION_DURATION:
         return duration_ms(value) < 0 ? "a time such as 30s, 1.5s or 1m 30s" : NULL;
-    case PN_VALUE_CHOICE: return option->choices;
+    case PN_OPTION_CHOICE: return option->choices;
     default: return NULL;
     }
 }
@@ -199,7 +199,7 @@ pennon_status pn_option_check(const pn_known_option *option, const char *value,
     if (!wanted) return PENNON_OK;
     return pn_invalid(error, "the storage option %.*s must be %s%s",
                       (int)strcspn(option->names, " "), option->names,
-                      option->kind == PN_VALUE_CHOICE ? "one of: " : "", wanted);
+                      option->kind == PN_OPTION_CHOICE ? "one of: " : "", wanted);
 }
 
 static bool have_same_scope(const char *key, const char *other) {
@@ -257,7 +257,7 @@ bool pn_option_diverts(pn_cloud cloud, pennon_option option) {
     const pn_known_option *found = pn_option_find(cloud, option.key, NULL);
     if (!found || !(found->traits & PN_ROUTE)) return false;
     const char *ambient = pn_option_from_environment(found, cloud);
-    if (found->kind == PN_VALUE_FLAG)
+    if (found->kind == PN_OPTION_FLAG)
         return pn_value_is_true(option.value) != (ambient && pn_value_is_true(ambient));
     return strcmp(ambient ? ambient : "", option.value) != 0;
 }

@@ -116,20 +116,20 @@ typedef enum pn_option_trait {
     PN_GIVEN_ONLY = 16, /* other programs have a variable of that name */
 } pn_option_trait;
 
-typedef enum pn_value_kind {
-    PN_VALUE_TEXT,
-    PN_VALUE_FLAG,
-    PN_VALUE_NUMBER,
-    PN_VALUE_DURATION,
-    PN_VALUE_CHOICE
-} pn_value_kind;
+typedef enum pn_option_kind {
+    PN_OPTION_TEXT,
+    PN_OPTION_FLAG,
+    PN_OPTION_NUMBER,
+    PN_OPTION_DURATION,
+    PN_OPTION_CHOICE
+} pn_option_kind;
 
 /* Each name also goes with a prefix of its cloud. The environment is searched for the name in upper
  * case, but only with such a prefix, and then for `variables`. */
 typedef struct pn_known_option {
     pn_cloud cloud; /* PN_WEB: every one */
     pn_setting setting;
-    pn_value_kind kind;
+    pn_option_kind kind;
     unsigned traits;
     const char *names; /* with spaces between them, like the next two; an earlier one wins */
     const char *variables;

@@ -29,9 +29,6 @@ def table(path):
 INVALID = """
 id = 1 AMD id = 2 -> found 'AMD'
 id = 1) -> at character 7
-id = 1 ORDER BY id -> found 'ORDER'
-id = 1 LIMIT 3 -> found 'LIMIT'
-id = 1; -> found ';'
 id = -> the filter ends
 id = ? -> found '?'
 !b -> found '!'
@@ -53,7 +50,6 @@ s = 1 -> cannot be compared
 b = 1 -> cannot be compared
 d = 20240301 -> a date is written
 bin = 'abc' -> binary 'abc'
-l = ['a'] -> cannot be compared
 d = '2023-02-29' -> not a date
 d = date 'soon' -> cannot be cast
 s + 1 = 2 -> || joins text
@@ -116,6 +112,21 @@ json_exists('{}', '$.a + 1') -> arithmetic
 length(s) = '3' -> cannot be compared
 coalesce(id, 'none') = 1 -> cannot be compared
 s = bin -> cannot be compared
+l = ['a'] -> cannot be compared
+array_has_any(l, ['1']) -> cannot be compared
+id = 1 ORDER BY id -> options of the scan
+id = 1 LIMIT 3 -> 'LIMIT'
+id = 1; -> one condition
+id NOT NULL -> IS NOT NULL
+d = {d '2024-03-01'} -> write a literal
+coalesce(s, $$a$$) = s -> write a literal
+ts = timestamptz '2024-03-01' -> this cast
+CAST(s AS int FORMAT 'a') = 1 -> 'FORMAT'
+`lower`(s) = s -> in quotes
+lower(DISTINCT s) = s -> DISTINCT
+lower(s) OVER () = s -> 'OVER'
+substr(str => s, start_pos => 1) = s -> by position
+regexp_like(s, '(?u)a') -> PCRE2's syntax
 """
 
 
@@ -124,6 +135,21 @@ def test_wrong_filters_say_why(table, sql, words):
     with pytest.raises(pennon.InvalidArgumentError) as raised:
         table.scan(["id"], filter=sql).to_arrow()
     assert words in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("sql", "plain"),
+    [
+        ('ts > TIMESTAMP "2024-03-01 00:00:00"', "ts > '2024-03-01'"),
+        ('d >= DATE "2024-03-01" OR id = DECIMAL(3,1) "2.0"', "d >= '2024-03-01' OR id = 2"),
+        ("""ts - INTERVAL "1 day" < '2024-03-01'""", "ts < '2024-03-02'"),
+        ("ts + INTERVAL -1 DAY < '2024-03-01'", "ts < '2024-03-02'"),
+        ("ts >= timestamp '2024-02-29 23:59:60'", "ts >= '2024-03-01'"),
+        ("st.'x' = double precision '1'", "st.x = 1"),
+    ],
+)
+def test_lances_other_spellings(table, sql, plain):
+    assert table.scan(["id"], filter=sql).to_arrow() == table.scan(["id"], filter=plain).to_arrow()
 
 
 @pytest.mark.parametrize(("sql", "words"), cases(UNSUPPORTED))

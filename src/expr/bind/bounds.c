@@ -92,9 +92,10 @@ static pennon_status outline(const pn_term *term, pn_arena *arena, pn_bounds_tes
     bool is_on_column = term->count && term->args[0]->kind == PN_TERM_COLUMN;
     if (term->kind == PN_TERM_COLUMN || (term->kind == PN_TERM_TEST && is_on_column))
         return outline_test(term, arena, out, error);
-    *out = (pn_bounds_test){.kind = PN_TERM_CONSTANT, .fixed = {PN_FALSE, PN_TRUE}};
-    if (term->kind == PN_TERM_IS_NULL && is_on_column) out->fixed.most = PN_FALSE;
-    if (pn_term_holds(term, PN_VALUE_NULL)) out->fixed = (pn_outcomes){PN_UNKNOWN, PN_UNKNOWN};
+    *out = (pn_bounds_test){.kind = PN_TERM_CONSTANT, .fixed = {PN_TRUTH_FALSE, PN_TRUTH_TRUE}};
+    if (term->kind == PN_TERM_IS_NULL && is_on_column) out->fixed.most = PN_TRUTH_FALSE;
+    if (pn_term_holds(term, PN_VALUE_NULL))
+        out->fixed = (pn_outcomes){PN_TRUTH_UNKNOWN, PN_TRUTH_UNKNOWN};
     if (term->kind != PN_TERM_AND && term->kind != PN_TERM_OR && term->kind != PN_TERM_NOT &&
         term->kind != PN_TERM_IS_TRUE)
         return PENNON_OK;
@@ -151,17 +152,19 @@ static pn_outcomes run_spans(const pn_bounds_test *test, const pn_value *low,
     }
     const span *nearest = &test->spans[first];
     if (first == test->count || (high->kind != PN_VALUE_NULL && is_before(high, nearest)))
-        return (pn_outcomes){PN_FALSE, PN_FALSE};
+        return (pn_outcomes){PN_TRUTH_FALSE, PN_TRUTH_FALSE};
     bool all_pass = !test->is_loose && !is_before(low, nearest) && !is_after(high, nearest);
-    return (pn_outcomes){all_pass ? PN_TRUE : PN_FALSE, PN_TRUE};
+    return (pn_outcomes){all_pass ? PN_TRUTH_TRUE : PN_TRUTH_FALSE, PN_TRUTH_TRUE};
 }
 
 static pn_truth connect(pn_term_kind kind, pn_truth a, pn_truth b) {
     return (kind == PN_TERM_AND) == (a < b) ? a : b;
 }
 
-static pn_truth opposite(pn_truth truth) { return (pn_truth)(PN_TRUE - truth); }
-static pn_truth if_true(pn_truth truth) { return truth == PN_TRUE ? PN_TRUE : PN_FALSE; }
+static pn_truth opposite(pn_truth truth) { return (pn_truth)(PN_TRUTH_TRUE - truth); }
+static pn_truth if_true(pn_truth truth) {
+    return truth == PN_TRUTH_TRUE ? PN_TRUTH_TRUE : PN_TRUTH_FALSE;
+}
 
 pn_outcomes pn_bounds_test_run(const pn_bounds_test *test, const pn_value *low,
                                const pn_value *high) {

@@ -5,7 +5,7 @@
 #include "expr/bind/term.h"
 
 /* In this order AND is the least of its operands, and OR the greatest. */
-typedef enum pn_truth { PN_FALSE, PN_UNKNOWN, PN_TRUE } pn_truth;
+typedef enum pn_truth { PN_TRUTH_FALSE, PN_TRUTH_UNKNOWN, PN_TRUTH_TRUE } pn_truth;
 
 /* Every value yields something from `least` to `most`. */
 typedef struct pn_outcomes {

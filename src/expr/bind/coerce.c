@@ -160,9 +160,10 @@ pennon_status pn_check_mixable(pn_binder *b, const pn_type *left, const pn_type 
     return pn_unsupported(b->error, PENNON_REASON_FILTER, "%s", b->error ? b->error->message : "");
 }
 
-/* Lance refuses a literal of another kind than the column that it meets, too. */
+/* Lance refuses a literal of another kind than the column that it meets, too, unless it is a list.
+ */
 static bool is_column_and_literal(const pn_term *a, const pn_term *b) {
-    return a->kind == PN_TERM_COLUMN && pn_term_is_constant(b);
+    return a->kind == PN_TERM_COLUMN && pn_term_is_constant(b) && !pn_is_list(b->type.id);
 }
 
 pennon_status pn_meet(pn_binder *b, pn_term **left, pn_term **right) {

@@ -122,6 +122,14 @@ static pennon_status parse_list_and_lambda(pn_parser *p, pn_expr_list *list, pen
     return pn_lexer_expect(&p->in, ")");
 }
 
+/* Lance takes them before the argument of any function. Each may also be a column. */
+static bool at_distinct_or_all(const pn_lexer *in) {
+    const pn_token next = pn_token_after(in->token);
+    if (!pn_token_is(in->token, "distinct") && !pn_token_is(in->token, "all")) return false;
+    if (next.kind == PN_TOKEN_SYMBOL) return false;
+    return pn_token_is(pn_token_after(next), ")") || pn_token_is(pn_token_after(next), ",");
+}
+
 pennon_status pn_parse_call(pn_parser *p, pennon_expr **tree) {
     pn_token name = pn_lexer_next(&p->in);
     (void)pn_lexer_next(&p->in);
@@ -142,6 +150,8 @@ pennon_status pn_parse_call(pn_parser *p, pennon_expr **tree) {
         p->in.token = name;
         return pn_lexer_expected(&p->in, "a value");
     }
+    if (at_distinct_or_all(&p->in))
+        return pn_lexer_refuse(&p->in, "DISTINCT or ALL", "leave it out");
     pennon_status status = pn_takes_lambda(function) ? parse_list_and_lambda(p, &list, tree)
                                                      : pn_parse_items(p, ")", &list);
     pennon_expr_close(*tree);

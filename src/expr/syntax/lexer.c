@@ -60,9 +60,9 @@ static pn_token number_token(const uint8_t *start) {
 }
 
 static pn_token symbol_token(const uint8_t *at) {
-    static const char *const symbols[] = {"<=>",  "<=",  ">=",  "<>", "!=",  "==", "||",
-                                          "::",   "&&",  "<<",  ">>", "->",  "@>", "<@",
-                                          "!~~*", "!~~", "!~*", "!~", "~~*", "~~", "~*"};
+    static const char *const symbols[] = {
+        "<=>", "<=", ">=", "<>",   "!=",  "==",  "||", "::",  "&&", "<<", ">>",
+        "->",  "@>", "<@", "!~~*", "!~~", "!~*", "!~", "~~*", "~~", "~*", "=>"};
     for (size_t i = 0; i < PN_COUNT(symbols); i++) {
         size_t size = strlen(symbols[i]);
         if (*at == (uint8_t)symbols[i][0] && strncmp((const char *)at, symbols[i], size) == 0)
@@ -127,9 +127,33 @@ void pn_lexer_point(const pn_lexer *lexer, pn_token token) {
                  (int)strlen(lead) + count_characters(from, place), "");
 }
 
-void pn_lexer_report(const pn_lexer *lexer, const char *expected) {
+/* What to write in the place of the SQL that begins with `token`, or NULL. */
+static const char *advice_for(pn_token token) {
+    static const struct {
+        const char *words[14], *advice;
+    } foreign[] = {
+        {{";", "order", "limit", "offset", "fetch", "group", "having", "window", "qualify", "union",
+          "intersect", "except", "for"},
+         "it is one condition, and an order and a limit are options of the scan"},
+        {{"over", "filter", "within", "ignore", "respect", "format"}, "leave the clause out"},
+        {{"=>"}, "give the arguments by position"},
+        {{"{", "$"}, "write a literal such as 'text', date '2024-03-01' or named_struct('a', 1)"}};
+    for (size_t i = 0; i < PN_COUNT(foreign); i++) {
+        for (const char *const *word = foreign[i].words; *word; word++) {
+            if (pn_token_is(token, *word)) return foreign[i].advice;
+        }
+    }
+    return NULL;
+}
+
+bool pn_lexer_report(const pn_lexer *lexer, const char *expected) {
     pn_token token = lexer->token;
-    if (token.kind == PN_TOKEN_UNCLOSED) {
+    const char *advice = advice_for(token);
+    if (advice) {
+        (void)pn_unsupported(lexer->error, PENNON_REASON_FILTER,
+                             "'%.*s' is not supported in a filter; %s", (int)token.text.size,
+                             token.text.data, advice);
+    } else if (token.kind == PN_TOKEN_UNCLOSED) {
         (void)pn_invalid(lexer->error, "this %s is never closed",
                          token.text.data[0] == '/' ? "comment" : "quote");
     } else if (token.kind == PN_TOKEN_END) {
@@ -140,6 +164,7 @@ void pn_lexer_report(const pn_lexer *lexer, const char *expected) {
                          (int)pn_min(token.text.size, 60), token.text.data, quote);
     }
     pn_lexer_point(lexer, token);
+    return advice != NULL;
 }
 
 pennon_status pn_lexer_expect(pn_lexer *lexer, const char *word) {

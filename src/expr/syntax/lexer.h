@@ -38,6 +38,12 @@ static inline bool pn_token_is(pn_token token, const char *word) {
            pn_is_word(token.text, word);
 }
 
+/* For places where no name can stand, so that double quotes make text there as they do in Lance. */
+static inline bool pn_token_is_text(pn_token token) {
+    return token.kind == PN_TOKEN_STRING ||
+           (token.kind == PN_TOKEN_NAME && *token.text.data == '"');
+}
+
 static inline pn_token pn_lexer_next(pn_lexer *lexer) {
     pn_token token = lexer->token;
     lexer->token = pn_token_after(token);
@@ -52,8 +58,9 @@ static inline bool pn_lexer_take(pn_lexer *lexer, const char *word) {
 
 /* Adds the place of `token` to the message of a failure. */
 void pn_lexer_point(const pn_lexer *lexer, pn_token token);
-/* Reports PENNON_INVALID_ARGUMENT at the next token. */
-void pn_lexer_report(const pn_lexer *lexer, const char *expected);
+/* Reports that the next token is out of place. Returns whether it begins SQL that Lance takes,
+ * which is PENNON_UNSUPPORTED where a mistake is PENNON_INVALID_ARGUMENT. */
+bool pn_lexer_report(const pn_lexer *lexer, const char *expected);
 
 /* Passes any status through, with the place of `token` if it is a failure. */
 static inline PN_STATUS pn_lexer_at(const pn_lexer *lexer, pn_token token, pennon_status status) {
@@ -62,8 +69,7 @@ static inline PN_STATUS pn_lexer_at(const pn_lexer *lexer, pn_token token, penno
 }
 
 static inline PN_STATUS pn_lexer_expected(const pn_lexer *lexer, const char *what) {
-    pn_lexer_report(lexer, what);
-    return PENNON_INVALID_ARGUMENT;
+    return pn_lexer_report(lexer, what) ? PENNON_UNSUPPORTED : PENNON_INVALID_ARGUMENT;
 }
 
 /* Reports PENNON_UNSUPPORTED at the next token. */

@@ -47,7 +47,7 @@ static pennon_status parse_typed_literal(pn_parser *p, pennon_expr **tree) {
     bool has_precision = pn_token_is(pn_token_after(p->in.token), "(");
     pn_sql_type type;
     PN_TRY(pn_lexer_take_type(&p->in, &type));
-    if (p->in.token.kind != PN_TOKEN_STRING)
+    if (!pn_token_is_text(p->in.token))
         return pn_lexer_expected(&p->in, "a value in single quotes");
     PN_TRY(take_text(p, PN_OP_STRING, tree));
     const char *point = strpbrk(pn_expr_text(*tree), ".,");
@@ -56,10 +56,11 @@ static pennon_status parse_typed_literal(pn_parser *p, pennon_expr **tree) {
     return pn_parser_rewrap(p, &(pennon_expr){.op = PN_OP_CAST, .type = type}, tree);
 }
 
-/* INTERVAL '7 days', INTERVAL '7' DAY or INTERVAL 7 DAY. */
+/* INTERVAL '7 days', INTERVAL '7' DAY or INTERVAL -7 DAY. */
 static pennon_status parse_interval(pn_parser *p, pennon_expr **tree) {
-    pn_token amount = pn_lexer_next(&p->in);
     p->unquoted.size = 0;
+    if (pn_lexer_take(&p->in, "-")) pn_text_add(&p->unquoted, "-");
+    pn_token amount = pn_lexer_next(&p->in);
     if (amount.kind == PN_TOKEN_NUMBER) amount.kind = PN_TOKEN_WORD;
     pn_token_unquote(amount, &p->unquoted);
     pn_time_part unit;
@@ -69,6 +70,15 @@ static pennon_status parse_interval(pn_parser *p, pennon_expr **tree) {
     }
     PN_TRY(make_leaf(p, amount, PN_OP_STRING, tree));
     return pn_parser_wrap(p, "interval", tree);
+}
+
+/* `interval` may also be a column, from which a number is subtracted. */
+static bool starts_interval(pn_token amount) {
+    if (!pn_token_is(amount, "-"))
+        return pn_token_is_text(amount) || amount.kind == PN_TOKEN_NUMBER;
+    amount = pn_token_after(amount);
+    pn_time_part unit;
+    return amount.kind == PN_TOKEN_NUMBER && pn_time_part_find(pn_token_after(amount).text, &unit);
 }
 
 /* `select` may also be a column, but then no value follows it. */
@@ -114,10 +124,8 @@ static pennon_status parse_word(pn_parser *p, pennon_expr **tree) {
     if (pn_lexer_at_typed_literal(&p->in)) return parse_typed_literal(p, tree);
     if (pn_token_is(next, "(")) return pn_parse_call(p, tree);
     if (pn_token_is(next, "[") && pn_lexer_take(&p->in, "array")) return parse_list(p, tree);
-    if ((next.kind == PN_TOKEN_STRING || next.kind == PN_TOKEN_NUMBER) &&
-        pn_lexer_take(&p->in, "interval"))
-        return parse_interval(p, tree);
-    if (next.kind == PN_TOKEN_STRING && pn_lexer_take(&p->in, "jsonb")) {
+    if (starts_interval(next) && pn_lexer_take(&p->in, "interval")) return parse_interval(p, tree);
+    if (pn_token_is_text(next) && pn_lexer_take(&p->in, "jsonb")) {
         PN_TRY(take_text(p, PN_OP_STRING, tree));
         return pn_parser_wrap(p, "jsonb", tree);
     }
@@ -129,7 +137,10 @@ static pennon_status parse_word(pn_parser *p, pennon_expr **tree) {
 static pennon_status parse_atom(pn_parser *p, pennon_expr **tree) {
     switch (p->in.token.kind) {
     case PN_TOKEN_WORD: return parse_word(p, tree);
-    case PN_TOKEN_NAME: return take_text(p, PN_OP_COLUMN, tree);
+    case PN_TOKEN_NAME:
+        if (pn_token_is(pn_token_after(p->in.token), "("))
+            return pn_lexer_refuse(&p->in, "a function's name in quotes", "leave them out");
+        return take_text(p, PN_OP_COLUMN, tree);
     case PN_TOKEN_STRING: return take_text(p, PN_OP_STRING, tree);
     case PN_TOKEN_NUMBER: return take_number(p, "", tree);
     case PN_TOKEN_HEX: return take_hex(p, tree);
@@ -162,7 +173,7 @@ static pennon_status parse_subscripts(pn_parser *p, pn_expr_list *list) {
 static pennon_status parse_zone(pn_parser *p, pn_expr_list *list) {
     PN_TRY(pn_lexer_expect(&p->in, "time"));
     PN_TRY(pn_lexer_expect(&p->in, "zone"));
-    if (p->in.token.kind != PN_TOKEN_STRING)
+    if (!pn_token_is_text(p->in.token))
         return pn_lexer_expected(&p->in, "a zone such as 'Asia/Tokyo'");
     pennon_expr *zone = NULL;
     PN_TRY(take_text(p, PN_OP_STRING, &zone));
@@ -173,7 +184,8 @@ static pennon_status parse_suffixes(pn_parser *p, pennon_expr **tree) {
     for (;;) {
         pn_token start = p->in.token;
         if (pn_lexer_take(&p->in, ".")) {
-            if (p->in.token.kind != PN_TOKEN_WORD && p->in.token.kind != PN_TOKEN_NAME)
+            const pn_token_kind kind = p->in.token.kind;
+            if (kind != PN_TOKEN_WORD && kind != PN_TOKEN_NAME && kind != PN_TOKEN_STRING)
                 return pn_lexer_expected(&p->in, "the name of a field");
             PN_TRY(take_text(p, PN_OP_FIELD, tree));
         } else if (pn_lexer_take(&p->in, "::")) {

@@ -44,7 +44,7 @@ static pennon_status parse_in_list(pn_parser *p, const infix *op, pn_expr_list *
 static pennon_status parse_pattern(pn_parser *p, const infix *op, pn_expr_list *list) {
     PN_TRY(parse_right(p, op, list));
     if (!pn_lexer_take(&p->in, "escape")) return PENNON_OK;
-    if (p->in.token.kind != PN_TOKEN_STRING) return pn_lexer_expected(&p->in, "'\\'");
+    if (!pn_token_is_text(p->in.token)) return pn_lexer_expected(&p->in, "'\\'");
     if (!pn_bytes_equal(p->in.token.text, pn_bytes_of("'\\'")))
         return pn_lexer_refuse(&p->in, "an escape other than the backslash",
                                "write \\% and \\_ in the pattern");
@@ -129,7 +129,11 @@ static pennon_status refuse_foreign_operator(const pn_parser *p) {
         {"^", "^", "use power(x, y) for a power, or bit_xor(a, b) for bits"},
         {"->", "->", "write a struct's field as a.b, and use json_get() on JSON"}};
     pn_token token = p->in.token;
-    if (pn_token_is(token, "not")) token = pn_token_after(token);
+    if (pn_token_is(token, "not")) {
+        token = pn_token_after(token);
+        if (pn_token_is(token, "null"))
+            return pn_lexer_refuse(&p->in, "NOT NULL", "write IS NOT NULL");
+    }
     for (size_t i = 0; i < PN_COUNT(foreign); i++) {
         if (pn_token_is(token, foreign[i][0]))
             return pn_lexer_refuse(&p->in, foreign[i][1], foreign[i][2]);

@@ -38,11 +38,12 @@ static bool takes_unit(pn_type_id id) { return id == PN_TIMESTAMP || id == PN_DU
 
 bool pn_lexer_at_typed_literal(const pn_lexer *lexer) {
     const pn_sql_type *type = find_type(lexer->token);
-    if (!type) return false;
     pn_token next = pn_token_after(lexer->token);
+    if (!type) return pn_token_is(lexer->token, "timestamptz") && pn_token_is_text(next);
     if (pn_token_is(next, "(")) return type->id == PN_DECIMAL128 || takes_unit(type->id);
-    return next.kind == PN_TOKEN_STRING || pn_token_is(next, "unsigned") ||
-           pn_token_is(next, "with") || pn_token_is(next, "without");
+    return pn_token_is_text(next) || pn_token_is(next, "unsigned") ||
+           pn_token_is(next, "precision") || pn_token_is(next, "with") ||
+           pn_token_is(next, "without");
 }
 
 static pennon_status take_integer(pn_lexer *lexer, int32_t least, int32_t most, int32_t step,

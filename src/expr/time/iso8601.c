@@ -34,7 +34,7 @@ typedef struct clock_time {
     int fraction_digits;
 } clock_time;
 
-/* 09:30:00.5, 9:30, 093000,5 or 09. */
+/* 09:30:00.5, 9:30, 093000,5 or 09. A leap second is the first of the next minute. */
 static bool take_time(pn_bytes *text, clock_time *out) {
     int64_t hour, minute = 0, second = 0;
     int digits = pn_take_digits(text, 2, &hour);
@@ -49,7 +49,7 @@ static bool take_time(pn_bytes *text, clock_time *out) {
         }
     }
     out->seconds = (hour * 60 + minute) * 60 + second;
-    return hour < 24 && minute < 60 && second < 60;
+    return hour < 24 && minute < 60 && second <= 60;
 }
 
 bool pn_take_offset(pn_bytes *text, int32_t *out) {
@@ -105,6 +105,7 @@ bool pn_parse_time(pn_bytes text, pn_number *out) {
     const int64_t hour = 3600, noon = 12 * hour;
     clock_time time = {0};
     if (!memchr(text.data, ':', text.size) || !take_time(&text, &time)) return false;
+    if (time.seconds >= PN_DAY) return false;
     pn_skip_blanks(&text);
     bool is_pm = pn_take_word(&text, "pm");
     if (is_pm || pn_take_word(&text, "am")) {

@@ -139,8 +139,8 @@ pennon_status pn_scalar_probe_read(pn_scalar_probe *probe, const char *column, c
 }
 
 static void weigh_in(pn_outcomes outcomes, bool *any, bool *all) {
-    *any |= outcomes.most == PN_TRUE;
-    *all &= outcomes.least == PN_TRUE;
+    *any |= outcomes.most == PN_TRUTH_TRUE;
+    *all &= outcomes.least == PN_TRUTH_TRUE;
 }
 
 pn_verdict pn_question_judge(const pn_question *question, const pn_block *block) {

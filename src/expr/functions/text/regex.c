@@ -94,6 +94,11 @@ static pennon_status refuse(int code, const char *what, pennon_error *error) {
         return pn_out_of_memory(error);
     PCRE2_UCHAR reason[160];
     (void)pcre2_get_error_message(code, reason, sizeof reason);
+    if (code == PCRE2_ERROR_UNSUPPORTED_ESCAPE_SEQUENCE ||
+        code == PCRE2_ERROR_INVALID_AFTER_PARENS_QUERY)
+        return pn_unsupported(error, PENNON_REASON_FILTER, /* Lance has \u0061 and (?u) */
+                              "the regular expression is not in PCRE2's syntax: %s",
+                              (const char *)reason);
     return pn_invalid(error, "the regular expression %s: %s", what, (const char *)reason);
 }
 
