@@ -104,6 +104,19 @@ def test_neighbours_share_requests(tmp_path):
         assert query.counters["bytes_read"] >= 256 * 20_000
 
 
+def test_a_few_more_bytes_are_read_to_save_a_round_of_requests(tmp_path):
+    table = images([42_000] * 320)
+    rows = [row for row in range(320) if row % 8 in (0, 3)]  # 80, and none near the next
+    pennon.write(table, tmp_path / "bucket" / "t.lance")
+    with Server(buckets_in(tmp_path)) as server:
+        options = {"endpoint": server.url, "region": "us-east-1", "allow_http": "true"}
+        options |= {"access_key_id": "any", "secret_access_key": "any"}
+        ds = pennon.open("s3://bucket/t.lance", storage_options=options)
+        server.requests.clear()
+        assert ds.take(rows, blobs="bytes").to_arrow() == table.take(rows)
+        assert len(server.requests) <= 64
+
+
 def test_values_hosts_and_loaders_see_bytes(tmp_path):
     table = images([3, None, 4])
     ds = pennon.write(table, tmp_path / "t.lance")

@@ -115,23 +115,42 @@ static size_t list_files(reading *self) {
     return files;
 }
 
-static size_t list_requests(reading *self) {
+/* *skipped becomes the bytes between blobs that they read too. */
+static size_t list_requests(reading *self, uint64_t remote_gap, uint64_t *skipped) {
     enum { LOCAL_GAP = 4 << 10 };
     size_t requests = 0;
     uint64_t start = 0, end = 0;
+    *skipped = 0;
     for (size_t i = 0; i < self->count; i++) {
         const pn_blob_place *place = self->blobs[i].place;
-        const uint64_t gap = pn_location_is_remote(place->location) ? PN_REMOTE_GAP : LOCAL_GAP;
+        const uint64_t gap = pn_location_is_remote(place->location) ? remote_gap : LOCAL_GAP;
         const uint64_t its_end = place->position + place->size;
         if (i == 0 || !share_file(&self->blobs[i - 1], &self->blobs[i]) ||
             place->position > end + gap || its_end - start > MOST_REQUEST_BYTES) {
             self->starts[requests++] = i;
             start = end = place->position;
         }
+        if (place->position > end) *skipped += place->position - end;
         end = pn_max(end, its_end);
     }
     self->starts[requests] = self->count;
     return requests;
+}
+
+/* Requests go out in rounds of one for each waiting thread, and a round takes as long whether it is
+ * full or not. So wider gaps are read through where that saves a round for fewer bytes than
+ * PN_REMOTE_GAP for each thread. */
+static size_t plan_requests(reading *self, bool is_remote) {
+    const uint64_t round_cost = (uint64_t)PN_MOST_WAITING_THREADS * PN_REMOTE_GAP;
+    uint64_t best_gap = PN_REMOTE_GAP, best_cost = UINT64_MAX, skipped;
+    for (uint64_t gap = best_gap; is_remote && gap < MOST_REQUEST_BYTES; gap += gap / 4) {
+        const size_t rounds =
+            pn_div_up(list_requests(self, gap, &skipped), PN_MOST_WAITING_THREADS);
+        const uint64_t cost = rounds * round_cost + skipped;
+        if (cost < best_cost) best_gap = gap, best_cost = cost;
+        if (rounds == 1) break;
+    }
+    return list_requests(self, best_gap, &skipped);
 }
 
 /* Gives each place its row in `out`, and room for its bytes. */
@@ -176,8 +195,9 @@ static pennon_status read_all(reading *self, pn_blob_place *places, size_t count
         const size_t row = (size_t)(self->blobs[i].place - places);
         self->blobs[i].into = out->values.data + pn_array_offset(out, row);
     }
-    return out->values.size ? for_each(pool, list_requests(self), read_request, self, error)
-                            : PENNON_OK;
+    if (out->values.size == 0) return PENNON_OK;
+    return for_each(pool, plan_requests(self, pool == context->waiting_pool), read_request, self,
+                    error);
 }
 
 pennon_status pn_blobs_read(pn_run *run, const pn_snapshot *snapshot, pn_blob_place *places,
