@@ -65,6 +65,13 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_update(
     pennon_dataset *dataset, const pennon_assignment *assignments, size_t count, const char *filter,
     const pennon_change_options *options, pennon_dataset **out, pennon_error *error);
 
+/* What becomes of the table's rows that match one of an upsert's data. */
+typedef enum pennon_on_match {
+    PENNON_MATCH_UPDATE, /* as `no_update` and `update_if` say */
+    PENNON_MATCH_DELETE,
+    PENNON_MATCH_FAIL /* PENNON_INVALID_ARGUMENT, and nothing is committed */
+} pennon_on_match;
+
 typedef struct pennon_upsert {
     uint64_t struct_size;
     const char *const *keys; /* the columns by which rows match; a null matches nothing */
@@ -75,6 +82,7 @@ typedef struct pennon_upsert {
     /* SQL, or NULL. Only the rows that pass are updated, or deleted. In the first, `source.NAME` is
      * the data's value and `target.NAME` the table's. The second is a filter on the table. */
     const char *update_if, *delete_if;
+    uint64_t on_match; /* a pennon_on_match */
 } pennon_upsert;
 #define PENNON_UPSERT_INIT \
     { .struct_size = sizeof(pennon_upsert) }
@@ -92,27 +100,46 @@ PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_upsert(
 typedef int (*pennon_columns_fn)(void *user, struct ArrowArrayStream *rows,
                                  struct ArrowArrayStream *columns);
 
-/* Give `assignments`, or `function`, or `schema` alone for columns of nulls. */
+/* Give `assignments` or `function`, or `schema` alone for columns of nulls. */
 typedef struct pennon_new_columns {
     uint64_t struct_size;
     const pennon_assignment *assignments;
     uint64_t assignment_count;
-    /* What a function's results are converted to. NULL: the schema of its first result. */
+    /* What a function's results are converted to without loss, or the assignments' values as by
+     * CAST. NULL: the schema of the first result, or the values' own types. */
     const struct ArrowSchema *schema;
     pennon_columns_fn function; /* called on the calling thread */
     void *function_user;
     const char *const *reads; /* the columns that it is given, named as for a scan; NULL: all */
     uint64_t read_count;
     uint64_t batch_size; /* the most rows that it is given; 0: chosen from the width of a row */
-    /* Not 0: a new column takes the place of the nullable one of its name, whose indexes go. */
+    /* Not 0: a new column takes the place of the one of its name, whose indexes go. If that is not
+     * nullable, neither is the new one, and `schema` has to say so. */
     uint64_t replace;
 } pennon_new_columns;
 #define PENNON_NEW_COLUMNS_INIT \
     { .struct_size = sizeof(pennon_new_columns) }
 
-/* Adds columns, which are always nullable. None of these three rewrites the other columns. */
+/* Adds columns, which are nullable. None of the calls from here on rewrites the other columns. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_add_columns(
     pennon_dataset *dataset, const pennon_new_columns *columns,
+    const pennon_change_options *options, pennon_dataset **out, pennon_error *error);
+
+/* Adds the columns of `data`, but for `data_key`, by a left join: each row of the table gets those
+ * of the row whose `data_key` equals its `key`, or nulls. `data_key` NULL: it is called `key` too.
+ * The data is held in memory, and a key that it has twice is PENNON_INVALID_ARGUMENT.
+ *
+ * Without keys, `data` has one row for each of the dataset's version, in table order, and is
+ * streamed. It is PENNON_CONFLICT if another writer has since added, updated or moved rows.
+ *
+ * It releases `data`, also when it fails. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_merge_columns(
+    pennon_dataset *dataset, struct ArrowArrayStream *data, const char *key, const char *data_key,
+    const pennon_change_options *options, pennon_dataset **out, pennon_error *error);
+
+/* Makes columns, or fields of structs, nullable. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_dataset_allow_nulls(
+    pennon_dataset *dataset, const char *const *names, size_t count,
     const pennon_change_options *options, pennon_dataset **out, pennon_error *error);
 
 /* Drops columns, or fields of structs such as "owner.name", and the indexes on them. */

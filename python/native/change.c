@@ -88,15 +88,15 @@ static PyObject *update_rows(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 static PyObject *upsert_rows(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *capsule, *stream, *keys, *update_if, *delete_if, *settings;
-    int updates, inserts, deletes;
-    if (!PyArg_ParseTuple(arguments, "OOOpppOOO", &capsule, &stream, &keys, &updates, &inserts,
-                          &deletes, &update_if, &delete_if, &settings))
+    int updates, inserts, deletes, on_match;
+    if (!PyArg_ParseTuple(arguments, "OOOpppOOiO", &capsule, &stream, &keys, &updates, &inserts,
+                          &deletes, &update_if, &delete_if, &on_match, &settings))
         return NULL;
     struct ArrowArrayStream *data = PyCapsule_GetPointer(stream, STREAM_CAPSULE);
     if (!data) return NULL;
     change self;
     pennon_upsert upsert = {sizeof upsert, .no_update = !updates, .no_insert = !inserts,
-                            .delete_missing = deletes != 0};
+                            .delete_missing = deletes != 0, .on_match = (uint64_t)on_match};
     if (begin(&self, capsule, settings) && py_read_names(keys, "on", &self.names) &&
         py_read_text(update_if, "update", &upsert.update_if) &&
         py_read_text(delete_if, "delete_missing", &upsert.delete_if)) {
@@ -182,6 +182,33 @@ static PyObject *add_columns(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return end(&self);
 }
 
+static PyObject *merge_columns(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *capsule, *stream, *on, *data_on, *settings;
+    if (!PyArg_ParseTuple(arguments, "OOOOO", &capsule, &stream, &on, &data_on, &settings))
+        return NULL;
+    struct ArrowArrayStream *data = PyCapsule_GetPointer(stream, STREAM_CAPSULE);
+    if (!data) return NULL;
+    change self;
+    const char *key = NULL, *data_key = NULL;
+    if (begin(&self, capsule, settings) && py_read_text(on, "on", &key) &&
+        py_read_text(data_on, "data_on", &data_key))
+        WITH_PROGRESS(self.status =
+                          pennon_dataset_merge_columns(self.dataset, data, key, data_key,
+                                                       &self.options, &self.next, &self.error));
+    return end(&self);
+}
+
+static PyObject *allow_nulls(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *capsule, *names, *settings;
+    if (!PyArg_ParseTuple(arguments, "OOO", &capsule, &names, &settings)) return NULL;
+    change self;
+    if (begin(&self, capsule, settings) && py_read_names(names, "names", &self.names))
+        WITH_PROGRESS(self.status = pennon_dataset_allow_nulls(self.dataset, self.names.items,
+                                                               self.names.count, &self.options,
+                                                               &self.next, &self.error));
+    return end(&self);
+}
+
 static PyObject *drop_columns(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *capsule, *names, *settings;
     if (!PyArg_ParseTuple(arguments, "OOO", &capsule, &names, &settings)) return NULL;
@@ -209,6 +236,8 @@ PyMethodDef py_change_functions[] = {
     {"update", update_rows, METH_VARARGS, NULL},
     {"upsert", upsert_rows, METH_VARARGS, NULL},
     {"add_columns", add_columns, METH_VARARGS, NULL},
+    {"merge_columns", merge_columns, METH_VARARGS, NULL},
+    {"allow_nulls", allow_nulls, METH_VARARGS, NULL},
     {"drop_columns", drop_columns, METH_VARARGS, NULL},
     {"rename_columns", rename_columns, METH_VARARGS, NULL},
     {0},

@@ -95,12 +95,25 @@ pennon_status pennon_dataset_update(pennon_dataset *dataset, const pennon_assign
 static pennon_status read_upsert(const pennon_upsert *given, pennon_upsert *out,
                                  pennon_error *error) {
     PN_TRY(pn_options_read(given, out, sizeof *out, error));
-    if (out->no_update && out->no_insert && !out->delete_missing)
+    if (out->on_match > PENNON_MATCH_FAIL)
+        return pn_invalid(error, "on_match is no pennon_on_match");
+    out->no_update |= out->on_match;
+    if (out->no_update && out->no_insert && !out->delete_missing && !out->on_match)
         return pn_invalid(error,
                           "an upsert that neither updates, inserts nor deletes does nothing");
     if ((out->update_if && out->no_update) || (out->delete_if && !out->delete_missing))
         return pn_invalid(error, "the upsert has a condition for something that it does not do");
     return check_names(out->keys, out->key_count, "key", error);
+}
+
+/* Takes the stream, also when it fails. */
+static pennon_status begin_with_data(api_call *self, pennon_dataset *dataset,
+                                     const pennon_change_options *options, pennon_dataset **out,
+                                     struct ArrowArrayStream *data, pn_input *input) {
+    const pennon_status status = begin_unfiltered(self, dataset, options, out);
+    if (status == PENNON_OK) return pn_input_open(input, data, &self->error);
+    if (data && data->release) data->release(data);
+    return status;
 }
 
 pennon_status pennon_dataset_upsert(pennon_dataset *dataset, struct ArrowArrayStream *data,
@@ -110,12 +123,7 @@ pennon_status pennon_dataset_upsert(pennon_dataset *dataset, struct ArrowArraySt
     api_call self;
     pennon_upsert ours;
     pn_input input = {0};
-    pennon_status status = begin_unfiltered(&self, dataset, options, out);
-    if (status == PENNON_OK) {
-        status = pn_input_open(&input, data, &self.error);
-    } else if (data && data->release) {
-        data->release(data);
-    }
+    pennon_status status = begin_with_data(&self, dataset, options, out, data, &input);
     if (status == PENNON_OK) status = read_upsert(upsert, &ours, &self.error);
     if (status == PENNON_OK) status = pn_upsert_rows(&self.call, &input, &ours, &self.error);
     pn_input_release(&input);
@@ -127,13 +135,13 @@ static pennon_status read_new_columns(const pennon_new_columns *given, pennon_ne
     PN_TRY(pn_options_read(given, out, sizeof *out, error));
     if (!out->function && (out->reads || out->read_count || out->batch_size))
         return pn_invalid(error, "reads and batch_size go with a function");
-    if (out->replace && out->schema && !out->function)
+    if (out->replace && out->schema && !out->function && !out->assignment_count)
         return pn_invalid(error, "replace needs values: SQL or a function");
     if (out->read_count) PN_TRY(check_names(out->reads, out->read_count, "column to read", error));
-    if (!out->function && !out->schema)
+    if (!out->function && (!out->schema || out->assignment_count))
         return check_assignments(out->assignments, out->assignment_count, error);
     if (out->assignment_count == 0) return PENNON_OK;
-    return pn_invalid(error, "columns from SQL take neither a function nor a schema; use CAST");
+    return pn_invalid(error, "columns come from SQL or from a function, not from both");
 }
 
 pennon_status pennon_dataset_add_columns(pennon_dataset *dataset, const pennon_new_columns *columns,
@@ -147,6 +155,32 @@ pennon_status pennon_dataset_add_columns(pennon_dataset *dataset, const pennon_n
     return end(&self, status, error);
 }
 
+pennon_status pennon_dataset_merge_columns(pennon_dataset *dataset, struct ArrowArrayStream *data,
+                                           const char *key, const char *data_key,
+                                           const pennon_change_options *options,
+                                           pennon_dataset **out, pennon_error *error) {
+    api_call self;
+    pn_input input = {0};
+    pennon_status status = begin_with_data(&self, dataset, options, out, data, &input);
+    if (status == PENNON_OK && data_key && !key)
+        status = pn_invalid(&self.error, "the data has a key, but the table's is not named");
+    if (status == PENNON_OK)
+        status = pn_merge_columns(&self.call, &input, key, data_key ? data_key : key, &self.error);
+    pn_input_release(&input);
+    return end(&self, status, error);
+}
+
+pennon_status pennon_dataset_allow_nulls(pennon_dataset *dataset, const char *const *names,
+                                         size_t count, const pennon_change_options *options,
+                                         pennon_dataset **out, pennon_error *error) {
+    api_call self;
+    pennon_status status = begin_unfiltered(&self, dataset, options, out);
+    if (status == PENNON_OK) status = check_names(names, count, "column", &self.error);
+    if (status == PENNON_OK)
+        status = pn_project_columns(&self.call, PN_ALLOW_NULLS, names, NULL, count, &self.error);
+    return end(&self, status, error);
+}
+
 pennon_status pennon_dataset_drop_columns(pennon_dataset *dataset, const char *const *names,
                                           size_t count, const pennon_change_options *options,
                                           pennon_dataset **out, pennon_error *error) {
@@ -154,7 +188,7 @@ pennon_status pennon_dataset_drop_columns(pennon_dataset *dataset, const char *c
     pennon_status status = begin_unfiltered(&self, dataset, options, out);
     if (status == PENNON_OK) status = check_names(names, count, "column", &self.error);
     if (status == PENNON_OK)
-        status = pn_project_columns(&self.call, names, NULL, count, &self.error);
+        status = pn_project_columns(&self.call, PN_DROP_FIELD, names, NULL, count, &self.error);
     return end(&self, status, error);
 }
 
@@ -167,6 +201,7 @@ pennon_status pennon_dataset_rename_columns(pennon_dataset *dataset, const char 
     if (status == PENNON_OK) status = check_names(names, count, "column", &self.error);
     if (status == PENNON_OK) status = check_names(new_names, count, "new name", &self.error);
     if (status == PENNON_OK)
-        status = pn_project_columns(&self.call, names, new_names, count, &self.error);
+        status =
+            pn_project_columns(&self.call, PN_RENAME_FIELD, names, new_names, count, &self.error);
     return end(&self, status, error);
 }

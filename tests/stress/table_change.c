@@ -40,6 +40,13 @@ static pennon_status upsert(pennon_dataset *table, const char *key, pn_bytes row
     return pennon_dataset_upsert(table, &data, &by_key, NULL, out, error);
 }
 
+static pennon_status merge_columns(pennon_dataset *table, const char *key, pn_bytes rows,
+                                   pennon_dataset **out, pennon_error *error) {
+    struct ArrowArrayStream data;
+    PN_TRY(pennon_ipc_read(read_rows, &rows, &data, error));
+    return pennon_dataset_merge_columns(table, &data, key, NULL, NULL, out, error);
+}
+
 static pennon_status change_opened(const json_t *request, pennon_dataset *table, pn_bytes rows,
                                    pennon_dataset **out, pennon_error *error) {
     const char *name = text_of(request, "name");
@@ -60,6 +67,7 @@ static pennon_status change_opened(const json_t *request, pennon_dataset *table,
     if (is(request, "update"))
         return pennon_dataset_update(table, &value, 1, filter, NULL, out, error);
     if (is(request, "upsert")) return upsert(table, name, rows, out, error);
+    if (is(request, "merge_columns")) return merge_columns(table, name, rows, out, error);
     if (is(request, "add_columns"))
         return pennon_dataset_add_columns(table, &column, NULL, out, error);
     if (is(request, "drop_columns"))

@@ -172,6 +172,59 @@ def test_a_replaced_column_keeps_its_place_and_loses_its_files_and_indexes(table
     assert column(ds.append(rows(20)).compact(), "twice")[-2:] == [-22, 40]
 
 
+def test_data_is_merged_by_key(table):
+    keys = pa.array([11, None, 3, 2, None, 99], pa.int16())
+    data = pa.table({"word": [*"abcdef"], "key": keys, "list": [[i] for i in range(6)]})
+    table.append(rows(2))  # which the merge follows
+    ds = table.merge_columns(data.to_reader(2), "id", data_on="key")
+    assert ds.schema.names == ["id", "twice", "word", "list"]
+    assert column(ds, "word") == [None, "c", None, None, None, None, "a", "d"]
+    assert column(ds, "list") == [None, [2], None, None, None, None, [0], [3]]
+    nothing = pa.schema({"word": pa.large_string(), "none": pa.int8()}).empty_table()
+    assert column(ds.merge_columns(nothing, "word"), "none") == [None] * 8
+    ids = ds.scan({"_rowid": "_rowid", "again": "id"}).to_arrow()[::-1]
+    assert column(ds.refresh().merge_columns(ids, "_rowid"), "again") == [*LIVE, 2]
+
+
+def test_a_long_merge(tmp_path):
+    ds = pennon.write({"id": [f"k{i % 1500}" for i in range(4000)]}, tmp_path).delete("id = 'k7'")
+    ds = ds.merge_columns({"id": [f"k{i}" for i in range(1200)], "n": np.arange(1200)}, "id")
+    wanted = [i % 1500 if i % 1500 < 1200 else None for i in range(4000) if i % 1500 != 7]
+    assert column(ds, "n") == wanted
+
+
+def test_data_is_merged_by_position_and_never_into_other_rows(table):
+    data = pa.table({"place": range(len(LIVE))})
+    table.delete("id = 4")
+    ds = table.merge_columns(data.to_reader(2))
+    assert column(ds, "place") == [0, 1, 3, 4, 5, 6]
+    ids = ds.scan({"_rowaddr": "_rowaddr", "x": "id"}).to_arrow()
+    ds.update({"id": "id"}, "id = 1")
+    for arguments in ([ids.select(["x"])], [ids, "_rowaddr"]):
+        with pytest.raises(pennon.ConflictError, match="rows that the values are for"):
+            ds.merge_columns(*arguments)
+
+
+def test_required_columns_are_cast_and_made_nullable(tmp_path):
+    key = pa.field("key", pa.int8(), False, {"lance-schema:unenforced-primary-key": "true"})
+    inner = pa.struct([pa.field("a", pa.int8(), False)])
+    schema = pa.schema([key, pa.field("id", pa.int64(), False), pa.field("s", inner, False)])
+    data = [{"key": i, "id": i, "s": {"a": i}} for i in range(5)]
+    ds = pennon.write(data, tmp_path, schema=schema).delete("id in (0, 2, 4)")
+    narrow = pa.schema([pa.field("id", pa.int16(), False)])
+    with pytest.raises(pennon.UnsupportedError, match="not nullable"):
+        ds.add_columns({"id": "id + 1"}, replace=True)
+    with pytest.raises(pennon.Error, match="null"):
+        ds.add_columns({"id": "nullif(id, 3)"}, schema=narrow, replace=True)
+    ds = ds.add_columns({"id": "id"}, schema=narrow, replace=True)
+    assert (pa.schema(ds.schema).field("id"), column(ds, "id")) == (narrow.field(0), [1, 3])
+
+    with pytest.raises(INVALID, match="primary key"):
+        ds.allow_nulls("key")
+    ds = ds.allow_nulls(["id", "s.a"]).append([{"key": 9, "id": None, "s": {"a": None}}])
+    assert (column(ds, "id"), column(ds, "s")[1:]) == ([1, 3, None], [{"a": 3}, {"a": None}])
+
+
 def test_renames_happen_at_once_and_keep_indexes(table):
     ds = table.create_index("id", "BTREE").rename_columns({"id": "twice", "twice": "id"})
     assert column(ds, "twice") == LIVE
@@ -218,6 +271,16 @@ def test_rows_written_before_a_drop_do_not_show_in_a_new_column(table):
         (lambda ds: ds.add_columns(lambda b: b), INVALID, "already"),
         (lambda ds: ds.add_columns(lambda b: None), TypeError, "NoneType"),
         (lambda ds: ds.add_columns(lambda b: b, reads=["nope"]), INVALID, "nope"),
+        (lambda ds: ds.add_columns({"x": "1"}, schema=pa.schema({"y": "int8"})), INVALID, "'y'"),
+        (lambda ds: ds.merge_columns({"x": [1]}), INVALID, "fewer rows than the table's 2"),
+        (lambda ds: ds.merge_columns({"x": [1, 2, 3]}), INVALID, "more rows"),
+        (lambda ds: ds.merge_columns({"id": [1, 1], "x": [1, 2]}, "id"), INVALID, "0 and 1"),
+        (lambda ds: ds.merge_columns({"id": ["1"], "x": [1]}, "id"), pennon.Error, "is string"),
+        (lambda ds: ds.merge_columns({"id": [1]}, "id"), INVALID, "no column to add"),
+        (lambda ds: ds.merge_columns({"x": [1]}, "id"), INVALID, "the data.*'id'"),
+        (lambda ds: ds.merge_columns({"k": [1], "x": [1]}, "s", data_on="k"), INVALID, "a key"),
+        (lambda ds: ds.merge_columns({"id": [1], "s": [1]}, "id"), INVALID, "'s' already"),
+        (lambda ds: ds.allow_nulls("nope"), INVALID, "nope"),
         (lambda ds: ds.drop_columns([]), INVALID, "no column"),
         (lambda ds: ds.drop_columns(["nope"]), INVALID, "nope"),
         (lambda ds: ds.drop_columns(["ID"]), INVALID, "letter case"),

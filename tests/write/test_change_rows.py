@@ -41,6 +41,18 @@ def test_deletions_add_up_and_an_empty_fragment_goes(table):
     assert [f.fragment_id for f in lance.dataset(ds.uri).get_fragments()] == [3]
 
 
+def test_an_upsert_may_delete_or_refuse_the_rows_that_match(table):
+    before = files_of(table.uri)
+    with pytest.raises(pennon.InvalidArgumentError, match="key of row 1 of the data"):
+        table.upsert(rows(20, 4), on_match="fail")
+    assert files_of(table.uri) == before
+    ds = table.upsert(rows(20), on_match="fail")
+    ds = ds.upsert({"id": [7, 0, 30, 20, 1, 2]}, insert=False, on_match="delete")
+    assert [row[0] for row in content(ds)] == [3, 4, 5, 6, 8]
+    ds = ds.upsert(rows(4, 40), on_match="delete", delete_missing="id > 5")
+    assert [row[0] for row in content(ds)] == [3, 5, 40]
+
+
 @pytest.mark.parametrize("file_format", ["0.1", "2.0"])
 def test_an_old_format_takes_deletes_but_no_new_rows(tmp_path, file_format):
     lance.write_dataset(rows(0, 1, 2), tmp_path, data_storage_version=file_format)
@@ -319,7 +331,7 @@ INVALID, MISMATCH = pennon.InvalidArgumentError, pennon.SchemaMismatchError
         (lambda ds: ds.upsert([{"id": 0}], update="_rowid > 0"), INVALID, "_rowid"),
         (lambda ds: ds.upsert([{"id": 0}], update=""), INVALID, "does not do"),
         (lambda ds: ds.upsert([{"id": 0}], insert=False, delete_missing="nope"), INVALID, "nope"),
-        (lambda ds: ds.add_columns({"n": "n"}, replace=True), pennon.UnsupportedError, "nullable"),
+        (lambda ds: ds.add_columns({"n": "-n"}, replace=True), pennon.UnsupportedError, "nullable"),
         (lambda ds: ds.update({}), INVALID, "no column"),
         (lambda ds: ds.update({"nope": "1"}), INVALID, "nope"),
         (lambda ds: ds.update({"s.a": "1"}), INVALID, "whole columns"),

@@ -31,6 +31,7 @@ CHANGES = {
     "update": {"name": "id", "value": "id + 10", "filter": "id > 1"},
     "upsert": {"name": "id"},
     "add_columns": {"name": "next", "value": "id + 1"},
+    "merge_columns": {"name": "id"},
     "drop_columns": {"name": "next"},
     "create_index": {"name": "id", "type": "BTREE"},
     "update_indexes": {},
@@ -57,6 +58,7 @@ def as_stream(table):
 
 
 NEW_ROWS = as_stream(rows(100, 6))
+NEW_COLUMN = as_stream(rows(2, 6).rename_columns(["id", "more"]))
 
 
 def as_we_see_it(uri, options, is_half_made):
@@ -136,8 +138,9 @@ class Trial:
     def attempt(self, **request):
         request |= {"change": self.change, "max_rows_per_file": 4} | CHANGES[self.change]
         options = self.options | {"client_max_retries": "0"}
+        data = NEW_COLUMN if self.change == "merge_columns" else NEW_ROWS
         return self.writer.attempt(
-            "change_table", NEW_ROWS, location=self.uri, options=options, **request
+            "change_table", data, location=self.uri, options=options, **request
         )
 
     def state(self):

@@ -8,6 +8,7 @@ from pennon._dataset.base import Base
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
+    from typing import Literal
 
     from pennon._dataset import Dataset
     from pennon._types import ArrowSchema, Compression, Data, Filter, NewColumns
@@ -69,6 +70,7 @@ class Changes(Base):
         update: bool | str = True,
         insert: bool = True,
         delete_missing: bool | str = False,
+        on_match: Literal["update", "delete", "fail"] = "update",
         tag: str | None = None,
         compression: Compression = "fast",
     ) -> Dataset:
@@ -79,13 +81,16 @@ class Changes(Base):
 
         `update` may be a condition, such as "source.time > target.time", and `delete_missing` a
         filter on the table. Only the rows that pass are then updated, or deleted.
+
+        `on_match` may "delete" the rows that match instead, or "fail" if there is one.
         """
         from pennon._change import condition, listed, settings, with_same_keys
-        from pennon._data import consume
+        from pennon._data import choice, consume
 
         conditions = condition(update), condition(delete_missing)
+        match = choice("on_match", on_match, ("update", "delete", "fail"))
         actions = bool(update), insert, bool(delete_missing)
-        rules = (listed(on), *actions, *conditions, settings(tag, compression))
+        rules = (listed(on), *actions, *conditions, match, settings(tag, compression))
         outcome = consume(
             with_same_keys(data),
             lambda: self.schema,
@@ -108,7 +113,8 @@ class Changes(Base):
 
         The function is given record batches of the columns in `reads`, or of all, with at most
         `batch_size` rows. It returns as many rows of the new columns, as anything that append()
-        takes. They are converted to `schema`, or else to the types of its first result.
+        takes. They are converted to `schema`, or else to the types of its first result. SQL values
+        are cast to `schema`.
 
         With `replace`, a new column takes the place of the one of its name, whose indexes go.
         """
@@ -117,6 +123,36 @@ class Changes(Base):
         files = settings(tag, compression)
         handle = add_columns(self._handle, columns, reads, schema, batch_size, replace, files)
         return self._like(handle)
+
+    def merge_columns(
+        self,
+        data: Data,
+        on: str | None = None,
+        *,
+        data_on: str | None = None,
+        tag: str | None = None,
+        compression: Compression = "fast",
+    ) -> Dataset:
+        """Adds the columns of `data` by a left join on the column `on`, which it calls `data_on`.
+
+        The data is held in memory. Without `on` it is streamed, and has one row for each of this
+        version's, in table order.
+        """
+        from pennon._change import settings
+        from pennon._data import consume
+
+        rules = on, data_on, settings(tag, compression)
+        return self._like(
+            consume(
+                data, lambda: None, lambda rows: _native.merge_columns(self._handle, rows, *rules)
+            )
+        )
+
+    def allow_nulls(self, names: str | Iterable[str], *, tag: str | None = None) -> Dataset:
+        """Makes columns, or fields such as "owner.name", nullable."""
+        from pennon._change import listed
+
+        return self._like(_native.allow_nulls(self._handle, listed(names), (tag, False)))
 
     def drop_columns(self, names: str | Iterable[str], *, tag: str | None = None) -> Dataset:
         """Drops columns, or fields such as "owner.name", with the indexes on them."""

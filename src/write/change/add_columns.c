@@ -52,10 +52,16 @@ static pennon_status keep_type_only(pn_field *field, pennon_error *error) {
     return PENNON_OK;
 }
 
-static pennon_status bind_value(pn_scan_outputs *outputs, pennon_assignment given, pn_arena *arena,
-                                pn_field *out, pennon_error *error) {
+/* `wanted` may be NULL. */
+static pennon_status bind_value(pn_scan_outputs *outputs, pennon_assignment given,
+                                const pn_field *wanted, pn_arena *arena, pn_field *out,
+                                pennon_error *error) {
+    if (wanted && strcmp(wanted->name, given.column) != 0)
+        return pn_invalid(error, "the schema has '%s' in its place", wanted->name);
+    if (wanted && pn_is_or_holds_blob(wanted))
+        return pn_unsupported(error, PENNON_REASON_TYPE, "SQL cannot make blobs");
     const pn_field *result;
-    PN_TRY(pn_scan_outputs_add_computed(outputs, given.value, NULL, &result, error));
+    PN_TRY(pn_scan_outputs_add_computed(outputs, given.value, wanted, &result, error));
     PN_TRY(pn_field_copy(arena, result, out, error));
     out->name = given.column;
     return keep_type_only(out, error);
@@ -68,7 +74,9 @@ static pennon_status add_from_sql(adder *self, pn_scan_outputs *outputs, pennon_
     if (!fields) return pn_out_of_memory(error);
     for (size_t i = 0; i < count; i++) {
         const pennon_assignment given = self->wanted->assignments[i];
-        const pennon_status status = bind_value(outputs, given, &writer->arena, &fields[i], error);
+        const pn_field *wanted = self->has_schema ? &writer->spec.table.type.children[i] : NULL;
+        const pennon_status status =
+            bind_value(outputs, given, wanted, &writer->arena, &fields[i], error);
         PN_TRY(pn_error_add_context(error, status, "the value of '%s'", given.column));
     }
     PN_TRY(define(self, &(pn_field){.type = {PN_STRUCT, .child_count = count, .children = fields}},
@@ -170,7 +178,11 @@ static pennon_status read_schema(adder *self, pennon_error *error) {
     if (!self->wanted->schema) return PENNON_OK;
     PN_TRY(pn_import_plain_schema(&self->writer.arena, self->wanted->schema, &self->schema, error));
     self->has_schema = true;
-    for (size_t i = 0; !self->wanted->function && i < self->schema.type.child_count; i++) {
+    const size_t count = self->schema.type.child_count, values = self->wanted->assignment_count;
+    if (values && values != count)
+        return pn_invalid(error, "there are %zu values, but the schema has %zu columns", values,
+                          count);
+    for (size_t i = 0; !self->wanted->function && !values && i < count; i++) {
         const pn_field *column = &self->schema.type.children[i];
         if (!column->nullable)
             return pn_invalid(error, "'%s' would hold only nulls, so it has to be nullable",

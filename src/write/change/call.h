@@ -43,8 +43,14 @@ PN_STATUS pn_upsert_rows(pn_change_call *call, pn_input *input, const pennon_ups
                          pennon_error *error);
 PN_STATUS pn_add_columns(pn_change_call *call, const pennon_new_columns *columns,
                          pennon_error *error);
-/* Drops them if `new_names` is NULL. */
-PN_STATUS pn_project_columns(pn_change_call *call, const char *const *names,
+/* By position if `key` is NULL. */
+PN_STATUS pn_merge_columns(pn_change_call *call, pn_input *input, const char *key,
+                           const char *data_key, pennon_error *error);
+
+typedef enum pn_field_change { PN_DROP_FIELD, PN_RENAME_FIELD, PN_ALLOW_NULLS } pn_field_change;
+
+/* Only a renaming has `new_names`. */
+PN_STATUS pn_project_columns(pn_change_call *call, pn_field_change kind, const char *const *names,
                              const char *const *new_names, size_t count, pennon_error *error);
 
 #endif

@@ -42,6 +42,7 @@ static pennon_status start_afresh(pn_column_writer *self, const pn_snapshot *tab
                                         &self->written, .is_cut_by_caller = true};
     self->old_schema = schema;
     self->new_schema = (pn_bytes){0};
+    self->has_required = false;
     call->counters.rows_updated = 0;
     return pn_choose_field_ids(table, &self->first_id, error);
 }
@@ -76,18 +77,21 @@ pennon_status pn_column_writer_begin(pn_column_writer *self, pennon_error *error
     return PENNON_OK;
 }
 
-static pennon_status check_name(const pn_column_writer *self, const char *name,
-                                pennon_error *error) {
+static pennon_status fit_to_table(pn_column_writer *self, pn_field *column, pennon_error *error) {
     const pn_type *table = &self->table->schema.type;
-    const size_t old = pn_child_named(table, name, 0);
-    if (old == SIZE_MAX) return PENNON_OK;
-    if (!self->replaces)
+    const size_t old = pn_child_named(table, column->name, 0);
+    if (old != SIZE_MAX && !self->replaces)
         return pn_invalid(error, "the table has a column '%s' already; update, replace or drop it",
-                          name);
-    if (table->children[old].nullable) return PENNON_OK;
+                          column->name);
+    if (old == SIZE_MAX || table->children[old].nullable) {
+        column->nullable = true;
+        return PENNON_OK;
+    }
+    self->has_required = true;
+    if (!column->nullable) return PENNON_OK;
     return pn_unsupported(error, PENNON_REASON_TYPE,
-                          "'%s' cannot be replaced, since it is not nullable and new columns are",
-                          name);
+                          "'%s' is not nullable; to replace it, give a schema that says so too",
+                          column->name);
 }
 
 pennon_status pn_column_writer_define(pn_column_writer *self, const pn_field *columns,
@@ -98,8 +102,7 @@ pennon_status pn_column_writer_define(pn_column_writer *self, const pn_field *co
     if (!fields) return pn_out_of_memory(error);
     for (size_t i = 0; i < count; i++) {
         fields[i] = columns->type.children[i];
-        fields[i].nullable = true;
-        PN_TRY(check_name(self, fields[i].name, error));
+        PN_TRY(fit_to_table(self, &fields[i], error));
     }
     const pn_field schema = {.name = "",
                              .type = {PN_STRUCT, .child_count = count, .children = fields}};
@@ -124,7 +127,7 @@ pennon_status pn_column_writer_list_missing(pn_column_writer *self, pn_table_req
 }
 
 /* Fills the open file up to `end`. Slots that the addresses of `rows` do not name
- * are those of deleted rows, and take the null that follows the values. */
+ * are those of deleted rows, and take the last of the values: a null where the columns allow it. */
 static pennon_status write_slots(pn_column_writer *self, const pn_array *values,
                                  const uint64_t *addresses, pn_rows rows, uint64_t end,
                                  pennon_error *error) {
@@ -184,7 +187,7 @@ pennon_status pn_column_writer_add(pn_column_writer *self, pn_array *values,
         if (end - first == length && end_slot - self->writer.rows == length) {
             PN_TRY(pn_fragment_writer_append(&self->writer, values, NULL, error));
         } else {
-            if (first == 0) PN_TRY(append_null_row(values, error));
+            if (first == 0 && !self->has_required) PN_TRY(append_null_row(values, error));
             PN_TRY(write_slots(self, values, addresses, pn_rows_range(first, end - first), end_slot,
                                error));
         }

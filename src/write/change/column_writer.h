@@ -17,6 +17,7 @@ typedef struct pn_column_writer {
     const pn_new_file **files; /* for each of that table's fragments; NULL where there is none */
 
     pn_bytes new_schema; /* empty until the columns are defined */
+    bool has_required;   /* one of them is not nullable */
     pn_write_spec spec;
     pn_fragments written;
     pn_fragment_writer writer;
@@ -28,7 +29,7 @@ typedef struct pn_column_writer {
  * if the schema is the same. */
 PN_STATUS pn_column_writer_begin(pn_column_writer *self, pennon_error *error);
 
-/* `columns` is a struct. Each of them becomes nullable. */
+/* `columns` is a struct. Each of them becomes nullable, unless it replaces one that is not. */
 PN_STATUS pn_column_writer_define(pn_column_writer *self, const pn_field *columns, uint32_t minor,
                                   pennon_error *error);
 

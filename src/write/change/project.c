@@ -1,5 +1,5 @@
-/* Dropping and renaming fields. Files and indexes know a field by its id, so only the schema
- * changes. */
+/* Dropping fields, renaming them and making them nullable. Files and indexes know a field by its
+ * id, so only the schema changes. */
 #include "base/utf8.h"
 #include "file/v2_1/leaves.h"
 #include "format/message.h"
@@ -15,6 +15,7 @@ typedef struct edit {
 } edit;
 
 typedef struct projection {
+    pn_field_change kind;
     const char *const *names, *const *new_names;
     size_t count;
     edit *edits; /* of one run */
@@ -46,11 +47,18 @@ static pennon_status find_edit(const projection *self, const pn_field *schema, s
     if (!path.is_exact)
         return pn_invalid(error, "there is no '%s'; mind the letter case, as in '%s'", name,
                           out->field->name);
-    for (size_t i = 0; !self->new_names && i + 1 < path.depth; i++) {
+    for (size_t i = 0; self->kind != PN_RENAME_FIELD && i + 1 < path.depth; i++) {
         if (pn_is_packed(path.fields[i]))
-            return pn_invalid(error, "'%s' lies in a packed struct, which is dropped whole", name);
+            return pn_invalid(error, "'%s' lies in a packed struct, which is %s whole", name,
+                              self->kind == PN_DROP_FIELD ? "dropped" : "stored");
     }
-    if (!self->new_names) return PENNON_OK;
+    if (self->kind == PN_DROP_FIELD) return PENNON_OK;
+    if (self->kind == PN_ALLOW_NULLS) {
+        out->new_name = out->field->name;
+        return out->parent->type.id == PN_STRUCT
+                   ? PENNON_OK
+                   : pn_invalid(error, "'%s' is no column or field of a struct", name);
+    }
     const char *given = self->new_names[index];
     out->new_name = path.depth > 1 ? last_name(name, given) : given;
     return check_new_name(out->new_name, path.depth == 1, error);
@@ -90,19 +98,25 @@ static bool is_among(const pn_buffer *ids, int32_t id) {
     return false;
 }
 
-/* A field follows its parent, and goes with it. */
-static pennon_status put_field(const projection *self, pn_bytes message, pn_buffer *dropped,
+/* A field follows its parent. `reached` has the ids of those that are edited, or lie in such. */
+static pennon_status put_field(const projection *self, pn_bytes message, pn_buffer *reached,
                                pn_proto_writer *out, pennon_error *error) {
-    pn_proto_field at[PN_FIELD_PARENT_ID + 1];
+    pn_proto_field at[PN_FIELD_IS_PRIMARY_KEY + 1];
     if (!pn_proto_fields(message, at, PN_COUNT(at)))
         return pn_corrupt(error, "the schema is malformed");
     const int32_t id = (int32_t)at[PN_FIELD_ID].value;
     const edit *own = edit_of(self, id);
-    if ((own && !own->new_name) || is_among(dropped, (int32_t)at[PN_FIELD_PARENT_ID].value))
-        return pn_buffer_append(dropped, &id, sizeof id, error);
+    if (own || is_among(reached, (int32_t)at[PN_FIELD_PARENT_ID].value)) {
+        PN_TRY(pn_buffer_append(reached, &id, sizeof id, error));
+        if (self->kind == PN_DROP_FIELD) return PENNON_OK;
+        if (self->kind == PN_ALLOW_NULLS && at[PN_FIELD_IS_PRIMARY_KEY].value)
+            return pn_invalid(error, "the table's primary key cannot be null");
+    }
     const size_t begun = pn_proto_begin(out, PN_SCHEMA_FIELDS);
     if (own) pn_proto_put_text(out, PN_FIELD_NAME, own->new_name);
     pn_put_all_but(out, message, own ? PN_BIT(PN_FIELD_NAME) : 0);
+    if (own && self->kind == PN_ALLOW_NULLS && !own->field->nullable)
+        pn_proto_put_uint(out, PN_FIELD_NULLABLE, true);
     pn_proto_end(out, begun);
     return PENNON_OK;
 }
@@ -117,14 +131,14 @@ static pennon_status edit_schema(projection *self, const pn_snapshot *table, pn_
 
     pn_bytes schema;
     PN_TRY(pn_schema_of_table(table, arena, &schema, error));
-    pn_buffer dropped = {0};
+    pn_buffer reached = {0};
     pennon_status status = PENNON_OK;
     pn_cursor in = pn_cursor_over(schema);
     for (pn_proto_field field; status == PENNON_OK && pn_proto_next(&in, &field);) {
         if (field.number == PN_SCHEMA_FIELDS)
-            status = put_field(self, field.bytes, &dropped, out, error);
+            status = put_field(self, field.bytes, &reached, out, error);
     }
-    pn_buffer_release(&dropped);
+    pn_buffer_release(&reached);
     pn_put_renumbered(out, schema, PN_SCHEMA_METADATA, PN_SCHEMA_METADATA);
     return status == PENNON_OK ? pn_proto_check(out, error) : status;
 }
@@ -141,9 +155,10 @@ static pennon_status run(void *user, const pn_target *target, pn_change *change,
     return status;
 }
 
-pennon_status pn_project_columns(pn_change_call *call, const char *const *names,
-                                 const char *const *new_names, size_t count, pennon_error *error) {
-    projection self = {names, new_names, count, NULL};
+pennon_status pn_project_columns(pn_change_call *call, pn_field_change kind,
+                                 const char *const *names, const char *const *new_names,
+                                 size_t count, pennon_error *error) {
+    projection self = {kind, names, new_names, count, NULL};
     return pn_change_call_run(
         call, (pn_rerun){.change.operation = &pn_project_operation, .run = run, .user = &self},
         error);

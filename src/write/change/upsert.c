@@ -231,10 +231,32 @@ static pennon_status mark_matched(upsert *self, pennon_error *error) {
     return PENNON_OK;
 }
 
+static pennon_status delete_matched(upsert *self, pennon_error *error) {
+    const pn_address *places = (const pn_address *)self->matches.places.data;
+    for (size_t i = 0; i < self->matches.count; i++) {
+        const uint64_t address = (uint64_t)places[i].fragment->id << 32 | places[i].row;
+        PN_TRY(pn_row_editor_delete(&self->editor, &address, 1, error));
+    }
+    self->call->counters.rows_deleted += self->matches.count;
+    return PENNON_OK;
+}
+
+static pennon_status refuse_match(const upsert *self, pennon_error *error) {
+    uint64_t row = *(const uint32_t *)self->matches.rows.data;
+    for (size_t i = 0; i < self->matches.first_piece; i++)
+        row += pn_spool_length(&self->source.rows, i);
+    return pn_invalid(
+        error, "the table has the key of row %" PRIu64 " of the data, counted from 0, already",
+        row);
+}
+
 static pennon_status run_round(upsert *self, size_t first_piece, pennon_error *error) {
     const pennon_upsert *wanted = self->wanted;
     PN_TRY(pn_key_matches_find(self->call, &self->source, self->keys, first_piece, &self->matches,
                                error));
+    if (wanted->on_match == PENNON_MATCH_FAIL && self->matches.count)
+        return refuse_match(self, error);
+    if (wanted->on_match == PENNON_MATCH_DELETE) PN_TRY(delete_matched(self, error));
     if (!wanted->no_update) PN_TRY(update_matched(self, error));
     if (wanted->delete_missing) PN_TRY(mark_matched(self, error));
     return wanted->no_insert ? PENNON_OK : insert_unmatched(self, error);

@@ -247,7 +247,7 @@ const pn_operation pn_replace_operation = {
 };
 
 const pn_operation pn_project_operation = {
-    .action = "drop or rename columns of",
+    .action = "drop or alter columns of",
     .writer_flags = FLAGS_THAT_ALLOW_DROPS,
     .rebase = rebase,
     .describe = describe_projection,
