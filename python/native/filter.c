@@ -168,8 +168,20 @@ static PyObject *plan_filter(PyObject *Py_UNUSED(module), PyObject *capsule) {
     return filter ? adopt_filter(filter) : Py_NewRef(Py_None);
 }
 
+static PyObject *filter_sql(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    const pennon_expr *filter = PyCapsule_GetPointer(capsule, FILTER_CAPSULE);
+    if (!filter) return NULL;
+    char *sql;
+    pennon_error error;
+    if (pennon_expr_to_sql(filter, &sql, &error) != PENNON_OK) return py_raise(&error);
+    PyObject *text = PyUnicode_FromString(sql);
+    pennon_free(sql);
+    return text;
+}
+
 PyMethodDef py_filter_functions[] = {
     {"build_filter", build_filter, METH_O, NULL},
     {"plan_filter", plan_filter, METH_O, NULL},
+    {"filter_sql", filter_sql, METH_O, NULL},
     {0},
 };

@@ -144,6 +144,7 @@ def read_blob(blob: BlobHandle, offset: int, size: int, /) -> bytes: ...
 
 # filter.c
 def build_filter(tree: object, /) -> FilterHandle: ...
+def filter_sql(filter: FilterHandle, /) -> str: ...
 def plan_filter(plan: PlanHandle, /) -> FilterHandle | None: ...
 
 # plan.c
@@ -274,6 +275,7 @@ def upsert(
     delete_missing: bool,
     update_if: str | None,
     delete_if: str | None,
+    on_match: int,
     files: tuple[str | None, bool],
     /,
 ) -> tuple[DatasetHandle, tuple[int, int, int]]: ...
@@ -288,6 +290,17 @@ def add_columns(
     replace: bool,
     files: tuple[str | None, bool],
     /,
+) -> DatasetHandle: ...
+def merge_columns(
+    dataset: DatasetHandle,
+    stream: object,
+    on: str | None,
+    data_on: str | None,
+    files: tuple[str | None, bool],
+    /,
+) -> DatasetHandle: ...
+def allow_nulls(
+    dataset: DatasetHandle, names: Iterable[str], files: tuple[str | None, bool], /
 ) -> DatasetHandle: ...
 def drop_columns(
     dataset: DatasetHandle, names: Iterable[str], files: tuple[str | None, bool], /

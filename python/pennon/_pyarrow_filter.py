@@ -7,6 +7,8 @@ import math
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset
 
 from pennon import _expr, _native
 from pennon._arrow_expression import Call, Column, FloatOrder, Literal, Node, conjuncts, walk
@@ -17,6 +19,28 @@ from pennon._expr import Kind, Term, UntranslatableError
 from pennon._source import source_of
 
 _MATCHES = {"starts_with": "starts_with", "ends_with": "ends_with", "match_substring": "contains"}
+_ARITHMETIC = {
+    name + checked: operator
+    for name, operator in {
+        "add": "+",
+        "subtract": "-",
+        "multiply": "*",
+        "divide": "/",
+        "negate": "negate",
+        "abs": "abs",
+    }.items()
+    for checked in ("", "_checked")
+}
+_TIME_PARTS = ("year", "quarter", "month", "day", "hour", "minute")
+_SQL_TYPES = {
+    "float": "float",
+    "double": "double",
+    **{
+        f"{u}int{bits}": name + (u and " unsigned")
+        for bits, name in {8: "tinyint", 16: "smallint", 32: "int", 64: "bigint"}.items()
+        for u in ("", "u")
+    },
+}
 
 
 def translate(dataset: Dataset, expression: Any, name: str) -> _native.FilterHandle | None:
@@ -59,6 +83,12 @@ class _ExactTranslator(_Translator):
             ):
                 pattern = _expr.literal(Kind.TEXT, options["pattern"].cast(pa.string()).as_py())
                 return _expr.test(_MATCHES[function], Kind.TEXT, self.term(operand), pattern)
+            case Call(function) if function in _ARITHMETIC:
+                return self._arithmetic(node)
+            case Call("utf8_length", [operand]) if self.term(operand).kind is Kind.TEXT:
+                return Term(("length", self.term(operand).tree), Kind.EXACT)
+            case Call(part, [operand]) if part in _TIME_PARTS:
+                return Term(("date_part", part, self.term(operand).tree), Kind.EXACT)
             case Call("and_kleene" | "or_kleene" | "invert" | "is_valid" | "is_null" | "is_nan"):
                 pass
             case Call(function) if function not in COMPARISONS:
@@ -66,12 +96,38 @@ class _ExactTranslator(_Translator):
         return super().term(node)
 
     def _type(self, node: Node) -> Any:
-        if not isinstance(node, Column):
-            return node.value.type if isinstance(node, Literal) else pa.bool_()
+        if isinstance(node, Literal):
+            return node.value.type
+        if isinstance(node, Call):
+            if node.function in _ARITHMETIC:
+                return self._result_type(node)
+            return pa.int64() if node.function in (*_TIME_PARTS, "utf8_length") else pa.bool_()
         type = self._types[node.path[0]]
         for name in node.path[1:]:
             type = type.field(name).type
         return type
+
+    def _result_type(self, call: Call) -> Any:
+        """pyarrow is asked, since it goes by the values of literals too."""
+        fields, operands = [], []
+        for name, node in zip("ab", call.arguments, strict=False):
+            fields.append((name, self._type(node)))
+            operands.append(pc.scalar(node.value) if isinstance(node, Literal) else pc.field(name))
+        value = getattr(pc, call.function)(*operands)
+        nothing = pyarrow.dataset.dataset(pa.schema(fields).empty_table())
+        return nothing.scanner({"value": value}).projected_schema.types[0]
+
+    def _arithmetic(self, call: Call) -> Term:
+        """It is done in 64 bits and then narrowed, so it fails where pyarrow would wrap around."""
+        operands = [self.term(node).tree for node in call.arguments]
+        type = self._result_type(call)
+        given = [self._type(node) for node in call.arguments]
+        if not all(str(each) in _SQL_TYPES for each in (type, *given)):
+            raise UntranslatableError(f"arithmetic on {' and '.join(map(str, given))}")
+        kind = Kind.FLOAT if pa.types.is_floating(type) else Kind.EXACT
+        if kind is Kind.FLOAT:
+            operands = [("cast", operand, "double") for operand in operands]
+        return Term(("cast", (_ARITHMETIC[call.function], *operands), _SQL_TYPES[str(type)]), kind)
 
     def _beside(self, node: Node, other: Node) -> Term:
         """An integer that meets a float becomes one. Where that would round it, pyarrow fails."""

@@ -96,6 +96,11 @@ static pennon_status find_column(const index_call *self, const pn_snapshot *tabl
     if (field->id < 0)
         return pn_invalid(error, "'%s' is a metadata column, which takes no index", self->column);
     if (!builder->can_index || builder->can_index(field)) return PENNON_OK;
+    if (field->is_jsonb)
+        return pn_unsupported(error, PENNON_REASON_TYPE,
+                              "'%s' is JSON, on which Pennon builds no %s index; add a column "
+                              "such as json_get_string(%s, 'key'), and index that",
+                              self->column, builder->type, self->column);
     return pn_invalid(error, "%s needs %s, and '%s' is %s", builder->type, builder->wanted_column,
                       self->column, pn_type_name(&field->type).text);
 }

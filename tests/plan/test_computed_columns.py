@@ -156,6 +156,14 @@ EXPRESSIONS = [
     pc.starts_with(name, "n3") | (pc.field("day") < datetime.date(2025, 1, 9)),
     price.is_valid() & (name != "n2"),
     pc.scalar(True),
+    pc.field("id") + 3 >= 50,
+    (pc.field("id") - 40) / 7 == -1,
+    pc.abs(pc.negate(pc.field("id")) * 2) > price / 3,
+    pc.field("id") * 0.5 < 7.25,
+    x * 3 > y + 0.1,
+    pc.multiply(x, x) - y <= 0,
+    pc.utf8_length(name) + 1 == 3,
+    pc.day(pc.field("day")).isin([3, 4]),
 ]
 
 
@@ -167,10 +175,13 @@ def test_a_pyarrow_expression_means_what_it_does_there(ds, expression):
 
 
 def test_expressions_serve_wherever_a_filter_does(ds, tmp_path):
-    expected = ds.count_rows("price > 5 AND id < 50")
+    sql = "price > 5 AND id < 50"
+    expected = ds.count_rows(sql)
     for form in (price > 5) & (pc.field("id") < 50), (pl.col("price") > 5) & (pl.col("id") < 50):
         assert ds.count_rows(form) == expected
         assert len(pickle.loads(pickle.dumps(ds.loader(1, filter=form)))) == expected
+        found = ds.search("n1 n2", None, column="owner.name", columns=["id"], postfilter=form)
+        assert len(found.to_arrow()) == ds.count_rows(f"{sql} AND owner.name IN ('n1', 'n2')")
         copy = pennon.write(ds, tmp_path / "copy.lance", mode="overwrite")
         assert copy.update({"id": "-1"}, form).count_rows("id = -1") == expected
         assert len(copy.refresh().delete(pc.field("id") == -1)) == len(ds) - expected

@@ -1,5 +1,6 @@
 """What pennon.lance refuses, and pennon.open() of the objects of other libraries."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -19,20 +20,21 @@ REFUSED = {
     "namespace_client": lambda ds: lance.dataset(namespace_client=1),
     "commit_message": lambda ds: ds.insert(ROWS, commit_message="secret"),
     "data_storage_version": lambda ds: ds.insert(ROWS, data_storage_version="2.0"),
-    "batch_readahead.*configure": lambda ds: ds.to_batches(batch_readahead=2),
+    "batch_size_bytes": lambda ds: ds.to_batches(batch_size_bytes=2),
     "include_deleted_rows": lambda ds: ds.scanner(include_deleted_rows=True),
     "misspelt": lambda ds: ds.to_pandas(misspelt=1),
-    "minimum_nprobes": lambda ds: ds.to_table(nearest=NEAR | {"minimum_nprobes": 2}),
+    "approx_mode": lambda ds: ds.to_table(nearest=NEAR | {"approx_mode": "fast"}),
     "order_by": lambda ds: ds.to_table(nearest=NEAR, order_by=["id"]),
     "conflict_retries": lambda ds: ds.delete("true", conflict_retries=0),
-    "when_matched_delete": lambda ds: ds.merge_insert("id").when_matched_delete(),
+    "execute_uncommitted": lambda ds: ds.merge_insert("id").execute_uncommitted,
+    "NGRAM": lambda ds: ds.create_scalar_index("id", "NGRAM"),
     "nullable": lambda ds: ds.alter_columns({"path": "id", "name": "key", "nullable": False}),
     "checkpoint_file": lambda ds: lance.batch_udf(checkpoint_file="secret"),
     "accelerator": lambda ds: ds.create_index("vector", "IVF_FLAT", accelerator="secret"),
     "retrain": lambda ds: ds.optimize.optimize_indices(retrain=True),
     "defer_index_remap": lambda ds: ds.optimize.compact_files(defer_index_remap=True),
     "delete_unverified": lambda ds: ds.cleanup_old_versions(delete_unverified=True),
-    "LanceDataset.sql": lambda ds: ds.sql,
+    "LanceDataset.update_config": lambda ds: ds.update_config,
     "LanceFragment.create": lambda ds: lance.LanceFragment.create,
     "lance.LanceOperation": lambda ds: lance.LanceOperation,
 }
@@ -70,6 +72,21 @@ def test_values_by_position_never_go_to_other_rows(ds):
     with pytest.raises(pennon.ConflictError):
         ds.add_columns(pa.table({"name": ["one", "two", "three"]}))
     assert ds.latest_version == 2
+
+
+def test_a_table_in_memory_goes_with_its_process(tmp_path):
+    code = """
+import os, sys, pennon.lance as lance
+ds = lance.write_dataset({"id": [1]}, "memory://t")
+if os.fork() == 0:
+    sys.exit()
+os.wait()
+assert len(ds.to_table()) == 1 and os.listdir(os.environ["TMPDIR"])
+"""
+    subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | {"TMPDIR": str(tmp_path)}, check=True
+    )
+    assert os.listdir(tmp_path) == []
 
 
 def test_it_needs_neither_pylance_nor_lancedb(ds):

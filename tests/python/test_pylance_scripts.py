@@ -107,7 +107,60 @@ def expressions(lance, uri):
     yield duckdb.sql("SELECT id FROM ds WHERE price IN (0, 1.5, 13) AND text LIKE '%r%'").fetchall()
     yield duckdb.sql("SELECT sum(id) FROM ds WHERE price > 5").fetchall()
     yield pl.scan_pyarrow_dataset(ds).filter(pl.col("id") < 3).select("text").collect().rows()
+    yield ds.to_table(["id"], pc.field("id") < 30, nearest=NEAR), ds.delete(odd)
     yield ds.update({"id": "-id"}, pc.field("id") == 7), ds.delete(dear), by_id(ds)
+
+
+@script
+def text_in_double_quotes(lance, uri):
+    words = ["id", "it's", 'a "b"', "--", "x.y"]
+    ds = lance.write_dataset(pa.table({"id": [*"abcde"], "s": words, "st": [{"x": 1}] * 5}), uri)
+    for sql in (
+        's = "id"',
+        's IN ("it\'s", "a ""b""", "--", "x.y")',
+        """s = 'a "b"' /* " */ OR `s` = "--" -- " """,
+        'st["x"] = 1',
+    ):
+        yield ds.count_rows(sql), ds.to_table({"v": 'concat(s, "id")'}, sql)
+    yield ds.update({"s": '"id"'}, 'id = "b"'), ds.add_columns({"new": 's || "s"'}), by_id(ds)
+    yield ds.delete('s = "id"'), ds.take([0], {"v": 's || "s"'})
+
+
+@script
+def tuning_changes_nothing(lance, uri):
+    items(lance, uri, use_legacy_format=False, max_rows_per_group=5)
+    ds = lance.dataset(uri, index_cache_size_bytes=1 << 20, block_size=4096)
+    yield ds.to_table(["*"], batch_readahead=2, io_buffer_size=1 << 28, late_materialization=True)
+    yield ds.delete("id = 1", conflict_retries=3, retry_timeout=timedelta(seconds=5))
+    ds.optimize.compact_files(num_threads=2, batch_size=9)
+    ds.create_index("vector", "IVF_FLAT", num_partitions=2, shuffle_partition_batches=9)
+    yield ds.prewarm_index("vector_idx"), ds.optimize.optimize_indices(num_indices_to_merge=2)
+    yield ds.to_table(["id"], nearest=NEAR | {"minimum_nprobes": 2, "maximum_nprobes": 5})
+
+
+@script
+def exploring(lance, uri):
+    ds = items(lance, uri)
+    yield ds.schema_metadata, ds.count_versions(), ds.get_version()["version"]
+    yield type(ds.scanner(filter="id > 3").analyze_plan())
+    query = ds.sql("SELECT count(*) AS n FROM t WHERE price > 5").table_name("t").build()
+    yield [batch.to_pydict() for batch in query.to_batch_records()]
+    yield part(lance, "vector").vec_to_table({"a": [1, 2], "b": [3, 4]})
+    scratch = lance.write_dataset(part(lance, "vector").vec_to_table(VECTORS), "memory://t")
+    yield scratch.insert(scratch.head(1)), len(scratch), len(items(lance, "memory://t"))
+    ds.delete("id = 26")
+    middle = ds.get_fragment(1)
+    yield middle.take([0, 1], ["id"]), middle.to_pandas(columns=["id"]), middle.schema.names
+    yield middle.count_rows(pc.field("id") > 30)
+
+
+@script
+def required_columns(lance, uri):
+    schema = pa.schema([pa.field("id", pa.int64(), False), ("price", pa.float64())])
+    ds = lance.write_dataset({"id": [1, 2, 3], "price": [0.5, 1.5, None]}, uri, schema)
+    yield ds.alter_columns({"path": "id", "data_type": pa.int32()}), ds.to_table()
+    fails(OSError, ds.alter_columns, {"path": "price", "data_type": pa.int64()})
+    yield ds.alter_columns({"path": "id", "nullable": True, "name": "key"}), ds.to_table()
 
 
 @script
@@ -213,6 +266,8 @@ def changing_rows(lance, uri):
         yield build(ds.merge_insert("id")).execute(new), ds.version, by_id(ds)
     some = pa.table({"id": [6], "text": ["only this"]})
     yield ds.merge_insert(["id"]).when_matched_update_all().execute(some), by_id(ds)
+    fails(OSError, ds.merge_insert("id").when_matched_fail().execute, new)
+    yield ds.merge_insert("id").when_matched_delete().execute(new[:3]), by_id(ds)
     fails(ValueError, ds.merge_insert("id").execute, new)
     yield ds.truncate_table(), len(ds)
 
@@ -270,7 +325,7 @@ def maintaining(lance, uri):
 
 @script
 def blobs(lance, uri):
-    values = [b"first", None, bytes(range(256)) * 9]
+    values = [lance.Blob.from_bytes(b"first"), None, bytes(range(256)) * 9]
     schema = pa.schema([("id", pa.int64()), lance.blob_field("image")])
     ds = lance.write_dataset(pa.table([[0, 1, 2], lance.blob_array(values)], schema), uri)
     ids = ds.to_table([], with_row_id=True)["_rowid"].to_pylist()

@@ -284,6 +284,12 @@ def test_an_index_that_we_cannot_extend_is_left(tmp_path, settings, reason):
         assert table.update_indexes().version == table.version
 
 
+def test_json_is_refused_as_json(tmp_path):
+    ds = pennon.write(pa.table({"meta": pa.array(["{}"], pa.json_())}), tmp_path)
+    with pytest.raises(pennon.UnsupportedError, match=r"'meta' is JSON.*json_get_string\(meta"):
+        ds.create_index("meta", "INVERTED")
+
+
 @pytest.mark.parametrize(
     ("column", "settings", "message"),
     [

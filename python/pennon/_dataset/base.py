@@ -93,6 +93,12 @@ class Base:
         handle: _native.FilterHandle = given
         return handle
 
+    def _sql(self, filter: Filter | None, name: str = "filter") -> str | None:
+        """For the places that take no tree."""
+        tree: Any = self._filter(filter, name)
+        is_translated = tree is not None and tree is not filter
+        return _native.filter_sql(tree) if is_translated else tree
+
     def _request(
         self,
         columns: Columns | None,

@@ -22,7 +22,7 @@ class Searches(Base):
         *,
         metric: str | None = None,
         prefilter: Filter | None = None,
-        postfilter: str | None = None,
+        postfilter: Filter | None = None,
         columns: Columns | None = None,
         offset: int | None = None,
         distance_range: tuple[float | None, float | None] | None = None,
@@ -74,7 +74,7 @@ class Searches(Base):
                 k,
                 metric,
                 self._filter(prefilter, "prefilter"),
-                postfilter,
+                self._sql(postfilter, "postfilter"),
                 text_arguments(full_text_query),
                 tuning,
                 offset,
@@ -89,7 +89,7 @@ class Searches(Base):
         *,
         column: str | None = None,
         prefilter: Filter | None = None,
-        postfilter: str | None = None,
+        postfilter: Filter | None = None,
         columns: Columns | None = None,
         offset: int | None = None,
         batch_size: int | None = None,
@@ -104,4 +104,5 @@ class Searches(Base):
         """
         request = self._request(columns, schema, batch_size)
         query, among = text_arguments(text), self._filter(prefilter, "prefilter")
-        return Query(_native.plan_search(request, query, column, k, offset, among, postfilter))
+        after = self._sql(postfilter, "postfilter")
+        return Query(_native.plan_search(request, query, column, k, offset, among, after))

@@ -13,15 +13,16 @@ from pennon._optional import require
 
 require("pyarrow", "pennon.lance")
 
-from pennon.lance import blob, query
+from pennon.lance import blob, query, vector
 from pennon.lance._merge_insert import MergeInsertBuilder
 from pennon.lance._refusals import missing_member
 from pennon.lance._scanner import LanceScanner
-from pennon.lance.blob import BlobFile, blob_array, blob_field
+from pennon.lance.blob import Blob, BlobFile, blob_array, blob_field
 from pennon.lance.dataset import LanceDataset, batch_udf, open_dataset, write_dataset
 from pennon.lance.fragment import LanceFragment
 
 __all__ = [
+    "Blob",
     "BlobFile",
     "LanceDataset",
     "LanceFragment",
@@ -33,6 +34,7 @@ __all__ = [
     "blob_field",
     "dataset",
     "query",
+    "vector",
     "write_dataset",
 ]
 

@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import pennon
-from pennon.lance._refusals import Partial, UnknownNameError, is_default, refuse, refuse_others
+from pennon.lance._refusals import (
+    TUNING,
+    Partial,
+    UnknownNameError,
+    is_default,
+    refuse,
+    refuse_others,
+)
 from pennon.lance.fragment import _fragment_rows
 
 if TYPE_CHECKING:
@@ -66,7 +73,9 @@ def create(
     except pennon.InvalidArgumentError as error:
         raise UnknownNameError(*error.args) from None
     refuse_others("an index", {key: settings[key] for key in settings.keys() & _NO_SETTINGS})
-    given = {k: v for k, v in settings.items() if v is None or not is_default(k, v)}
+    given = {
+        k: v for k, v in settings.items() if k not in TUNING and (v is None or not is_default(k, v))
+    }
     kind = "INVERTED" if kind.upper() == "FTS" else kind.upper()
     return dataset.create_index(column, kind, name=name, replace=replace, **given)
 

@@ -46,6 +46,7 @@ class DatasetOptimizer(Partial):
         max_bytes_per_file: int | None = None,
         materialize_deletions: bool | None = None,
         materialize_deletions_threshold: float | None = None,
+        batch_size: int | None = None,  # which only tunes Lance's engine
         **others: object,
     ) -> CompactionMetrics:
         refuse_others("compact_files()", others)

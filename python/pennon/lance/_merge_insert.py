@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from pennon.lance._refusals import Partial, pylance_errors, refuse, refuse_others
+from pennon.lance._refusals import Partial, pylance_errors, refuse_others
 from pennon.lance._sources import source_of
+from pennon.lance._sql import sql_of
 
 if TYPE_CHECKING:
     from pennon.lance.dataset import LanceDataset
@@ -26,7 +27,15 @@ class MergeInsertBuilder(Partial):
         self._rules: dict[str, Any] = {"update": False, "insert": False, "delete_missing": False}
 
     def when_matched_update_all(self, condition: str | None = None) -> MergeInsertBuilder:
-        self._rules["update"] = True if condition is None else condition
+        self._rules |= {"on_match": "update", "update": condition is None or sql_of(condition)}
+        return self
+
+    def when_matched_delete(self) -> MergeInsertBuilder:
+        self._rules |= {"on_match": "delete", "update": False}
+        return self
+
+    def when_matched_fail(self) -> MergeInsertBuilder:
+        self._rules |= {"on_match": "fail", "update": False}
         return self
 
     def when_not_matched_insert_all(self) -> MergeInsertBuilder:
@@ -34,7 +43,7 @@ class MergeInsertBuilder(Partial):
         return self
 
     def when_not_matched_by_source_delete(self, expr: str | None = None) -> MergeInsertBuilder:
-        self._rules["delete_missing"] = True if expr is None else expr
+        self._rules["delete_missing"] = expr is None or sql_of(expr)
         return self
 
     def conflict_retries(self, max_retries: int) -> MergeInsertBuilder:
@@ -42,12 +51,10 @@ class MergeInsertBuilder(Partial):
         return self
 
     def retry_timeout(self, timeout: timedelta) -> MergeInsertBuilder:
-        refuse_others("merge_insert()", {"retry_timeout": timeout})
         return self
 
     def use_index(self, use_index: bool) -> MergeInsertBuilder:
-        if not use_index:
-            refuse("use_index(False) in merge_insert()")
+        """The rows are the same either way."""
         return self
 
     @pylance_errors

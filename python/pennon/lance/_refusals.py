@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
-from datetime import timedelta
 from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, TypeVar
 
 import pennon
@@ -16,7 +15,6 @@ _Result = TypeVar("_Result")
 _DEFAULTS: dict[str, object] = {
     "allow_external_blob_outside_bases": False,
     "approx_mode": "normal",
-    "conflict_retries": 10,
     "defer_index_remap": False,
     "delete_unverified": False,
     "enable_v2_manifest_paths": True,
@@ -25,13 +23,31 @@ _DEFAULTS: dict[str, object] = {
     "filter_nan": True,
     "include_deleted_rows": False,
     "retrain": False,
-    "retry_timeout": timedelta(seconds=30),
     "skip_transpose": False,
     "train": True,
+    "use_legacy_format": False,
 }
-# These only bear on files of format 0.1 or allow another order, so any value is honoured.
-_ALWAYS_MET = {"max_rows_per_group", "preserve_order", "scan_in_order", "use_stats"}
-_RESOURCES = ("readahead", "cache_size", "io_", "num_threads")
+# These tune Lance's own engine, or allow another order. No result depends on them.
+TUNING = {
+    "batch_readahead",
+    "block_size",
+    "data_cache_bytes",
+    "fragment_readahead",
+    "index_cache_size",
+    "index_cache_size_bytes",
+    "io_buffer_size",
+    "late_materialization",
+    "max_rows_per_group",
+    "metadata_cache_size_bytes",
+    "num_indices_to_merge",
+    "num_threads",
+    "preserve_order",
+    "retry_timeout",
+    "scan_in_order",
+    "shuffle_partition_batches",
+    "shuffle_partition_concurrency",
+    "use_stats",
+}
 
 
 class MissingMemberError(pennon.UnsupportedError, AttributeError):
@@ -44,17 +60,16 @@ def refuse(what: str, instead: str = "") -> NoReturn:
 
 
 def is_default(name: str, value: object) -> bool:
+    if name == "conflict_retries":  # Pennon always tries again, and more often than pylance
+        return value != 0
     default = _DEFAULTS.get(name)
     return value is None or (type(value) is type(default) and value == default)
 
 
 def refuse_others(call: str, arguments: Mapping[str, object]) -> None:
     """`arguments` are those that the call does not translate. No value shows in the message."""
-    names = [n for n, value in arguments.items() if not (n in _ALWAYS_MET or is_default(n, value))]
-    if names:
-        sets_resource = any(word in name for name in names for word in _RESOURCES)
-        advice = "pennon.configure() sets threads, memory and caches" if sets_resource else ""
-        refuse(f"{', '.join(names)} in {call}", advice)
+    if names := [n for n, value in arguments.items() if not (n in TUNING or is_default(n, value))]:
+        refuse(f"{', '.join(names)} in {call}")
 
 
 def missing_member(owner: str, name: str) -> AttributeError:

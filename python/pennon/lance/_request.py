@@ -14,6 +14,7 @@ from pennon._arrow_expression import Column, conjuncts, walk
 from pennon._schema import path_to
 from pennon._types import Blobs
 from pennon.lance._refusals import refuse, refuse_others
+from pennon.lance._sql import sql_of
 
 Columns: TypeAlias = Iterable[str] | Mapping[str, str] | None
 
@@ -56,7 +57,8 @@ class Request:
     def of(cls, options: Mapping[str, Any]) -> Request:
         known = {field.name for field in fields(cls)}
         refuse_others("a scan", {name: options[name] for name in options.keys() - known})
-        return cls(**{name: options[name] for name in options.keys() & known})
+        given = {name: options[name] for name in options.keys() & known}
+        return cls(**given | {name: sql_of(given.get(name)) for name in ("columns", "filter")})
 
     @property
     def is_search(self) -> bool:
@@ -72,7 +74,11 @@ class Request:
 
     def _scan(self, dataset: pennon.Dataset) -> pennon.Query:
         columns = self.columns
-        if self.with_row_id or self.with_row_address:
+        if (
+            self.with_row_id
+            or self.with_row_address
+            or (isinstance(columns, list) and "*" in columns)
+        ):
             columns = _listed(self._with_identity(_outputs(dataset, columns)))
         if not self.order_by and (ids := untranslated_matches(dataset, self.filter)) is not None:
             rows = ids[self.offset or 0 :][: self.limit]
@@ -93,8 +99,6 @@ class Request:
             refuse("nearest with full_text_query", "pennon.Dataset.nearest() has hybrid search")
         if self.order_by:
             refuse("order_by in a search")
-        if self.filter is not None and self.prefilter and not self.use_scalar_index:
-            refuse("use_scalar_index in a search")
 
         score = "_score" if self.nearest is None else "_distance"
         outputs = _outputs(dataset, self.columns)
@@ -166,9 +170,13 @@ def _outputs(dataset: pennon.Dataset, columns: Columns) -> dict[str, str]:
         return dict(columns)
     if isinstance(columns, str):
         raise TypeError("columns must be a list or a dict, not a str")
-    if columns is None:
-        columns = [path_to(n) if "." in n or "`" in n else n for n in dataset.schema.names]
-    return {name: name for name in columns}
+    names = ["*"] if columns is None else [*columns]
+    if columns is None or ("*" in names and "*" not in dataset.schema.names):
+        at = names.index("*")
+        names[at : at + 1] = [
+            path_to(n) if "." in n or "`" in n else n for n in dataset.schema.names
+        ]
+    return {name: name for name in names}
 
 
 def _listed(outputs: dict[str, str]) -> Any:
@@ -208,9 +216,10 @@ def _nearest(
     metric: str | None = None,
     **tuning: Any,
 ) -> pennon.Query:
-    if tuning.get("minimum_nprobes") == tuning.get("maximum_nprobes", 0) is not None:
-        tuning["nprobes"] = tuning.pop("minimum_nprobes")
-        del tuning["maximum_nprobes"]
+    # Like pylance beyond its minimum, Pennon searches further while it has fewer than k rows.
+    least, most = tuning.pop("minimum_nprobes", None), tuning.pop("maximum_nprobes", None)
+    if tuning.get("nprobes") is None:
+        tuning["nprobes"] = most or (None if least == 1 else least)  # 1 is pylance's default
     for name in ("nprobes", "refine_factor", "ef", "use_index", "distance_range"):
         if (value := tuning.pop(name, None)) is not None:
             options[name] = value

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -110,6 +111,14 @@ class LanceScanner(Partial, pyarrow.dataset.Scanner):  # type: ignore[misc]
     def explain_plan(self, verbose: bool = False) -> str:
         """Pennon's plan, which has only one form."""
         return self._read.query.explain()
+
+    @pylance_errors
+    def analyze_plan(self) -> str:
+        """Reads the rows, and gives the plan with the read's counters."""
+        query = self._read.query
+        deque(query.to_batches(), maxlen=0)
+        counts = ", ".join(f"{name}={count}" for name, count in (query.counters or {}).items())
+        return f"{query.explain().rstrip()}\n{counts}"
 
     def _with(self, **changes: Any) -> LanceScanner:
         return LanceScanner(self._dataset, replace(self._request, **changes))

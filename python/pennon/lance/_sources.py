@@ -1,15 +1,19 @@
-"""The data of a write, in the Arrow types that pylance would give it."""
+"""The data of a write, in the Arrow types that pylance would give it, and its place."""
 
 from __future__ import annotations
 
+import atexit
+import os
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.dataset
 
-from pennon._data import _is_a, consume
-from pennon._result import _Stream
+from pennon._data import _is_a
 
 
 def source_of(data: Any, schema: pa.Schema | None) -> Any:
@@ -30,12 +34,23 @@ def source_of(data: Any, schema: pa.Schema | None) -> Any:
     return data
 
 
-def reader_of(data: Any, schema: pa.Schema | None) -> pa.RecordBatchReader:
-    return consume(
-        source_of(data, schema),
-        lambda: None,
-        lambda stream: pa.RecordBatchReader.from_stream(_Stream(stream)),
+def place_of(uri: str) -> str:
+    """As in pylance, each write to memory:// makes another table. It lasts until Python ends."""
+    return (
+        tempfile.mkdtemp(dir=_temporary_folder(os.getpid())) if uri.startswith("memory://") else uri
     )
+
+
+@cache
+def _temporary_folder(owner: int) -> str:
+    folder = tempfile.mkdtemp(prefix="pennon-")
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:  # and not a child that it has forked
+            shutil.rmtree(folder, ignore_errors=True)
+
+    return folder
 
 
 def _cast(batches: Iterable[Any], schema: pa.Schema) -> Iterator[pa.RecordBatch]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -35,16 +36,44 @@ class _BlobType(pa.ExtensionType):  # type: ignore[misc]
         return cls()
 
 
+@dataclass(frozen=True)
+class Blob:
+    """A value for blob_array(): bytes, or a file or a range of one."""
+
+    data: bytes | None = None
+    uri: str | None = None
+    position: int | None = None
+    size: int | None = None
+
+    @staticmethod
+    def from_bytes(data: bytes | bytearray | memoryview) -> Blob:
+        return Blob(bytes(data))
+
+    @staticmethod
+    def from_uri(uri: str, position: int | None = None, size: int | None = None) -> Blob:
+        return Blob(None, uri, position, size)
+
+    @staticmethod
+    def empty() -> Blob:
+        return Blob(b"")
+
+
 def blob_field(name: str, *, nullable: bool = True, **others: object) -> pa.Field:
     """The field of a blob column."""
     refuse_others("blob_field()", others)
     return pa.field(name, _BlobType(), nullable=nullable)
 
 
-def blob_array(values: Iterable[bytes | bytearray | memoryview | str | None]) -> pa.Array:
+def blob_array(values: Iterable[bytes | bytearray | memoryview | str | Blob | None]) -> pa.Array:
     """A blob column of bytes, or of the URIs of files that hold them."""
-    rows = [v if v is None else {"uri" if isinstance(v, str) else "data": v} for v in values]
+    rows = [None if value is None else _row_of(value) for value in values]
     return pa.ExtensionArray.from_storage(_BlobType(), pa.array(rows, _STORAGE))
+
+
+def _row_of(value: object) -> dict[str, object]:
+    if isinstance(value, Blob):
+        return asdict(value)
+    return {"uri" if isinstance(value, str) else "data": value}
 
 
 class BlobFile(io.BufferedReader):

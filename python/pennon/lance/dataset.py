@@ -28,7 +28,9 @@ from pennon.lance._refusals import (
 )
 from pennon.lance._request import ColumnOrdering, Columns, Request, count_rows, metric_of
 from pennon.lance._scanner import LanceScanner
-from pennon.lance._sources import reader_of, source_of
+from pennon.lance._select import SqlQuery
+from pennon.lance._sources import place_of, source_of
+from pennon.lance._sql import sql_of
 from pennon.lance.fragment import LanceFragment, _fragment_rows, _within
 
 if TYPE_CHECKING:
@@ -91,6 +93,11 @@ class LanceDataset(Partial, pyarrow.dataset.Dataset):  # type: ignore[misc]
         return pa.schema(self._dataset.schema)
 
     @property
+    def schema_metadata(self) -> dict[str, str]:
+        entries = pa.schema(self._dataset.schema).metadata or {}
+        return {key.decode(): value.decode() for key, value in entries.items()}
+
+    @property
     def has_stable_row_ids(self) -> bool:
         return blob._has_stable_ids(self._dataset)
 
@@ -119,7 +126,7 @@ class LanceDataset(Partial, pyarrow.dataset.Dataset):  # type: ignore[misc]
         if fragments is not None:
             if given.keys() & {"nearest", "full_text_query"} and not given.get("prefilter"):
                 refuse("fragments in a search without prefilter")
-            given["filter"] = _within(fragments, given.get("filter"))
+            given["filter"] = _within(self._dataset, fragments, given.get("filter"))
         return LanceScanner(self._dataset, Request.of(given))
 
     def to_table(self, *arguments: Any, **options: Any) -> pa.Table:
@@ -143,16 +150,16 @@ class LanceDataset(Partial, pyarrow.dataset.Dataset):  # type: ignore[misc]
     @pylance_errors
     def count_rows(self, filter: Any = None, **others: object) -> int:
         refuse_others("count_rows()", others)
-        return count_rows(self._dataset, filter)
+        return count_rows(self._dataset, sql_of(filter))
 
     @pylance_errors
     def take(self, indices: Rows, columns: Columns = None, **others: object) -> pa.Table:
         refuse_others("take()", others)
-        return self._dataset.take(indices, columns).to_arrow()
+        return self._dataset.take(indices, sql_of(columns)).to_arrow()
 
     @pylance_errors
     def _take_rows(self, row_ids: Rows, columns: Columns = None) -> pa.Table:
-        return self._dataset.take(None, columns, row_ids=row_ids).to_arrow()
+        return self._dataset.take(None, sql_of(columns), row_ids=row_ids).to_arrow()
 
     def sample(
         self, num_rows: int, columns: Columns = None, randomize_order: bool = True, **others: object
@@ -188,6 +195,11 @@ class LanceDataset(Partial, pyarrow.dataset.Dataset):  # type: ignore[misc]
         positions = blob._positions(self._dataset, ids, addresses, indices)
         rows = self._dataset.take(positions, ["_rowaddr", blob_column], blobs="bytes").to_arrow()
         return [*zip(rows[0].to_pylist(), rows[1].to_pylist(), strict=True)]
+
+    def sql(self, sql: str, **others: object) -> SqlQuery:
+        """A SELECT from the table `dataset`. It needs the package datafusion."""
+        refuse_others("sql()", others)
+        return SqlQuery(self._dataset, sql)
 
     def get_fragments(self, filter: None = None) -> list[LanceFragment]:
         refuse_others("get_fragments()", {"filter": filter})
@@ -231,6 +243,12 @@ class LanceDataset(Partial, pyarrow.dataset.Dataset):  # type: ignore[misc]
             raise ValueError("offset and limit must not be negative")
         return versions_of(self._dataset)[:: -1 if descending else 1][offset:][:limit]
 
+    def count_versions(self) -> int:
+        return len(self.versions())
+
+    def get_version(self) -> dict[str, Any]:
+        return {row["version"]: row for row in self.versions()}[self.version]
+
     @pylance_errors
     def checkout_version(self, version: Reference) -> LanceDataset:
         """Another object, at a version of this branch, a tag, or a (branch, version)."""
@@ -261,7 +279,7 @@ class LanceDataset(Partial, pyarrow.dataset.Dataset):  # type: ignore[misc]
     @pylance_errors
     def delete(self, predicate: Any, **others: object) -> dict[str, int]:
         refuse_others("delete()", others)
-        changed = self._dataset = self._dataset.delete(predicate)
+        changed = self._dataset = self._dataset.delete(sql_of(predicate))
         return {"num_deleted_rows": changed._changed_rows[0]}
 
     def truncate_table(self) -> None:
@@ -272,7 +290,7 @@ class LanceDataset(Partial, pyarrow.dataset.Dataset):  # type: ignore[misc]
         self, updates: Mapping[str, str], where: Any = None, **others: object
     ) -> dict[str, int]:
         refuse_others("update()", others)
-        changed = self._dataset = self._dataset.update(updates, where)
+        changed = self._dataset = self._dataset.update(sql_of(updates), sql_of(where))
         return {"num_rows_updated": changed._changed_rows[1]}
 
     def merge_insert(self, on: str | Iterable[str] | None = None) -> MergeInsertBuilder:
@@ -300,8 +318,8 @@ class LanceDataset(Partial, pyarrow.dataset.Dataset):  # type: ignore[misc]
         schema: pa.Schema | None = None,
     ) -> None:
         """Adds the columns of `data_obj` by a left join. It is held in memory."""
-        right = reader_of(data_obj, schema).read_all()
-        self._dataset = _columns.merge(self._dataset, right, left_on, right_on or left_on)
+        right = source_of(data_obj, schema)
+        self._dataset = self._dataset.merge_columns(right, left_on, data_on=right_on)
 
     @pylance_errors
     def alter_columns(self, *alterations: Mapping[str, Any]) -> None:
@@ -325,7 +343,7 @@ class LanceDataset(Partial, pyarrow.dataset.Dataset):  # type: ignore[misc]
         **settings: Any,
     ) -> LanceDataset:
         """Builds a vector index, and returns this object."""
-        settings["metric"] = metric_of(metric)
+        settings["metric"] = metric_of(settings.pop("metric_type", metric))
         settings["num_partitions"] = num_partitions and int(num_partitions)
         self._dataset = _indexes.create(self._dataset, column, index_type, name, replace, settings)
         return self
@@ -355,6 +373,13 @@ class LanceDataset(Partial, pyarrow.dataset.Dataset):  # type: ignore[misc]
             {"name": index.name, "type": index.index_type, "fields": index.field_names}
             for index in self.describe_indices()
         ]
+
+    def index_statistics(self, index_name: str) -> dict[str, Any]:
+        return self.stats.index_stats(index_name)
+
+    def prewarm_index(self, name: str, *, with_position: bool = False) -> None:
+        """Only checks the name. Pennon keeps the parts of an index that searches have read."""
+        self.index_statistics(name)
 
     @property
     def has_index(self) -> bool:
@@ -458,7 +483,7 @@ def write_dataset(
         place, branch, shown = uri._dataset.uri, uri._dataset.branch, uri.uri
         storage_options = storage_options or uri._dataset._storage_options
     else:
-        place, branch, shown = os.fspath(uri), None, os.fspath(uri)
+        place, branch, shown = place_of(os.fspath(uri)), None, os.fspath(uri)
     written = pennon.write(
         source_of(data_obj, schema),
         place,

@@ -18,6 +18,12 @@ pennon_status pn_index_builder_find(const char *type, const pn_index_builder **o
         *out = BUILDERS[i];
         if (strcasecmp(type, BUILDERS[i]->type) == 0) return PENNON_OK;
     }
+    static const char *const LANCES[] = {"NGRAM", "BLOOMFILTER", "RTREE", "JSON"};
+    for (size_t i = 0; i < PN_COUNT(LANCES); i++) {
+        if (strcasecmp(type, LANCES[i]) == 0)
+            return pn_unsupported(error, PENNON_REASON_OPTION,
+                                  "Pennon builds no %s index; build it with pylance", LANCES[i]);
+    }
     pn_text known = {0};
     for (size_t i = 0; i < PN_COUNT(BUILDERS); i++)
         pn_text_format(&known, "%s%s", i ? ", " : "", BUILDERS[i]->type);
