@@ -185,9 +185,18 @@ static pennon_status make_run(void *user, size_t worker, pennon_error *error) {
     return end_run(&out, status, error);
 }
 
+static bool is_full(pn_sorter *self, size_t worker) {
+    return pn_sort_batch_bytes(pn_sorter_input(self, worker)) >= self->input_bytes;
+}
+
 pennon_status pn_sorter_take(pn_sorter *self, size_t worker, pennon_error *error) {
-    if (pn_sort_batch_bytes(pn_sorter_input(self, worker)) < self->input_bytes) return PENNON_OK;
-    return make_run(self, worker, error);
+    return is_full(self, worker) ? make_run(self, worker, error) : PENNON_OK;
+}
+
+pennon_status pn_sorter_take_in_turn(pn_sorter *self, size_t *worker, pennon_error *error) {
+    if (!is_full(self, *worker) || ++*worker < self->workers) return PENNON_OK;
+    *worker = 0;
+    return pn_parallel_for(self->context->pool, self->workers, make_run, self, error);
 }
 
 /* Merging them. */

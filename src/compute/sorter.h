@@ -18,6 +18,10 @@ void pn_sorter_close(pn_sorter *self);
 pn_sort_batch *pn_sorter_input(pn_sorter *self, size_t worker);
 PN_STATUS pn_sorter_take(pn_sorter *self, size_t worker, pennon_error *error);
 
+/* The same for one thread that fills all the inputs in turn. It moves *worker, which starts as 0,
+ * on from an input that is full, and after the last it sorts them side by side. */
+PN_STATUS pn_sorter_take_in_turn(pn_sorter *self, size_t *worker, pennon_error *error);
+
 /* Once all pairs are added: gives them to `visit` in order, some at a time, on the calling thread.
  * Afterwards the sorter can only be closed. It ends early as runtime/cancel_scope.h says. */
 typedef pennon_status (*pn_sorted_fn)(void *user, const pn_sort_batch *sorted, pennon_error *error);

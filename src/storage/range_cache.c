@@ -42,6 +42,8 @@ struct pn_range_cache {
     block *oldest, *newest;
     size_t in_memory; /* its share of context->bytes_fetched */
     pn_spill spill;
+    bool keeps_all;
+    pn_range_lease kept;
 };
 
 /* The blocks that one call has undertaken to fetch, and has pinned. */
@@ -155,6 +157,7 @@ pn_range_cache *pn_range_cache_create(pennon_context *context) {
 
 void pn_range_cache_close(pn_range_cache *cache) {
     if (!cache) return;
+    pn_range_lease_end(cache, &cache->kept);
     while (cache->oldest) drop_oldest(cache);
     for (size_t i = 0; i < BUCKETS; i++) {
         for (cached_file *file = cache->files[i], *next; file; file = next) {
@@ -184,6 +187,12 @@ bool pn_range_cache_can_hold(pn_range_cache *cache, uint64_t bytes) {
         pn_within(others, bytes, cache->allowance) || bytes <= pn_spill_limit(&cache->spill);
     pthread_mutex_unlock(&cache->lock);
     return can;
+}
+
+void pn_range_cache_keep_all(pn_range_cache *cache) {
+    pthread_mutex_lock(&cache->lock);
+    cache->keeps_all = true;
+    pthread_mutex_unlock(&cache->lock);
 }
 
 bool pn_range_cache_is_warm(const pn_range_cache *cache) { return cache && cache->is_warm; }
@@ -218,6 +227,13 @@ static bool find_room(pn_range_cache *cache, block *added, bool is_leased) {
     return true;
 }
 
+static bool keep_on_disk(pn_range_cache *cache, block *added) {
+    if (!cache->keeps_all || cache->spill.used >= pn_spill_limit(&cache->spill) / 2) return false;
+    added->is_spilled = pn_spill_reserve(&cache->spill, size_of(added), &added->position);
+    if (added->is_spilled) add_to_lease(cache, &cache->kept, added);
+    return added->is_spilled;
+}
+
 static pennon_status add_block(claims *mine, cached_file *file, uint64_t offset, uint64_t end,
                                pennon_error *error) {
     pn_range_cache *cache = mine->cache;
@@ -227,7 +243,8 @@ static pennon_status add_block(claims *mine, cached_file *file, uint64_t offset,
     block *added = pn_malloc(sizeof *added);
     if (!added) return pn_out_of_memory(error);
     *added = (block){file, offset, end, .bytes.memory = cache->context->memory, .pins = 1};
-    if (!find_room(cache, added, lease != NULL) && lease) {
+    const bool is_kept = lease && keep_on_disk(cache, added);
+    if (!is_kept && !find_room(cache, added, lease != NULL) && lease) {
         lease->is_full = true;
         pn_free(added);
         return PENNON_OK;

@@ -30,6 +30,11 @@ void pn_range_cache_leave_room(pn_range_cache *cache, size_t bytes);
 /* Whether leases could hold this many bytes, on disk if need be. */
 bool pn_range_cache_can_hold(pn_range_cache *cache, uint64_t bytes);
 
+/* For a read that goes over the same bytes many times: from now on what leases fetch goes to the
+ * temporary file, and stays until the cache is closed. That takes at most half of the file's room.
+ */
+void pn_range_cache_keep_all(pn_range_cache *cache);
+
 /* Whether the read has found everything in a disk cache so far, and so may hope to go on without
  * prefetching. */
 bool pn_range_cache_is_warm(const pn_range_cache *cache);

@@ -131,6 +131,21 @@ def test_a_sort_beyond_the_budget_spills(path, tmp_path, order):
     assert_tables_equal(pennon.open(tmp_path).scan(), expected)
 
 
+def test_a_remote_sort_beyond_the_budget_fetches_each_page_once(path, tmp_path):
+    code = """
+        import json, sys, pennon
+        pennon.configure(memory=4 << 20)
+        table = pennon.open(sys.argv[1], storage_options=json.loads(sys.argv[2]))
+        scan, rows = table.scan(), table.scan(order_by="key")
+        scan.to_arrow()
+        pennon.write(rows.to_arrow(), sys.argv[3])
+        assert rows.counters["bytes_read"] < 1.6 * scan.counters["bytes_read"], rows.counters
+    """
+    with Server(buckets_in(path.parents[1])) as server:
+        run_python(code, uri_of(path), json.dumps(store_options(server)), tmp_path)
+    assert_tables_equal(pennon.open(tmp_path).scan(), ROWS.sort_by("key"))
+
+
 def test_a_sort_holds_less_than_its_keys(path):
     request = scan(uri=str(path), columns=["id"], order_by=", ".join(["name"] * 24))
     found = stress("peak", request, 2, 4 << 20)

@@ -26,6 +26,7 @@ typedef struct selection {
 
     /* The reading thread's. */
     pn_sorter *sorter;
+    size_t input; /* of the sorter's, which is being filled */
     uint64_t gathered;
 } selection;
 
@@ -184,14 +185,14 @@ static pennon_status hold(pn_sort_batch *held, const pn_array *candidates, size_
 static pennon_status gather(void *user, const pn_array *candidates, pennon_error *error) {
     enum { AT_ONCE = 1024 };
     selection *self = user;
-    pn_sort_batch *held = pn_sorter_input(self->sorter, 0);
     self->gathered += candidates->length;
     for (size_t first = 0; first < candidates->length; first += AT_ONCE) {
+        pn_sort_batch *held = pn_sorter_input(self->sorter, self->input);
         PN_TRY(hold(held, candidates, first, pn_min(candidates->length - first, AT_ONCE), error));
         const size_t count = pn_sort_batch_count(held);
         if (self->wanted <= (self->last.place == UINT64_MAX ? count : count / 2))
             PN_TRY(tighten(self, held, error));
-        PN_TRY(pn_sorter_take(self->sorter, 0, error));
+        PN_TRY(pn_sorter_take_in_turn(self->sorter, &self->input, error));
     }
     return PENNON_OK;
 }

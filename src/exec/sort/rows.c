@@ -1,7 +1,9 @@
-/* Sorted places become rows through one take after another, each of as many as memory allows. */
+/* Sorted places become rows through one take after another, each of as many as memory allows. Each
+ * needs rows from all over the table, so a remote one's bytes are kept on disk for the next. */
 #include "exec/operators/operator.h"
 #include "exec/scan/take.h"
 #include "exec/sort/sort.h"
+#include "storage/range_cache.h"
 
 typedef struct sorted_rows {
     pn_operator base; /* its input is the present take */
@@ -40,8 +42,19 @@ static pennon_status list_addresses(sorted_rows *self, pennon_error *error) {
     return PENNON_OK;
 }
 
+static bool outgrows_memory(const sorted_rows *self) {
+    const pn_sorted_rows *rest = &self->rest;
+    const size_t count = self->addresses.size / sizeof(pn_address);
+    if (rest->limit || count == 0) return rest->limit;
+    const pn_fragment *typical = ((const pn_address *)self->addresses.data)->fragment;
+    const size_t row_bytes = pn_row_bytes(&rest->projection->stored.type, rest->snapshot, typical);
+    return pn_times(count, row_bytes) > self->run->context->memory_bytes / 4;
+}
+
 static pennon_status start_take(sorted_rows *self, pennon_error *error) {
     PN_TRY(list_addresses(self, error));
+    if (self->run->range_cache && outgrows_memory(self))
+        pn_range_cache_keep_all(self->run->range_cache);
     if (self->rest.limit == 0) {
         pn_sorter_close(self->rest.sorter);
         self->rest.sorter = NULL;
