@@ -23,6 +23,7 @@ static float_format query_format(pn_element element) {
 
 /* To nearest, ties to even. */
 static double round_to(const float_format *format, double number) {
+    if (format->digits == FLT_MANT_DIG && fabs(number) <= FLT_MAX) return (float)number;
     int exponent;
     (void)frexp(number, &exponent);
     int last_bit =

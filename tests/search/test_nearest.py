@@ -177,6 +177,24 @@ def test_many_queries_equal_single_ones(large):
     assert together.slice(72).drop_columns("query_index").equals(alone)
 
 
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("options", [{}, {"prefilter": "id % 9 > 0"}, {"distance_range": (0.5, 9)}])
+def test_a_shortlist_changes_no_bit_of_the_result(tmp_path, metric, options):
+    vectors = np.round(random_vectors(20_000, 12))  # so that many tie
+    vectors[5::700], vectors[6::700, 3], vectors[7::700] = 0, np.nan, 1e30
+    column = pa.array([None if i % 50 == 1 else row for i, row in enumerate(vectors.tolist())])
+    rows = pa.table({"id": np.arange(len(column)), "v": column.cast(pa.list_(pa.float32(), 12))})
+    table = pennon.write(rows, tmp_path / "t")
+    queries = np.round(random_vectors(35, 12, seed=3))
+    queries[2] = 0
+
+    def search(query):
+        return table.nearest("v", query, 7, metric=metric, columns=["id"], **options).to_arrow()
+
+    alone = pa.concat_tables(map(search, queries))
+    assert search(queries).drop_columns("query_index").equals(alone)
+
+
 def test_threads_change_no_bit_of_the_result(large):
     code = """
         import sys, pennon

@@ -1,6 +1,7 @@
 /* Rows are selected a task at a time, since filters like long ranges. Their vectors are then read a
  * block at a time into one reused array, and every query is scored against a block while it is
- * still in the L2 cache. Each thread keeps its own top k, and these are merged at the end. */
+ * still in the L2 cache. Each thread keeps its own top k, and these are merged at the end.
+ * Where there are many queries, each scores only a shortlist of the block. */
 #include "exec/search/exact.h"
 
 #include "exec/pipeline.h"
@@ -9,6 +10,7 @@
 #include "exec/scan/span.h"
 #include "table/row_ids.h"
 #include "vector/multivector.h"
+#include "vector/shortlist.h"
 #include "vector/top_k.h"
 
 enum {
@@ -18,6 +20,7 @@ enum {
     TASK_BYTES = 8 << 20, /* a millisecond or two, so that the threads finish together */
     MAX_TASK_ROWS = 65536,
     MAX_TASK_RANGES = 32,
+    LONG_SHORTLIST = 4, /* with one vector in this many, scoring all is faster */
     /* Guesses that only size the tasks: scoring a vector for this many queries costs as much as
      * reading it, and a prefilter leaves at most one row in this many. */
     QUERIES_PER_READ = 8,
@@ -30,6 +33,7 @@ typedef struct searcher {
     const pn_search *search;
     pn_vector_column column;
     pn_query_vector *queries;
+    pn_panels panels; /* empty unless the queries are many */
     size_t block_rows;
     uint64_t task_rows;
     pn_span uncut;
@@ -54,6 +58,7 @@ typedef struct search_worker {
     pn_array vectors;
     pn_array row_ids;
     pn_buffer scratch;
+    pn_shortlist shortlist;
     pn_arena arena; /* holds the rest */
     pn_top_k *tops; /* one for each query */
     size_t top_count;
@@ -83,6 +88,7 @@ static void release_worker(void *untyped_worker) {
     pn_array_release(&worker->vectors);
     pn_array_release(&worker->row_ids);
     pn_buffer_release(&worker->scratch);
+    pn_buffer_release(&worker->shortlist.scratch);
     pn_arena_release(&worker->arena);
     *worker = (search_worker){0};
 }
@@ -98,7 +104,7 @@ static pennon_status prepare_worker(const searcher *self, search_worker *worker,
     worker->distances = PN_NEW(&worker->arena, float, self->block_rows);
     if (!worker->tops || !worker->packed_rows || !worker->picks || !worker->distances)
         return pn_out_of_memory(error);
-    worker->scratch.memory = memory;
+    worker->scratch.memory = worker->shortlist.scratch.memory = memory;
     worker->top_count = search->query_count;
     for (size_t q = 0; q < worker->top_count; q++) worker->tops[q].k = search->k;
     PN_TRY(pn_array_init(&worker->vectors, &search->column->type, memory, error));
@@ -118,8 +124,10 @@ static pn_rows near_enough(search_worker *worker, const pn_distance_range *range
             pn_is_too_far(range, worker->distances[i]))
             continue;
         uint64_t row = pn_rows_at(rows->read, vectors.rows ? vectors.rows[i] : i);
-        while (pn_rows_at(rows->wanted, next_wanted) < row) next_wanted++;
-        if (pn_rows_at(rows->wanted, next_wanted) != row) continue;
+        if (rows->wanted.count < rows->read.count) {
+            while (pn_rows_at(rows->wanted, next_wanted) < row) next_wanted++;
+            if (pn_rows_at(rows->wanted, next_wanted) != row) continue;
+        }
         worker->distances[count] = worker->distances[i];
         worker->picks[count++] = (uint32_t)row;
     }
@@ -143,6 +151,14 @@ static pennon_status offer_rows(const searcher *self, search_worker *worker,
     return PENNON_OK;
 }
 
+/* Of `vectors`, whose distances from query `q` the worker has. */
+static pennon_status offer_near(const searcher *self, search_worker *worker, size_t q,
+                                const block *rows, pn_vectors vectors, pennon_error *error) {
+    pn_top_k *top = &worker->tops[q];
+    const pn_rows near = near_enough(worker, &self->search->range, top, rows, vectors);
+    return near.count ? offer_rows(self, worker, rows->fragment, near, top, error) : PENNON_OK;
+}
+
 static pennon_status search_multivectors(const searcher *self, search_worker *worker,
                                          const block *rows, pennon_error *error) {
     const pn_search *search = self->search;
@@ -151,10 +167,51 @@ static pennon_status search_multivectors(const searcher *self, search_worker *wo
     PN_TRY(pn_run_check(self->run, error));
     PN_TRY(pn_multivector_distances(&query, &worker->vectors, &worker->scratch, worker->distances,
                                     error));
-    const pn_rows near = near_enough(worker, &search->range, worker->tops, rows,
-                                     (pn_vectors){.count = rows->read.count});
-    return near.count ? offer_rows(self, worker, rows->fragment, near, worker->tops, error)
-                      : PENNON_OK;
+    return offer_near(self, worker, 0, rows, (pn_vectors){.count = rows->read.count}, error);
+}
+
+/* Puts the distances of `count` of the vectors into the worker's, and returns which they are. */
+static pn_vectors measure_listed(const pn_query_vector *query, search_worker *worker,
+                                 pn_vectors vectors, uint32_t *listed, size_t count) {
+    if (count > vectors.count / LONG_SHORTLIST) {
+        pn_query_distances(query, vectors.data, vectors.count, worker->distances);
+        return vectors;
+    }
+    const size_t size = query->operand.dimension * pn_element_width(query->operand.element);
+    for (size_t i = 0; i < count; i++) {
+        pn_query_distances(query, vectors.data + listed[i] * size, 1, &worker->distances[i]);
+        if (vectors.rows) listed[i] = vectors.rows[listed[i]];
+    }
+    return (pn_vectors){.count = count, .rows = listed};
+}
+
+static pennon_status search_panel(const searcher *self, search_worker *worker, size_t first,
+                                  const block *rows, pn_vectors vectors, pennon_error *error) {
+    const pn_distance_range *range = &self->search->range;
+    const size_t count = pn_min(self->panels.count - first, PN_PANEL_QUERIES);
+    float bounds[PN_PANEL_QUERIES];
+    for (size_t q = 0; q < count; q++)
+        bounds[q] = fminf(pn_top_k_bound(&worker->tops[first + q]),
+                          range->has_upper ? range->upper : INFINITY);
+    pn_shortlist *list = &worker->shortlist;
+    pn_shortlist_run(list, &self->panels, first, bounds);
+    for (size_t q = 0; q < count; q++) {
+        const pn_vectors measured = measure_listed(&self->queries[first + q], worker, vectors,
+                                                   list->listed[q], list->listed_count[q]);
+        PN_TRY(offer_near(self, worker, first + q, rows, measured, error));
+    }
+    return PENNON_OK;
+}
+
+static pennon_status search_panels(const searcher *self, search_worker *worker, const block *rows,
+                                   pn_vectors vectors, pennon_error *error) {
+    PN_TRY(
+        pn_shortlist_load(&worker->shortlist, &self->panels, vectors.data, vectors.count, error));
+    for (size_t first = 0; first < self->panels.count; first += PN_PANEL_QUERIES) {
+        PN_TRY(pn_run_check(self->run, error));
+        PN_TRY(search_panel(self, worker, first, rows, vectors, error));
+    }
+    return PENNON_OK;
 }
 
 static pennon_status search_block(const searcher *self, search_worker *worker, const block *rows,
@@ -167,12 +224,11 @@ static pennon_status search_block(const searcher *self, search_worker *worker, c
     if (self->column.is_multi) return search_multivectors(self, worker, rows, error);
     PN_TRY(pn_vectors_pack(&self->column, search->dimension, &worker->vectors, worker->packed_rows,
                            &vectors, error));
+    if (self->panels.count) return search_panels(self, worker, rows, vectors, error);
     for (size_t q = 0; q < search->query_count; q++) {
         if (q % QUERIES_PER_READ == 0) PN_TRY(pn_run_check(self->run, error));
-        pn_top_k *top = &worker->tops[q];
         pn_query_distances(&self->queries[q], vectors.data, vectors.count, worker->distances);
-        pn_rows near = near_enough(worker, &search->range, top, rows, vectors);
-        if (near.count) PN_TRY(offer_rows(self, worker, rows->fragment, near, top, error));
+        PN_TRY(offer_near(self, worker, q, rows, vectors, error));
     }
     return PENNON_OK;
 }
@@ -252,7 +308,10 @@ static pennon_status prepare_queries(searcher *self, pn_arena *arena, pennon_err
     for (size_t q = 0; q < search->query_count; q++)
         PN_TRY(pn_search_prepare(search, q, self->column.element, arena,
                                  &self->queries[q * search->vectors_per_query], error));
-    return PENNON_OK;
+    if (self->column.is_multi || !pn_panels_suit(self->queries, search->query_count))
+        return PENNON_OK;
+    return pn_panels_init(&self->panels, arena, pn_cpu_isa(), self->queries, search->query_count,
+                          error);
 }
 
 static void choose_sizes(searcher *self) {
