@@ -22,17 +22,41 @@ void pn_dictionary_prepare(pn_dictionary *dictionary) {
     }
 }
 
+PN_INLINE size_t write_ends(const uint8_t *lengths, size_t size, const uint32_t *codes,
+                            size_t count, size_t end, uint8_t *ends, size_t width) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++) {
+        end += lengths[codes[i] * size];
+        pn_uint_put(ends, width, i, end);
+    }
+    return end;
+}
+
+/* A group's places are loaded before its first store, as for FSST symbols. */
+PN_INLINE void write_entries(const uint8_t *entries, size_t size, const uint32_t *codes,
+                             size_t count, const uint8_t *starts, size_t width, uint8_t *bytes) {
+    enum { GROUP = 8 };
+    size_t at = 0;
+    for (; count - at >= GROUP; at += GROUP) {
+        size_t places[GROUP];
+        for (size_t i = 0; i < GROUP; i++) places[i] = pn_uint_at(starts, width, at + i);
+#pragma GCC unroll 8
+        for (size_t i = 0; i < GROUP; i++)
+            memcpy(bytes + places[i], entries + codes[at + i] * size, size);
+    }
+    for (; at < count; at++)
+        memcpy(bytes + pn_uint_at(starts, width, at), entries + codes[at] * size, size);
+}
+
 PN_INLINE size_t copy_padded(const uint8_t *entries, size_t size, pn_rows codes, const pn_array *to,
                              size_t width) {
-    uint8_t *bytes = to->values.data, *ends = pn_buffer_end(&to->offsets);
+    enum { BLOCK = 256 };
     size_t end = to->values.size;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < codes.count; i++) {
-        const uint8_t *entry = entries + codes.picks[i] * size;
-        size_t length = entry[size - 1];
-        memcpy(bytes + end, entry, size);
-        end += length;
-        pn_uint_put(ends, width, i, end);
+    for (size_t at = 0; at < codes.count; at += BLOCK) {
+        const size_t count = pn_min(codes.count - at, BLOCK);
+        uint8_t *ends = pn_buffer_end(&to->offsets) + at * width;
+        end = write_ends(entries + size - 1, size, codes.picks + at, count, end, ends, width);
+        write_entries(entries, size, codes.picks + at, count, ends - width, width, to->values.data);
     }
     return end;
 }

@@ -46,8 +46,14 @@ PN_INLINE uint64_t continue_offsets_as(uint8_t *restrict to, size_t to_width, ui
     if (!rows.picks) {
         from += rows.first * from_width;
         uint64_t shift = end - pn_uint_at(from, from_width, 0);
-        for (size_t i = 0; i < rows.count; i++)
-            pn_uint_put(to, to_width, i, pn_uint_at(from, from_width, i + 1) + shift);
+        for (size_t i = 0; to_width == 4 && i < rows.count; i++) {
+            uint32_t low; /* so that the compiler makes vectors of 32-bit lanes */
+            memcpy(&low, from + (i + 1) * from_width, sizeof low);
+            low += (uint32_t)shift;
+            memcpy(to + i * sizeof low, &low, sizeof low);
+        }
+        for (size_t i = 0; to_width == 8 && i < rows.count; i++)
+            pn_uint_put(to, 8, i, pn_uint_at(from, from_width, i + 1) + shift);
         return pn_uint_at(from, from_width, rows.count) + shift;
     }
     for (size_t i = 0; i < rows.count; i++) {

@@ -7,13 +7,12 @@
 #include "encoding/variable.h"
 
 void pn_decoder_init(pn_decoder *decoder, pn_memory *memory) {
-    *decoder = (pn_decoder){.inflated.memory = memory, .scratch.memory = memory};
+    *decoder = (pn_decoder){.inflated.memory = memory};
 }
 
 void pn_decoder_release(pn_decoder *decoder) {
     pn_inflater_release(&decoder->inflater);
     pn_buffer_release(&decoder->inflated);
-    pn_buffer_release(&decoder->scratch);
 }
 
 bool pn_is_plain(const pn_encoding *encoding, const pn_array *array) {
@@ -114,7 +113,7 @@ static pennon_status decode_strings(pn_decoder *decoder, const pn_encoding *enco
                                     pennon_error *error) {
     if (to->layout != PN_LAYOUT_BYTES) return pn_misfit(encoding, error);
     if (!encoding->fsst) return pn_array_append_strings(to, strings, rows, error);
-    return pn_fsst_append(to, encoding->fsst, strings, rows, &decoder->scratch, error);
+    return pn_fsst_append(to, encoding->fsst, strings, rows, decoder->search, error);
 }
 
 /* The items' validity, if any, is a buffer of its own ahead of theirs. */

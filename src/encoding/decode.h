@@ -10,7 +10,7 @@
 typedef struct pn_decoder {
     pn_inflater inflater;
     pn_buffer inflated;
-    pn_buffer scratch;
+    pn_fsst_search *search; /* set by a filter for the length of a read; otherwise NULL */
 } pn_decoder;
 
 void pn_decoder_init(pn_decoder *decoder, pn_memory *memory);

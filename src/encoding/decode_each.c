@@ -86,11 +86,11 @@ static pennon_status decode_bytes(pn_decoder *decoder, const pn_encoding *encodi
 
     pn_array codes;
     pennon_status status =
-        pn_array_init(&codes, &(pn_type){.id = PN_LARGE_BINARY}, decoder->scratch.memory, error);
+        pn_array_init(&codes, &(pn_type){.id = PN_LARGE_BINARY}, decoder->inflated.memory, error);
     if (status == PENNON_OK) status = append_bytes(decoder, encoding, values, count, &codes, error);
     if (status == PENNON_OK)
         status = pn_fsst_append(to, plain->fsst, pn_array_strings(&codes), pn_rows_range(0, count),
-                                &decoder->scratch, error);
+                                decoder->search, error);
     pn_array_release(&codes);
     return status;
 }
@@ -115,7 +115,7 @@ static pennon_status decode_structs(pn_decoder *decoder, const pn_encoding *enco
                                     pennon_error *error) {
     if (to->layout != PN_LAYOUT_STRUCT || to->child_count != encoding->field_count)
         return pn_misfit(encoding, error);
-    pn_buffer buffer = {.memory = decoder->scratch.memory};
+    pn_buffer buffer = {.memory = decoder->inflated.memory};
     pennon_status status = pn_buffer_reset(&buffer, count * sizeof(pn_bytes), error);
     pn_bytes *parts = (pn_bytes *)buffer.data;
     for (size_t f = 0; status == PENNON_OK && f < encoding->field_count; f++) {

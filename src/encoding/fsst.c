@@ -1,11 +1,22 @@
 #include "encoding/fsst.h"
 
 #include "base/cursor.h"
+#include "encoding/fsst_search.h"
+#include "encoding/kernels.h"
+#include "encoding/variable.h"
 
-enum { ESCAPE = PN_FSST_ESCAPE, SYMBOL_SIZE = PN_FSST_SYMBOL_SIZE, GROUP = 8 };
+enum { SYMBOL_SIZE = PN_FSST_SYMBOL_SIZE };
 
-/* The most codes decoded at once, unless one string has more: their output stays in cache. */
-enum { BLOCK_CODES = 4 << 10 };
+/* The codes of neighbouring strings are decoded as one stream, since a loop per string would
+ * mispredict at every end. That is done in blocks, whose output stays in cache. */
+enum { BLOCK_CODES = 4 << 10, ROOM = BLOCK_CODES + 128 };
+
+typedef struct block {
+    const uint8_t *codes;
+    size_t count;
+    uint16_t starts[ROOM]; /* where the output of each code starts, and then where it all ends */
+    uint64_t escapes[ROOM / 64];
+} block;
 
 pennon_status pn_fsst_parse(pn_bytes table, pn_fsst *out, pennon_error *error) {
     pn_cursor in = pn_cursor_over(table);
@@ -26,107 +37,123 @@ pennon_status pn_fsst_parse(pn_bytes table, pn_fsst *out, pennon_error *error) {
     return PENNON_OK;
 }
 
-static inline bool has_escape(uint64_t codes) {
-    return ((~codes - 0x0101010101010101) & codes & 0x8080808080808080) != 0;
+/* Takes the next of `left` codes. False if the last is an escape with no byte after it. */
+static bool measure_block(block *next, const pn_fsst *fsst, const uint8_t *codes, size_t left) {
+    next->codes = codes;
+    next->count = pn_min(left, BLOCK_CODES);
+    pn_decoders()->fsst_starts(fsst->lengths, codes, next->count, next->starts, next->escapes);
+    if (!pn_bit((const uint8_t *)next->escapes, next->count - 1)) return true;
+    return next->count-- < left;
 }
 
-/* Decodes the codes of many strings as one stream, since a loop per string would mispredict at
- * every end. starts[i] becomes the output position of code i, from which the strings' ends are then
- * read. Whole symbols are stored, so `out` needs 8 bytes a code. False if an escape has no byte
- * after it. */
-static bool decode(const pn_fsst *fsst, const uint8_t *codes, size_t count, uint8_t *out,
-                   uint32_t *starts) {
-    size_t at = 0, size = 0;
-    while (at < count) {
-        if (count - at >= GROUP && !has_escape(pn_load(codes + at, GROUP))) {
-#pragma GCC unroll 8
-            for (size_t i = 0; i < GROUP; i++) {
-                uint8_t code = codes[at + i];
-                starts[at + i] = (uint32_t)size;
-                memcpy(out + size, &fsst->symbols[code], SYMBOL_SIZE);
-                size += fsst->lengths[code];
-            }
-            at += GROUP;
-            continue;
-        }
-        for (; at < count && codes[at] != ESCAPE; at++) {
-            starts[at] = (uint32_t)size;
-            memcpy(out + size, &fsst->symbols[codes[at]], SYMBOL_SIZE);
-            size += fsst->lengths[codes[at]];
-        }
-        if (at == count) break;
-        if (at + 1 == count) return false;
-        starts[at] = starts[at + 1] = (uint32_t)size;
-        out[size++] = codes[at + 1];
-        at += 2;
+/* Whole symbols are stored, each over the end of the last. A group's places are loaded before its
+ * first store, because some processors hold a load back until all earlier stores have addresses. */
+static void write_symbols(const block *from, const uint64_t *symbols, uint8_t *out) {
+    enum { GROUP = 16, IN_WORD = 4 };
+    const uint8_t *codes = from->codes;
+    const size_t count = from->count;
+    size_t at = 0;
+    for (; count - at >= GROUP; at += GROUP) {
+        uint64_t starts[GROUP / IN_WORD];
+        for (size_t i = 0; i < GROUP / IN_WORD; i++)
+            starts[i] = pn_load(from->starts + at + i * IN_WORD, 8);
+#pragma GCC unroll 16
+        for (size_t i = 0; i < GROUP; i++)
+            memcpy(out + (uint16_t)(starts[i / IN_WORD] >> i % IN_WORD * 16),
+                   &symbols[codes[at + i]], SYMBOL_SIZE);
     }
-    starts[count] = (uint32_t)size;
-    return true;
+    for (; at < count; at++) memcpy(out + from->starts[at], &symbols[codes[at]], SYMBOL_SIZE);
 }
 
-PN_INLINE void write_ends(uint8_t *ends, size_t width, size_t base, const uint32_t *starts,
-                          const uint8_t *code_offsets, size_t code_width, size_t count) {
-    uint64_t origin = pn_uint_at(code_offsets, code_width, 0);
+static void write_literals(const block *from, uint8_t *out) {
+    for (size_t first = 0; first < from->count; first += 64) {
+        for (uint64_t left = from->escapes[first / 64]; left; left &= left - 1) {
+            const size_t at = first + (size_t)__builtin_ctzll(left);
+            if (at < from->count) out[from->starts[at]] = from->codes[at + 1];
+        }
+    }
+}
+
+/* Appends the offsets of those of `count` strings that end in the block, which is at `origin` among
+ * their codes, and returns how many do. */
+PN_INLINE size_t write_ends(pn_array *to, size_t width, const block *from, uint64_t origin,
+                            const uint8_t *code_ends, size_t code_width, size_t count) {
+    count = pn_count_up_to(code_ends, code_width, count, origin + from->count);
+    uint8_t *ends = pn_buffer_end(&to->offsets);
+    const size_t base = to->values.size;
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++)
         pn_uint_put(ends, width, i,
-                    base + starts[pn_uint_at(code_offsets, code_width, i + 1) - origin]);
+                    base + from->starts[pn_uint_at(code_ends, code_width, i) - origin]);
+    to->offsets.size += count * width;
+    return count;
 }
 
-/* Appends `count` neighbouring strings, from string `first` on. */
-static pennon_status append_block(pn_array *to, const pn_fsst *fsst, pn_strings strings,
-                                  size_t first, size_t count, pn_buffer *scratch,
-                                  pennon_error *error) {
-    const uint8_t *offsets = strings.offsets + first * strings.offset_width;
-    uint64_t origin = pn_uint_at(offsets, strings.offset_width, 0);
-    size_t code_count = pn_uint_at(offsets, strings.offset_width, count) - origin;
-    if (code_count > UINT32_MAX / SYMBOL_SIZE) return pn_batch_full(error);
-    PN_TRY(pn_buffer_reset(scratch, (code_count + 1) * sizeof(uint32_t), error));
-    PN_TRY(pn_buffer_reserve(&to->values, code_count * SYMBOL_SIZE, error));
+static pennon_status append_empties(pn_array *to, size_t count, pennon_error *error) {
     PN_TRY(pn_array_reserve_offsets(to, count, error));
-    uint32_t *starts = (uint32_t *)scratch->data;
-    if (!decode(fsst, strings.bytes + origin, code_count, pn_buffer_end(&to->values), starts))
-        return pn_corrupt(error, "an FSST string ends in an escape");
-    PN_TRY(pn_array_reserve_values(to, starts[code_count], error));
-
     uint8_t *ends = pn_buffer_end(&to->offsets);
-    if (to->width == 4 && strings.offset_width == 4) {
-        write_ends(ends, 4, to->values.size, starts, offsets, 4, count);
-    } else {
-        write_ends(ends, to->width, to->values.size, starts, offsets, strings.offset_width, count);
-    }
-    to->values.size += starts[code_count];
-    to->offsets.size += count * to->width;
+    const size_t end = to->values.size, width = to->width;
+    for (size_t i = 0; width == 4 && i < count; i++) pn_uint_put(ends, 4, i, end);
+    for (size_t i = 0; width == 8 && i < count; i++) pn_uint_put(ends, 8, i, end);
+    to->offsets.size += count * width;
     return pn_array_grow(to, count, error);
 }
 
 static pennon_status append_range(pn_array *to, const pn_fsst *fsst, pn_strings strings,
-                                  pn_rows rows, pn_buffer *scratch, pennon_error *error) {
-    while (rows.count) {
-        uint64_t origin = pn_uint_at(strings.offsets, strings.offset_width, rows.first);
-        size_t count = pn_min(rows.count, BLOCK_CODES);
-        while (count > 1 &&
-               pn_uint_at(strings.offsets, strings.offset_width, rows.first + count) - origin >
-                   BLOCK_CODES)
-            count /= 2;
-        PN_TRY(append_block(to, fsst, strings, rows.first, count, scratch, error));
-        rows = pn_rows_slice(rows, count, rows.count - count);
+                                  pn_rows rows, pennon_error *error) {
+    const size_t code_width = strings.offset_width;
+    uint64_t at = pn_uint_at(strings.offsets, code_width, rows.first);
+    const uint64_t end = pn_uint_at(strings.offsets, code_width, rows.first + rows.count);
+    if (at == end) return append_empties(to, rows.count, error);
+    PN_TRY(pn_array_reserve_offsets(to, rows.count, error));
+    block next;
+    for (size_t done = 0; at < end; at += next.count) {
+        if (!measure_block(&next, fsst, strings.bytes + at, end - at))
+            return pn_corrupt(error, "an FSST string ends in an escape");
+        PN_TRY(pn_array_reserve_values(to, next.starts[next.count], error));
+        write_symbols(&next, fsst->symbols, pn_buffer_end(&to->values));
+        write_literals(&next, pn_buffer_end(&to->values));
+        const uint8_t *code_ends = strings.offsets + (rows.first + done + 1) * code_width;
+        done +=
+            to->width == 4 && code_width == 4
+                ? write_ends(to, 4, &next, at, code_ends, 4, rows.count - done)
+                : write_ends(to, to->width, &next, at, code_ends, code_width, rows.count - done);
+        to->values.size += next.starts[next.count];
+    }
+    return pn_array_grow(to, rows.count, error);
+}
+
+/* Decodes only the strings that the search has a use for, and leaves the others empty. */
+static pennon_status append_found(pn_array *to, const pn_fsst *fsst, pn_strings strings,
+                                  pn_rows rows, pn_fsst_search *search, pennon_error *error) {
+    const uint8_t *found = NULL;
+    if (search) PN_TRY(pn_fsst_search_run(search, to, fsst, strings, rows, &found, error));
+    if (!found) return append_range(to, fsst, strings, rows, error);
+    for (size_t done = 0; done < rows.count;) {
+        const size_t first = pn_bitmap_find(found, done, rows.count, true);
+        PN_TRY(append_empties(to, first - done, error));
+        done = pn_bitmap_find(found, first, rows.count, false);
+        if (first < done)
+            PN_TRY(
+                append_range(to, fsst, strings, pn_rows_slice(rows, first, done - first), error));
     }
     return PENNON_OK;
 }
 
 pennon_status pn_fsst_append(pn_array *to, const pn_fsst *fsst, pn_strings strings, pn_rows rows,
-                             pn_buffer *scratch, pennon_error *error) {
-    if (!fsst->compressed) return pn_array_append_strings(to, strings, rows, error);
-    if (!rows.picks) return append_range(to, fsst, strings, rows, scratch, error);
+                             pn_fsst_search *search, pennon_error *error) {
+    if (!fsst->compressed || rows.count == 0)
+        return pn_array_append_strings(to, strings, rows, error);
+    if (!rows.picks) return append_found(to, fsst, strings, rows, search, error);
 
     /* The picked strings are brought together first, while they are still small. */
     pn_array picked;
     pennon_status status =
-        pn_array_init(&picked, &(pn_type){.id = PN_LARGE_BINARY}, scratch->memory, error);
+        pn_array_init(&picked, &(pn_type){.id = PN_LARGE_BINARY}, to->values.memory, error);
     if (status == PENNON_OK) status = pn_array_append_strings(&picked, strings, rows, error);
     if (status == PENNON_OK)
-        status = append_range(to, fsst, pn_array_strings(&picked), pn_rows_range(0, rows.count),
-                              scratch, error);
+        status = append_found(to, fsst, pn_array_strings(&picked), pn_rows_range(0, rows.count),
+                              search, error);
     pn_array_release(&picked);
     return status;
 }

@@ -21,8 +21,10 @@ typedef struct pn_fsst {
 
 PN_STATUS pn_fsst_parse(pn_bytes table, pn_fsst *out, pennon_error *error);
 
-/* As pn_array_append_strings(), for compressed strings. `scratch` is any buffer. */
+typedef struct pn_fsst_search pn_fsst_search;
+
+/* As pn_array_append_strings(), for compressed strings. `search` may be NULL; see fsst_search.h. */
 PN_STATUS pn_fsst_append(pn_array *to, const pn_fsst *fsst, pn_strings strings, pn_rows rows,
-                         pn_buffer *scratch, pennon_error *error);
+                         pn_fsst_search *search, pennon_error *error);
 
 #endif

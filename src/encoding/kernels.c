@@ -70,8 +70,35 @@ static void look_up(const uint32_t *codes, size_t count, const uint8_t *table, s
     }
 }
 
-const pn_decode_kernels pn_scalar_decoders = {unpack,  at_most, extract, rank,
-                                              largest, ascend,  look_up};
+static void fsst_starts(const uint8_t *lengths, const uint8_t *codes, size_t count,
+                        uint16_t *starts, uint64_t *escapes) {
+    size_t size = 0;
+    memset(escapes, 0, pn_div_up(count, 64) * sizeof *escapes);
+    for (size_t at = 0; at < count; at++) {
+        starts[at] = (uint16_t)size;
+        size += lengths[codes[at]];
+        if (codes[at] != PN_FSST_ESCAPE) continue;
+        escapes[at / 64] |= (uint64_t)1 << at % 64;
+        if (++at < count) starts[at] = (uint16_t)size++;
+    }
+    starts[count] = (uint16_t)size;
+}
+
+static void mark_pairs(const uint8_t *bytes, size_t count, const pn_pair_sets *sets,
+                       uint64_t *bits) {
+    for (size_t at = 0; at < count; at += 64) {
+        uint64_t word = 0;
+        for (size_t i = 0; i < pn_min(64, count - at); i++) {
+            const uint8_t byte = bytes[at + i], next = bytes[at + i + 1];
+            const bool is_pair = pn_bit(sets->first, byte) && pn_bit(sets->second, next);
+            word |= (uint64_t)(is_pair || pn_bit(sets->alone, byte)) << i;
+        }
+        bits[at / 64] = word;
+    }
+}
+
+const pn_decode_kernels pn_scalar_decoders = {unpack, at_most, extract,     rank,      largest,
+                                              ascend, look_up, fsst_starts, mark_pairs};
 
 const pn_decode_kernels *pn_decode_kernels_for(pn_isa isa) {
 #if PN_X86_64

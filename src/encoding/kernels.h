@@ -5,6 +5,11 @@
 
 #include "base/cpu.h"
 
+/* Sets of bytes, as bitmaps. */
+typedef struct pn_pair_sets {
+    uint8_t alone[32], first[32], second[32];
+} pn_pair_sets;
+
 typedef struct pn_decode_kernels {
     /* One block of 1024 values of `word_bits` each, packed to `width` bits, from 1 to word_bits.
      * See encoding/bitpack.h. */
@@ -23,6 +28,15 @@ typedef struct pn_decode_kernels {
     /* Bit i is set where the byte table[codes[i]] is 0xff rather than 0. */
     void (*look_up)(const uint32_t *codes, size_t count, const uint8_t *table, size_t table_size,
                     uint8_t *bits);
+    /* Of fewer than 8192 FSST codes, whose symbols have these 256 lengths: where the output of each
+     * starts and then where it ends, and a bit for each escape. What follows those means nothing.
+     */
+    void (*fsst_starts)(const uint8_t *lengths, const uint8_t *codes, size_t count,
+                        uint16_t *starts, uint64_t *escapes);
+    /* Bit i is set where bytes[i] is in sets->alone, or in sets->first with bytes[i + 1] in
+     * sets->second. The padding bits mean nothing. */
+    void (*mark_pairs)(const uint8_t *bytes, size_t count, const pn_pair_sets *sets,
+                       uint64_t *bits);
 } pn_decode_kernels;
 
 const pn_decode_kernels *pn_decode_kernels_for(pn_isa isa);

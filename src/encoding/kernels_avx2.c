@@ -22,13 +22,50 @@ PN_TARGET_AVX2 PN_INLINE void unpack_words(const uint8_t *packed, unsigned word_
     }
 }
 
+PN_TARGET_AVX2 PN_INLINE __m256i shift_right(__m256i words, unsigned word_bits, unsigned by) {
+    const __m128i count = _mm_cvtsi32_si128((int)by);
+    return word_bits == 16   ? _mm256_srl_epi16(words, count)
+           : word_bits == 32 ? _mm256_srl_epi32(words, count)
+                             : _mm256_srl_epi64(words, count);
+}
+
+PN_TARGET_AVX2 PN_INLINE __m256i shift_left(__m256i words, unsigned word_bits, unsigned by) {
+    const __m128i count = _mm_cvtsi32_si128((int)by);
+    return word_bits == 16   ? _mm256_sll_epi16(words, count)
+           : word_bits == 32 ? _mm256_sll_epi32(words, count)
+                             : _mm256_sll_epi64(words, count);
+}
+
+/* Words of these sizes have shifts of their own, so one mask serves all the steps. */
+PN_TARGET_AVX2 PN_INLINE void unpack_wide_words(const uint8_t *packed, unsigned word_bits,
+                                                unsigned width, uint8_t *out) {
+    const unsigned groups = word_bits / 8;
+    const uint64_t each_lane = UINT64_MAX / (UINT64_MAX >> (64 - word_bits));
+    const __m256i mask = _mm256_set1_epi64x((int64_t)((UINT64_MAX >> (64 - width)) * each_lane));
+    for (unsigned row = 0; row < 8; row++) {
+        for (unsigned group = 0; group < groups; group++, out += PN_LANE_BYTES) {
+            const unsigned bit = ((unsigned)pn_lane_order(group * (8 / groups)) * 8 + row) * width;
+            const unsigned shift = bit % word_bits;
+            const uint8_t *low = packed + (size_t)(bit / word_bits) * PN_LANE_BYTES;
+            __m256i values[PN_LANE_BYTES / 32];
+            for (size_t i = 0; i < PN_COUNT(values); i++)
+                values[i] = shift_right(load(low + i * 32), word_bits, shift);
+            for (size_t i = 0; shift + width > word_bits && i < PN_COUNT(values); i++)
+                values[i] |=
+                    shift_left(load(low + PN_LANE_BYTES + i * 32), word_bits, word_bits - shift);
+            for (size_t i = 0; i < PN_COUNT(values); i++)
+                _mm256_storeu_si256((void *)(out + i * 32), values[i] & mask);
+        }
+    }
+}
+
 PN_TARGET_AVX2 static void unpack(const uint8_t *packed, unsigned word_bits, unsigned width,
                                   uint8_t *out) {
     switch (word_bits) {
     case 8: unpack_words(packed, 8, width, out); break;
-    case 16: unpack_words(packed, 16, width, out); break;
-    case 32: unpack_words(packed, 32, width, out); break;
-    default: unpack_words(packed, 64, width, out);
+    case 16: unpack_wide_words(packed, 16, width, out); break;
+    case 32: unpack_wide_words(packed, 32, width, out); break;
+    default: unpack_wide_words(packed, 64, width, out);
     }
 }
 
@@ -119,7 +156,95 @@ PN_TARGET_AVX2 static void look_up(const uint32_t *codes, size_t count, const ui
     pn_scalar_decoders.look_up(codes + at, count - at, table, table_size, bits + at / 8);
 }
 
-const pn_decode_kernels pn_avx2_decoders = {unpack,  at_most, extract, rank,
-                                            largest, ascend,  look_up};
+PN_TARGET_AVX2 PN_INLINE __m256i load_twice(const void *from) {
+    return _mm256_broadcastsi128_si256(_mm_loadu_si128(from));
+}
+
+/* The 256 lengths as 8 tables for a shuffle, with those from 128 on in the high nibbles. A shuffle
+ * gives 0 for a negative index, so a code meets its own table and all before it. Each is therefore
+ * stored as its difference from the last. */
+typedef struct length_tables {
+    __m256i steps[8];
+} length_tables;
+
+PN_TARGET_AVX2 PN_INLINE length_tables tables_of(const uint8_t *lengths) {
+    length_tables tables;
+    __m256i last = _mm256_setzero_si256();
+    for (size_t i = 0; i < 8; i++) {
+        const __m256i both =
+            load_twice(lengths + i * 16) | _mm256_slli_epi16(load_twice(lengths + 128 + i * 16), 4);
+        tables.steps[i] = both ^ last;
+        last = both;
+    }
+    return tables;
+}
+
+PN_TARGET_AVX2 PN_INLINE __m256i lengths_of(const length_tables *tables, __m256i codes) {
+    __m256i index = codes & _mm256_set1_epi8(127), both = _mm256_setzero_si256();
+    for (size_t i = 0; i < 8; i++, index = _mm256_sub_epi8(index, _mm256_set1_epi8(16)))
+        both ^= _mm256_shuffle_epi8(tables->steps[i], index);
+    return _mm256_blendv_epi8(both, _mm256_srli_epi16(both, 4), codes) & _mm256_set1_epi8(15);
+}
+
+/* Stores `base` plus the running sums of 32 lengths, and returns the last in every lane. */
+PN_TARGET_AVX2 PN_INLINE __m256i store_sums(__m256i sums, __m256i base, uint16_t *out) {
+    sums = _mm256_add_epi8(sums, _mm256_slli_si256(sums, 1));
+    sums = _mm256_add_epi8(sums, _mm256_slli_si256(sums, 2));
+    sums = _mm256_add_epi8(sums, _mm256_slli_si256(sums, 4));
+    sums = _mm256_add_epi8(sums, _mm256_slli_si256(sums, 8));
+    const __m256i totals = _mm256_shuffle_epi8(sums, _mm256_set1_epi16(15 - 256));
+    const __m256i low = _mm256_cvtepu8_epi16(_mm256_castsi256_si128(sums));
+    const __m256i high = _mm256_cvtepu8_epi16(_mm256_extracti128_si256(sums, 1));
+    _mm256_storeu_si256((void *)out, _mm256_add_epi16(base, low));
+    base = _mm256_add_epi16(base, _mm256_permute2x128_si256(totals, totals, 0x00));
+    _mm256_storeu_si256((void *)(out + 16), _mm256_add_epi16(base, high));
+    return _mm256_add_epi16(base, _mm256_permute2x128_si256(totals, totals, 0x11));
+}
+
+/* Takes every 255 for an escape. Text has no literal 255; the scalar twin sees to bytes that do. */
+PN_TARGET_AVX2 static void fsst_starts(const uint8_t *lengths, const uint8_t *codes, size_t count,
+                                       uint16_t *starts, uint64_t *escapes) {
+    const length_tables tables = tables_of(lengths);
+    __m256i base = _mm256_setzero_si256(), last = base, doubled = base;
+    starts[0] = 0;
+    escapes[count / 64] = 0;
+    for (size_t at = 0; at < count; at += 32) {
+        const __m256i some = load(codes + at);
+        const __m256i is_escape = _mm256_cmpeq_epi8(some, _mm256_set1_epi8(-1));
+        const __m256i is_literal =
+            _mm256_alignr_epi8(is_escape, _mm256_permute2x128_si256(last, is_escape, 0x21), 15);
+        last = is_escape;
+        doubled |= is_escape & is_literal;
+        pn_store_uint((uint8_t *)escapes + at / 8, (uint32_t)_mm256_movemask_epi8(is_escape), 4);
+        base = store_sums(_mm256_sub_epi8(lengths_of(&tables, some | is_literal), is_literal), base,
+                          starts + at + 1);
+    }
+    if (!_mm256_testz_si256(doubled, doubled))
+        pn_scalar_decoders.fsst_starts(lengths, codes, count, starts, escapes);
+}
+
+/* Not 0 for the bytes that are in the set. */
+PN_TARGET_AVX2 PN_INLINE __m256i bits_in(const uint8_t *set, __m256i bytes) {
+    const __m256i bit_of = _mm256_set1_epi64x((int64_t)0x8040201008040201);
+    const __m256i index = _mm256_srli_epi16(bytes, 3) & _mm256_set1_epi8(15);
+    return _mm256_shuffle_epi8(bit_of, bytes & _mm256_set1_epi8(7)) &
+           _mm256_blendv_epi8(_mm256_shuffle_epi8(load_twice(set), index),
+                              _mm256_shuffle_epi8(load_twice(set + 16), index), bytes);
+}
+
+PN_TARGET_AVX2 static void mark_pairs(const uint8_t *bytes, size_t count, const pn_pair_sets *sets,
+                                      uint64_t *restrict bits) {
+    for (size_t at = 0; at < pn_round_up(count, 64); at += 32) {
+        const __m256i some = load(bytes + at), next = load(bytes + at + 1);
+        const __m256i found =
+            bits_in(sets->alone, some) |
+            _mm256_min_epu8(bits_in(sets->first, some), bits_in(sets->second, next));
+        const __m256i is_missing = _mm256_cmpeq_epi8(found, _mm256_setzero_si256());
+        pn_store_uint((uint8_t *)bits + at / 8, ~(uint32_t)_mm256_movemask_epi8(is_missing), 4);
+    }
+}
+
+const pn_decode_kernels pn_avx2_decoders = {unpack, at_most, extract,     rank,      largest,
+                                            ascend, look_up, fsst_starts, mark_pairs};
 
 #endif

@@ -3,6 +3,7 @@
 #define PN_ENCODING_KERNELS_COMMON_H
 
 #include "encoding/bitpack.h"
+#include "encoding/fsst.h"
 #include "encoding/kernels.h"
 
 extern const pn_decode_kernels pn_scalar_decoders;

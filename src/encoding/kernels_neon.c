@@ -156,12 +156,15 @@ PN_INLINE uint8x16x2_t table_as_bits(const uint8_t *table, size_t size) {
     return vld1q_u8_x2((const uint8_t *)words);
 }
 
+PN_INLINE uint8x16_t are_in(uint8x16x2_t table, uint8x16_t codes) {
+    return vtstq_u8(vqtbl2q_u8(table, vshrq_n_u8(codes, 3)),
+                    vqtbl1q_u8(pn_neon_bit_places(), vandq_u8(codes, vdupq_n_u8(7))));
+}
+
 PN_INLINE uint8x16_t look_up_16(const uint32_t *codes, uint8x16x2_t table) {
     uint8x16_t wide[4];
     for (size_t i = 0; i < 4; i++) wide[i] = vreinterpretq_u8_u32(vld1q_u32(codes + i * 4));
-    uint8x16_t code = pn_neon_narrow(wide, 4);
-    return vtstq_u8(vqtbl2q_u8(table, vshrq_n_u8(code, 3)),
-                    vqtbl1q_u8(pn_neon_bit_places(), vandq_u8(code, vdupq_n_u8(7))));
+    return are_in(table, pn_neon_narrow(wide, 4));
 }
 
 /* NEON cannot gather, so larger tables are left to the scalar twin. */
@@ -179,7 +182,68 @@ static void look_up(const uint32_t *codes, size_t count, const uint8_t *table, s
     pn_scalar_decoders.look_up(codes + at, count - at, table, table_size, bits + at / 8);
 }
 
-const pn_decode_kernels pn_neon_decoders = {unpack,  at_most, extract, rank,
-                                            largest, ascend,  look_up};
+PN_INLINE uint8x16_t lengths_of(const uint8x16x4_t tables[4], uint8x16_t codes) {
+    uint8x16_t lengths = vqtbl4q_u8(tables[0], codes);
+    for (size_t i = 1; i < 4; i++)
+        lengths = vorrq_u8(lengths,
+                           vqtbl4q_u8(tables[i], vsubq_u8(codes, vdupq_n_u8((uint8_t)(i * 64)))));
+    return lengths;
+}
+
+/* Stores `base` plus the running sums of 16 lengths, and returns the last in every lane. */
+PN_INLINE uint16x8_t store_sums(uint8x16_t sums, uint16x8_t base, uint16_t *out) {
+    const uint8x16_t zeros = vdupq_n_u8(0);
+    sums = vaddq_u8(sums, vextq_u8(zeros, sums, 15));
+    sums = vaddq_u8(sums, vextq_u8(zeros, sums, 14));
+    sums = vaddq_u8(sums, vextq_u8(zeros, sums, 12));
+    sums = vaddq_u8(sums, vextq_u8(zeros, sums, 8));
+    const uint16x8_t high = vaddw_high_u8(base, sums);
+    vst1q_u16(out, vaddw_u8(base, vget_low_u8(sums)));
+    vst1q_u16(out + 8, high);
+    return vdupq_laneq_u16(high, 7);
+}
+
+/* Takes every 255 for an escape. Text has no literal 255; the scalar twin sees to bytes that do. */
+static void fsst_starts(const uint8_t *lengths, const uint8_t *codes, size_t count,
+                        uint16_t *starts, uint64_t *escapes) {
+    uint8x16x4_t tables[4];
+    for (size_t i = 0; i < 4; i++) tables[i] = vld1q_u8_x4(lengths + i * 64);
+    uint16x8_t base = vdupq_n_u16(0);
+    uint8x16_t last = vdupq_n_u8(0), doubled = last;
+    starts[0] = 0;
+    for (size_t at = 0; at < count; at += 64) {
+        uint8x16_t is_escape[4] = {0};
+        for (size_t i = 0; i < 4 && at + i * 16 < count; i++) {
+            const uint8x16_t some = vld1q_u8(codes + at + i * 16);
+            is_escape[i] = vceqq_u8(some, vdupq_n_u8(PN_FSST_ESCAPE));
+            const uint8x16_t is_literal = vextq_u8(last, is_escape[i], 15);
+            last = is_escape[i];
+            doubled = vorrq_u8(doubled, vandq_u8(last, is_literal));
+            base = store_sums(vsubq_u8(lengths_of(tables, vorrq_u8(some, is_literal)), is_literal),
+                              base, starts + at + i * 16 + 1);
+        }
+        escapes[at / 64] = pn_neon_bits(is_escape);
+    }
+    if (vmaxvq_u8(doubled)) pn_scalar_decoders.fsst_starts(lengths, codes, count, starts, escapes);
+}
+
+static void mark_pairs(const uint8_t *bytes, size_t count, const pn_pair_sets *sets,
+                       uint64_t *bits) {
+    const uint8x16x2_t alone = vld1q_u8_x2(sets->alone), first = vld1q_u8_x2(sets->first),
+                       second = vld1q_u8_x2(sets->second);
+    for (size_t at = 0; at < count; at += 64) {
+        uint8x16_t masks[4];
+        for (size_t i = 0; i < 4; i++) {
+            const uint8_t *from = bytes + at + i * 16;
+            const uint8x16_t some = vld1q_u8(from), next = vld1q_u8(from + 1);
+            masks[i] =
+                vorrq_u8(are_in(alone, some), vandq_u8(are_in(first, some), are_in(second, next)));
+        }
+        bits[at / 64] = pn_neon_bits(masks);
+    }
+}
+
+const pn_decode_kernels pn_neon_decoders = {unpack, at_most, extract,     rank,      largest,
+                                            ascend, look_up, fsst_starts, mark_pairs};
 
 #endif

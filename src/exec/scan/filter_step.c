@@ -2,17 +2,20 @@
 
 #include "encoding/kernels.h"
 #include "exec/batch.h"
+#include "expr/needles.h"
 
 /* What a step has learnt about single values. */
 typedef struct verdicts {
     pn_dictionary *dictionary; /* the last one met */
     pn_buffer table;           /* for each of its entries, 0xff if it passes */
     bool knows_null, null_passes;
+    pn_fsst_search *search; /* NULL if the step has no needles */
 } verdicts;
 
 struct pn_step_runner {
     const pn_filter *filter;
     pn_fragment_reader *reader;
+    pn_decoder *decoder; /* the reader's */
     pn_memory *memory;
     pn_evaluator *evaluator;
     pn_arena arena;
@@ -25,14 +28,27 @@ struct pn_step_runner {
 
 static pennon_status check_run(void *run, pennon_error *error) { return pn_run_check(run, error); }
 
+static pennon_status create_searches(pn_step_runner *runner, pennon_error *error) {
+    for (size_t i = 0; i < runner->filter->step_count; i++) {
+        pn_needles needles;
+        if (pn_step_needles(runner->filter, i, &needles))
+            PN_TRY(
+                pn_fsst_search_create(&needles, runner->memory, &runner->steps[i].search, error));
+    }
+    return PENNON_OK;
+}
+
 pennon_status pn_step_runner_create(pn_run *run, const pn_filter *filter,
-                                    pn_fragment_reader *reader, pn_step_runner **out,
-                                    pennon_error *error) {
+                                    pn_fragment_reader *reader, pn_workspace *work,
+                                    pn_step_runner **out, pennon_error *error) {
     pn_memory *memory = run->context->memory;
     pn_step_runner *runner = *out = pn_malloc(sizeof *runner);
     if (!runner) return pn_out_of_memory(error);
-    *runner = (pn_step_runner){
-        .filter = filter, .reader = reader, .memory = memory, .quota.limit = PN_MOST_BATCH_BYTES};
+    *runner = (pn_step_runner){.filter = filter,
+                               .reader = reader,
+                               .decoder = &work->decoder,
+                               .memory = memory,
+                               .quota.limit = PN_MOST_BATCH_BYTES};
     runner->passed.memory = runner->judged.memory = memory;
     runner->columns = PN_NEW(&runner->arena, pn_array, filter->column_count);
     runner->inputs = PN_NEW(&runner->arena, const pn_array *, filter->column_count);
@@ -40,6 +56,7 @@ pennon_status pn_step_runner_create(pn_run *run, const pn_filter *filter,
     pennon_status status = runner->columns && runner->inputs && runner->steps
                                ? pn_evaluator_create(filter, memory, &runner->evaluator, error)
                                : pn_out_of_memory(error);
+    if (status == PENNON_OK) status = create_searches(runner, error);
     if (status == PENNON_OK) {
         pn_evaluator_set_check(runner->evaluator, check_run, run);
     } else {
@@ -56,6 +73,7 @@ void pn_step_runner_close(pn_step_runner *runner) {
     for (size_t i = 0; runner->steps && i < runner->filter->step_count; i++) {
         pn_dictionary_release(runner->steps[i].dictionary);
         pn_buffer_release(&runner->steps[i].table);
+        pn_fsst_search_close(runner->steps[i].search);
     }
     pn_evaluator_close(runner->evaluator);
     pn_buffer_release(&runner->passed);
@@ -130,6 +148,18 @@ static pennon_status judge_nulls(pn_step_runner *runner, size_t step, const uint
     return PENNON_OK;
 }
 
+/* With a search, strings that are of no interest to the step may be left empty. */
+static pennon_status read_column(pn_step_runner *runner, pn_fsst_search *search,
+                                 const pn_fragment *fragment, const pn_field *field, pn_rows rows,
+                                 pn_array *array, pennon_error *error) {
+    if (search) pn_fsst_search_begin(search, array);
+    runner->decoder->search = search;
+    const pennon_status status =
+        pn_fragment_read(runner->reader, fragment, field, rows, array, error);
+    runner->decoder->search = NULL;
+    return status;
+}
+
 static pennon_status run_step(pn_step_runner *runner, size_t step, const pn_fragment *fragment,
                               pn_rows rows, pennon_error *error) {
     const pn_filter_step *about = &runner->filter->steps[step];
@@ -150,7 +180,8 @@ static pennon_status run_step(pn_step_runner *runner, size_t step, const pn_frag
             return coded.validity ? judge_nulls(runner, step, coded.validity, rows.count, error)
                                   : PENNON_OK;
         }
-        PN_TRY(pn_fragment_read(runner->reader, fragment, field, rows, array, error));
+        PN_TRY(
+            read_column(runner, runner->steps[step].search, fragment, field, rows, array, error));
     }
     return pn_evaluator_run(runner->evaluator, step, runner->inputs, rows.count,
                             runner->passed.data, error);

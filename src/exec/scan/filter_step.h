@@ -1,5 +1,6 @@
 /* Running one step of a filter over rows of a fragment, on their stored form where that is smaller:
- * a page's dictionary is judged once, and a run or a constant once however long it is. */
+ * a page's dictionary is judged once, and a run or a constant once however long it is.
+ * Compressed strings are searched before they are decoded. */
 #ifndef PN_EXEC_SCAN_FILTER_STEP_H
 #define PN_EXEC_SCAN_FILTER_STEP_H
 
@@ -10,9 +11,9 @@
 /* For one thread. */
 typedef struct pn_step_runner pn_step_runner;
 
-/* The arguments outlive the runner. */
+/* The arguments outlive the runner. `work` is the reader's. */
 PN_STATUS pn_step_runner_create(pn_run *run, const pn_filter *filter, pn_fragment_reader *reader,
-                                pn_step_runner **out, pennon_error *error);
+                                pn_workspace *work, pn_step_runner **out, pennon_error *error);
 void pn_step_runner_close(pn_step_runner *runner);
 
 /* Bit i of *passed, which lasts until the next call, tells whether row i of `rows` passes. With

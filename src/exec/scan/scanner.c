@@ -45,7 +45,8 @@ pennon_status pn_scanner_create(pn_run *run, const pn_snapshot *snapshot, const 
     pennon_status status =
         pn_fragment_reader_create(snapshot, &scanner->work, &scanner->reader, error);
     if (status == PENNON_OK && filter)
-        status = pn_step_runner_create(run, filter, scanner->reader, &scanner->steps, error);
+        status = pn_step_runner_create(run, filter, scanner->reader, &scanner->work,
+                                       &scanner->steps, error);
     if (status != PENNON_OK) {
         pn_scanner_close(scanner);
         *out = NULL;

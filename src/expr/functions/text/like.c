@@ -2,6 +2,7 @@
 #include "base/utf8.h"
 #include "expr/eval/kernels.h"
 #include "expr/functions/text/characters.h"
+#include "expr/needles.h"
 
 enum { AFFIX_COST = 4, SEARCH_COST = 10, MOST_OTHERS = 3 };
 
@@ -182,6 +183,11 @@ static pennon_status make_test(pn_binder *b, pn_op op, pn_term *subject, pattern
 pennon_status pn_bind_bytes_comparison(pn_binder *b, pn_op op, pn_term *subject,
                                        const pn_term *bound, pn_term **out) {
     return make_test(b, op, subject, (pattern){.literal = bound->value.bytes}, out);
+}
+
+bool pn_is_pattern(const pn_term *test) {
+    return test->test == test_equal || test->test == test_prefix || test->test == test_suffix ||
+           test->test == test_substring || test->test == test_order;
 }
 
 pn_op pn_pattern_outline(const pn_term *test, pn_bytes *literal, bool *is_loose) {
