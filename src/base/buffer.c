@@ -9,6 +9,7 @@
 /* Capacities come in four steps per power of two, so at most a fifth of one is wasted. */
 enum { ALIGNMENT = 64, SMALLEST_LOG2 = 8, LARGEST_LOG2 = 38, STEPS = 4 };
 enum { CLASS_COUNT = (LARGEST_LOG2 - SMALLEST_LOG2) * STEPS + 1 };
+enum { LEAST_SUBSTITUTED = 64 << 10 };
 enum { SHELVES = 64 }; /* one for each core, which more cores than this share */
 
 typedef struct idle_block {
@@ -91,17 +92,32 @@ static void trim(pn_memory *memory, size_t limit) {
     }
 }
 
-static void *take_block(pn_memory *memory, size_t shelf, size_t class) {
+/* Where a new block would only crowd out others, a somewhat larger one that waits serves instead.
+ * Called with the lock. */
+static size_t class_to_reuse(const pn_memory *memory, size_t class) {
+    const size_t capacity = class_capacity(class);
+    if (capacity < LEAST_SUBSTITUTED ||
+        memory->in_use + memory->idle_bytes + capacity <= memory->limit)
+        return class;
+    for (size_t larger = class; larger < pn_min(class + STEPS, CLASS_COUNT); larger++) {
+        if (memory->stocked[larger]) return larger;
+    }
+    return class;
+}
+
+/* Unless it is to be exact, *class may grow. */
+static void *take_block(pn_memory *memory, size_t shelf, bool is_exact, size_t *class) {
     void *block = NULL;
     if (memory) {
         pn_memory_lock(memory);
-        memory->last_use[class] = ++memory->clock;
-        block = pop_idle(memory, shelf, class);
+        if (!is_exact) *class = class_to_reuse(memory, *class);
+        memory->last_use[*class] = ++memory->clock;
+        block = pop_idle(memory, shelf, *class);
         if (!block) trim(memory, memory->limit);
         pn_memory_unlock(memory);
     }
-    if (!block) block = new_block(memory, class_capacity(class));
-    if (block && memory) memory->in_use += class_capacity(class);
+    if (!block) block = new_block(memory, class_capacity(*class));
+    if (block && memory) memory->in_use += class_capacity(*class);
     return block;
 }
 
@@ -179,7 +195,7 @@ pennon_status pn_buffer_expand(pn_buffer *buffer, size_t more, pennon_error *err
     if (quota && quota->used + class_capacity(class) - block_size(buffer) > quota->limit)
         return pn_batch_full(error);
     size_t shelf = buffer->memory ? pn_cpu_current() % SHELVES : 0;
-    uint8_t *data = take_block(buffer->memory, shelf, class);
+    uint8_t *data = take_block(buffer->memory, shelf, quota || PN_HAS_ASAN, &class);
     if (!data) return pn_out_of_memory(error);
     if (quota) quota->used += class_capacity(class);
     if (buffer->data) {
