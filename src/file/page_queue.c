@@ -7,12 +7,12 @@
 enum { WAKING_BYTES = 128 << 10 };
 
 /* What keeps a thread busy while the others write, or the caller fetches its next batch. */
-enum { BYTES_PER_THREAD = 12 << 20 };
+enum { PAGES_PER_THREAD = 4, LEAST_BYTES_PER_THREAD = 1 << 20, MOST_BYTES_PER_THREAD = 12 << 20 };
 
 typedef struct task {
     struct task *next;
     uint32_t column;
-    size_t bytes; /* of its draft */
+    size_t bytes; /* of its draft, and then of its page */
     bool is_encoded;
     pn_page_draft draft;
     pn_encoded_page page;
@@ -29,7 +29,7 @@ struct pn_page_queue {
     pn_pool *pool;
     pn_container_writer *container;
     pn_page_options options;
-    size_t most_bytes;
+    size_t most_bytes, bytes_per_thread;
     atomic_bool is_stopped;
     pn_cancel_scope scope; /* of the pool's threads, which outlast the caller's calls */
 
@@ -100,7 +100,11 @@ static void encode_next(pn_page_queue *queue, pn_encoder *encoder) {
     pennon_error error;
     const pennon_status status =
         pn_page_encode(encoder, queue->options, &next->draft, &next->page, &error);
+    size_t bytes = sizeof *next;
+    for (size_t i = 0; i < next->page.buffer_count; i++) bytes += next->page.buffers[i].size;
     pthread_mutex_lock(&queue->lock);
+    queue->bytes = queue->bytes - next->bytes + bytes;
+    next->bytes = bytes;
     next->is_encoded = true;
     if (status != PENNON_OK) fail(queue, &error);
 }
@@ -137,7 +141,8 @@ pennon_status pn_page_queue_create(pennon_context *context, pn_container_writer 
     queue->container = container;
     queue->options = options;
     /* A page that is being encoded takes about twice its draft. */
-    queue->most_bytes = pn_min(context->memory_bytes / 4, (threads - 1) * BYTES_PER_THREAD);
+    queue->most_bytes = context->memory_bytes / 4;
+    queue->bytes_per_thread = LEAST_BYTES_PER_THREAD;
     queue->scope.cancelled = &queue->is_stopped;
     pthread_mutex_init(&queue->lock, NULL);
     pthread_cond_init(&queue->changed, NULL);
@@ -198,6 +203,8 @@ pennon_status pn_page_queue_push(pn_page_queue *queue, uint32_t column, pn_page_
     *added = (task){
         .column = column, .bytes = pn_page_draft_bytes(draft) + sizeof *added, .draft = *draft};
     *draft = (pn_page_draft){0};
+    queue->bytes_per_thread = pn_max(
+        queue->bytes_per_thread, pn_min(added->bytes * PAGES_PER_THREAD, MOST_BYTES_PER_THREAD));
 
     pthread_mutex_lock(&queue->lock);
     *(queue->first ? &queue->last->next : &queue->first) = added;
@@ -212,7 +219,8 @@ pennon_status pn_page_queue_push(pn_page_queue *queue, uint32_t column, pn_page_
         pn_pool_submit(queue->pool, &idle->job);
         pn_cancel_scope_swap(callers);
     }
-    return shrink_to(queue, queue->most_bytes, error);
+    const size_t useful = (queue->worker_count - 1) * queue->bytes_per_thread;
+    return shrink_to(queue, pn_min(queue->most_bytes, useful), error);
 }
 
 pennon_status pn_page_queue_drain(pn_page_queue *queue, pennon_error *error) {

@@ -11,9 +11,9 @@ enum { PAGE_BYTES = 4 << 20, PAGE_ENTRIES = 1 << 20 };
 /* Rows are shredded in slices of a fraction of a page, whose scratch memory stays in cache. */
 enum { SLICE_BYTES = PAGE_BYTES / 8, SLICE_ENTRIES = 32 << 10 };
 
-/* The drafts of all columns together. It is no more than a third of the usual budget, so that
- * pages end at the same rows on every machine. */
-enum { MOST_DRAFT_BYTES = 32 << 20 };
+/* The drafts of all columns together, which are half full on average. It is no more than a
+ * quarter of the usual budget, so that pages end at the same rows on every machine. */
+enum { MOST_DRAFT_BYTES = 20 << 20 };
 
 /* A draft is given the room of a page once it has an eighth of that, or this. */
 enum { GROWN_DRAFT_BYTES = 64 << 10 };
@@ -38,6 +38,7 @@ struct pn_file_writer {
     size_t *page_bytes; /* what each column's next page is expected to take */
     int32_t *field_ids;
     size_t draft_bytes, most_draft_bytes, metadata_bytes;
+    size_t next_turned; /* a column */
     uint64_t rows;
 };
 
@@ -64,7 +65,7 @@ static pennon_status start_columns(pn_file_writer *writer, const pn_file_options
     writer->column_count = count;
     for (size_t i = 0; i < count; i++) {
         writer->field_ids[i] = leaves[i].field->id;
-        writer->page_bytes[i] = writer->most_draft_bytes / count;
+        writer->page_bytes[i] = 2 * writer->most_draft_bytes / count;
         PN_TRY(pn_page_draft_init(&writer->drafts[i], &leaves[i], writer->memory, error));
     }
     return PENNON_OK;
@@ -89,7 +90,7 @@ pennon_status pn_file_writer_open(pennon_context *context, pn_upload *upload,
         (pn_file_writer){.memory = context->memory,
                          .upload = upload,
                          .schema_message = options->schema_message,
-                         .most_draft_bytes = pn_min(context->memory_bytes / 3, MOST_DRAFT_BYTES)};
+                         .most_draft_bytes = pn_min(context->memory_bytes / 4, MOST_DRAFT_BYTES)};
     pn_shredder_init(&writer->shredder, writer->memory);
     const pennon_status status = start(writer, context, options, error);
     if (status == PENNON_OK) return PENNON_OK;
@@ -127,11 +128,13 @@ static pennon_status turn_page(pn_file_writer *writer, size_t column, pennon_err
     return pn_page_draft_init(draft, leaf, writer->memory, error);
 }
 
-/* Ends the pages that are not much smaller than the average, or larger. */
+/* Makes room by ending pages of at least the average size. The columns take turns, so that pages
+ * reach the threads in a steady flow. */
 static pennon_status turn_large_pages(pn_file_writer *writer, pennon_error *error) {
-    const size_t least = pn_max(writer->draft_bytes / writer->column_count * 3 / 4, 1);
-    for (size_t i = 0; i < writer->column_count; i++) {
-        if (bytes_of_rows(&writer->drafts[i]) >= least) PN_TRY(turn_page(writer, i, error));
+    while (writer->draft_bytes > writer->most_draft_bytes) {
+        const size_t column = writer->next_turned++ % writer->column_count;
+        if (bytes_of_rows(&writer->drafts[column]) * writer->column_count >= writer->draft_bytes)
+            PN_TRY(turn_page(writer, column, error));
     }
     return PENNON_OK;
 }
@@ -167,8 +170,7 @@ static pennon_status add_slice(pn_file_writer *writer, size_t column, const pn_a
     const size_t expected = writer->page_bytes[column],
                  grown = pn_min(expected / 8, GROWN_DRAFT_BYTES);
     if (before >= grown || after < grown) return PENNON_OK;
-    return pn_page_draft_reserve(
-        draft, expected < PAGE_BYTES / 4 ? expected + expected / 8 : PAGE_BYTES, error);
+    return pn_page_draft_reserve(draft, pn_min(expected + expected / 4, PAGE_BYTES), error);
 }
 
 static pennon_status append_column(pn_file_writer *writer, size_t column, const pn_array *batch,
@@ -179,7 +181,7 @@ static pennon_status append_column(pn_file_writer *writer, size_t column, const 
         const pn_rows slice = next_slice(draft->leaf, batch, rows, &size);
         if (draft->rows && !has_room(draft, batch, size)) PN_TRY(turn_page(writer, column, error));
         PN_TRY(add_slice(writer, column, batch, slice, error));
-        if (writer->draft_bytes > writer->most_draft_bytes) PN_TRY(turn_large_pages(writer, error));
+        PN_TRY(turn_large_pages(writer, error));
         rows = pn_rows_slice(rows, slice.count, rows.count - slice.count);
     }
     return PENNON_OK;

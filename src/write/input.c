@@ -10,6 +10,7 @@
 enum {
     PIECE_BYTES = 512 << 10,
     PIECE_BYTES_PER_COLUMN = 2 << 10,
+    MOST_PIECE_BYTES = 8 << 20,
     MOST_BUFFER_BYTES = 8 << 20,
     FIRST_PIECE_ROWS = 64,
     MOST_PIECE_ROWS = 64 << 10
@@ -233,7 +234,8 @@ static pennon_status read_piece(pn_input *input, size_t rows, pn_array *out, pen
 }
 
 static size_t suggest_rows(const pn_input *input, const pn_array *piece) {
-    const size_t aim = pn_max(PIECE_BYTES, piece->child_count * PIECE_BYTES_PER_COLUMN);
+    const size_t aim =
+        pn_min(pn_max(PIECE_BYTES, piece->child_count * PIECE_BYTES_PER_COLUMN), MOST_PIECE_BYTES);
     const size_t fitting = aim * piece->length / pn_max(pn_array_bytes(piece), 1);
     return pn_max(1, pn_min(fitting, pn_min(input->piece_rows * 4, MOST_PIECE_ROWS)));
 }

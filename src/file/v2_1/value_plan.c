@@ -210,11 +210,16 @@ static size_t most_entries(const planner *choice, uint64_t cost) {
 
 /* Whether the first codes suggest far more than `most` values in all. Of n values drawn from d,
  * about n * n / 2d repeat an earlier one. A run counts once, since nulls repeat their neighbours.
- */
-static bool promise_too_many(const uint32_t *codes, size_t count, size_t distinct, size_t most) {
+ * Only words can store runs without a dictionary, so others give it up only if they have few. */
+static bool promise_too_many(const pn_page_work *work, size_t count, size_t most) {
+    const uint32_t *codes = (const uint32_t *)work->codes.values.data;
+    const size_t distinct = work->distinct.values.length;
+    const size_t longest_run = is_word(work->values) ? 8 : 2;
+    if (distinct <= count / longest_run / 2) return false;
     size_t runs = 1;
     for (size_t i = 1; i < count; i++) runs += codes[i] != codes[i - 1];
-    return runs > count / 2 && distinct > runs / 2 && runs * runs > 3 * most * (runs - distinct);
+    return runs > count / longest_run && distinct > runs / 2 &&
+           runs * runs > 3 * most * (runs - distinct);
 }
 
 /* Fills work->distinct and work->codes, or leaves the codes empty if there are over `most`. */
@@ -229,9 +234,7 @@ static pennon_status find_codes(pn_page_work *work, size_t most, pennon_error *e
         end = pn_min(end, values->length);
         PN_TRY(pn_distinct_add(&work->distinct, values, pn_rows_range(done, end - done), most,
                                codes + done, error));
-        if (entries->length > most) return PENNON_OK;
-        if (entries->length > end / 4 && promise_too_many(codes, end, entries->length, most))
-            return PENNON_OK;
+        if (entries->length > most || promise_too_many(work, end, most)) return PENNON_OK;
     }
     return pn_plain_grow(&work->codes, values->length, error);
 }
