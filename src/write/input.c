@@ -5,6 +5,7 @@
 #include "arrow/name_index.h"
 #include "runtime/cancel_scope.h"
 #include "table/blob.h"
+#include "write/dictionaries.h"
 
 /* A piece is copied again by the file's writer, so it should stay in the cache. */
 enum {
@@ -74,7 +75,7 @@ static const pn_field *given_child(const pn_field *given, const pn_field *table,
 }
 
 /* Turns a copy of a table's field into what the `given` one is converted to. JSON may come as plain
- * text, and a blob as plain bytes. */
+ * text, a blob as plain bytes, and a dictionary as its values. */
 static pennon_status make_shape(pn_arena *arena, const pn_field *given, pn_field *field,
                                 bool is_map_entry, pennon_error *error) {
     if (field->is_jsonb || pn_is_blob(field)) {
@@ -88,6 +89,7 @@ static pennon_status make_shape(pn_arena *arena, const pn_field *given, pn_field
         field->metadata_count = 0;
         return PENNON_OK;
     }
+    if (pn_needs_new_dictionary(given, field)) field->type = field->type.children->type;
     pn_field *children = PN_NEW(arena, pn_field, field->type.child_count);
     if (!children) return pn_out_of_memory(error);
     const bool by_name = field->type.id == PN_STRUCT && !is_map_entry;
@@ -122,6 +124,7 @@ pennon_status pn_input_check(const pn_field *given, const pn_field *table, penno
 pennon_status pn_input_bind(pn_input *input, const pn_field *table, pn_memory *memory,
                             pennon_error *error) {
     PN_TRY(check_shape(&input->arena, &input->given, table, &input->shape, error));
+    input->table = table->type;
     input->memory = memory;
     input->piece_rows = FIRST_PIECE_ROWS;
     input->sources = PN_NEW(&input->arena, size_t, table->type.child_count);
@@ -201,7 +204,8 @@ static pennon_status read_column(pn_input *input, size_t column, size_t rows, pn
                            (uint64_t)input->batch.offset + input->taken, rows, out, error));
     share_dictionaries(known, out);
     PN_TRY(mark_null_keys(out, error));
-    return pn_convert(out, from, to, error);
+    PN_TRY(pn_convert(out, from, to, error));
+    return pn_dictionaries_make(out, &input->table.children[column], error);
 }
 
 /* Goes on after a column whose values do not fit, so as to name them all. */

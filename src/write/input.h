@@ -17,6 +17,7 @@ typedef struct pn_input {
     pn_field shape;  /* of the pieces */
     size_t *sources; /* for each of its columns, the given one or SIZE_MAX */
 
+    pn_type table;
     struct ArrowArray batch;
     uint64_t taken;        /* of its rows */
     pn_array dictionaries; /* no rows, but the batch's dictionaries, which are imported once */
@@ -31,7 +32,8 @@ void pn_input_release(pn_input *input);
  * written schema. */
 PN_STATUS pn_input_check(const pn_field *given, const pn_field *table, pennon_error *error);
 
-/* Makes that check, and prepares for the next call. `memory` outlives the input and its pieces. */
+/* Makes that check, and prepares for the next call. The table's columns last until the last
+ * such call, and `memory` outlives the input and its pieces. */
 PN_STATUS pn_input_bind(pn_input *input, const pn_field *table, pn_memory *memory,
                         pennon_error *error);
 

@@ -107,6 +107,55 @@ def test_chunks_may_have_more_values_together_than_their_keys_can_count(tmp_path
     assert_tables_equal(lance.dataset(tmp_path).to_table(batch_size=100), rows)
 
 
+@pytest.mark.parametrize("keys", [pa.int8(), pa.uint16(), pa.int32()], ids=str)
+@pytest.mark.parametrize(
+    "given", [pa.string(), pa.string_view(), pa.dictionary(pa.uint32(), pa.large_string())], ids=str
+)
+def test_plain_values_go_into_dictionary_columns(tmp_path, keys, given):
+    def table(words, text):
+        return pa.table(
+            {
+                "id": range(len(words)),
+                "word": pa.array(words, text),
+                "in": pa.array([w and {"words": [w, None]} for w in words], nested(text)),
+                "size": pa.array([w and len(w) for w in words], pa.int16()),
+            }
+        )
+
+    def nested(text):
+        return pa.struct({"words": pa.list_(text)})
+
+    kind = pa.dictionary(keys, pa.string())
+    schema = pa.schema(
+        {
+            "id": pa.int64(),
+            "word": kind,
+            "in": nested(kind),
+            "size": pa.dictionary(keys, pa.int64()),
+        }
+    )
+    words = [None if i % 7 == 0 else f"word {i // 3}" for i in range(600)]
+    rows = table(words, given)
+    ds = pennon.write(rows[:500], tmp_path, schema=schema).upsert(rows[450:])
+    assert pa.schema(ds.schema) == schema
+    for reader in (
+        pa.RecordBatchReader.from_stream(ds.scan()),
+        lance.dataset(tmp_path).to_batches(batch_size=50),
+    ):
+        found = [row for batch in reader for row in batch.to_pylist()]
+        assert sorted(found, key=lambda row: row["id"]) == rows.to_pylist()
+
+
+def test_what_lies_under_a_null_gets_no_entry_in_a_dictionary(tmp_path):
+    hidden = pa.StructArray.from_arrays([["a", "hush"]], ["w"], mask=pa.array([False, True]))
+    schema = pa.schema({"s": pa.struct({"w": TEXT_KEYS})})
+    ds = pennon.write(pa.table({"s": hidden}), tmp_path, schema=schema)
+    assert ds.scan().to_arrow()["s"].to_pylist() == [{"w": "a"}, None]
+    assert not any(b"hush" in file.read_bytes() for file in tmp_path.glob("data/*"))
+    with pytest.raises(pennon.SchemaMismatchError, match="'s.w' is int64"):
+        ds.append(pa.table({"s": [{"w": 1}]}))
+
+
 @pytest.mark.parametrize("empty", [ROWS[:0], pa.RecordBatchReader.from_batches(ROWS.schema, [])])
 def test_no_rows_make_a_table_without_files(tmp_path, empty):
     ds = pennon.write(empty, tmp_path)
