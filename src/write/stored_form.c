@@ -3,9 +3,9 @@
 #include "arrow/convert.h"
 #include "arrow/select.h"
 #include "encoding/jsonb.h"
-#include "runtime/cancel_scope.h"
 #include "storage/location.h"
 #include "table/blob.h"
+#include "write/blob_window.h"
 #include "write/input.h"
 
 /* `field` is a deep copy, so its children may be changed. */
@@ -111,49 +111,62 @@ static size_t top_row(const pn_level *at, size_t row) {
     return row;
 }
 
-/* Neighbouring blobs mostly lie in one file, which stays open. */
-typedef struct blob_reader {
-    pn_arena arena;
-    const char *location;
-    pn_object *object;
-    pn_buffer bytes;
-} blob_reader;
-
-static pennon_status read_blob(blob_reader *reader, const pn_snapshot *table, pn_blob_place *from,
-                               pennon_error *error) {
-    reader->bytes.size = 0;
-    if (!from->location) return PENNON_OK;
-    if (!reader->object || strcmp(reader->location, from->location) != 0) {
-        pn_object_close(reader->object);
-        reader->object = NULL;
-        reader->location = from->location;
-        PN_TRY(pn_blob_open_file(table, from, NULL, &reader->object, error));
-    }
-    PN_TRY(pn_cancel_scope_check(error));
-    return pn_object_read(reader->object, from->position, from->size, &reader->bytes, error);
+/* A file that is not the table's own is only named again, and so has no place here. */
+static pennon_status locate_copy(const pn_row_origin *origin, const pn_level *at, size_t row,
+                                 pn_arena *arena, pn_blob_place *out, pennon_error *error) {
+    *out = (pn_blob_place){.is_null = !pn_holds_value(at, row)};
+    if (out->is_null || pn_blob_is_external(at->array, row)) return PENNON_OK;
+    const pn_snapshot *table = origin->table;
+    const uint64_t address = origin->addresses[top_row(at, row)];
+    return pn_blob_locate(table, pn_snapshot_fragment(table, address >> 32),
+                          pn_snapshot_field(table, at->trail.field->id), at->array, row, arena, out,
+                          error);
 }
 
-/* A file that is not the table's own is only named again. */
-static pennon_status append_copy(const pn_stored_place *place, const pn_level *at, size_t row,
-                                 blob_reader *reader, pn_array *out, pennon_error *error) {
-    if (pn_blob_is_external(at->array, row))
-        return pn_array_append(out, at->array, pn_rows_range(row, 1), error);
-    const pn_snapshot *table = place->origin->table;
-    const uint64_t address = place->origin->addresses[top_row(at, row)];
-    pn_blob_place from;
-    PN_TRY(pn_blob_locate(table, pn_snapshot_fragment(table, address >> 32),
-                          pn_snapshot_field(table, at->trail.field->id), at->array, row,
-                          &reader->arena, &from, error));
-    if (from.is_null) return pn_array_append_nulls(out, 1, error);
-    PN_TRY(read_blob(reader, table, &from, error));
-    return append_inline(place, pn_buffer_bytes(&reader->bytes), out, error);
+/* Copies as many of the rows that `out` lacks as fit the window. */
+static pennon_status copy_some(const pn_stored_place *place, const pn_level *at,
+                               pn_blob_window *window, pn_arena *arena, pn_array *out,
+                               pennon_error *error) {
+    const size_t first = out->length;
+    uint8_t *nulls = PN_NEW(arena, uint8_t, pn_bitmap_size(at->array->length - first));
+    if (!nulls) return pn_out_of_memory(error);
+    size_t count = 0;
+    for (; first + count < at->array->length; count++) {
+        pn_blob_place from;
+        PN_TRY(locate_copy(place->origin, at, first + count, arena, &from, error));
+        if (!pn_blob_window_has_room(window, &from)) break;
+        pn_bit_put(nulls, count, from.is_null);
+        PN_TRY(pn_blob_window_add(window, &from, error));
+    }
+    PN_TRY(pn_blob_window_read(window, error));
+    for (size_t i = 0; i < count; i++) {
+        if (pn_bit(nulls, i)) {
+            PN_TRY(pn_array_append_nulls(out, 1, error));
+        } else if (pn_blob_is_external(at->array, first + i)) {
+            PN_TRY(pn_array_append(out, at->array, pn_rows_range(first + i, 1), error));
+        } else {
+            PN_TRY(append_inline(place, pn_blob_window_get(window, i), out, error));
+        }
+    }
+    return PENNON_OK;
+}
+
+static pennon_status copy_blobs(const pn_stored_place *place, const pn_level *at, pn_array *out,
+                                pennon_error *error) {
+    while (out->length < at->array->length) {
+        pn_arena arena = {0};
+        pn_blob_window window = {.table = place->origin->table};
+        const pennon_status status = copy_some(place, at, &window, &arena, out, error);
+        pn_blob_window_release(&window);
+        pn_arena_release(&arena);
+        PN_TRY(status);
+    }
+    return PENNON_OK;
 }
 
 static pennon_status append_blob(const pn_stored_place *place, const pn_level *at, size_t row,
-                                 blob_reader *reader, pn_array *out, pennon_error *error) {
+                                 pn_array *out, pennon_error *error) {
     if (!pn_holds_value(at, row)) return pn_array_append_nulls(out, 1, error);
-    if (pn_holds_blob_descriptions(at->array))
-        return append_copy(place, at, row, reader, out, error);
     if (at->array->layout == PN_LAYOUT_STRUCT) return append_parts(place, at, row, out, error);
     return append_inline(place, pn_array_value(at->array, row), out, error);
 }
@@ -163,14 +176,11 @@ static pennon_status store_blobs(const pn_stored_place *place, const pn_level *a
     pn_field described = *at->trail.field;
     PN_TRY(pn_blob_describe(NULL, &described, error));
     PN_TRY(pn_array_init(out, &described.type, at->array->values.memory, error));
-    blob_reader reader = {.bytes.memory = out->values.memory};
-    pennon_status status = PENNON_OK;
-    for (size_t row = 0; status == PENNON_OK && row < at->array->length; row++)
-        status = append_blob(place, at, row, &reader, out, error);
-    pn_object_close(reader.object);
-    pn_buffer_release(&reader.bytes);
-    pn_arena_release(&reader.arena);
-    return status;
+    if (place->origin && pn_holds_blob_descriptions(at->array))
+        return copy_blobs(place, at, out, error);
+    for (size_t row = 0; row < at->array->length; row++)
+        PN_TRY(append_blob(place, at, row, out, error));
+    return PENNON_OK;
 }
 
 static pennon_status store_children(const pn_stored_place *place, const pn_level *at,

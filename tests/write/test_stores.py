@@ -4,10 +4,12 @@ import itertools
 import json
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import lance
+import pyarrow as pa
 import pytest
 
 import pennon
@@ -254,3 +256,43 @@ def test_a_commit_into_the_gap_that_a_cleanup_left_is_no_success(mock, remote):
     with pytest.raises(pennon.OutcomeUnknownError, match="a cleanup seems to have freed"):
         remote.append(rows(1))
     assert judged(mock.bucket / "t") == [0, 10, 11]
+
+
+def test_blobs_are_copied_many_to_a_request(tmp_path):
+    blobs = [None if i % 9 == 0 else bytes([i]) * (i % 7 * 100) for i in range(200)]
+    schema = pa.schema([("id", pa.int64()), lance.blob_field("b")])
+    data = pa.table([range(200), lance.blob_array(blobs)], schema=schema)
+    with WritableStore(tmp_path) as store:
+        options = store.s3_options | {"aws_region": "us-east-1"}
+        table = pennon.write(data, "s3://tables/t", storage_options=options, max_rows_per_file=100)
+        table = table.delete("id % 10 = 0")
+        store.requests.clear()
+        table.compact()
+        assert len(store.requests) < 30
+    found = lance.dataset(store.bucket / "t").take_blobs("b", indices=[*range(180)])
+    wanted = [blob for i, blob in enumerate(blobs) if i % 10]
+    assert [None if blob is None else blob.read() for blob in found] == wanted
+
+
+class SlowStore(WritableStore):
+    reading = most_reading = 0
+
+    def answer(self, request):
+        with self.lock:
+            self.reading += 1
+            self.most_reading = max(self.most_reading, self.reading)
+        time.sleep(0.02)
+        with self.lock:
+            self.reading -= 1
+        return super().answer(request)
+
+
+def test_an_index_build_reads_more_files_at_once_than_it_has_cores(tmp_path):
+    with SlowStore(tmp_path) as store:
+        pennon.write(pa.table({"id": range(400)}), store.bucket / "t", max_rows_per_file=10)
+        options = store.s3_options | {"aws_region": "us-east-1"}
+        pennon.open("s3://tables/t", storage_options=options).create_index("id", "BTREE")
+        assert store.most_reading > 4
+    judge = lance.dataset(store.bucket / "t").scanner(filter="id >= 395")
+    assert "ScalarIndexQuery" in judge.explain_plan()
+    assert judge.to_table()["id"].to_pylist() == [*range(395, 400)]
