@@ -13,7 +13,7 @@
 #include <sys/vfs.h>
 #endif
 
-#include "base/buffer.h"
+#include "base/alloc.h"
 #include "base/limits.h"
 
 /* With room for kernels to read past its end, and as the largest pages of memory are aligned. */
@@ -120,4 +120,34 @@ void pn_spill_unmap(pn_bytes mapped) { (void)munmap((void *)mapped.data, mapped.
 void pn_spill_release(pn_spill *spill) {
     if (spill->is_open) close(spill->descriptor);
     *spill = (pn_spill){0};
+}
+
+enum { LEAST_PAGED_BYTES = 64 << 10 };
+
+/* The room is taken first, since a mapped page that finds none would end the process. */
+static void *map_new_file(size_t size) {
+    pn_spill file = {0};
+    void *block = MAP_FAILED;
+    if (size <= pn_spill_limit(&file) && posix_fallocate(file.descriptor, 0, (off_t)size) == 0)
+        block = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.descriptor, 0);
+    pn_spill_release(&file);
+    return block == MAP_FAILED ? pn_pages_alloc(size) : block;
+}
+
+static void *allocate_paged(void *user, size_t size) {
+    (void)user;
+    return size < LEAST_PAGED_BYTES ? pn_aligned_alloc(64, size) : map_new_file(size);
+}
+
+static void release_paged(void *user, void *block, size_t size) {
+    (void)user;
+    if (size < LEAST_PAGED_BYTES) {
+        pn_free(block);
+    } else {
+        pn_pages_free(block, size);
+    }
+}
+
+pn_memory *pn_paged_memory_create(void) {
+    return pn_memory_create(&(pennon_allocator){allocate_paged, release_paged, NULL});
 }

@@ -3,7 +3,7 @@
 #ifndef PN_RUNTIME_SPILL_H
 #define PN_RUNTIME_SPILL_H
 
-#include "base/error.h"
+#include "base/buffer.h"
 
 /* Starts as {0}. Its owner keeps calls that change it apart; any thread may read and write. */
 typedef struct pn_spill {
@@ -32,5 +32,10 @@ void pn_spill_forget(pn_bytes mapped);
 void pn_spill_unmap(pn_bytes mapped);
 
 void pn_spill_release(pn_spill *spill);
+
+/* For what is needed whole, but is beyond the budget. Its large buffers are such files, mapped, so
+ * that the system can page them out; without room for one, a buffer is plain memory. NULL when
+ * memory runs out. */
+pn_memory *pn_paged_memory_create(void);
 
 #endif

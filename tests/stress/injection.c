@@ -173,6 +173,16 @@ WRAP(int, open, const char *path, int flags, mode_t mode) {
     return flags & O_CREAT ? noted(descriptor, "create", path, "") : descriptor;
 }
 
+WRAP(int, mkostemp, char *path, int flags) {
+    int descriptor = fails(WRITE_FAULT) ? -1 : real_mkostemp(path, flags);
+    files += descriptor >= 0;
+    return descriptor;
+}
+
+WRAP(int, posix_fallocate, int descriptor, off_t offset, off_t size) {
+    return fails(WRITE_FAULT) ? ENOSPC : real_posix_fallocate(descriptor, offset, size);
+}
+
 WRAP(int, close, int descriptor) {
     files--;
     return real_close(descriptor);

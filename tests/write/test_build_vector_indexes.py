@@ -14,6 +14,7 @@ from lance.arrow import bfloat16_array
 from lance.file import LanceFileReader
 
 import pennon
+from support.build import cmake_setting
 from support.commits import files_of
 from support.rounds import rounds
 
@@ -422,3 +423,26 @@ def test_refusals_leave_the_table_as_it_was(tmp_path, column, kind, settings, me
     with pytest.raises(pennon.Error, match=message):
         table.create_index(column, kind, **settings)
     assert files_of(tmp_path) == before
+
+
+BUILD_UNDER_A_LIMIT = """
+import resource, sys, pennon
+pennon.configure(threads=1, memory=4 << 20)
+table = pennon.open(sys.argv[1])
+taken = int(open("/proc/self/status").read().split("VmData:")[1].split()[0]) << 10
+resource.setrlimit(resource.RLIMIT_DATA, (taken + (int(sys.argv[2]) << 20),) * 2)
+table.create_index("v", "IVF_FLAT", num_partitions=1, sample_rate=1 << 14, max_iters=1)
+"""
+
+
+def test_a_sample_and_a_partition_may_be_larger_than_memory(tmp_path):
+    numbers = np.random.default_rng(0).random(16 << 20, np.float32)
+    vectors = pa.FixedSizeListArray.from_arrays(pa.array(numbers), 1024)
+    pennon.write(pa.table({"v": vectors}), tmp_path)
+    megabytes = 1 << 30 if cmake_setting("PENNON_SANITIZE") else 56
+    subprocess.run(
+        [sys.executable, "-c", BUILD_UNDER_A_LIMIT, tmp_path, str(megabytes)], check=True
+    )
+    nearest = {"column": "v", "q": numbers[-1024:], "k": 1}
+    assert lance.dataset(tmp_path).to_table(nearest=nearest)["_distance"].to_pylist() == [0]
+    assert pennon.open(tmp_path).indexes()[0]["unindexed_rows"] == 0

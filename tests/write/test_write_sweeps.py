@@ -39,9 +39,19 @@ CHANGES = {
     "create_vector_index": {"change": "create_index", "name": "vector", "type": "IVF_HNSW_PQ"},
     "update_vector_index": {"change": "update_indexes"},
     "create_text_index": {"change": "create_index", "name": "words", "type": "INVERTED"},
+    "spill_a_sort": {"change": "create_index", "name": "id", "type": "BTREE", "memory_bytes": 1},
+    "spill_an_upsert": {"change": "upsert", "name": "id", "memory_bytes": 1},
+    "spill_vectors": {
+        "change": "create_index",
+        "name": "vector",
+        "type": "IVF_FLAT",
+        "memory_bytes": 1,
+    },
     "compact": {},
     "cleanup": {},
 }
+SPILLING = [name for name in CHANGES if "spill" in name]
+NOT_SPILLING = [name for name in CHANGES if name not in SPILLING]
 CAUSES = {"allocation": "memory", "write": "Input/output", "read": "Input/output"}
 
 
@@ -123,10 +133,15 @@ class Trial:
         self.reset(self.before)
 
     def add_vectors(self, table):
-        vector = pa.list_(pa.float32(), 2)
+        pairs = 1100 if self.change in SPILLING else 1  # enough for the sample to be mapped
+        vector = pa.list_(pa.float32(), 2 * pairs)
         table = table.add_columns(pa.schema({"vector": vector}))
-        some = rows(10, 4).append_column("vector", pa.array([[i, i % 2] for i in range(4)], vector))
+        some = rows(10, 4).append_column(
+            "vector", pa.array([[i, i % 2] * pairs for i in range(4)], vector)
+        )
         table = table.append(some)
+        if self.change in SPILLING:
+            table.append(some)
         if self.change == "update_vector_index":
             table.create_index("vector", "IVF_HNSW_SQ").append(some)
 
@@ -179,7 +194,8 @@ class Trial:
             assert state == self.old, result
             left = lasting_files(tree).keys() - self.before.keys()
             assert is_untouched or (lasts and not any("_refs" in name for name in left)), result
-        assert result.status == "ok" or CAUSES.get(kind, "injected") in result.message
+        causes = CAUSES.get(kind, "injected"), "temporary file"
+        assert result.status == "ok" or any(cause in result.message for cause in causes), result
         if tree != self.before:
             self.reset(self.before)
 
@@ -240,7 +256,7 @@ def local(request, writer, tmp_path):
     return trial(writer, request.param, root)
 
 
-@pytest.fixture(params=CHANGES)
+@pytest.fixture(params=NOT_SPILLING)
 def remote(request, writer, tmp_path):
     with WritableStore(tmp_path / "store") as store:
         yield trial(writer, request.param, store.bucket, store)
@@ -252,6 +268,13 @@ def test_a_failed_call_on_a_disk(local):
     local.sweep_failures("allocation", 37)
 
 
+@pytest.mark.parametrize("local", SPILLING, indirect=True)
+def test_the_sweeps_reach_temporary_files(local):
+    results = (local.attempt(fault=["write", spared, True]) for spared in range(20))
+    assert any("temporary file" in result.message for result in results)
+
+
+@pytest.mark.parametrize("local", NOT_SPILLING, indirect=True)
 def test_a_process_that_is_killed_on_a_disk(local):
     local.sweep_kills("write", 3)
     local.sweep_kills("allocation", 197)
@@ -266,6 +289,7 @@ def test_a_failed_request_or_a_killed_process_in_a_store(remote):
         remote.sweep_failures("allocation", 1)
 
 
+@pytest.mark.parametrize("local", NOT_SPILLING, indirect=True)
 def test_a_power_cut(local, tmp_path):
     assert local.attempt(journal=tmp_path / "journal").status == "ok"
     disk, states = Disk(local.root, local.before), {}

@@ -11,7 +11,8 @@ typedef struct assembler {
     pn_new_partition *out;
     pn_arena arena;
     pn_workspace work;
-    pn_buffer records;
+    pn_memory *memory;
+    pn_buffer records, scratch;
     pn_graph old_graph;   /* of the first old segment */
     uint32_t *renumbered; /* for each of its nodes: its record, and once those are sorted its row */
     size_t old_nodes;
@@ -74,7 +75,7 @@ static pennon_status fill_column(assembler *self, const pn_keyed *order, pn_reco
     const pn_record_layout *layout = &self->parts->layout;
     const size_t rows = self->out->rows, width = layout->widths[number];
     pn_array *column = &self->out->columns[number];
-    PN_TRY(pn_array_init(column, &layout->fields[number].type, NULL, error));
+    PN_TRY(pn_array_init(column, &layout->fields[number].type, self->memory, error));
     pn_array *values = values_of(column);
     PN_TRY(pn_buffer_resize(&values->values, rows * width, error));
     const uint8_t *from = self->records.data + layout->offsets[number];
@@ -88,8 +89,8 @@ static pennon_status fill_column(assembler *self, const pn_keyed *order, pn_reco
 static pennon_status fill_columns(assembler *self, pennon_error *error) {
     const pn_record_layout *layout = &self->parts->layout;
     const size_t rows = self->out->rows;
-    pn_keyed *order = PN_NEW(&self->arena, pn_keyed, 2 * rows);
-    if (!order) return pn_out_of_memory(error);
+    PN_TRY(pn_buffer_reset(&self->scratch, 2 * rows * sizeof(pn_keyed), error));
+    pn_keyed *order = (pn_keyed *)self->scratch.data;
     for (uint32_t i = 0; i < rows; i++)
         order[i] = (pn_keyed){pn_load(self->records.data + i * layout->size, sizeof(uint64_t)), i};
     pn_keyed *spare = order + rows;
@@ -134,8 +135,9 @@ static pennon_status find_sq_codes(assembler *self, pn_sq_range *range, pn_codes
     *out = (pn_codes){.data = codes_of(self)->data, .width = parts};
     if (model->coding == PN_CODING_SQ) return PENNON_OK;
     float *point = PN_NEW(&self->arena, float, parts);
-    uint8_t *codes = PN_NEW(&self->arena, uint8_t, rows * parts + PN_SLACK);
-    if (!point || !codes) return pn_out_of_memory(error);
+    if (!point) return pn_out_of_memory(error);
+    PN_TRY(pn_buffer_reset(&self->scratch, rows * parts, error));
+    uint8_t *codes = self->scratch.data;
     *range = pn_sq_range_empty();
     for (size_t row = 0; row < rows; row++) {
         decode_row(self, row, point);
@@ -162,7 +164,8 @@ static pennon_status build_graph(assembler *self, pennon_error *error) {
                                &self->old_graph,
                                self->renumbered,
                                parts->build->table->context->pool,
-                               parts->build->progress};
+                               parts->build->progress,
+                               self->memory};
     /* An update would otherwise give its nodes the levels that the update before gave to its. */
     request.settings.seed =
         pn_random_branch(pn_random_branch(parts->hnsw.seed, self->number), self->out->rows);
@@ -205,14 +208,20 @@ static pennon_status assemble(assembler *self, pennon_error *error) {
     return pn_index_progress_advance(parts->build->progress, steps, error);
 }
 
-pennon_status pn_partition_assemble(const pn_ivf_parts *parts, size_t number, pn_new_partition *out,
-                                    pennon_error *error) {
-    assembler self = {.parts = parts, .number = number, .out = out};
+pennon_status pn_partition_assemble(const pn_ivf_parts *parts, size_t number, pn_memory *memory,
+                                    pn_new_partition *out, pennon_error *error) {
+    assembler self = {.parts = parts,
+                      .number = number,
+                      .out = out,
+                      .memory = memory,
+                      .records.memory = memory,
+                      .scratch.memory = memory};
     pn_workspace_init(&self.work, parts->build->table->context->memory);
     const pennon_status status = assemble(&self, error);
     pn_workspace_release(&self.work);
     pn_graph_release(&self.old_graph);
     pn_buffer_release(&self.records);
+    pn_buffer_release(&self.scratch);
     pn_arena_release(&self.arena);
     return status;
 }

@@ -29,9 +29,9 @@ typedef struct pn_new_partition {
 /* With those that turn out to be stale. Assembling advances the progress by as many steps. */
 uint64_t pn_partition_most_rows(const pn_ivf_parts *parts, size_t number);
 
-/* On any thread. */
-PN_STATUS pn_partition_assemble(const pn_ivf_parts *parts, size_t number, pn_new_partition *out,
-                                pennon_error *error);
+/* On any thread. What grows with the rows is taken from `memory`, which may be NULL. */
+PN_STATUS pn_partition_assemble(const pn_ivf_parts *parts, size_t number, pn_memory *memory,
+                                pn_new_partition *out, pennon_error *error);
 void pn_new_partition_release(pn_new_partition *partition);
 
 #endif

@@ -4,6 +4,7 @@
 #include "index/vector/messages.h"
 #include "runtime/context.h"
 #include "runtime/parallel.h"
+#include "runtime/spill.h"
 #include "vector/column.h"
 #include "write/index/file_writer.h"
 #include "write/index/vector/settings.h"
@@ -23,6 +24,7 @@ typedef struct writer {
     json_t *graph_descriptions;
     size_t first; /* the number of assembled[0] */
     pn_new_partition *assembled;
+    pn_memory *paged; /* for a partition that is beyond the budget */
     pn_proto_writer message;
 } writer;
 
@@ -173,21 +175,30 @@ static pennon_status append_partition(writer *self, size_t number,
     return self->graph_descriptions ? PENNON_OK : pn_out_of_memory(error);
 }
 
+/* What a row takes while its partition is assembled. */
+static size_t row_bytes(const pn_ivf_parts *parts) {
+    return 2 * parts->layout.size +
+           (parts->model->has_graph ? pn_hnsw_node_bytes(parts->hnsw) : 32);
+}
+
 static pennon_status assemble_one(void *user, size_t item, pennon_error *error) {
     writer *self = user;
-    return pn_partition_assemble(self->parts, self->first + item, &self->assembled[item], error);
+    const pn_ivf_parts *parts = self->parts;
+    const size_t number = self->first + item;
+    const bool fits = pn_partition_most_rows(parts, number) <=
+                      parts->build->table->context->memory_bytes / row_bytes(parts);
+    return pn_partition_assemble(parts, number, fits ? NULL : self->paged, &self->assembled[item],
+                                 error);
 }
 
 static size_t partitions_at_once(const writer *self, size_t most_bytes) {
     const pn_ivf_parts *parts = self->parts;
     const size_t most = pn_min(self->model->partition_count - self->first, MOST_PARTITIONS_AT_ONCE);
-    const size_t row_bytes =
-        2 * parts->layout.size + (self->model->has_graph ? pn_hnsw_node_bytes(parts->hnsw) : 32);
     uint64_t rows = pn_partition_most_rows(parts, self->first);
     size_t count = 1;
     for (; count < most; count++) {
         rows += pn_partition_most_rows(parts, self->first + count);
-        if (rows > most_bytes / row_bytes) break;
+        if (rows > most_bytes / row_bytes(parts)) break;
     }
     return count;
 }
@@ -238,13 +249,15 @@ pennon_status pn_ivf_write_files(const pn_ivf_parts *parts, size_t most_bytes,
     writer self = {parts, parts->model,
                    .assembled =
                        PN_NEW(&parts->build->arena, pn_new_partition, MOST_PARTITIONS_AT_ONCE)};
-    if (!self.assembled) return pn_out_of_memory(error);
+    if (self.assembled) self.paged = pn_paged_memory_create();
+    if (!self.paged) return pn_out_of_memory(error);
     self.graph_descriptions = json_array();
     const pennon_status status = write_files(&self, most_bytes, error);
     for (size_t i = 0; i < MOST_PARTITIONS_AT_ONCE; i++)
         pn_new_partition_release(&self.assembled[i]);
     pn_index_writer_close(self.codes.file);
     pn_index_writer_close(self.graphs.file);
+    pn_memory_release(self.paged);
     json_decref(self.graph_descriptions);
     pn_buffer_release(&self.message.bytes);
     return status;

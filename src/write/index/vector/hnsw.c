@@ -427,7 +427,8 @@ static pennon_status append_node(worker *work, size_t level, uint32_t node, pn_a
 static pennon_status append_levels(worker *work, pn_new_graph *out, pennon_error *error) {
     const builder *self = work->graph;
     for (size_t i = 0; i < PN_GRAPH_COLUMNS; i++)
-        PN_TRY(pn_array_init(&out->columns[i], &pn_graph_fields[i].type, NULL, error));
+        PN_TRY(pn_array_init(&out->columns[i], &pn_graph_fields[i].type, self->request->memory,
+                             error));
     for (size_t level = 0; level < self->request->settings.most_levels; level++) {
         for (uint32_t node = 0; node < self->node_count; node++) {
             if (self->levels[node] >= level)
@@ -467,7 +468,7 @@ static pennon_status link_all(builder *self, pennon_error *error) {
 pennon_status pn_hnsw_build(const pn_hnsw_request *request, pn_new_graph *out,
                             pennon_error *error) {
     builder self = {request, .node_count = request->space->rows, .links = request->settings.links,
-                    .entry = PN_NO_NODE};
+                    .lists.memory = request->memory, .entry = PN_NO_NODE};
     worker work;
     pennon_status status = worker_init(&work, &self, error);
     if (status == PENNON_OK) status = link_all(&self, error);

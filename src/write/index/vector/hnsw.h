@@ -25,6 +25,7 @@ typedef struct pn_hnsw_request {
     const uint32_t *renumbered;
     pn_pool *pool;
     pn_index_progress *progress; /* advances by a step for each node */
+    pn_memory *memory;           /* for the links; may be NULL */
 } pn_hnsw_request;
 
 /* The columns of PN_GRAPH_FILE: nodes, their links, and the distances that those span. */

@@ -2,6 +2,8 @@
  * Where too many of those have no point, another pass takes the next row of each. */
 #include "write/index/vector/sample.h"
 
+#include "runtime/context.h"
+#include "runtime/spill.h"
 #include "vector/column.h"
 #include "vector/random.h"
 #include "write/index/rows.h"
@@ -68,13 +70,23 @@ static pennon_status run_pass(sampler *self, uint64_t pass, pennon_error *error)
     return count ? take_rows(self, count, error) : PENNON_OK;
 }
 
+static pennon_status make_room(const sampler *self, pn_sample *out, pennon_error *error) {
+    const uint64_t size = pn_times(self->wanted, out->points.parts * sizeof(float));
+    if (size > self->build->table->context->memory_bytes) {
+        out->values.memory = pn_paged_memory_create();
+        if (!out->values.memory) return pn_out_of_memory(error);
+    }
+    PN_TRY(pn_buffer_reset(&out->values, size, error));
+    out->points.values = (float *)out->values.data;
+    return PENNON_OK;
+}
+
 static pennon_status draw(sampler *self, pennon_error *error) {
     const pn_index_build *build = self->build;
     PN_TRY(pn_vector_column_of(&build->column, &self->column, error));
     PN_TRY(pn_array_init(&self->values, &build->column.type, NULL, error));
     self->point = pn_calloc(self->points->parts, sizeof(float));
-    self->points->values = pn_calloc(self->wanted, self->points->parts * sizeof(float));
-    if (!self->point || !self->points->values) return pn_out_of_memory(error);
+    if (!self->point) return pn_out_of_memory(error);
     const uint64_t enough = self->wanted - self->wanted / 8;
     for (uint64_t pass = 0; self->seen < enough && self->taken < build->rows; pass++)
         PN_TRY(run_pass(self, pass, error));
@@ -91,10 +103,16 @@ pennon_status pn_sample_draw(const pn_index_build *build, pn_vector_space space,
     self->wanted = wanted;
     self->seed = self->random = seed;
     self->points = &out->points;
-    const pennon_status status = draw(self, error);
+    pennon_status status = make_room(self, out, error);
+    if (status == PENNON_OK) status = draw(self, error);
     if (self->taken) out->vectors = (uint64_t)((pn_uint128)build->rows * self->seen / self->taken);
     pn_array_release(&self->values);
     pn_free(self->point);
     pn_free(self);
     return status;
+}
+
+void pn_sample_release(pn_sample *sample) {
+    pn_buffer_release(&sample->values);
+    pn_memory_release(sample->values.memory);
 }

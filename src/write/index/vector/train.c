@@ -188,7 +188,7 @@ pennon_status pn_ivf_train(const pn_index_build *build, pn_ivf_settings *setting
     if (status == PENNON_OK) status = train(&self, sample.vectors, error);
     if (status == PENNON_OK && settings->partitions)
         settings->partition_size = pn_div_up(sample.vectors, model->partition_count);
-    pn_free(sample.points.values);
+    pn_sample_release(&sample);
     pn_arena_release(&self.scratch);
     return status;
 }
