@@ -8,7 +8,8 @@ FEAST_PYTHON = $(FEAST_VENV)/bin/python
 
 .PHONY: test-feast feast-venv
 
-test-feast: jars pyspark-4 feast-venv
+test-feast: export PENNON_COMET_JAR = $(COMET_JAR)
+test-feast: jars pyspark-4 feast-venv comet-jar servers
 	PENNON_BUILD=build/dev PYTHONPATH=$(PYSPARK_4) $(FEAST_PYTHON) -m pytest -q tests/feast_store $(ARGS)
 
 feast-venv: $(FEAST_VENV)/.installed
