@@ -1,4 +1,4 @@
-"""TPC-H's Q6 and Q1 in Spark, with and without Comet, through Pennon and on Parquet."""
+"""Spark through Pennon and on Parquet: TPC-H's Q6 and Q1, with and without Comet, and a write."""
 
 from __future__ import annotations
 
@@ -31,17 +31,21 @@ ROWS = {
     name: f"TPC-H Q{number} in Spark{' with Comet' * in_comet}"
     for name, (number, in_comet) in QUERIES.items()
 }
+WRITE = "spark-write"
+WRITE_TARGET = 1.5
+ROWS[WRITE] = "Write lineitem from Spark"
 
 
 def line(name: str, times: dict[str, float]) -> Line:
     ratio = times[PEER] / times[OURS]
+    target = WRITE_TARGET if name == WRITE else 1
     return {
         "Row": name,
         "Workload": ROWS[name],
         **{f"{side} ms": milliseconds(times[side]) for side in (OURS, PEER)},
         "Ratio": figure(ratio),
-        "Target": "1",
-        "Verdict": verdict(ratio >= 1),
+        "Target": str(target),
+        "Verdict": verdict(ratio >= target),
     }
 
 
@@ -49,7 +53,12 @@ def measure(setup: Setup, names: list[str]) -> Block:
     table = setup.data.table("lineitem")
     job = {
         "sources": {OURS: ["pennon", str(table)], PEER: ["parquet", str(parquet_copy(table))]},
-        "queries": {name: [SQL[f"q{QUERIES[name][0]}"], QUERIES[name][1]] for name in names},
+        "queries": {
+            name: [SQL[f"q{number}"], in_comet]
+            for name, (number, in_comet) in QUERIES.items()
+            if name in names
+        },
+        "writes": {name: SQL["q6"] for name in names if name == WRITE},
         "cores": cores(),
         "warm_up": WARM_UP * min(setup.data.scale, 1),
         "repeats": min(setup.repeats, MOST_REPEATS),

@@ -1,4 +1,4 @@
-"""Times the queries of bench/spark.py in one local Spark, in a process that can import PySpark.
+"""Times the rows of bench/spark.py in one local Spark, in a process that can import PySpark.
 
 The argument is the job as JSON, and the last line of the output is the result.
 """
@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -20,6 +21,7 @@ import pennon.spark
 from bench.timing import medians
 
 SHUFFLE_MANAGER = "org.apache.spark.sql.comet.execution.shuffle.CometShuffleManager"
+WARM_UP_ROWS = 500_000
 
 
 def start(cores: int, scratch: str) -> SparkSession:
@@ -66,7 +68,26 @@ def warmed_answer(run: Callable[[], Any], duration: float) -> Any:
     return answer
 
 
-def measure(spark: SparkSession, job: dict[str, Any]) -> dict[str, Any]:
+def write_times(spark: SparkSession, job: dict[str, Any], scratch: str) -> dict[str, float]:
+    """Every side writes the rows of the first side's source, to a folder of its name."""
+    session = spark.newSession()
+    session.conf.set("spark.comet.enabled", False)
+    source_format, path = next(iter(job["sources"].values()))
+    rows = session.read.format(source_format).load(path)
+
+    def write(frame: Any, side: str) -> None:
+        frame.write.format(job["sources"][side][0]).save(f"{scratch}/{side}")
+
+    def remove(side: str) -> None:
+        shutil.rmtree(f"{scratch}/{side}")
+
+    for side in job["sources"]:
+        write(rows.limit(WARM_UP_ROWS), side)
+    sides = {side: partial(write, rows, side) for side in job["sources"]}
+    return medians(sides, job["repeats"], before=remove, at_least=0)
+
+
+def measure(spark: SparkSession, job: dict[str, Any], scratch: str) -> dict[str, Any]:
     times = {}
     for name, (sql, in_comet) in job["queries"].items():
         make = partial(query, spark, sql=sql, in_comet=in_comet)
@@ -75,6 +96,12 @@ def measure(spark: SparkSession, job: dict[str, Any]) -> dict[str, Any]:
         if ours != theirs:
             return {"problem": f"{name}: {' and '.join(sides)} disagree: {ours} against {theirs}"}
         times[name] = medians(sides, job["repeats"])
+    for name, sql in job["writes"].items():
+        times[name] = write_times(spark, job, scratch)
+        copies = [[source[0], f"{scratch}/{side}"] for side, source in job["sources"].items()]
+        ours, theirs = (query(spark, copy, sql, in_comet=False)() for copy in copies)
+        if ours != theirs:
+            return {"problem": f"{name}: the copies disagree: {ours} against {theirs}"}
     comet = spark.conf.get("spark.comet.version")
     return {"times": times, "versions": f"Spark {spark.version} in local mode, Comet {comet}"}
 
@@ -82,7 +109,7 @@ def measure(spark: SparkSession, job: dict[str, Any]) -> dict[str, Any]:
 def main() -> None:
     job = json.loads(sys.argv[1])
     with tempfile.TemporaryDirectory() as scratch, start(job["cores"], scratch) as spark:
-        result = measure(spark, job)
+        result = measure(spark, job, scratch)
     print(json.dumps(result))
 
 
