@@ -87,3 +87,10 @@ if SERIES >= (4, 0):
             create("sas_token", location="http://me:hush@127.0.0.1/items.lance")
         assert_hidden(plan_text(create("aws_secret_access_key")))
         create("account_key", provider="json")
+
+    def test_so_does_a_table_of_a_catalog(session, tmp_path):
+        add_catalog(session, "defined", impl="dir", root=tmp_path)
+        for clause in ("OPTIONS", "TBLPROPERTIES"):
+            secret = f"{clause} ('storage.account_key' = 'hush')"
+            with pytest.raises(Exception, match="would show the option storage.account_key"):
+                session.sql(f"CREATE OR REPLACE TABLE defined.t {secret} AS SELECT 1 AS id")

@@ -2,16 +2,20 @@
 
 import os
 import signal
+import time
 
 import pytest
 from pyspark.sql.functions import expr, udf
 
 import pennon
 from support import write_table
+from support.remote.catalogs import CREDENTIAL, MockRest
+from support.remote.writable_store import WritableStore
+from support.spark import configured
 from support.spark.pins import add_catalog
 from support.spark.writes import data_files, save, stored, stored_ids
 
-ROWS = 400_000  # each of two tasks has handed a batch to the engine by its middle
+ROWS = 400_000  # enough for a task to have finished some files
 
 
 def planned_write(spark, command):
@@ -96,6 +100,31 @@ def test_a_delete_of_rows_that_have_moved_deletes_no_others(spark, path):
     assert stored_ids(path) == [-12, -11]
 
 
+@pytest.mark.on_executors
+def test_tasks_write_with_what_a_catalog_vends(spark, tmp_path):
+    with WritableStore(tmp_path) as store, MockRest({}) as rest:
+        rest.root, rest.needs_token = "s3://tables", True
+        rest.vended = store.s3_options | {"aws_region": "eu-west-1"}
+        settings = rest.options | {"credential": CREDENTIAL, "storage.allow_http": "true"}
+        add_catalog(spark, "vending", impl="rest", **settings)
+        spark.range(0, 8, 1, 8).writeTo("vending.t").create()
+        assert rest.issued <= 3  # the driver, and each executor once
+        spark.sql("DELETE FROM vending.t WHERE id % 2 = 0")
+        assert stored_ids(store.bucket / "t") == [1, 3, 5, 7]
+        spark.sql("DROP TABLE vending.t")
+        assert rest.tables == {}
+
+
+@pytest.mark.on_executors
+def test_tasks_write_with_hadoops_settings_or_with_options(spark, tmp_path):
+    with WritableStore(tmp_path) as store:
+        keys = {"endpoint": store.url, "access.key": "id", "secret.key": "hush"}
+        with configured(spark, {f"fs.s3a.{key}": value for key, value in keys.items()}):
+            save(spark.range(2), "s3a://tables/t")
+        save(spark.range(2, 4), "s3://tables/t", "append", **store.s3_options)
+    assert stored_ids(tmp_path / "tables/t") == [0, 1, 2, 3]
+
+
 if "PENNON_SPARK_MASTER" in os.environ:
 
     @pytest.mark.on_executors
@@ -104,14 +133,18 @@ if "PENNON_SPARK_MASTER" in os.environ:
 
         @udf("boolean")
         def survives(number, executor):
-            if number == ROWS // 2 - 1 and not marker.exists():
+            if number == ROWS - 2 and not marker.exists():
+                deadline = time.monotonic() + 60
+                while len(os.listdir(path / "data")) < len(files) + 4:
+                    assert time.monotonic() < deadline
+                    time.sleep(0.05)
                 marker.write_text(executor)
                 os.kill(int(executor), signal.SIGKILL)
             return True
 
         executor = expr("java_method('java.lang.ProcessHandle', 'current')")
-        rows = spark.range(0, ROWS, 1, 2).withColumn("executor", executor)
-        rows = rows.where(survives("id", "executor")).select("id")
+        rows = spark.range(0, ROWS - 1, 1, 1).union(spark.range(ROWS - 1, ROWS, 1, 1))
+        rows = rows.withColumn("executor", executor).where(survives("id", "executor")).select("id")
         save(rows, path, "overwrite", max_rows_per_file=50_000)
 
         table = stored(path)

@@ -161,6 +161,7 @@ def test_what_a_catalog_refuses(spark, lake, tmp_path):
         ("CREATE TABLE {}.u (id int) USING json", "none in the format json"),
         ("CREATE TABLE {}.u (id int) LOCATION '/elsewhere'", "chooses the locations"),
         ("CREATE TABLE {}.u (id int) TBLPROPERTIES (colour = 'red')", "unknown option 'colour'"),
+        ("CREATE TABLE {}.u (id int) OPTIONS (storage.region 'eu')", "no storage option"),
         ("CREATE TABLE {}.u (`a.b` int)", "a.b"),
         ("CREATE NAMESPACE {}.n COMMENT 'kept'", "no properties of a namespace"),
         ("ALTER TABLE {}.t ADD COLUMN more int", "cannot alter"),

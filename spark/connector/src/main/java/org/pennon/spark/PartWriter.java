@@ -7,6 +7,7 @@ import org.apache.spark.sql.connector.write.WriterCommitMessage;
 import org.apache.spark.sql.types.StructType;
 
 import java.util.Map;
+import java.util.UUID;
 
 /** One attempt of a task. It writes files of its own, which no reader sees before the commit. */
 final class PartWriter implements DataWriter<InternalRow> {
@@ -15,14 +16,13 @@ final class PartWriter implements DataWriter<InternalRow> {
     private final ColumnBuilders.Structs batch;
 
     /** Null until there are rows to write. */
-    private Handle job;
-
     private Handle part;
 
     /** Carries a job to the executors, with the secrets that they need for it. */
     static final class Factory implements DataWriterFactory {
         private static final long serialVersionUID = 1;
 
+        private final UUID id = UUID.randomUUID();
         private final byte[] job;
         private final byte[] tableSchema;
         private final StructType rows;
@@ -58,11 +58,13 @@ final class PartWriter implements DataWriter<InternalRow> {
             return new PartWriter(this);
         }
 
+        private Handle catalog() {
+            return catalogKind == null ? null : RecentPlans.keep(id, this::openCatalog);
+        }
+
         private Handle openCatalog() {
-            return catalogKind == null
-                    ? null
-                    : new Handle(
-                            Native.openCatalog(catalogKind, catalogOptions), Native::closeCatalog);
+            return new Handle(
+                    Native.openCatalog(catalogKind, catalogOptions), Native::closeCatalog);
         }
     }
 
@@ -97,25 +99,21 @@ final class PartWriter implements DataWriter<InternalRow> {
 
     private void flush() {
         if (part == null) {
-            open();
+            part = open();
         }
         NativeWrites.appendBatch(part, batch.export());
         memory.clear();
     }
 
-    private void open() {
-        job = new Handle(NativeWrites.readJob(factory.job), NativeWrites::closeJob);
-        try (Handle catalog = factory.openCatalog()) {
-            long address = NativeWrites.openPart(job, schema(), catalog, factory.storageOptions);
-            Handle needed = job; // even if this writer is collected and never closed
-            part =
-                    new Handle(
-                            address,
-                            closed -> {
-                                NativeWrites.closePart(closed);
-                                needed.close();
-                            });
-        }
+    /** The part's handle owns the job, which must outlive it even if both are just collected. */
+    private Handle open() {
+        Handle job = new Handle(NativeWrites.readJob(factory.job), NativeWrites::closeJob);
+        return new Handle(
+                NativeWrites.openPart(job, schema(), factory.catalog(), factory.storageOptions),
+                address -> {
+                    NativeWrites.closePart(address);
+                    job.close();
+                });
     }
 
     @Override
@@ -135,8 +133,6 @@ final class PartWriter implements DataWriter<InternalRow> {
     public void close() {
         if (part != null) {
             part.close();
-        } else if (job != null) {
-            job.close();
         }
         memory.close();
     }

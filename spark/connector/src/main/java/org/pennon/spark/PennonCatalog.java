@@ -164,6 +164,9 @@ public final class PennonCatalog implements StagingTableCatalog, SupportsNamespa
         String comment = options.take(TableCatalog.PROP_COMMENT);
         Map<String, String> rest = options.takeAll(TableCatalog.OPTION_PREFIX);
         rest.putAll(options.takeAll(""));
+        if (!new Options(rest).takeAll("storage.").isEmpty()) {
+            throw unsupported("keeps no storage option with a table; give it to the catalog");
+        }
         // As strings, with the lengths in their metadata, where Spark looks for them.
         StructType columns = CharVarcharUtils.replaceCharVarcharWithStringInSchema(schema);
         return PendingTable.withSchema(sourceOf(table), mode, columns, comment, rest);

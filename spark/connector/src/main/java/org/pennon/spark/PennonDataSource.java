@@ -4,18 +4,9 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SQLContext;
 import org.apache.spark.sql.SaveMode;
-import org.apache.spark.sql.catalyst.analysis.ResolvedIdentifier;
-import org.apache.spark.sql.catalyst.plans.logical.CreateTableAsSelect;
-import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
-import org.apache.spark.sql.catalyst.plans.logical.ReplaceTable;
-import org.apache.spark.sql.catalyst.plans.logical.ReplaceTableAsSelect;
-import org.apache.spark.sql.catalyst.plans.logical.TableSpecBase;
-import org.apache.spark.sql.catalyst.plans.logical.V2CreateTablePlan;
 import org.apache.spark.sql.connector.catalog.Table;
 import org.apache.spark.sql.connector.catalog.TableProvider;
 import org.apache.spark.sql.connector.expressions.Transform;
-import org.apache.spark.sql.execution.datasources.DataSource;
-import org.apache.spark.sql.internal.SQLConf;
 import org.apache.spark.sql.sources.BaseRelation;
 import org.apache.spark.sql.sources.CreatableRelationProvider;
 import org.apache.spark.sql.sources.DataSourceRegister;
@@ -24,7 +15,6 @@ import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
 import scala.Tuple2;
-import scala.runtime.BoxedUnit;
 
 import java.util.HashMap;
 import java.util.Map;
@@ -98,39 +88,5 @@ public class PennonDataSource
     /** Spark 4 asks before {@code save()}, which itself names the field that it cannot write. */
     public boolean supportsDataType(DataType type) {
         return true;
-    }
-
-    /** The name lance may be lance-spark's. */
-    static boolean provides(TableSpecBase table) {
-        String provider = table.provider().isDefined() ? table.provider().get() : "";
-        return provider.matches("(?i)pennon|lance")
-                && PennonDataSource.class.isAssignableFrom(
-                        DataSource.lookupDataSource(provider, SQLConf.get()));
-    }
-
-    /**
-     * Spark's own catalog only gives a name to a location. To create or replace a table there,
-     * Spark would append the query's rows to whatever that location holds.
-     */
-    static BoxedUnit checkCreateAsSelect(LogicalPlan plan) {
-        TableSpecBase table = null;
-        if (plan instanceof CreateTableAsSelect) {
-            table = ((CreateTableAsSelect) plan).tableSpec();
-        } else if (plan instanceof ReplaceTableAsSelect) {
-            table = ((ReplaceTableAsSelect) plan).tableSpec();
-        } else if (plan instanceof ReplaceTable) {
-            table = ((ReplaceTable) plan).tableSpec();
-        }
-        LogicalPlan name = table == null ? null : ((V2CreateTablePlan) plan).name();
-        if (name instanceof ResolvedIdentifier
-                && ((ResolvedIdentifier) name).catalog().name().equals("spark_catalog")
-                && !(((ResolvedIdentifier) name).catalog() instanceof PennonCatalog)
-                && provides(table)) {
-            throw PennonException.unsupported(
-                    "option",
-                    "Spark's own catalog cannot create or replace a Lance table; use save(), or a"
-                            + " catalog of the class org.pennon.spark.PennonCatalog");
-        }
-        return BoxedUnit.UNIT;
     }
 }

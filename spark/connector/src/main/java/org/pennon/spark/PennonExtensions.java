@@ -26,8 +26,7 @@ public final class PennonExtensions implements SparkSessionExtensionsProvider {
             SparkInternals.call(extensions, "injectHintResolutionRule", rule);
             // Some names wait for an expression, such as that of TIMESTAMP AS OF.
             extensions.injectResolutionRule(rule);
-            extensions.injectCheckRule(session -> Redaction::checkCreateTable);
-            extensions.injectCheckRule(session -> PennonDataSource::checkCreateAsSelect);
+            extensions.injectCheckRule(session -> TableDefinition::check);
         }
         return BoxedUnit.UNIT;
     }

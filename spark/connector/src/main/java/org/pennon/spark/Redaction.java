@@ -3,14 +3,12 @@ package org.pennon.spark;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.internal.config.package$;
-import org.apache.spark.sql.catalyst.plans.logical.CreateTable;
-import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.plans.logical.TableSpec;
 import org.apache.spark.sql.internal.SQLConf;
 
 import scala.Tuple2;
-import scala.runtime.BoxedUnit;
 
+import java.util.List;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
@@ -45,24 +43,20 @@ final class Redaction {
     /**
      * The plan of CREATE TABLE ignores the setting, so it must not run with what that would hide.
      */
-    static BoxedUnit checkCreateTable(LogicalPlan plan) {
-        if (!(plan instanceof CreateTable
-                && ((CreateTable) plan).tableSpec() instanceof TableSpec)) {
-            return BoxedUnit.UNIT;
-        }
-        TableSpec table = (TableSpec) ((CreateTable) plan).tableSpec();
+    static void checkCreateTable(TableSpec table) {
         Pattern hidden = Pattern.compile(sparksDefault());
-        for (Object option : SparkInternals.listOf(table.options())) {
+        List<Object> options = SparkInternals.listOf(table.options());
+        options.addAll(SparkInternals.listOf(table.properties()));
+        for (Object option : options) {
             Tuple2<?, ?> pair = (Tuple2<?, ?>) option;
             if (matches(ADDED, pair) && !matches(hidden, pair)) {
-                refuseIfOurs(table, "the option " + pair._1());
+                throw shown("the option " + pair._1());
             }
         }
         if (table.location()
                 .exists(Pattern.compile(URL_WITH_PASSWORD_OR_QUERY).asPredicate()::test)) {
-            refuseIfOurs(table, "the location's password or query");
+            throw shown("the location's password or query");
         }
-        return BoxedUnit.UNIT;
     }
 
     private static boolean matches(Pattern pattern, Tuple2<?, ?> option) {
@@ -70,14 +64,12 @@ final class Redaction {
                 .anyMatch(text -> pattern.matcher(String.valueOf(text)).find());
     }
 
-    private static void refuseIfOurs(TableSpec table, String secret) {
-        if (PennonDataSource.provides(table)) {
-            throw PennonException.invalid(
-                    "Spark's UI would show "
-                            + secret
-                            + " in the plan of CREATE TABLE; give it in the"
-                            + " environment, or use a catalog or CREATE TEMPORARY VIEW");
-        }
+    private static PennonException shown(String secret) {
+        return PennonException.invalid(
+                "Spark's UI would show "
+                        + secret
+                        + " in the plan of CREATE TABLE; give it in the environment, in a"
+                        + " catalog's settings or in CREATE TEMPORARY VIEW");
     }
 
     private static String sparksDefault() {
