@@ -22,7 +22,7 @@ from bench.answers import difference
 from bench.engines import BASELINE
 from bench.footprint import MOST_MEGABYTES, PRINT_THE_PEAK
 from bench.measure import OURS, WrongAnswerError
-from bench.remote import Cost, SlowStore, slow_store
+from bench.remote import Cost, SlowStore, median_cost, slow_store
 from bench.report import figure, milliseconds, verdict
 from bench.shapes import DIMENSION, LARGEST_FEATURE, SHAPES, Shape
 from bench.suite import Block, Line, Setup, Suite
@@ -137,14 +137,29 @@ def first_read(
     return pa.Table.from_batches(batches), cost
 
 
-def remote_lines(setup: Setup, name: str, shape: Shape) -> Iterable[Line]:
+def remote_costs(
+    store: SlowStore, setup: Setup, name: str, shape: Shape, workload: Workload
+) -> list[Cost]:
+    """Of each side. Every read is the first of its table."""
     path, ids = shape.table(setup.data), some_ids(shape, setup)
+    answers, first = zip(
+        *(first_read(store, path, workload, side, ids) for side in SIDES), strict=True
+    )
+    check_agreement(name, workload, answers)
+    del answers
+    runs: list[list[Cost]] = [[] for _ in SIDES]
+    for _ in range(min(setup.repeats, MOST_REPEATS)):
+        for side, once, costs in zip(SIDES, first, runs, strict=True):
+            if once.seconds < LONG_SECONDS:
+                table = store.opener(side, path)()
+                costs.append(store.cost(partial(drain, workload, side, table, ids)))
+    return [median_cost(costs or [once]) for once, costs in zip(first, runs, strict=True)]
+
+
+def remote_lines(setup: Setup, name: str, shape: Shape) -> Iterable[Line]:
     with slow_store() as store:
         for workload in WORKLOADS:
-            answers, costs = zip(
-                *(first_read(store, path, workload, side, ids) for side in SIDES), strict=True
-            )
-            check_agreement(name, workload, answers)
+            costs = remote_costs(store, setup, name, shape, workload)
             ours, theirs = costs
             cells = {"Row": name, "Workload": workload.name}
             for side, cost in zip(SIDES, costs, strict=True):

@@ -94,6 +94,10 @@ class Cost(NamedTuple):
     size: float  # of the replies' bodies
 
 
+def median_cost(costs: list[Cost]) -> Cost:
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+
+
 @dataclass(frozen=True)
 class RemoteResult:
     row: RemoteRow
@@ -168,10 +172,10 @@ def measure_row(store: SlowStore, row: RemoteRow, path: Path, repeats: int) -> l
         for run in runs:
             samples[run, side].append(store.cost(work))
 
-    def median(costs: list[Cost]) -> Cost:
-        return Cost(*map(statistics.median, zip(*costs, strict=True)))
-
-    return [RemoteResult(row, run, {s: median(samples[run, s]) for s in sides}) for run in runs]
+    return [
+        RemoteResult(row, run, {side: median_cost(samples[run, side]) for side in sides})
+        for run in runs
+    ]
 
 
 def line_of(result: RemoteResult) -> Line:

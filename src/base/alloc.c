@@ -92,13 +92,6 @@ static uint8_t *add_block(pn_arena *arena, size_t size) {
     return block->bytes;
 }
 
-pn_arena pn_arena_small(size_t room) {
-    pn_arena arena = {0};
-    arena.next = PN_HAS_ASAN ? NULL : add_block(&arena, room);
-    arena.room = arena.next ? room : 0;
-    return arena;
-}
-
 void *pn_arena_alloc(pn_arena *arena, size_t count, size_t size) {
     size_t wanted = pn_times(count, size);
     if (wanted > LARGEST_BLOCK) return NULL;

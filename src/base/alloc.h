@@ -14,8 +14,7 @@ void *pn_aligned_alloc(size_t alignment, size_t size);
 void pn_free(void *block);
 char *pn_strdup(const char *text);
 
-/* Aligned to a page, and back with the system as soon as it is freed. The heap would keep such a
- * block for the thread that took it, and a remote read has many threads. */
+/* Aligned to a page, and back with the system as soon as it is freed. */
 void *pn_pages_alloc(size_t size);
 void pn_pages_free(void *block, size_t size);
 
@@ -23,7 +22,8 @@ void pn_pages_free(void *block, size_t size);
  * as long as that says that it has freed something. */
 void pn_on_shortage(bool (*give_way)(size_t bytes));
 
-/* An arena holds things that die together. It starts as {0} and is for one thread at a time. */
+/* An arena holds things that die together. It starts as {0}, or with `next` and `room` as
+ * aligned memory of the caller's to use first, and is for one thread at a time. */
 typedef struct pn_arena {
     struct pn_arena_block *blocks;
     uint8_t *next;
@@ -38,9 +38,6 @@ void *pn_arena_alloc(pn_arena *arena, size_t count, size_t size);
 char *pn_arena_copy(pn_arena *arena, const void *bytes, size_t size);
 char *pn_arena_strdup(pn_arena *arena, const char *text);
 PN_PRINTF(2, 3) char *pn_arena_format(pn_arena *arena, const char *format, ...);
-/* An arena whose first block has `room` bytes rather than about a thousand, for one of very many
- * that mostly stay small. Without memory for that, it is an empty one. */
-pn_arena pn_arena_small(size_t room);
 /* Leaves the arena empty and usable. */
 void pn_arena_release(pn_arena *arena);
 

@@ -6,9 +6,12 @@
 #include "base/cpu.h"
 #include "base/poison.h"
 
-/* Capacities come in four steps per power of two, so at most a fifth of one is wasted. */
-enum { ALIGNMENT = 64, SMALLEST_LOG2 = 8, LARGEST_LOG2 = 38, STEPS = 4 };
-enum { CLASS_COUNT = (LARGEST_LOG2 - SMALLEST_LOG2) * STEPS + 1 };
+/* Small capacities are powers of two, so that the thousands of buffers of a wide batch suit the
+ * next one too, which has a few rows more or less. Larger ones come in four steps per power of two,
+ * so at most a fifth of one is wasted. */
+enum { ALIGNMENT = 64, SMALLEST_LOG2 = 8, STEPPED_LOG2 = 15, LARGEST_LOG2 = 38, STEPS = 4 };
+enum { FIRST_STEPPED = STEPPED_LOG2 - SMALLEST_LOG2 };
+enum { CLASS_COUNT = FIRST_STEPPED + (LARGEST_LOG2 - STEPPED_LOG2) * STEPS + 1 };
 enum { LEAST_SUBSTITUTED = 64 << 10 };
 enum { SHELVES = 64 }; /* one for each core, which more cores than this share */
 
@@ -31,33 +34,53 @@ struct pn_memory {
 static size_t class_of(size_t capacity) {
     if (capacity <= (size_t)1 << SMALLEST_LOG2) return 0;
     size_t log2 = 63 - (size_t)__builtin_clzll(capacity - 1);
-    return (log2 - SMALLEST_LOG2) * STEPS + ((capacity - 1) >> (log2 - 2)) % STEPS + 1;
+    if (log2 < STEPPED_LOG2) return log2 + 1 - SMALLEST_LOG2;
+    return FIRST_STEPPED + (log2 - STEPPED_LOG2) * STEPS + ((capacity - 1) >> (log2 - 2)) % STEPS +
+           1;
 }
 
 static size_t class_capacity(size_t class) {
-    return (STEPS + class % STEPS) << (SMALLEST_LOG2 - 2 + class / STEPS);
+    if (class < FIRST_STEPPED) return (size_t)1 << (SMALLEST_LOG2 + class);
+    const size_t step = class - FIRST_STEPPED;
+    return (STEPS + step % STEPS) << (STEPPED_LOG2 - 2 + step / STEPS);
 }
 
 static size_t block_size(const pn_buffer *buffer) {
     return buffer->data ? class_capacity(class_of(buffer->capacity)) : 0;
 }
 
-static bool takes_pages(size_t capacity) { return capacity >= 2 << 20 && !PN_HAS_ASAN; }
+/* A block's preceding byte is its distance from where the heap's allocation starts, or ON_PAGES.
+ * It is aligned by hand: posix_memalign() of glibc before 2.38 cannot reuse the hole that a block
+ * of the same size left, so its heap keeps growing. */
+enum { ON_PAGES = 0, EXTRA_BYTES = ALIGNMENT + PN_SLACK };
 
-static void *new_block(pn_memory *memory, size_t capacity) {
-    if (memory && memory->allocator.allocate)
-        return memory->allocator.allocate(memory->allocator.user, capacity + PN_SLACK);
-    if (takes_pages(capacity)) return pn_pages_alloc(capacity + PN_SLACK);
-    return pn_aligned_alloc(ALIGNMENT, capacity + PN_SLACK);
+static bool takes_pages(const pn_buffer *buffer, size_t capacity) {
+    return capacity >= (buffer->shuns_heap ? 32 << 10 : 2 << 20) && !PN_HAS_ASAN;
 }
 
-static void free_block(pn_memory *memory, void *block, size_t capacity) {
+static void *new_block(const pn_buffer *buffer, size_t capacity) {
+    const pn_memory *memory = buffer->memory;
+    if (memory && memory->allocator.allocate)
+        return memory->allocator.allocate(memory->allocator.user, capacity + PN_SLACK);
+    const bool is_paged = takes_pages(buffer, capacity);
+    uint8_t *start = (is_paged ? pn_pages_alloc : pn_malloc)(capacity + EXTRA_BYTES);
+    if (!start) return NULL;
+    const size_t lead = ALIGNMENT - (uintptr_t)start % ALIGNMENT;
+    start[lead - 1] = is_paged ? ON_PAGES : (uint8_t)lead;
+    pn_poison(start, lead);
+    return start + lead;
+}
+
+static void free_block(pn_memory *memory, uint8_t *block, size_t capacity) {
     if (memory && memory->allocator.release) {
         memory->allocator.release(memory->allocator.user, block, capacity + PN_SLACK);
-    } else if (takes_pages(capacity)) {
-        pn_pages_free(block, capacity + PN_SLACK);
+        return;
+    }
+    pn_unpoison(block - 1, 1);
+    if (block[-1] == ON_PAGES) {
+        pn_pages_free(block - ALIGNMENT, capacity + EXTRA_BYTES);
     } else {
-        pn_free(block);
+        pn_free(block - block[-1]);
     }
 }
 
@@ -76,8 +99,8 @@ static void *pop_idle(pn_memory *memory, size_t shelf, size_t class) {
 
 /* Frees blocks of the classes asked for least recently, so that one workload's leftovers do not
  * crowd out the next one's. Called with the lock, which it drops while it frees. */
-static void trim(pn_memory *memory, size_t limit) {
-    while (memory->idle_bytes > limit - pn_min(memory->in_use, limit - limit / 4)) {
+static void free_idle(pn_memory *memory, size_t kept) {
+    while (memory->idle_bytes > kept) {
         size_t stalest = CLASS_COUNT;
         for (size_t class = 0; class < CLASS_COUNT; class ++) {
             if (!memory->stocked[class]) continue;
@@ -90,6 +113,17 @@ static void trim(pn_memory *memory, size_t limit) {
         free_block(memory, block, class_capacity(stalest));
         pn_memory_lock(memory);
     }
+}
+
+static size_t idle_limit(const pn_memory *memory) {
+    const size_t limit = memory->limit;
+    return limit - pn_min(memory->in_use, limit - limit / 4);
+}
+
+/* A new block takes the place of idle ones that did not suit, unless those are few. */
+static void make_way(pn_memory *memory, size_t capacity) {
+    const size_t rest = memory->idle_bytes - pn_min(capacity, memory->idle_bytes);
+    free_idle(memory, pn_min(pn_max(rest, memory->limit / 4), idle_limit(memory)));
 }
 
 /* Where a new block would only crowd out others, a somewhat larger one that waits serves instead.
@@ -105,18 +139,19 @@ static size_t class_to_reuse(const pn_memory *memory, size_t class) {
     return class;
 }
 
-/* Unless it is to be exact, *class may grow. */
-static void *take_block(pn_memory *memory, size_t shelf, bool is_exact, size_t *class) {
+/* *class may grow, unless a quota counts it. */
+static void *take_block(const pn_buffer *buffer, size_t shelf, size_t *class) {
+    pn_memory *memory = buffer->memory;
     void *block = NULL;
     if (memory) {
         pn_memory_lock(memory);
-        if (!is_exact) *class = class_to_reuse(memory, *class);
+        if (!buffer->quota && !PN_HAS_ASAN) *class = class_to_reuse(memory, *class);
         memory->last_use[*class] = ++memory->clock;
         block = pop_idle(memory, shelf, *class);
-        if (!block) trim(memory, memory->limit);
+        if (!block) make_way(memory, class_capacity(*class));
         pn_memory_unlock(memory);
     }
-    if (!block) block = new_block(memory, class_capacity(*class));
+    if (!block) block = new_block(buffer, class_capacity(*class));
     if (block && memory) memory->in_use += class_capacity(*class);
     return block;
 }
@@ -140,7 +175,7 @@ static void give_back(const pn_buffer *buffer) {
     memory->stocked[class] |= 1ULL << buffer->shelf;
     memory->idle_bytes += capacity;
     pn_poison(block + 1, capacity + PN_SLACK - sizeof *block);
-    trim(memory, memory->limit);
+    free_idle(memory, idle_limit(memory));
     pn_memory_unlock(memory);
 }
 
@@ -168,14 +203,14 @@ void pn_memory_release(pn_memory *memory) {
 void pn_memory_set_limit(pn_memory *memory, size_t bytes) {
     pn_memory_lock(memory);
     memory->limit = bytes;
-    trim(memory, memory->limit);
+    free_idle(memory, idle_limit(memory));
     pn_memory_unlock(memory);
 }
 
 size_t pn_memory_give_way(pn_memory *memory) {
     if (pthread_mutex_trylock(&memory->lock) != 0) return 0;
     const size_t idle = memory->idle_bytes;
-    trim(memory, 0);
+    free_idle(memory, 0);
     pn_memory_unlock(memory);
     return idle;
 }
@@ -195,7 +230,7 @@ pennon_status pn_buffer_expand(pn_buffer *buffer, size_t more, pennon_error *err
     if (quota && quota->used + class_capacity(class) - block_size(buffer) > quota->limit)
         return pn_batch_full(error);
     size_t shelf = buffer->memory ? pn_cpu_current() % SHELVES : 0;
-    uint8_t *data = take_block(buffer->memory, shelf, quota || PN_HAS_ASAN, &class);
+    uint8_t *data = take_block(buffer, shelf, &class);
     if (!data) return pn_out_of_memory(error);
     if (quota) quota->used += class_capacity(class);
     if (buffer->data) {

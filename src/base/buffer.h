@@ -53,6 +53,9 @@ typedef struct pn_buffer {
     pn_quota *quota; /* may be NULL */
     uint8_t shelf;   /* the lists that `data` returns to */
     bool is_lent;
+    /* For a buffer that one of very many threads fills. The heap keeps what is freed for the thread
+     * that took it, so unless it is small it gets pages of its own. */
+    bool shuns_heap;
 } pn_buffer;
 
 PN_STATUS pn_buffer_expand(pn_buffer *buffer, size_t more, pennon_error *error);

@@ -7,12 +7,28 @@ size_t pn_leaf_count(const pn_type *columns) {
     return count;
 }
 
-size_t pn_batch_target(const pn_type *columns, const pennon_context *context) {
+size_t pn_batch_target(const pn_type *columns, const pn_run *run) {
     enum { CHUNK_BYTES = 8 << 10 }; /* decoded: 1024 values, at most, of eight bytes */
-    const size_t chunks = pn_leaf_count(columns) * CHUNK_BYTES, budget = context->memory_bytes;
-    const size_t wanted = pn_min(4 * chunks, budget / 4),
-                 needed = pn_min(chunks, budget - budget / 8);
+    const size_t chunks = pn_leaf_count(columns) * CHUNK_BYTES, budget = run->context->memory_bytes;
+    const size_t wanted = pn_min(4 * chunks, budget / (run->range_cache ? 8 : 4)),
+                 needed = pn_min(chunks, run->range_cache ? budget / 3 : budget - budget / 8);
     return pn_max(pn_min(PN_BATCH_BYTES, pn_max(budget / 4, CHUNK_BYTES)), pn_max(wanted, needed));
+}
+
+/* A small buffer may be half empty; a large one wastes little, or only pages never touched. */
+static size_t spare_bytes(const pn_buffer *buffer) {
+    enum { SMALL_BUFFER = 32 << 10 };
+    return buffer->capacity <= SMALL_BUFFER ? buffer->capacity - buffer->size : 0;
+}
+
+static size_t overhead(const pn_array *array) {
+    size_t bytes = spare_bytes(&array->offsets) + spare_bytes(&array->values);
+    for (size_t i = 0; i < array->child_count; i++) bytes += overhead(&array->children[i]);
+    return bytes;
+}
+
+size_t pn_batch_weight(const pn_array *batch) {
+    return pn_array_bytes(batch) + overhead(batch) + batch->child_count * PN_COLUMN_BYTES;
 }
 
 /* Buffers that grow by doubling can take twice what they hold. */

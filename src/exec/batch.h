@@ -4,6 +4,7 @@
 #define PN_EXEC_BATCH_H
 
 #include "arrow/array.h"
+#include "exec/run.h"
 #include "table/snapshot.h"
 
 enum {
@@ -11,11 +12,16 @@ enum {
     PN_MOST_BATCH_BYTES =
         32 << 20, /* unless it is one row, or has so many columns that it aims higher */
     PN_MOST_BATCH_ROWS = 64 << 10, /* unless the caller asks for more */
+    PN_COLUMN_BYTES = 512,         /* that a column takes beyond its values */
 };
 
+/* The memory that a batch takes. With many columns that is well above the bytes of its values. */
+size_t pn_batch_weight(const pn_array *batch);
+
 /* The size to aim at. Each column is worth a few chunks' rows, however many there are, or chunks
- * would be read again for each batch. */
-size_t pn_batch_target(const pn_type *columns, const pennon_context *context);
+ * would be read again for each batch. A remote read leaves most of the budget to what
+ * it fetches. */
+size_t pn_batch_target(const pn_type *columns, const pn_run *run);
 
 /* The quota of a batch that is expected to take `bytes`. */
 size_t pn_batch_quota(size_t bytes);

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "arrow/select.h"
 #include "base/crc32c.h"
 #include "base/wire/protobuf.h"
 #include "file/container_format.h"
@@ -17,45 +16,11 @@ typedef struct container {
     uint32_t column_count, buffer_count;
     uint32_t descriptor_sum; /* with checksums: it is not held, and lies outside their blocks */
     pn_lazy *columns;
-    _Atomic(pn_parsed *) published; /* everything parsed so far, chained through `next` */
 } container;
-
-/* A table of many small files has one for each column and page, and they should fit the cache. What
- * those of a small file add is at most about twice their own size. */
-void *pn_parsed_create(size_t size) {
-    pn_arena arena = pn_arena_small(3 * size);
-    pn_parsed *parsed = pn_arena_alloc(&arena, 1, size);
-    if (parsed) parsed->arena = arena;
-    if (!parsed) pn_arena_release(&arena);
-    return parsed;
-}
-
-void pn_parsed_destroy(pn_parsed *parsed) {
-    if (!parsed) return;
-    pn_dictionary_release(parsed->dictionary);
-    pn_arena_release(&parsed->arena);
-}
-
-void *pn_file_publish(pn_file *file, pn_lazy *slot, pn_parsed *parsed) {
-    if (parsed->dictionary) pn_dictionary_prepare(parsed->dictionary);
-    pn_parsed *first = NULL;
-    if (!atomic_compare_exchange_strong(slot, &first, parsed)) {
-        pn_parsed_destroy(parsed);
-        return first;
-    }
-    container *owner = (container *)file;
-    parsed->next = atomic_exchange(&owner->published, parsed);
-    file->cached.size +=
-        parsed->arena.size + (parsed->dictionary ? pn_array_bytes(&parsed->dictionary->values) : 0);
-    return parsed;
-}
 
 static void destroy(pn_cached *cached) {
     container *file = (container *)cached;
-    for (pn_parsed *parsed = file->published, *next; parsed; parsed = next) {
-        next = parsed->next;
-        pn_parsed_destroy(parsed);
-    }
+    pn_parsed_set_release(&file->file.parsed);
     pn_checksums_destroy(file->file.checksums);
     pn_free(file->metadata);
     pn_free((void *)file->columns);
@@ -180,6 +145,7 @@ static pennon_status parse_footer(container *file, pn_object *object, pn_bytes t
     uint64_t buffer_table = file->buffer_table = pn_cursor_u64le(&in);
     uint64_t buffer_count = file->buffer_count = pn_cursor_u32le(&in);
     file->column_count = pn_cursor_u32le(&in);
+    pn_parsed_set_init(&file->file.parsed, file->column_count);
     uint16_t major = pn_cursor_u16le(&in);
     PN_TRY(pn_format_of(major, pn_cursor_u16le(&in), &file->file.format, error));
 
@@ -299,13 +265,13 @@ pennon_status pn_container_column(const pn_file_reader *reader, int32_t index, p
     pn_extent where = table_entry(file, file->column_table, (uint32_t)index);
     pn_bytes message = held(file, where.offset, where.size);
     if (!message.data) return pn_corrupt(error, "a column's metadata lies outside its section");
-    pn_column *column = pn_parsed_create(sizeof *column);
+    pn_column *column = pn_parsed_create(reader, sizeof *column);
     if (!column) return pn_out_of_memory(error);
     pennon_status status = parse_column(message, file->size, column, error);
     if (status == PENNON_OK) {
-        *out = pn_file_publish(&file->file, &file->columns[index], &column->base);
+        *out = pn_parsed_publish(reader, &file->columns[index], &column->base);
     } else {
-        pn_parsed_destroy(&column->base);
+        pn_parsed_discard(reader, &column->base);
     }
     return status;
 }

@@ -13,30 +13,13 @@
 #ifndef PN_FILE_CONTAINER_H
 #define PN_FILE_CONTAINER_H
 
-#include "file/file.h"
+#include "file/parsed.h"
 
 /* A range that lies within the file. */
 typedef struct pn_extent {
     uint64_t offset;
     uint64_t size;
 } pn_extent;
-
-/* The first member of metadata that is parsed on first use, and then shared without a lock. */
-typedef struct pn_parsed {
-    pn_arena arena;            /* holds the struct itself */
-    pn_dictionary *dictionary; /* may be NULL */
-    struct pn_parsed *next;    /* the file's own; set after publishing, so copy no such struct */
-} pn_parsed;
-
-typedef _Atomic(pn_parsed *) pn_lazy;
-
-/* `size` zeroed bytes that start with a pn_parsed, or NULL. */
-void *pn_parsed_create(size_t size);
-void pn_parsed_destroy(pn_parsed *parsed);
-
-/* Puts `parsed` into an empty slot, where it lives as long as the file, and returns it. If another
- * thread was first, destroys it and returns that thread's. */
-void *pn_file_publish(pn_file *file, pn_lazy *slot, pn_parsed *parsed);
 
 typedef struct pn_page {
     uint64_t first_row;

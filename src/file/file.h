@@ -13,12 +13,21 @@ typedef enum pn_format { PN_FORMAT_0_1, PN_FORMAT_2_0, PN_FORMAT_2_1, PN_FORMAT_
 PN_STATUS pn_format_of(uint32_t major, uint32_t minor, pn_format *out, pennon_error *error);
 const char *pn_format_name(pn_format format);
 
+/* All that has been parsed of a file; see parsed.h. */
+typedef struct pn_parsed_set {
+    uint64_t serial; /* that no other file has had */
+    bool is_wide;
+    _Atomic(struct pn_parsed *) published;
+    _Atomic(struct pn_slab *) slabs;
+} pn_parsed_set;
+
 /* A file's metadata, parsed as reads need it. It holds no descriptor, and threads share it. */
 typedef struct pn_file {
     pn_cached cached; /* ended by pn_cached_release() */
     pn_format format;
     uint64_t rows;
     struct pn_checksums *checksums; /* NULL if it has none */
+    pn_parsed_set parsed;
 } pn_file;
 
 /* Reads the footer, which decides the format. Later reads of `object` are checked. */

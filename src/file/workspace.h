@@ -20,6 +20,13 @@ static inline void pn_levels_clear(pn_levels *levels) {
     pn_array_clear(&levels->def);
 }
 
+/* Where this thread puts the metadata that it parses of one file; see parsed.h. */
+typedef struct pn_slab_cursor {
+    uint64_t serial; /* of the file, which may be gone */
+    uint8_t *next;
+    size_t room, used;
+} pn_slab_cursor;
+
 typedef struct pn_workspace {
     pn_memory *memory; /* for any other buffer that a read needs */
     pn_traffic traffic;
@@ -28,6 +35,7 @@ typedef struct pn_workspace {
     pn_decoder decoder;
     pn_array codes; /* into the page's dictionary; or the ends of runs */
     pn_inflated_holder inflated;
+    pn_slab_cursor slab;
 
     /* For formats 2.1 and 2.2. */
     pn_levels levels;       /* of the rows read from the current page */

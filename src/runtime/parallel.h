@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "runtime/pool.h"
 
-enum { PN_MOST_WAITING_THREADS = 64 };
+enum { PN_MOST_WAITING_THREADS = 128 };
 
 typedef pennon_status (*pn_item_fn)(void *user, size_t item, pennon_error *error);
 

@@ -53,25 +53,48 @@ uint64_t pn_spill_limit(pn_spill *spill) {
     return spill->limit;
 }
 
+typedef struct gap {
+    uint64_t start, end;
+} gap;
+
+static void remove_gap(pn_spill *spill, gap *gone) {
+    spill->gaps.size -= sizeof *gone;
+    memmove(gone, gone + 1, (size_t)(pn_buffer_end(&spill->gaps) - (uint8_t *)gone));
+}
+
 bool pn_spill_reserve(pn_spill *spill, uint64_t size, uint64_t *position) {
     size = padded(size);
-    if (!pn_within(spill->used, size, pn_spill_limit(spill))) return false;
+    if (pn_spill_limit(spill) == 0) return false;
+    for (size_t i = 0; i < spill->gaps.size / sizeof(gap); i++) {
+        gap *room = (gap *)spill->gaps.data + i;
+        if (room->end - room->start < size) continue;
+        *position = room->start;
+        room->start += size;
+        if (room->start == room->end) remove_gap(spill, room);
+        return true;
+    }
+    if (!pn_within(spill->end, size, spill->limit)) return false;
     *position = spill->end;
     spill->end += size;
-    spill->used += size;
     return true;
 }
 
-/* Where the file system cannot take the room back, it stays used. */
+/* Without memory to note it, the room stays used. */
 void pn_spill_free(pn_spill *spill, uint64_t position, uint64_t size) {
-#ifdef FALLOC_FL_PUNCH_HOLE
-    size = padded(size);
-    if (fallocate(spill->descriptor, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)position,
-                  (off_t)size) == 0)
-        spill->used -= size;
-#else
-    (void)spill, (void)position, (void)size;
-#endif
+    if (pn_buffer_reserve(&spill->gaps, sizeof(gap), NULL) != PENNON_OK) return;
+    gap freed = {position, position + padded(size)}, *at = (gap *)spill->gaps.data;
+    while (at < (gap *)pn_buffer_end(&spill->gaps) && at->end < freed.start) at++;
+    while (at < (gap *)pn_buffer_end(&spill->gaps) && at->start <= freed.end) {
+        freed = (gap){pn_min(at->start, freed.start), pn_max(at->end, freed.end)};
+        remove_gap(spill, at);
+    }
+    if (freed.end == spill->end) {
+        spill->end = freed.start;
+        return;
+    }
+    memmove(at + 1, at, (size_t)(pn_buffer_end(&spill->gaps) - (uint8_t *)at));
+    *at = freed;
+    spill->gaps.size += sizeof freed;
 }
 
 static pennon_status fail(pennon_error *error) {
@@ -119,6 +142,7 @@ void pn_spill_unmap(pn_bytes mapped) { (void)munmap((void *)mapped.data, mapped.
 
 void pn_spill_release(pn_spill *spill) {
     if (spill->is_open) close(spill->descriptor);
+    pn_buffer_release(&spill->gaps);
     *spill = (pn_spill){0};
 }
 

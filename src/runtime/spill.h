@@ -9,14 +9,16 @@
 typedef struct pn_spill {
     bool was_tried, is_open;
     int descriptor;
-    uint64_t limit, used, end;
+    uint64_t limit, end;
+    pn_buffer gaps; /* freed room before `end`, by position; no two touch */
 } pn_spill;
 
 /* How many bytes it can hold in all: half of the disk's free space, or less if that is memory. The
  * first call makes the file. 0 if there can be none. */
 uint64_t pn_spill_limit(pn_spill *spill);
 
-/* False if there is no room. */
+/* False if there is no room. What has been freed is used again, since the system would take longer
+ * to drop its pages and make new ones than to overwrite them. */
 bool pn_spill_reserve(pn_spill *spill, uint64_t size, uint64_t *position);
 void pn_spill_free(pn_spill *spill, uint64_t position, uint64_t size);
 

@@ -59,6 +59,10 @@ static size_t count_in(const pn_buffer *buffer) { return buffer->size / sizeof(b
 
 static size_t size_of(const block *item) { return item->end - item->offset; }
 
+static pn_buffer new_bytes(const pn_range_cache *cache) {
+    return (pn_buffer){.memory = cache->context->memory, .shuns_heap = true};
+}
+
 static pn_range_lease *lease_of(const pn_object *object) { return object->traffic->lease; }
 
 /* The position of the first block that ends after `offset`. */
@@ -228,7 +232,7 @@ static bool find_room(pn_range_cache *cache, block *added, bool is_leased) {
 }
 
 static bool keep_on_disk(pn_range_cache *cache, block *added) {
-    if (!cache->keeps_all || cache->spill.used >= pn_spill_limit(&cache->spill) / 2) return false;
+    if (!cache->keeps_all || cache->spill.end >= pn_spill_limit(&cache->spill) / 2) return false;
     added->is_spilled = pn_spill_reserve(&cache->spill, size_of(added), &added->position);
     if (added->is_spilled) add_to_lease(cache, &cache->kept, added);
     return added->is_spilled;
@@ -242,7 +246,7 @@ static pennon_status add_block(claims *mine, cached_file *file, uint64_t offset,
     PN_TRY(pn_buffer_reserve(&mine->blocks, sizeof(block *), error));
     block *added = pn_malloc(sizeof *added);
     if (!added) return pn_out_of_memory(error);
-    *added = (block){file, offset, end, .bytes.memory = cache->context->memory, .pins = 1};
+    *added = (block){file, offset, end, .bytes = new_bytes(cache), .pins = 1};
     const bool is_kept = lease && keep_on_disk(cache, added);
     if (!is_kept && !find_room(cache, added, lease != NULL) && lease) {
         lease->is_full = true;
@@ -314,16 +318,47 @@ static size_t plan_requests(pn_object *object, pn_read *ranges, size_t count) {
     return join(ranges, kept, object->backend->gap);
 }
 
+/* A reply arrives in pieces of 16 KiB, and larger writes cost the system much less. */
+enum { SPILL_WRITE = 128 << 10 };
+
 typedef struct spill_sink {
     pn_sink sink;
     const pn_spill *spill;
     uint64_t position;
+    pn_buffer unwritten; /* has room for SPILL_WRITE bytes */
+    size_t written;
     bool has_failed;
 } spill_sink;
 
+static void flush(spill_sink *self) {
+    self->has_failed |= pn_spill_write(self->spill, self->position + self->written,
+                                       pn_buffer_bytes(&self->unwritten), NULL) != PENNON_OK;
+    self->written += self->unwritten.size;
+    self->unwritten.size = 0;
+}
+
 static void put_in_spill(pn_sink *sink, size_t at, pn_bytes bytes) {
     spill_sink *self = (spill_sink *)sink;
-    self->has_failed |= pn_spill_write(self->spill, self->position + at, bytes, NULL) != PENNON_OK;
+    if (at != self->written + self->unwritten.size) { /* the request is being repeated */
+        flush(self);
+        self->written = at;
+    }
+    for (size_t done = 0, size; done < bytes.size; done += size) {
+        size = pn_min(bytes.size - done, SPILL_WRITE - self->unwritten.size);
+        memcpy(pn_buffer_end(&self->unwritten), bytes.data + done, size);
+        self->unwritten.size += size;
+        if (self->unwritten.size == SPILL_WRITE) flush(self);
+    }
+}
+
+static pennon_status stream_to_spill(pn_object *object, const block *item, spill_sink *sink,
+                                     pennon_error *error) {
+    PN_TRY(pn_buffer_reserve(&sink->unwritten, pn_min(size_of(item), SPILL_WRITE), error));
+    pennon_status status =
+        object->backend->stream(object, item->offset, size_of(item), &sink->sink, error);
+    if (status == PENNON_OK) flush(sink);
+    pn_buffer_release(&sink->unwritten);
+    return status;
 }
 
 static void copy_to_disk_cache(const claims *mine, const block *spilled) {
@@ -353,9 +388,9 @@ static void settle(const claims *mine, block *item, bool is_ready) {
 /* A disk that fills up costs only the prefetch. */
 static pennon_status fetch_to_spill(const claims *mine, block *item, pennon_error *error) {
     pn_range_cache *cache = mine->cache;
-    spill_sink sink = {{put_in_spill}, &cache->spill, .position = item->position};
-    PN_TRY(mine->object->backend->stream(mine->object, item->offset, size_of(item), &sink.sink,
-                                         error));
+    spill_sink sink = {
+        {put_in_spill}, &cache->spill, item->position, .unwritten = new_bytes(cache)};
+    PN_TRY(stream_to_spill(mine->object, item, &sink, error));
     settle(mine, item, !sink.has_failed);
     if (!sink.has_failed) {
         copy_to_disk_cache(mine, item);

@@ -87,11 +87,14 @@ static pn_cache_key key_of(const pn_snapshot *snapshot, const pn_data_file *file
                           .kind = PN_CACHE_FILE};
 }
 
+size_t pn_fragment_metadata_bytes(const pn_snapshot *snapshot, size_t leaves) {
+    enum { FILE_BYTES = 512, COLUMN_BYTES = 128, PARSED_COLUMN_BYTES = 640 }; /* with one page */
+    return FILE_BYTES + snapshot->field_count * COLUMN_BYTES + leaves * PARSED_COLUMN_BYTES;
+}
+
 size_t pn_fragments_worth_caching(const pn_snapshot *snapshot, size_t count, size_t leaves) {
-    enum { FILE_BYTES = 512, COLUMN_BYTES = 128, PARSED_COLUMN_BYTES = 768 }; /* with one page */
-    const size_t each =
-        FILE_BYTES + snapshot->field_count * COLUMN_BYTES + leaves * PARSED_COLUMN_BYTES;
-    const size_t fit = pn_cache_limit(snapshot->cache) / each;
+    const size_t fit =
+        pn_cache_limit(snapshot->cache) / pn_fragment_metadata_bytes(snapshot, leaves);
     return count <= fit ? count : fit / 8;
 }
 

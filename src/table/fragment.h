@@ -29,6 +29,9 @@ PN_STATUS pn_fragment_load_file(const pn_snapshot *snapshot, const pn_fragment *
                                 size_t index, pn_object *object, pn_file **out,
                                 pennon_error *error);
 
+/* A guess at the memory that a fragment's metadata takes once so many leaves have been read. */
+size_t pn_fragment_metadata_bytes(const pn_snapshot *snapshot, size_t leaves);
+
 /* How many fragments' metadata, of so many leaves, is worth caching for a scan of `count` of them.
  * One that cycled through the cache would find nothing there next time, and push out all else. */
 size_t pn_fragments_worth_caching(const pn_snapshot *snapshot, size_t count, size_t leaves);

@@ -173,6 +173,37 @@ TEST(released_buffers_are_reused_within_the_limit) {
     assert_int_equal(held, 0);
 }
 
+TEST(new_buffers_take_the_place_of_idle_ones_of_other_sizes) {
+    enum { COUNT = 100, SIZE = 8 << 10 };
+    pennon_error error;
+    size_t held = 0;
+    pn_memory *memory =
+        pn_memory_create(&(pennon_allocator){counted_allocate, counted_release, &held});
+    pn_memory_set_limit(memory, 2 * COUNT * SIZE);
+    const size_t sizes[] = {SIZE, SIZE / 8 * 5, SIZE / 2};
+    for (size_t s = 0; s < PN_COUNT(sizes); s++) {
+        pn_buffer buffers[COUNT];
+        for (size_t i = 0; i < COUNT; i++) {
+            buffers[i] = (pn_buffer){.memory = memory};
+            assert_ok(pn_buffer_resize(&buffers[i], sizes[s], &error));
+            assert_in_range(held, 1, COUNT * (SIZE + 2 * PN_SLACK));
+        }
+        for (size_t i = 0; i < COUNT; i++) pn_buffer_release(&buffers[i]);
+    }
+    pn_memory_release(memory);
+}
+
+TEST(buffers_are_aligned_wherever_they_lie) {
+    pennon_error error;
+    for (size_t size = 1; size < 8 << 20; size = size * 3 + 1) {
+        pn_buffer buffer = {.shuns_heap = size % 2};
+        assert_ok(pn_buffer_resize(&buffer, size, &error));
+        assert_int_equal((uintptr_t)buffer.data % 64, 0);
+        memset(buffer.data, 1, size + PN_SLACK);
+        pn_buffer_release(&buffer);
+    }
+}
+
 TEST(a_buffer_is_reused_on_the_core_that_took_it_before_any_other) {
     pennon_error error;
     pn_memory *memory = pn_memory_create(NULL);
@@ -245,6 +276,8 @@ int main(void) {
         cmocka_unit_test(messages_hold_no_terminal_escapes),
         cmocka_unit_test(options_of_older_and_newer_callers),
         cmocka_unit_test(released_buffers_are_reused_within_the_limit),
+        cmocka_unit_test(new_buffers_take_the_place_of_idle_ones_of_other_sizes),
+        cmocka_unit_test(buffers_are_aligned_wherever_they_lie),
         cmocka_unit_test(a_buffer_is_reused_on_the_core_that_took_it_before_any_other),
         cmocka_unit_test(the_cache_drops_what_was_used_least_recently),
     };

@@ -41,7 +41,12 @@ static pennon_status stream(pn_object *object, uint64_t offset, size_t size, pn_
                             pennon_error *error) {
     uint8_t *bytes = pn_malloc(size);
     pennon_status status = serve(object, &(pn_read){offset, size, bytes}, 1, error);
-    if (status == PENNON_OK) sink->put(sink, 0, (pn_bytes){bytes, size});
+    /* In pieces, the first half of them twice, as when a broken request is repeated. */
+    for (size_t end = size / 2, attempt = 0; status == PENNON_OK && attempt < 2;
+         end = size, attempt++) {
+        for (size_t at = 0; at < end; at += LONGEST_READ)
+            sink->put(sink, at, (pn_bytes){bytes + at, pn_min(end - at, LONGEST_READ)});
+    }
     pn_free(bytes);
     return status;
 }

@@ -19,7 +19,7 @@
 
 enum {
     MOST_SLICES = 16,
-    MOST_SLICE_RANGES = 64,
+    MOST_SLICE_RANGES = 256,
     MOST_PLANNED_PAGES = 32 << 10, /* in the window, whose metadata is held meanwhile */
     SMALLEST_SLICE = 256 << 10,    /* bytes; the first of a scan that may end early */
     DENSE_BYTES = 64 << 10,        /* rows this near each other are best fetched with all between */
@@ -65,7 +65,7 @@ struct pn_scan_prefetch {
     pn_follow_up carry;          /* the furthest one, whose pages later rows may want */
     bool is_planning, has_stopped;
     size_t slice_bytes; /* the most for the next slice; the planner's */
-    slice slices[MOST_SLICES];
+    slice slices[];     /* MOST_SLICES */
 };
 
 static slice *slice_at(pn_scan_prefetch *prefetch, uint64_t number) {
@@ -254,12 +254,26 @@ static uint64_t fit_ranges(slice *part, size_t most_bytes) {
     return rows;
 }
 
+/* The ranges whose footers are read in one go: a few, to be ready for later slices too, or else as
+ * many as would fit even if their files were read whole. */
+static void list_ranges(const pn_scan_prefetch *prefetch, pn_span rest, slice *part) {
+    const size_t few = pn_max(prefetch->slice_bytes / SMALLEST_SLICE, 1);
+    uint64_t bytes = 0;
+    for (part->range_count = 0; rest.rows && part->range_count < prefetch->most_ranges;) {
+        const pn_range next = pn_span_next(&rest, UINT64_MAX);
+        for (size_t i = 0; i < next.fragment->file_count; i++) {
+            const uint64_t size = next.fragment->files[i].size; /* 0 if the manifest lacks it */
+            bytes += size ? pn_min(size, prefetch->slice_bytes) : SMALLEST_SLICE;
+        }
+        if (part->range_count >= few && (prefetch->may_end_early || bytes > prefetch->slice_bytes))
+            break;
+        part->ranges[part->range_count++] = next;
+    }
+}
+
 static pennon_status plan_slice(pn_scan_prefetch *prefetch, pn_span *span, slice *part,
                                 pennon_error *error) {
-    size_t most_ranges = pn_min(prefetch->slice_bytes / SMALLEST_SLICE, prefetch->most_ranges);
-    part->range_count = 0;
-    for (pn_span rest = *span; rest.rows && part->range_count < pn_max(most_ranges, 1);)
-        part->ranges[part->range_count++] = pn_span_next(&rest, UINT64_MAX);
+    list_ranges(prefetch, *span, part);
     PN_TRY(choose_fields(prefetch, part, error));
     PN_TRY(pn_parallel_for(prefetch->run->context->waiting_pool, part->range_count, run_range_job,
                            &(range_job){part, .on_range = measure_range}, error));
@@ -530,7 +544,7 @@ pennon_status pn_scan_prefetch_start(pn_run *run, const pn_snapshot *snapshot, p
                                      pennon_error *error) {
     *out = NULL;
     if (!run->range_cache || span.rows == 0) return PENNON_OK;
-    pn_scan_prefetch *prefetch = *out = pn_malloc(sizeof *prefetch);
+    pn_scan_prefetch *prefetch = *out = pn_malloc(sizeof *prefetch + MOST_SLICES * sizeof(slice));
     if (!prefetch) return pn_out_of_memory(error);
     run->context->prefetching_scans++;
     *prefetch = (pn_scan_prefetch){

@@ -45,6 +45,7 @@ typedef struct scan_state {
     pn_span uncut;
     uint64_t most_needed; /* matches that any one task has to read */
     size_t target_bytes, most_ranges;
+    size_t column_bytes;  /* that a running task holds however few its rows are */
     size_t cached_ranges; /* the metadata of later ones leaves the cache once they are read */
     uint64_t task_rows;   /* of the last task that was cut */
     atomic_uint_fast64_t row_bytes, density; /* guesses, and then what the latest task found */
@@ -105,7 +106,8 @@ static bool cut_scan(void *owner, void *untyped, size_t *bytes) {
     state->task_rows = next_task_rows(state, pn_max(task->known.density, 1));
     cut_rows(state, task, state->task_rows, !state->scan.batch_rows || state->scan.filter);
     task->rows_at_once = task->rows;
-    *bytes = task->bytes = pn_times(task->rows, task->known.density) / 1024;
+    task->bytes = pn_times(task->rows, task->known.density) / 1024;
+    *bytes = task->bytes + state->column_bytes;
     return true;
 }
 
@@ -163,11 +165,27 @@ static pennon_status read_ranges(task_reader *reader, uint64_t most, pn_array *b
     return status;
 }
 
+/* Spares the columns of a task of several ranges from growing, and from being copied each time. */
+static pennon_status reserve_columns(const task_reader *reader, size_t rows, pn_array *batch,
+                                     pennon_error *error) {
+    pn_span first = reader->rest;
+    if (reader->state->scan.filter || pn_span_next(&first, rows).count == rows) return PENNON_OK;
+    const estimates known = reader->task->known;
+    rows = pn_min(rows, pn_times(rows, known.density) / 1024 / pn_max(known.row_bytes, 1));
+    for (pn_array *column = batch->children; column < batch->children + batch->child_count;
+         column++) {
+        if (column->layout == PN_LAYOUT_FIXED && rows > 1)
+            PN_TRY(pn_array_reserve_values(column, pn_times(rows, column->width), error));
+    }
+    return PENNON_OK;
+}
+
 static pennon_status fill_batch(void *user, size_t rows, pn_array *batch, pennon_error *error) {
     task_reader *reader = user;
     const scan_state *state = reader->state;
     reader->rest = reader->task->from;
     reader->task->has_stopped = false;
+    if (batch->child_count) PN_TRY(reserve_columns(reader, rows, batch, error));
     const uint64_t end = reader->rest.rows - rows;
     while (reader->rest.rows > end && batch->length < state->most_needed &&
            !reader->task->has_stopped)
@@ -199,6 +217,8 @@ static pennon_status run_scan(void *owner, void *worker, void *untyped, pennon_e
         if (bytes >= PN_BATCH_BYTES) task->rows_at_once = task->read;
     }
     if (rows) task->known.row_bytes = pn_div_up(bytes, rows);
+    if (task->batch.child_count >= PN_MANY_COLUMNS)
+        bytes = pn_max(bytes, pn_batch_weight(&task->batch) / 5 * 4);
     task->known.density =
         task->has_stopped ? task->known.row_bytes * 1024 : bytes * 1024 / task->read;
     if (task->has_stopped) task->read = task->from.rows - reader.rest.rows;
@@ -210,7 +230,7 @@ static void release_task(void *task) { pn_array_release(&((scan_task *)task)->ba
 
 static void release_worker(void *worker) { pn_scanner_close(*(pn_scanner **)worker); }
 
-static size_t weigh(const void *task) { return pn_array_bytes(&((const scan_task *)task)->batch); }
+static size_t weigh(const void *task) { return pn_batch_weight(&((const scan_task *)task)->batch); }
 
 /* Without a filter: narrows `span` to the offset and the limit, and counts its live rows. */
 static pennon_status settle_window(pn_run *run, const pn_scan *scan, pn_span *span, uint64_t *live,
@@ -244,17 +264,19 @@ static pennon_status begin(scan_state *state, pennon_error *error) {
     const uint64_t row_bytes =
         pn_row_bytes(state->source.columns, scan->snapshot, state->uncut.range->fragment);
     believe(state, (estimates){row_bytes, row_bytes * 1024});
-    state->target_bytes = pn_batch_target(state->source.columns, state->source.run->context);
+    state->target_bytes = pn_batch_target(state->source.columns, state->source.run);
     const size_t leaves = pn_leaf_count(state->source.columns);
     const pn_run *run = state->source.run;
     const size_t pages =
         run->range_cache ? pn_div_up(MOST_REMOTE_PAGES, run->threads) : MOST_TASK_PAGES;
     state->most_ranges = pn_min(pn_div_up(pages, leaves), MOST_TASK_RANGES);
+    state->column_bytes =
+        leaves * PN_COLUMN_BYTES + pn_fragment_metadata_bytes(scan->snapshot, leaves);
     const size_t fragments = pn_min(scan->range_count, scan->snapshot->fragment_count);
     const size_t cached = pn_fragments_worth_caching(scan->snapshot, fragments, leaves);
     state->uncached = state->cached_ranges = cached == fragments ? scan->range_count : cached;
     if (state->source.run->range_cache)
-        pn_range_cache_leave_room(state->source.run->range_cache, state->target_bytes);
+        pn_range_cache_leave_room(state->source.run->range_cache, 3 * state->target_bytes);
     return pn_scan_prefetch_start(state->source.run, scan->snapshot, state->uncut, scan->filter,
                                   &scan->projection->stored.type, state->most_needed != UINT64_MAX,
                                   &state->prefetch, error);

@@ -193,7 +193,7 @@ static void release_worker(void *untyped) {
     pn_buffer_release(&worker->scratch);
 }
 
-static size_t weigh(const void *task) { return pn_array_bytes(&((const take_task *)task)->batch); }
+static size_t weigh(const void *task) { return pn_batch_weight(&((const take_task *)task)->batch); }
 
 static pennon_status next_batch(pn_producer *producer, pn_array *batch, pennon_error *error) {
     take_state *state = (take_state *)producer;
@@ -237,7 +237,7 @@ static void size_tasks(take_state *state) {
                          pn_div_up(FEWEST_SHARED_VALUES, state->leaf_count));
     rows = pn_min(take->batch_rows ? take->batch_rows : rows, PN_MOST_BATCH_ROWS * 16ULL);
     const size_t target =
-        pn_max(pn_batch_target(columns, run->context),
+        pn_max(pn_batch_target(columns, run),
                pn_min(PN_MOST_BATCH_BYTES / 2,
                       take->batch_rows ? SIZE_MAX : run->context->memory_bytes / 4));
     state->task_rows = pn_min(rows, pn_max(target / state->row_bytes, 1));

@@ -252,7 +252,7 @@ static pennon_status parse_page(pn_v2_0_source *source, pn_page *stored,
                                 const pn_v2_0_page *previous, const pn_array *model,
                                 pennon_error *error) {
     static _Atomic uint64_t serials;
-    pn_v2_0_page *page = pn_parsed_create(sizeof *page);
+    pn_v2_0_page *page = pn_parsed_create(source->reader, sizeof *page);
     if (!page) return pn_out_of_memory(error);
     page->serial = ++serials;
     page->null_key = UINT64_MAX;
@@ -263,9 +263,9 @@ static pennon_status parse_page(pn_v2_0_source *source, pn_page *stored,
     if (status == PENNON_OK && page->encoding->kind == PN_V2_0_DICTIONARY)
         status = load_dictionary(source, page, model, error);
     if (status == PENNON_OK) {
-        source->page = pn_file_publish(source->reader->file, &stored->parsed, &page->base);
+        source->page = pn_parsed_publish(source->reader, &stored->parsed, &page->base);
     } else {
-        pn_parsed_destroy(&page->base);
+        pn_parsed_discard(source->reader, &page->base);
     }
     return status;
 }

@@ -27,7 +27,7 @@ static pennon_status parse_page(const pn_file_reader *reader, const pn_page *pag
         PN_TRY(choose_layout(blob[PN_BLOB_PAGE_LAYOUT].bytes, &choice, error));
     if (choice.number == PN_PAGE_BLOB) return pn_corrupt(error, "a blob layout is malformed");
 
-    pn_page_layout *layout = *out = pn_parsed_create(READERS[choice.number]->size);
+    pn_page_layout *layout = *out = pn_parsed_create(reader, READERS[choice.number]->size);
     if (!layout) return pn_out_of_memory(error);
     layout->kind = (pn_page_kind)choice.number;
     layout->page = page;
@@ -53,10 +53,10 @@ pennon_status pn_page_load(const pn_file_reader *reader, pn_page *page, const pn
     if (!layout) {
         pennon_status status = parse_page(reader, page, model, &layout, error);
         if (status != PENNON_OK) {
-            pn_parsed_destroy((pn_parsed *)layout);
+            pn_parsed_discard(reader, (pn_parsed *)layout);
             return status;
         }
-        layout = pn_file_publish(reader->file, &page->parsed, &layout->base);
+        layout = pn_parsed_publish(reader, &page->parsed, &layout->base);
     }
     /* A damaged manifest can give one column to two fields. */
     const pn_dictionary *dictionary = layout->base.dictionary;

@@ -4,7 +4,7 @@
 
 #include "storage/http/dynamic.h"
 
-enum { MOST_IDLE = 96 };
+enum { MOST_IDLE = 160 };
 
 pn_curl_functions pn_curl;
 

@@ -16,7 +16,7 @@
 enum {
     DEFAULT_REPLY_LIMIT = 64 << 20,
     FAILURE_BODY_LIMIT = 64 << 10,
-    RECEIVE_BUFFER = 128 << 10,
+    RECEIVE_BUFFER = 64 << 10,
     SEND_BUFFER = 512 << 10,
     /* Each such amount earns an attempt another millisecond, so a trickle cannot hold it forever.
      */

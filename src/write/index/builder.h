@@ -113,4 +113,6 @@ PN_STATUS pn_old_segments_rename(const pn_index_build *build, const pn_old_segme
                                  const pn_segment *segment, uint64_t *names, size_t count,
                                  pennon_error *error);
 
+enum { PN_MOST_INDEX_WORKERS = 64 };
+
 #endif

@@ -177,7 +177,7 @@ static void end_tour(tour *self) {
 }
 
 static pennon_status visit_as_worker(tour *self, pn_index_batch *batch, pennon_error *error) {
-    _Static_assert(PN_MOST_WAITING_THREADS <= 64, "each worker has a bit");
+    _Static_assert(PN_MOST_INDEX_WORKERS <= 64, "each worker has a bit");
     pthread_mutex_lock(&self->lock);
     self->largest_batch = pn_max(self->largest_batch, pn_array_bytes(&batch->values) +
                                                           batch->values.length * sizeof(uint64_t));

@@ -120,7 +120,7 @@ pennon_status pn_segment_write(const pn_segment_request *request, pn_new_segment
         .setting_count = request->setting_count,
         .settings = request->settings,
         .progress = request->progress,
-        .workers = pn_min(table->context->threads, PN_MOST_WAITING_THREADS),
+        .workers = pn_min(table->context->threads, PN_MOST_INDEX_WORKERS),
         .old = request->old,
         .covered = request->covered,
     };
