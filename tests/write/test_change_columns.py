@@ -336,3 +336,11 @@ def test_a_stale_pylance_cannot_bring_a_dropped_column_back_under_a_new_name(tmp
     judge.validate()
     found = table.refresh().scan(filter="fresh = 2").to_arrow()
     assert found.to_pylist() == [{"id": 1, "fresh": 2, "next": 3}]
+
+
+def test_thousands_of_columns_are_renamed_and_dropped_at_once(tmp_path):
+    names = [f"c{i}" for i in range(3000)]
+    table = pennon.write(pa.table({name: [i] for i, name in enumerate(names)}), tmp_path)
+    table = table.rename_columns(dict(zip(names, reversed(names), strict=True)))
+    table.drop_columns(names[1:])
+    assert lance.dataset(tmp_path).to_table().to_pylist() == [{"c0": 2999}]

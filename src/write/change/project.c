@@ -1,5 +1,7 @@
 /* Dropping fields, renaming them and making them nullable. Files and indexes know a field by its
  * id, so only the schema changes. */
+#include <stdlib.h>
+
 #include "base/utf8.h"
 #include "file/v2_1/leaves.h"
 #include "format/message.h"
@@ -10,6 +12,8 @@
 #include "write/operations/columns.h"
 
 typedef struct edit {
+    int32_t id;
+    const char *path; /* as it was given */
     const pn_field *field, *parent;
     const char *new_name; /* NULL: it is dropped */
 } edit;
@@ -18,7 +22,7 @@ typedef struct projection {
     pn_field_change kind;
     const char *const *names, *const *new_names;
     size_t count;
-    edit *edits; /* of one run */
+    edit *edits; /* of one run, by their ids */
 } projection;
 
 /* The new name of "a.b" may be spelled "c" or "a.c". */
@@ -43,7 +47,9 @@ static pennon_status find_edit(const projection *self, const pn_field *schema, s
     PN_TRY(pn_column_find(schema, name, 0, &path, error));
     out->field = path.fields[path.depth - 1];
     out->parent = path.depth > 1 ? path.fields[path.depth - 2] : schema;
-    if (out->field->id < 0) return pn_invalid(error, "'%s' is not a stored column", name);
+    out->id = out->field->id;
+    out->path = name;
+    if (out->id < 0) return pn_invalid(error, "'%s' is not a stored column", name);
     if (!path.is_exact)
         return pn_invalid(error, "there is no '%s'; mind the letter case, as in '%s'", name,
                           out->field->name);
@@ -64,31 +70,50 @@ static pennon_status find_edit(const projection *self, const pn_field *schema, s
     return check_new_name(out->new_name, path.depth == 1, error);
 }
 
-static const edit *edit_of(const projection *self, int32_t id) {
-    for (size_t i = 0; i < self->count; i++) {
-        if (self->edits[i].field->id == id) return &self->edits[i];
-    }
-    return NULL;
+static int by_id(const void *left, const void *right) {
+    const edit *a = left, *b = right;
+    return (a->id > b->id) - (a->id < b->id);
 }
 
-static pennon_status check_siblings(const projection *self, size_t index, pennon_error *error) {
-    const edit *own = &self->edits[index];
-    if (edit_of(self, own->field->id) != own)
-        return pn_invalid(error, "'%s' is named twice", self->names[index]);
-    size_t left = 0;
-    for (size_t i = 0; i < own->parent->type.child_count; i++) {
-        const pn_field *sibling = &own->parent->type.children[i];
-        const edit *other = edit_of(self, sibling->id);
-        const char *name = other ? other->new_name : sibling->name;
-        left += name != NULL;
-        if (other != own && name && own->new_name && strcmp(name, own->new_name) == 0)
-            return pn_invalid(error, "cannot rename '%s': the name '%s' is taken",
-                              self->names[index], name);
+static const edit *edit_of(const projection *self, int32_t id) {
+    return bsearch(&(edit){.id = id}, self->edits, self->count, sizeof(edit), by_id);
+}
+
+static int by_new_name(const void *left, const void *right) {
+    const edit *a = left, *b = right;
+    const int order = strcmp(a->new_name, b->new_name);
+    return order ? order : by_id(a, b);
+}
+
+/* `left` are the fields that a struct keeps. Those that are not edited have no path. */
+static pennon_status check_names_differ(edit *left, size_t count, pennon_error *error) {
+    qsort(left, count, sizeof *left, by_new_name);
+    for (size_t i = 1; i < count; i++) {
+        const char *path = left[i - 1].path ? left[i - 1].path : left[i].path;
+        if (path && strcmp(left[i - 1].new_name, left[i].new_name) == 0)
+            return pn_invalid(error, "cannot rename '%s': the name '%s' is taken", path,
+                              left[i].new_name);
     }
-    if (left || edit_of(self, own->parent->id)) return PENNON_OK;
-    if (own->parent->id < 0) return pn_invalid(error, "cannot drop every column of a table");
+    return PENNON_OK;
+}
+
+static pennon_status check_children(const projection *self, const pn_field *parent, pn_arena *arena,
+                                    pennon_error *error) {
+    if (parent->type.child_count == 0) return PENNON_OK;
+    edit *left = PN_NEW(arena, edit, parent->type.child_count);
+    if (!left) return pn_out_of_memory(error);
+    size_t count = 0;
+    for (size_t i = 0; i < parent->type.child_count; i++) {
+        const pn_field *child = &parent->type.children[i];
+        const edit *own = edit_of(self, child->id);
+        left[count] = own ? *own : (edit){child->id, .new_name = child->name};
+        count += left[count].new_name != NULL;
+        PN_TRY(check_children(self, child, arena, error));
+    }
+    if (count || edit_of(self, parent->id)) return check_names_differ(left, count, error);
+    if (parent->id < 0) return pn_invalid(error, "cannot drop every column of a table");
     return pn_invalid(error, "cannot drop every field of '%s'; drop the struct itself",
-                      own->parent->name);
+                      parent->name);
 }
 
 static bool is_among(const pn_buffer *ids, int32_t id) {
@@ -127,7 +152,12 @@ static pennon_status edit_schema(projection *self, const pn_snapshot *table, pn_
     if (!self->edits) return pn_out_of_memory(error);
     for (size_t i = 0; i < self->count; i++)
         PN_TRY(find_edit(self, &table->schema, i, &self->edits[i], error));
-    for (size_t i = 0; i < self->count; i++) PN_TRY(check_siblings(self, i, error));
+    qsort(self->edits, self->count, sizeof *self->edits, by_id);
+    for (size_t i = 1; i < self->count; i++) {
+        if (self->edits[i].id == self->edits[i - 1].id)
+            return pn_invalid(error, "'%s' is named twice", self->edits[i].path);
+    }
+    PN_TRY(check_children(self, &table->schema, arena, error));
 
     pn_bytes schema;
     PN_TRY(pn_schema_of_table(table, arena, &schema, error));
