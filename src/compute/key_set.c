@@ -188,22 +188,16 @@ pennon_status pn_key_set_seal(pn_key_set *set, pennon_error *error) {
     return PENNON_OK;
 }
 
-/* The verdicts are gathered in a word first: a store whose address waits for one would hold up the
- * loads of the next. */
 static size_t pass_filter(const pn_key_set *set, const uint64_t *tags, size_t count,
                           uint32_t *places) {
     const uint64_t *words = (const uint64_t *)set->filter.data;
     const unsigned shift = filter_shift(set);
     size_t passed = 0;
-    for (size_t first = 0; first < count; first += 64) {
-        uint64_t verdicts = 0;
 #pragma GCC unroll 4
-        for (size_t i = pn_min(first + 64, count); i-- > first;) {
-            const uint64_t bit = bit_of(tags[i], shift);
-            verdicts = 2 * verdicts + (words[bit / 64] >> bit % 64 & 1);
-        }
-        for (; verdicts; verdicts &= verdicts - 1)
-            places[passed++] = (uint32_t)first + (uint32_t)__builtin_ctzll(verdicts);
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t bit = bit_of(tags[i], shift);
+        places[passed] = (uint32_t)i;
+        passed += words[bit / 64] >> bit % 64 & 1;
     }
     return passed;
 }
