@@ -4,6 +4,8 @@
 
 #include "base/cpu.h"
 #include "runtime/cancel_scope.h"
+#include "runtime/context.h"
+#include "runtime/parallel.h"
 #include "storage/location.h"
 #include "table/versions.h"
 #include "write/publish.h"
@@ -98,14 +100,27 @@ static pennon_status write_transaction(commit *self, const pn_attempt *attempt,
                                         self->file_uuid, error);
 }
 
+static pennon_status write_named_file(void *user, size_t item, pennon_error *error) {
+    commit *self = user;
+    const pn_attempt attempt = pn_rebase_attempt(&self->rebase);
+    return item ? attempt.change->operation->write_files(&attempt, error)
+                : write_transaction(self, &attempt, error);
+}
+
+/* All that the manifest names becomes durable side by side. */
+static pennon_status write_named_files(commit *self, pennon_error *error) {
+    const pn_change *change = self->rebase.change;
+    PN_TRY(pn_parallel_for(self->rebase.target->branch.context->waiting_pool,
+                           change->operation->write_files ? 2 : 1, write_named_file, self, error));
+    return change->sealed ? pn_upload_finish(change->sealed, error) : PENNON_OK;
+}
+
 static pennon_status try_next_version(commit *self, pennon_error *error) {
     const pn_attempt attempt = pn_rebase_attempt(&self->rebase);
     pn_manifest_draft draft = {0};
     pennon_status status = attempt.change->operation->apply(&attempt, &draft, error);
     draft.version = attempt.head ? attempt.head->version + 1 : 1;
-    if (status == PENNON_OK) status = write_transaction(self, &attempt, error);
-    if (status == PENNON_OK && attempt.change->sealed)
-        status = pn_upload_finish(attempt.change->sealed, error);
+    if (status == PENNON_OK) status = write_named_files(self, error);
     /* A cleanup spares the version that a restore's transaction names, if it saw that in time. */
     if (status == PENNON_OK && attempt.change->operation == &pn_restore_operation)
         status = pn_base_check(attempt.target->base, error);

@@ -43,6 +43,9 @@ struct pn_operation {
     /* Makes the new manifest, but for its version, its time and its transaction. */
     pennon_status (*apply)(const pn_attempt *attempt, pn_manifest_draft *draft,
                            pennon_error *error);
+    /* Writes the files that `apply` has named, on any thread, while the transaction is described
+     * and written. May be NULL. */
+    pennon_status (*write_files)(const pn_attempt *attempt, pennon_error *error);
 };
 
 /* What operations share. */

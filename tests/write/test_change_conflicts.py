@@ -157,6 +157,7 @@ def test_an_upsert_is_a_merge_only_to_lance_and_only_if_it_inserts(tmp_path):
     stale.upsert(rows(0)).upsert(rows(1, 7))
     judge = lance.dataset(tmp_path)
     assert isinstance(judge.read_transaction(2).operation, lance.LanceOperation.Update)
+    assert judge.read_transaction(3).transaction_properties == {"pennon:upsert": "true"}
     merge = judge.read_transaction(3).operation
     assert merge.fragments == [fragment.metadata for fragment in judge.get_fragments()]
     assert merge.schema == judge.lance_schema

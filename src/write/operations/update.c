@@ -117,18 +117,20 @@ static pennon_status list_deletion_files(const pn_attempt *attempt, pn_buffer *f
     return PENNON_OK;
 }
 
+static pennon_status name_deletion_files(const pn_attempt *attempt, pennon_error *error) {
+    pn_buffer *list = &((pn_row_changes *)attempt->change->details)->unwritten;
+    list->size = 0;
+    PN_TRY(list_deletion_files(attempt, list, error));
+    for (size_t i = 0; i < list->size / sizeof(deletion_file); i++)
+        PN_TRY(name_deletion_file((const deletion_file *)list->data + i, error));
+    return PENNON_OK;
+}
+
 static pennon_status write_deletion_files(const pn_attempt *attempt, pennon_error *error) {
-    pn_buffer list = {0};
-    pennon_status status = list_deletion_files(attempt, &list, error);
-    deletion_file *files = (deletion_file *)list.data;
-    const size_t count = list.size / sizeof *files;
-    for (size_t i = 0; status == PENNON_OK && i < count; i++)
-        status = name_deletion_file(&files[i], error);
-    if (status == PENNON_OK)
-        status = pn_parallel_for(attempt->target->branch.context->waiting_pool, count,
-                                 write_deletion_file, files, error);
-    pn_buffer_release(&list);
-    return status;
+    const pn_buffer *list = &((pn_row_changes *)attempt->change->details)->unwritten;
+    return pn_parallel_for(attempt->target->branch.context->waiting_pool,
+                           list->size / sizeof(deletion_file), write_deletion_file, list->data,
+                           error);
 }
 
 static void put_with_deletions(pn_proto_writer *out, uint32_t number, pn_bytes fragment,
@@ -246,7 +248,7 @@ static bool matches_primary_key(const pn_row_changes *changes, pn_bytes manifest
 static pennon_status apply(const pn_attempt *attempt, pn_manifest_draft *draft,
                            pennon_error *error) {
     pn_row_changes *changes = attempt->change->details;
-    PN_TRY(write_deletion_files(attempt, error));
+    PN_TRY(name_deletion_files(attempt, error));
     PN_TRY(pn_draft_copy(attempt, attempt->head, draft, error));
     changes->touched.bytes.size = 0;
     put_old_fragments(attempt, draft);
@@ -315,6 +317,7 @@ void pn_row_changes_end(pn_row_changes *changes, const pn_target *target, bool m
         if (changes->lost[i].location) locations[count++] = changes->lost[i].location;
     }
     pn_discard_files(target->branch.store, locations, count);
+    pn_buffer_release(&changes->unwritten);
     pn_buffer_release(&changes->touched.bytes);
     pn_arena_release(&changes->arena);
 }
@@ -325,6 +328,7 @@ const pn_operation pn_delete_operation = {
     .rebase = rebase,
     .describe = describe_delete,
     .apply = apply,
+    .write_files = write_deletion_files,
 };
 
 const pn_operation pn_update_operation = {
@@ -334,6 +338,7 @@ const pn_operation pn_update_operation = {
     .rebase = rebase,
     .describe = describe_update,
     .apply = apply,
+    .write_files = write_deletion_files,
 };
 
 const pn_operation pn_upsert_operation = {
@@ -343,4 +348,5 @@ const pn_operation pn_upsert_operation = {
     .rebase = rebase,
     .describe = describe_upsert,
     .apply = apply,
+    .write_files = write_deletion_files,
 };

@@ -36,6 +36,7 @@ typedef struct pn_row_changes {
 
     /* The commit's. */
     pn_arena arena;
+    pn_buffer unwritten;     /* the deletion files that the attempt needs */
     pn_proto_writer touched; /* the transaction's fields for the old fragments, or for all */
     bool is_merge;           /* the transaction is one */
 } pn_row_changes;
