@@ -105,6 +105,8 @@ def inverted() -> Seeds:
         'text {"kind": "match", "text": "w0 wx3"}',
         'text {"kind": "match", "text": "wx w1", "fuzziness": 1, "operator": "and"}',
         'text {"kind": "phrase", "text": "w1 w0", "column": "text", "slop": 1}',
+        'text {"kind": "boost", "positive": {"kind": "match", "text": "w0 university"}, '
+        '"negative": {"kind": "match", "text": "not wx3"}}',
     ]
     for path in sorted(ROOT.glob("tests/data/text/*.lance")):
         yield f"inverted-{path.stem}", pack(table_files(path), *reads)

@@ -98,7 +98,8 @@ static pennon_status compare_entries(const pn_index_audit *audit, const pn_index
 static pennon_status load_partition(const pn_index_audit *audit, pn_partition_reader *reader,
                                     pennon_error *error) {
     const pn_postings_request request = {0, reader->source->outline->settings.with_position};
-    PN_TRY(pn_partition_load_all(reader, error));
+    for (size_t i = 0; i < PN_PARTITION_COLUMNS; i++)
+        PN_TRY(pn_partition_load_column(reader, (pn_partition_column)i, error));
     for (size_t token = 0; token < reader->partition->token_count; token++) {
         pn_postings *postings;
         PN_TRY(pn_partition_read_postings(reader, token, request, &postings, error));

@@ -119,6 +119,14 @@ def test_a_text_search(sweep, tmp_path):
     assert sweep(tmp_path, **scan(text=text, filter="text != ''", splits=2)) == 3
 
 
+def test_a_text_search_that_asks_rows_what_the_index_did(sweep, tmp_path):
+    table = write_table(tmp_path, {"text": ["a universe à part", "not the university", "won"]})
+    table.create_scalar_index("text", "INVERTED")
+    assert sweep(tmp_path, **scan(text=Match("university won").to_json())) == 2
+    table.create_scalar_index("text", "INVERTED", language="French", stem=False)
+    assert sweep(tmp_path, **scan(text=Match("à part", operator="and").to_json())) == 1
+
+
 def test_trigrams_and_bloom_filters(sweep, tmp_path):
     table = write_table(tmp_path, {"id": range(40), "name": [f"n{i:03}" for i in range(40)]})
     table.create_scalar_index("id", "BLOOMFILTER")

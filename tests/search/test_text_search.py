@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+import threading
 
 import lance
 import pyarrow as pa
@@ -13,6 +14,7 @@ from data import old_text_indexes as old
 from pennon.text import Boolean, Boost, Match, MultiMatch, Phrase
 from support.remote.folder_store import buckets_in
 from support.remote.loopback import Server
+from support.tables.shapes import store_options
 from support.text_model import Model, by_id
 
 
@@ -361,3 +363,23 @@ def test_in_an_object_store(tmp_path):
         assert '["fox", 3]' in search.plan().to_json()
         assert by_id(search.to_arrow()) == found(path, '"red fox"')
         assert search.counters["rows_returned"] == 2
+
+
+def test_a_remote_index_is_read_side_by_side(tmp_path):
+    """The server answers none of the requests for postings until two are waiting."""
+    words = [f"{i:03}x" for i in range(30_000)]
+    indexed(tmp_path / "bucket/t", words)
+    buckets, pair, is_open = buckets_in(tmp_path), threading.Event(), threading.Event()
+    waiting, met = threading.Semaphore(1), []
+
+    def respond(request):
+        if is_open.is_set():
+            met.append(pair.wait(20) if waiting.acquire(blocking=False) else pair.set())
+        return buckets(request)
+
+    with Server(respond) as server:
+        ds = pennon.open("s3://bucket/t", storage_options=store_options(server))
+        assert ds.search("absent").to_arrow().num_rows == 0
+        is_open.set()
+        assert ds.search(" ".join(words[::3000]), columns=["_score"]).to_arrow().num_rows == 10
+    assert True in met

@@ -82,7 +82,8 @@ def reads(path, rng):
     yield lambda ds: ds.take(row_ids=[rng.choice(ids)])
     yield lambda ds: ds.verify()
     if any(index["type"] == "INVERTED" for index in sound.indexes()):
-        for text in ("w0 wx3", '"w1 w0"', pennon.text.Match("wx w1", fuzziness=1)):
+        fuzzy, boost = pennon.text.Match("wx w1", fuzziness=1), pennon.text.Boost("w0 added", "not")
+        for text in ("w0 wx3", '"w1 w0"', fuzzy, boost):
             yield lambda ds, text=text: ds.search(text, column="text")
     for name, kind in fields:
         if pa.types.is_integer(kind) or pa.types.is_floating(kind):

@@ -1,18 +1,15 @@
 #include "exec/search/text_leaf.h"
 
+#include "index/text/prefetch.h"
 #include "text/bm25.h"
-
-typedef struct expansion {
-    pn_bytes token;
-    pn_match_term term; /* without postings */
-} expansion;
 
 typedef struct leaf_search {
     const pn_text_query *query;
     const pn_column_statistics *statistics;
     pn_leaf_visitor visitor;
     pn_text_match match;
-    pn_buffer terms;   /* of expansion: the leaf's, for one analyzer */
+    pn_buffer terms;   /* of pn_match_term, without postings: the leaf's, for one analyzer */
+    pn_buffer tokens;  /* of pn_bytes: theirs */
     pn_buffer present; /* of pn_match_term: those that a part has */
 } leaf_search;
 
@@ -21,7 +18,7 @@ typedef struct leaf_search {
 static pennon_status expand(leaf_search *self, const pn_query_tokens *tokens, pennon_error *error) {
     const pn_vocabulary *all = &self->statistics->vocabulary;
     uint32_t left = self->query->max_expansions;
-    self->terms.size = 0;
+    self->terms.size = self->tokens.size = 0;
     for (size_t i = 0; i < tokens->count; i++) {
         const pn_fuzzy *wanted = &tokens->tokens[i];
         const pn_text_term *exact = pn_vocabulary_find(all, wanted->token);
@@ -31,7 +28,8 @@ static pennon_status expand(leaf_search *self, const pn_query_tokens *tokens, pe
             if (term != exact && !(left && pn_fuzzy_matches(wanted, term->token))) continue;
             left -= left != 0;
             const float idf = pn_bm25_idf(self->statistics->documents, term->documents);
-            const expansion next = {term->token, {NULL, idf, i, tokens->positions[i]}};
+            const pn_match_term next = {NULL, idf, i, tokens->positions[i]};
+            PN_TRY(pn_buffer_append(&self->tokens, &term->token, sizeof term->token, error));
             PN_TRY(pn_buffer_append(&self->terms, &next, sizeof next, error));
         }
     }
@@ -39,8 +37,15 @@ static pennon_status expand(leaf_search *self, const pn_query_tokens *tokens, pe
     self->match.is_phrase = is_phrase && tokens->count > 1;
     self->match.needed_tokens =
         (is_phrase || self->query->needs_all) && tokens->count > 1 ? tokens->count : 0;
-    return pn_buffer_reset(&self->present,
-                           self->terms.size / sizeof(expansion) * sizeof(pn_match_term), error);
+    return pn_buffer_reset(&self->present, self->terms.size, error);
+}
+
+static size_t count_terms(const leaf_search *self) { return self->tokens.size / sizeof(pn_bytes); }
+
+static pn_postings_request request_of(const leaf_search *self) {
+    const pn_column_statistics *all = self->statistics;
+    return (pn_postings_request){pn_bm25_average_length(all->documents, all->tokens),
+                                 self->match.is_phrase};
 }
 
 static bool has_needed_tokens(const leaf_search *self, size_t count) {
@@ -61,16 +66,14 @@ static pennon_status visit(leaf_search *self, pn_text_match match, size_t count,
 
 static pennon_status load_present(leaf_search *self, pn_partition_reader *partition, size_t *count,
                                   pennon_error *error) {
-    const expansion *terms = (const expansion *)self->terms.data;
+    const pn_match_term *terms = (const pn_match_term *)self->terms.data;
+    const pn_bytes *tokens = (const pn_bytes *)self->tokens.data;
     pn_match_term *present = (pn_match_term *)self->present.data;
-    const pn_postings_request request = {
-        pn_bm25_average_length(self->statistics->documents, self->statistics->tokens),
-        self->match.is_phrase};
-    for (size_t i = 0; i < self->terms.size / sizeof *terms; i++) {
+    for (size_t i = 0; i < count_terms(self); i++) {
         pn_match_term *next = &present[*count];
-        *next = terms[i].term;
-        PN_TRY(
-            pn_partition_find_postings(partition, terms[i].token, request, &next->postings, error));
+        *next = terms[i];
+        PN_TRY(pn_partition_find_postings(partition, tokens[i], request_of(self), &next->postings,
+                                          error));
         *count += next->postings != NULL;
     }
     return PENNON_OK;
@@ -97,13 +100,14 @@ static pennon_status visit_partition(leaf_search *self, pn_partition_reader *par
 
 static pennon_status visit_scanned(leaf_search *self, const pn_scanned_text *scanned,
                                    pennon_error *error) {
-    const expansion *terms = (const expansion *)self->terms.data;
+    const pn_match_term *terms = (const pn_match_term *)self->terms.data;
+    const pn_bytes *tokens = (const pn_bytes *)self->tokens.data;
     pn_match_term *present = (pn_match_term *)self->present.data;
     size_t count = 0;
-    for (size_t i = 0; i < self->terms.size / sizeof *terms; i++) {
-        const pn_text_term *term = pn_vocabulary_find(&scanned->vocabulary, terms[i].token);
+    for (size_t i = 0; i < count_terms(self); i++) {
+        const pn_text_term *term = pn_vocabulary_find(&scanned->vocabulary, tokens[i]);
         if (!term) continue;
-        present[count] = terms[i].term;
+        present[count] = terms[i];
         present[count++].postings = pn_scanned_postings(scanned, term->number);
     }
     pn_text_match match = self->match;
@@ -119,10 +123,12 @@ static pennon_status visit_parts(leaf_search *self, const pn_text_leaf *leaf,
         const pn_segment_reader *segment = &parts->segments[i];
         if (segment->count == 0) continue;
         PN_TRY(expand(self, &leaf->by_analyzer[column->sources[i].analyzer], error));
-        for (size_t p = 0; p < segment->count; p++) {
-            const pennon_status status = visit_partition(self, &segment->partitions[p], error);
-            PN_TRY(pn_error_add_context(error, status, "the index '%s'", column->index->name));
-        }
+        pennon_status status =
+            pn_segment_prefetch_postings(segment, (const pn_bytes *)self->tokens.data,
+                                         count_terms(self), request_of(self), error);
+        for (size_t p = 0; status == PENNON_OK && p < segment->count; p++)
+            status = visit_partition(self, &segment->partitions[p], error);
+        PN_TRY(pn_error_add_context(error, status, "the index '%s'", column->index->name));
     }
     if (parts->scanned.vocabulary.count == 0) return PENNON_OK;
     PN_TRY(expand(self, &leaf->by_analyzer[column->scan_analyzer], error));
@@ -138,6 +144,7 @@ pennon_status pn_text_visit_leaf(pn_text_searcher *searcher, const pn_text_query
     const pennon_status status = visit_parts(&self, leaf, &parts->search->columns[leaf->column],
                                              &parts->columns[leaf->column], error);
     pn_buffer_release(&self.terms);
+    pn_buffer_release(&self.tokens);
     pn_buffer_release(&self.present);
     return status;
 }

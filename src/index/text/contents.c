@@ -1,5 +1,7 @@
 #include "index/text/contents.h"
 
+#include "index/text/prefetch.h"
+
 enum { FIRST_VERSION_WITHOUT_REPEATS = 2 };
 
 /* `seen` has a bitmap for each fragment, or NULL. */
@@ -47,13 +49,16 @@ static bool may_repeat_rows(const pn_text_segment *source, const pn_text_content
 static pennon_status describe(const pn_text_segment *source, pn_segment_reader *self,
                               pennon_error *error) {
     pn_text_contents *out = self->contents;
-    for (size_t i = 0; i < self->count; i++) {
+    for (size_t i = 0; i < self->count; i++)
         out->partitions[i].number = source->outline->partitions[i];
+    PN_TRY(pn_segment_prefetch_files(self, error));
+    for (size_t i = 0; i < self->count; i++) {
         PN_TRY(pn_partition_describe(&self->partitions[i], error));
         pn_partition_pause(&self->partitions[i]);
         out->documents += out->partitions[i].document_count;
         out->tokens += out->partitions[i].total_length;
     }
+    PN_TRY(pn_segment_prefetch_columns(self, error));
     return may_repeat_rows(source, out) ? find_repeats(source->snapshot, self, error) : PENNON_OK;
 }
 
@@ -75,7 +80,7 @@ pennon_status pn_segment_reader_open(const pn_text_segment *source, pn_workspace
     for (; out->count < count; out->count++)
         out->partitions[out->count] =
             (pn_partition_reader){source, &out->contents->partitions[out->count], .work = work};
-    if (!is_new) return PENNON_OK;
+    if (!is_new) return pn_segment_prefetch_columns(out, error);
     PN_TRY(describe(source, out, error));
     pn_cache_add(snapshot->index_cache, key, &out->contents->cached);
     return PENNON_OK;

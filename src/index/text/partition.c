@@ -8,8 +8,6 @@
 
 enum { NAME_SIZE = 48, LOCATED_AT_ONCE = 1 << 18 };
 
-typedef enum partition_file { DOCS, TOKENS, INVERT } partition_file;
-
 typedef struct pn_loaded_column {
     pn_cached cached;
     pn_arena arena;
@@ -33,15 +31,15 @@ void pn_partition_reader_close(pn_partition_reader *reader) {
         pn_cached_release((pn_cached *)reader->loaded[i]);
 }
 
-static pennon_status open_file(pn_partition_reader *self, partition_file which,
-                               pennon_error *error) {
+pennon_status pn_partition_open_file(pn_partition_reader *self, pn_partition_file which,
+                                     pennon_error *error) {
     pn_index_file *file = &self->files[which];
     if (file->schema) return PENNON_OK;
     char name[NAME_SIZE];
     (void)snprintf(name, sizeof name,
-                   which == DOCS     ? PN_TEXT_DOCS_FILE
-                   : which == TOKENS ? PN_TEXT_TOKENS_FILE
-                                     : PN_TEXT_INVERT_FILE,
+                   which == PN_DOCS_FILE     ? PN_TEXT_DOCS_FILE
+                   : which == PN_TOKENS_FILE ? PN_TEXT_TOKENS_FILE
+                                             : PN_TEXT_INVERT_FILE,
                    self->partition->number);
     PN_TRY(pn_cancel_scope_check(error));
     PN_TRY(pn_index_file_open(self->source->snapshot, self->source->segment, name, self->work, file,
@@ -54,16 +52,17 @@ static pennon_status bad_column(const char *name, pennon_error *error) {
     return pn_corrupt(error, "its column '%s' is missing or of the wrong type", name);
 }
 
-static pennon_status find_column(pn_partition_reader *self, partition_file which, const char *name,
-                                 const pn_field **out, pennon_error *error) {
-    PN_TRY(open_file(self, which, error));
+static pennon_status find_column(pn_partition_reader *self, pn_partition_file which,
+                                 const char *name, const pn_field **out, pennon_error *error) {
+    PN_TRY(pn_partition_open_file(self, which, error));
     *out = pn_index_file_column(&self->files[which], name);
     return *out ? PENNON_OK : bad_column(name, error);
 }
 
 /* *out is the bytes in `depth` levels of lists, and lasts until the next read. */
-static pennon_status read_bytes(pn_partition_reader *self, partition_file which, const char *name,
-                                pn_rows rows, size_t depth, pn_array **out, pennon_error *error) {
+static pennon_status read_bytes(pn_partition_reader *self, pn_partition_file which,
+                                const char *name, pn_rows rows, size_t depth, pn_array **out,
+                                pennon_error *error) {
     const pn_field *field;
     PN_TRY(find_column(self, which, name, &field, error));
     pn_array_release(&self->column);
@@ -74,8 +73,9 @@ static pennon_status read_bytes(pn_partition_reader *self, partition_file which,
 }
 
 /* Into self->column. */
-static pennon_status read_numbers(pn_partition_reader *self, partition_file which, const char *name,
-                                  pn_type_id type, pn_rows rows, pennon_error *error) {
+static pennon_status read_numbers(pn_partition_reader *self, pn_partition_file which,
+                                  const char *name, pn_type_id type, pn_rows rows,
+                                  pennon_error *error) {
     const pn_field *field;
     PN_TRY(find_column(self, which, name, &field, error));
     if (field->type.id != type) return bad_column(name, error);
@@ -91,7 +91,7 @@ static void take_values(pn_array *from, loaded_column *out) {
 /* Parts of columns, into self->column */
 
 static pennon_status read_holders(pn_partition_reader *self, pn_rows tokens, pennon_error *error) {
-    PN_TRY(read_numbers(self, INVERT, PN_TEXT_LENGTH, PN_UINT32, tokens, error));
+    PN_TRY(read_numbers(self, PN_INVERT_FILE, PN_TEXT_LENGTH, PN_UINT32, tokens, error));
     const uint32_t *holders = (const uint32_t *)self->column.values.data;
     uint32_t most = 0;
     for (size_t i = 0; i < tokens.count; i++) most = holders[i] > most ? holders[i] : most;
@@ -101,12 +101,12 @@ static pennon_status read_holders(pn_partition_reader *self, pn_rows tokens, pen
 
 static pennon_status read_lengths(pn_partition_reader *self, pn_rows documents,
                                   pennon_error *error) {
-    return read_numbers(self, DOCS, PN_TEXT_NUM_TOKENS, PN_UINT32, documents, error);
+    return read_numbers(self, PN_DOCS_FILE, PN_TEXT_NUM_TOKENS, PN_UINT32, documents, error);
 }
 
 static pennon_status read_row_names(pn_partition_reader *self, pn_rows documents,
                                     pennon_error *error) {
-    return read_numbers(self, DOCS, PN_TEXT_ROW_ID, PN_UINT64, documents, error);
+    return read_numbers(self, PN_DOCS_FILE, PN_TEXT_ROW_ID, PN_UINT64, documents, error);
 }
 
 /* `places` may be `stored`. */
@@ -134,15 +134,17 @@ static int compare_terms(const void *a, const void *b) {
 
 static pennon_status load_token_list(pn_partition_reader *self, loaded_column *out,
                                      pennon_error *error) {
-    PN_TRY(open_file(self, TOKENS, error));
-    const size_t count = self->files[TOKENS].rows;
+    PN_TRY(pn_partition_open_file(self, PN_TOKENS_FILE, error));
+    const size_t count = self->files[PN_TOKENS_FILE].rows;
     pn_text_term *terms = PN_NEW(&out->arena, pn_text_term, count);
     if (!terms) return pn_out_of_memory(error);
-    PN_TRY(read_numbers(self, TOKENS, PN_TEXT_TOKEN_ID, PN_UINT32, pn_rows_range(0, count), error));
+    PN_TRY(read_numbers(self, PN_TOKENS_FILE, PN_TEXT_TOKEN_ID, PN_UINT32, pn_rows_range(0, count),
+                        error));
     for (size_t i = 0; i < count; i++)
         terms[i].number = ((const uint32_t *)self->column.values.data)[i];
     pn_array *tokens;
-    PN_TRY(read_bytes(self, TOKENS, PN_TEXT_TOKEN, pn_rows_range(0, count), 0, &tokens, error));
+    PN_TRY(read_bytes(self, PN_TOKENS_FILE, PN_TEXT_TOKEN, pn_rows_range(0, count), 0, &tokens,
+                      error));
     PN_TRY(pn_buffer_reserve(&tokens->values, 0, error));
     for (size_t i = 0; i < count; i++) terms[i].token = pn_array_value(tokens, i);
     take_values(tokens, out);
@@ -155,7 +157,8 @@ static pennon_status load_tokens(pn_partition_reader *self, loaded_column *out,
                                  pennon_error *error) {
     if (!self->source->outline->has_fst) return load_token_list(self, out, error);
     pn_array *fst;
-    PN_TRY(read_bytes(self, TOKENS, PN_TEXT_FST_BYTES, pn_rows_range(0, 1), 0, &fst, error));
+    PN_TRY(
+        read_bytes(self, PN_TOKENS_FILE, PN_TEXT_FST_BYTES, pn_rows_range(0, 1), 0, &fst, error));
     take_values(fst, out);
     return pn_token_set_of_fst(pn_buffer_bytes(&out->values), self->partition->token_count,
                                &out->tokens, error);
@@ -210,16 +213,16 @@ static pn_cache_key key_of(const pn_partition_reader *self, pn_partition_column 
                           self->source->segment->number * (basis != 0) << 8 | which};
 }
 
-static bool is_loaded(pn_partition_reader *self, pn_partition_column which) {
+bool pn_partition_is_loaded(pn_partition_reader *self, pn_partition_column which) {
     if (!self->loaded[which])
         self->loaded[which] = (loaded_column *)pn_cache_find(self->source->snapshot->index_cache,
                                                              key_of(self, which));
     return self->loaded[which];
 }
 
-static pennon_status load(pn_partition_reader *self, pn_partition_column which,
-                          pennon_error *error) {
-    if (is_loaded(self, which)) return PENNON_OK;
+pennon_status pn_partition_load_column(pn_partition_reader *self, pn_partition_column which,
+                                       pennon_error *error) {
+    if (pn_partition_is_loaded(self, which)) return PENNON_OK;
     loaded_column *column = pn_calloc(1, sizeof *column);
     if (!column) return pn_out_of_memory(error);
     const pennon_status status = COLUMNS[which].load(self, column, error);
@@ -233,17 +236,10 @@ static pennon_status load(pn_partition_reader *self, pn_partition_column which,
 /* If it leaves the column unloaded, the caller reads in place. */
 static pennon_status load_if_due(pn_partition_reader *self, pn_partition_column which,
                                  pennon_error *error) {
-    if (is_loaded(self, which)) return PENNON_OK;
-    if (!pn_location_is_remote(self->source->segment->directory) &&
-        self->partition->reads_in_place[which]++ < COLUMNS[which].most_reads_in_place)
+    if (pn_partition_is_loaded(self, which)) return PENNON_OK;
+    if (self->partition->reads_in_place[which]++ < COLUMNS[which].most_reads_in_place)
         return PENNON_OK;
-    return load(self, which, error);
-}
-
-pennon_status pn_partition_load_all(pn_partition_reader *reader, pennon_error *error) {
-    for (size_t i = 0; i < PN_PARTITION_COLUMNS; i++)
-        PN_TRY(load(reader, (pn_partition_column)i, error));
-    return PENNON_OK;
+    return pn_partition_load_column(self, which, error);
 }
 
 /* Describing */
@@ -263,13 +259,14 @@ pennon_status pn_partition_describe(pn_partition_reader *reader, pennon_error *e
     pn_text_partition *out = reader->partition;
     out->identity = pn_hash(&out->number, sizeof out->number,
                             pn_segment_identity(source->snapshot, source->segment));
-    PN_TRY(open_file(reader, DOCS, error));
-    PN_TRY(open_file(reader, INVERT, error));
-    out->document_count = reader->files[DOCS].rows;
-    out->token_count = reader->files[INVERT].rows;
-    const pn_bytes total = pn_field_metadata(reader->files[DOCS].schema, PN_TEXT_TOTAL_TOKENS_KEY);
+    PN_TRY(pn_partition_open_file(reader, PN_DOCS_FILE, error));
+    PN_TRY(pn_partition_open_file(reader, PN_INVERT_FILE, error));
+    out->document_count = reader->files[PN_DOCS_FILE].rows;
+    out->token_count = reader->files[PN_INVERT_FILE].rows;
+    const pn_bytes total =
+        pn_field_metadata(reader->files[PN_DOCS_FILE].schema, PN_TEXT_TOTAL_TOKENS_KEY);
     if (read_count(total, &out->total_length)) return PENNON_OK;
-    PN_TRY(load(reader, PN_PARTITION_LENGTHS, error));
+    PN_TRY(pn_partition_load_column(reader, PN_PARTITION_LENGTHS, error));
     const uint32_t *lengths = (const uint32_t *)reader->loaded[PN_PARTITION_LENGTHS]->values.data;
     out->total_length = 0;
     for (size_t i = 0; i < out->document_count; i++) out->total_length += lengths[i];
@@ -283,14 +280,14 @@ pennon_status pn_partition_match_tokens(pn_partition_reader *reader, const pn_fu
     PN_TRY(load_if_due(reader, PN_PARTITION_TOKENS, error));
     if (!reader->loaded[PN_PARTITION_TOKENS] && reader->source->outline->has_fst &&
         wanted->distance == 0) {
-        pn_index_file *file = &reader->files[TOKENS];
+        pn_index_file *file = &reader->files[PN_TOKENS_FILE];
         pn_stored_fst fst = {&file->reader, .count = reader->partition->token_count};
         const pn_field *field;
-        PN_TRY(find_column(reader, TOKENS, PN_TEXT_FST_BYTES, &field, error));
+        PN_TRY(find_column(reader, PN_TOKENS_FILE, PN_TEXT_FST_BYTES, &field, error));
         PN_TRY(pn_index_file_find_value(file, field, &fst.extent, error));
         if (fst.extent.size) return pn_stored_fst_find(&fst, wanted->token, visit, user, error);
     }
-    PN_TRY(load(reader, PN_PARTITION_TOKENS, error));
+    PN_TRY(pn_partition_load_column(reader, PN_PARTITION_TOKENS, error));
     return pn_token_set_match(&reader->loaded[PN_PARTITION_TOKENS]->tokens, wanted, visit, user,
                               error);
 }
@@ -337,12 +334,13 @@ static pennon_status decode_postings(pn_partition_reader *self, uint64_t token,
     uint32_t count;
     pn_array *stored;
     PN_TRY(pn_partition_count_holders(self, token, &count, error));
-    PN_TRY(read_bytes(self, INVERT, PN_TEXT_POSTING, row, 1, &stored, error));
+    PN_TRY(read_bytes(self, PN_INVERT_FILE, PN_TEXT_POSTING, row, 1, &stored, error));
     PN_TRY(pn_postings_decode(out, format, stored, count, self->partition->document_count, error));
     if (request.with_positions) {
-        PN_TRY(format->has_position_stream
-                   ? read_bytes(self, INVERT, PN_TEXT_POSITION_STREAM, row, 0, &stored, error)
-                   : read_bytes(self, INVERT, PN_TEXT_POSITION_LISTS, row, 2, &stored, error));
+        PN_TRY(
+            format->has_position_stream
+                ? read_bytes(self, PN_INVERT_FILE, PN_TEXT_POSITION_STREAM, row, 0, &stored, error)
+                : read_bytes(self, PN_INVERT_FILE, PN_TEXT_POSITION_LISTS, row, 2, &stored, error));
         PN_TRY(pn_postings_decode_positions(out, format, pn_buffer_bytes(&stored->values), error));
     }
     if (request.average_length == 0) return PENNON_OK;
@@ -407,7 +405,7 @@ pennon_status pn_partition_find_row(pn_partition_reader *reader, uint32_t docume
 
 pennon_status pn_partition_load_rows(pn_partition_reader *reader, const pn_documents **out,
                                      pennon_error *error) {
-    PN_TRY(load(reader, PN_PARTITION_ROWS, error));
+    PN_TRY(pn_partition_load_column(reader, PN_PARTITION_ROWS, error));
     *out = &reader->loaded[PN_PARTITION_ROWS]->documents;
     return PENNON_OK;
 }

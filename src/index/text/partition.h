@@ -2,13 +2,20 @@
  *
  * Four of its columns grow with the table, and a search needs little of each. So they are read in
  * place at first, and loaded into the cache once that has cost about as much as loading. Those of a
- * remote table are loaded at once, since there each read is a round trip. */
+ * remote table are loaded at once; see prefetch.h. */
 #ifndef PN_INDEX_TEXT_PARTITION_H
 #define PN_INDEX_TEXT_PARTITION_H
 
 #include "index/text/documents.h"
 #include "index/text/segment.h"
 #include "index/text/token_set.h"
+
+typedef enum pn_partition_file {
+    PN_DOCS_FILE,
+    PN_TOKENS_FILE,
+    PN_INVERT_FILE,
+    PN_PARTITION_FILES
+} pn_partition_file;
 
 typedef enum pn_partition_column {
     PN_PARTITION_TOKENS,
@@ -34,8 +41,8 @@ typedef struct pn_partition_reader {
     pn_workspace *work;
 
     struct pn_loaded_column *loaded[PN_PARTITION_COLUMNS];
-    pn_index_file files[3]; /* each is opened when it is first needed */
-    pn_array column;        /* the last one read */
+    pn_index_file files[PN_PARTITION_FILES]; /* each is opened when it is first needed */
+    pn_array column;                         /* the last one read */
 } pn_partition_reader;
 
 /* Closes its files, so that many readers need few descriptors. It stays usable. */
@@ -45,8 +52,13 @@ void pn_partition_reader_close(pn_partition_reader *reader);
 /* Fills the reader's partition, which has only its number so far. */
 PN_STATUS pn_partition_describe(pn_partition_reader *reader, pennon_error *error);
 
-/* Loads all four columns, which checks them. */
-PN_STATUS pn_partition_load_all(pn_partition_reader *reader, pennon_error *error);
+/* The calls after these three do so as they need. */
+PN_STATUS pn_partition_open_file(pn_partition_reader *self, pn_partition_file which,
+                                 pennon_error *error);
+PN_STATUS pn_partition_load_column(pn_partition_reader *self, pn_partition_column which,
+                                   pennon_error *error);
+/* Takes the column from the cache, if it is there. */
+bool pn_partition_is_loaded(pn_partition_reader *self, pn_partition_column which);
 
 /* Calls `visit` for each token that matches. It may use the reader. */
 PN_STATUS pn_partition_match_tokens(pn_partition_reader *reader, const pn_fuzzy *wanted,
