@@ -224,7 +224,9 @@ def hybrid(setup: Setup) -> Times:
         return ours.nearest("vector", vectors[text], K, full_text_query=text, **options).to_arrow()
 
     def with_lancedb(text: str) -> pa.Table:
-        search = theirs.search(query_type="hybrid", vector_column_name="vector", fts_columns="text")
+        search: Any = theirs.search(
+            query_type="hybrid", vector_column_name="vector", fts_columns="text"
+        )
         search = search.vector(vectors[text]).text(text).nprobes(NPROBES).select([*COLUMNS])
         return search.limit(K).rerank(reranker).to_arrow()
 

@@ -256,9 +256,9 @@ static size_t pick_heavy(const cursor *in, size_t at, size_t end, float least, u
 }
 
 static pennon_status follow_one(pn_matcher *self, cursor *in, double total, pennon_error *error) {
+    uint32_t *picks = self->match.context->picks;
     for (size_t at = in->at, end; at < in->end; at = end) {
         const float least = least_weight(self, in, total);
-        uint32_t picks[PN_TEXT_BLOCK];
         end = next_block(in, least, &at);
         for (size_t i = 0, count = pick_heavy(in, at, end, least, picks); i < count; i++) {
             in->at = picks[i];
@@ -273,8 +273,8 @@ static pennon_status follow_one(pn_matcher *self, cursor *in, double total, penn
 static void add_blocks(pn_matcher *self, cursor *in, double total) {
     pn_match_context *context = self->match.context;
     const float least = least_weight(self, in, total), idf = in->term.idf;
+    uint32_t *picks = self->match.context->picks;
     for (size_t at = in->at, end; at < in->end; at = end) {
-        uint32_t picks[PN_TEXT_BLOCK];
         end = next_block(in, least, &at);
         for (size_t i = 0, count = pick_heavy(in, at, end, least, picks); i < count; i++) {
             const size_t slot = in->documents[picks[i]] % PN_TEXT_WINDOW;

@@ -20,6 +20,7 @@ typedef struct pn_match_context {
     const pn_snapshot *snapshot;
     const pn_place_set *allowed; /* NULL: every live row */
     pn_buffer reached;           /* scratch for a phrase's positions; the owner releases it */
+    uint32_t picks[PN_TEXT_BLOCK];
     uint64_t marks[PN_TEXT_WINDOW / 64];
     float sums[PN_TEXT_WINDOW];
 } pn_match_context;
