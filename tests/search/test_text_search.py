@@ -185,6 +185,14 @@ def test_an_old_index_that_a_new_release_added_to(tmp_path, release, word, row, 
         assert set(found(table.uri, query, column="text")) - {9999} == {row, 201}
 
 
+def test_old_rows_between_many_new_ones(tmp_path):
+    table = lance.dataset(shutil.copytree(old.location("13.0.0"), tmp_path / "t"))
+    for first, count in ((10, 1500), (2000, 40)):
+        table.insert(rows(["not", "fox"] * (count // 2) + ["not"], first))
+        table.optimize.optimize_indices(num_indices_to_merge=1)
+    assert 1 in found(table.uri, "not")
+
+
 def test_a_new_index_is_not_taken_for_a_mixed_one(tmp_path):
     texts = ["the universe", "an ad", "university added", "not even", "no evening", *["fox"] * 500]
     table = indexed(tmp_path, texts)

@@ -2,15 +2,16 @@
  * those of an earlier release are a run somewhere.
  *
  * A row in which that release stemmed a word otherwise is among the postings of the other stem, and
- * all of those are read. A word that it dropped has left no trace. But only release 14 and later
- * index "no" and "not", so the run lies in a gap between their postings. */
+ * all of those are read. A word that it dropped has left no trace. But the run lies in a gap
+ * between the postings of such words. */
 #include "exec/search/text_doubts.h"
 
 #include <stdlib.h>
 
-#include "base/sort.h"
 #include "text/english.h"
 #include "text/letters.h"
+
+enum { GAP_DOCUMENTS = 2048 };
 
 static const pn_postings_request UNWEIGHED = {0};
 
@@ -46,16 +47,17 @@ static bool was_folded_further(pn_bytes token) {
     return false;
 }
 
-/* Those releases write format 1, which later ones keep. */
-static bool may_be_from_4(const pn_text_segment *source) {
-    return source->outline->settings.generation == PN_LANCE_0 || source->segment->version < 2;
+/* Releases before 9 write format 1, which later ones keep. */
+static bool may_be_from_before_9(const inquiry *self) {
+    return self->settings->generation == PN_LANCE_0 ||
+           self->segment->partitions->source->segment->version < 2;
 }
 
 /* Whether an earlier release may have dropped the token, or spelled it in an unknown way. */
 static bool may_be_anywhere(const inquiry *self, pn_bytes token) {
     return (has_stop_words_of_14(self->settings) && pn_is_english_stop_word(PN_LANCE_11, token) &&
             !pn_is_english_stop_word(PN_LANCE_14, token)) ||
-           (self->settings->ascii_folding && may_be_from_4(self->segment->partitions->source) &&
+           (self->settings->ascii_folding && may_be_from_before_9(self) &&
             was_folded_further(token));
 }
 
@@ -94,22 +96,19 @@ static pennon_status judge_dropped(void *user, uint32_t document, const pn_array
     return PENNON_OK;
 }
 
-/* As uint32_t, ascending, and then the partition's end. */
-static pennon_status list_witnesses(const inquiry *self, pn_buffer *out, pennon_error *error) {
-    static const char *const WORDS[] = {"no", "not"};
-    pn_partition_reader *reader = self->sample.partition;
-    const uint32_t end = (uint32_t)reader->partition->document_count;
-    PN_TRY(pn_buffer_append(out, &end, sizeof end, error));
-    for (size_t i = 0; has_stop_words_of_14(self->settings) && i < PN_COUNT(WORDS); i++) {
+/* Sets the bits of the documents with a word that the earlier releases all drop. */
+static pennon_status mark_witnesses(const inquiry *self, uint8_t *bits, pennon_error *error) {
+    static const char *const WORDS[] = {"no", "not", "s", "t"};
+    enum { DROPPED_BEFORE_9 = 2 };
+    if (!has_stop_words_of_14(self->settings)) return PENNON_OK;
+    for (size_t w = 0; w < (may_be_from_before_9(self) ? DROPPED_BEFORE_9 : PN_COUNT(WORDS)); w++) {
         pn_postings *found;
-        PN_TRY(pn_partition_find_postings(reader, pn_bytes_of(WORDS[i]), UNWEIGHED, &found, error));
-        if (!found) continue;
-        const pennon_status status =
-            pn_buffer_append(out, found->documents.data, found->documents.size, error);
-        pn_cached_release(&found->cached);
-        PN_TRY(status);
+        PN_TRY(pn_partition_find_postings(self->sample.partition, pn_bytes_of(WORDS[w]), UNWEIGHED,
+                                          &found, error));
+        for (size_t i = 0; found && i < found->count; i++)
+            pn_bit_put(bits, ((const uint32_t *)found->documents.data)[i], true);
+        pn_cached_release((pn_cached *)found);
     }
-    qsort(out->data, out->size / sizeof end, sizeof end, pn_compare_u32);
     return PENNON_OK;
 }
 
@@ -119,36 +118,52 @@ static int compare_gaps(const void *a, const void *b) {
     return (left->first > right->first) - (left->first < right->first);
 }
 
-/* Those at both ends, and the longest, until so many documents have been read. */
-static pennon_status read_gaps(inquiry *self, const uint32_t *ends, size_t count, int *finding,
-                               pennon_error *error) {
-    enum { ENOUGH = 8192 };
-    pn_rows *gaps = PN_NEW(&self->arena, pn_rows, count);
-    if (!gaps) return pn_out_of_memory(error);
-    for (size_t i = 0, first = 0; i < count; first = ends[i++] + 1ULL)
-        gaps[i] = pn_rows_range(first, ends[i] - pn_min(first, ends[i]));
+/* Reads those at both ends, and lists the others as pn_rows, but for the many that are too short to
+ * be among the longest. */
+static pennon_status list_gaps(inquiry *self, pn_buffer *out, int *finding, pennon_error *error) {
+    const size_t all = self->sample.partition->partition->document_count;
+    uint8_t *bits = PN_NEW(&self->arena, uint8_t, pn_bitmap_size(all) + PN_SLACK);
+    if (!bits) return pn_out_of_memory(error);
+    PN_TRY(mark_witnesses(self, bits, error));
+    size_t least = 1, long_ones = 0; /* the documents in gaps of twice `least` or more */
+    for (size_t first = 0, end; first < all; first = end + 1) {
+        end = pn_bitmap_find(bits, first, all, true);
+        const pn_rows gap = pn_rows_range(first, end - first);
+        if (first == 0 || end == all) {
+            PN_TRY(read_sample(self, judge_dropped, gap, finding, error));
+        } else if (gap.count >= least) {
+            PN_TRY(pn_buffer_append(out, &gap, sizeof gap, error));
+            long_ones += gap.count >= 2 * least ? gap.count : 0;
+        }
+        if (long_ones < GAP_DOCUMENTS) continue;
+        least *= 2;
+        long_ones = 0;
+    }
+    return PENNON_OK;
+}
+
+/* All of the first, and of the others as many documents as are allowed. */
+static pennon_status read_longest(inquiry *self, pn_rows *gaps, size_t count, int *finding,
+                                  pennon_error *error) {
+    if (count == 0) return PENNON_OK;
+    qsort(gaps, count, sizeof *gaps, compare_gaps);
     PN_TRY(read_sample(self, judge_dropped, gaps[0], finding, error));
-    if (count == 1) return PENNON_OK;
-    PN_TRY(read_sample(self, judge_dropped, gaps[count - 1], finding, error));
-    qsort(gaps + 1, count - 2, sizeof *gaps, compare_gaps);
-    if (count > 2) PN_TRY(read_sample(self, judge_dropped, gaps[1], finding, error));
-    uint32_t *picks = PN_NEW(&self->arena, uint32_t, ENOUGH);
-    if (!picks) return pn_out_of_memory(error);
+    uint32_t picks[GAP_DOCUMENTS];
     size_t picked = 0;
-    for (size_t i = 2; i + 1 < count; i++) {
-        for (size_t at = 0; at < gaps[i].count && picked < ENOUGH; at++)
+    for (size_t i = 1; i < count; i++) {
+        for (size_t at = 0; at < gaps[i].count && picked < GAP_DOCUMENTS; at++)
             picks[picked++] = (uint32_t)pn_rows_at(gaps[i], at);
     }
     return read_sample(self, judge_dropped, (pn_rows){0, picked, picks}, finding, error);
 }
 
 static pennon_status search_gaps(inquiry *self, int *finding, pennon_error *error) {
-    pn_buffer ends = {0};
-    pennon_status status = list_witnesses(self, &ends, error);
+    pn_buffer gaps = {0};
+    pennon_status status = list_gaps(self, &gaps, finding, error);
     if (status == PENNON_OK)
-        status = read_gaps(self, (const uint32_t *)ends.data, ends.size / sizeof(uint32_t), finding,
-                           error);
-    pn_buffer_release(&ends);
+        status =
+            read_longest(self, (pn_rows *)gaps.data, gaps.size / sizeof(pn_rows), finding, error);
+    pn_buffer_release(&gaps);
     return status;
 }
 
@@ -272,8 +287,10 @@ static pennon_status check_text(inquiry *self, const char *text, pennon_error *e
     for (size_t i = 0; i < count; i++) {
         const pn_bytes token = words[i].first;
         if (!pn_bytes_equal(token, words[i].second)) PN_TRY(check_word(self, words[i], error));
-        if (may_be_anywhere(self, token))
-            PN_TRY(check_word(self, (pn_token_pair){token, token}, error));
+        if (!may_be_anywhere(self, token)) continue;
+        /* Releases 9 to 13 only drop more, which lengths show, so one word stands for all. */
+        const pn_bytes asked = may_be_from_before_9(self) ? token : pn_bytes_of("not");
+        PN_TRY(check_word(self, (pn_token_pair){asked, asked}, error));
     }
     return PENNON_OK;
 }
