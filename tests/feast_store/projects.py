@@ -1,16 +1,18 @@
 """Feature repositories in temporary folders, and the views and times that the tests use."""
 
+import inspect
 import os
 import subprocess
 import sys
 import tempfile
+import textwrap
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import yaml
-from feast import Entity, FeatureStore, FeatureView, Field, ValueType
+from feast import BatchFeatureView, Entity, FeatureStore, FeatureView, Field, ValueType
 from feast.infra.online_stores.sqlite import SqliteOnlineStore
 from feast.infra.passthrough_provider import PassthroughProvider
 from feast.on_demand_feature_view import on_demand_feature_view
@@ -26,6 +28,7 @@ SPARK_CONF = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.extraJavaOptions": QUICK_JVM,
+    "spark.driver.maxResultSize": "1m",  # so that a test can tell what comes to the driver
     "spark.ui.enabled": "false",
     "spark.sql.warehouse.dir": os.path.join(tempfile.gettempdir(), "pennon-no-warehouse"),
     "spark.ui.showConsoleProgress": "false",
@@ -55,6 +58,14 @@ def view_of(source, name="stats", *, entities=(USER,), schema=None, **options):
     if isinstance(schema, dict):
         schema = [Field(name=name, dtype=dtype) for name, dtype in schema.items()]
     return FeatureView(name=name, entities=list(entities), schema=schema, source=source, **options)
+
+
+def batch_view(source, name="stats", *, schema=None, udf=None, **options):
+    """As view_of(). A function has to import what it needs, since the registry has its text."""
+    fields = view_of(None, entities=(), schema=schema).features
+    text = udf and textwrap.dedent(inspect.getsource(udf))
+    options = {"entities": [USER], "online": True, "udf": udf, "udf_string": text or ""} | options
+    return BatchFeatureView(name=name, schema=fields, source=source, **options)
 
 
 class Project:

@@ -35,6 +35,7 @@ def test_the_manual_and_then_a_change_of_the_example(tmp_path, monkeypatch, capf
     session_for(SPARK_CONF)
     monkeypatch.setenv("PYTHONPATH", path_without_spark())
     names = run_examples("docs/feast.md", tmp_path)
+    written = run_examples("docs/feast-writing.md", tmp_path)
     printed = "".join(capfd.readouterr())
     assert "prices from lake.items at version 2 (tag 'candidate'), on the native engine" in printed
     assert "The definitions, the registry and the tables agree." in printed
@@ -43,8 +44,10 @@ def test_the_manual_and_then_a_change_of_the_example(tmp_path, monkeypatch, capf
     items = items.set_index("id")
     assert names["training"]["price"].tolist() == items["price"][[7, 3]].tolist()
     assert names["mixed"]["category"].tolist() == items["category"][[7, 3]].tolist()
-    saved = names["saved"].dropna().set_index("item_id")["price"]
+    saved = written["saved"].dropna().set_index("item_id")["price"]
     assert saved.to_dict() == items.query("category == 'docs' and price <= 45")["price"].to_dict()
+    assert names["gross"].tolist() == (names["training"]["price"] * 1.2).tolist()
+    assert (len(names["by_words"]), len(names["by_both"])) == (5, 5)
     assert (len(names["hits"]), names["columns"]["embedding"]) == (5, "array<float>")
 
     repository = tmp_path / "examples/feature_repo"

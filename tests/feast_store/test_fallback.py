@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
@@ -9,8 +10,11 @@ from feast import FeatureService, FileSource
 from feast.data_format import ParquetFormat
 from feast.feature_logging import FeatureServiceLoggingSource, LoggingConfig
 from feast.infra.offline_stores.file_source import FileLoggingDestination, SavedDatasetFileStorage
-from projects import entities, hour, hours, values, view_of
+from feast.infra.offline_stores.hybrid_offline_store import HybridOfflineStore
+from feast.types import Int64
+from projects import STORE, entities, hour, hours, online, values, view_of
 
+from pennon import SchemaMismatchError
 from pennon.feast import LanceOfflineStore, LanceRetrievalJob
 
 BOTH = ["old:clicks", "stats:value"]
@@ -89,3 +93,19 @@ def test_logged_features_are_written_by_the_other_store(project, store):
     schema = FeatureServiceLoggingSource(service, store.project).get_schema(store.registry)
     store.write_logged_features(pa.Table.from_pylist([{"stats__value": 7}], schema), service)
     assert pa.parquet.read_table(project.folder / "logs")["stats__value"].to_pylist() == [7]
+
+
+def test_feasts_hybrid_store_routes_lance_sources_to_ours(project, monkeypatch):
+    monkeypatch.setattr(HybridOfflineStore, "_instance", None)  # it keeps its first configuration
+    ours = {"type": STORE, "conf": {"catalogs": {"lake": {"type": "dir", "root": "."}}}}
+    stores = [{"type": "file", "conf": {}}, ours]
+    project.configure(more={"offline_store": {"type": "hybrid", "offline_stores": stores}})
+    data = {"user": [1], "ts": hours(1), "value": [10]}
+    source = project.source(data, uri=None, catalog="lake", table="stats")
+    with pytest.raises(SchemaMismatchError, match="'other' is missing"):
+        project.apply(view_of(source, schema={"other": Int64}))
+    store = project.apply(view_of(source))
+    store.write_to_offline_store("stats", pd.DataFrame({"user": [2], "ts": [hour(2)], "value": 20}))
+    assert values(store, entities(5, 5, user=[1, 2])) == [10, 20]
+    store.materialize(hour(0), hour(5))
+    assert online(store, "stats:value")["stats__value"] == [10, 20, None]

@@ -236,12 +236,3 @@ def test_a_transformed_view_is_materialized_but_not_joined(project):
     store = project.apply(view)
     store.materialize(hour(0), hour(5))
     assert online(store, "doubled:twice")["doubled__twice"] == [80, 42, 0]
-    with pytest.raises(pennon.UnsupportedError, match="transforms or aggregates"):
-        store.get_historical_features(entities(1, user=[1]), ["doubled:twice"])
-
-
-def test_writing_to_a_lance_table_is_refused(project):
-    source = project.source({"user": [1], "ts": hours(1), "value": [1]})
-    rows = entities(2, user=[1], value=[2]).rename(columns={"event_timestamp": "ts"})
-    with pytest.raises(pennon.UnsupportedError, match="does not write"):
-        project.apply(view_of(source)).write_to_offline_store("stats", rows)

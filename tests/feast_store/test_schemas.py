@@ -249,3 +249,21 @@ def test_a_misspelt_engine_is_refused(project, tags):
     source = project.source({"user": [1], "ts": hours(1), "value": [1]})
     with pytest.raises(ValueError, match="'native' or 'spark'"):
         values(project.apply(view_of(source, tags=tags)), entities(1, user=[1]))
+
+
+def test_numbers_are_widened_for_training_sets_if_the_project_says_so(project, engine):
+    """Feast's own stores give what pandas wrote, and its universal tests expect that."""
+    project.configure(widen_numbers=True)
+    data = {"user": [1], "ts": hours(1), "ratio": [0.1], "counts": [[7]], "vector": [[0.5]]}
+    schema = [
+        Field(name="ratio", dtype=Float32),
+        Field(name="counts", dtype=Array(Int32)),
+        Field(name="small", dtype=Int32),
+        Field(name="vector", dtype=Array(Float32), vector_length=1),
+    ]
+    source = project.source(data | {"small": pa.array([3], pa.int16())})
+    store = project.apply(view_of(source, schema=schema, tags=engine))
+    features = [f"stats:{field.name}" for field in schema]
+    rows = store.get_historical_features(entities(1, user=[1]), features).to_arrow()
+    wide = [pa.float64(), pa.list_(pa.int64()), pa.int64(), pa.list_(pa.float32(), 1)]
+    assert (rows.schema.types[2:], rows["ratio"].to_pylist()) == (wide, [0.1])

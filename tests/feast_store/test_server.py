@@ -20,7 +20,7 @@ from projects import (
     view_of,
 )
 
-from pennon.feast import LanceFormat, LanceOfflineStore
+from pennon.feast import LanceFormat, LanceOfflineStore, SavedDatasetLanceStorage
 
 PROVIDERS = ["local", "projects.OwnProvider"]  # the second makes a client that sends no note
 
@@ -162,3 +162,15 @@ def test_a_note_that_is_not_understood_is_refused(project, note):
     request = (project.store.config, project.source(), ["user"], [f"<pennon>{note}"], "ts")
     with pytest.raises(ValueError, match="install the same Pennon on both"):
         LanceOfflineStore.pull_all_from_table_or_query(*request)
+
+
+def test_a_client_pushes_and_saves_through_the_server(project):
+    storage = SavedDatasetLanceStorage("saved.lance")
+    source = project.source({"user": [1], "ts": hours(1), "value": [10]})
+    project.apply(view_of(source), storage.to_data_source())
+    with client_of(project) as client:
+        pushed = entities(2, user=[2], value=[20]).rename(columns={"event_timestamp": "ts"})
+        client.write_to_offline_store("stats", pushed)
+        job = client.get_historical_features(entities(5, 5, user=[1, 2]), ["stats:value"])
+        saved = client.create_saved_dataset(job, "saved", storage)
+        assert saved.to_df()["value"].tolist() == [10, 20]

@@ -1,4 +1,4 @@
-"""Nearest search on views, and the check of definitions against the registry and the indexes."""
+"""Searches of views, and the check of definitions against the registry and the indexes."""
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +9,7 @@ from projects import SHOP, USER, hours, view_of
 
 import pennon
 from pennon.feast import check, nearest
+from pennon.text import Phrase
 
 COUNT = 300
 DISTANCES = {
@@ -166,11 +167,14 @@ def test_wrong_searches(project):
         ("items", {}, "'manhattan', which is none of"),
         ("items", {"metric": "l2"}, "comes from the feature view"),
         ("items", {"field": "v"}, "has no feature 'v'"),
+        ("items", {"query": None}, "needs a vector, a full_text_query or both"),
+        ("items", {"query": "a", "full_text_query": "b"}, "query must be a vector"),
+        ("items", {"query": "a", "text_field": "words"}, "has no feature 'words'"),
         ("plain", {}, "declares 0 vectors"),
         ("old", {}, "not on a Lance source"),
     ):
         with pytest.raises(pennon.InvalidArgumentError, match=message):
-            nearest(store, view, query, **options)
+            nearest(store, view, **{"query": query} | options)
 
 
 def test_the_check_compares_with_the_registry_the_schema_and_the_index(project):
@@ -222,3 +226,58 @@ def test_the_check_knows_the_keys_of_a_definition(project, key, problem):
     source = project.source({key: ["text"], "ts": hours(1), "value": [1]})
     (finding,) = check(project.apply_unchecked(view_of(source)), [view_of(source)])
     assert problem in finding.message
+
+
+WORDS = ["red", "green", "blue", "flag", "banner", "pennant", "small", "large"]
+
+
+@pytest.mark.parametrize(("keys", "is_indexed"), [(8, True), (150, True), (150, False)])
+def test_text_and_hybrid_searches_rank_the_newest_rows(project, keys, is_indexed):
+    random, count = np.random.default_rng(keys), 1500
+    users, vectors = random.integers(keys, size=count), np.float32(random.normal(size=(count, 4)))
+    texts = [" ".join(random.choice(WORDS, random.integers(1, 9))) for _ in users]
+    data = {"user": users, "ts": hours(*range(count)), "value": range(count), "words": texts}
+    data["v"] = pa.FixedSizeListArray.from_arrays(vectors.ravel(), 4)
+    table = pennon.write(data, project.folder / "items.lance")
+    if is_indexed:
+        table = table.create_index("words", "INVERTED")
+    schema = [
+        Field(name="value", dtype=Int64),
+        Field(name="text", dtype=String),
+        Field(name="v", dtype=Array(Float32), vector_length=4, vector_search_metric="COSINE"),
+    ]
+    source = project.source(None, "items", field_mapping={"words": "text"})
+    store = project.apply(view_of(source, "items", schema=schema))
+    newest = f"value IN {tuple({user: row for row, user in enumerate(users)}.values())}"
+
+    def agree(job, query):
+        hits, expected = job.to_arrow(), query.to_arrow()
+        assert hits.drop_columns(["user", "ts"]).to_pydict() == expected.to_pydict()
+        return hits
+
+    ours, theirs = {"features": ["value"], "text_field": "text"}, {"columns": ["value"]}
+    for options in (
+        {},
+        {"offset": 3},
+        {"postfilter": "value % 2 = 0"},
+        {"prefilter": "value % 3 > 0"},
+    ):
+        among = options | {"prefilter": f"{newest} AND {options.get('prefilter', 'true')}"} | theirs
+        for text in "red flag", Phrase("red flag"):
+            agree(
+                nearest(store, "items", text, 5, **ours, **options),
+                table.search(text, 5, column="words", **among),
+            )
+        hybrid = {"k": 5, "full_text_query": "blue banner"}
+        hits = agree(
+            nearest(store, "items", vectors[0], **hybrid, **ours, **options),
+            table.nearest("v", vectors[0], **hybrid, text_column="words", metric="cosine", **among),
+        )
+        assert hits.column_names[3:] == ["_relevance_score", "_distance", "_score"]
+        agree(
+            nearest(store, "items", vectors[0], 5, features=["value"], **options),
+            table.nearest("v", vectors[0], 5, metric="cosine", **among),
+        )
+    every = nearest(store, "items", full_text_query="red", all_rows=True, **ours)
+    assert len(agree(every, table.search("red", column="words", **theirs))) == 10
+    assert len(nearest(store, "items", "absent", **ours).to_df()) == 0

@@ -18,7 +18,9 @@ from support.remote.catalogs import CREDENTIAL, MockPolaris, MockRest, generic_t
 ITEMS = ROOT / "examples/items.lance"
 PAGES = [f"docs/{page.name}" for page in sorted((ROOT / "docs").glob("*.md"))]
 # The tests below run these pages' examples, or the suites of their hosts do.
-NEED_MORE = [f"docs/{name}.md" for name in ("blobs", "catalogs", "comet", "feast", "spark")]
+NEED_MORE = [
+    f"docs/{name}.md" for name in ("blobs", "catalogs", "comet", "feast", "feast-writing", "spark")
+]
 NEED_MORE += ["docs/spark-writing.md", "docs/storage.md"]
 
 

@@ -1,15 +1,18 @@
-"""Which table a source names, and which version of it."""
+"""Which table a source names and which version of it, and how the registry stores that."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from feast.table_format import LanceFormat
 
 from pennon._dataset import _without_secrets
-from pennon._errors import InvalidArgumentError
+from pennon._errors import InvalidArgumentError, UnsupportedError
 
+FORMAT_VERSION = 1
 FORMAT_PARTS = ("catalog", "namespace", "version", "tag")
 
 
@@ -52,6 +55,19 @@ class Address:
         version = "the latest version" if self.version is None else f"version {self.version}"
         return version if self.branch is None else f"{version} of branch {self.branch!r}"
 
+    def refuse_changes(self, subject: str) -> None:
+        """A write makes a new version, which a pin would not read."""
+        if self.version is not None or self.tag is not None:
+            raise InvalidArgumentError(
+                f"{subject} is pinned to {self.pin} of {self.label}, so it would not see what is "
+                "written; write through a source without a version or a tag"
+            )
+
+    def stored(self) -> dict[str, Any]:
+        """The members of its JSON object in the registry."""
+        parts = {part: value for part, value in asdict(self).items() if value is not None}
+        return {"format_version": FORMAT_VERSION, **parts}
+
     def to_format(self) -> LanceFormat:
         return LanceFormat(**{part: getattr(self, part) for part in FORMAT_PARTS})
 
@@ -81,3 +97,34 @@ def address_of(table_format: LanceFormat | None, **given: Any) -> Address:
             raise InvalidArgumentError(f"{part} is given as both {given[part]!r} and {value!r}")
         given[part] = value
     return Address(**given)
+
+
+def check_location(address: Address) -> None:
+    if address.uri is None:
+        if address.catalog is None:
+            raise InvalidArgumentError("a table needs a catalog, as feature_store.yaml names it")
+    elif address.catalog is not None or address.namespace is not None:
+        raise InvalidArgumentError("a uri goes with no catalog and no namespace")
+    elif _without_secrets(address.uri) != address.uri:
+        raise InvalidArgumentError(
+            f"the uri {address.label} has a user or a query, which would be stored in the "
+            "registry; give credentials in feature_store.yaml or in the environment"
+        )
+
+
+def read_stored(subject: str, configuration: str | bytes, known: Iterable[str]) -> dict[str, Any]:
+    try:
+        stored = json.loads(configuration)
+    except ValueError:
+        stored = None
+    if not isinstance(stored, dict) or "format_version" not in stored:
+        raise InvalidArgumentError(f"the registry's entry for {subject} is damaged")
+    version = stored.pop("format_version")
+    unknown = sorted(stored.keys() - set(known))
+    if version != FORMAT_VERSION or unknown:
+        what = f"format version {version}" if version != FORMAT_VERSION else repr(unknown[0])
+        raise UnsupportedError(
+            f"the registry's entry for {subject} has {what}, which needs a newer Pennon",
+            "option",
+        )
+    return stored

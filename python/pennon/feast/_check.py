@@ -10,7 +10,7 @@ from feast import Entity, FeatureStore, FeatureView, Field, RepoConfig
 from feast.data_source import DataSource
 
 from pennon._errors import Error
-from pennon.feast import _contract, _validation
+from pennon.feast import _contract, _engine_choice, _validation
 from pennon.feast._address import FORMAT_PARTS
 from pennon.feast._search import metric_of, vector_fields
 from pennon.feast._tables import Table, Tables, address_in, has_lance_format, is_lance
@@ -73,8 +73,10 @@ def _settings(view: FeatureView) -> dict[str, object]:
         "the ttl": view.ttl or "absent",
         "the list of entities": sorted(view.entities),
     }
-    for tag in (_contract.ENGINE_TAG, _contract.MATERIALIZE_ENGINE_TAG):
+    for tag in (_engine_choice.ENGINE_TAG, _engine_choice.MATERIALIZE_ENGINE_TAG):
         settings[f"the tag {tag}"] = view.tags.get(tag, "absent")
+    if is_lance(source):
+        settings["the batch_engine"] = _engine_choice.batch_engine_of(view) or "absent"
     settings |= {f"the key {field.name!r}": str(field.dtype) for field in view.entity_columns}
     for field in view.features:
         settings[f"the feature {field.name!r}"] = str(field.dtype)

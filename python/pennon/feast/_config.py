@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
+from feast import data_source
+from feast.protos.feast.core.DataSource_pb2 import DataSource as DataSourceProto
 from feast.repo_config import FeastConfigBaseModel, RepoConfig, get_offline_config_from_type
 from pydantic import (
     BeforeValidator,
@@ -53,6 +55,7 @@ class LanceOfflineStoreConfig(FeastConfigBaseModel):
     storage_options: dict[str, _Text] = Field(default_factory=dict, repr=False)
     spark_conf: dict[str, _Text] = Field(default_factory=dict, repr=False)
     fallback: dict[str, Any] = Field(default_factory=lambda: {"type": "file"}, repr=False)
+    widen_numbers: bool = False
 
     @field_validator("fallback", mode="before")
     @classmethod
@@ -81,11 +84,27 @@ class LanceOfflineStoreConfig(FeastConfigBaseModel):
         raise ValidationError.from_exception_data(cls.__name__, problems)
 
 
+def find_settings(config: RepoConfig) -> LanceOfflineStoreConfig | None:
+    """Feast's HybridOfflineStore hands each of its stores the section that lists them all."""
+    section = config.offline_store
+    if isinstance(section, LanceOfflineStoreConfig):
+        return section
+    for store in getattr(section, "offline_stores", None) or []:
+        if store.type == _TYPE:
+            return LanceOfflineStoreConfig(**store.conf)
+    return None
+
+
 def settings_of(config: RepoConfig) -> LanceOfflineStoreConfig:
-    settings = config.offline_store
-    if not isinstance(settings, LanceOfflineStoreConfig):
+    settings = find_settings(config)
+    if settings is None:
         raise InvalidArgumentError(
             f"Pennon needs `type: {_TYPE}` under offline_store in feature_store.yaml; the present "
             "store can go under its `fallback`"
         )
     return settings
+
+
+def register_with_hybrid_store() -> None:
+    """It routes by the type of a source, and has no store for the one that all plugins share."""
+    data_source._DATA_SOURCE_FOR_OFFLINE_STORE.setdefault(DataSourceProto.CUSTOM_SOURCE, _TYPE)

@@ -1,9 +1,9 @@
-"""What a feature view asks of its table: which columns, in which types, on which engine."""
+"""What a feature view asks of its table: which columns, in which types."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -17,9 +17,6 @@ from pennon.feast import _types
 from pennon.feast._engine import Rows
 from pennon.feast._tables import Table, name_of
 
-ENGINE_TAG = "pennon.engine"
-MATERIALIZE_ENGINE_TAG = "pennon.materialize_engine"
-_ENGINES = ("native", "spark")
 _NARROW = {"pennon:narrow": "true"}  # pandas writes 64 bits, and views commonly declare 32
 
 
@@ -32,20 +29,7 @@ class Reading:
     time: str
     created: str | None
     schema: pa.Schema  # of the rows that it returns
-
-
-def engine_name(view: FeatureView | None, *, materializing: bool = False) -> str:
-    if view is None:
-        return "native"
-    tags: dict[str, str] = {k: v for k, v in view.tags.items() if k.startswith("pennon.")}
-    for key, value in tags.items():
-        if key not in (ENGINE_TAG, MATERIALIZE_ENGINE_TAG) or value not in _ENGINES:
-            raise InvalidArgumentError(
-                f"the feature view {view.name!r} has the tag {key}={value!r}; {ENGINE_TAG} and "
-                f"{MATERIALIZE_ENGINE_TAG} can each be 'native' or 'spark'"
-            )
-    engine = tags.get(ENGINE_TAG, "native")
-    return tags.get(MATERIALIZE_ENGINE_TAG, engine) if materializing else engine
+    misfit: Callable[[object], str] = str  # words the error for a value that breaks the contract
 
 
 def stored_name(source: DataSource, name: str) -> str:
@@ -68,8 +52,9 @@ def is_computed(view: FeatureView) -> bool:
 
 
 def holds_its_features(view: FeatureView) -> bool:
-    """A stream's batch source has the features as they were computed."""
-    return not is_computed(view) or isinstance(view, StreamFeatureView)
+    """A stream's batch source has the features as they were computed, and so has a sink."""
+    has_sink = bool(view.source_views and view.offline)
+    return not is_computed(view) or has_sink or isinstance(view, StreamFeatureView)
 
 
 def _key_of(entity: Entity) -> Field:
@@ -77,6 +62,18 @@ def _key_of(entity: Entity) -> Field:
     return Field(
         name=entity.join_key, dtype=from_value_type(entity.value_type) if is_typed else Invalid
     )
+
+
+def declared_types(
+    view: FeatureView, stored: Mapping[str, pa.DataType], fields: Iterable[Field] | None = None
+) -> dict[str, pa.DataType]:
+    """The type of each field, by default of the keys and the features, under its stored name."""
+    declared = {}
+    for field in [*view.entity_columns, *view.features] if fields is None else fields:
+        if field.name != DUMMY_ENTITY_ID:
+            name = stored_name(view.batch_source, field.name)
+            declared[name] = _types.declared_type(field, stored.get(name, pa.null()))
+    return declared
 
 
 class Contract:
@@ -98,26 +95,18 @@ class Contract:
         self._table = table
         self._stored = {field.name: field.type for field in table.schema}
         self._exact: set[str] = set()
-        self.declared = {} if view is None else self._types_in(view, with_features, entities)
+        self.declared: dict[str, pa.DataType] = {}
+        if view is not None:
+            keys = [_key_of(entity) for entity in entities if entity.name in view.entities]
+            self.declared = declared_types(view, self._stored, [*keys, *view.entity_columns])
+            # Rounding would make one key of two.
+            self._exact = {n for n, kind in self.declared.items() if not pa.types.is_integer(kind)}
+            self.declared |= declared_types(view, self._stored, view.features * with_features)
         for name in filter(None, times):
             stored = self._stored.get(name, pa.null())
             self.declared[name] = stored if _types.is_time(stored) else pa.timestamp("us", "UTC")
         self._subject = "its source" if view is None else f"the feature view {view.name!r}"
         self.schema(self.declared)
-
-    def _types_in(
-        self, view: FeatureView, with_features: bool, entities: Iterable[Entity]
-    ) -> dict[str, pa.DataType]:
-        keys = [_key_of(entity) for entity in entities if entity.name in view.entities]
-        keys += view.entity_columns
-        declared = {}
-        for field in [*keys, *(view.features if with_features else [])]:
-            if field.name != DUMMY_ENTITY_ID:
-                name = stored_name(view.batch_source, field.name)
-                declared[name] = _types.declared_type(field, self._stored.get(name, pa.null()))
-                if field in keys and not pa.types.is_integer(declared[name]):
-                    self._exact.add(name)  # rounding would make one key of two
-        return declared
 
     def schema(self, columns: Iterable[str]) -> pa.Schema:
         """Each of the columns once: as it is declared, or else as it is stored."""

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import pyarrow as pa
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
 
 
 class Rows(NamedTuple):
@@ -14,6 +17,11 @@ class Rows(NamedTuple):
 
     to_arrow: Callable[[], pa.Table]
     explain: Callable[[], str]
+    to_spark: Callable[[], DataFrame] | None = None  # if the rows are in Spark; in no order
+
+    def frame(self) -> DataFrame:
+        assert self.to_spark is not None
+        return self.to_spark()
 
 
 class Engine(Protocol):

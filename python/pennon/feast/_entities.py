@@ -21,12 +21,17 @@ from pennon.feast._tables import Tables, is_lance, name_of
 from pennon.feast._types import in_utc
 
 EVENT_TIME = "event_timestamp"
+HAS_OFFSET = r"[T ]\d.*[Z+-]"  # of a time in text
 
 
 @dataclass(frozen=True)
 class Entities:
     rows: pa.Table
     time: str  # a column of instants in UTC
+
+    @property
+    def names(self) -> Sequence[str]:
+        return list(self.rows.column_names)
 
     def select(self, keys: Sequence[str]) -> pa.Table:
         """The keys, and then the time."""
@@ -49,7 +54,8 @@ def from_frame(frame: Any) -> Entities:
     if EVENT_TIME not in names and len(times) != 1:
         raise EntityTimestampInferenceException(EVENT_TIME)
     time = EVENT_TIME if EVENT_TIME in names else times[0]
-    return Entities(rows.set_column(names.index(time), time, _instants(time, rows[time])), time)
+    column = instants(f"entity_df's {time}", rows[time])
+    return Entities(rows.set_column(names.index(time), time, column), time)
 
 
 def _to_arrow(frame: Any) -> pa.Table:
@@ -59,34 +65,36 @@ def _to_arrow(frame: Any) -> pa.Table:
         frame = frame.compute()
     if isinstance(frame, pd.DataFrame):
         if EVENT_TIME in frame and frame[EVENT_TIME].dtype == object:
-            frame = frame.assign(**{EVENT_TIME: _parse_times(frame[EVENT_TIME]).array})
+            times = _parse_times(f"entity_df's {EVENT_TIME}", frame[EVENT_TIME])
+            frame = frame.assign(**{EVENT_TIME: times.array})
         return pa.Table.from_pandas(frame, preserve_index=False)
     if hasattr(frame, "__arrow_c_stream__"):
         return pa.table(frame)
     raise TypeError(f"entity_df must be a frame, SQL text or None, not {type(frame).__name__}")
 
 
-def _parse_times(times: pd.Series) -> pd.Series:
+def _parse_times(subject: str, times: pd.Series) -> pd.Series:
     """In two groups, since pandas gives text without an offset that of the row before it."""
     times = times.reset_index(drop=True)
-    has_offset = times.astype(str).str.contains(r"[T ]\d.*[Z+-]")
+    has_offset = times.astype(str).str.contains(HAS_OFFSET)
     try:
         groups = (times[has_offset], times[~has_offset])
         parsed = [pd.to_datetime(group, utc=True, format="ISO8601") for group in groups]
         return pd.concat(parsed).sort_index()
     except (ValueError, TypeError) as error:
         problem = str(error).splitlines()[0].partition(". ")[0]
-        raise InvalidArgumentError(f"entity_df's {EVENT_TIME} must hold times: {problem}") from None
+        raise InvalidArgumentError(f"{subject} must hold times: {problem}") from None
 
 
-def _instants(name: str, times: pa.ChunkedArray) -> pa.ChunkedArray:
+def instants(subject: str, times: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Timestamps, dates or text, as instants in UTC."""
     if _is_text(times.type):
-        times = pa.chunked_array([pa.array(_parse_times(times.to_pandas()))])
+        times = pa.chunked_array([pa.array(_parse_times(subject, times.to_pandas()))])
     elif times.null_count == len(times) and not pa.types.is_timestamp(times.type):
         times = pa.chunked_array([pa.nulls(len(times), pa.timestamp("us"))])
     times = in_utc(times)
     if not pa.types.is_timestamp(times.type):
-        raise InvalidArgumentError(f"entity_df's {name} must hold times, not {times.type}")
+        raise InvalidArgumentError(f"{subject} must hold times, not {times.type}")
     return times
 
 

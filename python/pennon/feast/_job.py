@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 import os
-import uuid
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.fs
-import pyarrow.parquet
-from feast import FileSource, OnDemandFeatureView, RepoConfig
-from feast.errors import SavedDatasetLocationAlreadyExists
+from feast import OnDemandFeatureView, RepoConfig
 from feast.infra.offline_stores.file_source import SavedDatasetFileStorage
 from feast.infra.offline_stores.offline_store import RetrievalJob, RetrievalMetadata
 from feast.saved_dataset import SavedDatasetStorage
 
 from pennon._errors import UnsupportedError
+from pennon.feast import _saving
+from pennon.feast._destinations import SavedDatasetLanceStorage
 from pennon.feast._engine import Rows
 from pennon.feast._entities import EVENT_TIME
 from pennon.feast._pandas import pandas_hints, to_exact_pandas
+from pennon.feast._spark_session import session_of
+from pennon.feast._tables import Tables
 
-_PART = "part-0.parquet"
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
 
 
 class LanceRetrievalJob(RetrievalJob):
@@ -41,6 +42,7 @@ class LanceRetrievalJob(RetrievalJob):
         on_demand_feature_views: Sequence[OnDemandFeatureView] = (),
         entity_time: str | None = None,
     ) -> None:
+        self._config = config
         self._repository = os.path.abspath(config.repo_path or ".")
         self._rows = rows
         self._versions = dict(versions)
@@ -86,58 +88,66 @@ class LanceRetrievalJob(RetrievalJob):
     def _to_df_internal(self, timeout: int | None = None) -> pd.DataFrame:
         return to_exact_pandas(self._to_arrow_internal())
 
+    def to_spark_df(self) -> DataFrame:
+        """The rows as a Spark frame, in no particular order.
+
+        Those of the Spark engine stay in Spark, and on-demand views then run on its executors.
+        """
+        if self._rows.to_spark is None:
+            session = session_of(self._config)
+            from pennon.feast._spark_frames import from_arrow  # imports PySpark
+
+            return from_arrow(session, self.to_arrow())
+        frame = self._rows.to_spark()
+        if not self._on_demand_feature_views:
+            return frame
+        from feast.infra.offline_stores.contrib.spark_offline_store import spark
+
+        request = self.on_demand_feature_views, self.full_feature_names
+        processor = spark.SparkOnDemandFeatureViewProcessor(*request, self._get_odfv_feature_refs())
+        return processor.transform(frame)
+
     def persist(
         self,
         storage: SavedDatasetStorage,
         allow_overwrite: bool = False,
         timeout: int | None = None,
     ) -> None:
-        """Writes one Parquet file at the path if that ends in .parquet, and else in that folder."""
-        if not isinstance(storage, SavedDatasetFileStorage):
+        """Writes a Lance table or Parquet, with `versions` in the metadata of its schema."""
+        if isinstance(storage, SavedDatasetLanceStorage):
+            source = storage.to_data_source()
+            place = Tables(self._config).place(source)
+            if not allow_overwrite:
+                _saving.refuse_existing(place, source.name)
+            version = _saving.save_table(self._parts(), place, allow_overwrite)
+            storage._record(version, self._versions)  # Feast goes on to register this object
+        elif isinstance(storage, SavedDatasetFileStorage):
+            files = _saving.ParquetFiles(storage, self._repository, allow_overwrite)
+            files.save(self._parts(files.is_single))
+        else:
             raise UnsupportedError(
-                f"datasets are saved as Parquet, so use SavedDatasetFileStorage, not "
-                f"{type(storage).__name__}",
+                "use pennon.feast.SavedDatasetLanceStorage or Feast's SavedDatasetFileStorage, not "
+                f"{type(storage).__module__}.{type(storage).__name__}",
                 "option",
             )
-        files, path = self._locate(storage.file_options)
-        if not allow_overwrite and files.get_file_info(path).type != pa.fs.FileType.NotFound:
-            raise SavedDatasetLocationAlreadyExists(location=storage.file_options.uri)
-        rows = self.to_arrow(timeout=timeout)
-        if self._entity_time and EVENT_TIME not in rows.column_names:  # Feast reads it back by that
-            rows = rows.append_column(EVENT_TIME, rows[self._entity_time])
-        if not path.endswith(".parquet"):
-            path = f"{path.rstrip('/')}/{_PART}"
-            _refuse_other_files(files, path)
-        _write_whole(rows, files, path)
 
-    def _locate(self, options: Any) -> tuple[pa.fs.FileSystem, str]:
-        uri = FileSource.get_uri_for_file_path(self._repository, options.uri)
-        files, path = FileSource.create_filesystem_and_path(uri, options.s3_endpoint_override)
-        if files is None and "://" not in uri:
-            files = pa.fs.LocalFileSystem()
-        elif files is None:
-            files, path = pa.fs.FileSystem.from_uri(uri)
-        return files, path
+    def _parts(self, is_single: bool = False) -> _saving.Parts:
+        if self._rows.to_spark is None:
+            rows = self.to_arrow()
+            columns = self._saved_columns(rows.column_names)
+            saved = rows.select(list(columns.values())).rename_columns(list(columns))
+            parts = _saving.in_one_part(saved.replace_schema_metadata(pandas_hints(saved)))
+        else:
+            from pennon.feast._spark_frames import parts_of, picked  # imports PySpark
 
+            frame = self.to_spark_df()
+            frame = picked(frame, self._saved_columns(frame.columns))
+            parts = parts_of(frame.repartition(1) if is_single else frame)
+        return _saving.with_versions(parts, self._versions)
 
-def _refuse_other_files(files: pa.fs.FileSystem, path: str) -> None:
-    """Their rows would be read back as part of the dataset, and they are not ours to delete."""
-    folder = os.path.dirname(path)
-    for entry in files.get_file_info(pa.fs.FileSelector(folder, allow_not_found=True)):
-        if entry.base_name != _PART and not entry.base_name.startswith((".", "_")):
-            raise FileExistsError(f"{folder} holds {entry.base_name}, which Pennon did not write")
-
-
-def _write_whole(rows: pa.Table, files: pa.fs.FileSystem, path: str) -> None:
-    """A write that fails leaves what was there. Object stores see to that themselves."""
-    if not isinstance(files, pa.fs.LocalFileSystem):
-        pa.parquet.write_table(rows, path, filesystem=files)
-        return
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    partial = os.path.join(os.path.dirname(path), f".{uuid.uuid4().hex}")
-    try:
-        pa.parquet.write_table(rows, partial)
-        os.replace(partial, path)
-    finally:
-        if os.path.exists(partial):
-            os.remove(partial)
+    def _saved_columns(self, names: Sequence[str]) -> dict[str, int]:
+        """Their positions. Feast reads a dataset back by the usual name of the entities' time."""
+        columns = {name: at for at, name in enumerate(names)}
+        if self._entity_time is not None:
+            columns.setdefault(EVENT_TIME, columns[self._entity_time])
+        return columns

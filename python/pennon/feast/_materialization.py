@@ -28,6 +28,11 @@ def current() -> Materialization | None:
     return _turn.get() or _of_call()
 
 
+def view_in_turn() -> FeatureView | None:
+    turn = _turn.get()
+    return None if turn is None else turn.view
+
+
 def current_pins() -> Pins:
     """Those of the materialization, or new ones for a request that is part of none."""
     materialization = current()

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,13 +18,19 @@ from feast.utils import make_tzaware
 
 from pennon._errors import UnsupportedError
 from pennon.feast import _engines, _remote
-from pennon.feast._contract import Contract, Reading, engine_name, is_computed
+from pennon.feast._contract import Contract, Reading, is_computed
 from pennon.feast._engine import Rows
+from pennon.feast._engine_choice import computes_on_spark, engine_name
 from pennon.feast._fallback import Fallback
 from pennon.feast._job import LanceRetrievalJob
+from pennon.feast._materialization import view_in_turn
 from pennon.feast._pandas import is_rounded_by_pandas
 from pennon.feast._pulled_views import Pulled, column_meant, pulled
+from pennon.feast._spark_session import session_of
 from pennon.feast._tables import Table, Tables, has_lance_format, is_lance, name_of
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
 
 _log = logging.getLogger("pennon.feast")
 
@@ -51,7 +58,7 @@ def pull(
 
     found = pulled(config, source, features, note)
     request = _Pull(config, tables.open(found.source), found, keys, features, time, created)
-    is_latest = which == "latest" or (found.only_latest and bool(keys))
+    is_latest = which == "latest" or (found.only_latest and (bool(keys) or request.feeds_spark))
     rows = request.rows(is_latest, start and make_tzaware(start), end and make_tzaware(end))
     job = LanceRetrievalJob(config, rows, tables.versions)
     return job if note is None else job._with_metadata(_remote.reply_with(pins))
@@ -81,42 +88,98 @@ class _Pull:
             Contract(table, times, view, with_features=not is_computed(view))
             for view in found.views
         ] or [Contract(table, times)]
-        engines = {engine_name(view, materializing=True) for view in found.views}
+        self._keys = keys
+        self._needs_dummy_key = bool(found.views) and not keys
+        # Whether the rows go to Feast's Spark compute engine, which writes them in any order.
+        self.feeds_spark = view_in_turn() is not None and computes_on_spark(config)
+        default = "spark" if self.feeds_spark else "native"
+        engines = {engine_name(view, materializing=True, default=default) for view in found.views}
         self._engine = engines.pop() if len(engines) == 1 else "native"
 
     def rows(self, is_latest: bool, start: datetime | None, end: datetime | None) -> Rows:
-        def read_as(schema: pa.Schema) -> Rows:
-            reading = replace(self._reading, schema=schema)
+        def read_as(schema: pa.Schema, contract: Contract) -> Rows:
+            reading = replace(self._reading, schema=schema, misfit=contract.misfit)
             engine = _engines.engine_for(self._config, self._engine, reading)
             # Feast would pick the newest in pandas, but settle ties otherwise than training sets.
-            return engine.latest(start, end) if is_latest else engine.all(start, end)
+            rows = engine.latest(start, end) if is_latest else engine.all(start, end)
+            return contract.naming_errors(rows)
 
         schemas = [contract.schema(self._stored.values()) for contract in self._contracts]
         shared = _shared_types(schemas, self._reading.table.schema)
         checks = [
-            contract.naming_errors(read_as(schema))
+            read_as(schema, contract)
             for contract, schema in zip(self._contracts, schemas, strict=True)
             if schema != shared
         ]
         keeper = self._contracts[schemas.index(shared) if shared in schemas else 0]
-        rows = keeper.naming_errors(read_as(shared))
+        rows = read_as(shared, keeper)
 
         def to_arrow() -> pa.Table:
             for check in checks:
                 check.to_arrow()
             return self._as_asked(_engines.read(rows))
 
+        def to_spark() -> DataFrame:
+            session = session_of(self._config)
+            from pennon.feast import _spark_frames  # imports PySpark
+
+            if rows.to_spark is None:
+                return self._for_spark(_spark_frames.from_arrow(session, to_arrow()))
+            for check in checks:
+                _spark_frames.run(check.frame())
+            self._refuse_rounding_in_spark(shared, lambda schema: read_as(schema, keeper).frame())
+            positions = {name: shared.names.index(column) for name, column in self._stored.items()}
+            frame = _spark_frames.picked(_engines.frame(rows), positions)
+            if self._needs_dummy_key:
+                frame = _spark_frames.with_constant(frame, DUMMY_ENTITY_ID, DUMMY_ENTITY_VAL)
+            return self._for_spark(frame)
+
         views, table = self._found.views, self._reading.table
         subject = " or ".join(view.name for view in views) or name_of(self._found.source)
         _log.info("Reading %s from %s, on the %s engine", subject, table, self._engine)
-        return Rows(to_arrow, lambda: _engines.describe(subject, self._engine, self._reading, rows))
+        return Rows(
+            to_arrow,
+            lambda: _engines.describe(subject, self._engine, self._reading, rows),
+            to_spark if self._engine == "spark" or self.feeds_spark else None,
+        )
 
     def _as_asked(self, rows: pa.Table) -> pa.Table:
         rows = rows.select(list(self._stored.values())).rename_columns(list(self._stored))
-        for view in self._found.views:
-            if self._found.is_whole and not is_computed(view):
-                _refuse_rounding(view, rows)
-        return rows if self._reading.keys else _with_dummy_key(rows, self._times)
+        if (view := self._written_whole()) is not None:
+            for name, column in zip(rows.column_names, rows.columns, strict=True):
+                if is_rounded_by_pandas(column):
+                    raise _rounding(view, name)
+        return _with_dummy_key(rows, self._times) if self._needs_dummy_key else rows
+
+    def _written_whole(self) -> FeatureView | None:
+        """A view whose features go to the online store as they are read."""
+        views = [view for view in self._found.views if not is_computed(view)]
+        return views[0] if views and self._found.is_whole else None
+
+    def _refuse_rounding_in_spark(
+        self, schema: pa.Schema, read: Callable[[pa.Schema], DataFrame]
+    ) -> None:
+        """A job of its own, which reads only the columns that are at risk."""
+        from pennon.feast._spark_frames import rounded_by_pandas  # imports PySpark
+
+        features = [field for field in schema if field.name not in self._reading.keys]
+        at_risk = [field for field in features if "int64" in str(field.type)]
+        if at_risk and (view := self._written_whole()) is not None:
+            for at in rounded_by_pandas(read(pa.schema(at_risk))):
+                raise _rounding(view, at_risk[at].name)
+
+    def _for_spark(self, frame: DataFrame) -> DataFrame:
+        """Feast's Spark engine leaves the field mapping to us, yet seeks the keys without it."""
+        from pennon.feast._spark_frames import picked  # imports PySpark
+
+        if not self.feeds_spark:
+            return frame
+        names, mapping = frame.columns, self._found.source.field_mapping
+        positions = {name: at for at, name in enumerate(names) if name not in mapping}
+        positions |= {mapping[name]: at for at, name in enumerate(names) if name in mapping}
+        for key in self._keys:
+            positions.setdefault(key, names.index(key))
+        return picked(frame, positions)
 
 
 def _shared_types(schemas: Sequence[pa.Schema], stored: pa.Schema) -> pa.Schema:
@@ -127,14 +190,12 @@ def _shared_types(schemas: Sequence[pa.Schema], stored: pa.Schema) -> pa.Schema:
     )
 
 
-def _refuse_rounding(view: FeatureView, rows: pa.Table) -> None:
-    for name, column in zip(rows.column_names, rows.columns, strict=True):
-        if is_rounded_by_pandas(column):
-            raise UnsupportedError(
-                f"the column {name!r} of the feature view {view.name!r} has both nulls and "
-                "integers beyond 2^53, which Feast would round on their way to the online store",
-                "type",
-            )
+def _rounding(view: FeatureView, name: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"the column {name!r} of the feature view {view.name!r} has both nulls and integers beyond "
+        "2^53, which Feast would round on their way to the online store",
+        "type",
+    )
 
 
 def _with_dummy_key(rows: pa.Table, times: Sequence[str]) -> pa.Table:

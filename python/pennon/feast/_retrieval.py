@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta, timezone
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 from feast import FeatureView, OnDemandFeatureView
@@ -14,11 +14,20 @@ from feast.version import get_version
 
 from pennon._errors import InvalidArgumentError, UnsupportedError
 from pennon.feast import _entities
+from pennon.feast._contract import holds_its_features
 from pennon.feast._engine import Rows
+from pennon.feast._engine_choice import engine_name
 from pennon.feast._entities import Entities
 from pennon.feast._job import LanceRetrievalJob
+from pennon.feast._spark_session import session_of
 from pennon.feast._tables import is_lance
+from pennon.feast._transformed import TransformedView
 from pennon.feast._views import LanceView, OtherView, Request, View
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+    from pennon.feast._spark_entities import SparkEntities
 
 _FIRST_DAY = datetime(1, 1, 2, tzinfo=timezone.utc)  # that a datetime can hold in every zone
 
@@ -42,29 +51,29 @@ def retrieve(
     on_demand = OnDemandFeatureView.get_requested_odfvs(refs, request.project, request.registry)
     _refuse_unserved([ref for ref in refs if ref not in names], on_demand)
     if entity_df is None:
-        entities = _entities_of_views(views, start, end)
-    elif isinstance(entity_df, str):
-        entities = _entities_of_sql(request, views, entity_df)
+        end = datetime.now(timezone.utc) if end is None or _is_local_now(end) else make_tzaware(end)
+    training = _TrainingSet(views, {ref: names[ref] for ref in refs if ref in names})
+
+    def entities_here() -> Entities:
+        if isinstance(entity_df, str):
+            return _entities_of_sql(request, views, entity_df)
+        if entity_df is not None:
+            return _entities.from_frame(entity_df)
+        assert end is not None
+        keys = [rows.to_arrow().rename_columns(n) for n, rows in _keys_of(views, start, end)]
+        return _entities.from_keys(keys, end)
+
+    entities: Entities | SparkEntities
+    if _stays_in_spark(views, entity_df):
+        entities = _entities_in_spark(views, entity_df, start, end)
+        rows = training.of_frame(entities, lambda: training.of(entities_here()).to_arrow())
     else:
-        entities = _entities.from_frame(entity_df)
-    _refuse_collisions([*entities.rows.column_names, *names.values()])
-    joins = [view.join(entities) for view in views]
-
-    def read() -> pa.Table:
-        columns = {
-            f"{view.name}:{feature}": column
-            for view, join in zip(views, joins, strict=True)
-            for feature, column in zip(view.features, join.to_arrow().columns, strict=True)
-        }
-        rows = entities.rows.replace_schema_metadata()
-        for ref in filter(columns.__contains__, refs):
-            rows = rows.append_column(names[ref], columns[ref])
-        return rows
-
-    keys = [name for name in entities.rows.column_names if name != entities.time]
+        entities = entities_here()
+        rows = training.of(entities)
+    keys = [name for name in entities.names if name != entities.time]
     return LanceRetrievalJob(
         request.config,
-        Rows(read, lambda: "\n".join(join.explain() for join in joins)),
+        rows,
         request.tables.versions,
         metadata=RetrievalMetadata(refs, keys, *entities.time_range()),
         entity_time=entities.time,
@@ -73,10 +82,68 @@ def retrieve(
     )
 
 
+class _TrainingSet:
+    """`names` are those of the features' columns, by their references and in order."""
+
+    def __init__(self, views: Sequence[View], names: Mapping[str, str]) -> None:
+        self._views, self._names = views, names
+        self._joined = [f"{view.name}:{feature}" for view in views for feature in view.features]
+
+    def of(self, entities: Entities) -> Rows:
+        _refuse_collisions([*entities.names, *self._names.values()])
+        joins = [view.join(entities) for view in self._views]
+
+        def to_arrow() -> pa.Table:
+            columns = [column for join in joins for column in join.to_arrow().columns]
+            features = dict(zip(self._joined, columns, strict=True))
+            rows = entities.rows.replace_schema_metadata()
+            for ref, name in self._names.items():
+                rows = rows.append_column(name, features[ref])
+            return rows
+
+        def to_spark() -> DataFrame:
+            from pennon.feast._spark_entities import beside_numbered  # imports PySpark
+
+            session = session_of(self._views[0].request.config)
+            return self._named(entities.names, beside_numbered(session, entities.rows, joins))
+
+        is_in_spark = any(view.is_on_spark for view in self._views)
+        return Rows(to_arrow, lambda: _explain(joins), to_spark if is_in_spark else None)
+
+    def of_frame(self, entities: SparkEntities, to_arrow: Callable[[], pa.Table]) -> Rows:
+        from pennon.feast._spark_entities import beside  # imports PySpark
+
+        _refuse_collisions([*entities.names, *self._names.values()])
+        joins = [view.join_frame(entities) for view in self._views]
+
+        def to_spark() -> DataFrame:
+            identities = [entities.select(view.entity_keys) for view in self._views]
+            frames = [join.frame() for join in joins]
+            return self._named(entities.names, beside(entities.frame, identities, frames))
+
+        return Rows(to_arrow, lambda: _explain(joins), to_spark)
+
+    def _named(self, entity_names: Sequence[str], frame: DataFrame) -> DataFrame:
+        from pennon.feast._spark_frames import picked  # imports PySpark
+
+        found = {ref: at for at, ref in enumerate(self._joined, len(entity_names))}
+        positions = {name: at for at, name in enumerate(entity_names)}
+        return picked(frame, positions | {name: found[ref] for ref, name in self._names.items()})
+
+
+def _explain(joins: Sequence[Rows]) -> str:
+    return "\n".join(join.explain() for join in joins)
+
+
 def _view(request: Request, view: FeatureView, refs: Sequence[str]) -> View:
     prefix = f"{view.projection.name_to_use()}:"
     features = [ref.removeprefix(prefix) for ref in refs if ref.startswith(prefix)]
-    return (LanceView if is_lance(view.batch_source) else OtherView)(request, view, features)
+    if not is_lance(view.batch_source):
+        return OtherView(request, view, features)
+    if not holds_its_features(view):
+        return TransformedView(request, view, features)
+    table = request.tables.open(view.batch_source)
+    return LanceView(request, view, features, table, engine_name(view))
 
 
 def _column_name(view: FeatureView, feature: str, is_full: bool) -> str:
@@ -104,19 +171,35 @@ def _refuse_collisions(names: Sequence[str]) -> None:
         )
 
 
-def _entities_of_views(
-    views: Sequence[View], start: datetime | None, end: datetime | None
-) -> Entities:
-    end = datetime.now(timezone.utc) if end is None or _is_local_now(end) else make_tzaware(end)
-    key_sets = []
+def _stays_in_spark(views: Sequence[View], entity_df: Any) -> bool:
+    """A view on any other engine needs the entities in this process."""
+    has_keys = entity_df is None and any(view.keys for view in views)
+    is_in_spark = has_keys or hasattr(entity_df, "toArrow")
+    return is_in_spark and bool(views) and all(view.is_on_spark for view in views)
+
+
+def _entities_in_spark(
+    views: Sequence[View], entity_df: Any, start: datetime | None, end: datetime | None
+) -> SparkEntities:
+    from pennon.feast import _spark_entities  # imports PySpark
+
+    if entity_df is not None:
+        return _spark_entities.from_frame(entity_df)
+    assert end is not None
+    keys = [rows.frame().toDF(*names) for names, rows in _keys_of(views, start, end)]
+    return _spark_entities.from_keys(keys, end)
+
+
+def _keys_of(
+    views: Sequence[View], start: datetime | None, end: datetime
+) -> Iterator[tuple[Sequence[str], Rows]]:
+    """For each view that has keys: their names among the entities, and those that are current."""
     for view in views:
         if view.keys:
             ttl = view.view.ttl
             expiry = end - ttl if ttl and ttl < end - _FIRST_DAY else None
-            bounds = [start and make_tzaware(start), expiry]
-            earliest = max(filter(None, bounds), default=None)
-            key_sets.append(view.keys_between(earliest, end).rename_columns(view.entity_keys))
-    return _entities.from_keys(key_sets, end)
+            earliest = max(filter(None, [start and make_tzaware(start), expiry]), default=None)
+            yield view.entity_keys, view.keys_between(earliest, end)
 
 
 def _is_local_now(end: datetime) -> bool:

@@ -1,4 +1,4 @@
-"""Nearest search on a feature view, with the length and the metric that its Field declares."""
+"""Vector, text and hybrid search on a feature view. A vector has the metric of its Field."""
 
 from __future__ import annotations
 
@@ -13,9 +13,10 @@ from pennon.feast import _engines
 from pennon.feast._contract import Contract, Reading, stored_name, time_columns
 from pennon.feast._engine import Rows
 from pennon.feast._job import LanceRetrievalJob
-from pennon.feast._newest import NewestSearch
+from pennon.feast._newest import NewestSearch, Search
 from pennon.feast._tables import Tables, is_lance
 from pennon.feast._views import join_keys
+from pennon.text import TextQuery
 
 if TYPE_CHECKING:
     from pennon._types import Vectors
@@ -32,20 +33,26 @@ _METRICS = {
 def nearest(
     store: FeatureStore,
     view: str | FeatureView,
-    query: Vectors,
+    query: Vectors | str | TextQuery | None = None,
     k: int = 10,
     *,
     field: str | None = None,
+    full_text_query: str | TextQuery | None = None,
+    text_field: str | None = None,
     features: Iterable[str] | None = None,
     all_rows: bool = False,
     **options: Any,
 ) -> LanceRetrievalJob:
-    """The `k` rows of a view's pinned version that are nearest to `query`, nearest first.
+    """The `k` rows of a view's pinned version that fit a vector, some words or both, best first.
+
+    `query` is a vector or words, and a vector with a `full_text_query` makes a hybrid search.
+    `field` names the vector if the view has several, and `text_field` the feature that holds the
+    text. `options` are those of Dataset.nearest() without `metric`, or of Dataset.search(), such as
+    `prefilter` and `offset`; filters use the names in the table.
 
     Only each key's newest row takes part, unless `all_rows` is set or the view has no entities.
-    The columns are the join keys, the event time, the `features` (None: all) and `_distance`.
-    `field` names the vector if the view has several. `options` are those of Dataset.nearest(), such
-    as `prefilter` and `nprobes`, without `metric`; filters use the names in the table.
+    The columns are the join keys, the event time, the `features` (None: all), and then `_distance`,
+    `_score`, or both after `_relevance_score`.
     """
     found = store.get_feature_view(view) if isinstance(view, str) else view
     source = found.batch_source
@@ -53,7 +60,21 @@ def nearest(
         raise InvalidArgumentError(f"the feature view {found.name!r} is not on a Lance source")
     if refused := sorted(options.keys() & {"metric", "columns", "schema"}):
         raise InvalidArgumentError(f"{refused[0]} comes from the feature view")
-    vector = _vector_field(found, field)
+    if isinstance(query, str | TextQuery):
+        if full_text_query is not None:
+            raise InvalidArgumentError("with a full_text_query, query must be a vector")
+        query, full_text_query = None, query
+    if query is None and full_text_query is None:
+        raise InvalidArgumentError("a search needs a vector, a full_text_query or both")
+    column = None
+    if query is None:
+        text_field = text_field or field
+    else:
+        vector = _vector_field(found, field)
+        column, options["metric"] = stored_name(source, vector.name), metric_of(found, vector)
+    text_column = options.pop("text_column", None)
+    if text_field is not None:
+        text_column = stored_name(source, *_features(found, [text_field]))
     tables = Tables(store.config)
     table, times = tables.open(source), time_columns(source)
     keys = join_keys(found, store.registry, store.project)
@@ -61,12 +82,11 @@ def nearest(
     columns.insert(len(keys), times[0])
     contract = Contract(table, times, found)
     reading = Reading(table, columns[: len(keys)], *times, contract.schema(columns))
-    column = stored_name(source, vector.name)
-    options["metric"] = metric_of(found, vector)
+    request = Search(table.dataset, column, query, full_text_query, text_column, options)
     search = (
-        NewestSearch(reading, column, query, k, options)
+        NewestSearch(reading, request, k)
         if keys and not all_rows
-        else table.dataset.nearest(column, query, k, schema=reading.schema, **options)
+        else request.plan(k, schema=reading.schema)
     )
     rows = contract.naming_errors(Rows(search.to_arrow, search.explain))
 

@@ -9,8 +9,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, fields
-from typing import Any
+from dataclasses import fields
 
 from feast import RepoConfig, ValueType
 from feast.credentials import TAG_PREFIX, ConnectionRef
@@ -18,12 +17,8 @@ from feast.data_source import DataSource
 from feast.protos.feast.core.DataSource_pb2 import DataSource as DataSourceProto
 from feast.table_format import LanceFormat
 
-from pennon._dataset import _without_secrets
-from pennon._errors import InvalidArgumentError, UnsupportedError
 from pennon.feast import _types
-from pennon.feast._address import Address, address_of
-
-FORMAT_VERSION = 1
+from pennon.feast._address import Address, address_of, check_location, read_stored
 
 
 class LanceSource(DataSource):
@@ -67,7 +62,7 @@ class LanceSource(DataSource):
             tag=tag,
             branch=branch,
         )
-        _check_location(self._address)
+        check_location(self._address)
         super().__init__(
             name=name or self._address.label,
             timestamp_field=timestamp_field,
@@ -110,8 +105,7 @@ class LanceSource(DataSource):
         return int(DataSourceProto.CUSTOM_SOURCE)
 
     def _to_proto_impl(self) -> DataSourceProto:
-        parts = {part: value for part, value in asdict(self._address).items() if value is not None}
-        stored = json.dumps({"format_version": FORMAT_VERSION, **parts})
+        stored = json.dumps(self._address.stored())
         return DataSourceProto(
             name=self.name,
             type=DataSourceProto.CUSTOM_SOURCE,
@@ -128,8 +122,9 @@ class LanceSource(DataSource):
     @staticmethod
     def from_proto(data_source: DataSourceProto) -> LanceSource:
         tags = dict(data_source.tags)
+        stored, known = data_source.custom_options.configuration, [f.name for f in fields(Address)]
         return LanceSource(
-            **_read_stored(data_source.name, data_source.custom_options.configuration),
+            **read_stored(f"the source {data_source.name!r}", stored, known),
             name=data_source.name,
             timestamp_field=data_source.timestamp_field,
             created_timestamp_column=data_source.created_timestamp_column,
@@ -160,34 +155,3 @@ class LanceSource(DataSource):
         """How the SQL of an `entity_df` refers to this source."""
         name: str = self.name
         return '"' + name.replace('"', '""') + '"'
-
-
-def _check_location(address: Address) -> None:
-    if address.uri is None:
-        if address.catalog is None:
-            raise InvalidArgumentError("a table needs a catalog, as feature_store.yaml names it")
-    elif address.catalog is not None or address.namespace is not None:
-        raise InvalidArgumentError("a uri goes with no catalog and no namespace")
-    elif _without_secrets(address.uri) != address.uri:
-        raise InvalidArgumentError(
-            f"the uri {address.label} has a user or a query, which would be stored in the "
-            "registry; give credentials in feature_store.yaml or in the environment"
-        )
-
-
-def _read_stored(name: str, configuration: bytes) -> dict[str, Any]:
-    try:
-        stored = json.loads(configuration)
-    except ValueError:
-        stored = None
-    if not isinstance(stored, dict) or "format_version" not in stored:
-        raise InvalidArgumentError(f"the registry's entry for the source {name!r} is damaged")
-    version = stored.pop("format_version")
-    unknown = sorted(stored.keys() - {field.name for field in fields(Address)})
-    if version != FORMAT_VERSION or unknown:
-        what = f"format version {version}" if version != FORMAT_VERSION else repr(unknown[0])
-        raise UnsupportedError(
-            f"the registry's entry for the source {name!r} has {what}, which needs a newer Pennon",
-            "option",
-        )
-    return stored

@@ -1,132 +1,178 @@
 """The engine that reads through the connector and joins in Spark.
 
-Only the entities' keys and times go to Spark, and only the winning rows come back. No name of the
+Each read is a frame, which stays in Spark unless its rows are asked for as Arrow. No name of the
 user's reaches Spark's parser: columns are renamed by position as soon as they are loaded.
 """
 
 from __future__ import annotations
 
-import functools
-import operator
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession, types
 from pyspark.sql import functions as sql
-from pyspark.sql.pandas.types import from_arrow_schema
 
 from pennon._dataset import Dataset
-from pennon._errors import SchemaMismatchError, UnsupportedError
+from pennon._errors import InvalidArgumentError, SchemaMismatchError, UnsupportedError
 from pennon._schema import path_to
+from pennon.feast import _spark_types
 from pennon.feast._contract import Reading
 from pennon.feast._engine import Rows
-from pennon.feast._types import is_list, leaves
+from pennon.feast._spark_entities import SparkEntities
+from pennon.feast._spark_frames import by_position, from_arrow, plan_of
+from pennon.feast._types import refuse_overflow, widened
+
+_MICROSECOND = timedelta(microseconds=1)
+_MOST_BROADCAST = 50_000  # entities, whose keys and times then save a shuffle of the table
 
 
 class SparkEngine:
     def __init__(self, session: SparkSession, reading: Reading) -> None:
         self._session = session
         self._reading = reading
-        times = [reading.time, *filter(None, [reading.created])]
-        _refuse_losses(reading, [*reading.keys, *times, *reading.schema.names])
-
-        loaded = load(session, reading.table.dataset, pin_of(reading.table.dataset))
-        column = {name: sql.col(f"c{at}") for at, name in enumerate(loaded.columns)}
-        renamed = [f"c{at}" for at in range(len(column))]
-        self._table = loaded.select("*", loaded.metadataColumn("_rowaddr")).toDF(*renamed, "place")
-        self._keys = [column[name] for name in reading.keys]
-        self._times = [column[name] for name in times]
+        if (loaded := reading.table.frame) is None:
+            loaded = load(session, reading.table.dataset, pin_of(reading.table.dataset))
+            place = loaded.metadataColumn("_rowaddr")
+        else:
+            place = sql.monotonically_increasing_id()
+        self._types = {field.name: field.dataType for field in loaded.schema}
+        self._columns = {name: sql.col(f"c{at}") for at, name in enumerate(loaded.columns)}
+        renamed = [f"c{at}" for at in range(len(self._columns))]
+        self._table = loaded.select("*", place).toDF(*renamed, "place")
+        self._keys = [self._columns[name] for name in reading.keys]
+        self._times = [reading.time, *filter(None, [reading.created])]
         self._outputs = [
-            column[name].alias(f"o{at}") for at, name in enumerate(reading.schema.names)
+            self._columns[name].alias(f"o{at}") for at, name in enumerate(reading.schema.names)
         ]
 
     def join(self, entities: pa.Table, ttl: timedelta | None, created_by_then: bool) -> Rows:
+        """The frame has only the entities with a match, and starts with their numbers."""
         *keys, times = entities.columns
-        bounds = {"newest": self._bound(times, self._reading.time)}
+        numbers, newest = pa.arange(0, len(entities)), _microseconds(times, pc.floor_temporal)
+        asked = {"entity": numbers, **{f"k{at}": key for at, key in enumerate(keys)}}
+        asked["newest"], oldest = newest, None
         if ttl is not None:
-            bounds["oldest"] = self._bound(times, self._reading.time, earlier_by=ttl)
-        if created_by_then and self._reading.created:
-            bounds["created_by"] = self._bound(times, self._reading.created)
-        named_keys = {f"k{at}": _as_spark_key(key) for at, key in enumerate(keys)}
-        numbers = pa.arange(0, len(entities))
-        asked = pa.table({"entity": numbers, **named_keys, **bounds})
-
-        conditions = [
-            key == sql.col(name) for key, name in zip(self._keys, named_keys, strict=True)
-        ]
-        conditions.append(self._times[0] <= sql.col("newest"))
-        if "oldest" in bounds:
-            conditions.append(self._times[0] >= sql.col("oldest"))
-        if "created_by" in bounds:
-            conditions.append(self._times[1] <= sql.col("created_by"))
-        oldest = pc.min(bounds["oldest"]) if "oldest" in bounds else None
-        pairs = self._between(oldest, pc.max(bounds["newest"])).join(
-            self._session.createDataFrame(asked, from_arrow_schema(asked.schema, True)),
-            functools.reduce(operator.and_, conditions),
-        )
-        winners = pairs.groupBy("entity").agg(self._winner()).select("entity", "winner.*")
+            rounded_up = _microseconds(times, pc.ceil_temporal)
+            asked["oldest"] = pc.subtract_checked(rounded_up, ttl // _MICROSECOND)
+            oldest = pc.min(asked["oldest"]).as_py()
+        frame = from_arrow(self._session, pa.table(asked))
+        rows = self._between(oldest, pc.max(newest).as_py())
+        winners = self._winners(rows, frame, len(entities), ["entity"], created_by_then)
 
         def to_arrow() -> pa.Table:
-            found = winners.toArrow()
+            found = self._collect(winners)
             return self._conform(found).take(pc.index_in(numbers, found["entity"].combine_chunks()))
 
-        return Rows(to_arrow, lambda: _plan(winners))
+        return self._rows(winners, to_arrow, ["entity"])
+
+    def join_frame(
+        self,
+        entities: SparkEntities,
+        keys: Sequence[str],
+        ttl: timedelta | None,
+        created_by_then: bool,
+    ) -> Rows:
+        """A row for each distinct `entities.select(keys)` with a match, which it starts with."""
+        identity = [*(f"k{at}" for at in range(len(keys))), "newest"]
+        asked = entities.frame.select(*entities.select(keys)).toDF(*identity)
+        for name, field, key in zip(keys, asked.schema, self._reading.keys, strict=False):
+            _refuse_other_kind(name, field.dataType, self._types[key])
+        oldest, newest = map(_number, entities.time_range())
+        if ttl is not None:
+            asked = asked.withColumn("oldest", asked["newest"] - ttl // _MICROSECOND)
+        oldest = None if ttl is None or oldest is None else oldest - ttl // _MICROSECOND
+        rows = self._between(oldest, newest)
+        winners = self._winners(rows, asked.distinct(), entities.count, identity, created_by_then)
+        return self._rows(winners, lambda: self._conform(self._collect(winners)), identity)
 
     def latest(self, start: datetime | None, end: datetime | None) -> Rows:
-        rows = self._during(start, end)
-        for column in [*self._keys, self._times[0]]:
+        rows = self._between(_number(start), _number(end))
+        for column in [*self._keys, self._columns[self._reading.time]]:
             rows = rows.where(column.isNotNull())
         # Without a constant among the groups, no rows would give one row of nulls.
         groups = rows.withColumn("any", sql.lit(True)).groupBy("any", *self._keys)
         return self._in_table_order(groups.agg(self._winner()).select("winner.*"))
 
     def all(self, start: datetime | None, end: datetime | None) -> Rows:
-        return self._in_table_order(self._during(start, end).select(*self._outputs, "place"))
+        rows = self._between(_number(start), _number(end))
+        return self._in_table_order(rows.select(*self._outputs, "place"))
+
+    def _winners(
+        self,
+        rows: DataFrame,
+        asked: DataFrame,
+        count: int | None,
+        identity: Sequence[str],
+        created_by_then: bool,
+    ) -> DataFrame:
+        """`asked` has the keys, and in microseconds the `newest` time and maybe the `oldest`."""
+        time, *created = (
+            _spark_types.microseconds(self._columns[name], self._types[name])
+            for name in self._times
+        )
+        conditions = [key == asked[f"k{at}"] for at, key in enumerate(self._keys)]
+        conditions += [each <= asked["newest"] for each in [time, *created * created_by_then]]
+        if "oldest" in asked.columns:
+            conditions.append(time >= asked["oldest"])
+        # Left to itself, Spark may take the table for the small side, and collect it to broadcast.
+        if count is not None and count <= _MOST_BROADCAST:
+            strategy = "broadcast"
+        else:
+            strategy = "merge" if self._keys else "shuffle_replicate_nl"
+        pairs = rows.join(asked.hint(strategy), conditions)
+        return pairs.groupBy(*identity).agg(self._winner()).select(*identity, "winner.*")
 
     def _winner(self) -> Column:
         """Spark orders structs field by field, with null first."""
-        rank = sql.struct(*self._times, "place")
+        rank = sql.struct(*(self._columns[name] for name in self._times), "place")
         return sql.max_by(sql.struct(*self._outputs, "place"), rank).alias("winner")
 
-    def _bound(
-        self, times: pa.ChunkedArray, column: str, earlier_by: timedelta | None = None
-    ) -> pa.ChunkedArray:
-        """Instants in the type that Spark has for a column, so that no zone enters a comparison.
-
-        They are upper bounds and round down; with `earlier_by` they are lower and round up.
-        """
-        stored = self._reading.table.schema.field(column).type
-        to_whole = pc.floor_temporal if earlier_by is None else pc.ceil_temporal
-        if times.type.unit == "ns":
-            times = to_whole(times.cast(pa.timestamp("ns")), unit="microsecond")
-        times = times.cast(pa.timestamp("us"))
-        if earlier_by:
-            times = pc.subtract_checked(times, earlier_by)
-        if pa.types.is_date(stored):
-            return to_whole(times, unit="day").cast(pa.date32())
-        return times.cast(pa.timestamp("us", stored.tz and "UTC"))
-
-    def _during(self, start: datetime | None, end: datetime | None) -> DataFrame:
-        first, last = (pa.chunked_array([[at]], pa.timestamp("us", "UTC")) for at in (start, end))
-        time = self._reading.time
-        return self._between(self._bound(first, time, timedelta(0))[0], self._bound(last, time)[0])
-
-    def _between(self, oldest: pa.Scalar | None, newest: pa.Scalar) -> DataFrame:
-        """Conditions on constants, which the connector runs in the scan."""
-        rows, time = self._table, self._times[0]
-        kind = rows.select(time).schema[0].dataType
-        for compare, bound in ((operator.ge, oldest), (operator.le, newest)):
-            if bound is not None and bound.is_valid:
-                rows = rows.where(
-                    compare(time, sql.lit(bound.cast(pa.string()).as_py()).cast(kind))
-                )
+    def _between(self, oldest: int | None, newest: int | None) -> DataFrame:
+        """Conditions on constants of the column's type, which the connector runs in the scan."""
+        rows, time = self._table, self._columns[self._reading.time]
+        if oldest is not None:
+            rows = rows.where(time >= self._constant(oldest, pc.ceil_temporal))
+        if newest is not None:
+            rows = rows.where(time <= self._constant(newest, pc.floor_temporal))
         return rows
 
+    def _constant(self, microseconds: int, to_whole: Callable[..., pa.Scalar]) -> Column:
+        kind = self._types[self._reading.time]
+        zone = "UTC" if isinstance(kind, types.TimestampType) else None
+        time = pa.scalar(microseconds, pa.timestamp("us", zone))
+        if isinstance(kind, types.DateType):
+            time = to_whole(time, unit="day").cast(pa.date32())
+        return sql.lit(time.cast(pa.string()).as_py()).cast(kind)
+
     def _in_table_order(self, rows: DataFrame) -> Rows:
-        return Rows(lambda: self._conform(rows.toArrow().sort_by("place")), lambda: _plan(rows))
+        return self._rows(rows, lambda: self._conform(self._collect(rows).sort_by("place")))
+
+    def _rows(
+        self, frame: DataFrame, to_arrow: Callable[[], pa.Table], identity: Sequence[str] = ()
+    ) -> Rows:
+        def to_spark() -> DataFrame:
+            outputs = map(self._as_declared, range(len(self._outputs)), self._reading.schema)
+            return by_position(frame.select(*identity, *outputs))
+
+        return Rows(to_arrow, lambda: plan_of(frame), to_spark)
+
+    def _as_declared(self, at: int, field: pa.Field) -> Column:
+        """What _conform() does to collected rows, in Spark."""
+        stored = self._reading.table.schema.field(field.name).type
+        problem = self._reading.misfit(f"{field.name!r} has a value that is not {field.type}")
+        value = _spark_types.checked(sql.col(f"o{at}"), stored, field.type, problem)
+        if stored != field.type:
+            wanted = _spark_types.spark_type(field.type)
+            value = _spark_types.converted(value, self._types[field.name], wanted)
+        return value.alias(f"o{at}", metadata=_spark_types.metadata_of(field.type))
+
+    def _collect(self, rows: DataFrame) -> pa.Table:
+        reading = self._reading
+        _refuse_losses(reading, [*reading.keys, *self._times, *reading.schema.names])
+        return rows.toArrow()
 
     def _conform(self, rows: pa.Table) -> pa.Table:
         """From Spark's types to those that the native engine gives."""
@@ -140,21 +186,34 @@ class SparkEngine:
 
 
 def _cast(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
-    """Arrow checks every narrowing but that of floats."""
-    result, wide = column.cast(kind), _with_doubles(kind)
-    may_overflow = wide != kind and any(leaf.type == pa.float64() for leaf in leaves(column))
-    if may_overflow and _count_infinite(result) > _count_infinite(column.cast(wide)):
-        raise pa.ArrowInvalid("it has a value that a float cannot hold")
+    result = column.cast(kind)
+    if "double" in str(column.type) and widened(kind) != kind:
+        refuse_overflow(column.cast(widened(kind)), result)
     return result
 
 
-def _count_infinite(column: pa.ChunkedArray) -> int:
-    floats = (leaf for leaf in leaves(column) if pa.types.is_floating(leaf.type))
-    return sum(pc.sum(pc.is_inf(leaf), min_count=0).as_py() for leaf in floats)
+def _microseconds(times: pa.ChunkedArray, to_whole: Callable[..., pa.Array]) -> pa.ChunkedArray:
+    if times.type.unit == "ns":
+        times = to_whole(times.cast(pa.timestamp("ns")), unit="microsecond")
+    return times.cast(pa.timestamp("us")).cast(pa.int64())
 
 
-def _with_doubles(kind: pa.DataType) -> pa.DataType:
-    return _map_leaves(kind, lambda leaf: pa.float64() if leaf == pa.float32() else leaf)
+def _number(time: datetime | None) -> int | None:
+    number: int | None = pa.scalar(time, pa.timestamp("us", "UTC")).cast(pa.int64()).as_py()
+    return number
+
+
+def _refuse_other_kind(name: str, given: types.DataType, stored: types.DataType) -> None:
+    """Spark would cast one side to compare them, and so could make one key of two."""
+
+    def kind(of: types.DataType) -> str:
+        is_whole = isinstance(of, types.DecimalType) and of.scale == 0
+        return "integer" if is_whole or isinstance(of, types.IntegralType) else str(of.typeName())
+
+    if kind(given) not in (kind(stored), "void"):
+        raise InvalidArgumentError(
+            f"entity_df's {name} must hold {stored.simpleString()}, not {given.simpleString()}"
+        )
 
 
 def pin_of(dataset: Dataset) -> dict[str, str]:
@@ -185,44 +244,11 @@ def load(session: SparkSession, dataset: Dataset, options: Mapping[str, str]) ->
             session.conf.unset(key)
 
 
-def _plan(rows: DataFrame) -> str:
-    return str(rows._jdf.queryExecution().executedPlan().toString())
-
-
-def _as_spark_key(keys: pa.ChunkedArray) -> pa.ChunkedArray:
-    if keys.type == pa.uint64():
-        return keys.cast(pa.decimal128(20, 0))  # as the connector reads it
-    if pa.types.is_integer(keys.type):
-        return keys.cast(pa.int64())
-    return keys.cast(pa.string() if keys.type == pa.large_string() else _in_spark(keys.type))
-
-
-def _in_spark(stored: pa.DataType) -> pa.DataType:
-    """Spark has no nanoseconds, and the connector floors them."""
-
-    def in_microseconds(leaf: pa.DataType) -> pa.DataType:
-        is_finer = pa.types.is_timestamp(leaf) and leaf.unit == "ns"
-        return pa.timestamp("us", leaf.tz) if is_finer else leaf
-
-    return _map_leaves(stored, in_microseconds)
-
-
-def _map_leaves(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
-    """The same type if no leaf changes."""
-    if pa.types.is_struct(kind):
-        return pa.struct(field.with_type(_map_leaves(field.type, change)) for field in kind)
-    if pa.types.is_map(kind):
-        return pa.map_(_map_leaves(kind.key_type, change), _map_leaves(kind.item_type, change))
-    if is_list(kind):
-        item = _map_leaves(kind.value_type, change)
-        return kind if item == kind.value_type else pa.large_list(item)
-    return change(kind)
-
-
 def _refuse_losses(reading: Reading, columns: Sequence[str]) -> None:
     """The native engine's conversions check each value, so reading the columns is the test."""
     stored = {name: reading.table.schema.field(name).type for name in columns}
-    at_risk = {name: _in_spark(kind) for name, kind in stored.items() if _in_spark(kind) != kind}
+    held = {name: _spark_types.in_microseconds(kind) for name, kind in stored.items()}
+    at_risk = {name: kind for name, kind in held.items() if kind != stored[name]}
     if not at_risk:
         return
     try:

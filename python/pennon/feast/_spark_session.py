@@ -6,7 +6,11 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from feast import RepoConfig
+
 from pennon._optional import require
+from pennon.feast._config import settings_of
+from pennon.feast._engine_choice import compute_section, computes_on_spark
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -15,6 +19,13 @@ if TYPE_CHECKING:
 def has_session() -> bool:
     module = sys.modules.get("pyspark.sql")
     return module is not None and module.SparkSession.getActiveSession() is not None
+
+
+def session_of(config: RepoConfig) -> SparkSession:
+    """A process has one session, so it also gets the settings of Feast's Spark compute engine."""
+    section = compute_section(config) if computes_on_spark(config) else {}
+    conf = {key: value for key, value in section.items() if key.startswith("spark.")}
+    return session_for(conf | (section.get("spark_conf") or {}) | settings_of(config).spark_conf)
 
 
 def session_for(conf: Mapping[str, str]) -> SparkSession:

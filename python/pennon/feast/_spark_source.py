@@ -7,21 +7,17 @@ is handed a temporary view instead: one version of the table, whose values must 
 from __future__ import annotations
 
 import copy
-import functools
-import operator
 import uuid
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import pyarrow as pa
 from feast.infra.offline_stores.contrib.spark_offline_store.spark_source import (
     SparkOptions,
     SparkSource,
 )
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as sql
+from pyspark.sql import DataFrame, SparkSession
 
 from pennon import _dataset
 from pennon._catalog import Catalog
@@ -32,10 +28,8 @@ from pennon.feast._address import Address
 from pennon.feast._contract import Contract
 from pennon.feast._spark_engine import load, pin_of
 from pennon.feast._spark_options import PIN_OPTIONS, options_of
+from pennon.feast._spark_types import checked
 from pennon.feast._tables import Table, Tables, name_of
-from pennon.feast._types import is_list
-
-_FIRST_INFINITE_FLOAT32 = 2.0**128 - 2.0**103
 
 
 class SparkTable:
@@ -51,11 +45,9 @@ class SparkTable:
         columns = {name: frame[f"c{at}"] for at, name in enumerate(names)}
         for contract in contracts:
             for name, declared in contract.declared.items():
-                misfit = _misfit(columns[name], self.table.schema.field(name).type, declared)
-                if misfit is not None:
-                    problem = contract.misfit(f"{name!r} has a value that is not {declared}")
-                    failure = sql.raise_error(problem)
-                    columns[name] = sql.when(misfit, failure).otherwise(columns[name])
+                stored = self.table.schema.field(name).type
+                problem = contract.misfit(f"{name!r} has a value that is not {declared}")
+                columns[name] = checked(columns[name], stored, declared, problem)
         view = f"pennon_{uuid.uuid4().hex}"
         frame.select(*columns.values()).toDF(*names).createTempView(view)
         source = copy.copy(self._source)
@@ -138,27 +130,3 @@ def _with_dataset(frame: DataFrame) -> tuple[DataFrame, Dataset] | None:
     storage = dict(scan.getStorageOptions()) or None
     pin = {"version": scan.getResolvedVersion(), "branch": relation.scan().branch()}
     return frame, _dataset.open(**place, **pin, storage_options=storage)
-
-
-def _misfit(value: Column, stored: pa.DataType, declared: pa.DataType) -> Column | None:
-    """Where a value fails the checks that the native engine makes; None if none can."""
-    if pa.types.is_dictionary(stored):
-        return _misfit(value, stored.value_type, declared)
-    tests = []
-    if is_list(stored) and is_list(declared):
-        if pa.types.is_fixed_size_list(declared) and not pa.types.is_fixed_size_list(stored):
-            tests.append(value.isNotNull() & (sql.size(value) != declared.list_size))
-        items = stored.value_type, declared.value_type
-        if _misfit(value[0], *items) is not None:
-            tests.append(sql.exists(value, lambda item: _misfit(item, *items)))
-    elif pa.types.is_struct(stored) and pa.types.is_struct(declared):
-        tests += [_misfit(value[f.name], stored.field(f.name).type, f.type) for f in declared]
-    elif (stored, declared) == (pa.float64(), pa.float32()):
-        size = sql.abs(value)
-        tests.append((size >= _FIRST_INFINITE_FLOAT32) & (size < float("inf")))
-    elif pa.types.is_integer(stored) and pa.types.is_signed_integer(declared):
-        bound = 2 ** (declared.bit_width - 1)
-        if stored != declared and stored.bit_width >= declared.bit_width:
-            tests.append(~value.between(-bound, bound - 1))
-    tests = [test for test in tests if test is not None]
-    return functools.reduce(operator.or_, tests) if tests else None

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from feast import FeatureView, RepoConfig
 from feast.data_source import DataSource
+from feast.feature_logging import LoggingConfig, LoggingSource
 from feast.infra.offline_stores.offline_store import OfflineStore, RetrievalJob
 from feast.infra.registry.base_registry import BaseRegistry
 
-from pennon._errors import UnsupportedError
 from pennon.feast import _remote, _types
+from pennon.feast._appending import append_logs, append_to_view
 from pennon.feast._contract import stored_name
+from pennon.feast._destinations import LanceLoggingDestination
 from pennon.feast._fallback import Fallback
 from pennon.feast._pull import pull
 from pennon.feast._retrieval import retrieve
@@ -140,18 +143,31 @@ class LanceOfflineStore(OfflineStore):
         table: pa.Table,
         progress: Callable[[int], Any] | None,
     ) -> None:
-        if is_lance(feature_view.batch_source):
-            raise UnsupportedError(
-                f"the feature view {feature_view.name!r} is on a Lance table, and Pennon does not "
-                "write tables",
-                "option",
-            )
-        fallback = Fallback(config, feature_view.batch_source)
-        fallback.store.offline_write_batch(fallback.config, feature_view, table, progress)
+        if not is_lance(feature_view.batch_source):
+            fallback = Fallback(config, feature_view.batch_source)
+            fallback.store.offline_write_batch(fallback.config, feature_view, table, progress)
+            return
+        append_to_view(config, feature_view, table)
+        if progress is not None:
+            progress(len(table))
+
+    @staticmethod
+    def write_logged_features(
+        config: RepoConfig,
+        data: pa.Table | Path,
+        source: LoggingSource,
+        logging_config: LoggingConfig,
+        registry: BaseRegistry,
+    ) -> None:
+        if isinstance(logging_config.destination, LanceLoggingDestination):
+            append_logs(config, logging_config.destination, data, source.get_schema(registry))
+        else:
+            fallback = Fallback(config)
+            write = fallback.store.write_logged_features
+            write(fallback.config, data, source, logging_config, registry)
 
     compute_monitoring_metrics = _for_other_sources("compute_monitoring_metrics")
     get_monitoring_max_timestamp = _for_other_sources("get_monitoring_max_timestamp")
-    write_logged_features = _left_to_fallback("write_logged_features")
     ensure_monitoring_tables = _left_to_fallback("ensure_monitoring_tables")
     save_monitoring_metrics = _left_to_fallback("save_monitoring_metrics")
     query_monitoring_metrics = _left_to_fallback("query_monitoring_metrics")

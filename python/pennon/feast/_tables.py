@@ -7,7 +7,7 @@ import hashlib
 import json
 import os
 import re
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -63,8 +63,12 @@ class Table:
     address: Address
     dataset: Dataset
     schema: pa.Schema
+    title: str | None = None  # of rows that a transformation gave
+    frame: Any = None  # those rows, if they are in Spark; the dataset then has only their schema
 
     def __str__(self) -> str:
+        if self.title is not None:
+            return self.title
         pin = "" if self.address.tag is None else f" ({self.address.pin})"
         return f"{self.address.label} at version {self.dataset.version}{pin}"
 
@@ -108,16 +112,25 @@ class Tables:
         self._versions.setdefault(name_of(source), {})[address] = dataset.version
         return Table(address, dataset, pa.schema(dataset.schema))
 
-    def _open(self, source: DataSource, address: Address) -> Dataset:
+    def place(self, source: DataSource) -> dict[str, Any]:
+        """The arguments of pennon.open() and pennon.write() for the source's table and branch."""
+        address = address_in(source)
         catalog = None if address.table is None else self._catalog(source, address)
-        options = self._storage_options(source, catalog)
-        if address.uri is not None:
-            address = replace(address, uri=self._absolute(address.uri), namespace=None)
-        key = (address, catalog, frozenset(options.items()))
+        return {
+            "uri": address.uri and self._absolute(address.uri),
+            "catalog": catalog,
+            "namespace": address.table and address.namespace,
+            "table": address.table,
+            "branch": address.branch,
+            "storage_options": self._storage_options(source, catalog) or None,
+        }
+
+    def _open(self, source: DataSource, address: Address) -> Dataset:
+        parts = {**self.place(source), "version": address.version, "tag": address.tag}
+        options = frozenset((parts["storage_options"] or {}).items())
+        key = tuple((parts | {"storage_options": options}).values())
         if key not in self._opened:
-            parts: dict[str, Any] = {**asdict(address), "catalog": catalog}
-            opened = _dataset.open(**parts, storage_options=options or None)
-            self._opened[key] = self._settle(opened, address)
+            self._opened[key] = self._settle(_dataset.open(**parts), address)
         return self._opened[key]
 
     def _settle(self, opened: Dataset, address: Address, *more: object) -> Dataset:

@@ -34,6 +34,7 @@ _DICTIONARY = re.compile(r"dictionary<values=(.*), indices=\w+, ordered=\d>", re
 _ANY_STRUCT = types.Struct({"_value": types.String})
 _ANY_NESTED_LIST = types.Array(types.Array(types.String))
 
+_WIDE = {pa.int32(): pa.int64(), pa.float32(): pa.float64()}
 _PLAIN = {
     **types.FEAST_TYPES_TO_PYARROW_TYPES,
     **dict.fromkeys((types.Bytes, types.PdfBytes, types.ImageBytes), pa.binary()),
@@ -141,3 +142,31 @@ def leaves(column: pa.ChunkedArray) -> Iterator[pa.ChunkedArray]:
             yield from leaves(member)
     else:
         yield column
+
+
+def map_leaves(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
+    """The same type if no leaf changes."""
+    if pa.types.is_struct(kind):
+        return pa.struct(field.with_type(map_leaves(field.type, change)) for field in kind)
+    if pa.types.is_map(kind):
+        return pa.map_(map_leaves(kind.key_type, change), map_leaves(kind.item_type, change))
+    if is_list(kind):
+        item = map_leaves(kind.value_type, change)
+        return kind if item == kind.value_type else pa.list_(item)
+    return change(kind)
+
+
+def widened(kind: pa.DataType) -> pa.DataType:
+    """With 64 bits for each number that has 32."""
+    return map_leaves(kind, lambda leaf: _WIDE.get(leaf, leaf))
+
+
+def refuse_overflow(column: pa.ChunkedArray, narrowed: pa.ChunkedArray) -> None:
+    """Arrow checks every narrowing but that of floats."""
+    if narrowed.type != column.type and _count_infinite(narrowed) > _count_infinite(column):
+        raise pa.ArrowInvalid("it has a value that a float cannot hold")
+
+
+def _count_infinite(column: pa.ChunkedArray) -> int:
+    floats = (leaf for leaf in leaves(column) if leaf.type in (pa.float32(), pa.float64()))
+    return sum(pc.sum(pc.is_inf(leaf), min_count=0).as_py() for leaf in floats)

@@ -15,8 +15,9 @@ from feast.repo_contents import RepoContents
 from pennon import _native
 from pennon._dataset import _without_secrets
 from pennon._errors import Error, InvalidArgumentError
-from pennon.feast._config import LanceOfflineStoreConfig
-from pennon.feast._contract import Contract, engine_name, holds_its_features, time_columns
+from pennon.feast._config import find_settings
+from pennon.feast._contract import Contract, holds_its_features, time_columns
+from pennon.feast._engine_choice import engine_name, store_batch_engine
 from pennon.feast._fallback import Fallback
 from pennon.feast._pulled_views import with_inputs
 from pennon.feast._source import LanceSource
@@ -89,9 +90,15 @@ def check_before_applying() -> None:
 def _checked(method: Callable[..., Any], parameter: str) -> Callable[..., Any]:
     @functools.wraps(method)
     def call(store: FeatureStore, *arguments: Any, **keywords: Any) -> Any:
-        if isinstance(store.config.offline_store, LanceOfflineStoreConfig):
-            given = inspect.signature(method).bind(store, *arguments, **keywords).arguments
-            objects = _as_list(given[parameter])
+        given = inspect.signature(method).bind(store, *arguments, **keywords).arguments
+        objects, is_ours = _as_list(given[parameter]), find_settings(store.config) is not None
+        for view in _views_in(objects):
+            # A client of the offline server has Pennon's sources, but not its store.
+            if isinstance(view.batch_source, LanceSource) or (
+                is_ours and is_lance(view.batch_source)
+            ):
+                store_batch_engine(view)
+        if is_ours:
             for source in _sources_in(objects):
                 refuse_secrets(source)
             if not given.get("skip_feature_view_validation"):
@@ -107,6 +114,10 @@ def _as_list(objects: Any) -> list[Any]:
     return objects if isinstance(objects, list) else [objects]
 
 
+def _views_in(objects: Iterable[Any]) -> Iterator[FeatureView]:
+    return with_inputs(each for each in objects if isinstance(each, FeatureView))
+
+
 def _sources_in(objects: Iterable[Any]) -> Iterator[DataSource]:
     """The registry copies a source into each view, projection and stream source that has it."""
     for each in objects:
@@ -119,10 +130,9 @@ def _sources_in(objects: Iterable[Any]) -> Iterator[DataSource]:
 
 def _check_views(store: FeatureStore, objects: Sequence[Any]) -> None:
     """A table may be written after it is registered, or be read by others than who registers it."""
-    views = with_inputs(each for each in objects if isinstance(each, FeatureView))
     tables, given = Tables(store.config), [each for each in objects if isinstance(each, Entity)]
     entities = {entity.name: entity for entity in [*store.list_entities(), *given]}
-    for view in views:
+    for view in _views_in(objects):
         source = view.batch_source
         if not is_lance(source) and not (has_lance_format(source) and has_session()):
             continue

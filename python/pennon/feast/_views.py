@@ -6,20 +6,26 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 from feast import FeatureView, RepoConfig
 from feast.feature_view import DUMMY_ENTITY_ID, DUMMY_ENTITY_NAME
 from feast.infra.registry.base_registry import BaseRegistry
 
-from pennon._errors import UnsupportedError
 from pennon.feast import _contract, _engines
+from pennon.feast._config import settings_of
 from pennon.feast._contract import Contract, Reading, stored_name
 from pennon.feast._engine import Rows
 from pennon.feast._entities import Entities, as_keys
 from pennon.feast._fallback import Fallback
-from pennon.feast._tables import Tables
+from pennon.feast._tables import Table, Tables
+from pennon.feast._types import widened
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+    from pennon.feast._spark_entities import SparkEntities
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,8 @@ def join_keys(view: FeatureView, registry: BaseRegistry, project: str) -> list[s
 
 
 class View(ABC):
+    is_on_spark = False  # whether its rows are in Spark, and join_frame() works
+
     def __init__(self, request: Request, view: FeatureView, features: Sequence[str]) -> None:
         self.request = request
         self.view = view
@@ -55,50 +63,84 @@ class View(ABC):
         self.entity_keys = [view.projection.join_key_map.get(key, key) for key in self.keys]
 
     @abstractmethod
-    def keys_between(self, start: datetime | None, end: datetime) -> pa.Table:
+    def keys_between(self, start: datetime | None, end: datetime) -> Rows:
         """The distinct keys that have a row between the times."""
 
     @abstractmethod
     def join(self, entities: Entities) -> Rows:
-        """Checks the entities. The rows have a column for each feature, in order."""
+        """Checks the entities. The rows have a column for each feature, in order.
+
+        As a Spark frame they are those of the entities with a match, and start with its number.
+        """
+
+    def join_frame(self, entities: SparkEntities) -> Rows:
+        """As join(), but the frame starts with the distinct `entities.select(entity_keys)`."""
+        raise NotImplementedError
 
 
 class LanceView(View):
-    def __init__(self, request: Request, view: FeatureView, features: Sequence[str]) -> None:
+    """`table` holds the features, and `engine` reads it."""
+
+    def __init__(
+        self,
+        request: Request,
+        view: FeatureView,
+        features: Sequence[str],
+        table: Table,
+        engine: str,
+    ) -> None:
         super().__init__(request, view, features)
-        if not _contract.holds_its_features(view):
-            raise UnsupportedError(
-                f"the feature view {view.name!r} transforms or aggregates its source, which Feast "
-                "does only when it materializes; use an on-demand view for training sets",
-                "option",
-            )
-        source = view.batch_source
-        table, times = request.tables.open(source), _contract.time_columns(source)
+        source, times = view.batch_source, _contract.time_columns(view.batch_source)
         contract = self._contract = Contract(table, times, view)
-        self._engine = _contract.engine_name(view)
+        self._engine, self.is_on_spark = engine, engine == "spark"
         self._columns = [stored_name(source, feature) for feature in features]
         self._key_schema = contract.schema(stored_name(source, key) for key in self.keys)
         schema = contract.schema(self._columns)
-        self._reading = Reading(table, self._key_schema.names, *times, schema)
+        if settings_of(request.config).widen_numbers:
+            schema = pa.schema(map(_widened, schema))
+        self._reading = Reading(table, self._key_schema.names, *times, schema, contract.misfit)
+        self._rule = (
+            view.ttl or None,  # to Feast, zero is for ever
+            request.created_by_then and self._reading.created is not None,
+        )
 
-    def keys_between(self, start: datetime | None, end: datetime) -> pa.Table:
+    def keys_between(self, start: datetime | None, end: datetime) -> Rows:
         reading = replace(self._reading, schema=self._key_schema)
         engine = _engines.engine_for(self.request.config, self._engine, reading)
-        return self._contract.naming_errors(engine.latest(start, end)).to_arrow()
+        return self._contract.naming_errors(engine.latest(start, end))
 
     def join(self, entities: Entities) -> Rows:
         *keys, times = entities.select(self.entity_keys).columns
         columns = [*map(as_keys, self.entity_keys, keys, self._key_schema.types), times]
         engine = _engines.engine_for(self.request.config, self._engine, self._reading)
-        rows = engine.join(
-            pa.table(columns, [*self.entity_keys, entities.time]),
-            self.view.ttl or None,  # to Feast, zero is for ever
-            self.request.created_by_then and self._reading.created is not None,
-        )
+        asked = pa.table(columns, [*self.entity_keys, entities.time])
+        return self._features(engine.join(asked, *self._rule), 1)
+
+    def join_frame(self, entities: SparkEntities) -> Rows:
+        from pennon.feast._spark_engine import SparkEngine  # imports PySpark
+
+        engine = SparkEngine(entities.frame.sparkSession, self._reading)
+        rows = engine.join_frame(entities, self.entity_keys, *self._rule)
+        return self._features(rows, len(self.keys) + 1)
+
+    def _features(self, rows: Rows, leading: int) -> Rows:
+        """A frame's `leading` columns stay as they are: they tell whose row it is."""
+
+        def to_spark() -> DataFrame:
+            frame, names = _engines.frame(rows, leading), self._reading.schema.names
+            positions = [*range(leading), *(leading + names.index(n) for n in self._columns)]
+            return frame.select(*(frame.columns[at] for at in positions))
+
         return Rows(
             lambda: _engines.read(self._contract.naming_errors(rows)).select(self._columns),
             lambda: _engines.describe(self.name, self._engine, self._reading, rows),
+            to_spark if self.is_on_spark else None,
         )
+
+
+def _widened(field: pa.Field) -> pa.Field:
+    is_vector = pa.types.is_fixed_size_list(field.type)
+    return field if is_vector else field.with_type(widened(field.type))
 
 
 class OtherView(View):
@@ -107,12 +149,15 @@ class OtherView(View):
         self.fallback = Fallback(request.config, view.batch_source)
         self.view = self.fallback.pinned_view(view, request.tables)
 
-    def keys_between(self, start: datetime | None, end: datetime) -> pa.Table:
-        return self.fallback.keys(self.view, self.keys, start, end)
+    def keys_between(self, start: datetime | None, end: datetime) -> Rows:
+        return Rows(lambda: self.fallback.keys(self.view, self.keys, start, end), self._explain)
 
     def join(self, entities: Entities) -> Rows:
         asked = entities.select(self.entity_keys)
         return Rows(
             lambda: self.fallback.join(self.view, self.features, asked, **self.request.arguments()),
-            lambda: f"{self.name}: in the {self.fallback.name} store",
+            self._explain,
         )
+
+    def _explain(self) -> str:
+        return f"{self.name}: in the {self.fallback.name} store"
