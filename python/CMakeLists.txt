@@ -20,6 +20,14 @@ foreach(file ${package_files})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/pennon/${file} ${package}/${file} SYMBOLIC)
   install(FILES pennon/${file} DESTINATION pennon/${folder} COMPONENT python EXCLUDE_FROM_ALL)
 endforeach()
+
+# As pip does when it installs. Python may be told to write no bytecode, and then compiles each time.
+list(TRANSFORM package_files PREPEND pennon/ OUTPUT_VARIABLE package_sources)
+add_custom_command(OUTPUT bytecode.stamp DEPENDS ${package_sources} COMMENT "Compiling the package"
+  COMMAND ${Python_EXECUTABLE} -m compileall -q ${package}
+  COMMAND ${CMAKE_COMMAND} -E touch bytecode.stamp)
+add_custom_target(pennon_bytecode ALL DEPENDS bytecode.stamp)
+
 install(TARGETS pennon_python DESTINATION pennon COMPONENT python EXCLUDE_FROM_ALL)
 if(SKBUILD)
   install(TARGETS pennon_cli DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python EXCLUDE_FROM_ALL)

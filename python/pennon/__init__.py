@@ -10,7 +10,6 @@ Importing this package loads no other; pyarrow, Polars and pandas are imported w
 import os
 
 from pennon import _native
-from pennon._blob import Blob
 from pennon._catalog import Catalog
 from pennon._dataset import Dataset, open
 from pennon._errors import (
@@ -25,10 +24,8 @@ from pennon._errors import (
     StorageError,
     UnsupportedError,
 )
-from pennon._loader import Loader
 from pennon._query import Join, Plan, Query, Split
 from pennon._schema import Schema
-from pennon._write import WriteJob, WritePart, begin_write, write
 
 __all__ = [
     "Blob",
@@ -69,10 +66,20 @@ if TYPE_CHECKING:
     from pennon import polars as polars
     from pennon import spark as spark
     from pennon import text as text
+    from pennon._blob import Blob
+    from pennon._loader import Loader
+    from pennon._write import WriteJob, WritePart, begin_write, write
 else:
+    _MODULE_OF = {"Blob": "_blob", "Loader": "_loader"}
+    _MODULE_OF |= dict.fromkeys(("WriteJob", "WritePart", "begin_write", "write"), "_write")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
 
     def __getattr__(name: str) -> object:
-        """Imports the module for a host engine on its first use."""
+        """Imports what a plain read does not need, and the module for a host, on its first use."""
+        if name in _MODULE_OF:
+            return getattr(__import__(f"pennon.{_MODULE_OF[name]}", fromlist=["*"]), name)
         if name not in ("datafusion", "duckdb", "feast", "lance", "polars", "spark", "text"):
             raise AttributeError(f"module 'pennon' has no attribute {name!r}")
         return __import__(f"pennon.{name}", fromlist=["*"])

@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 
 from pennon import _native
-from pennon._blob import Blob
 from pennon._dataset.base import Base, text_arguments
-from pennon._loader import Loader
 from pennon._query import Query
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from pennon._blob import Blob
+    from pennon._loader import Loader
     from pennon._types import ArrowSchema, Blobs, Columns, Filter, Problem, Rows
     from pennon.text import TextQuery
 
@@ -126,6 +126,8 @@ class Reads(Base):
         rows as the others, and none of theirs. `drop_last` leaves out a short last batch. The
         `filter` runs now, so that the length is known. `columns` and `blobs` are as in scan().
         """
+        from pennon._loader import Loader
+
         order = (shuffle, seed, epoch, rank, world_size, drop_last)
         return Loader(self, batch_size, columns, blobs, filter, order)
 
@@ -142,6 +144,8 @@ class Reads(Base):
 
     def blob(self, column: str, position: int) -> Blob | None:
         """The value of a blob column in one row, as a seekable binary file; None if it is null."""
+        from pennon._blob import Blob
+
         handle = _native.open_blob(self._handle, column, position)
         return None if handle is None else Blob(handle)
 
