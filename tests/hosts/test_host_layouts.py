@@ -137,3 +137,5 @@ def test_duckdb_2_plans_by_the_number_of_rows(table):
         host.register("t", source)
         plan = host.session.sql("EXPLAIN SELECT id FROM t").fetchall()[0][1]
         assert (f"{rows:,} rows" in plan) == (host.release >= (2,))
+    host.register("t", table.scan(filter="id < 7"))  # it is told of more rows than there are
+    assert host.run("SELECT count(*) AS n FROM t")["n"].to_pylist() == [7]
