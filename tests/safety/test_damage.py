@@ -101,9 +101,12 @@ def test_tables_of_old_releases(tmp_path, seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_text_indexes(tmp_path, seed):
-    plan = {}
+    plan, copies = {}, [tmp_path / "new"]
+    table = lance.write_dataset(pa.Table.from_pylist(old_text_indexes.ROWS), copies[0])
+    table.create_scalar_index("text", "INVERTED", with_position=True)
     for release in ("0.32.1", "0.38.0", "10.0.0"):
-        copy = shutil.copytree(old_text_indexes.location(release), tmp_path / release)
+        copies.append(shutil.copytree(old_text_indexes.location(release), tmp_path / release))
+    for copy in copies:
         files = sorted(copy.glob("_indices/*/*"))
         plan[str(copy)] = {str(f.relative_to(copy)): [(0, f.stat().st_size)] for f in files}
     assert_survives(tmp_path, plan, seed, 60)

@@ -39,11 +39,14 @@ static pennon_status find_repeats(const pn_snapshot *snapshot, pn_segment_reader
     return status;
 }
 
-/* Later releases keep an index's version when they add to it. */
+/* Later releases keep an index's version when they add to it. With stable ids, the document of a
+ * deleted row may stand for the row that replaced it. */
 static bool may_repeat_rows(const pn_text_segment *source, const pn_text_contents *contents) {
-    return source->segment->version < FIRST_VERSION_WITHOUT_REPEATS ||
+    const pn_segment *segment = source->segment;
+    return segment->version < FIRST_VERSION_WITHOUT_REPEATS ||
            source->outline->settings.generation == PN_LANCE_0 ||
-           contents->documents > source->segment->covered_physical_rows;
+           contents->documents >
+               (segment->stores_ids ? segment->covered_rows : segment->covered_physical_rows);
 }
 
 static pennon_status describe(const pn_text_segment *source, pn_segment_reader *self,
