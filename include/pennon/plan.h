@@ -240,6 +240,12 @@ PENNON_API void pennon_plan_describe(const pennon_plan *plan, pennon_plan_info *
  * It names the table's columns. The caller closes it. */
 PENNON_API pennon_expr *pennon_plan_filter(const pennon_plan *plan);
 
+/* The scalar indexes that spare rows from that filter, with the columns of
+ * pennon_dataset_indexes(). It asks them as a run would, and opens the table if need be. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_plan_scalar_indexes(pennon_plan *plan,
+                                                                     struct ArrowArrayStream *out,
+                                                                     pennon_error *error);
+
 PENNON_API void pennon_plan_close(pennon_plan *plan);
 
 /* The schema of the whole plan's result. */

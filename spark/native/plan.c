@@ -2,7 +2,8 @@
 #include "call.h"
 
 static jlong plan_scan(JNIEnv *env, jclass owner, jobject handle, jbyteArray schema_json,
-                       jlong filter, jlong limit, jint batch_size, jboolean use_index) {
+                       jlong filter, jobjectArray order, jlong offset, jlong limit, jint batch_size,
+                       jboolean use_index) {
     (void)owner;
     jni_call call;
     call_begin(&call, env);
@@ -12,6 +13,8 @@ static jlong plan_scan(JNIEnv *env, jclass owner, jobject handle, jbyteArray sch
     options.schema = &schema;
     options.batch_size = (uint64_t)batch_size;
     options.filter_expr = pointer_to(filter);
+    options.order_by = call_texts(&call, order, &options.order_by_count);
+    options.offset = (uint64_t)offset;
     options.has_limit = limit >= 0;
     options.limit = limit >= 0 ? (uint64_t)limit : 0;
     options.no_index = !use_index;
@@ -23,10 +26,22 @@ static jlong plan_scan(JNIEnv *env, jclass owner, jobject handle, jbyteArray sch
     return address_of(plan);
 }
 
+/* Takes the plan, and returns one whose result has this schema and no more. A search would add its
+ * scores to it. */
+static pennon_plan *narrowed(jni_call *call, pennon_plan *plan, const struct ArrowSchema *schema) {
+    pennon_narrow_options options = PENNON_NARROW_OPTIONS_INIT;
+    options.schema = schema;
+    pennon_plan *result = NULL;
+    (void)CALL(call, pennon_plan_narrow, plan, &options, &result);
+    pennon_plan_close(plan);
+    return result;
+}
+
 static jlong plan_nearest(JNIEnv *env, jclass owner, jobject handle, jbyteArray schema_json,
                           jbyteArray column, jdoubleArray query, jint k, jbyteArray metric,
                           jbyteArray prefilter, jboolean use_index, jint nprobes,
-                          jint refine_factor, jint ef, jboolean rescore) {
+                          jint refine_factor, jint ef, jboolean rescore, jbyteArray text,
+                          jbyteArray text_json, jbyteArray text_column) {
     (void)owner;
     jni_call call;
     call_begin(&call, env);
@@ -48,27 +63,61 @@ static jlong plan_nearest(JNIEnv *env, jclass owner, jobject handle, jbyteArray 
     options.refine_factor = (uint64_t)refine_factor;
     options.ef = (uint64_t)ef;
     options.no_rescore = !rescore;
+    options.full_text_query = call_text(&call, text);
+    options.text_query_json = call_text(&call, text_json);
+    options.text_column = call_text(&call, text_column);
     pennon_dataset *dataset = call_object(&call, handle);
     pennon_plan *plan = NULL;
     (void)CALL(&call, pennon_plan_nearest, dataset, &options, &plan);
+    plan = narrowed(&call, plan, &schema);
     if (schema.release) schema.release(&schema);
     call_end(&call);
     return address_of(plan);
 }
 
-static jlong plan_count(JNIEnv *env, jclass owner, jobject handle, jlong filter,
-                        jboolean use_index) {
+static jlong plan_search(JNIEnv *env, jclass owner, jobject handle, jbyteArray schema_json,
+                         jbyteArray text, jbyteArray text_json, jbyteArray text_column, jint k,
+                         jbyteArray prefilter, jboolean use_scalar_index) {
+    (void)owner;
+    jni_call call;
+    call_begin(&call, env);
+    struct ArrowSchema schema;
+    call_schema(&call, schema_json, &schema);
+    pennon_search_options options = PENNON_SEARCH_OPTIONS_INIT;
+    options.schema = &schema;
+    options.full_text_query = call_text(&call, text);
+    options.text_query_json = call_text(&call, text_json);
+    options.text_column = call_text(&call, text_column);
+    options.k = (uint64_t)k;
+    options.prefilter = call_text(&call, prefilter);
+    options.no_index = !use_scalar_index;
+    pennon_dataset *dataset = call_object(&call, handle);
+    pennon_plan *plan = NULL;
+    (void)CALL(&call, pennon_plan_search, dataset, &options, &plan);
+    plan = narrowed(&call, plan, &schema);
+    if (schema.release) schema.release(&schema);
+    call_end(&call);
+    return address_of(plan);
+}
+
+static jlong plan_aggregate(JNIEnv *env, jclass owner, jobject handle, jbyteArray schema_json,
+                            jobjectArray values, jlong filter, jboolean use_index) {
     (void)owner;
     jni_call call;
     call_begin(&call, env);
     pennon_aggregate_options options = PENNON_AGGREGATE_OPTIONS_INIT;
-    options.values = (const char *const[]){"count(*)"};
-    options.value_count = 1;
+    options.values = call_texts(&call, values, &options.value_count);
     options.filter_expr = pointer_to(filter);
     options.no_index = !use_index;
     pennon_dataset *dataset = call_object(&call, handle);
     pennon_plan *plan = NULL;
     (void)CALL(&call, pennon_plan_aggregate, dataset, &options, &plan);
+    if (schema_json) {
+        struct ArrowSchema schema;
+        call_schema(&call, schema_json, &schema);
+        plan = narrowed(&call, plan, &schema);
+        if (schema.release) schema.release(&schema);
+    }
     call_end(&call);
     return address_of(plan);
 }
@@ -121,6 +170,18 @@ static jlongArray describe_split(JNIEnv *env, jclass owner, jobject handle, jint
         numbers = list_split(&call, &info);
     call_end(&call);
     return numbers;
+}
+
+static jbyteArray segment_of(JNIEnv *env, jclass owner, jobject handle, jint index) {
+    (void)owner;
+    jni_call call;
+    call_begin(&call, env);
+    const pennon_plan *plan = call_object(&call, handle);
+    pennon_split_info info = PENNON_SPLIT_INFO_INIT;
+    (void)CALL(&call, pennon_plan_describe_split, plan, (uint64_t)index, &info);
+    jbyteArray uuid = call_new_text(&call, info.segment);
+    call_end(&call);
+    return uuid;
 }
 
 static jlong scan_id(JNIEnv *env, jclass owner, jobject handle) {
@@ -181,12 +242,14 @@ static void close_plan(JNIEnv *env, jclass owner, jlong plan) {
 }
 
 static const JNINativeMethod METHODS[] = {
-    {"planScan", "(" HANDLE TEXT "JJIZ)J", plan_scan},
-    {"planNearest", "(" HANDLE TEXT TEXT "[DI" TEXT TEXT "ZIIIZ)J", plan_nearest},
-    {"planCount", "(" HANDLE "JZ)J", plan_count},
+    {"planScan", "(" HANDLE TEXT "J" TEXTS "JJIZ)J", plan_scan},
+    {"planNearest", "(" HANDLE TEXT TEXT "[DI" TEXT TEXT "ZIIIZ" TEXT TEXT TEXT ")J", plan_nearest},
+    {"planSearch", "(" HANDLE TEXT TEXT TEXT TEXT "I" TEXT "Z)J", plan_search},
+    {"planAggregate", "(" HANDLE TEXT TEXTS "JZ)J", plan_aggregate},
     {"splitPlan", "(" HANDLE "JJZ)J", split_plan},
     {"countSplits", "(" HANDLE ")I", count_splits},
     {"describeSplit", "(" HANDLE "I)[J", describe_split},
+    {"segmentOf", "(" HANDLE "I)" TEXT, segment_of},
     {"scanId", "(" HANDLE ")J", scan_id},
     {"filterSql", "(" HANDLE ")" TEXT, filter_sql},
     {"writePlan", "(" HANDLE "Z)" TEXT, write_plan},

@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "call.h"
+#include "outputs.h"
 
 typedef struct split_stream {
-    pennon_stream *source; /* reads the table */
+    pennon_stream *source; /* reads the table, or the outputs of the splits */
     pennon_stream *final;  /* turns its output into the plan's schema; NULL if it has that */
     struct ArrowArray batch;
     struct ArrowArrayStream exported;
@@ -42,28 +42,74 @@ static void add_final_step(jni_call *call, pennon_plan *plan, uint64_t batch_siz
     (void)CALL(call, pennon_plan_finish_with, plan, &output, 1, &options, &split->final);
 }
 
+static split_stream *create(jni_call *call) {
+    split_stream *split = calloc(1, sizeof *split);
+    if (!split) call_fail(call, PENNON_OUT_OF_MEMORY, "out of memory");
+    return split;
+}
+
+/* Ends the call that has opened the stream. */
+static jlong hand_over(jni_call *call, split_stream *split) {
+    if (split && !call_is_ok(call)) {
+        destroy(split);
+        split = NULL;
+    }
+    call_end(call);
+    return address_of(split);
+}
+
 static jlong open_stream(JNIEnv *env, jclass owner, jobject handle, jint index, jint batch_size,
-                         jint threads) {
+                         jint threads, jboolean as_result) {
     (void)owner;
     jni_call call;
     call_begin(&call, env);
     pennon_execute_options options = PENNON_EXECUTE_OPTIONS_INIT;
-    options.split = (uint64_t)index;
-    options.has_split = 1;
+    options.has_split = index >= 0;
+    options.split = index >= 0 ? (uint64_t)index : 0;
     options.batch_size = (uint64_t)batch_size;
     options.threads = (uint64_t)threads;
     options.context = shared_context();
     pennon_plan *plan = call_object(&call, handle);
-    split_stream *split = calloc(1, sizeof *split);
-    if (!split) call_fail(&call, PENNON_OUT_OF_MEMORY, "out of memory");
-    if (split && CALL(&call, pennon_plan_execute, plan, &options, &split->source))
+    split_stream *split = create(&call);
+    if (split && CALL(&call, pennon_plan_execute, plan, &options, &split->source) &&
+        options.has_split && as_result)
         add_final_step(&call, plan, options.batch_size, split);
-    if (split && !call_is_ok(&call)) {
-        destroy(split);
-        split = NULL;
+    return hand_over(&call, split);
+}
+
+static jlong open_final_step(JNIEnv *env, jclass owner, jobject handle, jobjectArray outputs,
+                             jint batch_size) {
+    (void)owner;
+    jni_call call;
+    call_begin(&call, env);
+    pennon_plan *plan = call_object(&call, handle);
+    const jsize count = (*env)->GetArrayLength(env, outputs);
+    struct ArrowArrayStream *inputs = call_allocate(&call, (size_t)count, sizeof *inputs);
+    for (jsize i = 0; inputs && i < count; i++) {
+        jbyteArray bytes = (*env)->GetObjectArrayElement(env, outputs, i);
+        output_read(&call, bytes, &inputs[i]);
+        (*env)->DeleteLocalRef(env, bytes);
     }
+    pennon_finish_options options = PENNON_FINISH_OPTIONS_INIT;
+    options.batch_size = (uint64_t)batch_size;
+    split_stream *split = create(&call);
+    if (split)
+        (void)CALL(&call, pennon_plan_finish_with, plan, inputs, (size_t)count, &options,
+                   &split->source);
+    for (jsize i = 0; inputs && i < count; i++) {
+        if (inputs[i].release) inputs[i].release(&inputs[i]);
+    }
+    return hand_over(&call, split);
+}
+
+static jbyteArray write_output(JNIEnv *env, jclass owner, jobject handle) {
+    (void)owner;
+    jni_call call;
+    call_begin(&call, env);
+    const split_stream *split = call_object(&call, handle);
+    jbyteArray bytes = split ? output_write(&call, split->source) : NULL;
     call_end(&call);
-    return address_of(split);
+    return bytes;
 }
 
 /* The source's own failure says more than the final step's account of it. */
@@ -180,7 +226,9 @@ static void close_stream(JNIEnv *env, jclass owner, jlong split) {
 }
 
 static const JNINativeMethod METHODS[] = {
-    {"openStream", "(" HANDLE "III)J", open_stream},
+    {"openStream", "(" HANDLE "IIIZ)J", open_stream},
+    {"openFinalStep", "(" HANDLE "[[BI)J", open_final_step},
+    {"writeOutput", "(" HANDLE ")[B", write_output},
     {"nextBatch", "(" HANDLE ")J", next_batch},
     {"moveNextColumns", "(" HANDLE "[J[J)J", move_next_columns},
     {"checkStream", "(" HANDLE ")V", check_stream},

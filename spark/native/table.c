@@ -32,17 +32,20 @@ static void append_value(jni_call *call, jobject list, jmethodID add,
     (*call->env)->DeleteLocalRef(call->env, value);
 }
 
-static void append_listing(jni_call *call, jobject list, struct ArrowArrayStream *listing) {
+/* Appends the first `width` columns, which are strings, row by row. */
+static void append_listing(jni_call *call, jobject list, struct ArrowArrayStream *listing,
+                           int width) {
     JNIEnv *env = call->env;
     jmethodID add =
         (*env)->GetMethodID(env, (*env)->GetObjectClass(env, list), "add", "(Ljava/lang/Object;)Z");
     while (add && call_is_ok(call)) {
         struct ArrowArray batch = {0};
         if (listing->get_next(listing, &batch) != 0)
-            call_fail(call, PENNON_STORAGE, "reading the catalog's listing failed");
+            call_fail(call, PENNON_STORAGE, "reading a listing failed");
         if (!batch.release) break;
-        for (int64_t row = 0; row < batch.length; row++)
-            append_value(call, list, add, batch.children[0], row);
+        for (int64_t row = 0; row < batch.length; row++) {
+            for (int i = 0; i < width; i++) append_value(call, list, add, batch.children[i], row);
+        }
         batch.release(&batch);
     }
 }
@@ -58,7 +61,20 @@ static void list_catalog(JNIEnv *env, jclass owner, jobject handle, jobjectArray
     struct ArrowArrayStream listing;
     if (CALL(&call, (of_tables ? pennon_catalog_list_tables : pennon_catalog_list_namespaces),
              catalog, names, count, &listing)) {
-        append_listing(&call, list, &listing);
+        append_listing(&call, list, &listing, 1);
+        listing.release(&listing);
+    }
+    call_end(&call);
+}
+
+static void list_scalar_indexes(JNIEnv *env, jclass owner, jobject handle, jobject list) {
+    (void)owner;
+    jni_call call;
+    call_begin(&call, env);
+    pennon_plan *plan = call_object(&call, handle);
+    struct ArrowArrayStream listing;
+    if (CALL(&call, pennon_plan_scalar_indexes, plan, &listing)) {
+        append_listing(&call, list, &listing, 3);
         listing.release(&listing);
     }
     call_end(&call);
@@ -165,6 +181,7 @@ static const JNINativeMethod METHODS[] = {
     {"openCatalog", "(" TEXT TEXTS ")J", open_catalog},
     {"closeCatalog", "(J)V", close_catalog},
     {"listCatalog", "(" HANDLE TEXTS "ZLjava/util/List;)V", list_catalog},
+    {"listScalarIndexes", "(" HANDLE "Ljava/util/List;)V", list_scalar_indexes},
     {"openDataset", "(" TEXT HANDLE TEXTS TEXTS "J" TEXT TEXT "ZJ)J", open_dataset},
     {"closeDataset", "(J)V", close_dataset},
     {"describeDataset", "(" HANDLE ")[J", describe_dataset},

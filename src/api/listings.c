@@ -1,7 +1,10 @@
 /* The versions, tags, branches, indexes and damaged files of a table, and the contents of a
  * catalog, as small Arrow tables. */
+#include "api/plan.h"
 #include "arrow/export.h"
 #include "catalog/catalog.h"
+#include "index/file.h"
+#include "index/scalar/index_matches.h"
 #include "index/summary.h"
 #include "table/dataset.h"
 #include "table/refs.h"
@@ -53,6 +56,7 @@ static const pn_field CATALOG_COLUMNS[] = {
 
 typedef struct listing {
     pn_snapshot *snapshot;
+    const pn_query *query;
     pennon_execute_options options;
     pennon_verify_summary summary;
     pn_lookup space;
@@ -185,6 +189,34 @@ static pennon_status fill_indexes(listing *self, pennon_error *error) {
     return status;
 }
 
+static pennon_status add_used_indexes(listing *self, const pn_index_list *list,
+                                      pennon_error *error) {
+    bool *used = PN_NEW(&self->scratch, bool, list->count);
+    if (!used) return pn_out_of_memory(error);
+    const pn_index_matches_request request = {self->snapshot, self->query->filter, .used = used};
+    pn_index_matches *matches;
+    PN_TRY(pn_index_matches_create(&request, &matches, error));
+    pn_index_matches_close(matches);
+    for (size_t i = 0; i < list->count; i++) {
+        if (used[i]) PN_TRY(add_index(self, list, &list->indexes[i], error));
+    }
+    return PENNON_OK;
+}
+
+/* A run passes over a list of indexes that it cannot read. */
+static pennon_status fill_used_indexes(listing *self, pennon_error *error) {
+    if (!pn_query_uses_scalar_indexes(self->query, self->query->filter)) return PENNON_OK;
+    pennon_error failure;
+    pn_index_list *found;
+    pennon_status status = pn_index_list_load(self->snapshot, NULL, &found, &failure);
+    if (status != PENNON_OK)
+        return pn_is_index_trouble(status) ? PENNON_OK
+                                           : pn_fail(error, status, "%s", failure.message);
+    status = add_used_indexes(self, found, error);
+    pn_index_list_release(found);
+    return status;
+}
+
 static pennon_status fill_problems(listing *self, pennon_error *error) {
     pn_run run;
     pn_run_init(&run, self->snapshot->context, &self->options);
@@ -249,6 +281,18 @@ pennon_status pennon_dataset_indexes(const pennon_dataset *dataset, struct Arrow
                                      pennon_error *error) {
     listing self = {.snapshot = dataset->snapshot};
     return list(&self, INDEX_COLUMNS, PN_COUNT(INDEX_COLUMNS), fill_indexes, out, error);
+}
+
+pennon_status pennon_plan_scalar_indexes(pennon_plan *plan, struct ArrowArrayStream *out,
+                                         pennon_error *error) {
+    *out = (struct ArrowArrayStream){0};
+    pn_query *query;
+    PN_TRY(pn_plan_open(plan, &(pennon_execute_options){0}, &query, error));
+    listing self = {.snapshot = query->dataset->snapshot, .query = query};
+    const pennon_status status =
+        list(&self, INDEX_COLUMNS, PN_COUNT(INDEX_COLUMNS), fill_used_indexes, out, error);
+    pn_query_release(query);
+    return status;
 }
 
 pennon_status pennon_dataset_verify_with(pennon_dataset *dataset,

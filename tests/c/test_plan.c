@@ -157,6 +157,37 @@ TEST(a_plans_filter_names_the_tables_columns) {
     assert_filter(NEAREST(.prefilter = "ID > 1", .postfilter = "id > 2"), "`id` > 1");
 }
 
+/* `expected` is the indexes' types, end to end. */
+static void assert_indexes(pennon_plan *plan, const char *expected) {
+    struct ArrowArrayStream listing;
+    struct ArrowArray batch;
+    assert_ok(pennon_plan_scalar_indexes(plan, &listing, &error));
+    assert_int_equal(listing.get_next(&listing, &batch), 0);
+    const struct ArrowArray *types = batch.release && batch.length ? batch.children[1] : NULL;
+    assert_int_equal(types ? ((const int32_t *)types->buffers[1])[types->length] : 0,
+                     strlen(expected));
+    if (types) assert_memory_equal(types->buffers[2], expected, strlen(expected));
+    if (batch.release) batch.release(&batch);
+    listing.release(&listing);
+}
+
+TEST(a_plan_lists_the_scalar_indexes_that_its_filter_uses) {
+    pennon_dataset *indexed;
+    assert_ok(pennon_dataset_open("tests/golden/indexed.lance", NULL, &indexed, &error));
+#define INDEXED(...) PLAN(pennon_plan_scan, indexed, pennon_scan_options, __VA_ARGS__)
+    pennon_plan *plan = INDEXED(.filter = "id = 7");
+    assert_indexes(plan, "BTREE");
+    assert_indexes(INDEXED(.filter = "id = 7", .no_index = 1), "");
+    assert_indexes(INDEXED(.filter = "_rowid > 7"), "");
+    assert_indexes(INDEXED(.limit = 0), "");
+    assert_indexes(SCAN(.filter = "id = 7"), "");
+    char *json;
+    assert_ok(pennon_plan_to_json(plan, 0, &json, &error));
+    assert_indexes(made(pennon_plan_from_json(json, strlen(json), &latest_plan, &error)), "BTREE");
+    pennon_free(json);
+    pennon_dataset_close(indexed);
+}
+
 TEST(the_scan_id_is_that_of_the_json_and_changes_with_what_is_read) {
     pennon_plan *plan = SCAN(.filter = "id > 3");
     uint64_t id, narrowed_id;
@@ -332,6 +363,7 @@ int main(void) {
         WITH_PLANS(an_older_callers_struct_is_not_overrun),
         WITH_PLANS(a_split_lists_its_ranges),
         WITH_PLANS(a_plans_filter_names_the_tables_columns),
+        WITH_PLANS(a_plan_lists_the_scalar_indexes_that_its_filter_uses),
         WITH_PLANS(the_scan_id_is_that_of_the_json_and_changes_with_what_is_read),
         WITH_PLANS(a_narrowed_plan_outlives_its_plan_and_its_arguments),
         WITH_PLANS(the_stream_of_a_split_outlives_the_splits),

@@ -7,7 +7,7 @@ from pyspark.sql.functions import udf
 
 import pennon.spark
 from support.hosts import plain_table
-from support.spark import configured, load
+from support.spark import configured, load, plan_text
 from support.spark.comet import (
     SCAN,
     SWITCH,
@@ -16,6 +16,7 @@ from support.spark.comet import (
     final_plan,
     operators_above_scans,
 )
+from support.spark.joins import PER_DAY, create_star, run_star, total_of
 from support.tables import write_table
 
 pytestmark = pytest.mark.usefixtures("items")
@@ -36,7 +37,9 @@ QUERIES = {
     "union": ("SELECT * FROM {t} UNION ALL SELECT * FROM {t}", ["CometUnion"] * 2),
     "coalesce": ("SELECT /*+ COALESCE(1) */ * FROM {t}", ["CometCoalesce"]),
     "no columns": ("SELECT sum(2) FROM {t}", ["CometHashAggregate"]),
-    "no rows": ("SELECT max(price) FROM {t} WHERE name = 'none'", ["CometHashAggregate"]),
+    "no rows": ("SELECT sum(price) FROM {t} WHERE name = 'none'", ["CometHashAggregate"]),
+    "extremes": ("SELECT min(name), max(price), count(name) FROM {t}", ["CometProject"]),
+    "offset": ("SELECT sum(id) FROM (SELECT id FROM {t} OFFSET 1500)", ["CometHashAggregate"]),
     "rows": ("SELECT * FROM {t}", ["CometColumnarToRow"]),
 }
 
@@ -120,6 +123,34 @@ def test_a_nearest_search(spark, items):
     expected = pennon.open(items).nearest(**search).to_arrow()
     assert [row.asDict(recursive=True) for row in frame.collect()] == expected.to_pylist()
     assert consumers(frame) == ["CometTakeOrderedAndProjectExec"]
+
+
+def test_a_text_and_a_hybrid_search(spark, items):
+    table = pennon.open(items)
+    frame = spark.sql(f"SELECT id + 0 FROM pennon_search('{items}', 'item 77', 3, splits => 3)")
+    assert [row[0] for row in frame.collect()] == table.search("item 77", k=3).to_arrow()[
+        "id"
+    ].to_pylist()
+    assert consumers(frame) == ["CometTakeOrderedAndProjectExec"]
+    search = {"vector_column": "vector", "query": [2000.2, 3], "k": 5, "text_column": "name"}
+    frame = pennon.spark.hybrid(spark, items, text="77", splits=3, **search).selectExpr("id + 0")
+    expected = table.nearest(full_text_query="77", **search).to_arrow()
+    assert [row[0] for row in frame.collect()] == expected["id"].to_pylist()
+    assert consumers(frame) == ["CometProject"]
+
+
+@pytest.mark.parametrize("is_adaptive", [True, False])
+def test_a_join_filters_the_scan_as_it_runs(spark, tmp_path, is_adaptive):
+    create_star(spark, tmp_path)
+    query = "SELECT sum(amount) FROM sales JOIN days USING (day) WHERE week = %d"
+    with configured(spark, {"spark.sql.adaptive.enabled": is_adaptive}):
+        total, scan, returned, decoded = run_star(spark, query % 3)
+        assert (total, returned) == (total_of(range(30, 40)), 10 * PER_DAY)
+        assert scan.nodeName().startswith(SCAN) and decoded <= 2 * returned
+        assert spark.sql(query % 77).collect() == [(None,)]
+        frame = spark.sql(query % 4)
+        assert frame.collect() == [(total_of(range(40, 50)),)]
+        assert "ReusedExchange" in plan_text(frame), "the days are read twice"
 
 
 def test_a_commit_after_loading_changes_nothing(spark, tmp_path):

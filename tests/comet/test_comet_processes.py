@@ -65,7 +65,7 @@ def test_an_unknown_release_of_comet_gets_no_scans(tmp_path):
 
 def test_the_benchmark_runs(tmp_path, monkeypatch):
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", QUICK_JVM)
-    rows = ["spark-q6", "spark-comet-q1", "spark-write"]
+    rows = ["spark-q6", "spark-comet-q1", "spark-write", "star-join", "star-join-comet"]
     command = [sys.executable, "-m", "bench", *rows, f"--data={tmp_path}", "--scale=0.002"]
     output = subprocess.check_output([*command, "--repeats=1"], cwd=ROOT, text=True)
     lines = [[cell.strip() for cell in line.split("|")[1:-1]] for line in output.splitlines()]

@@ -8,13 +8,21 @@ import pyspark
 import pennon
 from support import ROOT
 from support.manual import examples, run_examples
+from support.spark import SERIES, pennon_class
 from support.spark.writes import stored
 
 
 def test_the_examples_in_python(spark, tmp_path):
+    if SERIES < (4, 0):  # the page says to name the extension, and this session has begun without
+        extensions = spark._jvm.org.apache.spark.sql.SparkSessionExtensions()
+        pennon_class(spark, "PennonExtensions")().apply(extensions)
+        extensions.registerTableFunctions(
+            spark._jsparkSession.sessionState().tableFunctionRegistry()
+        )
     # The JVM stays in the folder that it was started in.
     names = run_examples("docs/spark.md", tmp_path, replacing={'"examples': f'"{ROOT}/examples'})
     assert names["spark"] is spark
+    assert names["matches"].count() > 0 and names["both"].count() == 10
     assert names["hits"].count() == 5
     assert names["added"].count() > 0
     assert (

@@ -207,7 +207,49 @@ def test_the_descriptor_of_a_branch_in_a_catalog(spark, tmp_path):
     assert theirs.to_table()["id"].to_pylist() == [1, 2]
 
 
-def test_a_count_has_a_reason_in_place_of_a_descriptor(spark, path):
-    scan = scan_node(load(spark, path).selectExpr("count(*)")).scan()
-    assert not scan.nativeScanPlan().isPresent()
-    assert scan.nativeScanFallbackReason().get().getCode() == "PUSHED_AGGREGATION"
+@pytest.mark.parametrize(
+    ("query", "code", "kind", "expected"),
+    [
+        ("SELECT count(*), max(id) FROM {t}", "PUSHED_AGGREGATION", "aggregate", [len(LIVE)]),
+        ("SELECT id FROM {t} ORDER BY id DESC LIMIT 2", "TOP_N", "sort", LIVE[:-3:-1]),
+        ("SELECT id FROM {t} LIMIT 2 OFFSET 9100", "PUSHED_OFFSET", "scan", LIVE[9100:9102]),
+    ],
+)
+def test_what_version_1_lacks_is_described_only_on_request(
+    spark, path, query, code, kind, expected
+):
+    scan = scan_node(spark.sql(query, t=load(spark, path, splits=3))).scan()
+    assert not scan.nativeScanPlan().isPresent() and not scan.nativeScanPlan(1).isPresent()
+    assert scan.nativeScanFallbackReason().get().getCode() == code
+    assert not scan.nativeScanFallbackReason(2).isPresent()
+    plan = copied(spark, scan.nativeScanPlan(2).get())
+    assert (plan.getDescriptorVersion(), plan.getKind()) == (2, kind)
+    assert plan.getProjectedReadSchemaJson() == scan.readSchema().json()
+    work = [*plan.getAggregates(), *plan.getOrderBy(), plan.getOffset(), plan.getLimit()]
+    assert (
+        work
+        == {
+            "aggregate": ["count(*)", "max(id)", None, None],
+            "sort": ["id desc nulls last", None, 2],
+            "scan": [9100, 2],
+        }[kind]
+    )
+    ours = pennon.Plan.from_json(plan.getPlanJson())
+    result = ours.finish([ours.execute(split) for split in ours.splits]).to_arrow()
+    assert result[0].to_pylist() == expected
+
+
+def test_the_descriptor_names_the_indexes_that_prune_the_scan(spark, tmp_path):
+    ids = np.arange(20_000)
+    table = pennon.write({"id": ids, "kind": ids // 100, "rest": ids}, tmp_path / "t.lance")
+    table.create_index("id", "BTREE").create_index("kind", "BITMAP")
+
+    def indexes(condition, **options):
+        scan = scan_node(load(spark, tmp_path / "t.lance", **options).where(condition)).scan()
+        plan = copied(spark, scan.nativeScanPlan(2).get())
+        assert (plan.getDescriptorVersion(), plan.getKind()) == (1, "scan")
+        return [(i.getName(), i.getType(), i.getColumn()) for i in plan.getScalarIndexes()]
+
+    assert indexes("id = 7 AND rest > 3") == [("id_idx", "BTREE", "id")]
+    assert indexes("kind = 7") == [("kind_idx", "BITMAP", "kind")]
+    assert indexes("id = 7 OR rest = 3") == indexes("id = 7", use_scalar_index=False) == []

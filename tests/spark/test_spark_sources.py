@@ -79,7 +79,7 @@ def test_a_time_without_an_offset_is_in_the_sessions_zone(spark, history):
         ({"batch_size": -1}, "batch_size must be a whole number from 1 to"),
         ({"split_bytes": "big"}, "a size such as"),
         ({"pushDownFilters": "no"}, "true or false"),
-        ({"fullTextQuery": "word"}, "full-text search is not supported"),
+        ({"fullTextQuery": "word"}, "call pennon_search"),
         ({"nearest": "{}"}, "call Pennon.nearest"),
     ],
     ids=str,

@@ -214,6 +214,8 @@ pennon_status pn_index_matches_create(const pn_index_matches_request *request,
     matcher s = {request->snapshot, request->filter, list, .error = &trouble};
     if (status == PENNON_OK) {
         status = look_up_all(&s, request, work, out);
+        for (size_t i = 0; request->used && s.lookup.notes && i < list->count; i++)
+            request->used[i] = s.lookup.notes[i].use == PN_INDEX_USED;
         if (request->report)
             pn_report_indexes(s.snapshot, list, s.lookup.notes, s.filter, request->report);
     } else if (pn_is_index_trouble(status)) {

@@ -25,6 +25,7 @@ typedef struct pn_index_matches_request {
     pn_workspace *work; /* counts what is read; may be NULL */
     /* May be NULL. Gets a line on each index of a column that the filter has. */
     pn_text *report;
+    bool *used; /* May be NULL. Set for each index of the table's list that was used. */
 } pn_index_matches_request;
 
 /* *out is NULL if no index was used. One that is missing, damaged or of an unknown layout is passed

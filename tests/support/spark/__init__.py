@@ -58,6 +58,18 @@ def configured(spark, settings):
             spark.conf.unset(key) if value is None else spark.conf.set(key, value)
 
 
+def extended_session(spark):
+    """A new session with the connector's extension, which PySpark 3.5 has to be told of."""
+    if SERIES >= (4, 0):
+        return spark.newSession()
+    context = spark.sparkContext._jsc.sc()
+    context.conf().set("spark.sql.extensions", "org.pennon.spark.PennonExtensions")
+    try:
+        return SparkSession(spark.sparkContext, spark._jvm.SparkSession(context, {}))
+    finally:
+        context.conf().remove("spark.sql.extensions")
+
+
 def load(spark, path, **options):
     return spark.read.format("pennon").options(**options).load(str(path))
 

@@ -5,8 +5,9 @@ import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StringType;
 
 import java.util.List;
+import java.util.stream.Collectors;
 
-/** A column or a nested field in a predicate, and how Spark's values relate to the stored ones. */
+/** A column or a nested field in pushed work, and how Spark's values relate to the stored ones. */
 final class FilterColumn {
     enum View {
         /** The values are the same. */
@@ -18,13 +19,24 @@ final class FilterColumn {
     }
 
     final Expr expr;
+
+    /** As the engine takes it in an order or an aggregate. */
+    final String name;
+
+    final StoredField stored;
     final DataType type;
     final View view;
 
     FilterColumn(List<String> path, StoredField stored, DataType type, boolean roundsTimes) {
         this.expr = Expr.column(path);
+        this.name = path.stream().map(FilterColumn::quote).collect(Collectors.joining("."));
+        this.stored = stored;
         this.type = type;
         this.view = roundsTimes && stored.isFinerThanSparks() ? View.FLOORED : viewOf(stored, type);
+    }
+
+    private static String quote(String name) {
+        return name.matches("\\w+") ? name : "`" + name.replace("`", "``") + "`";
     }
 
     private static View viewOf(StoredField stored, DataType type) {

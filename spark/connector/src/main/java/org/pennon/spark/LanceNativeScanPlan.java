@@ -1,5 +1,7 @@
 package org.pennon.spark;
 
+import org.apache.spark.sql.types.StructType;
+
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.Collections;
@@ -14,8 +16,17 @@ import java.util.TreeMap;
  */
 public final class LanceNativeScanPlan implements Serializable {
     private static final long serialVersionUID = 1;
-    private static final int DESCRIPTOR_VERSION = 1;
 
+    /** The version that has a filter and a limit, and whose splits' rows are the scan's. */
+    static final int OF_SCANS = 1;
+
+    /**
+     * The version in which the plan's final step makes the scan's rows from those of the splits.
+     */
+    static final int OF_ALL_KINDS = 2;
+
+    private final int descriptorVersion;
+    private final String kind;
     private final String scanId;
     private final String datasetUri;
     private final long resolvedVersion;
@@ -23,7 +34,12 @@ public final class LanceNativeScanPlan implements Serializable {
     private final String projectedReadSchemaJson;
     private final String[] projectedColumns;
     private final String pushedFilterSql;
+    private final LanceNativeIndex[] scalarIndexes;
+    private final String[] orderBy;
+    private final String[] aggregates;
+    private final TreeMap<String, String> search = new TreeMap<>();
     private final Integer limit;
+    private final Integer offset;
     private final int batchSize;
     private final TreeMap<String, String> storageOptions = new TreeMap<>();
     private final String namespaceImpl;
@@ -36,14 +52,26 @@ public final class LanceNativeScanPlan implements Serializable {
     LanceNativeScanPlan(ScanRequest request, SplitPlan plan) {
         Snapshot snapshot = request.columns.snapshot;
         CatalogConnection catalog = snapshot.source.catalog;
+        PushedWork work = request.work;
+        descriptorVersion =
+                LanceNativeScanFallbackReason.of(request).isPresent() ? OF_ALL_KINDS : OF_SCANS;
+        kind = kindOf(request);
         scanId = plan.scanId();
         datasetUri = snapshot.uri + (snapshot.branch == null ? "" : "/tree/" + snapshot.branch);
         resolvedVersion = snapshot.version;
         sparkReadSchemaJson = request.columns.visible.json();
-        projectedReadSchemaJson = request.read.json();
-        projectedColumns = request.read.fieldNames();
+        StructType projected = work.aggregates == null ? request.read : work.aggregates.output;
+        projectedReadSchemaJson = projected.json();
+        projectedColumns = projected.fieldNames();
         pushedFilterSql = plan.filterSql();
-        limit = request.limit == ScanRequest.NO_LIMIT ? null : request.limit;
+        scalarIndexes = plan.scalarIndexes().toArray(new LanceNativeIndex[0]);
+        orderBy = work.order.toArray(new String[0]);
+        aggregates = work.aggregates == null ? new String[0] : request.read.fieldNames();
+        if (request.options.search != null) {
+            search.putAll(request.options.search.settings);
+        }
+        limit = work.limit == PushedWork.NO_LIMIT ? null : work.limit;
+        offset = work.offset == 0 ? null : work.offset;
         batchSize = request.options.batchSize;
         namespaceImpl = catalog == null ? null : catalog.kind;
         tableId = catalog == null ? null : snapshot.source.tableId.toArray(new String[0]);
@@ -54,13 +82,31 @@ public final class LanceNativeScanPlan implements Serializable {
         }
         storageOptions.putAll(snapshot.optionsInForce);
         splits = new LanceNativeSplit[plan.splitCount()];
-        Arrays.setAll(splits, index -> new LanceNativeSplit(index, plan.fragmentsOf(index)));
+        Arrays.setAll(
+                splits,
+                index ->
+                        new LanceNativeSplit(
+                                index, plan.fragmentsOf(index), plan.segmentOf(index)));
         planJson = plan.forShowing();
     }
 
-    /** It goes up only if a getter changes its meaning. */
+    private static String kindOf(ScanRequest request) {
+        if (request.options.search != null) {
+            return request.options.search.kind.word;
+        } else if (request.work.aggregates != null) {
+            return "aggregate";
+        }
+        return request.work.order.isEmpty() ? "scan" : "sort";
+    }
+
+    /** The lowest that can describe the scan: 1 for a plain one, and otherwise 2. */
     public int getDescriptorVersion() {
-        return DESCRIPTOR_VERSION;
+        return descriptorVersion;
+    }
+
+    /** As in the plan's JSON: scan, sort, aggregate, nearest, search or hybrid. */
+    public String getKind() {
+        return kind;
     }
 
     /** A hash of what is read. */
@@ -95,9 +141,32 @@ public final class LanceNativeScanPlan implements Serializable {
         return pushedFilterSql != null;
     }
 
-    /** In Lance's dialect, on the stored values. Spark does not apply it again. */
+    /**
+     * In Lance's dialect, on the stored values; of a search, its prefilter. Spark does not apply it
+     * again.
+     */
     public String getPushedFilterSql() {
         return pushedFilterSql;
+    }
+
+    /** Those that spare rows from that filter. A reader gets the same rows without them. */
+    public List<LanceNativeIndex> getScalarIndexes() {
+        return List.of(scalarIndexes);
+    }
+
+    /** A sort's terms, such as {@code price desc nulls last}. */
+    public List<String> getOrderBy() {
+        return List.of(orderBy);
+    }
+
+    /** An aggregate's values, such as {@code min(price)}. They name the projected columns. */
+    public List<String> getAggregates() {
+        return List.of(aggregates);
+    }
+
+    /** A search's arguments, by their names in SQL. A vector is numbers with commas between. */
+    public Map<String, String> getSearch() {
+        return Collections.unmodifiableMap(search);
     }
 
     public boolean hasLimit() {
@@ -109,13 +178,14 @@ public final class LanceNativeScanPlan implements Serializable {
         return limit;
     }
 
-    /** False, as Spark keeps its offsets to itself. */
+    /** Never in version 1. */
     public boolean hasOffset() {
         return getOffset() != null;
     }
 
+    /** Among the table's rows. What is left of it for the splits is in the plan's final step. */
     public Integer getOffset() {
-        return null;
+        return offset;
     }
 
     public int getBatchSize() {

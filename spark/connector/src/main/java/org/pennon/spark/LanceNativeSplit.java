@@ -10,8 +10,10 @@ public final class LanceNativeSplit implements Serializable {
 
     private final int splitIndex;
     private final Integer[] fragmentIds;
+    private final String indexSegment;
 
-    LanceNativeSplit(int index, long[] fragments) {
+    LanceNativeSplit(int index, long[] fragments, String segment) {
+        indexSegment = segment;
         splitIndex = index;
         fragmentIds = Arrays.stream(fragments).mapToObj(Math::toIntExact).toArray(Integer[]::new);
     }
@@ -24,5 +26,14 @@ public final class LanceNativeSplit implements Serializable {
     /** In table order. */
     public List<Integer> getFragmentIds() {
         return List.of(fragmentIds);
+    }
+
+    public boolean hasIndexSegment() {
+        return indexSegment != null;
+    }
+
+    /** In a search, the UUID of the index's segment that covers the fragments. */
+    public String getIndexSegment() {
+        return indexSegment;
     }
 }

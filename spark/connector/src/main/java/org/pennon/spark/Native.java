@@ -81,10 +81,13 @@ final class Native {
             Handle dataset,
             byte[] schema,
             long filter,
+            byte[][] order,
+            long offset,
             long limit,
             int batchSize,
             boolean useIndex);
 
+    /** With a text, it is a hybrid search. */
     static native long planNearest(
             Handle dataset,
             byte[] schema,
@@ -97,9 +100,24 @@ final class Native {
             int nprobes,
             int refineFactor,
             int ef,
-            boolean rescore);
+            boolean rescore,
+            byte[] text,
+            byte[] textJson,
+            byte[] textColumn);
 
-    static native long planCount(Handle dataset, long filter, boolean useIndex);
+    static native long planSearch(
+            Handle dataset,
+            byte[] schema,
+            byte[] text,
+            byte[] textJson,
+            byte[] textColumn,
+            int k,
+            byte[] prefilter,
+            boolean useScalarIndex);
+
+    /** Without a schema, the values keep their stored types. */
+    static native long planAggregate(
+            Handle dataset, byte[] schema, byte[][] values, long filter, boolean useIndex);
 
     static native long splitPlan(Handle plan, long count, long bytes, boolean wholeFragments);
 
@@ -107,6 +125,12 @@ final class Native {
 
     /** The estimated rows and bytes, followed by the ids of the fragments. */
     static native long[] describeSplit(Handle plan, int split);
+
+    /** Null unless the split searches a segment of an index. */
+    static native byte[] segmentOf(Handle plan, int split);
+
+    /** Adds the name, the type and the column of each. */
+    static native void listScalarIndexes(Handle plan, List<byte[]> texts);
 
     static native long scanId(Handle plan);
 
@@ -119,7 +143,14 @@ final class Native {
 
     static native void closePlan(long plan);
 
-    static native long openStream(Handle plan, int split, int batchSize, int threads);
+    /** A negative split is the whole plan. As a result, an output has the plan's own schema. */
+    static native long openStream(
+            Handle plan, int split, int batchSize, int threads, boolean asResult);
+
+    /** All of a stream that was not opened as a result, for {@link #openFinalStep}. */
+    static native byte[] writeOutput(Handle stream);
+
+    static native long openFinalStep(Handle plan, byte[][] outputs, int batchSize);
 
     /** Releases the last batch, and returns the address of the next ArrowArray; 0 at the end. */
     static native long nextBatch(Handle stream);

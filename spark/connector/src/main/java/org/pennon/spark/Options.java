@@ -62,6 +62,15 @@ final class Options {
         return (int) takeNumber(Integer.MAX_VALUE, key);
     }
 
+    /** From 0 on. */
+    long takeBound(String key, long byDefault) {
+        String value = take(key);
+        if (value != null && !value.matches("[0-9]{1,18}")) {
+            throw wrong(key, value, "a whole number from 0 on");
+        }
+        return value == null ? byDefault : Long.parseLong(value);
+    }
+
     /** Such as "64m"; 0 if it is not given. */
     long takeSize(String key) {
         String value = take(key);

@@ -1,7 +1,5 @@
 package org.pennon.spark;
 
-import static org.apache.spark.sql.functions.col;
-
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
@@ -23,15 +21,32 @@ public final class Pennon {
      */
     public static Dataset<Row> nearest(
             SparkSession spark, String source, NearestSearch search, Map<String, String> options) {
-        return spark.read()
-                .format("pennon")
-                .options(options)
-                .options(search.asOptions())
-                .load(source)
-                .select(col("*"), col("_rowid"))
-                .orderBy(NearestSearch.DISTANCE, "_rowid")
-                .limit(search.k())
-                .drop("_rowid");
+        return search.search.run(spark, source, options);
+    }
+
+    /** The search of the latest version of the table at a location. */
+    public static Dataset<Row> search(SparkSession spark, String source, TextSearch search) {
+        return search(spark, source, search, Map.of());
+    }
+
+    /** As {@link #nearest}, the k rows that match a text best, with the column {@code _score}. */
+    public static Dataset<Row> search(
+            SparkSession spark, String source, TextSearch search, Map<String, String> options) {
+        return search.search.run(spark, source, options);
+    }
+
+    /** The search of the latest version of the table at a location. */
+    public static Dataset<Row> hybrid(SparkSession spark, String source, HybridSearch search) {
+        return hybrid(spark, source, search, Map.of());
+    }
+
+    /**
+     * As {@link #nearest}, the k rows that do best by a vector and a text together, with the
+     * columns {@code _relevance_score}, {@code _distance} and {@code _score}.
+     */
+    public static Dataset<Row> hybrid(
+            SparkSession spark, String source, HybridSearch search, Map<String, String> options) {
+        return search.search.run(spark, source, options);
     }
 
     /** How many splits are being read in this JVM. For finding leaks, and not a stable API. */

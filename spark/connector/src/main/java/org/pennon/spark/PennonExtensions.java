@@ -11,7 +11,7 @@ import scala.runtime.BoxedUnit;
 
 /**
  * What the jar adds to each session. Spark finds it among the jar's services, with no setting. Only
- * PySpark 3.5 does not look there.
+ * PySpark 3.5 does not look there, and needs this class in spark.sql.extensions.
  */
 public final class PennonExtensions implements SparkSessionExtensionsProvider {
     /** Called by Spark. */
@@ -20,6 +20,8 @@ public final class PennonExtensions implements SparkSessionExtensionsProvider {
     @Override
     public BoxedUnit apply(SparkSessionExtensions extensions) {
         Redaction.coverApplication();
+        SearchFunction.injectAll(extensions);
+        extensions.injectPreCBORule(session -> new MarkFilteredJoinSides());
         if (!SparkInternals.IS_SPARK_3) {
             Function1<SparkSession, Rule<LogicalPlan>> rule = ResolveTableOptions::new;
             // Only the rules for hints run before Spark looks at tables' names.

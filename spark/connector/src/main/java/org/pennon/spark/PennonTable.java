@@ -14,7 +14,6 @@ import org.apache.spark.sql.connector.write.RowLevelOperation;
 import org.apache.spark.sql.connector.write.RowLevelOperationBuilder;
 import org.apache.spark.sql.connector.write.RowLevelOperationInfo;
 import org.apache.spark.sql.connector.write.WriteBuilder;
-import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 
@@ -80,8 +79,7 @@ final class PennonTable
         options.checkFor(snapshot.uri);
         StructType schema = SparkTypes.structOf(snapshot.schema);
         if (options.search != null) {
-            schema = schema.add(NearestSearch.DISTANCE, DataTypes.FloatType);
-            options.search.plan(snapshot, DeclaredSchema.NO_COLUMNS).close(); // to fail early
+            schema = options.search.columnsAfter(schema, snapshot);
         }
         return new PennonTable(options.pin, new Columns(snapshot, schema), options);
     }
@@ -108,6 +106,10 @@ final class PennonTable
 
     boolean isStandIn() {
         return resolved().snapshot.refusal != null;
+    }
+
+    long rows() {
+        return resolved().snapshot.rows;
     }
 
     long snapshotVersion() {

@@ -30,10 +30,7 @@ final class ReadOptions {
                     "block_size",
                     "executor_credential_refresh",
                     "index_cache_size",
-                    "metadata_cache_size",
-                    "runtime_filter_max_bytes",
-                    "runtime_filter_max_keys",
-                    "topN_push_down");
+                    "metadata_cache_size");
 
     private static final DateTimeFormatter TIME =
             new DateTimeFormatterBuilder()
@@ -53,10 +50,13 @@ final class ReadOptions {
     final long splitBytes;
     final boolean wholeFragments;
     final boolean pushesFilters;
+    final boolean pushesTopN;
     final boolean usesScalarIndex;
+    final long runtimeFilterKeys;
+    final long runtimeFilterBytes;
 
     /** Null for an ordinary scan. */
-    final NearestSearch search;
+    final Search search;
 
     /** Those with the prefix "storage.", and all the keys that mean nothing to the connector. */
     final Map<String, String> storage;
@@ -78,7 +78,10 @@ final class ReadOptions {
         wholeFragments = options.takeFlag("whole_fragments", false);
         pushesFilters = options.takeFlag("pushDownFilters", true);
         usesScalarIndex = options.takeFlag("use_scalar_index", true);
-        search = NearestSearch.takeFrom(options);
+        pushesTopN = options.takeFlag("topN_push_down", true);
+        runtimeFilterKeys = options.takeBound("runtime_filter_max_keys", 100_000);
+        runtimeFilterBytes = options.takeBound("runtime_filter_max_bytes", 4 << 20);
+        search = Search.takeFrom(options);
         WITHOUT_EFFECT.forEach(options::take);
         refuseOtherReads(options);
         dropTableProperties(options);
@@ -132,7 +135,9 @@ final class ReadOptions {
         }
         if (options.take("fullTextQuery") != null) {
             throw PennonException.unsupported(
-                    "full_text_search", "full-text search is not supported");
+                    "option",
+                    "in place of the option fullTextQuery, call pennon_search() in SQL,"
+                            + " Pennon.search() or pennon.spark.search()");
         }
         if (options.take("nearest") != null) {
             throw PennonException.unsupported(

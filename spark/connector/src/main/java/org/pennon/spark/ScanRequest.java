@@ -1,38 +1,45 @@
 package org.pennon.spark;
 
 import org.apache.spark.sql.SparkSession;
-import org.apache.spark.sql.connector.expressions.filter.Predicate;
 import org.apache.spark.sql.internal.SQLConf;
 import org.apache.spark.sql.types.StructType;
 
-import java.util.List;
-import java.util.stream.Collectors;
-
 /** What a scan reads, as the engine has accepted it, and how that is cut into tasks. */
 final class ScanRequest {
-    static final int NO_LIMIT = -1;
-
     final Columns columns;
     final ReadOptions options;
+    final PushedWork work;
+    final boolean roundsTimes;
+
+    /** Of the plan's result. */
     final StructType read;
-    final List<Predicate> predicates;
-    final int limit;
+
     private final Handle plan;
 
-    /** The plan reads those columns, or counts; its filter is the predicates' translation. */
+    /** Throws the engine's refusal. With aggregates, the wanted columns do not matter. */
     ScanRequest(
             Columns columns,
             ReadOptions options,
-            StructType read,
-            List<Predicate> predicates,
-            int limit,
-            Handle plan) {
+            PushedWork work,
+            StructType wanted,
+            boolean roundsTimes) {
         this.columns = columns;
         this.options = options;
-        this.read = read;
-        this.predicates = List.copyOf(predicates);
-        this.limit = limit;
-        this.plan = plan;
+        this.work = work;
+        this.roundsTimes = roundsTimes;
+        this.read = work.aggregates == null ? wanted : work.aggregates.row;
+        byte[] schema =
+                work.aggregates == null
+                        ? columns.declare(wanted, roundsTimes)
+                        : work.aggregates.declare();
+        this.plan =
+                options.search != null
+                        ? options.search.plan(columns.snapshot, schema, options.usesScalarIndex)
+                        : columns.snapshot.plan(work, schema, options);
+    }
+
+    ScanRequest with(PushedWork other) {
+        return new ScanRequest(columns, options, other, read, roundsTimes);
     }
 
     /**
@@ -64,15 +71,8 @@ final class ScanRequest {
             text.append(", Branch: ").append(snapshot.branch);
         }
         if (options.search != null) {
-            text.append(", Nearest: ").append(options.search);
+            text.append(", ").append(options.search);
         }
-        text.append(
-                predicates.stream()
-                        .map(Predicate::describe)
-                        .collect(Collectors.joining(", ", ", PushedFilters: [", "]")));
-        if (limit != NO_LIMIT) {
-            text.append(", PushedLimit: ").append(limit);
-        }
-        return text.toString();
+        return text.append(", ").append(work).toString();
     }
 }

@@ -64,15 +64,46 @@ final class Snapshot {
         return new Pin(version, null, branch, null);
     }
 
-    /** A null filter and a negative limit stand for none. */
-    Handle planScan(byte[] schema, Expr filter, long limit, int batchSize, boolean usesIndex) {
+    /** The schema is that of the result. */
+    Handle plan(PushedWork work, byte[] schema, ReadOptions options) {
+        boolean usesIndex = options.usesScalarIndex;
+        if (work.aggregates != null) {
+            byte[][] values = Native.texts(work.aggregates.values());
+            return plan(
+                    work.filter(),
+                    tree -> Native.planAggregate(dataset, schema, values, tree, usesIndex));
+        }
+        byte[][] order = Native.texts(work.order);
         return plan(
-                filter,
-                tree -> Native.planScan(dataset, schema, tree, limit, batchSize, usesIndex));
+                work.filter(),
+                tree ->
+                        Native.planScan(
+                                dataset,
+                                schema,
+                                tree,
+                                order,
+                                work.offset,
+                                work.limit,
+                                options.batchSize,
+                                usesIndex));
     }
 
+    /** A null filter stands for none. */
     Handle planCount(Expr filter, boolean usesIndex) {
-        return plan(filter, tree -> Native.planCount(dataset, tree, usesIndex));
+        byte[][] values = {Native.text(Aggregates.COUNT_ROWS)};
+        return plan(filter, tree -> Native.planAggregate(dataset, null, values, tree, usesIndex));
+    }
+
+    /** The engine has limits of its own, such as on depth, and takes no text that is not UTF-8. */
+    boolean accepts(Expr filter) {
+        // Within an AND, as it will be.
+        Expr joined = Expr.call("and", filter, Expr.literal(Expr.Kind.BOOLEAN, 1));
+        try {
+            planCount(joined, false).close();
+            return true;
+        } catch (PennonException refusal) {
+            return false;
+        }
     }
 
     private static Handle plan(Expr filter, LongUnaryOperator planner) {

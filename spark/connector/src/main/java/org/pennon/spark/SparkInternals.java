@@ -1,5 +1,8 @@
 package org.pennon.spark;
 
+import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.sql.SparkSession;
+
 import scala.collection.Iterator;
 
 import java.lang.reflect.Method;
@@ -17,6 +20,11 @@ final class SparkInternals {
             org.apache.spark.package$.MODULE$.SPARK_VERSION().startsWith("3.");
 
     private SparkInternals() {}
+
+    /** On the driver. */
+    static JavaSparkContext context() {
+        return JavaSparkContext.fromSparkContext(SparkSession.active().sparkContext());
+    }
 
     /** The longest overload, with as many of the arguments as it takes in this release. */
     static Object call(Object target, String name, Object... arguments) {

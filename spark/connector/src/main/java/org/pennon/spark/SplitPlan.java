@@ -1,6 +1,8 @@
 package org.pennon.spark;
 
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 
 /** A plan with its splits. */
 final class SplitPlan {
@@ -52,6 +54,26 @@ final class SplitPlan {
 
     long[] fragmentsOf(int split) {
         return Arrays.copyOfRange(splits[split], FRAGMENTS, splits[split].length);
+    }
+
+    /** Null unless the split searches a segment of an index. */
+    String segmentOf(int split) {
+        return Native.string(Native.segmentOf(plan, split));
+    }
+
+    /** Those that the filter uses. */
+    List<LanceNativeIndex> scalarIndexes() {
+        List<byte[]> texts = new ArrayList<>();
+        Native.listScalarIndexes(plan, texts);
+        List<LanceNativeIndex> indexes = new ArrayList<>();
+        for (int i = 0; i < texts.size(); i += 3) {
+            indexes.add(
+                    new LanceNativeIndex(
+                            Native.string(texts.get(i)),
+                            Native.string(texts.get(i + 1)),
+                            Native.string(texts.get(i + 2))));
+        }
+        return indexes;
     }
 
     /** The live rows, whether they match or not. */

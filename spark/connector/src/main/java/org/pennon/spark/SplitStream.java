@@ -68,13 +68,39 @@ public final class SplitStream implements AutoCloseable {
         OPEN.incrementAndGet();
     }
 
-    /** The engine gets as many threads as Spark has set aside for the task. */
     static SplitStream open(Handle plan, int split, int batchSize) {
+        return inTask(Native.openStream(plan, split, batchSize, threads(), true));
+    }
+
+    /** Runs a split, and returns what {@link #finish} needs of it. */
+    static byte[] outputOf(Handle plan, int split) {
+        try (SplitStream output = inTask(Native.openStream(plan, split, 0, threads(), false))) {
+            synchronized (output.reading) {
+                byte[] bytes = Native.writeOutput(output.stream);
+                TaskContext.get()
+                        .taskMetrics()
+                        .inputMetrics()
+                        .incBytesRead(output.counters().bytesRead());
+                return bytes;
+            }
+        }
+    }
+
+    /** The plan's result, from the outputs of all its splits. */
+    static SplitStream finish(Handle plan, byte[][] outputs, int batchSize) {
+        return inTask(Native.openFinalStep(plan, outputs, batchSize));
+    }
+
+    /** The engine gets as many as Spark has set aside for the task. */
+    private static int threads() {
         TaskContext task = TaskContext.get();
-        int threads = task == null ? 1 : task.cpus();
-        SplitStream opened = new SplitStream(Native.openStream(plan, split, batchSize, threads));
-        if (task != null) {
-            opened.follow(task);
+        return task == null ? 1 : task.cpus();
+    }
+
+    private static SplitStream inTask(long address) {
+        SplitStream opened = new SplitStream(address);
+        if (TaskContext.get() != null) {
+            opened.follow(TaskContext.get());
         }
         return opened;
     }

@@ -3,6 +3,7 @@ package org.pennon.spark.comet;
 import org.apache.arrow.c.ArrowArrayStream;
 import org.apache.comet.CometConf;
 import org.apache.comet.rules.CometContribScanMarker;
+import org.apache.comet.rules.CometExecRule;
 import org.apache.comet.serde.CometOperatorSerde;
 import org.apache.comet.serde.OperatorOuterClass.Operator;
 import org.apache.comet.serde.operator.CometSink;
@@ -12,17 +13,23 @@ import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.expressions.AttributeSet;
+import org.apache.spark.sql.catalyst.expressions.DynamicPruningExpression;
+import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.comet.CometExec;
 import org.apache.spark.sql.comet.CometNativeExec;
 import org.apache.spark.sql.comet.CometScanWrapper;
 import org.apache.spark.sql.comet.execution.arrow.CometNativeArrowSource;
+import org.apache.spark.sql.connector.expressions.filter.Predicate;
 import org.apache.spark.sql.connector.read.InputPartition;
+import org.apache.spark.sql.execution.InSubqueryExec;
 import org.apache.spark.sql.execution.LeafExecNode;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.datasources.v2.BatchScanExec;
+import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Strategy$;
 import org.apache.spark.sql.execution.metric.SQLMetric;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.pennon.spark.PennonReaderFactory;
+import org.pennon.spark.PennonScan;
 import org.pennon.spark.SplitStream;
 
 import scala.Function1;
@@ -34,6 +41,7 @@ import scala.collection.immutable.Seq;
 import scala.jdk.javaapi.CollectionConverters;
 import scala.reflect.ClassTag;
 
+import java.util.ArrayList;
 import java.util.List;
 
 /**
@@ -48,20 +56,47 @@ public final class CometPennonScanExec extends CometExec
         implements LeafExecNode, CometNativeArrowSource, CometContribScanMarker {
     private static final long serialVersionUID = 1;
 
+    /** Without its runtime filters. */
     private final BatchScanExec original;
+
+    /** Spark and Comet plan their subqueries only if they find them among a node's own elements. */
+    private final Seq<Expression> runtimeFilters;
+
+    private transient List<InputPartition> splits;
 
     /** Kept, since the original loses its table on the way to an executor. */
     private final String nodeName;
 
     /** Public, and with the product's elements as its parameters, for {@code makeCopy}. */
-    public CometPennonScanExec(BatchScanExec original) {
+    public CometPennonScanExec(BatchScanExec original, Seq<Expression> runtimeFilters) {
         this.original = original;
+        this.runtimeFilters = runtimeFilters;
         this.nodeName = renamed(original.nodeName());
     }
 
     /** Typed so that the verifier need not load this class in order to check a caller. */
     static SparkPlan replacing(BatchScanExec original) {
-        return new CometPennonScanExec(original);
+        Seq<Expression> filters = original.runtimeFilters();
+        Seq<Expression> none = CollectionConverters.asScala(List.<Expression>of()).toSeq();
+        return new CometPennonScanExec(
+                filters.isEmpty() ? original : withFilters(original, none), filters);
+    }
+
+    private static BatchScanExec withFilters(BatchScanExec scan, Seq<Expression> filters) {
+        BatchScanExec copy =
+                scan.copy(
+                        scan.output(),
+                        scan.scan(),
+                        filters,
+                        scan.ordering(),
+                        scan.table(),
+                        scan.spjParams());
+        copy.copyTagsFrom(scan);
+        return copy;
+    }
+
+    private BatchScanExec withFilters() {
+        return withFilters(original, runtimeFilters);
     }
 
     @Override
@@ -75,9 +110,18 @@ public final class CometPennonScanExec extends CometExec
         return new CometSink<>() {
             @Override
             public CometNativeExec createExec(Operator nativeScan, SparkPlan leaf) {
-                return new CometScanWrapper(nativeScan, leaf);
+                return new CometScanWrapper(nativeScan, withCometsSubqueries(leaf));
             }
         };
+    }
+
+    /**
+     * Makes the runtime filters share Comet's broadcasts, without which Spark drops them. Comet
+     * does this for each node, but not for one inside a wrapper.
+     */
+    private static SparkPlan withCometsSubqueries(SparkPlan leaf) {
+        return new CometExecRule(leaf.session(), false)
+                .org$apache$comet$rules$CometExecRule$$convertSubqueryBroadcasts(leaf);
     }
 
     @Override
@@ -94,7 +138,9 @@ public final class CometPennonScanExec extends CometExec
     /** One stream in each partition. It is closed, and its work reported, when the task ends. */
     private JavaRDD<SplitStream> streams() {
         JavaSparkContext context = JavaSparkContext.fromSparkContext(sparkContext());
-        List<InputPartition> splits = CollectionConverters.asJava(original.inputPartitions());
+        if (splits == null) {
+            splits = planSplits();
+        }
         if (splits.isEmpty()) {
             return context.emptyRDD();
         }
@@ -104,6 +150,22 @@ public final class CometPennonScanExec extends CometExec
                         (Integer) CometConf.COMET_BATCH_SIZE().get(conf()),
                         original.metrics());
         return context.parallelize(splits, splits.size()).map(opener);
+    }
+
+    /** Waits for the keys of the runtime filters, and hands them over as BatchScanExec would. */
+    private List<InputPartition> planSplits() {
+        prepare();
+        waitForSubqueries();
+        List<Predicate> keys = new ArrayList<>();
+        for (Expression filter : CollectionConverters.asJava(runtimeFilters)) {
+            if (filter instanceof DynamicPruningExpression pruning
+                    && pruning.child() instanceof InSubqueryExec in) {
+                DataSourceV2Strategy$.MODULE$.translateRuntimeFilterV2(in).foreach(keys::add);
+            }
+        }
+        PennonScan scan = (PennonScan) original.scan();
+        scan.filter(keys.toArray(new Predicate[0]));
+        return List.of(scan.toBatch().planInputPartitions());
     }
 
     /**
@@ -128,12 +190,12 @@ public final class CometPennonScanExec extends CometExec
 
     @Override
     public String simpleString(int maxFields) {
-        return renamed(original.simpleString(maxFields));
+        return renamed(withFilters().simpleString(maxFields));
     }
 
     @Override
     public String verboseStringWithOperatorId() {
-        String text = original.verboseStringWithOperatorId();
+        String text = withFilters().verboseStringWithOperatorId();
         return formattedNodeName() + text.substring(text.indexOf('\n', 1));
     }
 
@@ -145,7 +207,7 @@ public final class CometPennonScanExec extends CometExec
 
     @Override
     public SparkPlan doCanonicalize() {
-        return new CometPennonScanExec((BatchScanExec) original.canonicalized());
+        return replacing((BatchScanExec) withFilters().canonicalized());
     }
 
     /** {@code BatchScanExec} leaves its output out of its equality. */
@@ -153,6 +215,7 @@ public final class CometPennonScanExec extends CometExec
     public boolean equals(Object other) {
         return other instanceof CometPennonScanExec that
                 && original.equals(that.original)
+                && runtimeFilters.equals(that.runtimeFilters)
                 && output().equals(that.output());
     }
 
@@ -168,12 +231,12 @@ public final class CometPennonScanExec extends CometExec
 
     @Override
     public int productArity() {
-        return 1;
+        return 2;
     }
 
     @Override
     public Object productElement(int index) {
-        return List.of(original).get(index);
+        return List.of(original, runtimeFilters).get(index);
     }
 
     @Override

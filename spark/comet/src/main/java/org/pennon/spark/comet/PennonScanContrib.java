@@ -64,11 +64,12 @@ public final class PennonScanContrib implements CometScanContrib {
                         .formatted(COMET_VERSION, SPARK_SERIES, comet, spark));
     }
 
-    /** A search has no descriptor either, but its splits are streams like any other. */
+    /** The rows of a COUNT(*) are made in the JVM. All other scans are the engine's streams. */
     private static Optional<String> unsupportedScan(PennonScan scan) {
-        return scan.nativeScanFallbackReason()
-                .filter(reason -> reason != LanceNativeScanFallbackReason.NEAREST_SEARCH)
-                .map(reason -> reason.getCode() + ": " + reason.getMessage());
+        return unless(
+                !scan.countsRows(),
+                LanceNativeScanFallbackReason.PUSHED_AGGREGATION.getCode()
+                        + ": the scan returns the result of a pushed COUNT(*), not rows");
     }
 
     /** By the rule that Comet applies to its own scans. */
