@@ -57,7 +57,7 @@ def main() -> None:
     # Left alone, pylance keeps two cores for I/O.
     os.environ["LANCE_CPU_THREADS"] = str(cores())
     os.environ.setdefault("LANCE_INCLUDE_VECTOR_CENTROIDS", "false")  # silences a warning
-    os.environ.setdefault("LANCE_LOG", "error")  # LanceDB's hybrid search warns each time
+    os.environ.setdefault("LANCEDB_LOG", "error")  # LanceDB's hybrid search warns each time
     # Left alone, FAISS's idle threads spin, and take a core from whoever is timed next.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
