@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 import pennon
-from support import assert_tables_equal, rounds
+from support import assert_tables_equal, rounds, run_python
 from support.remote.folder_store import buckets_in
 from support.remote.loopback import Server
 from support.tables.shapes import data_bytes, feature_table, in_store, read, store_options
@@ -49,6 +49,28 @@ def test_a_scan_of_any_shape_reads_each_byte_once(tmp_path, seed):
         # A range is worth a request of its own only if a gap of 80 KB lies before it.
         most = 8 * files + (data_bytes(path) // 80_000 if number else 0)
         assert remote["requests"] <= most
+
+
+@pytest.mark.parametrize("condition", ["day >= 26", "f0 < 0.2"])
+def test_a_filtered_remote_scan_fetches_nothing_again_when_its_tasks_are_cut_anew(
+    tmp_path, condition
+):
+    path = tmp_path / "tables/t.lance"
+    table = feature_table(path, 100, 100_000)
+    for step in range(4):
+        table.update({"f1": "f1 + 1"}, where=f"id % 20 = {step}")
+    code = """
+        import ast, sys, pennon
+        pennon.configure(threads=8, memory=8 << 20)
+        table = pennon.open("s3://tables/t.lance", storage_options=ast.literal_eval(sys.argv[1]))
+        query = table.scan(filter=sys.argv[2])
+        print(len(query.to_arrow()), *map(query.counters.get, ["bytes_read", "requests"]))
+    """
+    with Server(buckets_in(tmp_path)) as server:
+        rows, size, requests = map(int, run_python(code, store_options(server), condition).split())
+    assert rows == table.count_rows(condition)
+    assert size < 1.05 * data_bytes(path)
+    assert requests < 150  # one for each column, and a few for each file
 
 
 def test_a_remote_scan_of_many_columns_takes_as_few_requests_as_one_of_ten(tmp_path):

@@ -35,17 +35,10 @@ typedef struct pn_passed {
     pn_rows rows;
 } pn_passed;
 
-/* What has been fetched for such rows. */
-typedef struct pn_follow_up {
-    pn_range_lease lease;
-    uint64_t rest;
-} pn_follow_up;
-
 /* Tells which rows of some ranges passed and, with `may_fetch`, prefetches them if the slices may
- * have left them out. The caller ends *out once it has read them, also after a failure. */
+ * have left them out. */
 PN_STATUS pn_scan_prefetch_follow(pn_scan_prefetch *prefetch, const pn_passed *passed, size_t count,
-                                  bool may_fetch, pn_follow_up *out, pennon_error *error);
-void pn_follow_up_end(pn_scan_prefetch *prefetch, pn_follow_up *follow_up);
+                                  bool may_fetch, pennon_error *error);
 
 typedef struct pn_piece {
     const pn_fragment *fragment;

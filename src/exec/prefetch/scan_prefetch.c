@@ -13,7 +13,7 @@
 #include <pthread.h>
 
 #include "exec/batch.h"
-#include "exec/prefetch/prefetch.h"
+#include "exec/prefetch/follow_up.h"
 #include "runtime/parallel.h"
 #include "table/deletions.h"
 
@@ -22,11 +22,8 @@ enum {
     MOST_SLICE_RANGES = 256,
     MOST_PLANNED_PAGES = 32 << 10, /* in the window, whose metadata is held meanwhile */
     SMALLEST_SLICE = 256 << 10,    /* bytes; the first of a scan that may end early */
-    DENSE_BYTES = 64 << 10,        /* rows this near each other are best fetched with all between */
-    FEWEST_DENSE_ROWS = 16,
-    MOST_GUESSED_COLUMNS = 32, /* that are fetched before any row has been judged */
+    MOST_GUESSED_COLUMNS = 32,     /* that are fetched before any row has been judged */
     RECENT_ROWS = 1 << 20,
-    USUAL_PAGE_BYTES = 8 << 20,
 };
 
 typedef enum slice_state { PLANNED, FETCHING, FETCHED } slice_state;
@@ -56,13 +53,13 @@ struct pn_scan_prefetch {
     uint64_t total_rows, fork_generation;
     atomic_uint_fast64_t rows_seen, rows_passed; /* lately */
     atomic_bool has_left_out;                    /* some of `columns`, in some slice */
+    pn_follow_ups follow_ups;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
     pn_span unplanned;
     uint64_t retired, planned;
-    atomic_uint_fast64_t passed; /* rows, by the scan */
-    pn_follow_up carry;          /* the furthest one, whose pages later rows may want */
+    uint64_t passed; /* rows, by the scan */
     bool is_planning, has_stopped;
     size_t slice_bytes; /* the most for the next slice; the planner's */
     slice slices[];     /* MOST_SLICES */
@@ -97,14 +94,6 @@ static pennon_status measure_range(slice *part, size_t index, pn_fragment_reader
     return PENNON_OK;
 }
 
-/* How many of the `more` rows after a range to fetch its pages for: all, if there is room. */
-static uint64_t rows_beyond(const pn_scan_prefetch *prefetch, uint64_t more, double row_bytes,
-                            size_t columns) {
-    const uint64_t pages =
-        pn_min((uint64_t)(row_bytes * (double)more), (uint64_t)columns * USUAL_PAGE_BYTES);
-    return more && pn_range_cache_can_hold(prefetch->run->range_cache, 2 * pages) ? more : 0;
-}
-
 /* Prefetching guesses where rows are, with margins that would dwarf the few rows that an index has
  * found. Those are read on trial instead. */
 static bool has_few_found(const slice *part, size_t index) {
@@ -113,7 +102,7 @@ static bool has_few_found(const slice *part, size_t index) {
     const pn_range range = part->ranges[index];
     return matches && pn_index_matches_rows(matches, range.fragment)->bits &&
            range.count < range.fragment->rows / 2 &&
-           (double)range.count * part->row_bytes[index] < DENSE_BYTES;
+           (double)range.count * part->row_bytes[index] < PN_DENSE_BYTES;
 }
 
 /* Makes a piece of each fragment's few rows, which follow each other in `picks`. */
@@ -202,7 +191,8 @@ static bool is_dense(const pn_scan_prefetch *prefetch, size_t field_bytes) {
     if (seen == 0 &&
         (prefetch->may_end_early || prefetch->columns->child_count > MOST_GUESSED_COLUMNS))
         return false;
-    return (seen ? seen / pn_max(passed, 1) : 100) < DENSE_BYTES / field_bytes && (!seen || passed);
+    return (seen ? seen / pn_max(passed, 1) : 100) < PN_DENSE_BYTES / field_bytes &&
+           (!seen || passed);
 }
 
 static bool is_tested(const pn_scan_prefetch *prefetch, const pn_field *field) {
@@ -282,9 +272,9 @@ static pennon_status plan_slice(pn_scan_prefetch *prefetch, pn_span *span, slice
     const size_t full_size = window_bytes(prefetch->run) / 4;
     const bool is_cut = span->rows && span->skip &&
                         (!prefetch->may_end_early || prefetch->slice_bytes >= full_size);
-    part->more =
-        rows_beyond(prefetch, is_cut ? pn_min(span->range->count - span->skip, span->rows) : 0,
-                    part->row_bytes[part->range_count - 1], field_count_of(part));
+    part->more = pn_rows_beyond(prefetch->run,
+                                is_cut ? pn_min(span->range->count - span->skip, span->rows) : 0,
+                                part->row_bytes[part->range_count - 1], field_count_of(part));
     prefetch->slice_bytes = pn_min(prefetch->slice_bytes * 4, full_size);
     return PENNON_OK;
 }
@@ -407,48 +397,11 @@ void pn_scan_prefetch_await(pn_scan_prefetch *prefetch, uint64_t rest, uint64_t 
 
 void pn_scan_prefetch_pass(pn_scan_prefetch *prefetch, uint64_t rest) {
     if (!prefetch) return;
+    pn_follow_ups_pass(&prefetch->follow_ups, rest);
     pthread_mutex_lock(&prefetch->lock);
     prefetch->passed = prefetch->total_rows - rest;
     if (wants_lead(prefetch)) pn_pool_submit(prefetch->run->context->waiting_pool, &prefetch->job);
     pthread_mutex_unlock(&prefetch->lock);
-}
-
-typedef struct follower {
-    const pn_scan_prefetch *prefetch;
-    pn_range hull; /* of the rows that passed */
-    size_t count;
-    uint64_t start;      /* of the rows to fetch */
-    uint64_t more;       /* rows that the scan reads after those, and in their fragment */
-    pn_buffer scattered; /* the fields in which they lie far apart */
-} follower;
-
-/* Rows that lie close together are likely to be followed by more. */
-static pennon_status fetch_dense(void *user, pn_fragment_reader *reader, pn_workspace *work,
-                                 pennon_error *error) {
-    (void)work;
-    follower *self = user;
-    const pn_type *columns = self->prefetch->columns;
-    const pn_fragment *fragment = self->hull.fragment;
-    uint64_t more = UINT64_MAX;
-    for (const pn_field *field = columns->children;
-         field < columns->children + columns->child_count; field++) {
-        uint64_t bytes = 0;
-        PN_TRY(pn_fragment_measure(reader, fragment, field, &bytes, error));
-        const double row_bytes = (double)bytes / (double)fragment->rows;
-        if (bytes == 0 ||
-            row_bytes * (double)self->hull.count * 2 > DENSE_BYTES * (double)self->count) {
-            PN_TRY(pn_buffer_append(&self->scattered, field, sizeof *field, error));
-            continue;
-        }
-        if (more == UINT64_MAX)
-            more = rows_beyond(self->prefetch, self->more, row_bytes * (double)columns->child_count,
-                               columns->child_count);
-        PN_TRY(pn_fragment_want(
-            reader,
-            (pn_range){fragment, self->start, self->hull.first + self->hull.count - self->start},
-            more, field, error));
-    }
-    return pn_fragment_fetch_misses(reader, error);
 }
 
 static void note_density(pn_scan_prefetch *prefetch, uint64_t seen, uint64_t passed) {
@@ -460,74 +413,16 @@ static void note_density(pn_scan_prefetch *prefetch, uint64_t seen, uint64_t pas
     prefetch->rows_seen += seen;
 }
 
-typedef struct follow_job {
-    const pn_scan_prefetch *prefetch;
-    const pn_passed *passed;
-    pn_range_lease *lease;
-} follow_job;
-
-static follower follower_of(const pn_scan_prefetch *prefetch, pn_passed passed) {
-    const pn_range range = passed.range;
-    const uint64_t first = pn_rows_at(passed.rows, 0), end = pn_rows_end(passed.rows),
-                   near = (end - first) / 4;
-    follower self = {
-        prefetch, {range.fragment, first, end - first}, passed.rows.count, .start = first};
-    /* Earlier tasks may follow after this one, and would each fetch a sliver. */
-    const uint64_t behind = prefetch->total_rows - passed.rest.rows - prefetch->passed;
-    if (first - range.first <= near)
-        self.start = range.first - pn_min(behind, pn_min(passed.rest.skip, range.first));
-    if (!prefetch->may_end_early && range.first + range.count - end <= near)
-        self.more = range.first + pn_span_next(&passed.rest, UINT64_MAX).count - end;
-    return self;
-}
-
-static pennon_status follow_range(void *user, size_t item, pennon_error *error) {
-    const follow_job *job = user;
-    const pn_scan_prefetch *prefetch = job->prefetch;
-    const pn_piece piece = {job->passed[item].range.fragment, job->passed[item].rows};
-    const pn_type *columns = prefetch->columns;
-    if (piece.rows.count == 0) return PENNON_OK;
-    if (piece.rows.count < FEWEST_DENSE_ROWS)
-        return pn_prefetch_rows(prefetch->run, prefetch->snapshot, &piece, 1, columns->children,
-                                columns->child_count, job->lease, error);
-    follower self = follower_of(prefetch, job->passed[item]);
-    pennon_status status = pn_with_leasing_reader(prefetch->run, prefetch->snapshot, job->lease,
-                                                  fetch_dense, &self, error);
-    if (status == PENNON_OK)
-        status = pn_prefetch_rows(prefetch->run, prefetch->snapshot, &piece, 1,
-                                  (const pn_field *)self.scattered.data,
-                                  self.scattered.size / sizeof(pn_field), job->lease, error);
-    pn_buffer_release(&self.scattered);
-    return status;
-}
-
 pennon_status pn_scan_prefetch_follow(pn_scan_prefetch *prefetch, const pn_passed *passed,
-                                      size_t count, bool may_fetch, pn_follow_up *out,
-                                      pennon_error *error) {
-    *out = (pn_follow_up){0};
-    if (!prefetch || count == 0) return PENNON_OK;
-    out->rest = passed[count - 1].rest.rows;
+                                      size_t count, bool may_fetch, pennon_error *error) {
+    if (!prefetch) return PENNON_OK;
     size_t rows = 0;
     for (size_t i = 0; i < count; i++) {
         note_density(prefetch, passed[i].range.count, passed[i].rows.count);
         rows += passed[i].rows.count;
     }
     if (!prefetch->has_left_out || !may_fetch || rows == 0) return PENNON_OK;
-    return pn_parallel_for(prefetch->run->context->waiting_pool, count, follow_range,
-                           &(follow_job){prefetch, passed, &out->lease}, error);
-}
-
-void pn_follow_up_end(pn_scan_prefetch *prefetch, pn_follow_up *follow_up) {
-    if (!prefetch) return;
-    pthread_mutex_lock(&prefetch->lock);
-    if (follow_up->lease.blocks.size &&
-        (!prefetch->carry.rest || follow_up->rest < prefetch->carry.rest)) {
-        const pn_follow_up older = prefetch->carry;
-        prefetch->carry = *follow_up;
-        *follow_up = older;
-    }
-    pthread_mutex_unlock(&prefetch->lock);
-    pn_range_lease_end(prefetch->run->range_cache, &follow_up->lease);
+    return pn_follow_ups_fetch(&prefetch->follow_ups, passed, count, error);
 }
 
 /* The metadata of a column that is not read stays as it is stored, at a fraction of the size. */
@@ -558,11 +453,13 @@ pennon_status pn_scan_prefetch_start(pn_run *run, const pn_snapshot *snapshot, p
         .most_window_ranges = window_ranges(snapshot, columns),
         .total_rows = span.rows,
         .fork_generation = pn_fork_generation(),
+        .follow_ups = {run, snapshot, columns, may_end_early, .rest = span.rows},
         .unplanned = span,
         .slice_bytes = may_end_early ? SMALLEST_SLICE : window_bytes(run) / 4,
     };
     for (size_t i = 0; i < MOST_SLICES; i++)
         prefetch->slices[i] = (slice){{.run = run_slice}, prefetch, .state = FETCHED};
+    pthread_mutex_init(&prefetch->follow_ups.lock, NULL);
     pthread_mutex_init(&prefetch->lock, NULL);
     pthread_cond_init(&prefetch->changed, NULL);
     return PENNON_OK;
@@ -580,7 +477,7 @@ void pn_scan_prefetch_close(pn_scan_prefetch *prefetch) {
         pn_range_lease_end(prefetch->run->range_cache, &prefetch->slices[i].lease);
         pn_buffer_release(&prefetch->slices[i].fields);
     }
-    pn_range_lease_end(prefetch->run->range_cache, &prefetch->carry.lease);
+    pn_follow_ups_release(&prefetch->follow_ups);
     prefetch->run->context->prefetching_scans--;
     pthread_cond_destroy(&prefetch->changed);
     pthread_mutex_destroy(&prefetch->lock);

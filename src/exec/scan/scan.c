@@ -150,19 +150,16 @@ static pennon_status read_ranges(task_reader *reader, uint64_t most, pn_array *b
         if (reader->task->has_stopped) break;
     }
     if (reader->task->has_stopped) reader->rest = passed[count].rest;
-    pn_follow_up fetched;
-    pennon_status status = pn_scan_prefetch_follow(state->prefetch, passed, count,
-                                                   !reader->base.expects_hits, &fetched, error);
-    for (size_t i = 0; status == PENNON_OK && i < count; i++) {
+    PN_TRY(
+        pn_scan_prefetch_follow(state->prefetch, passed, count, !reader->base.expects_hits, error));
+    for (size_t i = 0; i < count; i++) {
         const pn_range range = passed[i].range;
-        status =
-            pn_batch_reader_append(&reader->base, range.fragment, passed[i].rows, batch, error);
+        PN_TRY(pn_batch_reader_append(&reader->base, range.fragment, passed[i].rows, batch, error));
         if (passed[i].rest.range >= state->scan.ranges + state->cached_ranges &&
             range.count == range.fragment->rows)
             pn_fragment_forget(state->scan.snapshot, range.fragment);
     }
-    pn_follow_up_end(state->prefetch, &fetched);
-    return status;
+    return PENNON_OK;
 }
 
 /* Spares the columns of a task of several ranges from growing, and from being copied each time. */

@@ -271,12 +271,9 @@ static pennon_status run_task(void *owner, void *untyped_worker, void *task, pen
         pn_filtered *filtered = &worker->filtered;
         PN_TRY(pn_filter_ranges(worker->scanner, self->prefetch && self->search->prefilter,
                                 &mine->from, mine->from.rows - end, UINT64_MAX, filtered, error));
-        pn_follow_up fetched;
-        pennon_status status = pn_scan_prefetch_follow(self->prefetch, filtered->passed,
-                                                       filtered->count, true, &fetched, error);
-        if (status == PENNON_OK) status = search_passed(self, worker, error);
-        pn_follow_up_end(self->prefetch, &fetched);
-        PN_TRY(status);
+        PN_TRY(pn_scan_prefetch_follow(self->prefetch, filtered->passed, filtered->count, true,
+                                       error));
+        PN_TRY(search_passed(self, worker, error));
     }
     return PENNON_OK;
 }
