@@ -207,6 +207,11 @@ pennon_status pn_container_finish(pn_container_writer *writer, pn_bytes schema, 
     PN_TRY(pn_checksums_finish(&writer->checksums, PN_BUFFER_ALIGNMENT, error));
     PN_TRY(pn_upload_append(writer->upload, pn_buffer_bytes(&writer->checksums.sums), error));
     ending end = {.start = pn_upload_size(writer->upload)};
+    enum { COLUMN_BYTES = 64, OTHER_BYTES = 256 }; /* about, beside the pages and the schema */
+    PN_TRY(pn_buffer_reserve(&end.out.bytes,
+                             writer->page_bytes + schema.size + OTHER_BYTES +
+                                 (size_t)writer->column_count * COLUMN_BYTES,
+                             error));
     put_ending(writer, schema, rows, &end);
     const pennon_status status = write_ending(writer, &end, error);
     pn_buffer_release(&end.out.bytes);
