@@ -129,9 +129,7 @@ static void make_way(pn_memory *memory, size_t capacity) {
 /* Where a new block would only crowd out others, a somewhat larger one that waits serves instead.
  * Called with the lock. */
 static size_t class_to_reuse(const pn_memory *memory, size_t class) {
-    const size_t capacity = class_capacity(class);
-    if (capacity < LEAST_SUBSTITUTED ||
-        memory->in_use + memory->idle_bytes + capacity <= memory->limit)
+    if (class_capacity(class) < LEAST_SUBSTITUTED || memory->idle_bytes < memory->limit / 8)
         return class;
     for (size_t larger = class; larger < pn_min(class + STEPS, CLASS_COUNT); larger++) {
         if (memory->stocked[larger]) return larger;

@@ -15,7 +15,8 @@ enum { SLICE_BYTES = PAGE_BYTES / 8, SLICE_ENTRIES = 32 << 10 };
  * quarter of the usual budget, so that pages end at the same rows on every machine. */
 enum { MOST_DRAFT_BYTES = 20 << 20 };
 
-/* A draft is given the room of a page once it has an eighth of that, or this. */
+/* A draft is given the room of a page once it has an eighth of that, or this. The thousands of
+ * smaller pages of a wide table just grow, which takes half the memory. */
 enum { GROWN_DRAFT_BYTES = 64 << 10 };
 
 /* A chunk can have to span three runs of null or empty lists, and holds only so many levels. Where
@@ -169,7 +170,7 @@ static pennon_status add_slice(pn_file_writer *writer, size_t column, const pn_a
     writer->draft_bytes += after - before;
     const size_t expected = writer->page_bytes[column],
                  grown = pn_min(expected / 8, GROWN_DRAFT_BYTES);
-    if (before >= grown || after < grown) return PENNON_OK;
+    if (expected < GROWN_DRAFT_BYTES || before >= grown || after < grown) return PENNON_OK;
     return pn_page_draft_reserve(draft, pn_min(expected + expected / 4, PAGE_BYTES), error);
 }
 
