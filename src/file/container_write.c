@@ -122,14 +122,12 @@ uint64_t pn_container_writer_size(const pn_container_writer *writer) {
     return pn_upload_size(writer->upload) + writer->checksums.sums.size + writer->page_bytes;
 }
 
-/* The end of the file, from the checksums' trailer on. */
+/* The metadata after the checksums' trailer. The columns' pages can take many megabytes, so they
+ * are written from where they are. */
 typedef struct ending {
     uint64_t start;
-    pn_proto_writer out;
-    pn_proto_writer column_table;
+    pn_proto_writer descriptor, column_start, tables;
 } ending;
-
-static uint64_t position_in(const ending *end) { return end->start + end->out.bytes.size; }
 
 static void put_fixed(pn_proto_writer *out, uint64_t value, size_t width) {
     pn_proto_put_raw(out, (pn_bytes){(const uint8_t *)&value, width});
@@ -154,34 +152,27 @@ static void put_descriptor(pn_proto_writer *out, pn_bytes fields, uint32_t check
     pn_proto_put_nonzero(out, PN_DESCRIPTOR_ROWS, rows);
 }
 
-static void put_columns(const pn_container_writer *writer, ending *end) {
-    static const uint8_t of_values[] = {PN_COLUMN_ENCODING_VALUES << 3 | 2, 0}; /* empty */
-    for (uint32_t i = 0; i < writer->column_count; i++) {
-        const uint64_t start = position_in(end);
-        put_encoding(&end->out, PN_COLUMN_ENCODING, PN_COLUMN_ENCODING_URL,
-                     (pn_bytes){of_values, sizeof of_values});
-        pn_proto_put_raw(&end->out, pn_buffer_bytes(&writer->columns[i].pages.bytes));
-        put_table_entry(&end->column_table, start, position_in(end));
-    }
-}
-
 static void put_ending(const pn_container_writer *writer, pn_bytes schema, uint64_t rows,
                        ending *end) {
-    static const uint8_t trailer[PN_TRAILER_SIZE];
-    pn_proto_writer *out = &end->out;
+    static const uint8_t of_values[] = {PN_COLUMN_ENCODING_VALUES << 3 | 2, 0}; /* empty */
     const uint32_t checksums = next_global_buffer(writer);
-    pn_proto_put_raw(out, (pn_bytes){trailer, sizeof trailer});
-    const uint64_t descriptor = position_in(end);
-    put_descriptor(out, schema, checksums, rows);
-    const uint64_t columns = position_in(end);
-    put_columns(writer, end);
-    const uint64_t column_table = position_in(end);
-    pn_proto_put_raw(out, pn_buffer_bytes(&end->column_table.bytes));
+    put_descriptor(&end->descriptor, schema, checksums, rows);
+    put_encoding(&end->column_start, PN_COLUMN_ENCODING, PN_COLUMN_ENCODING_URL,
+                 (pn_bytes){of_values, sizeof of_values});
 
-    const uint64_t buffer_table = position_in(end);
-    put_table_entry(out, descriptor, columns);
+    pn_proto_writer *out = &end->tables;
+    const uint64_t columns = end->start + end->descriptor.bytes.size;
+    uint64_t column_table = columns;
+    for (uint32_t i = 0; i < writer->column_count; i++) {
+        const uint64_t start = column_table;
+        column_table += end->column_start.bytes.size + writer->columns[i].pages.bytes.size;
+        put_table_entry(out, start, column_table);
+    }
+
+    const uint64_t buffer_table = column_table + out->bytes.size;
+    put_table_entry(out, end->start, columns);
     pn_proto_put_raw(out, pn_buffer_bytes(&writer->global_buffers));
-    put_table_entry(out, writer->checksums.content_size, descriptor);
+    put_table_entry(out, writer->checksums.content_size, end->start);
 
     put_fixed(out, columns, 8);
     put_fixed(out, column_table, 8);
@@ -193,12 +184,29 @@ static void put_ending(const pn_container_writer *writer, pn_bytes schema, uint6
     pn_proto_put_raw(out, pn_bytes_of("LANC"));
 }
 
-static pennon_status write_ending(pn_container_writer *writer, ending *end, pennon_error *error) {
-    PN_TRY(pn_proto_check(&end->column_table, error));
-    PN_TRY(pn_proto_check(&end->out, error));
-    pn_trailer_write(&writer->checksums, end->out.bytes.data, end->out.bytes.size);
-    PN_TRY(pn_upload_append(writer->upload, pn_buffer_bytes(&end->out.bytes), error));
-    return pn_upload_seal(writer->upload, error);
+static pennon_status write_ending(pn_container_writer *writer, const ending *end,
+                                  pennon_error *error) {
+    PN_TRY(pn_proto_check(&end->descriptor, error));
+    PN_TRY(pn_proto_check(&end->column_start, error));
+    PN_TRY(pn_proto_check(&end->tables, error));
+    pn_bytes *parts = pn_calloc(2 * (size_t)writer->column_count + 2, sizeof *parts);
+    if (!parts) return pn_out_of_memory(error);
+    size_t count = 0;
+    parts[count++] = pn_buffer_bytes(&end->descriptor.bytes);
+    for (uint32_t i = 0; i < writer->column_count; i++) {
+        parts[count++] = pn_buffer_bytes(&end->column_start.bytes);
+        parts[count++] = pn_buffer_bytes(&writer->columns[i].pages.bytes);
+    }
+    parts[count++] = pn_buffer_bytes(&end->tables.bytes);
+
+    uint8_t trailer[PN_TRAILER_SIZE];
+    pn_trailer_write(&writer->checksums, parts, count, trailer);
+    pennon_status status =
+        pn_upload_append(writer->upload, (pn_bytes){trailer, sizeof trailer}, error);
+    for (size_t i = 0; status == PENNON_OK && i < count; i++)
+        status = pn_upload_append(writer->upload, parts[i], error);
+    pn_free(parts);
+    return status;
 }
 
 pennon_status pn_container_finish(pn_container_writer *writer, pn_bytes schema, uint64_t rows,
@@ -206,15 +214,11 @@ pennon_status pn_container_finish(pn_container_writer *writer, pn_bytes schema, 
     PN_TRY(align(writer, PN_BUFFER_ALIGNMENT, error));
     PN_TRY(pn_checksums_finish(&writer->checksums, PN_BUFFER_ALIGNMENT, error));
     PN_TRY(pn_upload_append(writer->upload, pn_buffer_bytes(&writer->checksums.sums), error));
-    ending end = {.start = pn_upload_size(writer->upload)};
-    enum { COLUMN_BYTES = 64, OTHER_BYTES = 256 }; /* about, beside the pages and the schema */
-    PN_TRY(pn_buffer_reserve(&end.out.bytes,
-                             writer->page_bytes + schema.size + OTHER_BYTES +
-                                 (size_t)writer->column_count * COLUMN_BYTES,
-                             error));
+    ending end = {.start = pn_upload_size(writer->upload) + PN_TRAILER_SIZE};
     put_ending(writer, schema, rows, &end);
     const pennon_status status = write_ending(writer, &end, error);
-    pn_buffer_release(&end.out.bytes);
-    pn_buffer_release(&end.column_table.bytes);
-    return status;
+    pn_buffer_release(&end.descriptor.bytes);
+    pn_buffer_release(&end.column_start.bytes);
+    pn_buffer_release(&end.tables.bytes);
+    return status == PENNON_OK ? pn_upload_seal(writer->upload, error) : status;
 }

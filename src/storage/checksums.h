@@ -86,7 +86,8 @@ PN_STATUS pn_checksums_add(pn_checksums_builder *builder, pn_bytes content, penn
  * that the trailer ends at a multiple of `alignment`. The caller releases it. */
 PN_STATUS pn_checksums_finish(pn_checksums_builder *builder, size_t alignment, pennon_error *error);
 
-/* `rest` is the end of the file: room for the trailer, which this fills, and the metadata. */
-void pn_trailer_write(const pn_checksums_builder *builder, uint8_t *rest, size_t size);
+/* Fills the trailer of a file in which the metadata follows it, in so many parts. */
+void pn_trailer_write(const pn_checksums_builder *builder, const pn_bytes *metadata, size_t count,
+                      uint8_t trailer[PN_TRAILER_SIZE]);
 
 #endif

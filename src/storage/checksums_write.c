@@ -65,11 +65,18 @@ pennon_status pn_checksums_finish(pn_checksums_builder *builder, size_t alignmen
     return pn_buffer_append_zeros(&builder->sums, pn_round_up(end, alignment) - end, error);
 }
 
-void pn_trailer_write(const pn_checksums_builder *builder, uint8_t *rest, size_t size) {
-    pn_store_uint(rest + 4, PN_CHECKSUMS_VERSION, 2);
-    pn_store_uint(rest + 6, builder->shift, 2);
-    pn_store_uint(rest + 8, builder->content_size, 8);
-    pn_store_uint(rest + 16, builder->content_size + builder->sums.size + size, 8);
-    pn_copy(rest + 24, PN_CHECKSUMS_MAGIC, 8);
-    pn_store_uint(rest, pn_crc32c(0, rest + PN_SUM_SIZE, size - PN_SUM_SIZE), PN_SUM_SIZE);
+void pn_trailer_write(const pn_checksums_builder *builder, const pn_bytes *metadata, size_t count,
+                      uint8_t trailer[PN_TRAILER_SIZE]) {
+    uint64_t file_size = builder->content_size + builder->sums.size + PN_TRAILER_SIZE;
+    for (size_t i = 0; i < count; i++) file_size += metadata[i].size;
+    pn_store_uint(trailer + 4, PN_CHECKSUMS_VERSION, 2);
+    pn_store_uint(trailer + 6, builder->shift, 2);
+    pn_store_uint(trailer + 8, builder->content_size, 8);
+    pn_store_uint(trailer + 16, file_size, 8);
+    pn_copy(trailer + 24, PN_CHECKSUMS_MAGIC, 8);
+    uint32_t sum = pn_crc32c(0, trailer + PN_SUM_SIZE, PN_TRAILER_SIZE - PN_SUM_SIZE);
+    for (size_t i = 0; i < count; i++) {
+        if (metadata[i].size) sum = pn_crc32c(sum, metadata[i].data, metadata[i].size);
+    }
+    pn_store_uint(trailer, sum, PN_SUM_SIZE);
 }

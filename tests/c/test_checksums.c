@@ -39,7 +39,7 @@ static void build(summed_file *file, size_t most_sums) {
     assert_ok(pn_checksums_finish(&builder, ALIGNMENT, &error));
     assert_ok(pn_buffer_append(bytes, builder.sums.data, builder.sums.size, &error));
     assert_ok(pn_buffer_append_zeros(bytes, PN_TRAILER_SIZE, &error));
-    pn_trailer_write(&builder, pn_buffer_end(bytes) - PN_TRAILER_SIZE, PN_TRAILER_SIZE);
+    pn_trailer_write(&builder, NULL, 0, pn_buffer_end(bytes) - PN_TRAILER_SIZE);
     assert_int_equal(bytes->size % ALIGNMENT, 0);
     file->block_size = (size_t)1 << builder.shift;
     pn_buffer_release(&builder.sums);
