@@ -267,3 +267,24 @@ def test_numbers_are_widened_for_training_sets_if_the_project_says_so(project, e
     rows = store.get_historical_features(entities(1, user=[1]), features).to_arrow()
     wide = [pa.float64(), pa.list_(pa.int64()), pa.int64(), pa.list_(pa.float32(), 1)]
     assert (rows.schema.types[2:], rows["ratio"].to_pylist()) == (wide, [0.1])
+
+
+def test_a_key_that_is_stored_as_an_integer_may_be_declared_as_text(project, engine):
+    """As in Feast's universal tests."""
+    source = project.source(
+        {"id": [7, -1], "ts": hours(1, 1), "value": [10, 20]}, field_mapping={"id": "code"}
+    )
+    code = Entity(name="code", value_type=ValueType.STRING)
+    store = project.apply(code, view_of(source, entities=[code], tags=engine))
+    texts = entities(*[5] * 6, code=["7", "-1", "07", "7.0", str(2**64 + 7), None])
+    assert values(store, texts) == [10, 20, None, None, None, None]
+    assert values(store, entities(5, code=[7])) == [10]
+    every = store.get_historical_features(None, ["stats:value"], end_date=hour(5))
+    assert every.to_arrow()["code"].to_pylist() == ["-1", "7"]
+    if engine["pennon.engine"] == "spark":
+        assert sorted(every.to_spark_df().select("code", "value").collect()) == [
+            ("-1", 20),
+            ("7", 10),
+        ]
+    store.materialize(hour(0), hour(5))
+    assert store.get_online_features(["stats:value"], [{"code": "7"}]).to_dict()["value"] == [10]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -29,7 +29,7 @@ class Reading:
     time: str
     created: str | None
     schema: pa.Schema  # of the rows that it returns
-    misfit: Callable[[object], str] = str  # words the error for a value that breaks the contract
+    contract: Contract
 
 
 def stored_name(source: DataSource, name: str) -> str:
@@ -81,6 +81,9 @@ class Contract:
 
     Without a view there is only the demand that `times` be timestamps or dates. Until a view is
     applied, only the `entities` know its keys.
+
+    Feast lets a key be declared as text and stored as an integer. Such `text_keys` are read and
+    joined as integers, and spelled out in the rows that come back.
     """
 
     def __init__(
@@ -96,9 +99,14 @@ class Contract:
         self._stored = {field.name: field.type for field in table.schema}
         self._exact: set[str] = set()
         self.declared: dict[str, pa.DataType] = {}
+        self.text_keys: set[str] = set()
         if view is not None:
             keys = [_key_of(entity) for entity in entities if entity.name in view.entities]
             self.declared = declared_types(view, self._stored, [*keys, *view.entity_columns])
+            for name, kind in self.declared.items():
+                if kind == pa.string() and pa.types.is_integer(self._stored.get(name, kind)):
+                    self.declared[name] = self._stored[name]
+                    self.text_keys.add(name)
             # Rounding would make one key of two.
             self._exact = {n for n, kind in self.declared.items() if not pa.types.is_integer(kind)}
             self.declared |= declared_types(view, self._stored, view.features * with_features)
@@ -124,9 +132,18 @@ class Contract:
     def misfit(self, problem: object) -> str:
         return f"{self._table} does not fit {self._subject}: {problem}"
 
-    def naming_errors(self, rows: Rows) -> Rows:
-        """For the checks that are made on each value, as it is read."""
-        return rows._replace(to_arrow=self._naming_errors()(rows.to_arrow))
+    def enforced(self, rows: Rows) -> Rows:
+        """For what is checked and converted in each value, as it is read."""
+
+        def to_arrow() -> pa.Table:
+            with self._naming_errors():
+                table = rows.to_arrow()
+            for at, name in enumerate(table.column_names):
+                if name in self.text_keys:
+                    table = table.set_column(at, name, table[at].cast(pa.string()))
+            return table
+
+        return rows._replace(to_arrow=to_arrow)
 
     @contextlib.contextmanager
     def _naming_errors(self) -> Iterator[None]:

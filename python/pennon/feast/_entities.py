@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -126,6 +127,18 @@ def as_keys(name: str, keys: pa.ChunkedArray, stored: pa.DataType) -> pa.Chunked
     except pa.ArrowInvalid as error:
         raise InvalidArgumentError(f"entity_df's {name} must hold {stored}: {error}") from None
     raise InvalidArgumentError(f"entity_df's {name} must hold {stored}, not {keys.type}")
+
+
+def spelled_integers(keys: pa.ChunkedArray, stored: pa.DataType) -> pa.ChunkedArray:
+    """Text as the integers that are spelled so. Any other, such as "007", is no key of theirs."""
+    if not _is_text(keys.type.value_type if pa.types.is_dictionary(keys.type) else keys.type):
+        return keys
+    texts, limits = keys.cast(pa.large_string()), np.iinfo(stored.to_pandas_dtype())
+    is_plain = pc.match_substring_regex(texts, r"^(0|-?[1-9]\d{0,19})$")
+    numbers = pc.if_else(is_plain, texts, None).cast(pa.decimal128(20))
+    low, high = (pa.scalar(limit, numbers.type) for limit in (limits.min, limits.max))
+    fits = pc.and_(pc.greater_equal(numbers, low), pc.less_equal(numbers, high))
+    return pc.if_else(fits, numbers, None).cast(stored)
 
 
 def _refuse_rounded(name: str, keys: pa.ChunkedArray) -> None:

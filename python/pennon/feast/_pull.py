@@ -83,11 +83,12 @@ class _Pull:
             stored = {name: name for name in [*keys, *table.schema.names]} | stored
         self._stored = stored
         times = stored[time], stored.get(created or "")
-        self._reading = Reading(table, [stored[key] for key in keys], *times, table.schema)
         self._contracts = [
             Contract(table, times, view, with_features=not is_computed(view))
             for view in found.views
         ] or [Contract(table, times)]
+        stored_keys = [stored[key] for key in keys]
+        self._reading = Reading(table, stored_keys, *times, table.schema, self._contracts[0])
         self._keys = keys
         self._needs_dummy_key = bool(found.views) and not keys
         # Whether the rows go to Feast's Spark compute engine, which writes them in any order.
@@ -98,11 +99,11 @@ class _Pull:
 
     def rows(self, is_latest: bool, start: datetime | None, end: datetime | None) -> Rows:
         def read_as(schema: pa.Schema, contract: Contract) -> Rows:
-            reading = replace(self._reading, schema=schema, misfit=contract.misfit)
+            reading = replace(self._reading, schema=schema, contract=contract)
             engine = _engines.engine_for(self._config, self._engine, reading)
             # Feast would pick the newest in pandas, but settle ties otherwise than training sets.
             rows = engine.latest(start, end) if is_latest else engine.all(start, end)
-            return contract.naming_errors(rows)
+            return contract.enforced(rows)
 
         schemas = [contract.schema(self._stored.values()) for contract in self._contracts]
         shared = _shared_types(schemas, self._reading.table.schema)

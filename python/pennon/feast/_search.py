@@ -81,14 +81,14 @@ def nearest(
     columns = [stored_name(source, name) for name in (*keys, *_features(found, features))]
     columns.insert(len(keys), times[0])
     contract = Contract(table, times, found)
-    reading = Reading(table, columns[: len(keys)], *times, contract.schema(columns))
+    reading = Reading(table, columns[: len(keys)], *times, contract.schema(columns), contract)
     request = Search(table.dataset, column, query, full_text_query, text_column, options)
     search = (
         NewestSearch(reading, request, k)
         if keys and not all_rows
         else request.plan(k, schema=reading.schema)
     )
-    rows = contract.naming_errors(Rows(search.to_arrow, search.explain))
+    rows = contract.enforced(Rows(search.to_arrow, search.explain))
 
     def to_arrow() -> pa.Table:
         hits = _engines.read(rows)

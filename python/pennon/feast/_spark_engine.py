@@ -79,7 +79,8 @@ class SparkEngine:
         identity = [*(f"k{at}" for at in range(len(keys))), "newest"]
         asked = entities.frame.select(*entities.select(keys)).toDF(*identity)
         for name, field, key in zip(keys, asked.schema, self._reading.keys, strict=False):
-            _refuse_other_kind(name, field.dataType, self._types[key])
+            if key not in self._reading.contract.text_keys or field.dataType != types.StringType():
+                _refuse_other_kind(name, field.dataType, self._types[key])
         oldest, newest = map(_number, entities.time_range())
         if ttl is not None:
             asked = asked.withColumn("oldest", asked["newest"] - ttl // _MICROSECOND)
@@ -113,7 +114,10 @@ class SparkEngine:
             _spark_types.microseconds(self._columns[name], self._types[name])
             for name in self._times
         )
-        conditions = [key == asked[f"k{at}"] for at, key in enumerate(self._keys)]
+        conditions = []
+        for at, key in enumerate(self._keys):
+            is_text = asked.schema[f"k{at}"].dataType == types.StringType()
+            conditions.append((key.cast("string") if is_text else key) == asked[f"k{at}"])
         conditions += [each <= asked["newest"] for each in [time, *created * created_by_then]]
         if "oldest" in asked.columns:
             conditions.append(time >= asked["oldest"])
@@ -161,8 +165,10 @@ class SparkEngine:
 
     def _as_declared(self, at: int, field: pa.Field) -> Column:
         """What _conform() does to collected rows, in Spark."""
-        stored = self._reading.table.schema.field(field.name).type
-        problem = self._reading.misfit(f"{field.name!r} has a value that is not {field.type}")
+        stored, contract = self._reading.table.schema.field(field.name).type, self._reading.contract
+        if field.name in contract.text_keys:
+            return sql.col(f"o{at}").cast("string")
+        problem = contract.misfit(f"{field.name!r} has a value that is not {field.type}")
         value = _spark_types.checked(sql.col(f"o{at}"), stored, field.type, problem)
         if stored != field.type:
             wanted = _spark_types.spark_type(field.type)

@@ -61,7 +61,7 @@ class TransformedView(View):
             schema = contract.schema(table.schema.names)
             self._readings[view.name] = (
                 contract,
-                Reading(table, [], *times, schema, contract.misfit),
+                Reading(table, [], *times, schema, contract),
             )
 
     def keys_between(self, start: datetime | None, end: datetime) -> Rows:
@@ -127,7 +127,7 @@ class TransformedView(View):
         rows = _engines.engine_for(self.request.config, engine, reading).all(None, end)
         if self.is_on_spark:
             return _engines.frame(rows).toDF(*names)
-        table = _engines.read(contract.naming_errors(rows)).rename_columns(names)
+        table = _engines.read(contract.enforced(rows)).rename_columns(names)
         return self._backend().from_arrow(table.replace_schema_metadata(pandas_hints(table)))
 
     def _backend(self) -> Any:

@@ -17,7 +17,7 @@ from pennon.feast import _contract, _engines
 from pennon.feast._config import settings_of
 from pennon.feast._contract import Contract, Reading, stored_name
 from pennon.feast._engine import Rows
-from pennon.feast._entities import Entities, as_keys
+from pennon.feast._entities import Entities, as_keys, spelled_integers
 from pennon.feast._fallback import Fallback
 from pennon.feast._tables import Table, Tables
 from pennon.feast._types import widened
@@ -98,7 +98,7 @@ class LanceView(View):
         schema = contract.schema(self._columns)
         if settings_of(request.config).widen_numbers:
             schema = pa.schema(map(_widened, schema))
-        self._reading = Reading(table, self._key_schema.names, *times, schema, contract.misfit)
+        self._reading = Reading(table, self._key_schema.names, *times, schema, contract)
         self._rule = (
             view.ttl or None,  # to Feast, zero is for ever
             request.created_by_then and self._reading.created is not None,
@@ -107,10 +107,13 @@ class LanceView(View):
     def keys_between(self, start: datetime | None, end: datetime) -> Rows:
         reading = replace(self._reading, schema=self._key_schema)
         engine = _engines.engine_for(self.request.config, self._engine, reading)
-        return self._contract.naming_errors(engine.latest(start, end))
+        return self._contract.enforced(engine.latest(start, end))
 
     def join(self, entities: Entities) -> Rows:
         *keys, times = entities.select(self.entity_keys).columns
+        for at, field in enumerate(self._key_schema):
+            if field.name in self._contract.text_keys:
+                keys[at] = spelled_integers(keys[at], field.type)
         columns = [*map(as_keys, self.entity_keys, keys, self._key_schema.types), times]
         engine = _engines.engine_for(self.request.config, self._engine, self._reading)
         asked = pa.table(columns, [*self.entity_keys, entities.time])
@@ -132,7 +135,7 @@ class LanceView(View):
             return frame.select(*(frame.columns[at] for at in positions))
 
         return Rows(
-            lambda: _engines.read(self._contract.naming_errors(rows)).select(self._columns),
+            lambda: _engines.read(self._contract.enforced(rows)).select(self._columns),
             lambda: _engines.describe(self.name, self._engine, self._reading, rows),
             to_spark if self.is_on_spark else None,
         )
