@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 import pennon
-from bench.data import CLUSTERS, link_data, scaled
+from bench.data import CLUSTERS, Data, link_data, scaled
 from bench.indexed import COLUMN, Vectors, answers, pennon_search, pylance_search, recall
 from bench.measure import OURS
 from bench.report import figure, verdict
@@ -107,16 +107,21 @@ def line_of(name: str, source: Path, vectors: Vectors, queries: Vectors, repeats
     }
 
 
-def measure(setup: Setup, names: list[str]) -> Block:
-    rows = max(scaled(ROWS, setup.data.scale), LEAST_ROWS)
+def vectors_to_index(data: Data) -> tuple[Path, Vectors, Vectors]:
+    """The table, its vectors, and queries like them."""
+    rows = max(scaled(ROWS, data.scale), LEAST_ROWS)
     queries, vectors = np.split(clustered(QUERIES + rows), [QUERIES])
-    queries = queries[: scaled(QUERIES, setup.data.scale)]
 
     def write(path: Path) -> None:
         column = pa.FixedSizeListArray.from_arrays(vectors.ravel(), DIMENSION)
         lance.write_dataset(pa.table({"id": np.arange(rows), COLUMN: column}), path)
 
-    source = setup.data.written("vectors-to-index", write)
+    return data.written("vectors-to-index", write), vectors, queries[: scaled(QUERIES, data.scale)]
+
+
+def measure(setup: Setup, names: list[str]) -> Block:
+    source, vectors, queries = vectors_to_index(setup.data)
+    rows = len(vectors)
     repeats = min(setup.repeats, MOST_REPEATS)
     lines = [line_of(name, source, vectors, queries, repeats) for name in names]
     return Block(lines, f"{rows:,} vectors of {DIMENSION} numbers; medians of {repeats} runs.")

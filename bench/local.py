@@ -12,7 +12,7 @@ from bench.engines import BASELINE, PEERS
 from bench.indexed import PEER_SEARCHES
 from bench.measure import LIMIT, OURS, Result, measure
 from bench.report import figure, milliseconds, number, verdict
-from bench.rows import ROWS, IndexedNearest, Row, Tpch
+from bench.rows import CLOSE_TO_LIMIT, ROWS, IndexedNearest, Row, Tpch
 from bench.suite import Block, Line, Setup, Suite
 
 MEAN_TARGET = 4
@@ -30,6 +30,8 @@ def result_of(row: Row, setup: Setup) -> Result:
 def warm_line(result: Result) -> Line:
     row = result.row
     limit_target = f", limit x {row.over_limit:g}" if row.over_limit else ""
+    if row.close_to_limit != CLOSE_TO_LIMIT:
+        limit_target = f", or limit x {row.close_to_limit:g}"
     return {
         "Workload": row.title,
         **{f"{side} ms": milliseconds(result.warm.get(side)) for side in (OURS, BASELINE)},

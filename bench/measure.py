@@ -17,7 +17,6 @@ from bench.rows import IndexedNearest, Request, Row
 from bench.timing import Work, medians, seconds
 
 OURS, LIMIT = "Pennon", "limit"
-CLOSE_TO_LIMIT = 1.25  # a row this close has little left to gain, whatever its ratio
 MOST_COLD_REPEATS = 3
 SETTING_REPEATS = 2
 RECALL_MARGIN = 0.05  # by which ours may fall short of the baseline's, over so few queries
@@ -48,7 +47,7 @@ class Result:
         if self.warm[OURS] > self.warm.get("FAISS", self.warm[OURS]):
             return False
         over_limit, allowed = self.over_limit, self.row.over_limit
-        if over_limit is not None and over_limit <= CLOSE_TO_LIMIT:
+        if over_limit is not None and over_limit <= self.row.close_to_limit:
             return self.ratio >= 1
         if over_limit is not None and allowed is not None and over_limit > allowed:
             return False
@@ -65,6 +64,11 @@ def consuming(read: Read) -> Work:
     return work
 
 
+def fastest(ways: dict[str, Work], repeats: int) -> str:
+    trial = medians(ways, min(repeats, SETTING_REPEATS))
+    return min(trial, key=trial.__getitem__)
+
+
 def checked_sides(result: Result, request: Request, path: Path, repeats: int) -> dict[str, Work]:
     """Every side that is to be timed, warmed up, after its answer has been compared with ours."""
     row = result.row
@@ -78,8 +82,7 @@ def checked_sides(result: Result, request: Request, path: Path, repeats: int) ->
         if problem := difference(answer, answer_of(next(iter(reads.values())))):
             raise WrongAnswerError(f"{row.name}: Pennon and {peer} disagree: {problem}")
         ways = {setting: consuming(read) for setting, read in reads.items()}
-        trial = medians(ways, min(repeats, SETTING_REPEATS))
-        result.settings[peer] = min(trial, key=trial.__getitem__)
+        result.settings[peer] = fastest(ways, repeats)
         sides[peer] = ways[result.settings[peer]]
     if (extents := needed_extents(path, request)) is not None:
         sides[LIMIT] = limit_loop(extents, answer.nbytes, cores())

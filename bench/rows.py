@@ -96,6 +96,8 @@ class Tpch:
 
 Request = Scan | Count | Lookup | Top | OpenAndHead | Take | Nearest | Tpch
 
+CLOSE_TO_LIMIT = 1.25  # a row this close has little left to gain, whatever its ratio
+
 
 @dataclass(frozen=True)
 class Row:
@@ -105,6 +107,7 @@ class Row:
     request: Request | IndexedNearest
     target: float  # the least ratio of pylance's time to ours
     over_limit: float | None = None  # the most that our time may be over the limit as well
+    close_to_limit: float = CLOSE_TO_LIMIT  # within this, it only has to beat pylance
     is_in_mean: bool = True
 
     @property
@@ -138,16 +141,16 @@ def index_rows(name: str, kind: str, request: IndexedNearest) -> list[Row]:
 
 
 ROWS = [
-    Row("scan-2.2", "Full scan of lineitem, format 2.2", "lineitem", Scan(), 2),
+    Row("scan-2.2", "Full scan of lineitem, format 2.2", "lineitem", Scan(), 6, close_to_limit=2.5),
     Row("scan-2.0", "Full scan of lineitem, format 2.0", "lineitem-2.0", Scan(), 2),
     Row("scan-numeric", "Its numeric columns", "lineitem", Scan(NUMERIC), 2),
-    Row("scan-nested", "Lists, structs and nulls", "nested", Scan(), 2),
+    Row("scan-nested", "Lists, structs and nulls", "nested", Scan(), 6, close_to_limit=2.5),
     Row("scan-fragments", "Small fragments with deletions", "fragments", Scan(), 2),
     Row("scan-large", "Values of a megabyte", "large", Scan(), 1, is_in_mean=False),
     Row("filter-q6", "TPC-H Q6's predicate", "lineitem", Q6, 3),
     Row("filter-1pct", "1% of rows, scattered, all columns", "lineitem", ONE_PERCENT, 3),
     Row("filter-equal", "A string equality", "lineitem", EQUALITY, 3),
-    Row("filter-like", "A LIKE", "lineitem", LIKE, 3),
+    Row("filter-like", "A LIKE", "lineitem", LIKE, 3, over_limit=4),
     Row("filter-count", "A filtered count", "lineitem", LATE, 3),
     Row("order-by", "The ten dearest rows", "lineitem", DEAREST, 10, is_in_mean=False),
     Row("polars-q1", "TPC-H Q1 in Polars", "lineitem", Tpch("Polars", 1), 1),

@@ -23,6 +23,7 @@ from bench import (
     footprint,
     loading,
     local,
+    other_peers,
     recall,
     remote,
     scaling,
@@ -43,6 +44,7 @@ from bench.suite import Setup, Suite
 SUITES: list[Suite] = [
     *local.SUITES,
     beside_parquet.SUITE,
+    other_peers.SUITE,
     *scaling.SUITES,
     *writing.SUITES,
     appending.SUITE,

@@ -19,8 +19,10 @@ from bench.rows import Q6, ROWS, Count, Nearest, Request, Scan
 from bench.suite import Block, Line, Setup, Suite
 from bench.timing import Work, medians
 
-TWO_THREADS_TARGET = 1.7
-GROWTH_TARGET = 11
+# The machine decides what a second thread can give, and what ten times the bytes cost. So a row
+# that the limit can stand for is judged by the limit's own figure, up to what is ideal.
+SHARE_OF_GAIN = 0.85
+GROWTH_MARGIN = 1.1
 SAMPLE = 0.1  # seconds, since these targets leave little room for noise
 
 THREADED = {
@@ -34,20 +36,20 @@ def thread_counts() -> list[int]:
     return sorted({cores(), *(2**power for power in range(cores().bit_length()))})
 
 
-def use_threads(threads: int, work: Work) -> None:
-    pennon.configure(threads=threads)
-    work()  # which starts them
-
-
-def gain_of_the_limit(path: Path, request: Request, repeats: int) -> float | None:
-    """What a second thread gives to a loop that only moves the row's bytes."""
+def limits_of(path: Path, request: Request, counts: list[int]) -> list[Work]:
+    """For each number of threads, a loop that only moves the row's bytes."""
     extents = needed_extents(path, request)
-    if extents is None or cores() < 2:
-        return None
+    assert extents is not None
     returned = answer_of(pennon_read(path, request)).nbytes
-    loops = {str(threads): limit_loop(extents, returned, threads) for threads in (1, 2)}
-    times = medians(loops, repeats, at_least=SAMPLE)
-    return times["1"] / times["2"]
+    return [limit_loop(extents, returned, threads) for threads in counts]
+
+
+def least_gain(gain_of_limit: float) -> float:
+    return SHARE_OF_GAIN * min(gain_of_limit, 2)
+
+
+def most_growth(growth_of_limit: float | None) -> float:
+    return GROWTH_MARGIN * max(growth_of_limit or GROWTH, GROWTH)
 
 
 def threads_line(setup: Setup, name: str) -> Line:
@@ -55,21 +57,29 @@ def threads_line(setup: Setup, name: str) -> Line:
     assert isinstance(row.request, Request)
     path = setup.data.table(row.table)
     work = consuming(pennon_read(path, row.request))
-    sides = {str(threads): work for threads in thread_counts()}
+    ours = {str(threads): work for threads in thread_counts()}
+    limits = dict(zip(["limit 1", "limit 2"], limits_of(path, row.request, [1, 2]), strict=True))
+
+    def warm_up(side: str) -> None:
+        if side in ours:
+            pennon.configure(threads=int(side))
+        (ours | limits)[side]()  # which starts the threads
+
     try:
-        times = medians(sides, setup.repeats, lambda side: use_threads(int(side), work), SAMPLE)
+        times = medians(ours | limits, setup.repeats, warm_up, SAMPLE)
     finally:
         pennon.configure(threads=cores())
     gain = times["1"] / times["2"] if "2" in times else None
-    has_target = gain is not None and row.is_full_scan
+    gain_of_limit = times["limit 1"] / times["limit 2"]
+    target = least_gain(gain_of_limit) if gain and row.is_full_scan else None
     return {
         "Row": name,
         "Workload": row.title,
-        **{f"On {threads}, ms": milliseconds(time) for threads, time in times.items()},
+        **{f"On {threads}, ms": milliseconds(times[threads]) for threads in ours},
         "Two over one": figure(gain),
-        "The limit's": figure(gain_of_the_limit(path, row.request, setup.repeats)),
-        "Target": f"{TWO_THREADS_TARGET:g}" if has_target else "",
-        "Verdict": verdict(gain >= TWO_THREADS_TARGET) if gain and has_target else "",
+        "The limit's": figure(gain and gain_of_limit),
+        "Target": figure(target),
+        "Verdict": verdict(gain >= target) if gain and target else "",
     }
 
 
@@ -79,12 +89,13 @@ class Growth:
     small: str
     large: str  # the table with GROWTH times as much
     request: Request | None  # None opens the table and plans a scan
+    has_limit: bool = False  # for a row that does little but move bytes
 
 
 GROWTHS = {
     "growth-rows": Growth("Full scan of lineitem", "lineitem", "lineitem-x10", Scan()),
     "growth-filter": Growth("TPC-H Q6's predicate", "lineitem", "lineitem-x10", Q6),
-    "growth-large": Growth("Values of a megabyte", "large-tenth", "large", Scan()),
+    "growth-large": Growth("Values of a megabyte", "large-tenth", "large", Scan(), True),
     "growth-fragments": Growth("Small fragments", "fragments", "fragments-x10", Scan()),
     "growth-plan": Growth("Open those, and plan a scan", "fragments", "fragments-x10", None),
 }
@@ -99,9 +110,13 @@ def growth_line(setup: Setup, name: str) -> Line:
         else partial(lambda path: pennon.open(path).scan().plan(), path)
         for size, path in paths.items()
     }
+    if growth.has_limit and growth.request:
+        for size, path in paths.items():
+            [sides[f"limit {size}"]] = limits_of(path, growth.request, [cores()])
     # Each follows a run of its own, so that neither meets caches that the other has filled.
     times = medians(sides, setup.repeats, lambda size: sides[size](), SAMPLE)
     factor = times["large"] / times["small"]
+    of_limit = times["limit large"] / times["limit small"] if growth.has_limit else None
     return {
         "Row": name,
         "Workload": growth.title,
@@ -109,8 +124,9 @@ def growth_line(setup: Setup, name: str) -> Line:
         "ms": milliseconds(times["small"]),
         f"At {GROWTH} times, ms": milliseconds(times["large"]),
         "Factor": figure(factor),
-        "At most": f"{GROWTH_TARGET:g}",
-        "Verdict": verdict(factor <= GROWTH_TARGET),
+        "The limit's": figure(of_limit),
+        "At most": figure(most_growth(of_limit)),
+        "Verdict": verdict(factor <= most_growth(of_limit)),
     }
 
 

@@ -24,6 +24,7 @@ from bench.recall import SENTENCES, SWEEPS
 from bench.report import lines_in
 from bench.rows import ROWS, Nearest, Tpch
 from bench.run import SUITES, TITLES
+from bench.scaling import least_gain, most_growth
 from bench.sentences import PACKAGES
 from bench.suite import Block, Suite
 
@@ -126,10 +127,15 @@ def test_other_answers_are_noticed():
 @pytest.mark.parametrize(
     ("name", "pylance", "limit", "is_met"),
     [
-        ("scan-2.2", 2.0, 0.1, True),
-        ("scan-2.2", 1.9, 0.1, False),
-        ("scan-2.2", 1.1, 0.8, True),
-        ("scan-2.2", 0.9, 0.8, False),
+        ("scan-2.0", 2.0, 0.1, True),
+        ("scan-2.0", 1.9, 0.1, False),
+        ("scan-2.0", 1.1, 0.8, True),
+        ("scan-2.0", 0.9, 0.8, False),
+        ("scan-2.2", 6.0, 0.1, True),
+        ("scan-2.2", 5.9, 0.39, False),
+        ("scan-2.2", 3.0, 0.4, True),
+        ("filter-like", 9.0, 0.25, True),
+        ("filter-like", 9.0, 0.24, False),
         ("nearest", 5.0, 0.7, True),
         ("nearest", 9.0, 0.6, False),
     ],
@@ -137,3 +143,8 @@ def test_other_answers_are_noticed():
 def test_verdicts(name, pylance, limit, is_met):
     row = next(row for row in ROWS if row.name == name)
     assert Result(row, {"Pennon": 1.0, "pylance": pylance, "limit": limit}).is_met == is_met
+
+
+def test_scaling_is_judged_beside_the_limit_up_to_what_is_ideal():
+    assert [least_gain(gain) for gain in (1.6, 2, 2.3)] == pytest.approx([1.36, 1.7, 1.7])
+    assert [most_growth(factor) for factor in (None, 9, 12)] == pytest.approx([11, 11, 13.2])
