@@ -16,7 +16,7 @@
 
 #include <math.h>
 
-enum { FEWEST_QUERIES = 12, MOST_PARTS = 1 << 16, LANES = 8 };
+enum { FEWEST_QUERIES = 20, MOST_PARTS = 1 << 16, LANES = 8 };
 
 #define SMALLEST 1e-30
 #define LARGEST 1e30

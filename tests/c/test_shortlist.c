@@ -4,7 +4,7 @@
 #include "check.h"
 #include "vector/shortlist.h"
 
-enum { ROWS = 41, QUERIES = 19, MOST_PARTS = 130 };
+enum { ROWS = 41, QUERIES = 21, MOST_PARTS = 130 };
 
 static pennon_error error;
 
