@@ -4,16 +4,20 @@
  * their length in the last byte. A row then takes one move, and no pass to measure it first. */
 #include "arrow/select.h"
 
-enum { SMALL_ENTRY = 16, LARGE_ENTRY = 32, MOST_PADDED_ENTRIES = 8192 };
+enum { LARGEST_ENTRY = 32, MOST_PADDED_ENTRIES = 8192 };
+
+static size_t entry_size(const pn_dictionary *dictionary) {
+    return dictionary->longest < 8 ? 8 : dictionary->longest < 16 ? 16 : LARGEST_ENTRY;
+}
 
 void pn_dictionary_prepare(pn_dictionary *dictionary) {
     const pn_array *values = &dictionary->values;
     if (values->layout != PN_LAYOUT_BYTES || values->length > MOST_PADDED_ENTRIES) return;
     for (size_t i = 0; i < values->length; i++)
         dictionary->longest = pn_max(dictionary->longest, pn_array_value(values, i).size);
-    if (dictionary->longest >= LARGE_ENTRY) return;
+    if (dictionary->longest >= LARGEST_ENTRY) return;
 
-    size_t size = dictionary->longest < SMALL_ENTRY ? SMALL_ENTRY : LARGE_ENTRY;
+    const size_t size = entry_size(dictionary);
     dictionary->padded = pn_calloc(values->length, size);
     for (size_t i = 0; dictionary->padded && i < values->length; i++) {
         pn_bytes value = pn_array_value(values, i);
@@ -61,15 +65,37 @@ PN_INLINE size_t copy_padded(const uint8_t *entries, size_t size, pn_rows codes,
     return end;
 }
 
+/* As flags and other codes have. Sizes for which pn_gather() has no loop are left out. */
+static bool has_one_size(const pn_dictionary *dictionary) {
+    const pn_array *values = &dictionary->values;
+    return __builtin_popcountll(dictionary->longest) == 1 &&
+           values->values.size == values->length * dictionary->longest;
+}
+
+static size_t copy_alike(const pn_dictionary *dictionary, pn_rows codes, const pn_array *to) {
+    const size_t size = dictionary->longest, start = to->values.size;
+    pn_gather(pn_buffer_end(&to->values), dictionary->values.values.data, size, codes);
+    uint8_t *ends = pn_buffer_end(&to->offsets);
+    if (to->width == 4) {
+        uint32_t end = (uint32_t)start;
+        for (size_t i = 0; i < codes.count; i++) ((uint32_t *)ends)[i] = end += (uint32_t)size;
+    } else {
+        for (size_t i = 0; i < codes.count; i++) pn_uint_put(ends, 8, i, start + (i + 1) * size);
+    }
+    return start + codes.count * size;
+}
+
 static pennon_status append_padded(pn_array *to, const pn_dictionary *dictionary, pn_rows codes,
                                    pennon_error *error) {
     PN_TRY(pn_array_reserve_offsets(to, codes.count, error));
     PN_TRY(pn_buffer_reserve(&to->values, codes.count * dictionary->longest, error));
     const uint8_t *entries = dictionary->padded;
-    size_t size = dictionary->longest < SMALL_ENTRY ? SMALL_ENTRY : LARGE_ENTRY;
-    size_t end = to->width != 4        ? copy_padded(entries, size, codes, to, 8)
-                 : size == SMALL_ENTRY ? copy_padded(entries, SMALL_ENTRY, codes, to, 4)
-                                       : copy_padded(entries, LARGE_ENTRY, codes, to, 4);
+    const size_t size = entry_size(dictionary);
+    const size_t end = has_one_size(dictionary) ? copy_alike(dictionary, codes, to)
+                       : to->width != 4         ? copy_padded(entries, size, codes, to, 8)
+                       : size == 8              ? copy_padded(entries, 8, codes, to, 4)
+                       : size == 16             ? copy_padded(entries, 16, codes, to, 4)
+                                                : copy_padded(entries, LARGEST_ENTRY, codes, to, 4);
     if (end > to->limit) return pn_batch_full(error);
     to->values.size = end;
     to->offsets.size += codes.count * to->width;

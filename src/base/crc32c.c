@@ -97,22 +97,25 @@ FOLDING_TARGET static inline uint64_t add_32_bytes(uint64_t state, const uint8_t
     return state;
 }
 
-/* Some blocks go through the CRC unit while the others go through the multiplier. */
+/* Some blocks go through the CRC unit while the others go through the multiplier. The processor
+ * does not foresee so many short streams, so the same number of blocks at `next` is prefetched. */
 FOLDING_TARGET PN_INLINE void sum_beside(const uint8_t *bytes, size_t size, size_t stepped_count,
-                                         size_t folded_count, uint32_t *sums) {
+                                         size_t folded_count, const uint8_t *next, uint32_t *sums) {
     const uint8_t *others = bytes + stepped_count * size;
-    uint64_t stepped[3];
+    uint64_t stepped[4];
     __m256i folded[3];
-#pragma GCC unroll 3
-    for (size_t i = 0; i < 3; i++) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++) {
         if (i < stepped_count) stepped[i] = add_32_bytes(~0U, bytes + i * size);
         if (i < folded_count)
             folded[i] = _mm256_loadu_si256((const void *)(others + i * size)) ^
                         _mm256_setr_epi64x(~0U, 0, 0, 0);
     }
     for (size_t at = 32; at < size; at += 32) {
-#pragma GCC unroll 3
-        for (size_t i = 0; i < 3; i++) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++) {
+            if (next)
+                __builtin_prefetch(next + (at - 32) * (stepped_count + folded_count) + i * 64);
             if (i < stepped_count) stepped[i] = add_32_bytes(stepped[i], bytes + i * size + at);
             if (i < folded_count) folded[i] = fold(folded[i], others + i * size + at);
         }
@@ -129,12 +132,15 @@ FOLDING_TARGET PN_INLINE void sum_beside(const uint8_t *bytes, size_t size, size
 FOLDING_TARGET static size_t sum_with_folding(const uint8_t *bytes, size_t size, size_t count,
                                               uint32_t *sums) {
     size_t done = 0;
-    for (; count - done >= 6; done += 6) sum_beside(bytes + done * size, size, 3, 3, sums + done);
+    for (; count - done >= 14; done += 7)
+        sum_beside(bytes + done * size, size, 4, 3, bytes + (done + 7) * size, sums + done);
+    for (; count - done >= 6; done += 6)
+        sum_beside(bytes + done * size, size, 3, 3, NULL, sums + done);
     bytes += done * size, sums += done;
     switch (count - done) {
-    case 5: sum_beside(bytes, size, 3, 2, sums); return count;
-    case 4: sum_beside(bytes, size, 2, 2, sums); return count;
-    case 2: sum_beside(bytes, size, 0, 2, sums); return count;
+    case 5: sum_beside(bytes, size, 3, 2, NULL, sums); return count;
+    case 4: sum_beside(bytes, size, 2, 2, NULL, sums); return count;
+    case 2: sum_beside(bytes, size, 0, 2, NULL, sums); return count;
     default: return done;
     }
 }

@@ -18,7 +18,7 @@ size_t pn_utf8_sequence(const uint8_t *bytes, size_t size) {
     return length;
 }
 
-bool pn_is_ascii(pn_bytes text) {
+PN_INLINE bool is_ascii(pn_bytes text) {
     uint64_t seen[8] = {0}; /* independent lanes, which the compiler turns into vectors */
     size_t at = 0;
     for (; text.size - at >= sizeof seen; at += sizeof seen) {
@@ -28,6 +28,18 @@ bool pn_is_ascii(pn_bytes text) {
     for (size_t lane = 0; lane < 8; lane++) all |= seen[lane];
     for (; at < text.size; at++) all |= text.data[at];
     return (all & HIGH_BITS) == 0;
+}
+
+#if PN_X86_64
+PN_TARGET_AVX2 static bool is_ascii_avx2(pn_bytes text) { return is_ascii(text); }
+#endif
+
+bool pn_is_ascii(pn_bytes text) {
+#if PN_X86_64
+    enum { LONG = 512 };
+    if (text.size >= LONG && pn_cpu_isa() == PN_ISA_AVX2) return is_ascii_avx2(text);
+#endif
+    return is_ascii(text);
 }
 
 static bool has_valid_sequences(pn_bytes text) {

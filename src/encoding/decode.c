@@ -149,10 +149,32 @@ static pennon_status inflate(pn_decoder *decoder, const pn_encoding *encoding, p
     return PENNON_OK;
 }
 
+/* LZ4 is so fast that a copy of its output would show, so a whole chunk goes straight to its place.
+ * Its frame must start with the size that those values have. */
+static bool inflates_in_place(const pn_encoding *encoding, pn_chunk_values chunk, pn_rows rows,
+                              pn_array *to) {
+    const pn_bytes framed = chunk.buffers[0];
+    return encoding->codec == PN_CODEC_LZ4 && rows.count == chunk.count && pn_plain_leaf(to) &&
+           pn_is_plain(encoding->inner, to) && framed.size >= 4 &&
+           pn_load(framed.data, 4) == pn_times(chunk.count, pn_plain_width(to));
+}
+
+static pennon_status inflate_in_place(pn_decoder *decoder, pn_chunk_values chunk, pn_array *to,
+                                      pennon_error *error) {
+    pn_array *leaf = pn_plain_leaf(to);
+    const size_t start = leaf->values.size;
+    PN_TRY(pn_inflate(&decoder->inflater, PN_CODEC_LZ4, chunk.buffers[0], &leaf->values, error));
+    const bool fits = leaf->values.size <= leaf->limit;
+    leaf->values.size = start;
+    return fits ? pn_plain_grow(to, chunk.count, error) : pn_batch_full(error);
+}
+
 /* Only the first buffer is compressed. */
 static pennon_status decode_compressed(pn_decoder *decoder, const pn_encoding *encoding,
                                        pn_chunk_values chunk, pn_rows rows, pn_array *to,
                                        pennon_error *error) {
+    if (inflates_in_place(encoding, chunk, rows, to))
+        return inflate_in_place(decoder, chunk, to, error);
     pn_bytes buffers[PN_MOST_CHUNK_BUFFERS];
     memcpy(buffers, chunk.buffers, chunk.buffer_count * sizeof *buffers);
     chunk.buffers = buffers;

@@ -20,7 +20,7 @@ TEST(any_length_and_any_cut_give_the_scalar_sum) {
 }
 
 TEST(blocks_that_are_summed_together_or_joined_give_the_scalar_sums) {
-    enum { MOST = 17 };
+    enum { MOST = 30 };
     static uint8_t bytes[1 + MOST * 1024];
     for (size_t i = 0; i < sizeof bytes; i++) bytes[i] = (uint8_t)(i * 2654435761U >> 13);
     for (size_t size = 64; size <= 1024; size *= 4) {
