@@ -93,8 +93,10 @@ static pennon_status append_empties(pn_array *to, size_t count, pennon_error *er
     PN_TRY(pn_array_reserve_offsets(to, count, error));
     uint8_t *ends = pn_buffer_end(&to->offsets);
     const size_t end = to->values.size, width = to->width;
-    for (size_t i = 0; width == 4 && i < count; i++) pn_uint_put(ends, 4, i, end);
-    for (size_t i = 0; width == 8 && i < count; i++) pn_uint_put(ends, 8, i, end);
+    const uint64_t word = width == 4 ? end << 32 | end : end;
+    for (size_t at = 0; at < count * width; at += PN_SLACK) {
+        for (size_t i = 0; i < PN_SLACK; i += 8) pn_store_uint(ends + at + i, word, 8);
+    }
     to->offsets.size += count * width;
     return pn_array_grow(to, count, error);
 }
@@ -126,18 +128,18 @@ static pennon_status append_range(pn_array *to, const pn_fsst *fsst, pn_strings 
 /* Decodes only the strings that the search has a use for, and leaves the others empty. */
 static pennon_status append_found(pn_array *to, const pn_fsst *fsst, pn_strings strings,
                                   pn_rows rows, pn_fsst_search *search, pennon_error *error) {
-    const uint8_t *found = NULL;
-    if (search) PN_TRY(pn_fsst_search_run(search, to, fsst, strings, rows, &found, error));
-    if (!found) return append_range(to, fsst, strings, rows, error);
-    for (size_t done = 0; done < rows.count;) {
-        const size_t first = pn_bitmap_find(found, done, rows.count, true);
-        PN_TRY(append_empties(to, first - done, error));
-        done = pn_bitmap_find(found, first, rows.count, false);
-        if (first < done)
-            PN_TRY(
-                append_range(to, fsst, strings, pn_rows_slice(rows, first, done - first), error));
+    pn_rows found = rows;
+    if (search) PN_TRY(pn_fsst_search_run(search, to, fsst, strings, &found, error));
+    if (!found.picks) return append_range(to, fsst, strings, rows, error);
+    uint64_t next = rows.first;
+    for (size_t i = 0, run; i < found.count; i += run) {
+        const uint64_t first = pn_rows_at(found, i);
+        for (run = 1; i + run < found.count && pn_rows_at(found, i + run) == first + run;) run++;
+        PN_TRY(append_empties(to, first - next, error));
+        PN_TRY(append_range(to, fsst, strings, pn_rows_range(first, run), error));
+        next = first + run;
     }
-    return PENNON_OK;
+    return append_empties(to, pn_rows_end(rows) - next, error);
 }
 
 pennon_status pn_fsst_append(pn_array *to, const pn_fsst *fsst, pn_strings strings, pn_rows rows,

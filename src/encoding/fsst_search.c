@@ -23,8 +23,9 @@ enum {
     SAMPLED_CODES = 4096,
     STRETCH = 64 * 64, /* of codes that are marked at once */
     /* In the time that decoding and testing one code takes. */
-    HIT_COST = 12,
-    FIND_COST = 16,
+    HIT_COST = 16,
+    FIND_COST = 40,
+    CODES_MARKED = 12,
     LONGEST_PAUSE = 64, /* in calls, after the search has cost more than it saved */
 };
 
@@ -36,6 +37,7 @@ typedef struct matcher {
     size_t pivot;
     uint64_t frequency; /* of its hits, as a sample suggests; 0 if it is anchored */
     pn_pair_sets sets;
+    bool is_outermost[256]; /* if it is anchored: the codes that can be at that end of a match */
 } matcher;
 
 typedef struct group {
@@ -45,9 +47,10 @@ typedef struct group {
 
 struct pn_fsst_search {
     const pn_array *target;
-    const pn_fsst *fsst; /* that the matchers are prepared for */
+    pn_fsst prepared;    /* the table that the matchers are prepared for */
+    const pn_fsst *same; /* one of this read that is known to be the same */
     size_t pause, next_pause;
-    pn_buffer found;
+    pn_buffer found, picks;
     size_t count;
     matcher matchers[];
 };
@@ -96,7 +99,7 @@ pennon_status pn_fsst_search_create(const pn_needles *needles, pn_memory *memory
                                     pn_fsst_search **out, pennon_error *error) {
     pn_fsst_search *search = *out = pn_calloc(1, sizeof **out + needles->count * sizeof(matcher));
     if (!search) return pn_out_of_memory(error);
-    search->found.memory = memory;
+    search->found.memory = search->picks.memory = memory;
     search->count = needles->count;
     for (size_t i = 0; i < needles->count; i++) {
         search->matchers[i].needle = shortened(needles->needle[i]);
@@ -108,12 +111,13 @@ pennon_status pn_fsst_search_create(const pn_needles *needles, pn_memory *memory
 void pn_fsst_search_close(pn_fsst_search *search) {
     if (!search) return;
     pn_buffer_release(&search->found);
+    pn_buffer_release(&search->picks);
     pn_free(search);
 }
 
 void pn_fsst_search_begin(pn_fsst_search *search, const pn_array *target) {
     search->target = target;
-    search->fsst = NULL;
+    search->same = NULL;
 }
 
 static void fit_codes(matcher *m, const pn_fsst *fsst) {
@@ -174,14 +178,35 @@ static void choose_pivot(matcher *m, const uint8_t *lengths, const sample *seen)
     }
 }
 
+static void find_outermost(matcher *m, const uint8_t *lengths) {
+    const pn_bytes text = m->needle.text;
+    for (size_t code = 0; code < 256; code++) {
+        const uint64_t at = m->needle.at_start ? place(0) : place(text.size) >> lengths[code];
+        m->is_outermost[code] = (m->code_fits[code] & at) != 0;
+    }
+    if (!m->needle.at_start) m->is_outermost[text.data[text.size - 1]] = true; /* as a literal */
+}
+
 static void prepare(pn_fsst_search *search, const pn_fsst *fsst, const haystack *in) {
     sample seen = {.size = pn_min(in->size, SAMPLED_CODES)};
     for (size_t at = 0; at < seen.size; at++) seen.counts[in->codes[at]]++;
     for (matcher *m = search->matchers; m < search->matchers + search->count; m++) {
         fit_codes(m, fsst);
+        if (is_anchored(m)) find_outermost(m, fsst->lengths);
         if (!is_anchored(m)) choose_pivot(m, fsst->lengths, &seen);
     }
-    search->fsst = fsst;
+    search->prepared = *fsst;
+}
+
+static bool is_prepared_for(pn_fsst_search *search, const pn_fsst *fsst) {
+    const pn_fsst *own = &search->prepared;
+    if (fsst != search->same) {
+        const bool is_same = own->compressed &&
+                             memcmp(own->lengths, fsst->lengths, sizeof own->lengths) == 0 &&
+                             memcmp(own->symbols, fsst->symbols, sizeof own->symbols) == 0;
+        search->same = is_same ? fsst : NULL;
+    }
+    return search->same != NULL;
 }
 
 /* Whether the codes reach the needle's end, if the first is at one of `places`. */
@@ -270,7 +295,7 @@ static void judge(const group *of, haystack *in, size_t row, span string) {
     for (const matcher *m = of->first; m < of->end; m++) {
         if (m != of->lead && !may_hold(m, in, string)) return;
     }
-    if (!is_anchored(of->lead) && !may_hold(of->lead, in, string)) return;
+    if (!may_hold(of->lead, in, string)) return;
     pn_bit_put(in->found, row, true);
     in->cost += FIND_COST + string.end - string.start;
 }
@@ -279,6 +304,7 @@ static void judge(const group *of, haystack *in, size_t row, span string) {
 PN_INLINE void judge_by_hits(const group *of, haystack *in, size_t width) {
     uint32_t hits[STRETCH];
     size_t judged = SIZE_MAX;
+    in->cost += in->size / CODES_MARKED;
     for (size_t first = 0; first < in->size; first += STRETCH) {
         const size_t count = list_hits(of->lead, in, first, in->size, hits);
         for (size_t i = 0; i < count; i++)
@@ -290,13 +316,29 @@ PN_INLINE void judge_by_hits(const group *of, haystack *in, size_t width) {
     }
 }
 
+/* For an empty string this looks at some neighbour's code, which does no harm. */
+PN_INLINE uint64_t mark_ends(const matcher *m, const haystack *in, size_t width, size_t first,
+                             size_t count) {
+    const size_t back = !m->needle.at_start;
+    const uint8_t *offsets = in->offsets + (first + back) * width;
+    const size_t origin = in->origin + back;
+    uint64_t marks = 0;
+#pragma GCC unroll 4
+    for (size_t i = count; i-- > 0;) {
+        const size_t at = pn_max(pn_uint_at(offsets, width, i), origin) - origin;
+        marks = marks * 2 + m->is_outermost[in->codes[at]];
+    }
+    return marks;
+}
+
 PN_INLINE void judge_by_ends(const group *of, haystack *in, size_t width) {
-    const matcher *lead = of->lead;
-    for (size_t row = 0; row < in->rows; row++) {
-        const span string = string_at(in, width, row);
-        if (lead->needle.at_start ? reaches_end(lead, in, string, place(0))
-                                  : reaches_start(lead, in, string, place(lead->needle.text.size)))
-            judge(of, in, row, string);
+    in->cost += in->rows;
+    for (size_t first = 0; first < in->rows; first += 64) {
+        uint64_t marks = mark_ends(of->lead, in, width, first, pn_min(in->rows - first, 64));
+        for (; marks; marks &= marks - 1) {
+            const size_t row = first + (size_t)__builtin_ctzll(marks);
+            judge(of, in, row, string_at(in, width, row));
+        }
     }
 }
 
@@ -332,25 +374,35 @@ static haystack haystack_of(const pn_fsst *fsst, pn_strings strings, pn_rows row
                       .size = pn_uint_at(offsets, width, rows.count) - origin};
 }
 
+static pennon_status find_rows(pn_fsst_search *search, haystack *in, pn_rows *rows,
+                               pennon_error *error) {
+    const size_t padded = pn_round_up(rows->count, 64);
+    PN_TRY(pn_buffer_reset(&search->found, padded / 8, error));
+    PN_TRY(pn_buffer_reset(&search->picks, padded * sizeof(uint32_t), error));
+    in->found = memset(search->found.data, 0, search->found.size);
+    for (const matcher *next = search->matchers, *end = next + search->count; next < end;) {
+        const group one = group_from(next, end);
+        search_group(&one, in);
+        next = one.end;
+    }
+    uint32_t *picks = (uint32_t *)search->picks.data;
+    *rows = (pn_rows){rows->first, pn_bitmap_positions(in->found, padded, picks), picks};
+    return PENNON_OK;
+}
+
 pennon_status pn_fsst_search_run(pn_fsst_search *search, const pn_array *to, const pn_fsst *fsst,
-                                 pn_strings strings, pn_rows rows, const uint8_t **found,
-                                 pennon_error *error) {
-    *found = NULL;
-    haystack in = haystack_of(fsst, strings, rows);
-    if (to != search->target || rows.count > UINT32_MAX) return PENNON_OK;
-    if (fsst != search->fsst && in.size < FEWEST_CODES) return PENNON_OK;
+                                 pn_strings strings, pn_rows *rows, pennon_error *error) {
+    if (to != search->target || rows->count > UINT32_MAX) return PENNON_OK;
     if (search->pause) {
         search->pause--;
         return PENNON_OK;
     }
-    if (fsst != search->fsst) prepare(search, fsst, &in);
-    PN_TRY(pn_buffer_reset(&search->found, pn_bitmap_size(rows.count), error));
-    *found = in.found = memset(search->found.data, 0, search->found.size);
-    for (const matcher *next = search->matchers, *end = next + search->count; next < end;) {
-        const group one = group_from(next, end);
-        search_group(&one, &in);
-        next = one.end;
+    haystack in = haystack_of(fsst, strings, *rows);
+    if (!is_prepared_for(search, fsst)) {
+        if (in.size < FEWEST_CODES) return PENNON_OK;
+        prepare(search, fsst, &in);
     }
+    PN_TRY(find_rows(search, &in, rows, error));
     search->next_pause = in.cost > in.size ? pn_min(2 * search->next_pause + 1, LONGEST_PAUSE) : 0;
     search->pause = search->next_pause / 2;
     return PENNON_OK;

@@ -29,10 +29,9 @@ void pn_fsst_search_close(pn_fsst_search *search);
  * searched; anything else, such as a dictionary for the cache, stays whole. */
 void pn_fsst_search_begin(pn_fsst_search *search, const pn_array *target);
 
-/* Bit i of *found, which lasts until the next call, is set if string i of a range may be of
- * interest. It is NULL where decoding them all is the better way. */
+/* Narrows a range of *rows to picks of those that may be of interest, which last until the next
+ * call. Where decoding them all is the better way, it leaves the range. */
 PN_STATUS pn_fsst_search_run(pn_fsst_search *search, const pn_array *to, const pn_fsst *fsst,
-                             pn_strings strings, pn_rows rows, const uint8_t **found,
-                             pennon_error *error);
+                             pn_strings strings, pn_rows *rows, pennon_error *error);
 
 #endif

@@ -102,12 +102,22 @@ PN_TARGET_AVX2 static size_t rank(const uint64_t *starts, const uint64_t *items,
 }
 
 PN_TARGET_AVX2 static uint32_t largest(const uint32_t *values, size_t count) {
-    return pn_largest_body(values, count);
+    __m256i most = _mm256_setzero_si256();
+    size_t at = 0;
+    for (; count - at >= 32; at += 32) {
+        const __m256i low = _mm256_max_epu32(load(values + at), load(values + at + 8));
+        const __m256i high = _mm256_max_epu32(load(values + at + 16), load(values + at + 24));
+        most = _mm256_max_epu32(most, _mm256_max_epu32(low, high));
+    }
+    uint32_t lanes[8];
+    _mm256_storeu_si256((void *)lanes, most);
+    return (uint32_t)pn_max(pn_largest_body(lanes, 8), pn_largest_body(values + at, count - at));
 }
 
 PN_TARGET_AVX2 static bool ascend(const uint8_t *values, size_t count) {
     __m256i descents = _mm256_setzero_si256();
     size_t at = 0;
+#pragma GCC unroll 4
     for (; count - at > 8; at += 8) {
         __m256i next = load(values + at * 4 + 4);
         descents = _mm256_or_si256(
@@ -232,16 +242,19 @@ PN_TARGET_AVX2 PN_INLINE __m256i bits_in(const uint8_t *set, __m256i bytes) {
                               _mm256_shuffle_epi8(load_twice(set + 16), index), bytes);
 }
 
+PN_TARGET_AVX2 PN_INLINE uint64_t unmarked_32(const uint8_t *bytes, const pn_pair_sets *sets) {
+    const __m256i some = load(bytes), next = load(bytes + 1);
+    const __m256i found = bits_in(sets->alone, some) |
+                          _mm256_min_epu8(bits_in(sets->first, some), bits_in(sets->second, next));
+    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(found, _mm256_setzero_si256()));
+}
+
 PN_TARGET_AVX2 static void mark_pairs(const uint8_t *bytes, size_t count, const pn_pair_sets *sets,
                                       uint64_t *restrict bits) {
-    for (size_t at = 0; at < pn_round_up(count, 64); at += 32) {
-        const __m256i some = load(bytes + at), next = load(bytes + at + 1);
-        const __m256i found =
-            bits_in(sets->alone, some) |
-            _mm256_min_epu8(bits_in(sets->first, some), bits_in(sets->second, next));
-        const __m256i is_missing = _mm256_cmpeq_epi8(found, _mm256_setzero_si256());
-        pn_store_uint((uint8_t *)bits + at / 8, ~(uint32_t)_mm256_movemask_epi8(is_missing), 4);
-    }
+    size_t at = 0;
+    for (; at + 32 < count; at += 64)
+        bits[at / 64] = ~(unmarked_32(bytes + at, sets) | unmarked_32(bytes + at + 32, sets) << 32);
+    if (at < count) bits[at / 64] = ~unmarked_32(bytes + at, sets);
 }
 
 const pn_decode_kernels pn_avx2_decoders = {unpack, at_most, extract,     rank,      largest,

@@ -221,6 +221,26 @@ TEST(a_search_empties_only_strings_without_the_needles_and_most_of_those) {
     assert_true(emptied > others / 10 * 9);
 }
 
+/* A table may take the place of another between two reads. */
+TEST(a_search_follows_the_symbol_table) {
+    const pn_needles needles = {1, {{pn_bytes_of("ab"), .starts_group = true}}};
+    pn_fsst fsst = {.compressed = true, .symbols = {'a', 'b', 'c'}, .lengths = {1, 1, 1}};
+    pn_array codes = empty_strings(false), out = empty_strings(false);
+    for (size_t i = 0; i < 1000; i++)
+        assert_ok(pn_array_append_value(&codes, i == 7 ? "\0\2" : "\0\0", 2, &error));
+    pn_fsst_search *search;
+    assert_ok(pn_fsst_search_create(&needles, NULL, &search, &error));
+    for (size_t read = 0; read < 2; read++, fsst.symbols[2] = 'b') {
+        pn_fsst_search_begin(search, &out);
+        assert_ok(pn_fsst_append(&out, &fsst, pn_array_strings(&codes), pn_rows_range(0, 1000),
+                                 search, &error));
+        assert_int_equal(out.values.size, 2 * read);
+    }
+    pn_fsst_search_close(search);
+    pn_array_release(&codes);
+    pn_array_release(&out);
+}
+
 TEST(only_the_target_is_searched) {
     sample s = make_sample(1);
     pn_array target = empty_strings(false), other = empty_strings(false);
@@ -272,6 +292,7 @@ int main(void) {
         cmocka_unit_test(any_codes_decode_to_their_symbols),
         cmocka_unit_test(an_escape_at_the_very_end_is_refused),
         cmocka_unit_test(a_search_empties_only_strings_without_the_needles_and_most_of_those),
+        cmocka_unit_test(a_search_follows_the_symbol_table),
         cmocka_unit_test(only_the_target_is_searched),
         cmocka_unit_test(a_search_of_damaged_strings_fails_or_gives_every_row),
     };

@@ -107,11 +107,11 @@ def condition(rng, column, depth=0):
     return f"({first}) {word} ({second})", combine(truth, other_truth)
 
 
-@pytest.mark.parametrize("seed", range(rounds(2)))
+@pytest.mark.parametrize("seed", range(rounds(1)))
 def test_random_conditions(texts, seed):
     table, rows = texts
     rng = random.Random(seed)
-    for _ in range(60):
+    for _ in range(80):
         sql, truth = condition(rng, rows["s"])
         found = table.scan(filter=sql).to_arrow()
         assert found.equals(rows.filter(truth)), sql

@@ -12,6 +12,13 @@ typedef struct verdicts {
     pn_fsst_search *search; /* NULL if the step has no needles */
 } verdicts;
 
+/* The rows that a column's array holds from the last step that read it. */
+typedef struct held_rows {
+    const pn_fragment *fragment; /* NULL if it holds no range */
+    pn_rows range;
+    bool has_blanks; /* a search may have emptied strings */
+} held_rows;
+
 struct pn_step_runner {
     const pn_filter *filter;
     pn_fragment_reader *reader;
@@ -21,6 +28,7 @@ struct pn_step_runner {
     pn_arena arena;
     pn_array *columns; /* made when first needed */
     pn_quota quota;    /* of those */
+    held_rows *held;
     const pn_array **inputs;
     verdicts *steps;
     pn_buffer passed, judged;
@@ -51,9 +59,10 @@ pennon_status pn_step_runner_create(pn_run *run, const pn_filter *filter,
                                .quota.limit = PN_MOST_BATCH_BYTES};
     runner->passed.memory = runner->judged.memory = memory;
     runner->columns = PN_NEW(&runner->arena, pn_array, filter->column_count);
+    runner->held = PN_NEW(&runner->arena, held_rows, filter->column_count);
     runner->inputs = PN_NEW(&runner->arena, const pn_array *, filter->column_count);
     runner->steps = PN_NEW(&runner->arena, verdicts, filter->step_count);
-    pennon_status status = runner->columns && runner->inputs && runner->steps
+    pennon_status status = runner->columns && runner->held && runner->inputs && runner->steps
                                ? pn_evaluator_create(filter, memory, &runner->evaluator, error)
                                : pn_out_of_memory(error);
     if (status == PENNON_OK) status = create_searches(runner, error);
@@ -87,6 +96,7 @@ static pennon_status prepare_column(pn_step_runner *runner, size_t column, size_
                                     pennon_error *error) {
     pn_array *array = &runner->columns[column];
     runner->inputs[column] = array;
+    runner->held[column].fragment = NULL;
     if (array->validity.quota && rows > 1) {
         pn_array_clear(array);
         return PENNON_OK;
@@ -180,8 +190,10 @@ static pennon_status run_step(pn_step_runner *runner, size_t step, const pn_frag
             return coded.validity ? judge_nulls(runner, step, coded.validity, rows.count, error)
                                   : PENNON_OK;
         }
-        PN_TRY(
-            read_column(runner, runner->steps[step].search, fragment, field, rows, array, error));
+        pn_fsst_search *search = runner->steps[step].search;
+        PN_TRY(read_column(runner, search, fragment, field, rows, array, error));
+        if (!rows.picks)
+            runner->held[about->columns[i]] = (held_rows){fragment, rows, search != NULL};
     }
     return pn_evaluator_run(runner->evaluator, step, runner->inputs, rows.count,
                             runner->passed.data, error);
@@ -194,7 +206,35 @@ pennon_status pn_step_runner_run(pn_step_runner *runner, size_t step, const pn_f
     *passed = runner->passed.data;
     const pn_filter_step *about = &runner->filter->steps[step];
     const bool keeps = runner->quota.used <= PN_BATCH_BYTES && rows.count > 1;
-    for (size_t i = 0; !keeps && i < about->column_count; i++)
+    for (size_t i = 0; !keeps && i < about->column_count; i++) {
         pn_array_release(&runner->columns[about->columns[i]]);
+        runner->held[about->columns[i]].fragment = NULL;
+    }
     return status;
+}
+
+static bool has_empty_value(const pn_array *strings, pn_rows rows) {
+    for (size_t i = 0; i < rows.count; i++) {
+        if (pn_array_value(strings, pn_rows_at(rows, i)).size == 0) return true;
+    }
+    return false;
+}
+
+const pn_array *pn_step_runner_find(const pn_step_runner *runner, const pn_fragment *fragment,
+                                    const pn_field *field, pn_rows *rows) {
+    for (size_t i = 0; rows->count && i < runner->filter->column_count; i++) {
+        const pn_field *column = &runner->filter->columns[i];
+        const pn_array *array = &runner->columns[i];
+        const held_rows *held = &runner->held[i];
+        if (held->fragment != fragment || column->id != field->id) continue;
+        if (array->layout != PN_LAYOUT_BYTES || column->type.id != field->type.id ||
+            column->is_jsonb != field->is_jsonb || pn_rows_at(*rows, 0) < held->range.first ||
+            pn_rows_end(*rows) > pn_rows_end(held->range))
+            return NULL;
+        const pn_rows within = pn_rows_from(*rows, held->range.first);
+        if (held->has_blanks && has_empty_value(array, within)) return NULL;
+        *rows = within;
+        return array;
+    }
+    return NULL;
 }

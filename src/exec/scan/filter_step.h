@@ -21,4 +21,9 @@ void pn_step_runner_close(pn_step_runner *runner);
 PN_STATUS pn_step_runner_run(pn_step_runner *runner, size_t step, const pn_fragment *fragment,
                              pn_rows rows, const uint8_t **passed, pennon_error *error);
 
+/* If a step has just decoded ascending `rows` of a column of strings, returns that array and turns
+ * *rows into rows of it. Otherwise NULL. */
+const pn_array *pn_step_runner_find(const pn_step_runner *runner, const pn_fragment *fragment,
+                                    const pn_field *field, pn_rows *rows);
+
 #endif

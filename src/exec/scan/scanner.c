@@ -204,6 +204,16 @@ static pennon_status check_maps(const pn_field *field, const pn_array *array, pe
     return PENNON_OK;
 }
 
+/* What the filter has just decoded is not read again. */
+static pennon_status read_values(pn_scanner *scanner, const pn_fragment *fragment,
+                                 const pn_field *field, pn_rows rows, pn_array *out,
+                                 pennon_error *error) {
+    const pn_array *held =
+        scanner->steps ? pn_step_runner_find(scanner->steps, fragment, field, &rows) : NULL;
+    return held ? pn_array_append(out, held, rows, error)
+                : pn_fragment_read(scanner->reader, fragment, field, rows, out, error);
+}
+
 /* A column stays coded while all its rows are from one page, and outnumber the entries: a batch
  * keeps its dictionary alive, and a host goes through all of that for each batch. */
 static pennon_status read_column(pn_scanner *scanner, const pn_fragment *fragment,
@@ -213,7 +223,7 @@ static pennon_status read_column(pn_scanner *scanner, const pn_fragment *fragmen
     if (pn_is_coded_column(out, field)) PN_TRY(pn_coded_column_expand(out, error));
     if (out->length == 0 && rows.count && pn_layouts_take_codes(scanner->layouts, field))
         PN_TRY(pn_fragment_read_coded(scanner->reader, fragment, field, rows, out, &coded, error));
-    if (!coded.codes) return pn_fragment_read(scanner->reader, fragment, field, rows, out, error);
+    if (!coded.codes) return read_values(scanner, fragment, field, rows, out, error);
     PN_TRY(pn_coded_column_fill(out, coded.dictionary, coded.codes, coded.validity, rows.count,
                                 error));
     const bool is_small =
