@@ -23,6 +23,8 @@ QUERY = "SELECT sum(amount) FROM sales JOIN days USING (day) WHERE week = 17"
 def session_on(spark: SparkSession, folder: str, name: str, in_comet: bool) -> SparkSession:
     session = spark.newSession()
     session.conf.set("spark.comet.enabled", in_comet)
+    # Otherwise listing the partitions is a job with a task for each.
+    session.conf.set("spark.sql.sources.parallelPartitionDiscovery.threshold", 1000)
     for table in ("sales", "days"):
         session.read.format(name).load(f"{folder}/{table}.{name}").createTempView(table)
     return session
@@ -54,7 +56,8 @@ def sales_read(frame: DataFrame, in_comet: bool) -> int:
         sys.exit(f"Comet should {'' if in_comet else 'not '}run this scan:\n{plan.toString()}")
     metrics = scan.metrics()
     decoded = metrics.apply("rowsDecoded").value() if metrics.contains("rowsDecoded") else 0
-    return int(max(metrics.apply("numOutputRows").value(), decoded // scan.output().size()))
+    name = "output_rows" if metrics.contains("output_rows") else "numOutputRows"  # Comet's, Spark's
+    return int(max(metrics.apply(name).value(), decoded // scan.output().size()))
 
 
 def measure(spark: SparkSession, job: dict[str, Any], in_comet: bool) -> dict[str, Any]:
