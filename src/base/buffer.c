@@ -55,7 +55,7 @@ static size_t block_size(const pn_buffer *buffer) {
 enum { ON_PAGES = 0, EXTRA_BYTES = ALIGNMENT + PN_SLACK };
 
 static bool takes_pages(const pn_buffer *buffer, size_t capacity) {
-    return capacity >= (buffer->shuns_heap ? 32 << 10 : 2 << 20) && !PN_HAS_ASAN;
+    return capacity >= (buffer->shuns_heap ? 32 << 10 : 1 << 20) && !PN_HAS_ASAN;
 }
 
 static void *new_block(const pn_buffer *buffer, size_t capacity) {
