@@ -95,3 +95,14 @@ def test_a_listing_is_whole_or_fails(tmp_path):
     with Writer(tmp_path) as writer:
         for result in writer.sweep("read", "walk", location=tmp_path / "t"):
             assert result.report.count("\n") == 3 or "Input/output" in result.message
+
+
+def test_a_sync_that_fails_while_a_file_grows_fails_the_upload(tmp_path):
+    content = CONTENT * 220
+    with WritableStore(tmp_path / "store") as mock, Writer(tmp_path) as writer:
+        trial = Trial(writer, mock, "local", "write")
+        for result, files in trial.sweep(
+            {}, "upload", content, piece=8 << 20, location=f"{trial.root}/a"
+        ):
+            assert (result.status == "ok") != result.reached
+            assert files == {"a": content} or (files == {} and result.reached)
