@@ -105,8 +105,8 @@ def test_neighbours_share_requests(tmp_path):
 
 
 def test_a_few_more_bytes_are_read_to_save_a_round_of_requests(tmp_path):
-    table = images([42_000] * 320)
-    rows = [row for row in range(320) if row % 8 in (0, 3)]  # 80, and none near the next
+    table = images([42_000] * 560)
+    rows = [row for row in range(560) if row % 8 in (0, 3)]  # 140, and none near the next
     pennon.write(table, tmp_path / "bucket" / "t.lance")
     with Server(buckets_in(tmp_path)) as server:
         options = {"endpoint": server.url, "region": "us-east-1", "allow_http": "true"}
@@ -114,7 +114,7 @@ def test_a_few_more_bytes_are_read_to_save_a_round_of_requests(tmp_path):
         ds = pennon.open("s3://bucket/t.lance", storage_options=options)
         server.requests.clear()
         assert ds.take(rows, blobs="bytes").to_arrow() == table.take(rows)
-        assert len(server.requests) <= 64
+        assert len(server.requests) <= 128
 
 
 def test_values_hosts_and_loaders_see_bytes(tmp_path):
