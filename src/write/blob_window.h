@@ -13,13 +13,12 @@ typedef struct pn_blob_window {
 } pn_blob_window;
 
 /* An empty window takes a blob of any size. */
-bool pn_blob_window_has_room(const pn_blob_window *window, const pn_blob_place *place);
+bool pn_blob_window_has_room(const pn_blob_window *self, const pn_blob_place *place);
 /* The place's location lasts as long as the window. One without a location is empty. */
-PN_STATUS pn_blob_window_add(pn_blob_window *window, const pn_blob_place *place,
-                             pennon_error *error);
-PN_STATUS pn_blob_window_read(pn_blob_window *window, pennon_error *error);
+PN_STATUS pn_blob_window_add(pn_blob_window *self, const pn_blob_place *place, pennon_error *error);
+PN_STATUS pn_blob_window_read(pn_blob_window *self, pennon_error *error);
 /* Blobs are numbered from 0 as they were added. */
-pn_bytes pn_blob_window_get(const pn_blob_window *window, size_t number);
-void pn_blob_window_release(pn_blob_window *window);
+pn_bytes pn_blob_window_get(const pn_blob_window *self, size_t number);
+void pn_blob_window_release(pn_blob_window *self);
 
 #endif
