@@ -12,7 +12,18 @@ from feast import Field
 from feast.errors import FeastEntityDFMissingColumnsError
 from feast.infra.offline_stores.file_source import SavedDatasetFileStorage
 from feast.types import Array, Float32, Int32, Int64, String, Struct, UnixTimestamp
-from projects import SHOP, SPARK_CONF, USER, doubling, entities, hour, hours, online, view_of
+from projects import (
+    SHOP,
+    SPARK_CONF,
+    USER,
+    batch_view,
+    doubling,
+    entities,
+    hour,
+    hours,
+    online,
+    view_of,
+)
 
 import pennon
 from pennon.feast import SavedDatasetLanceStorage
@@ -83,6 +94,7 @@ def test_vectors_are_saved_and_materialized_without_passing_the_driver(project, 
 
 
 def test_a_save_that_fails_leaves_what_was_there(project, spark):
+    project.configure(catalogs={"lake": {"type": "dir", "root": "."}})
     source = project.source({"user": [1, 2, 3], "ts": hours(1, 1, 1), "value": [1, 2, 2**31]})
     store = project.apply(view_of(source, schema={"value": Int32}, tags=SPARK))
 
@@ -90,13 +102,15 @@ def test_a_save_that_fails_leaves_what_was_there(project, spark):
         asked = entities(*[5] * len(users), user=list(users))
         return store.get_historical_features(asked, ["stats:value"])
 
-    for storage in SavedDatasetLanceStorage("saved.lance"), SavedDatasetFileStorage("saved"):
+    table = SavedDatasetLanceStorage(catalog="lake", table="training")
+    for storage in table, SavedDatasetFileStorage("saved"):
         store.create_saved_dataset(job(1, 2, 1, 2), "saved", storage)
         with pytest.raises(Exception, match="view 'stats': 'value' has a value that is not int32"):
             job(1, 2, 3).persist(storage, allow_overwrite=True)
         assert sorted(store.get_saved_dataset("saved").to_df()["value"]) == [1, 1, 2, 2]
         job().persist(storage, allow_overwrite=True)
-    assert pennon.open(project.folder / "saved.lance").count_rows() == 0
+    lake = pennon.Catalog("dir", root=project.folder)
+    assert (len(pennon.open(catalog=lake, table="training")), table.version) == (0, 2)
     assert [path.name for path in (project.folder / "saved").glob("[!.]*")] == ["part-0.parquet"]
 
 
@@ -208,3 +222,22 @@ def test_feasts_spark_engine_gets_what_its_local_one_does(project):
     assert (found["near__value"], found["all__value"]) == ([2, 3], [2, 2])
     with pytest.raises(pennon.UnsupportedError, match=r"'ids' .* beyond 2\^53"):
         store.materialize(hour(0), hour(5), ["large"])
+
+
+def test_the_executors_fill_the_sink_of_a_derived_view(project, spark):
+    def double(rows):
+        return rows.withColumn("twice", rows["value"] * 2)
+
+    project.configure(more=COMPUTE)
+    mapping = {"field_mapping": {"id": "user"}}
+    data = {"id": range(20), "ts": hours(*[1] * 20), "value": range(20)}
+    base, sink = (
+        batch_view(project.source(data, **mapping)),
+        project.source(None, "sink", **mapping),
+    )
+    schema = {"user": Int64, "twice": Int64}
+    options = {"udf": double, "sink_source": sink, "online": False, "offline": True}
+    store = project.apply(base, batch_view(base, "doubled", schema=schema, **options))
+    store.materialize(hour(0), hour(5), ["doubled"])
+    rows = lance.dataset(project.folder / "sink.lance").to_table().sort_by("id")
+    assert rows.drop_columns("ts").to_pydict() == {"id": [*range(20)], "twice": [*range(0, 40, 2)]}

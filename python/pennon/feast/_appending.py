@@ -28,8 +28,9 @@ def append_to_view(config: RepoConfig, view: FeatureView, rows: pa.Table) -> Non
     address_in(source).refuse_changes(subject)
     if len(rows) == 0:
         return
-    names = [stored_name(source, name) for name in rows.column_names]
-    rows = rows.rename_columns(names).replace_schema_metadata()
+    # From Feast's Spark engine a mapped key comes under both its names.
+    names = {stored_name(source, name): at for at, name in enumerate(rows.column_names)}
+    rows = rows.select(list(names.values())).rename_columns(list(names)).replace_schema_metadata()
     tables = Tables(config, Pins())  # a materialization's pins would hide its own writes
     try:
         schema = tables.open(source).schema
