@@ -15,7 +15,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.chart import ratio_chart
-from bench.report import MISSED, lines_in, markdown
+from bench.overview import overview
+from bench.report import MISSED, lines_in, markdown, number
 from bench.suite import Block, Line, Suite
 
 BLOCK = re.compile(r"(<!-- ([\w-]+): from the benchmark -->\n)(.*?)(<!-- end -->)", re.DOTALL)
@@ -32,12 +33,21 @@ def finished(suite: Suite, block: Block) -> str:
     return markdown(replace(block, note=wrapped(note)))
 
 
-def summary(lines: Iterable[Line]) -> str:
+def listed(title: str, lines: Iterable[Line]) -> str:
+    names = ", ".join(dict.fromkeys(f"`{line['Row']}`" for line in lines))
+    return names and f"{title}: {names}."
+
+
+def summary(lines: list[Line]) -> str:
     judged = [line for line in lines if line.get("Verdict")]
-    missed = [line["Row"] for line in judged if line["Verdict"] == MISSED]
-    text = f"{len(judged) - len(missed)} of the {len(judged)} figures with a target meet it."
-    names = ", ".join(f"`{name}`" for name in dict.fromkeys(missed))
-    return wrapped(f"{text} Missed: {names}." if missed else text)
+    missed = [line for line in judged if line["Verdict"] == MISSED]
+    lost = [line for line in lines if line.get("Ratio") and number(line["Ratio"]) < 1]
+    sentences = [
+        f"{len(judged) - len(missed)} of the {len(judged)} figures with a target meet it.",
+        listed("Missed", missed),
+        listed("Slower than the peer", lost),
+    ]
+    return markdown(Block(overview(lines), wrapped(" ".join(filter(None, sentences)))))
 
 
 class Page:
@@ -75,9 +85,10 @@ class Page:
         self.save()
 
     def save(self) -> None:
-        tables = [lines_in(text) for text in self.blocks.values()]
-        self.blocks[SUMMARY] = summary(line for lines in tables for line in lines)
-        self.path.with_suffix(".svg").write_text(ratio_chart(tables))
+        reports = [text for name, text in self.blocks.items() if name != SUMMARY]
+        lines = [line for text in reports for line in lines_in(text)]
+        self.blocks[SUMMARY] = summary(lines)
+        self.path.with_suffix(".svg").write_text(ratio_chart(overview(lines)))
 
         def filled(found: re.Match[str]) -> str:
             text = self.blocks.get(found[2], found[3].strip())

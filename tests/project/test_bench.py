@@ -19,6 +19,7 @@ from bench.answers import difference
 from bench.data import DIMENSION, Data, clustered_vectors
 from bench.measure import Result
 from bench.needs import needed_extents
+from bench.overview import AREAS, area_of
 from bench.page import BLOCK, Page
 from bench.recall import SENTENCES, SWEEPS
 from bench.report import lines_in
@@ -72,7 +73,7 @@ def test_every_row_goes_into_the_page(data, tmp_path):
     assert f"pylance {lance.__version__}" in " ".join(blocks["machine"].split())
     counted = [row for row in ROWS if row.is_in_mean and not isinstance(row.request, Tpch)]
     assert f"geometric mean of {len(counted)} " in blocks["local"]
-    assert {row.name for row in ROWS} <= labels_in(tmp_path / "page.svg")
+    assert "Full scans, beside pylance" in labels_in(tmp_path / "page.svg")
     assert {*SWEEPS, "Pennon", "pylance", "FAISS"} <= labels_in(tmp_path / "recall.svg")
     assert blocks["recall"].count("| none ") == len(SWEEPS)
 
@@ -93,12 +94,22 @@ def test_a_rerun_replaces_only_its_rows(tmp_path):
     path.write_text(
         "".join(f"<!-- {name}: from the benchmark -->\n<!-- end -->\n" for name in names)
     )
-    suite = Suite("some", dict.fromkeys("abc", ""), measure=None)
-    assert "Missed: `a`, `b`." in run(("a", "1.5", "MISSED"), ("b", "0.3", "MISSED"))["summary"]
-    blocks = run(("c", "1,200", "met"), ("a", "2.5", "met"))
+    suite = Suite("some", dict.fromkeys(["scan-a", "scan-b", "scan-c"], ""), measure=None)
+    first = run(("scan-a", "1.5", "MISSED"), ("scan-b", "0.3", "MISSED"))
+    assert "Missed: `scan-a`, `scan-b`." in first["summary"]
+    blocks = run(("scan-c", "1,200", "met"), ("scan-a", "2.5", "met"))
     assert [line["Ratio"] for line in lines_in(blocks["some"])] == ["2.5", "0.3", "1,200"]
-    assert blocks["summary"] == "2 of the 3 figures with a target meet it. Missed: `b`."
-    assert {"2.5", "0.3", "1,200"} <= labels_in(tmp_path / "page.svg")
+    assert lines_in(blocks["summary"]) == [
+        {"Workload": "Full scans", "Beside": "pylance", "Lowest": "0.3", "Highest": "1,200"}
+    ]
+    assert " ".join(blocks["summary"].split()).endswith(
+        "2 of the 3 figures with a target meet it. Missed: `scan-b`. "
+        "Slower than the peer: `scan-b`."
+    )
+
+
+def test_every_area_of_the_overview_has_rows():
+    assert {*AREAS} <= {*map(area_of, TITLES)}
 
 
 def test_pennon_runs_alone_for_a_profiler(data):
