@@ -3,6 +3,7 @@
  * Few and short strings, the usual content of a dictionary, are also kept padded to one size with
  * their length in the last byte. A row then takes one move, and no pass to measure it first. */
 #include "arrow/select.h"
+#include "arrow/small_tables.h"
 
 enum { LARGEST_ENTRY = 32, MOST_PADDED_ENTRIES = 8192 };
 
@@ -24,6 +25,10 @@ void pn_dictionary_prepare(pn_dictionary *dictionary) {
         memcpy(dictionary->padded + i * size, value.data, value.size);
         dictionary->padded[i * size + size - 1] = (uint8_t)value.size;
     }
+}
+
+static const pn_small_table_kernels *small_tables(void) {
+    return pn_small_table_kernels_for(pn_cpu_isa());
 }
 
 PN_INLINE size_t write_ends(const uint8_t *lengths, size_t size, const uint32_t *codes,
@@ -52,15 +57,24 @@ PN_INLINE void write_entries(const uint8_t *entries, size_t size, const uint32_t
         memcpy(bytes + pn_uint_at(starts, width, at), entries + codes[at] * size, size);
 }
 
-PN_INLINE size_t copy_padded(const uint8_t *entries, size_t size, pn_rows codes, const pn_array *to,
-                             size_t width) {
+PN_INLINE size_t copy_padded(const pn_dictionary *dictionary, size_t size, pn_rows codes,
+                             const pn_array *to, size_t width) {
     enum { BLOCK = 256 };
+    const uint8_t *entries = dictionary->padded, *lengths = entries + size - 1;
+    /* Its sums have 32 bits, and must not wrap before the caller has checked them. */
+    const bool is_small = dictionary->values.length <= PN_SMALL_TABLE && width == 4 &&
+                          to->values.size + codes.count * size <= UINT32_MAX;
+    uint8_t table[PN_SMALL_TABLE] = {0};
+    for (size_t i = 0; is_small && i < dictionary->values.length; i++) table[i] = lengths[i * size];
     size_t end = to->values.size;
     for (size_t at = 0; at < codes.count; at += BLOCK) {
         const size_t count = pn_min(codes.count - at, BLOCK);
+        const uint32_t *some = codes.picks + at;
         uint8_t *ends = pn_buffer_end(&to->offsets) + at * width;
-        end = write_ends(entries + size - 1, size, codes.picks + at, count, end, ends, width);
-        write_entries(entries, size, codes.picks + at, count, ends - width, width, to->values.data);
+        if (is_small) small_tables()->add_up(table, some, count, (uint32_t)end, (uint32_t *)ends);
+        end = is_small ? pn_uint_at(ends, 4, count - 1)
+                       : write_ends(lengths, size, some, count, end, ends, width);
+        write_entries(entries, size, some, count, ends - width, width, to->values.data);
     }
     return end;
 }
@@ -74,7 +88,12 @@ static bool has_one_size(const pn_dictionary *dictionary) {
 
 static size_t copy_alike(const pn_dictionary *dictionary, pn_rows codes, const pn_array *to) {
     const size_t size = dictionary->longest, start = to->values.size;
-    pn_gather(pn_buffer_end(&to->values), dictionary->values.values.data, size, codes);
+    const uint8_t *entries = dictionary->values.values.data;
+    if (size == 1 && dictionary->values.length <= PN_SMALL_TABLE) {
+        small_tables()->look_up(entries, codes.picks, codes.count, pn_buffer_end(&to->values));
+    } else {
+        pn_gather(pn_buffer_end(&to->values), entries, size, codes);
+    }
     uint8_t *ends = pn_buffer_end(&to->offsets);
     if (to->width == 4) {
         uint32_t end = (uint32_t)start;
@@ -89,13 +108,12 @@ static pennon_status append_padded(pn_array *to, const pn_dictionary *dictionary
                                    pennon_error *error) {
     PN_TRY(pn_array_reserve_offsets(to, codes.count, error));
     PN_TRY(pn_buffer_reserve(&to->values, codes.count * dictionary->longest, error));
-    const uint8_t *entries = dictionary->padded;
     const size_t size = entry_size(dictionary);
     const size_t end = has_one_size(dictionary) ? copy_alike(dictionary, codes, to)
-                       : to->width != 4         ? copy_padded(entries, size, codes, to, 8)
-                       : size == 8              ? copy_padded(entries, 8, codes, to, 4)
-                       : size == 16             ? copy_padded(entries, 16, codes, to, 4)
-                                                : copy_padded(entries, LARGEST_ENTRY, codes, to, 4);
+                       : to->width != 4         ? copy_padded(dictionary, size, codes, to, 8)
+                       : size == 8              ? copy_padded(dictionary, 8, codes, to, 4)
+                       : size == 16             ? copy_padded(dictionary, 16, codes, to, 4)
+                                    : copy_padded(dictionary, LARGEST_ENTRY, codes, to, 4);
     if (end > to->limit) return pn_batch_full(error);
     to->values.size = end;
     to->offsets.size += codes.count * to->width;
