@@ -139,6 +139,18 @@ def test_a_dictionary_takes_more_values_than_its_keys_can_number(spark, tmp_path
     assert stored(tmp_path).to_table()["d"].to_pylist()[1:] == [str(i % 300) for i in range(600)]
 
 
+def test_intervals_and_times_of_day(spark, tmp_path):
+    frame = spark.sql("SELECT array(interval 2 days) AS wait")
+    if SERIES < (4, 0):
+        with pytest.raises(Exception, match="interval"):
+            save(frame, tmp_path)
+        return
+    with configured(spark, {"spark.sql.timeType.enabled": "true"}):
+        save(frame.selectExpr("wait", "time'00:00:01.5' AS at"), tmp_path)
+    table = stored(tmp_path).to_table()
+    assert values_of(table) == {"wait": [[2 * 86_400 * 10**6]], "at": [1_500_000_000]}
+
+
 def test_blobs_and_mllibs_vectors(spark, tmp_path):
     frame = spark.createDataFrame([(b"GIF89a", Vectors.dense(1, 2))], ["image", "features"])
     marked = frame.withMetadata("image", {"lance-encoding:blob": "true"})

@@ -12,6 +12,9 @@ final class BatchMemory implements AutoCloseable {
     /** Small enough for the engine to find the batch in the cache. */
     private static final long FULL_BYTES = 1 << 20;
 
+    /** With thousands of columns, that would leave each too few rows to pay for its export. */
+    private static final long FULL_BYTES_PER_BUFFER = 1 << 10;
+
     private final List<Buffer> buffers = new ArrayList<>();
     private long bytes;
 
@@ -75,11 +78,15 @@ final class BatchMemory implements AutoCloseable {
 
     /** Makes the row that is being added the batch's last. */
     void markFull() {
-        bytes += FULL_BYTES;
+        bytes += fullBytes();
     }
 
     boolean isFull() {
-        return bytes >= FULL_BYTES;
+        return bytes >= fullBytes();
+    }
+
+    private long fullBytes() {
+        return Math.max(FULL_BYTES, FULL_BYTES_PER_BUFFER * buffers.size());
     }
 
     /** Empties the buffers, and keeps their memory. */
