@@ -247,12 +247,7 @@ final class PennonTable
         }
         Expr filter =
                 filters.isEmpty() ? Expr.literal(Expr.Kind.BOOLEAN, 1) : Expr.call("and", filters);
-        try {
-            resolved().snapshot.planCount(filter, false).close();
-            return Optional.of(filter);
-        } catch (PennonException beyondItsLimits) {
-            return Optional.empty();
-        }
+        return Optional.of(filter).filter(resolved().snapshot::accepts);
     }
 
     @Override
