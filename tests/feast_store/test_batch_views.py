@@ -81,15 +81,19 @@ def running_total_in_sql(table):
     return f"SELECT `user`, ts, {total} AS total, {top} AS top FROM {table}"
 
 
-@pytest.mark.parametrize("kind", ["pandas", "spark", "spark_sql"])
+@pytest.mark.parametrize("kind", ["pandas", "python", "spark", "spark_sql"])
 def test_a_transformation_sees_the_past_and_is_joined_as_a_table_is(project, source, kind):
-    if kind == "spark_sql":
-        session_for(SPARK_CONF)  # which Feast would start, without the connector
-        options = {"feature_transformation": Transformation(kind, running_total_in_sql, "")}
-    elif kind == "spark":
+    if kind == "pandas":
+        options = {"udf": running_total, "mode": kind}
+    elif kind == "python":
         options = {"udf": running_total_in_spark, "batch_engine": ON_SPARK}
     else:
-        options = {"udf": running_total, "mode": kind}
+        session_for(SPARK_CONF)  # which Feast would start, without the connector
+        udf = running_total_in_spark if kind == "spark" else running_total_in_sql
+        options = {
+            "feature_transformation": Transformation(kind, udf, ""),
+            "batch_engine": ON_SPARK,
+        }
     schema = {"total": Int32, "top": Int64}
     store = project.apply(batch_view(source, schema=schema, ttl=timedelta(hours=2), **options))
     features = ["stats:total", "stats:top"]
@@ -101,7 +105,7 @@ def test_a_transformation_sees_the_past_and_is_joined_as_a_table_is(project, sou
     engine = "native" if kind == "pandas" else "spark"
     assert f"transformation of stats.lance at version 1, on the {engine} engine" in job.explain()
     assert values(store, None, "stats:total", end_date=hour(4)) == [42]
-    if kind == "spark":
+    if kind in ("python", "spark"):
         store.materialize(hour(0), hour(1))
         assert online(store, "stats:total")["stats__total"] == [20, None, None]
 

@@ -18,7 +18,7 @@ from feast.utils import make_tzaware
 
 from pennon._errors import UnsupportedError
 from pennon.feast import _engines, _remote
-from pennon.feast._contract import Contract, Reading, is_computed
+from pennon.feast._contract import Contract, Reading, holds_its_features, is_computed
 from pennon.feast._engine import Rows
 from pennon.feast._engine_choice import computes_on_spark, engine_name
 from pennon.feast._fallback import Fallback
@@ -57,11 +57,17 @@ def pull(
         return method(fallback.config, source, keys, features, time, created, start, end)
 
     found = pulled(config, source, features, note)
+    if view_in_turn() is not None and any(map(_transforms_its_source, found.views)):
+        features = []  # in some modes Feast asks for the columns that the function is to make
     request = _Pull(config, tables.open(found.source), found, keys, features, time, created)
     is_latest = which == "latest" or (found.only_latest and (bool(keys) or request.feeds_spark))
     rows = request.rows(is_latest, start and make_tzaware(start), end and make_tzaware(end))
     job = LanceRetrievalJob(config, rows, tables.versions)
     return job if note is None else job._with_metadata(_remote.reply_with(pins))
+
+
+def _transforms_its_source(view: FeatureView) -> bool:
+    return not holds_its_features(view) and not getattr(view, "aggregations", None)
 
 
 class _Pull:
