@@ -92,10 +92,25 @@ size_t pn_fragment_metadata_bytes(const pn_snapshot *snapshot, size_t leaves) {
     return FILE_BYTES + snapshot->field_count * COLUMN_BYTES + leaves * PARSED_COLUMN_BYTES;
 }
 
+/* What the chunk tables of some leaves add, in a fragment of the table's average size. */
+static size_t chunk_table_bytes(const pn_snapshot *snapshot, size_t leaves) {
+    enum { SAMPLES = 16, STORED_PER_PARSED_BYTE = 128 };
+    const size_t step = pn_div_up(snapshot->fragment_count, SAMPLES);
+    uint64_t stored = 0, sampled = 0;
+    for (size_t i = 0; i < snapshot->fragment_count; i += step, sampled++) {
+        for (size_t f = 0; f < snapshot->fragments[i].file_count; f++)
+            stored += pn_min(snapshot->fragments[i].files[f].size, UINT32_MAX);
+    }
+    const uint64_t of_a_leaf = stored / pn_max(sampled, 1) / pn_max(snapshot->field_count, 1);
+    return pn_times(of_a_leaf, leaves) / STORED_PER_PARSED_BYTE;
+}
+
+/* One scan may take half of the cache. */
 size_t pn_fragments_worth_caching(const pn_snapshot *snapshot, size_t count, size_t leaves) {
-    const size_t fit =
-        pn_cache_limit(snapshot->cache) / pn_fragment_metadata_bytes(snapshot, leaves);
-    return count <= fit ? count : fit / 8;
+    const size_t each =
+        pn_fragment_metadata_bytes(snapshot, leaves) + chunk_table_bytes(snapshot, leaves);
+    const size_t fit = pn_cache_limit(snapshot->cache) / 2 / each;
+    return count <= fit ? count : fit / 4;
 }
 
 void pn_fragment_forget(const pn_snapshot *snapshot, const pn_fragment *fragment) {
