@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pennon import _native
 from pennon._catalog import Catalog, handle_of
-from pennon._errors import InvalidArgumentError
+from pennon._errors import InvalidArgumentError, UnsupportedError
 from pennon._result import Result
 from pennon._schema import Schema
 
@@ -71,6 +71,9 @@ class Query(Result):
             return _native.execute(self._plan, self._split, self._storage_options, catalog, layouts)
         streams = [rows.__arrow_c_stream__() for rows, _ in self._outputs]
         return _native.finish(self._plan, streams, tuple(label for _, label in self._outputs))
+
+    def _may_fit_without_views(self, error: UnsupportedError) -> bool:
+        return error.reason == "row_size" and self._outputs is None
 
     def to_polars(self) -> pl.DataFrame:
         """Reads the whole result into a Polars frame. pyarrow is not needed."""

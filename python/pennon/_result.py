@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pennon import _native
+from pennon._errors import UnsupportedError
 from pennon._optional import require
 from pennon._schema import Schema
 
@@ -34,6 +35,10 @@ class Result:
     def _prepare_in(self, layouts: int) -> _native.RunHandle:
         """A run in the `layouts` that it can give. Its own schema says which those are."""
         return self._prepare()
+
+    def _may_fit_without_views(self, error: UnsupportedError) -> bool:
+        """After a read in views failed. They hold under 2 GiB of a row, and large_string more."""
+        return False
 
     def __arrow_c_schema__(self) -> object:
         raise NotImplementedError
@@ -67,7 +72,12 @@ class Result:
     def to_polars(self) -> pl.DataFrame:
         """Reads the whole result into a Polars frame. pyarrow is not needed."""
         frame: type[pl.DataFrame] = require("polars", "to_polars()").DataFrame
-        return frame(_Stream(_native.collect(self._start(STRING_VIEWS))))
+        try:
+            return frame(_Stream(_native.collect(self._start(STRING_VIEWS))))
+        except UnsupportedError as error:
+            if not self._may_fit_without_views(error):
+                raise
+        return frame(_Stream(_native.collect(self._start())))
 
     def to_pandas(self, **options: Any) -> pd.DataFrame:
         """Reads the whole result into a pandas frame. `options` go to pyarrow.Table.to_pandas()."""

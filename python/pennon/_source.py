@@ -109,8 +109,8 @@ class Source:
             schema=self.shown.shape(columns), filter=filter, limit=limit, offset=offset
         )
 
-    def count_rows(self, limit: int | None) -> int:
-        return _native.count_rows(self._query._narrow([], limit=limit)._plan)
+    def count_rows(self) -> int:
+        return _native.count_rows(self._query._narrow([])._plan)
 
     def positions(self, columns: Sequence[str]) -> list[int]:
         """Where `columns` lie in their query."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from pennon import _host_schema, _native
 from pennon._errors import InvalidArgumentError, UnsupportedError
 from pennon._expr import Term, UntranslatableError
 from pennon._host_release import release_of
+from pennon._polars_exit import cancelled_at_exit, stopped_at_exit
 from pennon._query import Query
 from pennon._result import STRING_VIEWS
 from pennon._source import Source, SourceLike, TableLike, log_read, open_table, source_of
@@ -22,6 +24,7 @@ import polars as pl  # noqa: E402
 from polars.io.plugins import register_io_source  # noqa: E402
 
 from pennon._polars_filter import Translator  # noqa: E402
+from pennon._polars_slices import Slice, with_slicer  # noqa: E402
 
 if TYPE_CHECKING:
     import os
@@ -55,16 +58,8 @@ def scan_lance(source: SourceLike = None, **options: Any) -> pl.LazyFrame:
     resolved by this call, so every collect() sees the same version.
     """
     opened = source_of(source, options, _host_type)
-    reader = _Reader(opened)
-    if opened.takes_offset and _RELEASE >= (2, 2) and _RELEASE[0] <= _NEWEST_MAJOR:
-        from pennon._polars_reader import scan
-
-        frame = scan(reader)
-    else:
-        named: dict[str, Any] = {"explain_name": "pennon"} if _RELEASE >= (2,) else {}
-        frame = register_io_source(reader, schema=reader.schema, is_pure=True, **named)
-    names, offered = opened.schema.names, reader.schema.names()
-    return frame if names == offered else frame.select(pl.nth([*map(offered.index, names)]))
+    frame = _scan(opened)
+    return with_slicer(frame, functools.partial(_scan, opened)) if opened.takes_offset else frame
 
 
 def scan_nearest(
@@ -127,6 +122,14 @@ def sink_lance(
     return write(frame, uri, **options)
 
 
+def _scan(source: Source, rows: Slice | None = None) -> pl.LazyFrame:
+    reader = _Reader(source, rows)
+    named: dict[str, Any] = {"explain_name": "pennon"} if _RELEASE >= (2,) else {}
+    frame = register_io_source(reader, schema=reader.schema, is_pure=True, **named)
+    names, offered = source.schema.names, reader.schema.names()
+    return frame if names == offered else frame.select(pl.nth([*map(offered.index, names)]))
+
+
 def _host_type(field: _host_schema.Field) -> _host_schema.Field:
     if zoned := re.fullmatch(r"timestamp\[(\w+), tz=(.*)\]", field["type"], re.DOTALL):
         try:
@@ -139,7 +142,7 @@ def _host_type(field: _host_schema.Field) -> _host_schema.Field:
 class _Reader:
     """What Polars calls for each run of a plan. It pickles, so the LazyFrame does too."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, rows: Slice | None = None) -> None:
         if source.is_fixed and source.shown.converted:
             raise UnsupportedError(
                 f"Polars has no type for the column '{min(source.shown.converted)}', and this step "
@@ -147,7 +150,8 @@ class _Reader:
                 "a schema=",
                 "type",
             )
-        self.source = source
+        self._source = source
+        self._rows = rows
         types = pl.Schema(source.schema)
         self.schema = pl.Schema({name: types[name] for name in source.shown.counting_order()})
 
@@ -160,18 +164,29 @@ class _Reader:
     ) -> Iterator[pl.DataFrame]:
         """`limit` applies before `predicate`, and Polars checks neither again."""
         columns = self.schema.names() if columns is None else columns
+        return stopped_at_exit(self._filtered(columns, predicate, limit))
+
+    def _filtered(
+        self, columns: list[str], predicate: pl.Expr | None, limit: int | None
+    ) -> Iterator[pl.DataFrame]:
         pushed: list[Term] = []
-        if predicate is not None and limit is None and _RELEASE[0] <= _NEWEST_MAJOR:
-            pushed, predicate = self.push(predicate)
-        for frame in self.frames(columns, pushed, limit):
+        offset = 0
+        if self._rows is not None:
+            offset, length = self._rows
+            if offset < 0:
+                offset, length = self._rows.within(self._source.count_rows())
+            limit = min((count for count in (limit, length) if count is not None), default=None)
+        elif predicate is not None and limit is None and _RELEASE[0] <= _NEWEST_MAJOR:
+            pushed, predicate = self._push(predicate)
+        for frame in self._read(columns, pushed, limit, offset):
             yield frame if predicate is None else frame.filter(predicate)
 
-    def frames(
-        self, columns: list[str], conditions: list[Term], limit: int | None = None, offset: int = 0
+    def _read(
+        self, columns: list[str], conditions: list[Term], limit: int | None, offset: int
     ) -> Iterator[pl.DataFrame]:
-        query = self.source.query(columns, conditions, limit, offset)
+        query = self._source.query(columns, conditions, limit, offset)
         log_read(query)
-        positions, is_empty = self.source.positions(columns), True
+        positions, is_empty = self._source.positions(columns), True
         for frame in _frames(query, limit):
             if not columns:  # a count
                 frame = pl.DataFrame(height=frame.height)
@@ -183,11 +198,11 @@ class _Reader:
         if is_empty:
             yield pl.DataFrame(schema={name: self.schema[name] for name in columns})
 
-    def push(self, predicate: pl.Expr) -> tuple[list[Term], pl.Expr | None]:
+    def _push(self, predicate: pl.Expr) -> tuple[list[Term], pl.Expr | None]:
         """The conditions for Pennon, and the predicate unless they amount to it."""
-        conjuncts = _translator(self.source, self.schema).conjuncts(predicate)
+        conjuncts = _translator(self._source, self.schema).conjuncts(predicate)
         translated = [term for term in conjuncts if isinstance(term, Term)]
-        pushed = [*itertools.compress(translated, self.source.accepts(translated))]
+        pushed = [*itertools.compress(translated, self._source.accepts(translated))]
         return pushed, None if len(pushed) == len(conjuncts) else predicate
 
 
@@ -205,13 +220,36 @@ class _Batch:
 
 
 def _frames(query: Query, limit: int | None) -> Iterator[pl.DataFrame]:
-    stream = query._stream(STRING_VIEWS).__arrow_c_stream__()
-    while limit != 0 and (batch := _native.next_batch(stream)) is not None:
-        frame = pl.DataFrame(_Batch(batch))
-        if limit is not None:
-            frame = frame.head(limit)
-            limit -= frame.height
-        yield frame
+    with cancelled_at_exit(query):
+        frames = _all_frames(query)
+        while limit != 0 and (frame := next(frames, None)) is not None:
+            if limit is not None:
+                frame = frame.head(limit)
+                limit -= frame.height
+            yield frame
+
+
+def _all_frames(query: Query) -> Iterator[pl.DataFrame]:
+    """From a row that is too large for views on, the rows come from a second read, without them."""
+    given = 0
+    try:
+        for frame in _frames_in(query, STRING_VIEWS):
+            given += frame.height
+            yield frame
+        return
+    except UnsupportedError as error:
+        if not query._may_fit_without_views(error):
+            raise
+    for frame in _frames_in(query, 0):
+        if frame.height > given:
+            yield frame.slice(given)
+        given = max(given - frame.height, 0)
+
+
+def _frames_in(query: Query, layouts: int) -> Iterator[pl.DataFrame]:
+    stream = query._stream(layouts).__arrow_c_stream__()
+    while (batch := _native.next_batch(stream)) is not None:
+        yield pl.DataFrame(_Batch(batch))
 
 
 def _translate(

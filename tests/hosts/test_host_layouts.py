@@ -3,7 +3,9 @@
 tests/format/test_types.py reads every encoding in them too.
 """
 
+import math
 from decimal import Decimal
+from functools import partial
 
 import lance
 import numpy as np
@@ -13,6 +15,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import pennon
+from pennon import _native
 from pennon._result import DECIMAL64, DICTIONARIES, STRING_VIEWS
 from support import write_table
 from support.hosts.sql import DuckDB
@@ -139,3 +142,32 @@ def test_duckdb_2_plans_by_the_number_of_rows(table):
         assert (f"{rows:,} rows" in plan) == (host.release >= (2,))
     host.register("t", table.scan(filter="id < 7"))  # it is told of more rows than there are
     assert host.run("SELECT count(*) AS n FROM t")["n"].to_pylist() == [7]
+
+
+def test_polars_gets_a_row_that_is_too_large_for_views(tmp_path, monkeypatch):
+    """Such a row has 2 GiB, so the third batch of views only claims to hold one."""
+    write_table(tmp_path, {"text": [f"row {i}" for i in range(100)]})
+    ds, start = pennon.open(tmp_path), pennon.Query._start
+    expected = pl.DataFrame(ds.scan().to_arrow())
+    next_batch, collect = _native.next_batch, _native.collect
+    batches_left = math.inf
+
+    def start_in(query, layouts=0):
+        nonlocal batches_left
+        batches_left = 2 if layouts else math.inf
+        return start(query, layouts)
+
+    def read(function, batches, handle):
+        nonlocal batches_left
+        batches_left -= batches
+        if batches_left < 0:
+            raise pennon.UnsupportedError("a row is too large for one Arrow batch", "row_size")
+        return function(handle)
+
+    monkeypatch.setattr(pennon.Query, "_start", start_in)
+    monkeypatch.setattr(_native, "next_batch", partial(read, next_batch, 1))
+    monkeypatch.setattr(_native, "collect", partial(read, collect, 15))
+    query = ds.scan(batch_size=7)
+    assert_frame_equal(query.to_polars(), expected)
+    assert_frame_equal(pennon.polars.scan_lance(query).collect(), expected)
+    assert_frame_equal(pennon.polars.scan_lance(query).slice(5, 50).collect(), expected[5:55])

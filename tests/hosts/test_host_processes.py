@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import ROOT, write_table
+from support import ROOT, run_python, write_table
 
 # The parent reads, so its threads exist, but leaves the hosts' threads to the workers.
 PROGRAM = """
@@ -65,3 +65,45 @@ def test_the_manuals_examples_run(host, monkeypatch, capfd, tmp_path):
     for block in blocks:
         exec(block, names)
         assert re.search(r"[│|] +\d+ +[│┆|]", capfd.readouterr().out), "it shows a table with rows"
+
+
+@pytest.fixture(scope="module")
+def many_batches(tmp_path_factory):
+    path = tmp_path_factory.mktemp("many_batches")
+    write_table(path, {"id": range(400_000)}, max_rows_per_file=20_000)
+    return path
+
+
+@pytest.mark.parametrize("ending", ["pass", "del batches", "time.sleep(1.5)"])
+def test_python_exits_while_polars_still_reads(many_batches, ending):
+    """Reads and the exit are slowed down, so that a read ends while Python is finalizing."""
+    code = f"""
+        import sys, time, pennon, polars as pl
+
+        class SlowExit:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.3)
+
+        sys.modules["slow_exit"] = SlowExit()
+        next_batch = pennon._native.next_batch
+        pennon._native.next_batch = lambda stream: time.sleep(0.1) or next_batch(stream)
+        batches = pennon.polars.scan_lance(sys.argv[1]).collect_batches(chunk_size=100)
+        print(next(batches)["id"][0])
+        {ending}
+    """
+    assert run_python(code, many_batches).split() == ["0"]
+
+
+def test_polars_reads_after_the_main_thread_has_ended(many_batches):
+    code = """
+        import atexit, sys, threading
+
+        def show():
+            print(scan.tail(1).collect(engine="streaming").item())
+
+        atexit.register(show)
+        import pennon
+        scan = pennon.polars.scan_lance(sys.argv[1])
+        threading.Thread(target=lambda: (threading.main_thread().join(), show())).start()
+    """
+    assert run_python(code, many_batches).split() == ["399999"] * 2

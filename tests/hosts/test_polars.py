@@ -17,7 +17,6 @@ from polars import col
 from polars.testing import assert_frame_equal
 
 import pennon
-from pennon._host_release import release_of
 from pennon._source import source_of
 from pennon.polars import _Reader, scan_lance, scan_nearest
 from support import rounds, run_python, write_table
@@ -461,6 +460,7 @@ def test_polars_alone_is_enough_and_is_imported_on_first_use(plain):
 
 
 SLICES = [(-3, 3), (-10, 4), (40, 7), (290, None), (5000, 2), (-5000, 4800), (7, 0)]
+SLICES += [(-5000, 3), (-5000, None), (-4, 100)]
 
 
 @both_engines
@@ -469,22 +469,42 @@ SLICES = [(-3, 3), (-10, 4), (40, 7), (290, None), (5000, 2), (-5000, 4800), (7,
     [{}, {"offset": 20, "limit": 500}, {"filter": "id % 3 = 0"}, {"order_by": "price desc"}],
     ids=str,
 )
-def test_a_slice_reads_only_its_rows_from_2_2_on(plain, engine, options):
+def test_a_slice_reads_only_its_rows(plain, engine, options):
     query = pennon.open(plain).scan(**options)
     scan, frame = scan_lance(query), query.to_polars()
     for offset, length in SLICES:
         with watching_reads() as reads:
             found = scan.slice(offset, length).collect(engine=engine)
         assert_frame_equal(found, frame.lazy().slice(offset, length).collect(engine=engine))
-        assert reads.total("rows_returned") == found.height or release_of("polars", ()) < (2, 2)
+        assert found.is_empty() or reads.total("rows_returned") == found.height
     is_even = col("id") % 2 == 0
     for ask in (
         lambda rows: rows.tail(30).filter(is_even, col("id") > 5),
         lambda rows: rows.filter(col("id") < 200).tail(3),
         lambda rows: rows.with_row_index().slice(11, 3),
         lambda rows: rows.slice(11, 30).select(pl.len()),
+        lambda rows: rows.slice(11).filter(col("id") < 100),
+        lambda rows: rows.slice(11, 30).head(4).with_row_index(),
+        lambda rows: rows.tail(30).head(50).tail(4),
+        lambda rows: rows.tail(0),
+        lambda rows: pl.concat([rows.tail(2), rows.slice(1, 2), rows.tail(3)]),
+        lambda rows: rows.select(col("id").cum_sum()).tail(3),
+        lambda rows: rows.select("id", most=col("id").max()).slice(3, 2),
+        lambda rows: rows.select().tail(3),
     ):
         assert_frame_equal(ask(scan).collect(engine=engine), ask(frame))
+
+
+def test_a_slice_of_selected_columns_reads_only_its_rows(plain):
+    frame = pennon.open(plain).scan().to_polars()
+    for ask in (
+        lambda rows: rows.select("price", "id").tail(3),
+        lambda rows: rows.select(["price", "id"]).select(col("id").alias("key"))[7:10],
+        lambda rows: rows.select(pl.exclude("id")).slice(-9, 3),
+    ):
+        with watching_reads() as reads:
+            assert_frame_equal(ask(scan_lance(plain)).collect(), ask(frame))
+        assert reads.total("rows_returned") == 3
 
 
 def test_a_slice_of_what_takes_no_offset(plain):
