@@ -55,9 +55,8 @@ def sales_read(frame: DataFrame, in_comet: bool) -> int:
     if scan.nodeName().startswith("Comet") != in_comet:
         sys.exit(f"Comet should {'' if in_comet else 'not '}run this scan:\n{plan.toString()}")
     metrics = scan.metrics()
-    decoded = metrics.apply("rowsDecoded").value() if metrics.contains("rowsDecoded") else 0
-    name = "output_rows" if metrics.contains("output_rows") else "numOutputRows"  # Comet's, Spark's
-    return int(max(metrics.apply(name).value(), decoded // scan.output().size()))
+    names = ("rowsScanned", "numOutputRows", "output_rows")  # Pennon's, Spark's and Comet's
+    return int(max(metrics.apply(name).value() for name in names if metrics.contains(name)))
 
 
 def measure(spark: SparkSession, job: dict[str, Any], in_comet: bool) -> dict[str, Any]:

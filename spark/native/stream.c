@@ -214,7 +214,8 @@ static void read_counters(JNIEnv *env, jclass owner, jobject handle, jlongArray 
         pennon_counters counters = PENNON_COUNTERS_INIT;
         pennon_stream_counters(split->source, &counters);
         const jlong values[] = {(jlong)counters.bytes_read, (jlong)counters.requests,
-                                (jlong)counters.rows_decoded, (jlong)counters.rows_returned};
+                                (jlong)counters.rows_decoded, (jlong)counters.rows_returned,
+                                (jlong)counters.rows_scanned};
         (*env)->SetLongArrayRegion(env, out, 0, sizeof values / sizeof *values, values);
     }
     call_end(&call);

@@ -144,9 +144,9 @@ def test_a_join_filters_the_scan_as_it_runs(spark, tmp_path, is_adaptive):
     create_star(spark, tmp_path)
     query = "SELECT sum(amount) FROM sales JOIN days USING (day) WHERE week = %d"
     with configured(spark, {"spark.sql.adaptive.enabled": is_adaptive}):
-        total, scan, returned, decoded = run_star(spark, query % 3)
+        total, scan, returned, scanned = run_star(spark, query % 3)
         assert (total, returned) == (total_of(range(30, 40)), 10 * PER_DAY)
-        assert scan.nodeName().startswith(SCAN) and decoded <= 2 * returned
+        assert scan.nodeName().startswith(SCAN) and scanned == returned
         assert spark.sql(query % 77).collect() == [(None,)]
         frame = spark.sql(query % 4)
         assert frame.collect() == [(total_of(range(40, 50)),)]

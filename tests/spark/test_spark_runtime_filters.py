@@ -24,11 +24,11 @@ def session(spark, folder):
 
 @pytest.mark.on_executors
 @pytest.mark.parametrize("is_adaptive", [True, False])
-def test_only_the_rows_of_the_keys_are_decoded(session, is_adaptive):
+def test_only_the_rows_of_the_keys_are_scanned(session, is_adaptive):
     with configured(session, {"spark.sql.adaptive.enabled": is_adaptive}):
-        total, _, returned, decoded = run_star(session, STAR % "s.day = d.day")
+        total, _, returned, scanned = run_star(session, STAR % "s.day = d.day")
     assert (total, returned) == (total_of(WEEK), len(WEEK) * PER_DAY)
-    assert decoded <= 2 * returned
+    assert scanned == returned
 
 
 @pytest.mark.parametrize(
@@ -55,6 +55,18 @@ def test_options_keep_the_keys_from_the_scan(session, folder, options):
     load(session, folder / "sales.lance", **options).createOrReplaceTempView("limited")
     total, _, returned, _ = run_star(session, STAR.replace("sales", "limited") % "s.day = d.day")
     assert (total, returned) == (total_of(WEEK), ROWS)
+
+
+def test_many_keys_from_a_table_of_another_format(session, folder):
+    keys = session.range(0, 3 * ROWS, 3).selectExpr("id AS amount", "id % 2 AS half")
+    keys.write.parquet(str(folder / "keys"))
+    session.read.parquet(str(folder / "keys")).createOrReplaceTempView("keys")
+    query = (
+        "SELECT /*+ BROADCAST(keys) */ sum(day) FROM sales JOIN keys USING (amount) WHERE half = 0"
+    )
+    total, _, returned, _ = run_star(session, query)
+    kept = range(0, ROWS, 6)
+    assert (total, returned) == (sum(amount // PER_DAY for amount in kept), len(kept))
 
 
 def test_the_keys_do_not_get_below_an_offset(session):

@@ -99,7 +99,9 @@ def test_a_table_that_is_replaced_is_an_error_and_not_other_rows(spark, path):
 @pytest.mark.on_executors
 def test_finished_stopped_and_failed_tasks_leave_nothing(spark, path):
     frame = load(spark, path, splits=4, batch_size=1000)
-    assert frame.selectExpr("max(text)").first()[0] == max(str(i * 7919) for i in range(ROWS))
+    assert frame.selectExpr("max(upper(text))").first()[0] == max(
+        str(i * 7919) for i in range(ROWS)
+    )
     assert in_use(spark) == {(0, 0)}
     assert frame.where("id % 5000 = 4999").first().id == 4999
     assert in_use(spark) == {(0, 0)}
@@ -110,7 +112,7 @@ def test_finished_stopped_and_failed_tasks_leave_nothing(spark, path):
     damaged = sorted((path / "data").iterdir())[3]
     damaged.write_bytes(damaged.read_bytes()[:-100])
     with pytest.raises(Exception, match=damaged.name):
-        frame.selectExpr("max(text)").collect()
+        frame.selectExpr("max(upper(text))").collect()
     wait_until(lambda: in_use(spark) == {(0, 0)})
 
 
@@ -124,7 +126,7 @@ def test_values_that_spark_keeps_outlive_their_batches(spark, tmp_path, is_gener
     queries = [
         "SELECT first(text), min(nested), max_by(nested, text), collect_list(nested) FROM {t}",
         "SELECT id % 3, min(text), last(nested), collect_list(nested.pairs) FROM {t} GROUP BY 1",
-        "SELECT text, nested FROM {t} ORDER BY text LIMIT 20",
+        "SELECT text, nested FROM {t} ORDER BY upper(text) LIMIT 20",
         "SELECT id, lag(nested, 30) OVER (ORDER BY id), explode(nested.words) FROM {t}",
         "SELECT /*+ BROADCAST(b) */ * FROM {t} a JOIN {t} b ON a.text = b.nested.words[0]",
     ]
@@ -193,7 +195,7 @@ def test_a_task_may_end_while_a_python_udf_is_still_fed(spark, path):
 
 def test_spark_counts_the_bytes_as_the_tasks_input(spark, path):
     spark.sparkContext.setJobGroup("measured", "")
-    load(spark, path).selectExpr("max(text)").collect()
+    load(spark, path).selectExpr("max(upper(text))").collect()
     context = spark._jsc.sc()
     context.clearJobGroup()
     context.listenerBus().waitUntilEmpty()

@@ -42,10 +42,10 @@ def leaves(node):
 
 
 def run_star(spark, query):
-    """The query's one value, the scan of `sales`, and the rows that it returned and decoded."""
+    """The query's one value, the scan of `sales`, and the rows that it returned and scanned."""
     frame = spark.sql(query)
     ((value,),) = frame.collect()
     plan = frame._jdf.queryExecution().executedPlan()
     (scan,) = (leaf for leaf in leaves(plan) if "sales.lance" in leaf.nodeName())
-    returned, decoded = (scan.metrics().apply(m).value() for m in ("numOutputRows", "rowsDecoded"))
-    return value, scan, returned, decoded
+    returned, scanned = (scan.metrics().apply(m).value() for m in ("numOutputRows", "rowsScanned"))
+    return value, scan, returned, scanned

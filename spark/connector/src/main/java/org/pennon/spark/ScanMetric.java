@@ -37,6 +37,14 @@ public abstract class ScanMetric extends CustomSumMetric {
         }
     }
 
+    /** The rows that the splits cover, before the filter. */
+    public static final class RowsScanned extends ScanMetric {
+        /** Called by Spark. */
+        public RowsScanned() {
+            super("rowsScanned", "rows in the splits, before the filter", Counters::rowsScanned);
+        }
+    }
+
     private ScanMetric(String name, String description, ToLongFunction<Counters> counter) {
         this.name = name;
         this.description = description;
@@ -44,7 +52,9 @@ public abstract class ScanMetric extends CustomSumMetric {
     }
 
     static ScanMetric[] all() {
-        return new ScanMetric[] {new BytesRead(), new Requests(), new RowsDecoded()};
+        return new ScanMetric[] {
+            new BytesRead(), new Requests(), new RowsDecoded(), new RowsScanned()
+        };
     }
 
     static CustomTaskMetric[] valuesOf(Counters counters) {

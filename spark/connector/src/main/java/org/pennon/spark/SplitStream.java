@@ -38,7 +38,7 @@ public final class SplitStream implements AutoCloseable {
 
     /** The work done so far. */
     public static final class Counters {
-        private final long[] values = new long[4];
+        private final long[] values = new long[5];
 
         private Counters() {}
 
@@ -60,6 +60,11 @@ public final class SplitStream implements AutoCloseable {
         /** In the batches that have been taken. */
         public long rowsReturned() {
             return values[3];
+        }
+
+        /** Of the split, whether they were read or an index passed over them. */
+        public long rowsScanned() {
+            return values[4];
         }
     }
 
