@@ -131,6 +131,57 @@ def test_a_sort_beyond_the_budget_spills(path, tmp_path, order):
     assert_tables_equal(pennon.open(tmp_path).scan(), expected)
 
 
+@pytest.mark.parametrize("memory", [2 << 20, 32 << 20], ids=["on disk", "in memory"])
+def test_a_large_sort_reads_each_page_once(path, tmp_path, memory):
+    code = """
+        import sys, pennon
+        pennon.configure(memory=int(sys.argv[3]))
+        table = pennon.open(sys.argv[1])
+        scan, rows = table.scan(), table.scan(order_by="key")
+        scan.to_arrow()
+        pennon.write(rows.to_arrow(), sys.argv[2])
+        assert rows.counters["bytes_read"] < 2 * scan.counters["bytes_read"], rows.counters
+    """
+    run_python(code, path, tmp_path, str(memory))
+    assert_tables_equal(pennon.open(tmp_path).scan(), ROWS.sort_by("key"))
+
+
+def test_a_sort_beyond_the_budget_carries_every_layout(tmp_path):
+    def part(first):
+        ids = range(first, first + 6000)
+
+        def column(make, kind=None):
+            return pa.array([None if i % 7 == 3 and i > 99 else make(i) for i in ids], kind)
+
+        coded = pa.dictionary(pa.int8(), pa.string())
+        columns = {
+            "key": [i * 7919 % 18000 for i in ids],
+            "nothing": pa.nulls(len(ids)),
+            "flag": column(lambda i: i % 3 == 0),
+            "text": column(lambda i: "é" * (i % 90), pa.large_string()),
+            "vector": column(lambda i: [i, None, 2], pa.list_(pa.float32(), 3)),
+            "lists": column(lambda i: [[str(i), None], None, []][: i % 4]),
+            "record": column(lambda i: {"flags": [True, None, False][: i % 4], "id": i}),
+            "map": column(lambda i: [("a", i)][: i % 2], pa.map_(pa.string(), pa.int32())),
+            "kind": column(lambda i: f"{first} {i % 60}", coded),
+            "kinds": column(lambda i: [str(i % 5), None][: i % 3], pa.list_(coded)),
+        }
+        return pa.table(columns)
+
+    parts = [part(first) for first in (0, 6000, 12000)]
+    table = pennon.write(parts[0], tmp_path).append(parts[1]).append(parts[2])
+    code = """
+        import sys, pennon, pyarrow as pa
+        pennon.configure(memory=1 << 20)
+        table = pennon.open(sys.argv[1])
+        rows = table.scan(order_by="key", offset=5, limit=17000).to_arrow()
+        rows.validate(full=True)
+        expected = sorted(table.scan().to_arrow().to_pylist(), key=lambda row: row["key"])
+        assert rows.to_pylist() == expected[5:17005]
+    """
+    run_python(code, table.uri)
+
+
 def test_a_remote_sort_beyond_the_budget_fetches_each_page_once(path, tmp_path):
     code = """
         import json, sys, pennon

@@ -1,8 +1,8 @@
-/* Large takes from remote storage, of rows that are out of table order.
+/* Large takes of rows that are out of table order.
  *
- * A request there bridges wide gaps, so each batch of such rows would fetch most of its columns'
- * bytes again. A pass instead takes as many rows as the memory budget holds, in table order, and
- * deals them out in the order asked for. */
+ * Each batch of such rows would decode most of its columns' pages again, and from remote storage
+ * fetch them again. A pass instead takes as many rows as the memory budget holds, in table order,
+ * and deals them out in the order asked for. */
 #ifndef PN_EXEC_SCAN_SORTED_TAKE_H
 #define PN_EXEC_SCAN_SORTED_TAKE_H
 

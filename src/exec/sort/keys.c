@@ -7,8 +7,6 @@
 #include "exec/scan/take.h"
 #include "exec/sort/sort.h"
 
-enum { LEAST_BUDGET = 1 << 20 }; /* a small sort needs no temporary file, whatever the budget */
-
 /* The last of the rows that are wanted so far. */
 typedef struct bound {
     uint64_t rank, place; /* UINT64_MAX while there is none */
@@ -202,8 +200,7 @@ pennon_status pn_sort_keys(pn_run *run, const pn_scan *scan, pn_order order, uin
     pennon_context *context = run->context;
     const bool has_words = order.count == 1 && pn_order_rank_is_exact(order.columns);
     *found = 0;
-    PN_TRY(pn_sorter_create(context, has_words, run->threads,
-                            pn_max(context->memory_bytes / 2, LEAST_BUDGET), out, error));
+    PN_TRY(pn_sorter_create(context, has_words, run->threads, pn_sort_budget(context), out, error));
     if (wanted == 0) return PENNON_OK;
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     selection self = {scan->snapshot,

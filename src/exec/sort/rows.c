@@ -1,74 +1,88 @@
-/* Sorted places become rows through one take after another, each of as many as memory allows. Each
- * needs rows from all over the table, so a remote one's bytes are kept on disk for the next. */
+/* Sorted places become rows. Few rows, or rows that lie side by side, are simply taken. Others
+ * would have each batch decode the same pages, so they are read in table order, and then
+ * rearranged: in memory if they fit, and otherwise by carry.c. */
 #include "exec/operators/operator.h"
-#include "exec/scan/take.h"
+#include "exec/scan/sorted_take.h"
 #include "exec/sort/sort.h"
 #include "storage/range_cache.h"
 
 typedef struct sorted_rows {
     pn_operator base; /* its input is the present take */
     pn_run *run;
-    pn_sorted_rows rest;
-    const pn_sort_batch *sorted;
-    size_t used;         /* of its pairs */
+    pn_sorted_places rest;
     pn_buffer addresses; /* the take's */
 } sorted_rows;
 
-static pennon_status list_addresses(sorted_rows *self, pennon_error *error) {
-    pn_sorted_rows *rest = &self->rest;
-    self->addresses.size = 0;
-    do {
-        if (!self->sorted || self->used == pn_sort_batch_count(self->sorted)) {
-            self->used = 0;
-            PN_TRY(pn_sorter_next(rest->sorter, &self->sorted, error));
+pennon_status pn_sorted_places_next(pn_sorted_places *places, size_t bytes, pn_buffer *out,
+                                    pennon_error *error) {
+    pn_sorted_rows *rest = &places->rows;
+    out->size = 0;
+    while (rest->limit && out->size <= bytes) {
+        if (!places->sorted || places->used == pn_sort_batch_count(places->sorted)) {
+            places->used = 0;
+            PN_TRY(pn_sorter_next(rest->sorter, &places->sorted, error));
         }
-        if (!self->sorted) {
+        if (!places->sorted) {
             rest->limit = 0;
             break;
         }
-        const size_t held = pn_sort_batch_count(self->sorted) - self->used;
+        const size_t held = pn_sort_batch_count(places->sorted) - places->used;
         const size_t skipped = pn_min(held, rest->offset);
         const size_t count = pn_min(held - skipped, rest->limit);
         rest->offset -= skipped;
         rest->limit -= count;
-        self->used += skipped;
+        places->used += skipped;
         for (size_t i = 0; i < count; i++) {
             const uint64_t place =
-                pn_sort_batch_number(self->sorted, self->used++) & PN_SORTED_PLACE;
+                pn_sort_batch_number(places->sorted, places->used++) & PN_SORTED_PLACE;
             const pn_address row = {&rest->snapshot->fragments[place >> 32], (uint32_t)place};
-            PN_TRY(pn_buffer_append(&self->addresses, &row, sizeof row, error));
+            PN_TRY(pn_buffer_append(out, &row, sizeof row, error));
         }
-    } while (rest->limit && self->addresses.size < self->run->context->memory_bytes / 8);
+    }
+    if (rest->limit) return PENNON_OK;
+    pn_sorter_close(rest->sorter);
+    rest->sorter = NULL;
     return PENNON_OK;
 }
 
-static bool outgrows_memory(const sorted_rows *self) {
-    const pn_sorted_rows *rest = &self->rest;
-    const size_t count = self->addresses.size / sizeof(pn_address);
-    if (rest->limit || count == 0) return rest->limit;
-    const pn_fragment *typical = ((const pn_address *)self->addresses.data)->fragment;
-    const size_t row_bytes = pn_row_bytes(&rest->projection->stored.type, rest->snapshot, typical);
-    return pn_times(count, row_bytes) > self->run->context->memory_bytes / 4;
+/* Whether reading them in their order passes over several times as many. */
+static bool are_scattered(const pn_take *take) {
+    enum { CHUNK_ROWS = 1024, MOST_STEP = 3 };
+    uint64_t passed = 0;
+    for (size_t i = 1; i < take->row_count; i++) {
+        const uint64_t from = pn_address_key(take->snapshot, take->rows[i - 1]);
+        const uint64_t to = pn_address_key(take->snapshot, take->rows[i]);
+        passed += pn_min(from < to ? to - from : from - to, CHUNK_ROWS);
+    }
+    return passed > MOST_STEP * take->row_count;
 }
 
 static pennon_status start_take(sorted_rows *self, pennon_error *error) {
-    PN_TRY(list_addresses(self, error));
-    if (self->run->range_cache && outgrows_memory(self))
-        pn_range_cache_keep_all(self->run->range_cache);
-    if (self->rest.limit == 0) {
-        pn_sorter_close(self->rest.sorter);
-        self->rest.sorter = NULL;
-    }
-    const pn_take take = {self->rest.snapshot, self->rest.projection,
+    const pn_sorted_rows *rest = &self->rest.rows;
+    pn_run *run = self->run;
+    pn_producer **out = &self->base.input;
+    const size_t budget = run->context->memory_bytes;
+    PN_TRY(pn_sorted_places_next(&self->rest, budget / 8, &self->addresses, error));
+    const pn_take take = {rest->snapshot, rest->projection,
                           self->addresses.size / sizeof(pn_address),
-                          (const pn_address *)self->addresses.data, self->run->batch_rows};
-    return take.row_count ? pn_take_start(self->run, &take, &self->base.input, error) : PENNON_OK;
+                          (const pn_address *)self->addresses.data, run->batch_rows};
+    if (take.row_count == 0) return PENNON_OK;
+    const size_t row_bytes =
+        pn_row_bytes(&rest->projection->stored.type, rest->snapshot, take.rows->fragment);
+    const bool fits = !rest->limit && pn_times(take.row_count, row_bytes) <= budget / 2;
+    /* One take after another may ask for the same pages. */
+    if (!fits && run->range_cache) pn_range_cache_keep_all(run->range_cache);
+    if (!are_scattered(&take)) return pn_take_start(run, &take, out, error);
+    if (!fits) return pn_carry_start(run, &self->rest, &self->addresses, out, error);
+    const size_t batch_rows = pn_min(pn_operator_rows(run), pn_div_up(PN_BATCH_BYTES, row_bytes));
+    if (take.row_count <= batch_rows) return pn_take_start(run, &take, out, error);
+    return pn_sorted_take_start(run, &take, row_bytes, batch_rows, out, error);
 }
 
 static pennon_status next_batch(pn_producer *producer, pn_array *batch, pennon_error *error) {
     sorted_rows *self = (sorted_rows *)producer;
     for (;;) {
-        if (!self->base.input && self->rest.limit) PN_TRY(start_take(self, error));
+        if (!self->base.input && self->rest.rows.limit) PN_TRY(start_take(self, error));
         pn_producer *take = self->base.input;
         if (!take) return PENNON_OK;
         PN_TRY(take->next(take, batch, error));
@@ -81,7 +95,7 @@ static pennon_status next_batch(pn_producer *producer, pn_array *batch, pennon_e
 static void close_rows(pn_producer *producer) {
     sorted_rows *self = (sorted_rows *)producer;
     pn_buffer addresses = self->addresses; /* the take's threads use them until it is closed */
-    pn_sorter_close(self->rest.sorter);
+    pn_sorter_close(self->rest.rows.sorter);
     pn_operator_close(producer);
     pn_buffer_release(&addresses);
 }
@@ -95,7 +109,7 @@ pennon_status pn_sorted_rows_start(pn_run *run, const pn_sorted_rows *rows, pn_p
         return pn_out_of_memory(error);
     }
     self->run = run;
-    self->rest = *rows;
+    self->rest.rows = *rows;
     self->addresses.memory = run->context->memory;
     return PENNON_OK;
 }
