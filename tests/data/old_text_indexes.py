@@ -20,10 +20,30 @@ ROWS = [
 ]
 # These releases drop or fold a word that later ones keep, and nothing in their indexes says so.
 UNRECORDED = {"4.0.0": "\u0192oo", "13.0.0": "not"}
+# Release 10 keeps a Russian letter in stems that later ones replace.
+RUSSIAN = "10.0.0-russian"
 
 
 def location(release):
     return HERE / f"{release}.lance"
+
+
+def drop_history(path):
+    import lance
+
+    lance.dataset(str(path)).cleanup_old_versions(timedelta(0), delete_unverified=True)
+    shutil.rmtree(path / "_transactions")
+
+
+def write_russian():
+    import lance
+
+    path, texts = location(RUSSIAN), ["кот", "ёлка и кот"]
+    shutil.rmtree(path, ignore_errors=True)
+    table = lance.write_dataset(pa.table({"id": [0, 1], "text": texts, "stopped": texts}), path)
+    table.create_scalar_index("text", "INVERTED", language="Russian", remove_stop_words=False)
+    table.create_scalar_index("stopped", "INVERTED", language="Russian")
+    drop_history(path)
 
 
 def main():
@@ -38,8 +58,9 @@ def main():
     table.create_scalar_index("text", "INVERTED", with_position=True)
     if release == "7.0.0":
         table.create_scalar_index("items", "INVERTED")
-    lance.dataset(str(path)).cleanup_old_versions(timedelta(0), delete_unverified=True)
-    shutil.rmtree(path / "_transactions")
+    drop_history(path)
+    if RUSSIAN.startswith(release):
+        write_russian()
 
 
 if __name__ == "__main__":

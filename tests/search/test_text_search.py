@@ -4,6 +4,7 @@ import json
 import pickle
 import shutil
 import threading
+from datetime import timedelta
 
 import lance
 import pyarrow as pa
@@ -186,22 +187,94 @@ def test_an_old_index_that_a_new_release_added_to(tmp_path, release, word, row, 
 
 
 def test_old_rows_between_many_new_ones(tmp_path):
+    """No sample would meet them: longer runs of rows without the word lie on both sides."""
     table = lance.dataset(shutil.copytree(old.location("13.0.0"), tmp_path / "t"))
-    for first, count in ((10, 1500), (2000, 40)):
-        table.insert(rows(["not", "fox"] * (count // 2) + ["not"], first))
+    for first, count in ((10, 90_000), (100_000, 6000), (200_000, 200_000)):
+        texts = ["Not nót" if i % 30 in (0, 29) else "knot" for i in range(count)]
+        table.insert(rows(texts, first))
         table.optimize.optimize_indices(num_indices_to_merge=1)
     assert 1 in found(table.uri, "not")
 
 
-def test_a_new_index_is_not_taken_for_a_mixed_one(tmp_path):
-    texts = ["the universe", "an ad", "university added", "not even", "no evening", *["fox"] * 500]
-    table = indexed(tmp_path, texts)
+@pytest.mark.parametrize("has_history", [True, False])
+def test_a_new_index_is_not_taken_for_a_mixed_one(tmp_path, has_history):
+    texts = ["the universe", "an ad", "university added", "NOT even", "no evening", "nót, won"]
+    table = indexed(tmp_path, [*texts, *["fox"] * 500])
+    table.insert(rows(texts, 1000))
+    table.optimize.optimize_indices(num_indices_to_merge=1)
+    table.optimize.compact_files()
+    table.delete("id = 3")
+    if not has_history:
+        table.cleanup_old_versions(timedelta(0), delete_unverified=True)
     for word in ("university", "added", "evening", "not", "won"):
         search = pennon.open(tmp_path).search(word)
         expected = by_id(table.to_table(["id", "_score"], full_text_query=word))
         assert by_id(search.to_arrow()) == about(expected)
+        assert (search.counters["rows_scanned"] == len(expected)) == has_history
         again = pennon.open(tmp_path).search(word)
         assert again.to_arrow().num_rows == again.counters["rows_scanned"]
+
+
+def test_a_restored_segment_is_not_taken_for_a_new_one(tmp_path):
+    table = lance.dataset(shutil.copytree(old.location("13.0.0"), tmp_path / "t"))
+    first = table.version
+    table.drop_index("text_idx")
+    table.checkout_version(first).restore()
+    assert list(found(table.uri, "not")) == [1]
+
+
+def test_old_stems_that_the_system_cannot_make(tmp_path):
+    table = lance.dataset(shutil.copytree(old.location(old.RUSSIAN), tmp_path / "t"))
+    texts = ["ёлка и кот", *["кот"] * 3000]
+    for first in (10, 10_000):
+        table.insert(rows(texts, first).append_column("stopped", [texts]))
+        table.optimize.optimize_indices(num_indices_to_merge=1)
+    assert set(found(table.uri, "ёлки", column="text")) == {1, 10, 10_000}
+    assert len(found(table.uri, "кот", column="stopped")) == 6004
+    with pytest.raises(pennon.UnsupportedError, match="does not answer for all rows"):
+        found(table.uri, "ёлки", column="stopped")
+
+
+def test_one_check_serves_all_words_of_such_a_language(tmp_path):
+    table = indexed(tmp_path, ["ёлка и кот", "кошки", "кошка на крыше"] * 100, language="Russian")
+    table.delete("id < 3")
+    table.cleanup_old_versions(timedelta(0), delete_unverified=True)
+    assert len(found(tmp_path, "ёлки на")) == 99
+    search = pennon.open(tmp_path).search("крыши", 1)
+    assert search.to_arrow().num_rows == search.counters["rows_scanned"] == 1
+
+
+def test_a_phrase_uses_the_index_with_positions(tmp_path):
+    table = indexed(tmp_path, ["red fox", "fox red"], with_position=True)
+    table.create_scalar_index("text", "INVERTED", name="no_positions")
+    assert len(pennon.open(tmp_path).indexes()) == 2
+    for query in (Phrase("red fox"), Boolean(must=["fox", Phrase("red fox")])):
+        assert list(found(tmp_path, query)) == [0]
+        plan = pennon.Plan.from_json(pennon.open(tmp_path).search(query).plan().to_json())
+        assert list(by_id(plan.execute().to_arrow())) == [0]
+
+
+def test_a_word_that_no_row_has_may_be_a_stop_word(tmp_path):
+    texts = ["chat noir dort", "chien blanc"]
+    indexed(tmp_path, texts, language="French", stem=False, with_position=True)
+    for query in (
+        Phrase("chat nous dort"),
+        Match("nous chat", operator="and"),
+        Match("nous chot", operator="and", fuzziness=1),
+        Boolean(should="chien", must_not=Phrase("nous chien")),
+    ):
+        with pytest.raises(pennon.UnsupportedError, match=r"'nous'.*French; leave it out"):
+            found(tmp_path, query)
+    for query in (
+        Phrase("nous"),
+        Phrase("dort nous chat"),
+        Match("chat nous chien", operator="and"),
+        Match("chat 2024", operator="and"),
+    ):
+        assert found(tmp_path, query) == {}
+    assert found(tmp_path, Match("nous chat", operator="and"), prefilter="id = 1") == {}
+    assert list(found(tmp_path, "nous chat")) == [0]
+    assert list(found(tmp_path, Match("chot noir", operator="and", fuzziness=1))) == [0]
 
 
 FOREIGN = {
@@ -217,7 +290,7 @@ def test_an_index_shows_its_own_stop_words(tmp_path, language, texts):
     settings = {"language": language, "stem": language != "French", "with_position": True}
     table, both = indexed(tmp_path, texts, **settings), lance.query.FullTextOperator.AND
     runs = [" ".join(text.split()[i : i + n]) for text in texts for i in (0, 1, 3) for n in (1, 3)]
-    for text in {*filter(None, runs), f"{texts[0]} zzz"}:
+    for text in {*filter(None, runs), f"{texts[0]} zz9"}:
         for ours, theirs in [
             (Match(text), lance.query.MatchQuery(text, "text")),
             (Match(text, operator="and"), lance.query.MatchQuery(text, "text", operator=both)),

@@ -1,7 +1,9 @@
 #include "exec/search/text_binding.h"
 
+#include "base/wire/protobuf.h"
 #include "exec/search/text_stop_words.h"
 #include "table/column_path.h"
+#include "text/settings.h"
 
 typedef struct binder {
     pn_text_search *search;
@@ -15,20 +17,41 @@ static size_t count_leaves(const pn_text_query *query) {
     return count;
 }
 
-/* The first by name of those that are read, or else of all. */
-static const pn_index *choose_index(const pn_index_list *list, int32_t field_id) {
-    const pn_index *first = NULL;
+static bool has_phrase_on(const pn_text_query *query, const char *column) {
+    bool has = query->kind == PN_TEXT_PHRASE && query->column && strcmp(query->column, column) == 0;
+    for (size_t i = 0; i < query->clause_count && !has; i++)
+        has = has_phrase_on(&query->clauses[i], column);
+    return has;
+}
+
+static bool states_positions(const pn_segment *segment) {
+    pn_proto_field at[PN_INVERTED_WITH_POSITION + 1];
+    return pn_proto_fields(segment->details, at, PN_COUNT(at)) &&
+           at[PN_INVERTED_WITH_POSITION].value;
+}
+
+typedef enum fitness { NOT_READ, LACKS_POSITIONS, FITS } fitness;
+
+static fitness fitness_of(const pn_index *index, bool needs_positions) {
+    for (size_t i = 0; i < index->segment_count; i++) {
+        if (pn_text_segment_is_read(&index->segments[i]))
+            return !needs_positions || states_positions(&index->segments[i]) ? FITS
+                                                                             : LACKS_POSITIONS;
+    }
+    return NOT_READ;
+}
+
+/* The first by name of those that fit best. */
+static const pn_index *choose_index(const pn_index_list *list, int32_t field_id,
+                                    bool needs_positions) {
+    const pn_index *best = NULL;
     for (size_t i = 0; list && i < list->count; i++) {
         const pn_index *index = &list->indexes[i];
-        if (index->kind != PN_INDEX_INVERTED || index->field_count != 1 ||
-            index->field_ids[0] != field_id)
-            continue;
-        for (size_t s = 0; s < index->segment_count; s++) {
-            if (pn_text_segment_is_read(&index->segments[s])) return index;
-        }
-        if (!first) first = index;
+        if (pn_is_text_index_of(index, field_id) &&
+            (!best || fitness_of(index, needs_positions) > fitness_of(best, needs_positions)))
+            best = index;
     }
-    return first;
+    return best;
 }
 
 static size_t add_analyzer(pn_text_column *column, const pn_analyzer_settings *settings) {
@@ -58,7 +81,8 @@ static pennon_status bind_segment(binder *self, pn_text_column *column, const pn
 static pennon_status bind_index(binder *self, pn_text_column *column, int32_t field_id,
                                 pennon_error *error) {
     pn_arena *arena = &self->search->arena;
-    const pn_index *index = column->index = choose_index(self->search->list, field_id);
+    const pn_index *index = column->index =
+        choose_index(self->search->list, field_id, column->has_phrase);
     const size_t count = index ? index->segment_count : 0;
     column->sources = PN_NEW(arena, pn_text_source, count);
     column->analyzers = PN_NEW(arena, pn_analyzer_settings, count + 1);
@@ -151,12 +175,10 @@ static pennon_status bind_query(binder *self, const pn_text_query *query, pennon
     if (leaf->column == search->column_count) {
         search->column_count++;
         column->name = query->column;
+        column->has_phrase = has_phrase_on(search->query, column->name);
         PN_TRY(bind_column(self, column, error));
     }
-    if (query->kind == PN_TEXT_PHRASE) {
-        column->has_phrase = true;
-        PN_TRY(check_positions(column, error));
-    }
+    if (query->kind == PN_TEXT_PHRASE) PN_TRY(check_positions(column, error));
     return analyze_leaf(&search->arena, query, column, leaf, error);
 }
 

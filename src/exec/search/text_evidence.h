@@ -25,7 +25,13 @@ PN_STATUS pn_text_sample_read(const pn_text_sample *sample, pn_rows documents, i
                               pennon_error *error);
 
 /* A finding is kept in the cache, under the question and the word. */
-typedef enum pn_text_question { PN_IS_MISSED, PN_IS_FOREIGN, PN_IS_DROPPED } pn_text_question;
+typedef enum pn_text_question {
+    PN_EARLIEST_RELEASE,
+    PN_HAS_FOREIGN_TOKENS,
+    PN_IS_MISSED,
+    PN_IS_UNDER_OTHER_STEM,
+    PN_IS_DROPPED
+} pn_text_question;
 bool pn_text_recall(const pn_partition_reader *partition, pn_text_question question, pn_bytes word,
                     int *finding);
 PN_STATUS pn_text_remember(const pn_partition_reader *partition, pn_text_question question,

@@ -6,41 +6,71 @@
 typedef struct leaf_search {
     const pn_text_query *query;
     const pn_column_statistics *statistics;
+    const pn_text_column *column;
     pn_leaf_visitor visitor;
     pn_text_match match;
     pn_buffer terms;   /* of pn_match_term, without postings: the leaf's, for one analyzer */
     pn_buffer tokens;  /* of pn_bytes: theirs */
     pn_buffer present; /* of pn_match_term: those that a part has */
+    pn_bytes doubtful; /* a token that was left out, and may be a stop word; or {0} */
 } leaf_search;
 
+static size_t count_terms(const leaf_search *self) { return self->tokens.size / sizeof(pn_bytes); }
+
 /* As in Lance, `max_expansions` is spent token by token, in byte order. But the word itself is
- * never cut off. */
-static pennon_status expand(leaf_search *self, const pn_query_tokens *tokens, pennon_error *error) {
+ * never cut off. *is_known says whether the column has any token that matches. */
+static pennon_status expand_token(leaf_search *self, const pn_fuzzy *wanted, pn_match_term next,
+                                  uint32_t *left, bool *is_known, pennon_error *error) {
     const pn_vocabulary *all = &self->statistics->vocabulary;
-    uint32_t left = self->query->max_expansions;
-    self->terms.size = self->tokens.size = 0;
-    for (size_t i = 0; i < tokens->count; i++) {
-        const pn_fuzzy *wanted = &tokens->tokens[i];
-        const pn_text_term *exact = pn_vocabulary_find(all, wanted->token);
-        const pn_text_term *first = wanted->distance ? all->terms : exact;
-        for (size_t t = 0; t < (wanted->distance ? all->count : exact != NULL); t++) {
-            const pn_text_term *term = &first[t];
-            if (term != exact && !(left && pn_fuzzy_matches(wanted, term->token))) continue;
-            left -= left != 0;
-            const float idf = pn_bm25_idf(self->statistics->documents, term->documents);
-            const pn_match_term next = {NULL, idf, i, tokens->positions[i]};
-            PN_TRY(pn_buffer_append(&self->tokens, &term->token, sizeof term->token, error));
-            PN_TRY(pn_buffer_append(&self->terms, &next, sizeof next, error));
-        }
+    const pn_text_term *exact = pn_vocabulary_find(all, wanted->token);
+    const pn_text_term *first = wanted->distance ? all->terms : exact;
+    *is_known = false;
+    for (size_t t = 0; t < (wanted->distance ? all->count : exact != NULL); t++) {
+        const pn_text_term *term = &first[t];
+        if (term != exact && !pn_fuzzy_matches(wanted, term->token)) continue;
+        *is_known = true;
+        if (term != exact && *left == 0) continue;
+        *left -= *left != 0;
+        next.idf = pn_bm25_idf(self->statistics->documents, term->documents);
+        PN_TRY(pn_buffer_append(&self->tokens, &term->token, sizeof term->token, error));
+        PN_TRY(pn_buffer_append(&self->terms, &next, sizeof next, error));
     }
-    const bool is_phrase = self->query->kind == PN_TEXT_PHRASE;
-    self->match.is_phrase = is_phrase && tokens->count > 1;
-    self->match.needed_tokens =
-        (is_phrase || self->query->needs_all) && tokens->count > 1 ? tokens->count : 0;
-    return pn_buffer_reset(&self->present, self->terms.size, error);
+    return PENNON_OK;
 }
 
-static size_t count_terms(const leaf_search *self) { return self->tokens.size / sizeof(pn_bytes); }
+static bool has_digit(pn_bytes token) {
+    for (size_t i = 0; i < token.size; i++) {
+        if (token.data[i] >= '0' && token.data[i] <= '9') return true;
+    }
+    return false;
+}
+
+static pennon_status expand(leaf_search *self, const pn_text_leaf *leaf, size_t analyzer,
+                            pennon_error *error) {
+    const pn_query_tokens *tokens = &leaf->by_analyzer[analyzer];
+    const bool is_phrase = self->query->kind == PN_TEXT_PHRASE;
+    const bool needs_all = is_phrase || self->query->needs_all;
+    const bool has_doubts =
+        needs_all && pn_analyzer_lacks_stop_words(&self->column->analyzers[analyzer]);
+    uint32_t left = self->query->max_expansions;
+    size_t count = 0;
+    self->terms.size = self->tokens.size = 0;
+    self->doubtful = (pn_bytes){0};
+    for (size_t i = 0; i < tokens->count; i++) {
+        const pn_fuzzy *wanted = &tokens->tokens[i];
+        const pn_match_term term = {.token = count, .position = tokens->positions[i]};
+        bool is_known;
+        PN_TRY(expand_token(self, wanted, term, &left, &is_known, error));
+        if (has_doubts && !is_known && !has_digit(wanted->token)) {
+            self->doubtful = wanted->token;
+        } else {
+            count++;
+        }
+    }
+    self->match.is_phrase = is_phrase && count > 1;
+    self->match.needed_tokens = needs_all && count > 1 ? count : 0;
+    return pn_buffer_reset(&self->present, self->terms.size, error);
+}
 
 static pn_postings_request request_of(const leaf_search *self) {
     const pn_column_statistics *all = self->statistics;
@@ -55,12 +85,31 @@ static bool has_needed_tokens(const leaf_search *self, size_t count) {
     return count && tokens >= self->match.needed_tokens;
 }
 
+/* No row has the doubtful word. So either nothing matches, or it is a stop word and the rows match
+ * that have the others. The answer is known only if there are none. */
+static pennon_status refuse_any_row(const leaf_search *self, pn_matcher *matcher,
+                                    pennon_error *error) {
+    pn_top_k top = {.k = 1};
+    const pennon_status status = pn_matcher_search(matcher, &top, error);
+    const bool is_empty = top.count == 0;
+    pn_top_k_release(&top);
+    pn_matcher_close(matcher);
+    if (status != PENNON_OK || is_empty) return status;
+    return pn_unsupported(error, PENNON_REASON_ENCODING,
+                          "no row has the word '%.*s', so Pennon cannot tell whether it is one of "
+                          "Lance's stop words of %s; leave it out of the query, or build the index "
+                          "again with Pennon",
+                          (int)pn_min(self->doubtful.size, 64), (const char *)self->doubtful.data,
+                          self->column->analyzers->language);
+}
+
 static pennon_status visit(leaf_search *self, pn_text_match match, size_t count,
                            pennon_error *error) {
     match.term_count = count;
     match.terms = (const pn_match_term *)self->present.data;
     pn_matcher *matcher;
     PN_TRY(pn_matcher_create(&match, &matcher, error));
+    if (self->doubtful.data) return refuse_any_row(self, matcher, error);
     return self->visitor.take(self->visitor.user, matcher, error);
 }
 
@@ -117,12 +166,12 @@ static pennon_status visit_scanned(leaf_search *self, const pn_scanned_text *sca
 }
 
 static pennon_status visit_parts(leaf_search *self, const pn_text_leaf *leaf,
-                                 const pn_text_column *column, const pn_column_parts *parts,
-                                 pennon_error *error) {
+                                 const pn_column_parts *parts, pennon_error *error) {
+    const pn_text_column *column = self->column;
     for (size_t i = 0; i < column->source_count; i++) {
         const pn_segment_reader *segment = &parts->segments[i];
         if (segment->count == 0) continue;
-        PN_TRY(expand(self, &leaf->by_analyzer[column->sources[i].analyzer], error));
+        PN_TRY(expand(self, leaf, column->sources[i].analyzer, error));
         pennon_status status =
             pn_segment_prefetch_postings(segment, (const pn_bytes *)self->tokens.data,
                                          count_terms(self), request_of(self), error);
@@ -131,7 +180,7 @@ static pennon_status visit_parts(leaf_search *self, const pn_text_leaf *leaf,
         PN_TRY(pn_error_add_context(error, status, "the index '%s'", column->index->name));
     }
     if (parts->scanned.vocabulary.count == 0) return PENNON_OK;
-    PN_TRY(expand(self, &leaf->by_analyzer[column->scan_analyzer], error));
+    PN_TRY(expand(self, leaf, column->scan_analyzer, error));
     return visit_scanned(self, &parts->scanned, error);
 }
 
@@ -139,10 +188,10 @@ pennon_status pn_text_visit_leaf(pn_text_searcher *searcher, const pn_text_query
                                  pn_leaf_visitor visitor, pennon_error *error) {
     const pn_text_leaf *leaf = searcher->next_leaf++;
     const pn_text_parts *parts = &searcher->parts;
-    leaf_search self = {query, &parts->statistics->columns[leaf->column], visitor,
+    leaf_search self = {query, &parts->statistics->columns[leaf->column],
+                        &parts->search->columns[leaf->column], visitor,
                         .match = {&searcher->context, .slop = query->slop, .boost = query->boost}};
-    const pennon_status status = visit_parts(&self, leaf, &parts->search->columns[leaf->column],
-                                             &parts->columns[leaf->column], error);
+    const pennon_status status = visit_parts(&self, leaf, &parts->columns[leaf->column], error);
     pn_buffer_release(&self.terms);
     pn_buffer_release(&self.tokens);
     pn_buffer_release(&self.present);

@@ -1,5 +1,5 @@
 /* The stop words of a query, for an index whose list Pennon lacks: they are those that the index
- * left out of its rows. A word that no row has is kept, and so matches nothing. */
+ * left out of its rows. A word that no row has is kept, and text_leaf.c deals with it. */
 #ifndef PN_EXEC_SEARCH_TEXT_STOP_WORDS_H
 #define PN_EXEC_SEARCH_TEXT_STOP_WORDS_H
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "arrow/select.h"
 #include "base/hash.h"
 #include "runtime/cancel_scope.h"
 
@@ -292,6 +293,18 @@ pennon_status pn_partition_match_tokens(pn_partition_reader *reader, const pn_fu
                               error);
 }
 
+static pennon_status note_number(void *out, pn_bytes token, uint64_t number, pennon_error *error) {
+    (void)token, (void)error;
+    *(uint64_t *)out = number;
+    return PENNON_OK;
+}
+
+pennon_status pn_partition_find_token(pn_partition_reader *reader, pn_bytes token, uint64_t *out,
+                                      pennon_error *error) {
+    *out = PN_NO_TOKEN;
+    return pn_partition_match_tokens(reader, &(pn_fuzzy){.token = token}, note_number, out, error);
+}
+
 pennon_status pn_partition_count_holders(pn_partition_reader *reader, uint64_t token, uint32_t *out,
                                          pennon_error *error) {
     PN_TRY(load_if_due(reader, PN_PARTITION_HOLDERS, error));
@@ -318,12 +331,6 @@ static pennon_status get_lengths(void *reader, const uint32_t *documents, size_t
     if (self->source->outline->format.block_size == PN_TEXT_WIDE_BLOCK)
         for (size_t i = 0; i < count; i++) out[i] = pn_length_rounded(out[i]);
     return PENNON_OK;
-}
-
-pennon_status pn_partition_find_length(pn_partition_reader *reader, uint32_t document,
-                                       uint32_t *out, pennon_error *error) {
-    PN_TRY(load_if_due(reader, PN_PARTITION_LENGTHS, error));
-    return get_lengths(reader, &document, 1, out, error);
 }
 
 static pennon_status decode_postings(pn_partition_reader *self, uint64_t token,
@@ -365,22 +372,52 @@ pennon_status pn_partition_read_postings(pn_partition_reader *reader, uint64_t t
     return status;
 }
 
-static pennon_status note_number(void *out, pn_bytes token, uint64_t number, pennon_error *error) {
-    (void)token, (void)error;
-    *(uint64_t *)out = number;
-    return PENNON_OK;
-}
-
 pennon_status pn_partition_find_postings(pn_partition_reader *reader, pn_bytes token,
                                          pn_postings_request request, pn_postings **out,
                                          pennon_error *error) {
-    uint64_t number = UINT64_MAX;
+    uint64_t number;
     uint32_t holders = 0;
     *out = NULL;
-    PN_TRY(pn_partition_match_tokens(reader, &(pn_fuzzy){.token = token}, note_number, &number,
-                                     error));
-    if (number != UINT64_MAX) PN_TRY(pn_partition_count_holders(reader, number, &holders, error));
+    PN_TRY(pn_partition_find_token(reader, token, &number, error));
+    if (number != PN_NO_TOKEN) PN_TRY(pn_partition_count_holders(reader, number, &holders, error));
     return holders ? pn_partition_read_postings(reader, number, request, out, error) : PENNON_OK;
+}
+
+/* `blocks` and `postings` are scratch. */
+static pennon_status sum_live(pn_partition_reader *self, pn_rows tokens, pn_array *blocks,
+                              pn_postings *postings, uint64_t *out, pennon_error *error) {
+    const pn_documents *documents;
+    pn_array *stored;
+    PN_TRY(pn_partition_load_rows(self, &documents, error));
+    PN_TRY(pn_partition_load_column(self, PN_PARTITION_HOLDERS, error));
+    const uint32_t *holders = (const uint32_t *)self->loaded[PN_PARTITION_HOLDERS]->values.data;
+    PN_TRY(read_bytes(self, PN_INVERT_FILE, PN_TEXT_POSTING, tokens, 1, &stored, error));
+    PN_TRY(pn_array_init_like(blocks, stored, NULL, error));
+    for (size_t i = 0; i < tokens.count; i++) {
+        const size_t first = pn_array_offset(&self->column, i);
+        const pn_rows own = pn_rows_range(first, pn_array_offset(&self->column, i + 1) - first);
+        pn_array_clear(blocks);
+        PN_TRY(pn_array_append(blocks, stored, own, error));
+        PN_TRY(pn_postings_decode(postings, &self->source->outline->format, blocks,
+                                  holders[pn_rows_at(tokens, i)], documents->count, error));
+        const uint32_t *listed = (const uint32_t *)postings->documents.data;
+        const uint32_t *frequencies = (const uint32_t *)postings->frequencies.data;
+        out[i] = 0;
+        for (size_t at = 0; at < postings->count; at++)
+            out[i] += documents->places[listed[at]] == PN_NO_PLACE ? 0 : frequencies[at];
+    }
+    return PENNON_OK;
+}
+
+pennon_status pn_partition_count_live(pn_partition_reader *reader, pn_rows tokens, uint64_t *out,
+                                      pennon_error *error) {
+    pn_postings *postings = pn_postings_create();
+    if (!postings) return pn_out_of_memory(error);
+    pn_array blocks = {0};
+    const pennon_status status = sum_live(reader, tokens, &blocks, postings, out, error);
+    pn_array_release(&blocks);
+    pn_cached_release(&postings->cached);
+    return status;
 }
 
 /* Rows */

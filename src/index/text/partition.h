@@ -64,12 +64,17 @@ bool pn_partition_is_loaded(pn_partition_reader *self, pn_partition_column which
 PN_STATUS pn_partition_match_tokens(pn_partition_reader *reader, const pn_fuzzy *wanted,
                                     pn_token_fn visit, void *user, pennon_error *error);
 
+#define PN_NO_TOKEN UINT64_MAX
+/* *out is its number, or PN_NO_TOKEN. */
+PN_STATUS pn_partition_find_token(pn_partition_reader *reader, pn_bytes token, uint64_t *out,
+                                  pennon_error *error);
+
 PN_STATUS pn_partition_count_holders(pn_partition_reader *reader, uint64_t token, uint32_t *out,
                                      pennon_error *error);
 
-/* As scores take it. */
-PN_STATUS pn_partition_find_length(pn_partition_reader *reader, uint32_t document, uint32_t *out,
-                                   pennon_error *error);
+/* How often each of a range of tokens is in the documents of live rows. It caches no postings. */
+PN_STATUS pn_partition_count_live(pn_partition_reader *reader, pn_rows tokens, uint64_t *out,
+                                  pennon_error *error);
 
 typedef struct pn_postings_request {
     float average_length; /* 0: they are not weighed */

@@ -23,6 +23,11 @@ typedef struct pn_text_outline {
 PN_STATUS pn_text_outline_load(const pn_snapshot *snapshot, const pn_segment *segment,
                                pn_workspace *work, pn_text_outline **out, pennon_error *error);
 
+static inline bool pn_is_text_index_of(const pn_index *index, int32_t field_id) {
+    return index->kind == PN_INDEX_INVERTED && index->field_count == 1 &&
+           index->field_ids[0] == field_id;
+}
+
 static inline bool pn_text_segment_is_read(const pn_segment *segment) {
     return !segment->obstacle && segment->covered_rows;
 }

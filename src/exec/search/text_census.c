@@ -1,0 +1,208 @@
+/* The thread that read a batch puts its tokens in its place: each is a u64 count, and its bytes. */
+#include "exec/search/text_census.h"
+
+#include "exec/scan/scan.h"
+#include "text/word_map.h"
+
+typedef struct tally {
+    pn_analyzer_settings settings;
+    pn_bytes only; /* the token to count; its data is NULL for all */
+    bool starts_its_words;
+
+    /* The reading thread's. */
+    pn_word_map numbers;
+    pn_buffer entries; /* by those */
+} tally;
+
+typedef struct entry {
+    uint64_t count;
+    uint32_t place; /* of its token, in the map */
+} entry;
+
+static size_t count_entries(const tally *self) { return self->entries.size / sizeof(entry); }
+
+/* The rows */
+
+static bool may_have_word(pn_bytes text, pn_bytes start) {
+    uint8_t seen = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        seen |= text.data[i];
+        if ((text.data[i] | 0x20) != start.data[0] || text.size - i < start.size) continue;
+        size_t same = 1;
+        while (same < start.size && (text.data[i + same] | 0x20) == (start.data[same] | 0x20))
+            same++;
+        const bool follows_letter = i && (uint8_t)((text.data[i - 1] | 0x20) - 'a') < 26;
+        if (same == start.size && !follows_letter) return true;
+    }
+    return seen >= 0x80;
+}
+
+static bool may_be_in_row(const pn_array *texts, size_t row, pn_bytes start) {
+    if (texts->layout != PN_LAYOUT_LIST)
+        return texts->values.size && may_have_word(pn_array_value(texts, row), start);
+    for (size_t i = pn_array_offset(texts, row); i < pn_array_offset(texts, row + 1); i++) {
+        if (may_be_in_row(texts->children, i, start)) return true;
+    }
+    return false;
+}
+
+/* `counts` gets a uint64_t for each of the analyzer's terms. */
+static pennon_status count_terms(const tally *of, pn_analyzer *analyzer, const pn_array *texts,
+                                 pn_buffer *counts, pennon_error *error) {
+    for (size_t row = 0; row < texts->length; row++) {
+        if (of->starts_its_words && !may_be_in_row(texts, row, of->only)) continue;
+        pn_tokens tokens;
+        PN_TRY(pn_analyze_row(analyzer, texts, row, &tokens, error));
+        const size_t size = pn_analyzer_term_count(analyzer) * sizeof(uint64_t);
+        PN_TRY(pn_buffer_append_zeros(counts, size - counts->size, error));
+        for (size_t i = 0; i < tokens.count; i++)
+            ((uint64_t *)counts->data)[tokens.items[i].term]++;
+    }
+    return PENNON_OK;
+}
+
+static pennon_status list_terms(const tally *of, const pn_analyzer *analyzer,
+                                const pn_buffer *counts, pn_buffer *value, pn_array *out,
+                                pennon_error *error) {
+    static const pn_type COUNTED = {.id = PN_LARGE_BINARY};
+    PN_TRY(pn_array_init(out, &COUNTED, NULL, error));
+    for (uint32_t term = 0; term < counts->size / sizeof(uint64_t); term++) {
+        const pn_bytes token = pn_analyzer_term(analyzer, term);
+        if (of->only.data && !pn_bytes_equal(token, of->only)) continue;
+        value->size = 0;
+        PN_TRY(pn_buffer_append(value, (const uint64_t *)counts->data + term, sizeof(uint64_t),
+                                error));
+        PN_TRY(pn_buffer_append(value, token.data, token.size, error));
+        PN_TRY(pn_array_append_value(out, value->data, value->size, error));
+    }
+    return PENNON_OK;
+}
+
+static pennon_status count_batch(const void *user, pn_array *batch, pennon_error *error) {
+    const tally *of = user;
+    pn_analyzer *analyzer;
+    pn_buffer counts = {0}, value = {0};
+    PN_TRY(pn_analyzer_create(&of->settings, &analyzer, error));
+    pennon_status status = count_terms(of, analyzer, batch->children, &counts, error);
+    pn_array_release(batch);
+    if (status == PENNON_OK) status = list_terms(of, analyzer, &counts, &value, batch, error);
+    pn_analyzer_close(analyzer);
+    pn_buffer_release(&counts);
+    pn_buffer_release(&value);
+    return status;
+}
+
+static pennon_status add_counts(void *user, const pn_array *counted, pennon_error *error) {
+    tally *self = user;
+    for (size_t i = 0; i < counted->length; i++) {
+        const pn_bytes value = pn_array_value(counted, i);
+        const pn_bytes token = {value.data + sizeof(uint64_t), value.size - sizeof(uint64_t)};
+        entry more = {.count = pn_load(value.data, sizeof(uint64_t))};
+        const pn_word_slot *known = pn_word_map_find(&self->numbers, token, token.size);
+        if (known) {
+            ((entry *)self->entries.data)[known->number].count += more.count;
+            continue;
+        }
+        PN_TRY(pn_word_map_add(&self->numbers, token, (uint32_t)count_entries(self), &more.place,
+                               error));
+        PN_TRY(pn_buffer_append(&self->entries, &more, sizeof more, error));
+    }
+    return PENNON_OK;
+}
+
+static pennon_status count_rows(const pn_census *census, tally *out, pennon_error *error) {
+    const pn_text_segment *source = census->segment->partitions->source;
+    const pn_snapshot *snapshot = source->snapshot;
+    out->settings = source->outline->settings;
+    out->settings.remove_stop_words &= !pn_analyzer_lacks_stop_words(&out->settings);
+    pn_range *ranges = pn_calloc(snapshot->fragment_count, sizeof *ranges);
+    if (!ranges) return pn_out_of_memory(error);
+    pn_scan scan = {.snapshot = snapshot,
+                    .projection = &census->column->projection,
+                    .ranges = ranges,
+                    .limit = UINT64_MAX,
+                    .refiner = {count_batch, out},
+                    .is_summarised = true};
+    for (size_t i = 0; i < snapshot->fragment_count; i++) {
+        const pn_fragment *fragment = &snapshot->fragments[i];
+        if (fragment->rows && pn_segment_covers(source->segment, snapshot, fragment))
+            ranges[scan.range_count++] = (pn_range){fragment, 0, fragment->rows};
+    }
+    pn_producer *counts;
+    pennon_status status = pn_scan_start(census->run, &scan, &counts, error);
+    if (status == PENNON_OK)
+        status = pn_producer_drain(census->run, counts, add_counts, out, error);
+    pn_free(ranges);
+    return status;
+}
+
+static void release_tally(tally *self) {
+    pn_word_map_release(&self->numbers);
+    pn_buffer_release(&self->entries);
+}
+
+/* The postings */
+
+static pennon_status add_listed(pn_partition_reader *partition, pn_bytes token, uint64_t *sum,
+                                pennon_error *error) {
+    uint64_t number, listed = 0;
+    PN_TRY(pn_partition_find_token(partition, token, &number, error));
+    if (number != PN_NO_TOKEN)
+        PN_TRY(pn_partition_count_live(partition, pn_rows_range(number, 1), &listed, error));
+    pn_partition_pause(partition);
+    *sum += listed;
+    return PENNON_OK;
+}
+
+pennon_status pn_census_finds_missed(const pn_census *census, pn_bytes token, bool starts_its_words,
+                                     bool *out, pennon_error *error) {
+    tally rows = {.only = token, .starts_its_words = starts_its_words};
+    pennon_status status = count_rows(census, &rows, error);
+    const uint64_t found = count_entries(&rows) ? ((const entry *)rows.entries.data)->count : 0;
+    release_tally(&rows);
+    uint64_t listed = 0;
+    for (size_t i = 0; status == PENNON_OK && i < census->segment->count && listed < found; i++)
+        status = add_listed(&census->segment->partitions[i], token, &listed, error);
+    *out = listed < found;
+    return status;
+}
+
+/* Takes what the partition lists off the rows' counts. `listed` has room for each of its tokens. */
+static pennon_status cancel_out(pn_run *run, pn_partition_reader *partition, tally *rows,
+                                uint64_t *listed, bool *has_more, pennon_error *error) {
+    enum { AT_ONCE = 4096 };
+    const size_t count = partition->partition->token_count;
+    for (size_t first = 0; first < count; first += AT_ONCE) {
+        const pn_rows tokens = pn_rows_range(first, pn_min(count - first, AT_ONCE));
+        PN_TRY(pn_run_check(run, error));
+        PN_TRY(pn_partition_count_live(partition, tokens, listed + first, error));
+    }
+    for (size_t i = 0; i < count_entries(rows); i++) {
+        entry *found = (entry *)rows->entries.data + i;
+        uint64_t number;
+        PN_TRY(pn_partition_find_token(partition, pn_word_map_text(&rows->numbers, found->place),
+                                       &number, error));
+        if (number == PN_NO_TOKEN) continue;
+        const uint64_t both = pn_min(listed[number], found->count);
+        listed[number] -= both;
+        found->count -= both;
+    }
+    for (size_t i = 0; i < count; i++) *has_more |= listed[i] != 0;
+    return PENNON_OK;
+}
+
+pennon_status pn_census_finds_foreign(const pn_census *census, bool *out, pennon_error *error) {
+    *out = false;
+    tally rows = {0};
+    pennon_status status = count_rows(census, &rows, error);
+    for (size_t i = 0; status == PENNON_OK && i < census->segment->count && !*out; i++) {
+        pn_partition_reader *partition = &census->segment->partitions[i];
+        uint64_t *listed = pn_calloc(partition->partition->token_count, sizeof *listed);
+        status = listed ? cancel_out(census->run, partition, &rows, listed, out, error)
+                        : pn_out_of_memory(error);
+        pn_free(listed);
+        pn_partition_pause(partition);
+    }
+    release_tally(&rows);
+    return status;
+}

@@ -1,0 +1,24 @@
+/* Counting tokens in all the live rows of a segment, on all cores, to compare with its postings. */
+#ifndef PN_EXEC_SEARCH_TEXT_CENSUS_H
+#define PN_EXEC_SEARCH_TEXT_CENSUS_H
+
+#include "exec/run.h"
+#include "exec/search/text_binding.h"
+#include "index/text/contents.h"
+
+typedef struct pn_census {
+    pn_run *run;
+    const pn_text_column *column;
+    const pn_segment_reader *segment; /* it has a partition, and no row twice */
+} pn_census;
+
+/* Whether the rows have the token more often than the segment says. `starts_its_words` promises
+ * that each ASCII word with this token starts with it, in some letter case. Rows without such a
+ * word are then not analyzed. */
+PN_STATUS pn_census_finds_missed(const pn_census *census, pn_bytes token, bool starts_its_words,
+                                 bool *out, pennon_error *error);
+
+/* Whether the segment has any token more often than the rows do. It reads all postings. */
+PN_STATUS pn_census_finds_foreign(const pn_census *census, bool *out, pennon_error *error);
+
+#endif
