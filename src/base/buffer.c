@@ -23,7 +23,7 @@ struct pn_memory {
     pn_refs refs;
     pennon_allocator allocator;
     pthread_mutex_t lock;
-    atomic_size_t limit, in_use;
+    atomic_size_t limit, in_use, lent;
     size_t idle_bytes;
     idle_block *idle[SHELVES][CLASS_COUNT]; /* the latest first: it is likeliest to be in cache */
     uint64_t stocked[CLASS_COUNT];          /* a bit for each shelf that has a block */
@@ -54,8 +54,12 @@ static size_t block_size(const pn_buffer *buffer) {
  * of the same size left, so its heap keeps growing. */
 enum { ON_PAGES = 0, EXTRA_BYTES = ALIGNMENT + PN_SLACK };
 
+/* Holes in the heap make a long stream grow. But a consumer that holds more than can wait for reuse
+ * gives it all back at once, and only the heap then saves the next result from fresh pages. */
 static bool takes_pages(const pn_buffer *buffer, size_t capacity) {
-    return capacity >= (buffer->shuns_heap ? 32 << 10 : 1 << 20) && !PN_HAS_ASAN;
+    const pn_memory *memory = buffer->memory;
+    const size_t least = memory && memory->lent > memory->limit ? 2 << 20 : 1 << 20;
+    return capacity >= (buffer->shuns_heap ? 32 << 10 : least) && !PN_HAS_ASAN;
 }
 
 static void *new_block(const pn_buffer *buffer, size_t capacity) {
@@ -160,7 +164,7 @@ static void give_back(const pn_buffer *buffer) {
     pn_memory *memory = buffer->memory;
     const size_t class = class_of(buffer->capacity), capacity = class_capacity(class);
     pn_unpoison(buffer->data, capacity + PN_SLACK);
-    if (memory && !buffer->is_lent) memory->in_use -= capacity;
+    if (memory) *(buffer->is_lent ? &memory->lent : &memory->in_use) -= capacity;
     if (buffer->quota) buffer->quota->used -= capacity;
     if (!memory || capacity > memory->limit) {
         free_block(memory, buffer->data, capacity);
@@ -260,6 +264,7 @@ void pn_buffer_lend(pn_buffer *buffer) {
     if (!buffer->data || !buffer->memory) return;
     buffer->is_lent = true;
     pn_memory_retain(buffer->memory)->in_use -= block_size(buffer);
+    buffer->memory->lent += block_size(buffer);
 }
 
 void pn_buffer_release(pn_buffer *buffer) {
