@@ -1,5 +1,6 @@
 """A small table for each kind of index, and for what compaction does to one."""
 
+from datetime import timedelta
 from typing import Any
 
 import lance
@@ -117,6 +118,12 @@ def inverted() -> Seeds:
                 "text", "INVERTED", with_position=True, block_size=size, format_version=version
             )
             yield f"inverted-{size}", pack(table_files(path), *reads)
+    with new_table() as path:
+        lance.write_dataset(rows, path).create_scalar_index(
+            "text", "INVERTED", with_position=True, language="Russian"
+        )
+        lance.dataset(path).cleanup_old_versions(timedelta(0), delete_unverified=True)
+        yield "inverted-russian", pack(table_files(path), *reads)
 
 
 def of_old_releases() -> Seeds:

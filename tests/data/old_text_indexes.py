@@ -22,6 +22,8 @@ ROWS = [
 UNRECORDED = {"4.0.0": "\u0192oo", "13.0.0": "not"}
 # Release 10 keeps a Russian letter in stems that later ones replace.
 RUSSIAN = "10.0.0-russian"
+# Release 13 drops all of its words, and writes no partition.
+BLANK = "13.0.0-blank"
 
 
 def location(release):
@@ -46,6 +48,16 @@ def write_russian():
     drop_history(path)
 
 
+def write_blank():
+    import lance
+
+    path = location(BLANK)
+    shutil.rmtree(path, ignore_errors=True)
+    table = lance.write_dataset(pa.table({"id": [0, 1], "text": ["no", "not"]}), path)
+    table.create_scalar_index("text", "INVERTED")
+    drop_history(path)
+
+
 def main():
     import lance
 
@@ -61,6 +73,8 @@ def main():
     drop_history(path)
     if RUSSIAN.startswith(release):
         write_russian()
+    if BLANK.startswith(release):
+        write_blank()
 
 
 if __name__ == "__main__":

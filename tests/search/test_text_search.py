@@ -215,6 +215,10 @@ def test_a_new_index_is_not_taken_for_a_mixed_one(tmp_path, has_history):
         assert again.to_arrow().num_rows == again.counters["rows_scanned"]
 
 
+def test_an_old_index_that_dropped_every_word():
+    assert list(found(old.location(old.BLANK), "not")) == [1]
+
+
 def test_a_restored_segment_is_not_taken_for_a_new_one(tmp_path):
     table = lance.dataset(shutil.copytree(old.location("13.0.0"), tmp_path / "t"))
     first = table.version

@@ -15,13 +15,19 @@ static bool covers_any(const pn_text_segment *source, const pn_range *ranges, si
     return false;
 }
 
+/* Its writer found no token at all. An older release may have dropped words that are kept now. */
+static bool is_blank(const pn_text_outline *outline) {
+    return outline->partition_count == 0 && !outline->is_ours &&
+           !pn_analyzer_lacks_stop_words(&outline->settings);
+}
+
 /* A segment that repeats rows, or lacks a word of the query, is left closed, so its rows are
  * scanned. */
 static pennon_status open_segment(pn_text_parts *self, const pn_text_column *column,
                                   const pn_text_segment *source, pn_segment_reader *out,
                                   pennon_error *error) {
     PN_TRY(pn_segment_reader_open(source, &self->work, out, error));
-    bool is_unfit = out->contents->repeats_rows;
+    bool is_unfit = out->contents->repeats_rows || is_blank(source->outline);
     if (!is_unfit) PN_TRY(pn_text_lacks_words(self->run, column, out, &is_unfit, error));
     if (is_unfit) pn_segment_reader_close(out);
     return PENNON_OK;
