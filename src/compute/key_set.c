@@ -10,6 +10,9 @@
 enum { FEWEST_SLOTS = 64, MOST_SPARSE_SLOTS = 32 << 10, SPARSE = 16, DENSE = 2 };
 enum { FILTER_BITS_PER_SLOT = 16 };
 
+/* Words that lie this close together get an exact filter, which sorted keys read in order. */
+enum { MOST_SPAN_PER_SLOT = 256 };
+
 typedef struct slot {
     uint64_t hash;
     uint32_t successor; /* of the tuple's number, so that 0 is a free slot */
@@ -175,7 +178,31 @@ static unsigned filter_shift(const pn_key_set *set) {
 
 static uint64_t bit_of(uint64_t tag, unsigned shift) { return tag * 0x9e3779b97f4a7c15 >> shift; }
 
+/* Leaves set->span 0 if the words are too far apart. */
+static void find_span(pn_key_set *set) {
+    const int64_t *words = (const int64_t *)set->tuples.children->values.data;
+    int64_t lowest = words[0], highest = words[0];
+    for (size_t i = 1; i < set->count; i++) {
+        lowest = words[i] < lowest ? words[i] : lowest;
+        highest = words[i] > highest ? words[i] : highest;
+    }
+    set->lowest = (uint64_t)lowest & ~(uint64_t)63;
+    const uint64_t distance = (uint64_t)highest - set->lowest;
+    if (distance < slot_count(set) * MOST_SPAN_PER_SLOT) set->span = distance + 1;
+}
+
+/* The bit after the span stays clear, and stands for all other words. */
+static pennon_status fill_span(pn_key_set *set, pennon_error *error) {
+    PN_TRY(pn_buffer_append_zeros(&set->filter, (set->span / 64 + 1) * sizeof(uint64_t), error));
+    const uint64_t *words = (const uint64_t *)set->tuples.children->values.data;
+    for (size_t i = 0; i < set->count; i++)
+        pn_bit_put(set->filter.data, words[i] - set->lowest, true);
+    return PENNON_OK;
+}
+
 pennon_status pn_key_set_seal(pn_key_set *set, pennon_error *error) {
+    if (is_own_tag(set) && set->count) find_span(set);
+    if (set->span) return fill_span(set, error);
     PN_TRY(pn_buffer_append_zeros(&set->filter, slot_count(set) * FILTER_BITS_PER_SLOT / 8, error));
     const slot *slots = (const slot *)set->slots.data;
     for (size_t i = 0; i < slot_count(set); i++) {
@@ -202,6 +229,31 @@ static size_t pass_filter(const pn_key_set *set, const uint64_t *tags, size_t co
     return passed;
 }
 
+/* Neighbours in a table often have close keys. Then one word of the filter answers for a group. */
+static size_t pass_span(const pn_key_set *set, const uint64_t *tags, size_t count,
+                        uint32_t *places) {
+    enum { GROUP = 16 };
+    const uint64_t *words = (const uint64_t *)set->filter.data;
+    const uint64_t lowest = set->lowest, span = set->span;
+    size_t passed = 0;
+    for (size_t first = 0; first < count; first += GROUP) {
+        const size_t end = pn_min(first + GROUP, count);
+        const uint64_t head = tags[first] - lowest;
+        if (end - first == GROUP && ((tags[end - 1] - lowest) ^ head) < 64 &&
+            words[pn_min(head, span) / 64] == 0) {
+            uint64_t differing = 0;
+            for (size_t i = 0; i < GROUP; i++) differing |= (tags[first + i] - lowest) ^ head;
+            if (differing < 64) continue;
+        }
+        for (size_t i = first; i < end; i++) {
+            const uint64_t bit = pn_min(tags[i] - lowest, span);
+            places[passed] = (uint32_t)i;
+            passed += words[bit / 64] >> bit % 64 & 1;
+        }
+    }
+    return passed;
+}
+
 static bool has_null(const pn_array *keys, size_t count, size_t row) {
     for (size_t c = 0; c < count; c++) {
         if (!pn_array_is_valid(&keys[c], row)) return true;
@@ -215,7 +267,7 @@ size_t pn_key_set_select(const pn_key_set *set, const pn_array *keys, pn_rows ro
     const bool are_words = is_own_tag(set);
     const uint64_t *tags = are_words ? (const uint64_t *)keys->values.data + rows.first : hashes;
     if (!are_words) hash_rows(set, keys, rows, hashes, numbers);
-    const size_t passed = pass_filter(set, tags, rows.count, places);
+    const size_t passed = (set->span ? pass_span : pass_filter)(set, tags, rows.count, places);
     for (size_t i = 0; i < passed; i++)
         hashes[i] = are_words ? mix(set->seed ^ tags[places[i]]) : tags[places[i]];
     prefetch_slots(set, hashes, passed);

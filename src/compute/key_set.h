@@ -18,6 +18,8 @@ typedef struct pn_key_set {
     pn_buffer slots;
     uint64_t seed;
     pn_buffer filter; /* see pn_key_set_seal() */
+    /* Unless `span` is 0, the filter has a bit for each of that many words from `lowest` on. */
+    uint64_t lowest, span;
 } pn_key_set;
 
 /* `stored` are the table's key columns. The caller releases *set, also after a failure. */
@@ -32,7 +34,7 @@ PN_STATUS pn_key_set_add(pn_key_set *set, const pn_array *keys, pn_rows rows, ui
                          pennon_error *error);
 
 /* For a complete set in which most rows will not be found: gives it a filter of bits that turns
- * nearly all of those away without a branch. */
+ * nearly all of those away at once. */
 PN_STATUS pn_key_set_seal(pn_key_set *set, pennon_error *error);
 /* Returns how many of a range of rows a sealed set has, and writes for each its place in the range
  * and its number. */

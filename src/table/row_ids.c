@@ -58,8 +58,9 @@ static pennon_status fill_column(const pn_snapshot *snapshot, const pn_fragment 
         return PENNON_OK;
     }
     if (field_id == PN_ROW_ADDRESS || !snapshot->has_stable_row_ids) {
-        uint64_t first = (uint64_t)fragment->id << 32;
-        for (size_t i = 0; i < rows.count; i++) out[i] = first + pn_rows_at(rows, i);
+        const uint64_t first = ((uint64_t)fragment->id << 32) + rows.first;
+        for (size_t i = 0; !rows.picks && i < rows.count; i++) out[i] = first + i;
+        for (size_t i = 0; rows.picks && i < rows.count; i++) out[i] = first + rows.picks[i];
         return PENNON_OK;
     }
     pn_lineage_kind kind = field_id == PN_ROW_ID           ? PN_LINEAGE_ID
