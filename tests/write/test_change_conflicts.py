@@ -2,6 +2,7 @@
 reverse; and races."""
 
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import lance
 import pyarrow as pa
@@ -163,6 +164,80 @@ def test_an_upsert_is_a_merge_only_to_lance_and_only_if_it_inserts(tmp_path):
     assert merge.schema == judge.lance_schema
     assert sorted(ids_of(stale.delete("id = 2"))) == [0, 1, 7]
     assert lance.dataset(tmp_path).read_transaction(4).read_version == 1
+
+
+def clean_up(table):
+    table.cleanup_old_versions(older_than=timedelta(days=1))
+
+
+BESIDE_AN_UPSERT = {
+    "append": lambda t: lance.write_dataset(rows(20), t, mode="append"),
+    "delete": lambda t: t.delete("id IN (1, 2)"),
+    "update": lambda t: t.update({"twice": "twice + 100"}, "id IN (1, 2)"),
+    "new index": lambda t: t.create_scalar_index("twice", "BTREE"),
+    "index update": lambda t: t.optimize.optimize_indices(),
+    "cleanup": clean_up,
+}
+
+
+@pytest.mark.parametrize("theirs", BESIDE_AN_UPSERT)
+@pytest.mark.parametrize("is_ours_first", [False, True])
+@pytest.mark.parametrize("stable", [False, True])
+def test_indexes_stay_right_when_an_upsert_and_pylance_overlap(
+    tmp_path, theirs, is_ours_first, stable
+):
+    table = pennon.write(rows(0, 1, 2, 3), tmp_path, max_rows_per_file=2, stable_row_ids=stable)
+    table = table.create_index("id", "BTREE").append(rows(4, 5))
+    before, stale = read_tree(tmp_path), lance.dataset(tmp_path)
+    new = pa.table({"id": [1, 4, 7], "twice": [50, 51, 52]})
+
+    def overtaken():
+        yield from new.to_batches()
+        BESIDE_AN_UPSERT[theirs](stale)
+
+    if is_ours_first:
+        table.upsert(new)
+        BESIDE_AN_UPSERT[theirs](stale)
+    else:
+        table.upsert(overtaken())
+    found = outcome(lambda _: None, table)
+    ours, judge = pennon.open(tmp_path), lance.dataset(tmp_path)
+    for condition in "id = 1", "id >= 4", "twice < 10", "twice >= 50":
+        wanted = sorted(judge.to_table(filter=condition, use_scalar_index=False)["id"].to_pylist())
+        assert sorted(judge.to_table(filter=condition)["id"].to_pylist()) == wanted
+        assert sorted(ours.scan(filter=condition).to_arrow()["id"].to_pylist()) == wanted
+
+    write_tree(tmp_path, before)
+    steps = [lambda t: merging(t).execute(new), BESIDE_AN_UPSERT[theirs]]
+    for step in steps if is_ours_first else reversed(steps):
+        step(lance.dataset(tmp_path))
+    assert found == outcome(lambda _: None, table)
+
+
+def test_an_upsert_too_large_for_the_manifest_is_read_from_its_file(tmp_path):
+    table = pennon.write(rows(0), tmp_path)
+    stale = lance.dataset(tmp_path)
+    stale.update_schema_metadata({"note": "x" * 70_000})
+    table = table.refresh()
+    upserted = table.upsert(rows(7))
+    merging(stale).execute(rows(7, 8))
+    assert sorted(ids_of(table.delete("id = 0"))) == [7, 8]
+    assert [v["operation"] for v in upserted.versions() if v["version"] == 3] == ["update"]
+    judge = lance.dataset(tmp_path)
+    assert judge.read_transaction(3).transaction_properties == {"pennon:upsert": "true"}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [[5], [-70, -1, 0, 63, 64, 700], [-(2**63), 2**63 - 1], [2**63 - 1], [-(2**63)], [3, 10**12]],
+)
+def test_an_upsert_finds_keys_that_are_close_together_or_far_apart(tmp_path, keys):
+    ids = [*range(-200, 1000), *range(1000, -200, -7), -(2**63), 2**63 - 1, 10**12]
+    ids[392 : 392 + 3] = 5, 700, None  # amid neighbours that match nothing
+    table = pennon.write(pa.table({"id": ids, "hit": [False] * len(ids)}), tmp_path)
+    table = table.upsert(pa.table({"id": keys, "hit": [True] * len(keys)}), "id")
+    hits = table.scan(filter="hit").to_arrow()["id"].to_pylist()
+    assert sorted(hits) == sorted(key for key in ids if key in keys)
 
 
 def test_an_upsert_follows_a_new_column_but_not_a_change_of_its_own(tmp_path):
