@@ -19,6 +19,10 @@ enum { MOST_DRAFT_BYTES = 20 << 20 };
  * smaller pages of a wide table just grow, which takes half the memory. */
 enum { GROWN_DRAFT_BYTES = 64 << 10 };
 
+/* Scans are cut at multiples of this many rows. Pages that end there keep the chunks of later ones
+ * from straddling the cuts, and so from being decoded twice. */
+enum { ALIGNED_ROWS = 1024 };
+
 /* A chunk can have to span three runs of null or empty lists, and holds only so many levels. Where
  * no other layout will do, a longer run ends the page. */
 enum { MOST_GAPS = PN_MOST_CHUNK_LEVELS / 4 };
@@ -131,13 +135,27 @@ static pennon_status turn_page(pn_file_writer *writer, size_t column, pennon_err
 
 /* Makes room by ending pages of at least the average size. The columns take turns, so that pages
  * reach the threads in a steady flow. */
-static pennon_status turn_large_pages(pn_file_writer *writer, pennon_error *error) {
-    while (writer->draft_bytes > writer->most_draft_bytes) {
-        const size_t column = writer->next_turned++ % writer->column_count;
+static pennon_status turn_large_pages(pn_file_writer *writer, size_t most_bytes,
+                                      pennon_error *error) {
+    while (writer->draft_bytes > most_bytes) {
+        if (writer->next_turned == writer->column_count) writer->next_turned = 0;
+        const size_t column = writer->next_turned++;
         if (bytes_of_rows(&writer->drafts[column]) * writer->column_count >= writer->draft_bytes)
             PN_TRY(turn_page(writer, column, error));
     }
     return PENNON_OK;
+}
+
+static size_t nearly(size_t limit) { return limit - limit / 8; }
+
+/* Ends now the pages that would soon have to end at any row. */
+static pennon_status turn_pages_early(pn_file_writer *writer, pennon_error *error) {
+    for (size_t i = 0; i < writer->column_count; i++) {
+        const pn_page_draft *draft = &writer->drafts[i];
+        if (bytes_of_rows(draft) > nearly(PAGE_BYTES) || draft->levels.count > nearly(PAGE_ENTRIES))
+            PN_TRY(turn_page(writer, i, error));
+    }
+    return turn_large_pages(writer, nearly(writer->most_draft_bytes), error);
 }
 
 static pn_rows next_slice(const pn_leaf *leaf, const pn_array *batch, pn_rows rows,
@@ -182,9 +200,19 @@ static pennon_status append_column(pn_file_writer *writer, size_t column, const 
         const pn_rows slice = next_slice(draft->leaf, batch, rows, &size);
         if (draft->rows && !has_room(draft, batch, size)) PN_TRY(turn_page(writer, column, error));
         PN_TRY(add_slice(writer, column, batch, slice, error));
-        PN_TRY(turn_large_pages(writer, error));
+        PN_TRY(turn_large_pages(writer, writer->most_draft_bytes, error));
         rows = pn_rows_slice(rows, slice.count, rows.count - slice.count);
     }
+    return PENNON_OK;
+}
+
+static pennon_status append_rows(pn_file_writer *writer, const pn_array *batch, pn_rows rows,
+                                 pennon_error *error) {
+    if (rows.count == 0) return PENNON_OK;
+    if (writer->rows % ALIGNED_ROWS == 0) PN_TRY(turn_pages_early(writer, error));
+    for (size_t i = 0; i < writer->column_count; i++)
+        PN_TRY(append_column(writer, i, batch, rows, error));
+    writer->rows += rows.count;
     return PENNON_OK;
 }
 
@@ -192,10 +220,9 @@ pennon_status pn_file_writer_append(pn_file_writer *writer, const pn_array *batc
                                     pennon_error *error) {
     assert(!rows.picks);
     PN_TRY(pn_cancel_scope_check(error));
-    for (size_t i = 0; i < writer->column_count; i++)
-        PN_TRY(append_column(writer, i, batch, rows, error));
-    writer->rows += rows.count;
-    return PENNON_OK;
+    const size_t rest = pn_min((writer->rows + rows.count) % ALIGNED_ROWS, rows.count);
+    PN_TRY(append_rows(writer, batch, pn_rows_slice(rows, 0, rows.count - rest), error));
+    return append_rows(writer, batch, pn_rows_slice(rows, rows.count - rest, rest), error);
 }
 
 pennon_status pn_file_writer_put_blob(pn_file_writer *writer, pn_bytes blob, uint64_t *position,

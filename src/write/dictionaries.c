@@ -17,6 +17,17 @@ bool pn_needs_new_dictionary(const pn_field *given, const pn_field *table) {
     return given->type.id != PN_DICTIONARY || !keys_fit(given->type.key, table->type.key);
 }
 
+/* A file ends when keys of one byte run out, so smaller batches would only make tiny files. */
+static pennon_status run_out_of_keys(const pn_level *at, const pn_array *keys, size_t most,
+                                     pennon_error *error) {
+    if (keys->width > 1) return pn_batch_full(error);
+    pn_mismatches found = {0};
+    pn_mismatches_add(&found, &at->trail,
+                      "has over %zu distinct values, too many for %s; the column needs wider keys",
+                      most, pn_type_name(&at->trail.field->type).text);
+    return pn_mismatches_report(&found, error);
+}
+
 /* What lies under a null gets no entry, since the file's writer stores them all. */
 static pennon_status append_keys(const pn_level *at, pn_distinct *entries, uint32_t *codes,
                                  pn_array *keys, pennon_error *error) {
@@ -32,7 +43,7 @@ static pennon_status append_keys(const pn_level *at, pn_distinct *entries, uint3
         }
         PN_TRY(
             pn_distinct_add(entries, at->array, pn_rows_range(first, count), most, codes, error));
-        if (entries->values.length > most) return pn_batch_full(error);
+        if (entries->values.length > most) return run_out_of_keys(at, keys, most, error);
         PN_TRY(pn_array_reserve_values(keys, count * keys->width, error));
         for (size_t i = 0; i < count; i++)
             pn_uint_put(keys->values.data, keys->width, first + i, codes[i]);

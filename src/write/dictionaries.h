@@ -9,7 +9,8 @@
 bool pn_needs_new_dictionary(const pn_field *given, const pn_field *table);
 
 /* Makes a dictionary at each level of `array` that has plain values where `field` has one. If they
- * are too many for its keys, the batch is full. After a failure the array can only be released. */
+ * are too many for its keys, the batch is full; with keys of one byte that is a mismatch. After a
+ * failure the array can only be released. */
 PN_STATUS pn_dictionaries_make(pn_array *array, const pn_field *field, pennon_error *error);
 
 #endif

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset
 import pytest
+from lance.file import LanceFileReader
 
 import pennon
 from support import assert_tables_equal, run_python
@@ -134,7 +135,7 @@ def test_plain_values_go_into_dictionary_columns(tmp_path, keys, given):
             "size": pa.dictionary(keys, pa.int64()),
         }
     )
-    words = [None if i % 7 == 0 else f"word {i // 3}" for i in range(600)]
+    words = [None if i % 7 == 0 else f"word {i // 5}" for i in range(600)]
     rows = table(words, given)
     ds = pennon.write(rows[:500], tmp_path, schema=schema).upsert(rows[450:])
     assert pa.schema(ds.schema) == schema
@@ -144,6 +145,27 @@ def test_plain_values_go_into_dictionary_columns(tmp_path, keys, given):
     ):
         found = [row for batch in reader for row in batch.to_pylist()]
         assert sorted(found, key=lambda row: row["id"]) == rows.to_pylist()
+
+
+def test_plain_values_that_are_too_many_for_keys_of_one_byte_are_refused(tmp_path):
+    def words(count):
+        return pa.table({"word": [str(i % count) for i in range(5000)]})
+
+    schema = pa.schema({"word": pa.dictionary(pa.int8(), pa.string())})
+    ds = pennon.write(words(128), tmp_path, schema=schema)
+    with pytest.raises(pennon.SchemaMismatchError, match="'word' has over 128 distinct .* wider"):
+        ds.append(words(129))
+    assert len(files_of(tmp_path / "data")) == 1
+
+
+def test_pages_end_at_multiples_of_1024_rows(tmp_path):
+    """The size of a page of plain vectors tells its rows."""
+    items = np.random.default_rng(0).random(20_000 * 128, np.float32)
+    rows = pa.table({"vector": pa.FixedSizeListArray.from_arrays(items, 128)})
+    assert_holds(pennon.write(rows.to_reader(max_chunksize=701), tmp_path), rows)
+    (file,) = tmp_path.glob("data/*")
+    pages = LanceFileReader(str(file)).metadata().columns[0].pages
+    assert [page.buffers[0].size / 512 % 1024 for page in pages] == [0, 0, 20_000 % 1024]
 
 
 def test_what_lies_under_a_null_gets_no_entry_in_a_dictionary(tmp_path):
