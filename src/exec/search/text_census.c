@@ -1,6 +1,8 @@
 /* The thread that read a batch puts its tokens in its place: each is a u64 count, and its bytes. */
 #include "exec/search/text_census.h"
 
+#include <stdlib.h>
+
 #include "exec/scan/scan.h"
 #include "text/word_map.h"
 
@@ -8,6 +10,7 @@ typedef struct tally {
     pn_analyzer_settings settings;
     pn_bytes only; /* the token to count; its data is NULL for all */
     bool starts_its_words;
+    pn_buffer holders; /* the addresses of the rows that the index lists it for, ascending */
 
     /* The reading thread's. */
     pn_word_map numbers;
@@ -21,12 +24,15 @@ typedef struct entry {
 
 static size_t count_entries(const tally *self) { return self->entries.size / sizeof(entry); }
 
+static int compare_addresses(const void *a, const void *b) {
+    const uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+    return (left > right) - (left < right);
+}
+
 /* The rows */
 
 static bool may_have_word(pn_bytes text, pn_bytes start) {
-    uint8_t seen = 0;
     for (size_t i = 0; i < text.size; i++) {
-        seen |= text.data[i];
         if ((text.data[i] | 0x20) != start.data[0] || text.size - i < start.size) continue;
         size_t same = 1;
         while (same < start.size && (text.data[i + same] | 0x20) == (start.data[same] | 0x20))
@@ -34,7 +40,7 @@ static bool may_have_word(pn_bytes text, pn_bytes start) {
         const bool follows_letter = i && (uint8_t)((text.data[i - 1] | 0x20) - 'a') < 26;
         if (same == start.size && !follows_letter) return true;
     }
-    return seen >= 0x80;
+    return false;
 }
 
 static bool may_be_in_row(const pn_array *texts, size_t row, pn_bytes start) {
@@ -46,11 +52,22 @@ static bool may_be_in_row(const pn_array *texts, size_t row, pn_bytes start) {
     return false;
 }
 
+/* These may have the token through folding, and must be counted as the index counts them. */
+static bool is_holder(const tally *of, const pn_array *addresses, size_t row) {
+    const uint64_t address = pn_uint_at(addresses->values.data, sizeof address, row);
+    return of->holders.size &&
+           bsearch(&address, of->holders.data, of->holders.size / sizeof address, sizeof address,
+                   compare_addresses);
+}
+
 /* `counts` gets a uint64_t for each of the analyzer's terms. */
-static pennon_status count_terms(const tally *of, pn_analyzer *analyzer, const pn_array *texts,
+static pennon_status count_terms(const tally *of, pn_analyzer *analyzer, const pn_array *batch,
                                  pn_buffer *counts, pennon_error *error) {
+    const pn_array *texts = &batch->children[0], *addresses = &batch->children[1];
     for (size_t row = 0; row < texts->length; row++) {
-        if (of->starts_its_words && !may_be_in_row(texts, row, of->only)) continue;
+        if (of->starts_its_words && !may_be_in_row(texts, row, of->only) &&
+            !is_holder(of, addresses, row))
+            continue;
         pn_tokens tokens;
         PN_TRY(pn_analyze_row(analyzer, texts, row, &tokens, error));
         const size_t size = pn_analyzer_term_count(analyzer) * sizeof(uint64_t);
@@ -83,7 +100,7 @@ static pennon_status count_batch(const void *user, pn_array *batch, pennon_error
     pn_analyzer *analyzer;
     pn_buffer counts = {0}, value = {0};
     PN_TRY(pn_analyzer_create(&of->settings, &analyzer, error));
-    pennon_status status = count_terms(of, analyzer, batch->children, &counts, error);
+    pennon_status status = count_terms(of, analyzer, batch, &counts, error);
     pn_array_release(batch);
     if (status == PENNON_OK) status = list_terms(of, analyzer, &counts, &value, batch, error);
     pn_analyzer_close(analyzer);
@@ -139,31 +156,52 @@ static pennon_status count_rows(const pn_census *census, tally *out, pennon_erro
 static void release_tally(tally *self) {
     pn_word_map_release(&self->numbers);
     pn_buffer_release(&self->entries);
+    pn_buffer_release(&self->holders);
 }
 
 /* The postings */
 
-static pennon_status add_listed(pn_partition_reader *partition, pn_bytes token, uint64_t *sum,
-                                pennon_error *error) {
-    uint64_t number, listed = 0;
-    PN_TRY(pn_partition_find_token(partition, token, &number, error));
-    if (number != PN_NO_TOKEN)
-        PN_TRY(pn_partition_count_live(partition, pn_rows_range(number, 1), &listed, error));
-    pn_partition_pause(partition);
-    *sum += listed;
+static pennon_status add_holders(pn_partition_reader *partition, const pn_postings *postings,
+                                 pn_buffer *holders, uint64_t *listed, pennon_error *error) {
+    for (size_t i = 0; postings && i < postings->count; i++) {
+        const uint32_t document = ((const uint32_t *)postings->documents.data)[i];
+        pn_document_row row;
+        PN_TRY(pn_partition_find_row(partition, document, &row, error));
+        if (row.place == PN_NO_PLACE) continue;
+        const uint64_t address = pn_place_address(partition->source->snapshot, row.place);
+        PN_TRY(pn_buffer_append(holders, &address, sizeof address, error));
+        *listed += ((const uint32_t *)postings->frequencies.data)[i];
+    }
+    return PENNON_OK;
+}
+
+/* *listed is how often the segment has the token in live rows. */
+static pennon_status find_holders(const pn_segment_reader *segment, tally *rows, uint64_t *listed,
+                                  pennon_error *error) {
+    for (size_t i = 0; i < segment->count; i++) {
+        pn_partition_reader *partition = &segment->partitions[i];
+        pn_postings *postings;
+        PN_TRY(pn_partition_find_postings(partition, rows->only, (pn_postings_request){0},
+                                          &postings, error));
+        const pennon_status status =
+            add_holders(partition, postings, &rows->holders, listed, error);
+        pn_cached_release((pn_cached *)postings);
+        pn_partition_pause(partition);
+        PN_TRY(status);
+    }
+    const size_t count = rows->holders.size / sizeof(uint64_t);
+    if (count) qsort(rows->holders.data, count, sizeof(uint64_t), compare_addresses);
     return PENNON_OK;
 }
 
 pennon_status pn_census_finds_missed(const pn_census *census, pn_bytes token, bool starts_its_words,
                                      bool *out, pennon_error *error) {
     tally rows = {.only = token, .starts_its_words = starts_its_words};
-    pennon_status status = count_rows(census, &rows, error);
-    const uint64_t found = count_entries(&rows) ? ((const entry *)rows.entries.data)->count : 0;
-    release_tally(&rows);
     uint64_t listed = 0;
-    for (size_t i = 0; status == PENNON_OK && i < census->segment->count && listed < found; i++)
-        status = add_listed(&census->segment->partitions[i], token, &listed, error);
-    *out = listed < found;
+    pennon_status status = find_holders(census->segment, &rows, &listed, error);
+    if (status == PENNON_OK) status = count_rows(census, &rows, error);
+    *out = count_entries(&rows) && ((const entry *)rows.entries.data)->count > listed;
+    release_tally(&rows);
     return status;
 }
 

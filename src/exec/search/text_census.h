@@ -13,8 +13,8 @@ typedef struct pn_census {
 } pn_census;
 
 /* Whether the rows have the token more often than the segment says. `starts_its_words` promises
- * that each ASCII word with this token starts with it, in some letter case. Rows without such a
- * word are then not analyzed. */
+ * that the token is ASCII, and that a word which the segment can have missed starts with it, in
+ * some letter case. Most rows are then not analyzed. */
 PN_STATUS pn_census_finds_missed(const pn_census *census, pn_bytes token, bool starts_its_words,
                                  bool *out, pennon_error *error);
 
