@@ -55,6 +55,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
   # Lets the library's public functions be inlined into each other.
   target_compile_options(pennon_objects PRIVATE -fno-semantic-interposition)
 endif()
+include(cmake/optimization.cmake)
 
 add_library(pennon SHARED $<TARGET_OBJECTS:pennon_objects>)
 add_library(pennon_static STATIC $<TARGET_OBJECTS:pennon_objects>)
