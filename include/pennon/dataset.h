@@ -144,6 +144,13 @@ typedef struct pennon_blob pennon_blob;
 PENNON_API PENNON_NODISCARD pennon_status pennon_blob_open(pennon_dataset *dataset,
                                                            const char *column, uint64_t position,
                                                            pennon_blob **out, pennon_error *error);
+/* The same for `count` positions, with the requests of one take. These blobs keep no file open
+ * between their reads. After a failure all of `out` is NULL. */
+PENNON_API PENNON_NODISCARD pennon_status pennon_blob_open_many(pennon_dataset *dataset,
+                                                                const char *column,
+                                                                const uint64_t *positions,
+                                                                size_t count, pennon_blob **out,
+                                                                pennon_error *error);
 PENNON_API uint64_t pennon_blob_size(const pennon_blob *blob);
 /* Reads exactly `size` bytes from `offset`; a range past the end is PENNON_INVALID_ARGUMENT. */
 PENNON_API PENNON_NODISCARD pennon_status pennon_blob_read(pennon_blob *blob, uint64_t offset,

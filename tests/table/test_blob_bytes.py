@@ -1,5 +1,6 @@
 """Scans and takes that return the bytes of blobs."""
 
+import os
 import pickle
 import random
 
@@ -115,6 +116,28 @@ def test_a_few_more_bytes_are_read_to_save_a_round_of_requests(tmp_path):
         server.requests.clear()
         assert ds.take(rows, blobs="bytes").to_arrow() == table.take(rows)
         assert len(server.requests) <= 128
+
+
+def test_many_blobs_are_opened_at_once_and_hold_no_files(tmp_path):
+    table = images([5, None, 70_000, 0] * 50)
+    local = pennon.write(table, tmp_path / "bucket" / "t.lance", max_rows_per_file=120)
+    rows = [*range(199, -1, -1), 2]
+    before = len(os.listdir("/proc/self/fd"))
+    files = local.blobs("image", rows)
+    assert [file and file.read() for file in files] == table["image"].take(rows).to_pylist()
+    assert len(os.listdir("/proc/self/fd")) < before + 10
+    assert local.blobs("image", []) == []
+    with pytest.raises(pennon.InvalidArgumentError, match="200"):
+        local.blobs("image", [0, 200])
+    with Server(buckets_in(tmp_path)) as server:
+        options = {"endpoint": server.url, "region": "us-east-1", "allow_http": "true"}
+        options |= {"access_key_id": "any", "secret_access_key": "any"}
+        ds = pennon.open("s3://bucket/t.lance", storage_options=options)
+        server.requests.clear()
+        files = ds.blobs("image", rows)
+        assert len(server.requests) <= 16
+        server.requests.clear()
+        assert (files[-1].read(), len(server.requests)) == (table["image"][2].as_py(), 1)
 
 
 def test_values_hosts_and_loaders_see_bytes(tmp_path):

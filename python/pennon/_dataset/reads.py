@@ -149,6 +149,13 @@ class Reads(Base):
         handle = _native.open_blob(self._handle, column, position)
         return None if handle is None else Blob(handle)
 
+    def blobs(self, column: str, positions: Rows) -> list[Blob | None]:
+        """As blob() for several rows, with the requests of one take. They keep no file open."""
+        from pennon._blob import Blob
+
+        handles = _native.open_blobs(self._handle, column, positions)
+        return [None if handle is None else Blob(handle) for handle in handles]
+
     def check(self, schema: ArrowSchema) -> None:
         """Raises SchemaMismatchError unless this version can be read as `schema`.
 

@@ -121,9 +121,9 @@ def _has_blob(field: pa.Field) -> bool:
 
 
 def _open_files(
-    dataset: pennon.Dataset, column: str, positions: Iterable[int], buffer_size: int = _BUFFER_SIZE
+    dataset: pennon.Dataset, column: str, positions: Rows, buffer_size: int = _BUFFER_SIZE
 ) -> list[BlobFile | None]:
-    blobs = (dataset.blob(column, position) for position in positions)
+    blobs = dataset.blobs(column, positions)
     return [None if blob is None else BlobFile(blob, buffer_size) for blob in blobs]
 
 

@@ -177,6 +177,7 @@ static pennon_status for_each(pn_pool *pool, size_t count, pn_item_fn run, readi
     return PENNON_OK;
 }
 
+/* Without `out` it ends once the places are settled. */
 static pennon_status read_all(reading *self, pn_blob_place *places, size_t count, pn_array *out,
                               pennon_error *error) {
     const pennon_context *context = self->run->context;
@@ -184,12 +185,13 @@ static pennon_status read_all(reading *self, pn_blob_place *places, size_t count
     for (size_t i = 0; i < count; i++) {
         if (!places[i].location) continue;
         /* A lone blob is checked against its file first, since its size may be damaged. */
-        if (count > 1) PN_TRY(count_bytes(self, places[i].size, error));
+        if (out && count > 1) PN_TRY(count_bytes(self, places[i].size, error));
         if (pn_location_is_remote(places[i].location)) pool = context->waiting_pool;
         self->blobs[self->count++].place = &places[i];
     }
     qsort(self->blobs, self->count, sizeof *self->blobs, compare_places);
     PN_TRY(for_each(pool, list_files(self), measure_file, self, error));
+    if (!out) return PENNON_OK;
     PN_TRY(lay_out(places, count, count == 1 ? places->size : self->bytes, out, error));
     for (size_t i = 0; out->values.size && i < self->count; i++) {
         const size_t row = (size_t)(self->blobs[i].place - places);
@@ -206,11 +208,16 @@ pennon_status pn_blobs_read(pn_run *run, const pn_snapshot *snapshot, pn_blob_pl
                     .snapshot = snapshot,
                     .blobs = pn_calloc(count + 1, sizeof *self.blobs),
                     .starts = pn_calloc(count + 1, sizeof *self.starts),
-                    .limit = out->limit};
+                    .limit = out ? out->limit : SIZE_MAX};
     const pennon_status status = self.blobs && self.starts
                                      ? read_all(&self, places, count, out, error)
                                      : pn_out_of_memory(error);
     pn_free(self.blobs);
     pn_free(self.starts);
     return status;
+}
+
+pennon_status pn_blobs_settle(pn_run *run, const pn_snapshot *snapshot, pn_blob_place *places,
+                              size_t count, pennon_error *error) {
+    return pn_blobs_read(run, snapshot, places, count, NULL, error);
 }

@@ -10,4 +10,8 @@
 PN_STATUS pn_blobs_read(pn_run *run, const pn_snapshot *snapshot, pn_blob_place *places,
                         size_t count, pn_array *out, pennon_error *error);
 
+/* Only settles the places, with one look at each of their files. */
+PN_STATUS pn_blobs_settle(pn_run *run, const pn_snapshot *snapshot, pn_blob_place *places,
+                          size_t count, pennon_error *error);
+
 #endif
