@@ -12,7 +12,7 @@ static inline void pn_skip(pn_bytes *text, size_t size) {
     *text = (pn_bytes){text->data + size, text->size - size};
 }
 
-static inline bool pn_take(pn_bytes *text, char wanted) {
+static inline bool pn_take_char(pn_bytes *text, char wanted) {
     if (text->size == 0 || *text->data != (uint8_t)wanted) return false;
     pn_skip(text, 1);
     return true;

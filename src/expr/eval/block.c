@@ -21,7 +21,7 @@ bool pn_fits_int64(const pn_term *term) {
     for (size_t i = 0; i < in.count; i++) \
     out[i] = ((const type *)in.array->values.data)[in.first + i]
 
-void pn_load_int64(pn_block in, int64_t *restrict out) {
+void pn_load_int64(pn_operand_block in, int64_t *restrict out) {
     if (!in.array) {
         if (in.first == 0) (void)constant_ticks(in.term, out);
         for (size_t i = 1; in.first == 0 && i < in.count; i++) out[i] = out[0];
@@ -42,7 +42,7 @@ void pn_load_int64(pn_block in, int64_t *restrict out) {
     for (size_t i = 0; i < in.count; i++) out[i] *= PN_DAY;
 }
 
-bool pn_load_int128(pn_block in, int32_t scale, pn_int128 *restrict out) {
+bool pn_load_int128(pn_operand_block in, int32_t scale, pn_int128 *restrict out) {
     const pn_type *type = &in.term->type;
     pn_number one = pn_number_of(1, pn_type_scale(type));
     pn_wide factor;
@@ -74,7 +74,7 @@ bool pn_load_int128(pn_block in, int32_t scale, pn_int128 *restrict out) {
     return fits;
 }
 
-void pn_load_double(pn_block in, double *restrict out) {
+void pn_load_double(pn_operand_block in, double *restrict out) {
     if (!in.array) {
         if (in.first != 0) return;
         double value = pn_value_to_double(&in.term->value);
@@ -101,14 +101,15 @@ void pn_load_doubles(const pn_array *array, const pn_type *type, size_t first, s
                      double *out) {
     const pn_term column = {.kind = PN_TERM_COLUMN, .type = *type};
     for (size_t done = 0; done < count; done += PN_BLOCK)
-        pn_load_double((pn_block){&column, array, first + done, pn_min(count - done, PN_BLOCK)},
-                       out + done);
+        pn_load_double(
+            (pn_operand_block){&column, array, first + done, pn_min(count - done, PN_BLOCK)},
+            out + done);
 }
 
 #define NARROW(type) \
     for (size_t i = 0; i < at.count; i++) ((type *)out->values.data)[at.first + i] = (type)values[i]
 
-void pn_store_double(pn_block at, const double *restrict values, pn_array *out) {
+void pn_store_double(pn_operand_block at, const double *restrict values, pn_array *out) {
     if (out->width == 8) {
         NARROW(double);
     } else {
@@ -116,7 +117,8 @@ void pn_store_double(pn_block at, const double *restrict values, pn_array *out) 
     }
 }
 
-bool pn_store_int64(const pn_type *type, pn_block at, int64_t *restrict values, pn_array *out) {
+bool pn_store_int64(const pn_type *type, pn_operand_block at, int64_t *restrict values,
+                    pn_array *out) {
     for (size_t i = 0; type->id == PN_DATE32 && i < at.count; i++)
         values[i] = pn_floor_divide(values[i], PN_DAY);
     const unsigned bits = 8 * out->width;
@@ -135,7 +137,8 @@ bool pn_store_int64(const pn_type *type, pn_block at, int64_t *restrict values, 
     return excess == 0;
 }
 
-bool pn_store_int128(const pn_type *type, pn_block left, const pn_int128 *values, pn_array *out) {
+bool pn_store_int128(const pn_type *type, pn_operand_block left, const pn_int128 *values,
+                     pn_array *out) {
     bool fits = true;
     if (type->key == PN_UINT64) PN_EACH(fits &= values[i] >= INT64_MIN && values[i] <= UINT64_MAX);
     if (type->id == PN_DECIMAL256) {

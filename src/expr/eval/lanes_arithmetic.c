@@ -4,7 +4,7 @@
 #include "expr/eval/block.h"
 
 /* A zero divisor makes a null. Dividing by -1 is the one way to overflow. */
-static bool divide_int64(pn_op op, pn_block left, const int64_t *a, const int64_t *b,
+static bool divide_int64(pn_op op, pn_operand_block left, const int64_t *a, const int64_t *b,
                          pn_array *out) {
     int64_t *to = (int64_t *)out->values.data + left.first;
     for (size_t i = 0; i < left.count; i++) {
@@ -27,7 +27,7 @@ static bool compute_int64(const pn_term *term, const pn_array *const *args, pn_a
     int64_t a[PN_BLOCK], b[PN_BLOCK];
     bool overflow = false;
     for (size_t first = 0; first < out->length && !overflow; first += PN_BLOCK) {
-        pn_block left = pn_block_of(term, args, 0, first, out->length);
+        pn_operand_block left = pn_block_of(term, args, 0, first, out->length);
         int64_t *to = (int64_t *)out->values.data + first;
         pn_load_int64(left, a);
         pn_load_int64(pn_block_of(term, args, 1, first, out->length), b);
@@ -47,7 +47,7 @@ static bool compute_int128(const pn_term *term, const pn_array *const *args, pn_
     int32_t left_scale = multiplies ? term->args[0]->type.scale : term->type.scale;
     int32_t right_scale = multiplies ? term->args[1]->type.scale : term->type.scale;
     for (size_t first = 0; first < out->length; first += PN_BLOCK) {
-        pn_block left = pn_block_of(term, args, 0, first, out->length);
+        pn_operand_block left = pn_block_of(term, args, 0, first, out->length);
         if (!pn_load_int128(left, left_scale, a) ||
             !pn_load_int128(pn_block_of(term, args, 1, first, out->length), right_scale, b))
             return false;
@@ -67,7 +67,7 @@ static bool compute_int128(const pn_term *term, const pn_array *const *args, pn_
 static bool compute_double(const pn_term *term, const pn_array *const *args, pn_array *out) {
     double a[PN_BLOCK], b[PN_BLOCK];
     for (size_t first = 0; first < out->length; first += PN_BLOCK) {
-        pn_block left = pn_block_of(term, args, 0, first, out->length);
+        pn_operand_block left = pn_block_of(term, args, 0, first, out->length);
         double *to = (double *)out->values.data + first;
         pn_load_double(left, a);
         pn_load_double(pn_block_of(term, args, 1, first, out->length), b);
@@ -87,7 +87,7 @@ static bool change_sign_int64(const pn_term *term, const pn_array *const *args, 
     const bool negates = term->op == PN_OP_NEGATE;
     bool overflow = false;
     for (size_t first = 0; first < out->length; first += PN_BLOCK) {
-        pn_block left = pn_block_of(term, args, 0, first, out->length);
+        pn_operand_block left = pn_block_of(term, args, 0, first, out->length);
         int64_t *to = (int64_t *)out->values.data + first;
         pn_load_int64(left, to);
         PN_EACH(overflow |= __builtin_mul_overflow(to[i], negates || to[i] < 0 ? -1 : 1, &to[i]));
@@ -99,7 +99,7 @@ static bool change_sign_float(const pn_term *term, const pn_array *const *args, 
     const bool negates = term->op == PN_OP_NEGATE;
     double a[PN_BLOCK];
     for (size_t first = 0; first < out->length; first += PN_BLOCK) {
-        pn_block left = pn_block_of(term, args, 0, first, out->length);
+        pn_operand_block left = pn_block_of(term, args, 0, first, out->length);
         pn_load_double(left, a);
         PN_EACH(a[i] = negates ? -a[i] : fabs(a[i]));
         pn_store_double(left, a, out);

@@ -9,7 +9,7 @@ static bool cast_to_float(const pn_term *term, const pn_array *const *args, pn_a
     double a[PN_BLOCK];
     bool overflow = false;
     for (size_t first = 0; first < out->length; first += PN_BLOCK) {
-        pn_block left = pn_block_of(term, args, 0, first, out->length);
+        pn_operand_block left = pn_block_of(term, args, 0, first, out->length);
         pn_load_double(left, a);
         if (term->can_fail) PN_EACH(overflow |= fabs(a[i]) > FLT_MAX && fabs(a[i]) < INFINITY);
         pn_store_double(left, a, out);
@@ -21,7 +21,7 @@ static bool cast_to_integer(const pn_term *term, const pn_array *const *args, pn
     double a[PN_BLOCK];
     int64_t to[PN_BLOCK];
     for (size_t first = 0; first < out->length; first += PN_BLOCK) {
-        pn_block left = pn_block_of(term, args, 0, first, out->length);
+        pn_operand_block left = pn_block_of(term, args, 0, first, out->length);
         if (pn_is_float(left.term->type.id)) {
             bool fits = true;
             pn_load_double(left, a);
@@ -43,7 +43,8 @@ static pn_int128 power_of_ten(int32_t exponent) {
 }
 
 /* Divides a block by 10^dropped; false unless all of that is within 64 bits. */
-static bool drop_digits(pn_block left, pn_int128 *values, int32_t dropped, pn_rounding rounding) {
+static bool drop_digits(pn_operand_block left, pn_int128 *values, int32_t dropped,
+                        pn_rounding rounding) {
     if (dropped > 18) return false;
     const uint64_t divisor = (uint64_t)power_of_ten(dropped),
                    half = rounding == PN_HALF_AWAY ? divisor / 2 : 0;
@@ -63,7 +64,7 @@ static bool drop_digits(pn_block left, pn_int128 *values, int32_t dropped, pn_ro
 }
 
 /* As CAST does, by way of the shortest decimal; but that matters only next to a half. */
-static bool load_scaled_floats(pn_block left, int32_t scale, const pn_array *out,
+static bool load_scaled_floats(pn_operand_block left, int32_t scale, const pn_array *out,
                                pn_int128 *values) {
     const double factor = (double)power_of_ten(scale);
     double a[PN_BLOCK];
@@ -84,7 +85,7 @@ static bool load_scaled_floats(pn_block left, int32_t scale, const pn_array *out
 }
 
 /* To a type of either kind. */
-static bool store_exact(const pn_type *type, pn_block left, const pn_int128 *values,
+static bool store_exact(const pn_type *type, pn_operand_block left, const pn_int128 *values,
                         pn_array *out) {
     if (pn_is_decimal(type->id)) return pn_store_int128(type, left, values, out);
     int64_t narrow[PN_BLOCK];
@@ -103,7 +104,7 @@ bool pn_rescale_kernel(const pn_term *term, const pn_array *const *args, pn_arra
     pn_int128 a[PN_BLOCK];
     bool fits = true;
     for (size_t first = 0; first < out->length && fits; first += PN_BLOCK) {
-        pn_block left = pn_block_of(term, args, 0, first, out->length);
+        pn_operand_block left = pn_block_of(term, args, 0, first, out->length);
         fits = from->id == PN_FLOAT64 ? load_scaled_floats(left, scale, out, a)
                : from->scale <= scale
                    ? pn_load_int128(left, scale, a)
@@ -126,7 +127,7 @@ bool pn_round_kernel(const pn_term *term, const pn_array *const *args, pn_array 
     const pn_int128 factor = power_of_ten(dropped > 0 ? (int32_t)dropped : 0);
     pn_int128 a[PN_BLOCK];
     for (size_t first = 0; first < out->length; first += PN_BLOCK) {
-        pn_block left = pn_block_of(term, args, 0, first, out->length);
+        pn_operand_block left = pn_block_of(term, args, 0, first, out->length);
         if (!pn_load_int128(left, scale, a) ||
             (dropped > 0 && !drop_digits(left, a, (int32_t)dropped, (pn_rounding)pn_variant(term))))
             return false;

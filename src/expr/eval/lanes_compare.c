@@ -36,7 +36,7 @@ static bool compare_int64(const pn_term *term, const pn_array *const *args, pn_a
     int64_t a[PN_BLOCK], b[PN_BLOCK];
     int8_t orders[PN_BLOCK];
     for (size_t first = 0; first < out->length; first += PN_BLOCK) {
-        pn_block left = pn_block_of(term, args, 0, first, out->length);
+        pn_operand_block left = pn_block_of(term, args, 0, first, out->length);
         pn_load_int64(left, a);
         pn_load_int64(pn_block_of(term, args, 1, first, out->length), b);
         for (size_t i = 0; i < left.count; i++) orders[i] = (int8_t)((a[i] > b[i]) - (a[i] < b[i]));
@@ -49,7 +49,7 @@ static bool compare_int128(const pn_term *term, const pn_array *const *args, pn_
     pn_int128 a[PN_BLOCK], b[PN_BLOCK];
     int8_t orders[PN_BLOCK];
     for (size_t first = 0; first < out->length; first += PN_BLOCK) {
-        pn_block left = pn_block_of(term, args, 0, first, out->length);
+        pn_operand_block left = pn_block_of(term, args, 0, first, out->length);
         if (!pn_load_int128(left, finer_scale(term), a) ||
             !pn_load_int128(pn_block_of(term, args, 1, first, out->length), finer_scale(term), b))
             return false;
@@ -63,7 +63,7 @@ static bool compare_double(const pn_term *term, const pn_array *const *args, pn_
     double a[PN_BLOCK], b[PN_BLOCK];
     int8_t orders[PN_BLOCK];
     for (size_t first = 0; first < out->length; first += PN_BLOCK) {
-        pn_block left = pn_block_of(term, args, 0, first, out->length);
+        pn_operand_block left = pn_block_of(term, args, 0, first, out->length);
         pn_load_double(left, a);
         pn_load_double(pn_block_of(term, args, 1, first, out->length), b);
         for (size_t i = 0; i < left.count; i++) orders[i] = (int8_t)pn_double_compare(a[i], b[i]);

@@ -10,7 +10,7 @@ bool pn_floats_kernel(const pn_term *term, const pn_array *const *args, pn_array
     double (*const binary)(double, double) = term->function->binary;
     double a[PN_BLOCK], b[PN_BLOCK], to[PN_BLOCK];
     for (size_t first = 0; first < out->length; first += PN_BLOCK) {
-        pn_block left = pn_block_of(term, args, 0, first, out->length);
+        pn_operand_block left = pn_block_of(term, args, 0, first, out->length);
         pn_load_double(left, a);
         if (term->count == 1) {
             PN_EACH(to[i] = unary(a[i]));
@@ -27,7 +27,7 @@ static bool apply_to_integers(const pn_term *term, const pn_array *const *args, 
     pn_integer_function *const function = term->on_integers;
     int64_t lanes[3][PN_BLOCK] = {0}, to[PN_BLOCK];
     for (size_t first = 0; first < out->length; first += PN_BLOCK) {
-        pn_block left = pn_block_of(term, args, 0, first, out->length);
+        pn_operand_block left = pn_block_of(term, args, 0, first, out->length);
         for (size_t arg = 0; arg < term->count; arg++)
             pn_load_int64(pn_block_of(term, args, arg, first, out->length), lanes[arg]);
         for (size_t i = 0; i < left.count; i++) {
@@ -53,7 +53,7 @@ pn_kernel *pn_integers_kernel(const pn_term *term) {
 }
 
 /* Puts `value` in the place of a block's nulls. */
-static void fill_nulls(pn_block in, const void *value, void *lane) {
+static void fill_nulls(pn_operand_block in, const void *value, void *lane) {
     if (!in.array || !pn_array_has_nulls(in.array)) return;
     for (size_t at = 0; at < in.count; at += 8) {
         for (unsigned nulls = (uint8_t)~in.array->validity.data[(in.first + at) / 8]; nulls;
@@ -72,7 +72,7 @@ static void fold_extremes(const pn_term *term, const pn_array *const *args, size
     int64_t a[PN_BLOCK], *to = (int64_t *)out->values.data + first;
     double x[PN_BLOCK], *to_real = (double *)out->values.data + first;
     for (size_t arg = 0; arg < term->count; arg++) {
-        pn_block left = pn_block_of(term, args, arg, first, out->length);
+        pn_operand_block left = pn_block_of(term, args, arg, first, out->length);
         if (!left.array) left.first = 0;
         if (term->type.id == PN_INT64) {
             pn_load_int64(left, a);

@@ -101,7 +101,7 @@ pennon_status pennon_expr_string(const char *text, size_t size, pennon_expr **ou
 }
 
 pennon_status pennon_expr_date(int32_t days, pennon_expr **out, pennon_error *error) {
-    return pn_expr_typed((pn_sql_type){.id = PN_DATE32}, pn_date_text(days).text, out, error);
+    return pn_expr_typed((pn_sql_type){.id = PN_DATE32}, pn_date_label(days).text, out, error);
 }
 
 static pennon_status to_seconds(int64_t ticks, pennon_time_unit unit, pn_number *out,

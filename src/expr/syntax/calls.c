@@ -83,7 +83,7 @@ static pennon_status parse_trim(pn_parser *p, pn_expr_list *list, const char **f
     return PENNON_OK;
 }
 
-static form_parser *find_form(pn_token name) {
+static form_parser *find_form(pn_sql_token name) {
     static const struct {
         const char *name;
         form_parser *parse;
@@ -124,14 +124,14 @@ static pennon_status parse_list_and_lambda(pn_parser *p, pn_expr_list *list, pen
 
 /* Lance takes them before the argument of any function. Each may also be a column. */
 static bool at_distinct_or_all(const pn_lexer *in) {
-    const pn_token next = pn_token_after(in->token);
+    const pn_sql_token next = pn_token_after(in->token);
     if (!pn_token_is(in->token, "distinct") && !pn_token_is(in->token, "all")) return false;
     if (next.kind == PN_TOKEN_SYMBOL) return false;
     return pn_token_is(pn_token_after(next), ")") || pn_token_is(pn_token_after(next), ",");
 }
 
 pennon_status pn_parse_call(pn_parser *p, pennon_expr **tree) {
-    pn_token name = pn_lexer_next(&p->in);
+    pn_sql_token name = pn_lexer_next(&p->in);
     (void)pn_lexer_next(&p->in);
     if (pn_token_is(name, "cast")) return parse_cast(p, PN_OP_CAST, tree);
     if (pn_token_is(name, "try_cast") || pn_token_is(name, "safe_cast"))
@@ -161,7 +161,7 @@ pennon_status pn_parse_call(pn_parser *p, pennon_expr **tree) {
 /* With a subject, WHEN x stands for WHEN subject = x. */
 static pennon_status parse_when(pn_parser *p, const pennon_expr *subject, pn_expr_list *list) {
     if (!subject) return pn_parse_into(p, PN_LEVEL_OR, list);
-    pn_token start = p->in.token;
+    pn_sql_token start = p->in.token;
     pn_expr_list sides = {0};
     pennon_expr *test;
     pennon_status status = pn_expr_list_add(&sides, pn_expr_retain(subject), p->in.error);
@@ -183,7 +183,7 @@ static pennon_status parse_branches(pn_parser *p, pennon_expr **subject, pn_expr
 }
 
 pennon_status pn_parse_case(pn_parser *p, pennon_expr **tree) {
-    pn_token start = pn_lexer_next(&p->in);
+    pn_sql_token start = pn_lexer_next(&p->in);
     pn_expr_list list = {0};
     pennon_expr *subject = NULL;
     pennon_status status = parse_branches(p, &subject, &list);

@@ -38,12 +38,12 @@ static const uint8_t *skip_blanks(const uint8_t *at) {
     }
 }
 
-static pn_token token_between(pn_token_kind kind, const uint8_t *start, const uint8_t *end) {
-    return (pn_token){kind, {start, (size_t)(end - start)}};
+static pn_sql_token token_between(pn_token_kind kind, const uint8_t *start, const uint8_t *end) {
+    return (pn_sql_token){kind, {start, (size_t)(end - start)}};
 }
 
 /* A quote inside is doubled. */
-static pn_token quoted_token(pn_token_kind kind, const uint8_t *start, const uint8_t *quote) {
+static pn_sql_token quoted_token(pn_token_kind kind, const uint8_t *start, const uint8_t *quote) {
     const uint8_t *at = quote + 1;
     for (; *at; at++) {
         if (*at == *quote && *++at != *quote) return token_between(kind, start, at);
@@ -52,14 +52,14 @@ static pn_token quoted_token(pn_token_kind kind, const uint8_t *start, const uin
 }
 
 /* Letters that touch it belong to it, so that 1x is a bad number and not two tokens. */
-static pn_token number_token(const uint8_t *start) {
+static pn_sql_token number_token(const uint8_t *start) {
     const uint8_t *at = skip_word(start);
     if (*at == '.') at = skip_word(at + 1);
     if ((at[-1] | 0x20) == 'e' && (*at == '-' || *at == '+')) at = skip_word(at + 1);
     return token_between(PN_TOKEN_NUMBER, start, at);
 }
 
-static pn_token symbol_token(const uint8_t *at) {
+static pn_sql_token symbol_token(const uint8_t *at) {
     static const char *const symbols[] = {
         "<=>", "<=", ">=", "<>",   "!=",  "==",  "||", "::",  "&&", "<<", ">>",
         "->",  "@>", "<@", "!~~*", "!~~", "!~*", "!~", "~~*", "~~", "~*", "=>"};
@@ -71,7 +71,7 @@ static pn_token symbol_token(const uint8_t *at) {
     return token_between(PN_TOKEN_SYMBOL, at, at + 1);
 }
 
-pn_token pn_token_after(pn_token token) {
+pn_sql_token pn_token_after(pn_sql_token token) {
     const uint8_t *at = skip_blanks(token.text.data + token.text.size);
     if (!*at) return token_between(PN_TOKEN_END, at, at);
     if (at[0] == '/' && at[1] == '*') return token_between(PN_TOKEN_UNCLOSED, at, at + 2);
@@ -85,10 +85,11 @@ pn_token pn_token_after(pn_token token) {
 }
 
 pn_lexer pn_lexer_start(const char *sql, pennon_error *error) {
-    return (pn_lexer){sql, pn_token_after((pn_token){.text.data = (const uint8_t *)sql}), error};
+    return (pn_lexer){sql, pn_token_after((pn_sql_token){.text.data = (const uint8_t *)sql}),
+                      error};
 }
 
-void pn_token_unquote(pn_token token, pn_text *out) {
+void pn_token_unquote(pn_sql_token token, pn_text *out) {
     const uint8_t *at = token.text.data, *end = at + token.text.size;
     if (token.kind == PN_TOKEN_WORD) {
         pn_text_add_bytes(out, at, token.text.size);
@@ -107,7 +108,7 @@ static int count_characters(const uint8_t *from, const uint8_t *to) {
     return (int)pn_min(count, INT32_MAX - 1);
 }
 
-void pn_lexer_point(const pn_lexer *lexer, pn_token token) {
+void pn_lexer_point(const pn_lexer *lexer, pn_sql_token token) {
     enum { BEFORE = 48, AFTER = 28 };
     pennon_error *error = lexer->error;
     if (!error || error->status == PENNON_OUT_OF_MEMORY) return;
@@ -128,7 +129,7 @@ void pn_lexer_point(const pn_lexer *lexer, pn_token token) {
 }
 
 /* What to write in the place of the SQL that begins with `token`, or NULL. */
-static const char *advice_for(pn_token token) {
+static const char *advice_for(pn_sql_token token) {
     static const struct {
         const char *words[14], *advice;
     } foreign[] = {
@@ -147,7 +148,7 @@ static const char *advice_for(pn_token token) {
 }
 
 bool pn_lexer_report(const pn_lexer *lexer, const char *expected) {
-    pn_token token = lexer->token;
+    pn_sql_token token = lexer->token;
     const char *advice = advice_for(token);
     if (advice) {
         (void)pn_unsupported(lexer->error, PENNON_REASON_FILTER,

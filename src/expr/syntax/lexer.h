@@ -15,37 +15,37 @@ typedef enum pn_token_kind {
     PN_TOKEN_UNCLOSED /* a quote or a comment that runs to the end */
 } pn_token_kind;
 
-typedef struct pn_token {
+typedef struct pn_sql_token {
     pn_token_kind kind;
     pn_bytes text; /* as written, with any quotes */
-} pn_token;
+} pn_sql_token;
 
 typedef struct pn_lexer {
     const char *sql;
-    pn_token token; /* the next one to be taken */
+    pn_sql_token token; /* the next one to be taken */
     pennon_error *error;
 } pn_lexer;
 
 pn_lexer pn_lexer_start(const char *sql, pennon_error *error);
-pn_token pn_token_after(pn_token token);
+pn_sql_token pn_token_after(pn_sql_token token);
 
 /* Whether the text would be one PN_TOKEN_WORD. */
 bool pn_is_bare_word(pn_bytes text);
 
 /* `word` is a keyword in lower case, or a symbol. */
-static inline bool pn_token_is(pn_token token, const char *word) {
+static inline bool pn_token_is(pn_sql_token token, const char *word) {
     return (token.kind == PN_TOKEN_WORD || token.kind == PN_TOKEN_SYMBOL) &&
            pn_is_word(token.text, word);
 }
 
 /* For places where no name can stand, so that double quotes make text there as they do in Lance. */
-static inline bool pn_token_is_text(pn_token token) {
+static inline bool pn_token_is_text(pn_sql_token token) {
     return token.kind == PN_TOKEN_STRING ||
            (token.kind == PN_TOKEN_NAME && *token.text.data == '"');
 }
 
-static inline pn_token pn_lexer_next(pn_lexer *lexer) {
-    pn_token token = lexer->token;
+static inline pn_sql_token pn_lexer_next(pn_lexer *lexer) {
+    pn_sql_token token = lexer->token;
     lexer->token = pn_token_after(token);
     return token;
 }
@@ -57,13 +57,14 @@ static inline bool pn_lexer_take(pn_lexer *lexer, const char *word) {
 }
 
 /* Adds the place of `token` to the message of a failure. */
-void pn_lexer_point(const pn_lexer *lexer, pn_token token);
+void pn_lexer_point(const pn_lexer *lexer, pn_sql_token token);
 /* Reports that the next token is out of place. Returns whether it begins SQL that Lance takes,
  * which is PENNON_UNSUPPORTED where a mistake is PENNON_INVALID_ARGUMENT. */
 bool pn_lexer_report(const pn_lexer *lexer, const char *expected);
 
 /* Passes any status through, with the place of `token` if it is a failure. */
-static inline PN_STATUS pn_lexer_at(const pn_lexer *lexer, pn_token token, pennon_status status) {
+static inline PN_STATUS pn_lexer_at(const pn_lexer *lexer, pn_sql_token token,
+                                    pennon_status status) {
     if (status != PENNON_OK) pn_lexer_point(lexer, token);
     return status;
 }
@@ -84,7 +85,7 @@ static inline PN_STATUS pn_lexer_refuse(const pn_lexer *lexer, const char *what,
 PN_STATUS pn_lexer_expect(pn_lexer *lexer, const char *word);
 
 /* Adds what a word or a quoted token stands for. */
-void pn_token_unquote(pn_token token, pn_text *out);
+void pn_token_unquote(pn_sql_token token, pn_text *out);
 
 /* Whether the next tokens are a type and a quoted value, as in decimal(8,3) '1.000'. */
 bool pn_lexer_at_typed_literal(const pn_lexer *lexer);

@@ -3,7 +3,7 @@
 #include "expr/time/calendar.h"
 
 /* Makes what the parser's scratch text holds a leaf, or a field of *tree. */
-static pennon_status make_leaf(pn_parser *p, pn_token token, pn_op op, pennon_expr **tree) {
+static pennon_status make_leaf(pn_parser *p, pn_sql_token token, pn_op op, pennon_expr **tree) {
     if (p->unquoted.failed) return pn_out_of_memory(p->in.error);
     pn_bytes text = {(const uint8_t *)p->unquoted.data, p->unquoted.size};
     pennon_expr *parent = *tree;
@@ -17,7 +17,7 @@ static pennon_status make_leaf(pn_parser *p, pn_token token, pn_op op, pennon_ex
 
 /* Takes a word or a quoted token. */
 static pennon_status take_text(pn_parser *p, pn_op op, pennon_expr **tree) {
-    pn_token token = pn_lexer_next(&p->in);
+    pn_sql_token token = pn_lexer_next(&p->in);
     p->unquoted.size = 0;
     pn_token_unquote(token, &p->unquoted);
     return make_leaf(p, token, op, tree);
@@ -25,7 +25,7 @@ static pennon_status take_text(pn_parser *p, pn_op op, pennon_expr **tree) {
 
 /* 1L is 1. */
 static pennon_status take_number(pn_parser *p, const char *sign, pennon_expr **tree) {
-    pn_token token = pn_lexer_next(&p->in);
+    pn_sql_token token = pn_lexer_next(&p->in);
     const pn_bytes text = token.text;
     p->unquoted.size = 0;
     pn_text_add(&p->unquoted, sign);
@@ -35,7 +35,7 @@ static pennon_status take_number(pn_parser *p, const char *sign, pennon_expr **t
 
 /* X'f' is X'0f'. */
 static pennon_status take_hex(pn_parser *p, pennon_expr **tree) {
-    pn_token token = pn_lexer_next(&p->in);
+    pn_sql_token token = pn_lexer_next(&p->in);
     size_t digits = token.text.size - 2 - (token.text.data[1] == '\'');
     p->unquoted.size = 0;
     pn_text_add(&p->unquoted, digits % 2 ? "0" : "");
@@ -60,7 +60,7 @@ static pennon_status parse_typed_literal(pn_parser *p, pennon_expr **tree) {
 static pennon_status parse_interval(pn_parser *p, pennon_expr **tree) {
     p->unquoted.size = 0;
     if (pn_lexer_take(&p->in, "-")) pn_text_add(&p->unquoted, "-");
-    pn_token amount = pn_lexer_next(&p->in);
+    pn_sql_token amount = pn_lexer_next(&p->in);
     if (amount.kind == PN_TOKEN_NUMBER) amount.kind = PN_TOKEN_WORD;
     pn_token_unquote(amount, &p->unquoted);
     pn_time_part unit;
@@ -73,7 +73,7 @@ static pennon_status parse_interval(pn_parser *p, pennon_expr **tree) {
 }
 
 /* `interval` may also be a column, from which a number is subtracted. */
-static bool starts_interval(pn_token amount) {
+static bool starts_interval(pn_sql_token amount) {
     if (!pn_token_is(amount, "-"))
         return pn_token_is_text(amount) || amount.kind == PN_TOKEN_NUMBER;
     amount = pn_token_after(amount);
@@ -82,7 +82,7 @@ static bool starts_interval(pn_token amount) {
 }
 
 /* `select` may also be a column, but then no value follows it. */
-static bool starts_subquery(pn_token token, pn_token next) {
+static bool starts_subquery(pn_sql_token token, pn_sql_token next) {
     static const char *const operators[] = {"and", "or",   "not",   "is",     "in",
                                             "as",  "like", "ilike", "between"};
     if (!pn_token_is(token, "select")) return false;
@@ -94,7 +94,7 @@ static bool starts_subquery(pn_token token, pn_token next) {
 }
 
 static pennon_status parse_list(pn_parser *p, pennon_expr **tree) {
-    pn_token start = pn_lexer_next(&p->in);
+    pn_sql_token start = pn_lexer_next(&p->in);
     pn_expr_list list = {0};
     return pn_parser_apply(p, start, &list, pn_parse_items(p, "]", &list),
                            pn_function_of(PN_OP_MAKE_ARRAY), tree);
@@ -102,7 +102,7 @@ static pennon_status parse_list(pn_parser *p, pennon_expr **tree) {
 
 static pennon_status parse_name(pn_parser *p, pennon_expr **tree) {
     static const char *const clocks[] = {"current_date", "current_time", "current_timestamp"};
-    const pn_token word = p->in.token;
+    const pn_sql_token word = p->in.token;
     for (size_t i = 0; i < PN_COUNT(clocks); i++) {
         if (pn_lexer_take(&p->in, clocks[i]))
             return pn_parser_call(p, word, &(pn_expr_list){0}, PENNON_OK, clocks[i], tree);
@@ -113,7 +113,7 @@ static pennon_status parse_name(pn_parser *p, pennon_expr **tree) {
 }
 
 static pennon_status parse_word(pn_parser *p, pennon_expr **tree) {
-    pn_token word = p->in.token, next = pn_token_after(word);
+    pn_sql_token word = p->in.token, next = pn_token_after(word);
     for (pn_op op = PN_OP_NULL; op <= PN_OP_FALSE; op++) {
         if (pn_lexer_take(&p->in, pn_op_name(op)))
             return pn_expr_leaf(op, (pn_bytes){0}, tree, p->in.error);
@@ -182,7 +182,7 @@ static pennon_status parse_zone(pn_parser *p, pn_expr_list *list) {
 
 static pennon_status parse_suffixes(pn_parser *p, pennon_expr **tree) {
     for (;;) {
-        pn_token start = p->in.token;
+        pn_sql_token start = p->in.token;
         if (pn_lexer_take(&p->in, ".")) {
             const pn_token_kind kind = p->in.token.kind;
             if (kind != PN_TOKEN_WORD && kind != PN_TOKEN_NAME && kind != PN_TOKEN_STRING)

@@ -11,7 +11,7 @@ typedef pennon_status rest_parser(pn_parser *p, const infix *op, pn_expr_list *l
 
 struct infix {
     const char *word;
-    pn_level level;
+    pn_precedence level;
     const char *function;    /* NULL: the word names it */
     rest_parser *parse_rest; /* NULL: one operand */
     bool is_negated;
@@ -105,7 +105,7 @@ static const infix OPERATORS[] = {
 };
 
 /* The operator that starts with `token`, or NULL. */
-static const infix *find_operator(pn_token token) {
+static const infix *find_operator(pn_sql_token token) {
     bool after_not = pn_token_is(token, "not");
     if (after_not) token = pn_token_after(token);
     for (const infix *op = OPERATORS; op < OPERATORS + PN_COUNT(OPERATORS); op++) {
@@ -128,7 +128,7 @@ static pennon_status refuse_foreign_operator(const pn_parser *p) {
         {"&&", "&&", "use AND, or array_has_any(a, b) for lists"},
         {"^", "^", "use power(x, y) for a power, or bit_xor(a, b) for bits"},
         {"->", "->", "write a struct's field as a.b, and use json_get() on JSON"}};
-    pn_token token = p->in.token;
+    pn_sql_token token = p->in.token;
     if (pn_token_is(token, "not")) {
         token = pn_token_after(token);
         if (pn_token_is(token, "null"))
@@ -141,7 +141,7 @@ static pennon_status refuse_foreign_operator(const pn_parser *p) {
     return PENNON_OK;
 }
 
-static pennon_status parse_operation(pn_parser *p, pn_token start, const infix *op,
+static pennon_status parse_operation(pn_parser *p, pn_sql_token start, const infix *op,
                                      pennon_expr **tree) {
     pn_expr_list list = {0};
     pennon_status status = pn_parser_move(p, tree, &list);
@@ -149,7 +149,7 @@ static pennon_status parse_operation(pn_parser *p, pn_token start, const infix *
     return pn_parser_call(p, start, &list, status, op->function ? op->function : op->word, tree);
 }
 
-static pennon_status parse_is(pn_parser *p, pn_token start, pennon_expr **tree) {
+static pennon_status parse_is(pn_parser *p, pn_sql_token start, pennon_expr **tree) {
     static const infix distinct = {"is_distinct_from", .level = PN_LEVEL_IS};
     if (pn_lexer_take(&p->in, "null") || pn_lexer_take(&p->in, "unknown"))
         return pn_parser_wrap(p, "is_null", tree);
@@ -162,7 +162,7 @@ static pennon_status parse_is(pn_parser *p, pn_token start, pennon_expr **tree) 
 }
 
 static bool at_quantifier(const pn_parser *p, const infix *op) {
-    const pn_token word = p->in.token;
+    const pn_sql_token word = p->in.token;
     return op->level == PN_LEVEL_COMPARE && !op->function && !op->parse_rest &&
            (pn_token_is(word, "any") || pn_token_is(word, "some") || pn_token_is(word, "all")) &&
            pn_token_is(pn_token_after(word), "(");
@@ -183,7 +183,7 @@ static pennon_status compare_with_item(pn_parser *p, const infix *op, bool negat
 /* x = ANY(l) is array_has(l, x), which an index can answer. Otherwise ANY is array_any_match(), and
  * ALL holds where no item fails. */
 static pennon_status parse_quantifier(pn_parser *p, const infix *op, pennon_expr **tree) {
-    const pn_token start = pn_lexer_next(&p->in);
+    const pn_sql_token start = pn_lexer_next(&p->in);
     const bool is_all = pn_token_is(start, "all"), is_member = !is_all && op->word[0] == '=';
     if (!is_member) PN_TRY(compare_with_item(p, op, is_all, tree));
     (void)pn_lexer_next(&p->in);
@@ -198,9 +198,9 @@ static pennon_status parse_quantifier(pn_parser *p, const infix *op, pennon_expr
     return is_all ? pn_parser_wrap(p, "not", tree) : PENNON_OK;
 }
 
-static pennon_status parse_operators(pn_parser *p, pn_level level, pennon_expr **tree) {
+static pennon_status parse_operators(pn_parser *p, pn_precedence level, pennon_expr **tree) {
     for (;;) {
-        pn_token start = p->in.token;
+        pn_sql_token start = p->in.token;
         if (pn_token_is(start, ",") || pn_token_is(start, ")")) return PENNON_OK;
         const infix *op = find_operator(start);
         if (!op) return refuse_foreign_operator(p);
@@ -218,7 +218,7 @@ static pennon_status parse_operators(pn_parser *p, pn_level level, pennon_expr *
     }
 }
 
-pennon_status pn_parse(pn_parser *p, pn_level level, pennon_expr **tree) {
+pennon_status pn_parse(pn_parser *p, pn_precedence level, pennon_expr **tree) {
     if (p->depth == MAX_RECURSION)
         return pn_lexer_at(&p->in, p->in.token,
                            pn_unsupported(p->in.error, PENNON_REASON_LIMIT,

@@ -1,7 +1,7 @@
 /* SQL to a tree: the entry, and making the nodes. */
 #include "expr/syntax/parser.h"
 
-pennon_status pn_parse_into(pn_parser *p, pn_level level, pn_expr_list *list) {
+pennon_status pn_parse_into(pn_parser *p, pn_precedence level, pn_expr_list *list) {
     pennon_expr *item = NULL;
     pennon_status status = pn_parse(p, level, &item);
     if (status == PENNON_OK) return pn_expr_list_add(list, item, p->in.error);
@@ -29,15 +29,15 @@ pennon_status pn_parser_add(pn_parser *p, pn_op op, pn_bytes text, pn_expr_list 
     return pn_expr_list_add(list, leaf, p->in.error);
 }
 
-pennon_status pn_parser_apply(pn_parser *p, pn_token start, pn_expr_list *list,
+pennon_status pn_parser_apply(pn_parser *p, pn_sql_token start, pn_expr_list *list,
                               pennon_status status, const pn_function *function,
                               pennon_expr **tree) {
     pennon_status made = pn_expr_list_apply(list, status, function, tree, p->in.error);
     return status == PENNON_OK ? pn_lexer_at(&p->in, start, made) : status;
 }
 
-pennon_status pn_parser_call(pn_parser *p, pn_token start, pn_expr_list *list, pennon_status status,
-                             const char *name, pennon_expr **tree) {
+pennon_status pn_parser_call(pn_parser *p, pn_sql_token start, pn_expr_list *list,
+                             pennon_status status, const char *name, pennon_expr **tree) {
     const pn_function *function = NULL;
     if (status == PENNON_OK) status = pn_function_find(pn_bytes_of(name), &function, p->in.error);
     return pn_parser_apply(p, start, list, status, function, tree);

@@ -23,8 +23,8 @@ typedef struct pn_parser {
 } pn_parser;
 
 /* An expression whose operators bind at least as tightly as `level`. *tree starts as NULL. */
-PN_STATUS pn_parse(pn_parser *p, pn_level level, pennon_expr **tree);
-PN_STATUS pn_parse_into(pn_parser *p, pn_level level, pn_expr_list *list);
+PN_STATUS pn_parse(pn_parser *p, pn_precedence level, pennon_expr **tree);
+PN_STATUS pn_parse_into(pn_parser *p, pn_precedence level, pn_expr_list *list);
 /* Items between commas, and the closing bracket. */
 PN_STATUS pn_parse_items(pn_parser *p, const char *close, pn_expr_list *list);
 PN_STATUS pn_parse_operand(pn_parser *p, pennon_expr **tree);
@@ -37,10 +37,10 @@ PN_STATUS pn_parse_cast_type(pn_parser *p, pn_op op, pennon_expr **tree);
 PN_STATUS pn_parser_move(pn_parser *p, pennon_expr **tree, pn_expr_list *list);
 PN_STATUS pn_parser_add(pn_parser *p, pn_op op, pn_bytes text, pn_expr_list *list);
 /* As pn_expr_list_apply(); a call that cannot be made is reported at `start`. */
-PN_STATUS pn_parser_apply(pn_parser *p, pn_token start, pn_expr_list *list, pennon_status status,
-                          const pn_function *function, pennon_expr **tree);
+PN_STATUS pn_parser_apply(pn_parser *p, pn_sql_token start, pn_expr_list *list,
+                          pennon_status status, const pn_function *function, pennon_expr **tree);
 /* The same by a function's name. */
-PN_STATUS pn_parser_call(pn_parser *p, pn_token start, pn_expr_list *list, pennon_status status,
+PN_STATUS pn_parser_call(pn_parser *p, pn_sql_token start, pn_expr_list *list, pennon_status status,
                          const char *name, pennon_expr **tree);
 /* Applies a function of one argument. */
 PN_STATUS pn_parser_wrap(pn_parser *p, const char *name, pennon_expr **tree);

@@ -4,7 +4,7 @@
 
 #include "expr/syntax/tree.h"
 
-typedef enum pn_level {
+typedef enum pn_precedence {
     PN_LEVEL_OR,
     PN_LEVEL_AND,
     PN_LEVEL_NOT,
@@ -18,9 +18,9 @@ typedef enum pn_level {
     PN_LEVEL_MULTIPLY,
     PN_LEVEL_NEGATE,
     PN_LEVEL_ATOM
-} pn_level;
+} pn_precedence;
 
-static inline pn_level pn_op_level(pn_op op) {
+static inline pn_precedence pn_op_level(pn_op op) {
     if (op < PN_OP_OR || op > PN_OP_NEGATE) return PN_LEVEL_ATOM;
     if (op == PN_OP_OR) return PN_LEVEL_OR;
     if (op == PN_OP_AND) return PN_LEVEL_AND;

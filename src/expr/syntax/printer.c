@@ -35,7 +35,7 @@ static bool is_typed_literal(const pennon_expr *expr) {
            expr->args[0]->op == PN_OP_STRING;
 }
 
-static pn_level level_of(const pennon_expr *expr) {
+static pn_precedence level_of(const pennon_expr *expr) {
     if (is_bit_operation(expr)) return PN_LEVEL_BIT_OR;
     if (expr->op == PN_OP_NUMBER && expr->text.data[0] == '-') return PN_LEVEL_NEGATE;
     bool absorbed = expr->op == PN_OP_NOT && absorbs_not(expr->args[0]->op);
@@ -48,12 +48,12 @@ static void print_bracketed(const pennon_expr *expr, bool brackets, pn_text *out
     if (brackets) pn_text_add(out, ")");
 }
 
-static void print_operand(const pennon_expr *expr, pn_level least, pn_text *out) {
+static void print_operand(const pennon_expr *expr, pn_precedence least, pn_text *out) {
     print_bracketed(expr, level_of(expr) < least, out);
 }
 
-static void print_list(const pennon_expr *expr, size_t first, const char *separator, pn_level least,
-                       pn_text *out) {
+static void print_list(const pennon_expr *expr, size_t first, const char *separator,
+                       pn_precedence least, pn_text *out) {
     for (size_t i = first; i < expr->count; i++) {
         if (i > first) pn_text_add(out, separator);
         print_operand(expr->args[i], least, out);
@@ -75,7 +75,7 @@ static void print_test(const pennon_expr *expr, bool negated, pn_text *out) {
 }
 
 static void print_infix(const pennon_expr *expr, pn_text *out) {
-    pn_level level = pn_op_level(expr->op), right = level + 1;
+    pn_precedence level = pn_op_level(expr->op), right = level + 1;
     if (expr->op == PN_OP_JOIN || is_bit_operation(expr))
         right = PN_LEVEL_NEGATE; /* their rank against + is not agreed */
     bool chains =

@@ -25,7 +25,7 @@ static const struct {
 
 enum { TO_UNSIGNED = PN_UINT8 - PN_INT8 };
 
-static const pn_sql_type *find_type(pn_token token) {
+static const pn_sql_type *find_type(pn_sql_token token) {
     for (size_t i = 0; i < PN_COUNT(TYPES); i++) {
         for (const char *const *name = TYPES[i].names; *name; name++) {
             if (pn_token_is(token, *name)) return &TYPES[i].type;
@@ -38,7 +38,7 @@ static bool takes_unit(pn_type_id id) { return id == PN_TIMESTAMP || id == PN_DU
 
 bool pn_lexer_at_typed_literal(const pn_lexer *lexer) {
     const pn_sql_type *type = find_type(lexer->token);
-    pn_token next = pn_token_after(lexer->token);
+    pn_sql_token next = pn_token_after(lexer->token);
     if (!type) return pn_token_is(lexer->token, "timestamptz") && pn_token_is_text(next);
     if (pn_token_is(next, "(")) return type->id == PN_DECIMAL128 || takes_unit(type->id);
     return pn_token_is_text(next) || pn_token_is(next, "unsigned") ||

@@ -128,7 +128,7 @@ typedef struct pn_time_label {
 } pn_time_label;
 
 /* A fraction of a second has 3, 6 or 9 digits. */
-pn_time_label pn_date_text(int64_t days);
+pn_time_label pn_date_label(int64_t days);
 pn_time_label pn_time_text(pn_moment moment);
 pn_time_label pn_timestamp_text(pn_moment moment, char separator, const char *suffix);
 

@@ -25,7 +25,7 @@ static bool add_amount(pn_interval *sum, pn_int128 amount, pn_time_part unit) {
 static bool take_amount(pn_bytes *text, pn_int128 *out) {
     const pn_int128 most = (pn_int128)INT64_MAX * BILLION;
     pn_bytes digits = *text;
-    if (!pn_take(text, '-')) (void)pn_take(text, '+');
+    if (!pn_take_char(text, '-')) (void)pn_take_char(text, '+');
     while (pn_at_digit(*text) || (text->size && *text->data == '.')) pn_skip(text, 1);
     digits.size -= text->size;
     pn_number number;

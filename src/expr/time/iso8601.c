@@ -10,10 +10,10 @@ enum { MOST_YEAR_DIGITS = 12, MOST_FRACTION_DIGITS = 18 };
 /* 2024-03-01 or 20240301. */
 static bool take_date(pn_bytes *text, int64_t *days) {
     int64_t year, month, day;
-    bool negative = pn_take(text, '-'), has_sign = negative || pn_take(text, '+');
+    bool negative = pn_take_char(text, '-'), has_sign = negative || pn_take_char(text, '+');
     int digits = pn_take_digits(text, MOST_YEAR_DIGITS, &year);
-    if (pn_take(text, '-')) {
-        if (digits < 4 || !pn_take_digits(text, 2, &month) || !pn_take(text, '-') ||
+    if (pn_take_char(text, '-')) {
+        if (digits < 4 || !pn_take_digits(text, 2, &month) || !pn_take_char(text, '-') ||
             !pn_take_digits(text, 2, &day))
             return false;
     } else {
@@ -38,12 +38,12 @@ typedef struct clock_time {
 static bool take_time(pn_bytes *text, clock_time *out) {
     int64_t hour, minute = 0, second = 0;
     int digits = pn_take_digits(text, 2, &hour);
-    bool colons = pn_take(text, ':');
+    bool colons = pn_take_char(text, ':');
     if (digits < (colons ? 1 : 2)) return false;
     if ((colons || pn_at_digit(*text)) && pn_take_digits(text, 2, &minute) != 2) return false;
-    if (colons ? pn_take(text, ':') : pn_at_digit(*text)) {
+    if (colons ? pn_take_char(text, ':') : pn_at_digit(*text)) {
         if (pn_take_digits(text, 2, &second) != 2) return false;
-        if (pn_take(text, '.') || pn_take(text, ',')) {
+        if (pn_take_char(text, '.') || pn_take_char(text, ',')) {
             out->fraction_digits = pn_take_digits(text, MOST_FRACTION_DIGITS, &out->fraction);
             if (out->fraction_digits == 0) return false;
         }
@@ -56,10 +56,10 @@ bool pn_take_offset(pn_bytes *text, int32_t *out) {
     int64_t hours, minutes;
     *out = 0;
     if (pn_take_word(text, "z")) return true;
-    bool is_utc = pn_take_word(text, "utc"), negative = pn_take(text, '-');
-    if (!negative && !pn_take(text, '+')) return is_utc;
+    bool is_utc = pn_take_word(text, "utc"), negative = pn_take_char(text, '-');
+    if (!negative && !pn_take_char(text, '+')) return is_utc;
     if (pn_take_digits(text, 2, &hours) != 2) return false;
-    bool colon = pn_take(text, ':');
+    bool colon = pn_take_char(text, ':');
     int digits = pn_take_digits(text, 2, &minutes);
     *out = (int32_t)((hours * 60 + minutes) * (negative ? -60 : 60));
     return (digits == 2 || (digits == 0 && !colon)) && hours < 24 && minutes < 60;
@@ -89,12 +89,12 @@ bool pn_parse_timestamp(pn_bytes text, pn_parsed_time *out) {
     clock_time time = {0};
     pn_skip_blanks(&text);
     if (!take_date(&text, &days)) return false;
-    out->has_clock = pn_take_word(&text, "t") || (pn_take(&text, ' ') && pn_at_digit(text));
+    out->has_clock = pn_take_word(&text, "t") || (pn_take_char(&text, ' ') && pn_at_digit(text));
     if (out->has_clock && !take_time(&text, &time)) return false;
     pn_skip_blanks(&text);
     out->has_offset = text.size != 0;
     /* Straight after a date, -05 is more likely a mistyped hour than an offset. */
-    if (!out->has_clock && (pn_take(&text, '-') || pn_take(&text, '+'))) return false;
+    if (!out->has_clock && (pn_take_char(&text, '-') || pn_take_char(&text, '+'))) return false;
     if (out->has_offset && !pn_take_zone(&text, days, time.seconds, &offset)) return false;
     pn_skip_blanks(&text);
     out->seconds = seconds_after((pn_int128)days * PN_DAY - offset, time);
@@ -180,7 +180,7 @@ static char *put_time(char *at, char before, pn_moment moment) {
     return pn_put_fraction(put_pair(at, ':', moment.second % 60), moment.nanosecond);
 }
 
-pn_time_label pn_date_text(int64_t days) {
+pn_time_label pn_date_label(int64_t days) {
     pn_time_label label;
     *put_date(label.text, days) = '\0';
     return label;

@@ -28,10 +28,10 @@ static bool take_field(pn_bytes *text, pn_pattern_item *out) {
     const int mark = text->size && is_among(*text->data, "-_0") ? *text->data : 0;
     int64_t digits;
     pn_skip(text, mark != 0);
-    *out = (pn_pattern_item){.has_point = pn_take(text, '.')};
+    *out = (pn_pattern_item){.has_point = pn_take_char(text, '.')};
     (void)pn_take_digits(text, 1, &digits);
-    while (out->colons < 3 && pn_take(text, ':')) out->colons++;
-    const bool has_hash = pn_take(text, '#');
+    while (out->colons < 3 && pn_take_char(text, ':')) out->colons++;
+    const bool has_hash = pn_take_char(text, '#');
     if (text->size == 0) return false;
     const uint8_t letter = *text->data;
     pn_skip(text, 1);

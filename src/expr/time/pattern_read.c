@@ -36,7 +36,7 @@ static bool take_name(pn_bytes *text, const char *const *names, int count, bool 
 }
 
 static bool take_fraction(pn_bytes *text, pn_pattern_item item, fields *f) {
-    if (item.has_point && !pn_take(text, '.')) return true;
+    if (item.has_point && !pn_take_char(text, '.')) return true;
     int64_t value;
     int digits = pn_take_digits(text, item.width ? item.width : PN_NANO_DIGITS, &value);
     if (digits == 0 || digits < item.width) return false;
@@ -50,8 +50,8 @@ static bool take_number(pn_bytes *text, pn_pattern_item item, fields *f) {
     const char letter = item.letter;
     pn_skip_blanks(text);
     const bool may_have_sign = letter == 'Y' || letter == 'G' || letter == 's';
-    const bool negative = may_have_sign && pn_take(text, '-');
-    const bool has_sign = negative || (may_have_sign && pn_take(text, '+'));
+    const bool negative = may_have_sign && pn_take_char(text, '-');
+    const bool has_sign = negative || (may_have_sign && pn_take_char(text, '+'));
     int64_t value;
     if (!pn_take_digits(text, letter == 's' ? 16 : has_sign ? 9 : item.width, &value)) return false;
     if (letter == 'u') return value >= 1 && value <= 7 && set(f, 'w', value % 7);
@@ -69,7 +69,7 @@ static bool take_item(pn_bytes *text, pn_pattern_item item, fields *f) {
     switch (item.letter) {
     case 0:
         if (item.byte != ' ' && (item.byte < '\t' || item.byte > '\r'))
-            return pn_take(text, item.byte);
+            return pn_take_char(text, item.byte);
         pn_skip_blanks(text);
         return true;
     case 'b':

@@ -66,19 +66,19 @@ static bool take_number(pn_bytes *text, int32_t least, int32_t most, int32_t *ou
 /* EST or <+03>. */
 static bool take_abbreviation(pn_bytes *text) {
     const size_t size = text->size;
-    bool is_quoted = pn_take(text, '<');
+    bool is_quoted = pn_take_char(text, '<');
     while (text->size && (is_quoted ? *text->data != '>' : pn_is_letter(*text->data)))
         pn_skip(text, 1);
-    return is_quoted ? pn_take(text, '>') : text->size < size;
+    return is_quoted ? pn_take_char(text, '>') : text->size < size;
 }
 
 /* [+-]h[:mm[:ss]] */
 static bool take_span(pn_bytes *text, int32_t most_hours, int32_t *out) {
     int32_t hours, minutes = 0, seconds = 0;
-    bool negative = !pn_take(text, '+') && pn_take(text, '-');
+    bool negative = !pn_take_char(text, '+') && pn_take_char(text, '-');
     if (!take_number(text, 0, most_hours, &hours) ||
-        (pn_take(text, ':') && !take_number(text, 0, 59, &minutes)) ||
-        (pn_take(text, ':') && !take_number(text, 0, 59, &seconds)))
+        (pn_take_char(text, ':') && !take_number(text, 0, 59, &minutes)) ||
+        (pn_take_char(text, ':') && !take_number(text, 0, 59, &seconds)))
         return false;
     *out = (hours * HOUR + minutes * 60 + seconds) * (negative ? -1 : 1);
     return true;
@@ -93,28 +93,29 @@ static bool take_offset(pn_bytes *text, int32_t *out) {
 
 /* ,M3.2.0/2 or ,J60 or ,59 */
 static bool take_change(pn_bytes *text, pn_yearly_change *out) {
-    if (!pn_take(text, ',')) return false;
-    out->form = pn_take(text, 'M') ? 'M' : pn_take(text, 'J') ? 'J' : 0;
+    if (!pn_take_char(text, ',')) return false;
+    out->form = pn_take_char(text, 'M') ? 'M' : pn_take_char(text, 'J') ? 'J' : 0;
     out->time = 2 * HOUR;
-    bool has_day = out->form == 'M' ? take_number(text, 1, 12, &out->month) && pn_take(text, '.') &&
-                                          take_number(text, 1, 5, &out->week) &&
-                                          pn_take(text, '.') && take_number(text, 0, 6, &out->day)
-                                    : take_number(text, out->form == 'J', 365, &out->day);
-    return has_day && (!pn_take(text, '/') || take_span(text, 167, &out->time));
+    bool has_day = out->form == 'M'
+                       ? take_number(text, 1, 12, &out->month) && pn_take_char(text, '.') &&
+                             take_number(text, 1, 5, &out->week) && pn_take_char(text, '.') &&
+                             take_number(text, 0, 6, &out->day)
+                       : take_number(text, out->form == 'J', 365, &out->day);
+    return has_day && (!pn_take_char(text, '/') || take_span(text, 167, &out->time));
 }
 
 /* Such as EST5EDT,M3.2.0,M11.1.0. Without a rule the last type goes on. */
 static bool read_footer(pn_bytes text, pn_zone *zone) {
-    if (!pn_take(&text, '\n')) return false;
-    if (pn_take(&text, '\n')) return true;
+    if (!pn_take_char(&text, '\n')) return false;
+    if (pn_take_char(&text, '\n')) return true;
     if (!take_abbreviation(&text) || !take_offset(&text, &zone->standard)) return false;
-    if (pn_take(&text, '\n')) return true;
+    if (pn_take_char(&text, '\n')) return true;
     zone->has_daylight = true;
     zone->daylight = zone->standard + HOUR;
     return take_abbreviation(&text) && text.size &&
            (*text.data == ',' || take_offset(&text, &zone->daylight)) &&
            take_change(&text, &zone->daylight_starts) && take_change(&text, &zone->daylight_ends) &&
-           pn_take(&text, '\n');
+           pn_take_char(&text, '\n');
 }
 
 pennon_status pn_tzif_parse(pn_bytes file, pn_zone **out, pennon_error *error) {

@@ -130,7 +130,7 @@ static pennon_status cast_row(pn_call *call) {
 static pennon_status text_to_integer_row(pn_call *call) {
     const int64_t most = INT64_MAX >> (64 - 8 * call->out->width);
     pn_bytes text = pn_text_arg(call, 0);
-    const bool is_negative = pn_take(&text, '-');
+    const bool is_negative = pn_take_char(&text, '-');
     int64_t size;
     if (!pn_take_digits(&text, 18, &size) || text.size || size > most) return cast_row(call);
     return pn_call_return(call, pn_value_integer(is_negative ? -size : size));

@@ -44,7 +44,7 @@ static char *put_float(char *at, double value, bool is_single) {
 static char *put_time(char *at, const pn_number *seconds, const pn_type *type,
                       const pn_zone *zone) {
     const pn_clock_time time = pn_clock_of(seconds, zone);
-    if (pn_type_is_date(type)) return put_word(at, pn_date_text(time.moment.days).text);
+    if (pn_type_is_date(type)) return put_word(at, pn_date_label(time.moment.days).text);
     if (type->id != PN_TIMESTAMP) return put_word(at, pn_time_text(time.moment).text);
     at = put_word(at, pn_timestamp_text(time.moment, 'T', "").text);
     if (!type->zone || type->zone == pn_unix_time) return at;
@@ -97,10 +97,10 @@ static bool read_truth(pn_bytes text, pn_value *out) {
 
 /* Up to 15 digits and a power of ten are exact, so that one division rounds as reading does. */
 static bool read_short_float(pn_bytes text, double *out) {
-    const bool negative = pn_take(&text, '-');
+    const bool negative = pn_take_char(&text, '-');
     int64_t whole, fraction = 0, scale = 1;
     const int digits = pn_take_digits(&text, 15, &whole);
-    for (int places = pn_take(&text, '.') ? pn_take_digits(&text, 15 - digits, &fraction) : 0;
+    for (int places = pn_take_char(&text, '.') ? pn_take_digits(&text, 15 - digits, &fraction) : 0;
          places; places--)
         scale *= 10;
     *out = (double)(whole * scale + fraction) / (double)(negative ? -scale : scale);

@@ -8,13 +8,13 @@
 #include "base/utf8.h"
 #include "expr/functions/function.h"
 
-static inline pn_bytes pn_slice(pn_bytes text, size_t from, size_t to) {
+static inline pn_bytes pn_substring(pn_bytes text, size_t from, size_t to) {
     return (pn_bytes){text.data + from, to - from};
 }
 
 static inline PN_STATUS pn_return_slice(pn_call *call, pn_bytes text, size_t from, size_t to) {
     call->result.kind = PN_VALUE_BYTES;
-    call->result.bytes = pn_slice(text, from, to);
+    call->result.bytes = pn_substring(text, from, to);
     return PENNON_OK;
 }
 
@@ -85,7 +85,7 @@ size_t pn_find_text(pn_bytes text, size_t at, pn_bytes part);
 static inline pn_bytes pn_take_part(pn_bytes text, pn_bytes separator, size_t *at) {
     size_t from = *at, end = separator.size ? pn_find_text(text, from, separator) : SIZE_MAX;
     *at = end == SIZE_MAX ? end : end + separator.size;
-    return pn_slice(text, from, pn_min(end, text.size));
+    return pn_substring(text, from, pn_min(end, text.size));
 }
 
 #endif

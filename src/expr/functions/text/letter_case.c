@@ -48,7 +48,7 @@ PN_INLINE pennon_status add_mapped(pn_call *call, mapping how, int32_t character
 
 /* The sigma lies from `start` to `end`. */
 static bool ends_word(pn_bytes text, size_t start, size_t end) {
-    size_t before = pn_last_characters(pn_slice(text, 0, start), 1);
+    size_t before = pn_last_characters(pn_substring(text, 0, start), 1);
     return start && has_case(pn_take_character(text, &before)) &&
            (end == text.size || !has_case(pn_take_character(text, &end)));
 }

@@ -204,8 +204,9 @@ static bool has_group(const search *s, uint64_t group) {
 }
 
 static pn_bytes group_text(const search *s, uint64_t group) {
-    return has_group(s, group) ? pn_slice(s->text, s->groups[2 * group], s->groups[2 * group + 1])
-                               : pn_slice(s->text, 0, 0);
+    return has_group(s, group)
+               ? pn_substring(s->text, s->groups[2 * group], s->groups[2 * group + 1])
+               : pn_substring(s->text, 0, 0);
 }
 
 static pennon_status like_row(pn_call *call) {
@@ -235,8 +236,8 @@ static pennon_status start_search_within(pn_call *call, search *out, int64_t *sk
     *skipped = pn_index_arg_or(call, 2, 1) - 1;
     if (*skipped < 0)
         return pn_invalid(call->error, "%s counts positions from 1", pn_term_name(call->term));
-    PN_TRY(
-        start_search(call, pn_slice(text, pn_skip_characters(text, 0, *skipped), text.size), out));
+    PN_TRY(start_search(call, pn_substring(text, pn_skip_characters(text, 0, *skipped), text.size),
+                        out));
     const bool is_beyond =
         *skipped && out->text.size == 0 && (uint64_t)*skipped > pn_count_characters(text);
     return is_beyond ? PENNON_OK : next_match(call, out);
@@ -261,7 +262,7 @@ static pennon_status instr_row(pn_call *call) {
     if (!s.groups || !has_group(&s, group)) return pn_call_return(call, pn_value_integer(0));
     return pn_call_return(
         call, pn_value_integer(skipped + 1 +
-                               pn_count_characters(pn_slice(s.text, 0, s.groups[2 * group]))));
+                               pn_count_characters(pn_substring(s.text, 0, s.groups[2 * group]))));
 }
 
 static uint64_t group_named(const search *s, pn_bytes name) {
@@ -277,10 +278,10 @@ static uint64_t group_named(const search *s, pn_bytes name) {
 /* Takes \1, $1, $name, ${name} or $$ off a replacement; or one character, if it starts with none.
  */
 static pn_bytes take_reference(const search *s, pn_bytes *rest) {
-    const pn_bytes first = pn_slice(*rest, 0, 1);
+    const pn_bytes first = pn_substring(*rest, 0, 1);
     const bool is_dollar = *rest->data == '$';
     pn_skip(rest, 1);
-    if (is_dollar && pn_take(rest, '$')) return first;
+    if (is_dollar && pn_take_char(rest, '$')) return first;
     const uint8_t *brace =
         is_dollar && rest->size && *rest->data == '{' ? memchr(rest->data, '}', rest->size) : NULL;
     pn_bytes name = {rest->data + (brace != NULL), brace ? (size_t)(brace - rest->data) - 1 : 0};
@@ -297,7 +298,7 @@ static pennon_status add_replacement(pn_call *call, const search *s, pn_bytes re
     while (rest.size) {
         size_t plain = 0;
         while (plain < rest.size && rest.data[plain] != '$' && rest.data[plain] != '\\') plain++;
-        PN_TRY(pn_call_add_text(call, pn_slice(rest, 0, plain)));
+        PN_TRY(pn_call_add_text(call, pn_substring(rest, 0, plain)));
         pn_skip(&rest, plain);
         if (rest.size) PN_TRY(pn_call_add_text(call, take_reference(s, &rest)));
     }
@@ -313,11 +314,11 @@ static pennon_status replace_row(pn_call *call) {
     do {
         PN_TRY(next_match(call, &s));
         if (!s.groups) break;
-        PN_TRY(pn_call_add_text(call, pn_slice(s.text, done, s.groups[0])));
+        PN_TRY(pn_call_add_text(call, pn_substring(s.text, done, s.groups[0])));
         PN_TRY(add_replacement(call, &s, pn_text_arg(call, 2)));
         done = s.groups[1];
     } while (is_global);
-    return pn_call_add_text(call, pn_slice(s.text, done, s.text.size));
+    return pn_call_add_text(call, pn_substring(s.text, done, s.text.size));
 }
 
 /* A constant pattern is compiled once. */

@@ -31,7 +31,7 @@ static pennon_status strpos_row(pn_call *call) {
     const size_t at = pn_find_text(text, 0, pn_text_arg(call, 1));
     return pn_call_return(
         call,
-        pn_value_integer(at == SIZE_MAX ? 0 : pn_count_characters(pn_slice(text, 0, at)) + 1));
+        pn_value_integer(at == SIZE_MAX ? 0 : pn_count_characters(pn_substring(text, 0, at)) + 1));
 }
 
 static pennon_status replace_row(pn_call *call) {
@@ -54,8 +54,8 @@ static pennon_status replace_row(pn_call *call) {
 static size_t find_from_end(pn_bytes text, pn_bytes separator, int64_t count) {
     for (size_t end = text.size; end >= separator.size;) {
         const size_t at = end - separator.size;
-        const bool is_here =
-            text.data[at] == *separator.data && pn_bytes_equal(pn_slice(text, at, end), separator);
+        const bool is_here = text.data[at] == *separator.data &&
+                             pn_bytes_equal(pn_substring(text, at, end), separator);
         if (is_here && --count == 0) return at;
         end = is_here ? at : end - 1;
     }
@@ -65,15 +65,15 @@ static size_t find_from_end(pn_bytes text, pn_bytes separator, int64_t count) {
 /* A negative position counts from the end, and one beyond the parts gives ''. */
 static pennon_status split_part_row(pn_call *call) {
     pn_bytes text = call->args[0].bytes, separator = call->args[1].bytes,
-             part = pn_slice(text, 0, 0);
+             part = pn_substring(text, 0, 0);
     int64_t position = pn_value_to_index(&call->args[2]);
     if (position == 0) return pn_invalid(call->error, "split_part counts parts from 1, not 0");
     if (position < 0 && separator.size == 1) { /* which cannot overlap itself */
         const size_t end =
             position == -1 ? text.size : find_from_end(text, separator, -position - 1);
         if (end == SIZE_MAX) return pn_return_slice(call, text, 0, 0);
-        return pn_return_slice(call, text, find_from_end(pn_slice(text, 0, end), separator, 1) + 1,
-                               end);
+        return pn_return_slice(call, text,
+                               find_from_end(pn_substring(text, 0, end), separator, 1) + 1, end);
     }
     if (position < 0) {
         for (size_t at = 0; at != SIZE_MAX; position++) (void)pn_take_part(text, separator, &at);
@@ -113,8 +113,8 @@ static pennon_status find_in_set_row(pn_call *call) {
 static pn_bytes translation(pn_bytes character, pn_bytes from, pn_bytes to) {
     const size_t at = pn_find_text(from, 0, character);
     if (at == SIZE_MAX) return character;
-    const size_t start = pn_skip_characters(to, 0, pn_count_characters(pn_slice(from, 0, at)));
-    return pn_slice(to, start, pn_skip_characters(to, start, 1));
+    const size_t start = pn_skip_characters(to, 0, pn_count_characters(pn_substring(from, 0, at)));
+    return pn_substring(to, start, pn_skip_characters(to, start, 1));
 }
 
 /* In a table of what becomes of each byte. Neither is a byte of UTF-8. */
@@ -135,8 +135,8 @@ static pennon_status translate_row(pn_call *call) {
         if (at == text.size) return PENNON_OK;
         const size_t start = at;
         (void)pn_take_character(text, &at);
-        PN_TRY(pn_call_add_text(call, translation(pn_slice(text, start, at), pn_text_arg(call, 1),
-                                                  pn_text_arg(call, 2))));
+        PN_TRY(pn_call_add_text(call, translation(pn_substring(text, start, at),
+                                                  pn_text_arg(call, 1), pn_text_arg(call, 2))));
     }
 }
 
@@ -201,12 +201,12 @@ static pn_bytes take_token(pn_bytes text, size_t *at) {
             start = end = *at;
         }
     }
-    return pn_slice(text, start, end);
+    return pn_substring(text, start, end);
 }
 
 static bool has_token(pn_bytes text, pn_bytes token) {
     for (size_t at = 0; (at = pn_find_text(text, at, token)) != SIZE_MAX; at++) {
-        size_t before = pn_last_characters(pn_slice(text, 0, at), 1), after = at + token.size;
+        size_t before = pn_last_characters(pn_substring(text, 0, at), 1), after = at + token.size;
         if ((at == 0 || !pn_is_alphanumeric(pn_take_character(text, &before))) &&
             (after == text.size || !pn_is_alphanumeric(pn_take_character(text, &after))))
             return true;
@@ -236,7 +236,7 @@ static pennon_status string_to_array_row(pn_call *call) {
         if (call->args[1].kind != PN_VALUE_NULL) {
             part.bytes = pn_take_part(text, pn_text_arg(call, 1), &at);
         } else {
-            part.bytes = pn_slice(text, at, pn_skip_characters(text, at, 1));
+            part.bytes = pn_substring(text, at, pn_skip_characters(text, at, 1));
             at = at + part.bytes.size < text.size ? at + part.bytes.size : SIZE_MAX;
         }
         if (has_null && pn_bytes_equal(part.bytes, pn_text_arg(call, 2))) part.kind = PN_VALUE_NULL;

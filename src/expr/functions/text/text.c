@@ -43,11 +43,11 @@ static pennon_status trim_row(pn_call *call) {
     size_t from = 0, to = text.size;
     for (size_t next = 0; pn_variant(call->term) & START && from < to; from = next) {
         (void)pn_take_character(text, &next);
-        if (!has_character(unwanted, pn_slice(text, from, next))) break;
+        if (!has_character(unwanted, pn_substring(text, from, next))) break;
     }
     for (size_t last; pn_variant(call->term) & END && from < to; to = last) {
-        last = pn_last_characters(pn_slice(text, 0, to), 1);
-        if (!has_character(unwanted, pn_slice(text, last, to))) break;
+        last = pn_last_characters(pn_substring(text, 0, to), 1);
+        if (!has_character(unwanted, pn_substring(text, last, to))) break;
     }
     return pn_return_slice(call, text, from, to);
 }
@@ -97,10 +97,11 @@ static pennon_status overlay_row(pn_call *call) {
     const int64_t skipped = pn_index_arg(call, 2) - 1;
     if (skipped < 0) return pn_invalid(call->error, "overlay counts positions from 1");
     const int64_t resumed = skipped + pn_index_arg_or(call, 3, (int64_t)pn_count_characters(part));
-    PN_TRY(pn_call_add_text(call, pn_slice(text, 0, pn_skip_characters(text, 0, skipped))));
+    PN_TRY(pn_call_add_text(call, pn_substring(text, 0, pn_skip_characters(text, 0, skipped))));
     PN_TRY(pn_call_add_text(call, part));
     return pn_call_add_text(
-        call, pn_slice(text, pn_skip_characters(text, 0, resumed < 0 ? 0 : resumed), text.size));
+        call,
+        pn_substring(text, pn_skip_characters(text, 0, resumed < 0 ? 0 : resumed), text.size));
 }
 
 /* Each copy doubles what is there. */
@@ -138,7 +139,7 @@ static pennon_status pad_row(pn_call *call) {
         const uint64_t width = pn_count_characters(fill);
         PN_TRY(add_copies(call, fill, (uint64_t)missing / width));
         PN_TRY(pn_call_add_text(
-            call, pn_slice(fill, 0, pn_skip_characters(fill, 0, (uint64_t)missing % width))));
+            call, pn_substring(fill, 0, pn_skip_characters(fill, 0, (uint64_t)missing % width))));
     }
     return pn_variant(call->term) == START ? pn_call_add_text(call, text) : PENNON_OK;
 }
