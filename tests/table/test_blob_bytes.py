@@ -106,8 +106,8 @@ def test_neighbours_share_requests(tmp_path):
 
 
 def test_a_few_more_bytes_are_read_to_save_a_round_of_requests(tmp_path):
-    table = images([42_000] * 560)
-    rows = [row for row in range(560) if row % 8 in (0, 3)]  # 140, and none near the next
+    table = images([42_000] * 630)
+    rows = [row for row in range(630) if row % 9 in (0, 3, 4)]  # 140 groups, far apart
     pennon.write(table, tmp_path / "bucket" / "t.lance")
     with Server(buckets_in(tmp_path)) as server:
         options = {"endpoint": server.url, "region": "us-east-1", "allow_http": "true"}

@@ -138,15 +138,16 @@ static size_t list_requests(reading *self, uint64_t remote_gap, uint64_t *skippe
 }
 
 /* Requests go out in rounds of one for each waiting thread, and a round takes as long whether it is
- * full or not. So wider gaps are read through where that saves a round for fewer bytes than
- * PN_REMOTE_GAP for each thread. */
+ * full or not. So wider gaps are read through where that saves a round for fewer bytes than twice
+ * PN_REMOTE_GAP for each thread, and than the blobs themselves have. */
 static size_t plan_requests(reading *self, bool is_remote) {
-    const uint64_t round_cost = (uint64_t)PN_MOST_WAITING_THREADS * PN_REMOTE_GAP;
+    const uint64_t round_cost = (uint64_t)PN_MOST_WAITING_THREADS * 2 * PN_REMOTE_GAP;
     uint64_t best_gap = PN_REMOTE_GAP, best_cost = UINT64_MAX, skipped;
     for (uint64_t gap = best_gap; is_remote && gap < MOST_REQUEST_BYTES; gap += gap / 4) {
         const size_t rounds =
             pn_div_up(list_requests(self, gap, &skipped), PN_MOST_WAITING_THREADS);
         const uint64_t cost = rounds * round_cost + skipped;
+        if (gap > PN_REMOTE_GAP && skipped > self->bytes) break;
         if (cost < best_cost) best_gap = gap, best_cost = cost;
         if (rounds == 1) break;
     }
