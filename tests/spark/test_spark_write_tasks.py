@@ -1,6 +1,7 @@
 """Tasks that fail, run twice or are killed, and other writers: what a write commits and leaves."""
 
 import os
+import shutil
 import signal
 import time
 
@@ -87,6 +88,18 @@ def test_a_commit_that_loses_deletes_its_files(spark, path):
         write.commit(parts)
     write.abort(parts)
     assert (stored_ids(path), data_files(path)) == ([-2, -1], files)
+
+
+def test_the_mode_ignore_yields_to_a_table_that_appears_meanwhile(spark, path):
+    late = path.with_name("late.lance")
+
+    @udf("long")
+    def overtaken(number):
+        shutil.copytree(path, late, dirs_exist_ok=True)
+        return number
+
+    save(spark.range(0, 1, 1, 1).select(overtaken("id").alias("id")), late, "ignore")
+    assert (stored_ids(late), data_files(late)) == ([-2, -1], data_files(path))
 
 
 def test_a_delete_of_rows_that_have_moved_deletes_no_others(spark, path):

@@ -7,7 +7,7 @@ from pyspark.sql.functions import col, lit
 
 import pennon
 from support import write_table
-from support.spark import SERIES, load, plan_text
+from support.spark import SERIES, extended_session, load, plan_text
 from support.spark.pins import add_catalog, ids
 from support.spark.writes import data_files, save, stored, stored_ids
 
@@ -136,6 +136,21 @@ def test_create_and_replace_are_one_commit(spark, lake, tmp_path):
     assert ids(spark.sql(f"SELECT * FROM {table} VERSION AS OF 'first'")) == [0, 1, 2]
 
 
+def test_drop_table_removes_the_name_that_a_failed_write_leaves(spark, tmp_path):
+    session = extended_session(spark)
+    add_catalog(session, "failed", impl="dir", root=tmp_path)
+    session.sql("CREATE NAMESPACE failed.n")
+    for namespace in ("failed", "failed.n"):
+        with pytest.raises(Exception, match="on purpose"):
+            failing(session).coalesce(1).writeTo(f"{namespace}.t").create()
+        session.sql(f"DROP TABLE {namespace}.t")
+        assert session.sql(f"SHOW TABLES IN {namespace}").collect() == []
+        with pytest.raises(Exception, match="TABLE_OR_VIEW_NOT_FOUND"):
+            session.sql(f"DROP TABLE {namespace}.t")
+    session.sql("DROP TABLE IF EXISTS failed.missing.t")
+    assert [entry.name for entry in tmp_path.iterdir()] == ["__manifest"]
+
+
 def test_write_to_and_save_as_table(spark, lake, tmp_path):
     table, path = f"{lake}.t", tmp_path / "t.lance"
     spark.range(1).write.saveAsTable(table)
@@ -220,6 +235,33 @@ def test_a_view_sees_its_own_changes_unless_it_is_pinned(spark, tmp_path):
     assert stored_ids(tmp_path) == [1, 3]
 
 
+def test_a_delete_through_an_old_view_is_from_the_latest_version(spark, tmp_path):
+    write_table(tmp_path, {"id": [1, 2]})
+    load(spark, tmp_path).createOrReplaceTempView("aged")
+    pennon.open(tmp_path).append([{"id": 1}, {"id": 3}])
+    spark.sql("DELETE FROM aged WHERE id = 1")
+    assert ids(spark.table("aged")) == stored_ids(tmp_path) == [2, 3]
+    pennon.write([{"id": "2"}], tmp_path, mode="overwrite")
+    with pytest.raises(Exception, match="PennonException"):
+        spark.sql("DELETE FROM aged WHERE id = 2")
+    assert stored_ids(tmp_path) == ["2"]
+
+
+def test_a_delete_through_a_view_of_a_branch_spares_the_main_line(spark, lake, tmp_path):
+    path = tmp_path / "t.lance"
+    write_table(path, {"id": [1, 2]})
+    pennon.open(path).create_branch("side")
+    spark.read.option("branch", "side").table(f"{lake}.t").createOrReplaceTempView("aside")
+    if SERIES >= (4, 0):
+        spark.sql("INSERT INTO aside VALUES (1), (3)")
+        spark.sql("DELETE FROM aside WHERE id = 1")
+        assert ids(load(spark, path, branch="side")) == [2, 3]
+    else:
+        with pytest.raises(Exception, match="use load"):
+            spark.sql("DELETE FROM aside WHERE id = 1")
+    assert stored_ids(path) == [1, 2]
+
+
 def test_a_cached_table_shows_what_is_written_to_it(spark, lake):
     table = f"{lake}.t"
     spark.range(2).writeTo(table).create()
@@ -229,6 +271,9 @@ def test_a_cached_table_shows_what_is_written_to_it(spark, lake):
         assert ids(spark.table(table)) == [0, 1, 2]
         spark.sql(f"DELETE FROM {table} WHERE id = 0")
         assert ids(spark.table(table)) == [1, 2]
+        spark.sql(f"CACHE TABLE {table}")
+        spark.sql(f"DELETE FROM {table} WHERE id = 1")
+        assert ids(spark.table(table)) == [2]
     finally:
         spark.catalog.clearCache()
 
@@ -245,6 +290,15 @@ if SERIES >= (4, 0):
         assert ids(load(spark, path, tag="two")) == [1, 2]
         assert ids(load(spark, path, branch="side")) == [1, 10, 21, 22]
         assert stored_ids(path) == [1, 1, 2, 10, 21, 22]
+
+    def test_the_options_of_insert_into_a_view_are_refused(spark, tmp_path):
+        write_table(tmp_path, {"id": [1]})
+        load(spark, tmp_path).createOrReplaceTempView("plain")
+        load(spark, tmp_path).createOrReplaceGlobalTempView("plain")
+        for view in ("Plain", "global_temp.plain"):
+            with pytest.raises(Exception, match="passes no option of INSERT"):
+                spark.sql(f"INSERT OVERWRITE {view} WITH (branch = 'side') VALUES (2)")
+        assert stored_ids(tmp_path) == [1]
 
     def test_a_table_of_sparks_own_catalog(spark, tmp_path):
         write_table(tmp_path, {"id": [1]})

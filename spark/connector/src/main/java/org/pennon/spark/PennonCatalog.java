@@ -27,8 +27,19 @@ import java.util.stream.Stream;
 public final class PennonCatalog implements StagingTableCatalog, SupportsNamespaces {
     private CatalogConnection connection;
 
+    /** Whether a name without a version counts as a table. */
+    private boolean hasDeclaredTables;
+
     /** Called by Spark. */
     public PennonCatalog() {}
+
+    /** For {@link DropDeclaredTables}. */
+    PennonCatalog withDeclaredTables() {
+        PennonCatalog wider = new PennonCatalog();
+        wider.connection = connection;
+        wider.hasDeclaredTables = true;
+        return wider;
+    }
 
     @Override
     public void initialize(String name, CaseInsensitiveStringMap options) {
@@ -44,6 +55,23 @@ public final class PennonCatalog implements StagingTableCatalog, SupportsNamespa
     @Override
     public String[] defaultNamespace() {
         return connection.isSingleLevel ? new String[] {"default"} : new String[0];
+    }
+
+    @Override
+    public boolean tableExists(Identifier table) {
+        return StagingTableCatalog.super.tableExists(table)
+                || (hasDeclaredTables && isListed(table));
+    }
+
+    private boolean isListed(Identifier table) {
+        try {
+            return connection.list(List.of(table.namespace()), "table").contains(table.name());
+        } catch (PennonException failure) {
+            if (failure.isNotFound()) {
+                return false;
+            }
+            throw failure;
+        }
     }
 
     @Override

@@ -22,6 +22,7 @@ public final class PennonExtensions implements SparkSessionExtensionsProvider {
         Redaction.coverApplication();
         SearchFunction.injectAll(extensions);
         extensions.injectPreCBORule(session -> new MarkFilteredJoinSides());
+        extensions.injectPostHocResolutionRule(session -> new DropDeclaredTables());
         if (!SparkInternals.IS_SPARK_3) {
             Function1<SparkSession, Rule<LogicalPlan>> rule = ResolveTableOptions::new;
             // Only the rules for hints run before Spark looks at tables' names.

@@ -41,14 +41,21 @@ public final class PennonSave implements TableProvider {
             throw PennonException.invalid("name the table to write, as in save(\"items.lance\")");
         }
         Source source = Source.of(new ReadOptions(naming));
-        Optional<Table> table =
-                tableFor(source, mode, rows.schema().asNullable(), options.takeAll(""));
+        Map<String, String> rest = options.takeAll("");
+        Optional<Table> table = tableFor(source, mode, rows.schema().asNullable(), rest);
         if (table.isEmpty()) {
             return;
         }
         READY.set(table.get());
         try {
             rows.write().format(PennonSave.class.getName()).mode(SaveMode.Append).save();
+        } catch (PennonException failure) {
+            // Another writer may have created the table meanwhile.
+            if (mode != SaveMode.Ignore
+                    || failure.status().equals("outcome_unknown")
+                    || schemaAt(source, new WriteOptions(rest, source)).isEmpty()) {
+                throw failure;
+            }
         } finally {
             READY.remove();
         }

@@ -221,25 +221,38 @@ final class PennonTable
     /** Otherwise Spark finds the rows, for a {@link RowDeletion}. */
     @Override
     public boolean canDeleteWhere(Predicate[] predicates) {
-        return filterOf(predicates).isPresent();
+        return filterOf(resolved(), predicates).isPresent();
     }
 
+    /** From the latest version, since a temporary view may have been resolved long ago. */
     @Override
     public void deleteWhere(Predicate[] predicates) {
-        Handle dataset = snapshotToChange().dataset;
-        long filter = filterOf(predicates).orElseThrow().build();
-        try {
-            NativeWrites.deleteWhere(dataset, filter);
-        } finally {
-            Native.closeExpr(filter);
+        Columns latest = latestAfter(snapshotToChange());
+        try (Handle dataset = latest.snapshot.dataset) {
+            if (!visible.equals(SparkTypes.structOf(latest.snapshot.schema))) {
+                latest.check();
+            }
+            long filter = filterOf(latest, predicates).orElseThrow(this::changedColumns).build();
+            try {
+                NativeWrites.deleteWhere(dataset, filter);
+            } finally {
+                Native.closeExpr(filter);
+            }
         }
         followOwnChange();
     }
 
+    private PennonException changedColumns() {
+        return PennonException.mismatch(
+                "cannot delete from "
+                        + name()
+                        + ": the condition's columns have changed since Spark opened it; create the view again");
+    }
+
     /** Empty unless the engine keeps exactly the rows that Spark would. */
-    private Optional<Expr> filterOf(Predicate[] predicates) {
+    private static Optional<Expr> filterOf(Columns columns, Predicate[] predicates) {
         boolean roundsTimes = Coercion.sessionRoundsTimes();
-        Predicates translator = new Predicates(path -> resolved().forFilter(path, roundsTimes));
+        Predicates translator = new Predicates(path -> columns.forFilter(path, roundsTimes));
         List<Expr> filters = new ArrayList<>();
         Stream.of(predicates).forEach(each -> translator.translate(each).ifPresent(filters::add));
         if (filters.size() < predicates.length) {
@@ -247,7 +260,7 @@ final class PennonTable
         }
         Expr filter =
                 filters.isEmpty() ? Expr.literal(Expr.Kind.BOOLEAN, 1) : Expr.call("and", filters);
-        return Optional.of(filter).filter(resolved().snapshot::accepts);
+        return Optional.of(filter).filter(columns.snapshot::accepts);
     }
 
     @Override
@@ -274,6 +287,13 @@ final class PennonTable
                             + name()
                             + " where it is pinned to a version, a tag or a time");
         }
+        // Spark 3.5 shows the options of table() to a scan, but not to the change that follows it.
+        if (!repinned.isEmpty()) {
+            throw PennonException.invalid(
+                    "cannot change "
+                            + name()
+                            + " through a view of table() with options; use load()");
+        }
         if (ownOptions.search != null) {
             throw PennonException.invalid("cannot change the result of a search");
         }
@@ -286,11 +306,14 @@ final class PennonTable
             return;
         }
         try {
-            Snapshot before = resolved().snapshot;
-            opened = new Columns(new Snapshot(before.source, pin, before.storageOptions), visible);
+            opened = latestAfter(resolved().snapshot);
         } catch (PennonException failure) {
             opened = null; // The change is made, so this is for the next read to report.
         }
+    }
+
+    private Columns latestAfter(Snapshot before) {
+        return new Columns(new Snapshot(before.source, pin, before.storageOptions), visible);
     }
 
     /** Reads that select the same share one snapshot, by way of {@code opened}. */

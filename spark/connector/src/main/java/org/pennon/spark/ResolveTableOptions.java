@@ -9,6 +9,7 @@ import org.apache.spark.sql.catalyst.analysis.AnalysisContext;
 import org.apache.spark.sql.catalyst.analysis.AsOfVersion;
 import org.apache.spark.sql.catalyst.analysis.RelationTimeTravel;
 import org.apache.spark.sql.catalyst.analysis.UnresolvedRelation;
+import org.apache.spark.sql.catalyst.plans.logical.InsertIntoStatement;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.plans.logical.SubqueryAlias;
 import org.apache.spark.sql.catalyst.rules.Rule;
@@ -19,10 +20,12 @@ import org.apache.spark.sql.util.CaseInsensitiveStringMap;
 import scala.Option;
 import scala.PartialFunction;
 import scala.runtime.AbstractPartialFunction;
+import scala.runtime.BoxedUnit;
 
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 
 /**
  * Gives each mention of a table in a query its own options, as in {@code t JOIN t WITH (version =
@@ -87,7 +90,34 @@ final class ResolveTableOptions extends Rule<LogicalPlan> {
                         return resolve(mention);
                     }
                 };
+        plan.foreach(this::checkInsert);
         return plan.resolveOperatorsUp(each);
+    }
+
+    /** Spark would drop the options, and so write to the main line in place of a branch. */
+    private BoxedUnit checkInsert(LogicalPlan node) {
+        UnresolvedRelation name =
+                node instanceof InsertIntoStatement
+                        ? nameIn(((InsertIntoStatement) node).table())
+                        : null;
+        if (name != null
+                && !Set.of(UnresolvedRelation.REQUIRED_WRITE_PRIVILEGES())
+                        .containsAll(name.options().asCaseSensitiveMap().keySet())
+                && isViewOfOurs(name)) {
+            throw PennonException.invalid(
+                    name.tableName()
+                            + " is a view, and Spark passes no option of INSERT through a view; use"
+                            + " save(), or a table in a catalog");
+        }
+        return BoxedUnit.UNIT;
+    }
+
+    private boolean isViewOfOurs(UnresolvedRelation name) {
+        Object views = call(session.sessionState(), "catalog");
+        Option<?> view =
+                (Option<?>) call(views, "getRawLocalOrGlobalTempView", name.productElement(0));
+        return view.isDefined()
+                && readsOurs((LogicalPlan) call(views, "getTempViewRelation", view.get()));
     }
 
     /** Null unless the node mentions a table or a view. */
