@@ -290,6 +290,7 @@ s NOT ILIKE 'GRÖ%É' -> 0123
 s || '!' || id = 'abc!0' -> 0
 s || 'x' IS NULL -> 5
 regexp_like(s, '^a.c$') -> 0
+regexp_like(s, '^[[:lower:]][^]&\[]c$|&&|--|\\<') -> 0
 regexp_like(s, '^a.c$', 'i') -> 01
 regexp_like(s, '^\w+ \w$') -> 4
 regexp_like('xabcx', s) -> 02

@@ -127,6 +127,10 @@ lower(DISTINCT s) = s -> DISTINCT
 lower(s) OVER () = s -> 'OVER'
 substr(str => s, start_pos => 1) = s -> by position
 regexp_like(s, '(?u)a') -> PCRE2's syntax
+regexp_like(s, '\\<a') -> one thing to Lance
+regexp_like(s, '[a-z&&b]') -> one thing to Lance
+regexp_like(s, '[[:alpha:]--b]') -> one thing to Lance
+regexp_like(s, '[]a[b]]') -> one thing to Lance
 """
 
 

@@ -102,12 +102,55 @@ static pennon_status refuse(int code, const char *what, pennon_error *error) {
     return pn_invalid(error, "the regular expression %s: %s", what, (const char *)reason);
 }
 
+static bool starts_with(pn_bytes text, const char *start) {
+    return text.size >= strlen(start) && memcmp(text.data, start, strlen(start)) == 0;
+}
+
+/* What Lance and PCRE2 would both take at the start of `rest`, but in different senses. */
+static const char *ambiguity(pn_bytes rest, bool is_in_class) {
+    static const char *const OUTSIDE[] = {"\\<", "\\>", "\\b{", "\\v", NULL};
+    static const char *const INSIDE[] = {"&&", "--", "~~", "[", "\\v", NULL};
+    for (const char *const *form = is_in_class ? INSIDE : OUTSIDE; *form; form++) {
+        if (starts_with(rest, *form)) return *form;
+    }
+    return NULL;
+}
+
+/* The bytes of the escape, the named class or the opening of a class that `rest` starts with. */
+static size_t step_size(pn_bytes rest, bool is_in_class) {
+    if (rest.data[0] == '\\') return 2;
+    if (rest.data[0] != '[') return 1;
+    if (is_in_class) {
+        const uint8_t *end = starts_with(rest, "[:") ? memmem(rest.data, rest.size, ":]", 2) : NULL;
+        return end ? (size_t)(end - rest.data) + 2 : 1;
+    }
+    return starts_with(rest, "[^]") ? 3 : starts_with(rest, "[]") ? 2 : 1;
+}
+
+static pennon_status check_unambiguous(pn_bytes pattern, pennon_error *error) {
+    bool is_in_class = false;
+    for (size_t at = 0, step; at < pattern.size; at += step) {
+        const pn_bytes rest = pn_substring(pattern, at, pattern.size);
+        step = step_size(rest, is_in_class);
+        const char *form = step > 2 ? NULL : ambiguity(rest, is_in_class);
+        if (form)
+            return pn_unsupported(
+                error, PENNON_REASON_FILTER,
+                "%s%s means one thing to Lance and another to PCRE2; write \\b for the end of a "
+                "word, a lookahead to combine classes, and \\xHH for a character",
+                form, is_in_class ? " in a class" : " in a regular expression");
+        if (rest.data[0] == '[' || rest.data[0] == ']') is_in_class = rest.data[0] == '[';
+    }
+    return PENNON_OK;
+}
+
 static pennon_status compile(pn_bytes pattern, uint32_t options, struct pn_regex *out,
                              pennon_error *error) {
     int code;
     PCRE2_SIZE place;
-    *out = (struct pn_regex){
-        .code = pcre2_compile(pattern.data, pattern.size, options, &code, &place, NULL)};
+    *out = (struct pn_regex){0};
+    PN_TRY(check_unambiguous(pattern, error));
+    out->code = pcre2_compile(pattern.data, pattern.size, options, &code, &place, NULL);
     if (out->code) {
         (void)pcre2_pattern_info(out->code, PCRE2_INFO_CAPTURECOUNT, &out->group_count);
         return PENNON_OK;
