@@ -247,7 +247,7 @@ def test_a_delete_through_an_old_view_is_from_the_latest_version(spark, tmp_path
     assert stored_ids(tmp_path) == ["2"]
 
 
-def test_a_delete_through_a_view_of_a_branch_spares_the_main_line(spark, lake, tmp_path):
+def test_a_change_through_a_view_of_a_branch_spares_the_main_line(spark, lake, tmp_path):
     path = tmp_path / "t.lance"
     write_table(path, {"id": [1, 2]})
     pennon.open(path).create_branch("side")
@@ -257,8 +257,13 @@ def test_a_delete_through_a_view_of_a_branch_spares_the_main_line(spark, lake, t
         spark.sql("DELETE FROM aside WHERE id = 1")
         assert ids(load(spark, path, branch="side")) == [2, 3]
     else:
-        with pytest.raises(Exception, match="use load"):
-            spark.sql("DELETE FROM aside WHERE id = 1")
+        for change in ("INSERT INTO aside VALUES (3)", "DELETE FROM aside WHERE id = 1"):
+            with pytest.raises(Exception, match="use load"):
+                spark.sql(change)
+        loaded = load(spark, "t", catalog=lake, branch="side")
+        loaded.createOrReplaceTempView("aside")
+        spark.sql("INSERT INTO aside VALUES (3)")
+        assert ids(load(spark, path, branch="side")) == [1, 2, 3]
     assert stored_ids(path) == [1, 2]
 
 

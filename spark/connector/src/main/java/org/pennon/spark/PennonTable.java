@@ -288,7 +288,7 @@ final class PennonTable
                             + " where it is pinned to a version, a tag or a time");
         }
         // Spark 3.5 shows the options of table() to a scan, but not to the change that follows it.
-        if (!repinned.isEmpty()) {
+        if (!repinned.isEmpty() || isViewedWithOptions()) {
             throw PennonException.invalid(
                     "cannot change "
                             + name()
@@ -310,6 +310,10 @@ final class PennonTable
         } catch (PennonException failure) {
             opened = null; // The change is made, so this is for the next read to report.
         }
+    }
+
+    private boolean isViewedWithOptions() {
+        return SparkInternals.IS_SPARK_3 && TemporaryViews.giveOptionsTo(this);
     }
 
     private Columns latestAfter(Snapshot before) {
