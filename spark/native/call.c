@@ -169,3 +169,10 @@ void call_schema(jni_call *call, jbyteArray json, struct ArrowSchema *out) {
     const char *text = call_bytes(call, json, &size);
     if (!CALL(call, pennon_schema_from_json, text, size, out)) out->release = NULL;
 }
+
+jbyteArray call_end_with_json(jni_call *call, char *json) {
+    jbyteArray text = call_new_text(call, json);
+    pennon_free(json);
+    call_end(call);
+    return text;
+}

@@ -54,6 +54,8 @@ void *call_object(jni_call *call, jobject handle);
 jbyteArray call_new_bytes(jni_call *call, const void *bytes, size_t size);
 /* NULL gives null. */
 jbyteArray call_new_text(jni_call *call, const char *text);
+/* Ends the call, and returns and frees `json`, which may be NULL. */
+jbyteArray call_end_with_json(jni_call *call, char *json);
 jlongArray call_new_longs(jni_call *call, const jlong *numbers, size_t count);
 
 static inline jlong address_of(const void *pointer) { return (jlong)(intptr_t)pointer; }

@@ -217,10 +217,7 @@ static jbyteArray write_plan(JNIEnv *env, jclass owner, jobject handle, jboolean
     const pennon_plan *plan = call_object(&call, handle);
     char *json = NULL;
     (void)CALL(&call, pennon_plan_to_json, plan, include_secrets, &json);
-    jbyteArray bytes = call_new_text(&call, json);
-    pennon_free(json);
-    call_end(&call);
-    return bytes;
+    return call_end_with_json(&call, json);
 }
 
 /* The JSON comes from the application's own driver, so the plan is trusted. */

@@ -159,10 +159,7 @@ static jbyteArray stored_schema(JNIEnv *env, jclass owner, jobject handle) {
         (void)CALL(&call, pennon_schema_to_json, &schema, &json);
         schema.release(&schema);
     }
-    jbyteArray text = call_new_text(&call, json);
-    pennon_free(json);
-    call_end(&call);
-    return text;
+    return call_end_with_json(&call, json);
 }
 
 static void check_schema(JNIEnv *env, jclass owner, jobject handle, jbyteArray json) {

@@ -39,14 +39,6 @@ static void close_job(JNIEnv *env, jclass owner, jlong job) {
     pennon_write_job_close(pointer_to(job));
 }
 
-/* Frees `json`, which may be NULL. */
-static jbyteArray end_with_json(jni_call *call, char *json) {
-    jbyteArray text = call_new_text(call, json);
-    pennon_free(json);
-    call_end(call);
-    return text;
-}
-
 static jbyteArray job_schema(JNIEnv *env, jclass owner, jobject handle) {
     (void)owner;
     jni_call call;
@@ -58,7 +50,7 @@ static jbyteArray job_schema(JNIEnv *env, jclass owner, jobject handle) {
         (void)CALL(&call, pennon_schema_to_json, &schema, &json);
         schema.release(&schema);
     }
-    return end_with_json(&call, json);
+    return call_end_with_json(&call, json);
 }
 
 static jbyteArray write_job(JNIEnv *env, jclass owner, jobject handle) {
@@ -68,7 +60,7 @@ static jbyteArray write_job(JNIEnv *env, jclass owner, jobject handle) {
     const pennon_write_job *job = call_object(&call, handle);
     char *json = NULL;
     (void)CALL(&call, pennon_write_job_to_json, job, &json);
-    return end_with_json(&call, json);
+    return call_end_with_json(&call, json);
 }
 
 static jlong read_job(JNIEnv *env, jclass owner, jbyteArray json) {
@@ -130,7 +122,7 @@ static jbyteArray finish_part(JNIEnv *env, jclass owner, jobject handle) {
     (void)CALL(&call, pennon_part_writer_finish, writer, &part);
     (void)CALL(&call, pennon_write_part_to_json, part, &json);
     pennon_write_part_close(part);
-    return end_with_json(&call, json);
+    return call_end_with_json(&call, json);
 }
 
 static void close_part(JNIEnv *env, jclass owner, jlong writer) {
