@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pyarrow as pa
 import pytest
+from feast.aggregation import Aggregation
 from feast.protos.feast.core.FeatureView_pb2 import FeatureViewSpec
 from feast.transformation.base import Transformation
 from feast.types import Int32, Int64
@@ -22,6 +23,12 @@ ON_SPARK = {"type": "spark.engine"}
 @pytest.fixture
 def source(project):
     return project.source(DATA, field_mapping={"id": "user"})
+
+
+def test_aggregations_that_the_registry_would_drop_are_refused(project, source):
+    summed = Aggregation(column="value", function="sum", time_window=timedelta(days=1))
+    with pytest.raises(pennon.UnsupportedError, match="drop the aggregations of the feature view"):
+        project.apply(batch_view(source, aggregations=[summed]))
 
 
 def test_a_batch_engine_outlasts_the_registry_but_its_settings_stay_out(project, source, caplog):

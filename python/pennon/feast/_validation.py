@@ -14,7 +14,7 @@ from feast.repo_contents import RepoContents
 
 from pennon import _native
 from pennon._dataset import _without_secrets
-from pennon._errors import Error, InvalidArgumentError
+from pennon._errors import Error, InvalidArgumentError, UnsupportedError
 from pennon.feast._config import find_settings
 from pennon.feast._contract import Contract, holds_its_features, time_columns
 from pennon.feast._engine_choice import engine_name, store_batch_engine
@@ -97,6 +97,7 @@ def _checked(method: Callable[..., Any], parameter: str) -> Callable[..., Any]:
             if isinstance(view.batch_source, LanceSource) or (
                 is_ours and is_lance(view.batch_source)
             ):
+                _refuse_lost_aggregations(view)
                 store_batch_engine(view)
         if is_ours:
             for source in _sources_in(objects):
@@ -106,6 +107,16 @@ def _checked(method: Callable[..., Any], parameter: str) -> Callable[..., Any]:
         return method(store, *arguments, **keywords)
 
     return call
+
+
+def _refuse_lost_aggregations(view: FeatureView) -> None:
+    """Without them the view would serve the source's own values under the features' names."""
+    if getattr(view, "aggregations", None) and not getattr(view.to_proto().spec, "aggregations", 0):
+        raise UnsupportedError(
+            f"Feast's registry would drop the aggregations of the feature view {view.name!r}; "
+            "aggregate in its function, or in the table",
+            "option",
+        )
 
 
 def _as_list(objects: Any) -> list[Any]:
