@@ -240,11 +240,11 @@ static void size_tasks(take_state *state) {
         pn_max(pn_batch_target(columns, run),
                pn_min(PN_MOST_BATCH_BYTES / 2,
                       take->batch_rows ? SIZE_MAX : run->context->memory_bytes / 4));
-    state->task_rows = pn_min(rows, pn_max(target / state->row_bytes, 1));
+    state->task_rows = pn_max(pn_min(rows, target / state->row_bytes), 1);
     if (!run->range_cache) return;
     pn_range_cache_leave_room(run->range_cache, state->task_rows * state->row_bytes);
-    state->prefetch_room = pn_range_cache_memory(run->range_cache) /
-                           pn_min(run->threads, pn_div_up(take->row_count, state->task_rows));
+    const size_t at_once = pn_min(run->threads, pn_div_up(take->row_count, state->task_rows));
+    state->prefetch_room = pn_range_cache_memory(run->range_cache) / pn_max(at_once, 1);
 }
 
 static bool follows_the_table(const pn_take *take) {
