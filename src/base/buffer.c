@@ -101,16 +101,22 @@ static void *pop_idle(pn_memory *memory, size_t shelf, size_t class) {
     return block;
 }
 
+/* Of those that have idle blocks and were last asked for before `time`; or CLASS_COUNT. */
+static size_t stalest_class(const pn_memory *memory, uint64_t time) {
+    size_t stalest = CLASS_COUNT;
+    for (size_t class = 0; class < CLASS_COUNT; class ++) {
+        if (!memory->stocked[class] || memory->last_use[class] >= time) continue;
+        time = memory->last_use[class];
+        stalest = class;
+    }
+    return stalest;
+}
+
 /* Frees blocks of the classes asked for least recently, so that one workload's leftovers do not
  * crowd out the next one's. Called with the lock, which it drops while it frees. */
-static void free_idle(pn_memory *memory, size_t kept) {
+static void free_stale(pn_memory *memory, size_t kept, uint64_t time) {
     while (memory->idle_bytes > kept) {
-        size_t stalest = CLASS_COUNT;
-        for (size_t class = 0; class < CLASS_COUNT; class ++) {
-            if (!memory->stocked[class]) continue;
-            if (stalest == CLASS_COUNT || memory->last_use[class] < memory->last_use[stalest])
-                stalest = class;
-        }
+        const size_t stalest = stalest_class(memory, time);
         if (stalest == CLASS_COUNT) return;
         void *block = pop_idle(memory, 0, stalest);
         pn_memory_unlock(memory);
@@ -119,15 +125,21 @@ static void free_idle(pn_memory *memory, size_t kept) {
     }
 }
 
+static void free_idle(pn_memory *memory, size_t kept) { free_stale(memory, kept, UINT64_MAX); }
+
 static size_t idle_limit(const pn_memory *memory) {
     const size_t limit = memory->limit;
     return limit - pn_min(memory->in_use, limit - limit / 4);
 }
 
-/* A new block takes the place of idle ones that did not suit, unless those are few. */
+/* A new block takes the place of idle ones of a size that has gone out of use, unless few are idle.
+ * A size that was asked for lately is likely to be wanted for the next batch. */
 static void make_way(pn_memory *memory, size_t capacity) {
+    enum { RECENT_REQUESTS = 256 };
     const size_t rest = memory->idle_bytes - pn_min(capacity, memory->idle_bytes);
-    free_idle(memory, pn_min(pn_max(rest, memory->limit / 4), idle_limit(memory)));
+    free_stale(memory, pn_max(rest, memory->limit / 4),
+               memory->clock - pn_min(memory->clock, RECENT_REQUESTS));
+    free_idle(memory, idle_limit(memory));
 }
 
 /* Where a new block would only crowd out others, a somewhat larger one that waits serves instead.

@@ -174,7 +174,7 @@ TEST(released_buffers_are_reused_within_the_limit) {
 }
 
 TEST(new_buffers_take_the_place_of_idle_ones_of_other_sizes) {
-    enum { COUNT = 100, SIZE = 8 << 10 };
+    enum { COUNT = 2000, SIZE = 8 << 10 };
     pennon_error error;
     size_t held = 0;
     pn_memory *memory =
@@ -186,7 +186,7 @@ TEST(new_buffers_take_the_place_of_idle_ones_of_other_sizes) {
         for (size_t i = 0; i < COUNT; i++) {
             buffers[i] = (pn_buffer){.memory = memory};
             assert_ok(pn_buffer_resize(&buffers[i], sizes[s], &error));
-            assert_in_range(held, 1, COUNT * (SIZE + 2 * PN_SLACK));
+            assert_in_range(held, 1, COUNT * SIZE / 8 * 9);
         }
         for (size_t i = 0; i < COUNT; i++) pn_buffer_release(&buffers[i]);
     }
