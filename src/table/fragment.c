@@ -105,12 +105,12 @@ static size_t chunk_table_bytes(const pn_snapshot *snapshot, size_t leaves) {
     return pn_times(of_a_leaf, leaves) / STORED_PER_PARSED_BYTE;
 }
 
-/* One scan may take half of the cache. */
+/* Chunk tables weigh more than they take: reading them again costs little beside their data. */
 size_t pn_fragments_worth_caching(const pn_snapshot *snapshot, size_t count, size_t leaves) {
     const size_t each =
-        pn_fragment_metadata_bytes(snapshot, leaves) + chunk_table_bytes(snapshot, leaves);
-    const size_t fit = pn_cache_limit(snapshot->cache) / 2 / each;
-    return count <= fit ? count : fit / 4;
+        pn_fragment_metadata_bytes(snapshot, leaves) + 4 * chunk_table_bytes(snapshot, leaves);
+    const size_t fit = pn_cache_limit(snapshot->cache) / each;
+    return count <= fit ? count : fit / 8;
 }
 
 void pn_fragment_forget(const pn_snapshot *snapshot, const pn_fragment *fragment) {
