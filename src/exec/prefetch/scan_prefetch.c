@@ -342,7 +342,11 @@ static bool wants_lead(pn_scan_prefetch *prefetch) {
     }
     if (ranges >= prefetch->most_window_ranges) return false;
     if (prefetch->may_end_early && prefetch->planned > finished * 2) return false;
-    return pn_within(bytes, prefetch->slice_bytes, window_bytes(prefetch->run));
+    /* Amid large pages most slices find their bytes fetched, so the next pages need a longer lead.
+     */
+    const bool is_amid_pages = prefetch->planned && slice_at(prefetch, prefetch->planned - 1)->more;
+    return pn_within(bytes, prefetch->slice_bytes,
+                     window_bytes(prefetch->run) * (is_amid_pages ? 2 : 1));
 }
 
 static bool keep_ahead(pn_job *job) {
