@@ -53,15 +53,7 @@ static size_t seek(const uint32_t *documents, size_t low, size_t end, uint64_t d
         low = high + 1;
         high = pn_min(high + step, end);
     }
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        if (documents[middle] < document) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
+    return low < high ? low + pn_documents_before(documents + low, high - low, document) : low;
 }
 
 static void count_block(cursor *in, size_t posting) {

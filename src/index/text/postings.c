@@ -175,19 +175,6 @@ static pennon_status find_starts(pn_postings *self, pennon_error *error) {
     return PENNON_OK;
 }
 
-static size_t count_before(const uint32_t *documents, size_t count, uint64_t document) {
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        const size_t middle = low + (high - low) / 2;
-        if (documents[middle] < document) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
-}
-
 /* No weight is negative, so their bits compare as they do. */
 static float largest_of(const float *weights, size_t count) {
     int32_t most = 0;
@@ -211,8 +198,8 @@ static pennon_status find_bounds(pn_postings *self, pennon_error *error) {
             largest_of(weights + at, pn_min(count - at, PN_TEXT_BLOCK));
     for (size_t at = 0, some; at < count; at += some) {
         const uint32_t number = documents[at] / PN_TEXT_WINDOW;
-        some = count_before(documents + at, pn_min(count - at, PN_TEXT_WINDOW),
-                            (number + 1ULL) * PN_TEXT_WINDOW);
+        some = pn_documents_before(documents + at, pn_min(count - at, PN_TEXT_WINDOW),
+                                   (number + 1ULL) * PN_TEXT_WINDOW);
         const pn_posting_window next = {number, (uint32_t)at, largest_of(weights + at, some)};
         PN_TRY(pn_buffer_append(&self->windows, &next, sizeof next, error));
     }

@@ -10,6 +10,21 @@
 /* Documents are searched in windows of this many, which start at its multiples. */
 enum { PN_TEXT_WINDOW = 4096 };
 
+/* How many of some ascending documents come before `document`. */
+static inline size_t pn_documents_before(const uint32_t *documents, size_t count,
+                                         uint64_t document) {
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (documents[middle] < document) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
 typedef struct pn_posting_window {
     uint32_t number;
     uint32_t first; /* of its postings */
