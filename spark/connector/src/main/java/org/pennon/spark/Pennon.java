@@ -59,7 +59,8 @@ public final class Pennon {
      * Those belong to reads under way, and to batches that a consumer holds. For finding leaks, and
      * not a stable API.
      */
-    public static long nativeBytesInUse() {
+    public static synchronized long nativeBytesInUse() {
+        // One at a time, or a caller would count what another has evicted and not yet freed.
         return Native.trim();
     }
 }
