@@ -1,10 +1,22 @@
-"""The contents of an INVERTED index's files, as pylance reads them."""
+"""The contents of an INVERTED index's files, as pylance reads them, and texts to index."""
 
+import itertools
+import random
 from pathlib import Path
 
 from lance.file import LanceFileReader
 
 LABELS = b" te/oasripcnw.hlm-du012g=:bf3y5&_4v9678k%?xCDASFIBEjPTzRNM+LOqHG"
+
+
+def corpus(seed, count, words=2000, longest=30):
+    rng = random.Random(seed)
+    vocabulary = [f"w{rank}" for rank in range(words)]
+    weights = list(itertools.accumulate(1 / (rank + 1) for rank in range(words)))
+    return [
+        " ".join(rng.choices(vocabulary, cum_weights=weights, k=rng.randrange(longest)))
+        for _ in range(count)
+    ]
 
 
 def fst_items(fst, address=None, key=b"", value=0):

@@ -1,7 +1,5 @@
 """INVERTED indexes that Pennon builds, and so its analyzers, with pylance as the judge."""
 
-import itertools
-import random
 import shutil
 import subprocess
 import sys
@@ -16,7 +14,7 @@ import pennon
 from data import old_text_indexes
 from support.command import message_of
 from support.commits import files_of
-from support.text_index import partitions
+from support.text_index import corpus, partitions
 
 ROOTS = """a y by sky ski new b hop hopp add egg off inn out even herr proc succ exc agr fe d t v cr
 gener commun arsen past univers later emerg organ inter intern biol geol rat siz troubl fall bow box
@@ -88,16 +86,6 @@ def assert_same_files(uri, texts, **settings):
 
 def without_scores(row):
     return row | {"_posting": [block[4:] for block in row["_posting"]], "_max_score": None}
-
-
-def corpus(seed, count, words=2000, longest=30):
-    rng = random.Random(seed)
-    vocabulary = [f"w{rank}" for rank in range(words)]
-    weights = list(itertools.accumulate(1 / (rank + 1) for rank in range(words)))
-    return [
-        " ".join(rng.choices(vocabulary, cum_weights=weights, k=rng.randrange(longest)))
-        for _ in range(count)
-    ]
 
 
 @pytest.mark.parametrize("settings", SETTINGS, ids=str)

@@ -215,7 +215,7 @@ def test_indexes_that_pylance_has_not_remapped_yet(tmp_path):
     assert [answers(tmp_path, kind) for kind in kinds] == before
 
 
-def test_a_text_search_gives_the_same_scores_and_never_a_dropped_row(tmp_path):
+def test_a_text_search_never_gives_a_dropped_row(tmp_path):
     table_of(tmp_path, [5, 5, 5, 5, 5], indexable)
     theirs = lance.dataset(tmp_path)
     theirs.create_scalar_index("text", "INVERTED", with_position=True)
@@ -229,23 +229,28 @@ def test_a_text_search_gives_the_same_scores_and_never_a_dropped_row(tmp_path):
         hits = lance.dataset(tmp_path).to_table(
             ["id", "_score"], full_text_query=query, limit=limit
         )
-        return hits.sort_by("id").to_pydict()
+        return sorted(hits["id"].to_pylist())
 
     for gone, left in ("id < 5 or id = 7", [17, 22]), ("id = 17", [22]):
-        table = delete(tmp_path, gone)
-        before = found()
-        table.compact()
-        assert found() == found(len(left)) == before and before["id"] == left
+        delete(tmp_path, gone).compact()
+        assert found() == found(len(left)) == left
     lance.dataset(tmp_path).optimize.optimize_indices(num_indices_to_merge=1)
-    assert found(1)["id"] == [22]
+    assert found(1) == [22]
 
 
 @pytest.mark.filterwarnings("ignore:the rows of the index")
-@pytest.mark.parametrize(("kind", "name"), [("NGRAM", "*postings*"), ("INVERTED", "*docs*")])
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        ("NGRAM", "*postings*"),
+        *(("INVERTED", f"*{part}*") for part in ("docs", "invert", "tokens")),
+    ],
+)
 def test_a_damaged_text_index_costs_no_row(tmp_path, kind, name):
     model, rng, failures = tmp_path / "model", np.random.default_rng(0), 0
     table_of(model, [3, 3], indexable)
     create_index(model, kind)
+    delete(model, "id = 5")
     for attempt in range(max(20, rounds(20))):
         copy = shutil.copytree(model, tmp_path / str(attempt))
         (file,) = copy.glob(f"_indices/*/{name}")
@@ -254,7 +259,7 @@ def test_a_damaged_text_index_costs_no_row(tmp_path, kind, name):
         file.write_bytes(content)
         before = files_of(copy)
         try:
-            assert ids_of(pennon.open(copy).compact()) == [*range(6)]
+            assert ids_of(pennon.open(copy).compact()) == [*range(5)]
         except (pennon.CorruptError, pennon.UnsupportedError):
             failures += 1
             assert files_of(copy) == before

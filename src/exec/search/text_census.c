@@ -205,16 +205,31 @@ pennon_status pn_census_finds_missed(const pn_census *census, pn_bytes token, bo
     return status;
 }
 
-/* Takes what the partition lists off the rows' counts. `listed` has room for each of its tokens. */
+typedef struct live_counts {
+    pn_run *run;
+    const pn_documents *documents;
+    uint64_t *listed; /* for each token */
+} live_counts;
+
+static pennon_status count_live(void *user, uint64_t token, const pn_postings *postings,
+                                pennon_error *error) {
+    enum { TOKENS_PER_CHECK = 4096 };
+    const live_counts *self = user;
+    const uint32_t *documents = (const uint32_t *)postings->documents.data;
+    for (size_t i = 0; i < postings->count; i++) {
+        if (self->documents->places[documents[i]] != PN_NO_PLACE)
+            self->listed[token] += ((const uint32_t *)postings->frequencies.data)[i];
+    }
+    return token % TOKENS_PER_CHECK ? PENNON_OK : pn_run_check(self->run, error);
+}
+
+/* Takes what the partition lists off the rows' counts. `listed` has a 0 for each of its tokens. */
 static pennon_status cancel_out(pn_run *run, pn_partition_reader *partition, tally *rows,
                                 uint64_t *listed, bool *has_more, pennon_error *error) {
-    enum { AT_ONCE = 4096 };
     const size_t count = partition->partition->token_count;
-    for (size_t first = 0; first < count; first += AT_ONCE) {
-        const pn_rows tokens = pn_rows_range(first, pn_min(count - first, AT_ONCE));
-        PN_TRY(pn_run_check(run, error));
-        PN_TRY(pn_partition_count_live(partition, tokens, listed + first, error));
-    }
+    live_counts live = {run, .listed = listed};
+    PN_TRY(pn_partition_load_rows(partition, &live.documents, error));
+    PN_TRY(pn_partition_each_postings(partition, false, count_live, &live, error));
     for (size_t i = 0; i < count_entries(rows); i++) {
         entry *found = (entry *)rows->entries.data + i;
         uint64_t number;

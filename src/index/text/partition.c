@@ -293,6 +293,12 @@ pennon_status pn_partition_match_tokens(pn_partition_reader *reader, const pn_fu
                               error);
 }
 
+pennon_status pn_partition_each_token(pn_partition_reader *reader, pn_token_fn visit, void *user,
+                                      pennon_error *error) {
+    PN_TRY(pn_partition_load_column(reader, PN_PARTITION_TOKENS, error));
+    return pn_token_set_each(&reader->loaded[PN_PARTITION_TOKENS]->tokens, visit, user, error);
+}
+
 static pennon_status note_number(void *out, pn_bytes token, uint64_t number, pennon_error *error) {
     (void)token, (void)error;
     *(uint64_t *)out = number;
@@ -333,6 +339,28 @@ static pennon_status get_lengths(void *reader, const uint32_t *documents, size_t
     return PENNON_OK;
 }
 
+/* All the bytes of a row, in any depth of lists. */
+static pn_bytes bytes_in_row(const pn_array *array, size_t row) {
+    size_t first = row, end = row + 1;
+    for (; first < end; array = array->children) {
+        first = pn_array_offset(array, first);
+        end = pn_array_offset(array, end);
+        if (array->layout == PN_LAYOUT_BYTES && first < end)
+            return (pn_bytes){array->values.data + first, end - first};
+    }
+    return pn_bytes_of("");
+}
+
+/* Into self->column. */
+static pennon_status read_positions(pn_partition_reader *self, pn_rows tokens,
+                                    pennon_error *error) {
+    const bool is_stream = self->source->outline->format.has_position_stream;
+    pn_array *stored;
+    return read_bytes(self, PN_INVERT_FILE,
+                      is_stream ? PN_TEXT_POSITION_STREAM : PN_TEXT_POSITION_LISTS, tokens,
+                      is_stream ? 0 : 2, &stored, error);
+}
+
 static pennon_status decode_postings(pn_partition_reader *self, uint64_t token,
                                      pn_postings_request request, pn_postings *out,
                                      pennon_error *error) {
@@ -344,11 +372,8 @@ static pennon_status decode_postings(pn_partition_reader *self, uint64_t token,
     PN_TRY(read_bytes(self, PN_INVERT_FILE, PN_TEXT_POSTING, row, 1, &stored, error));
     PN_TRY(pn_postings_decode(out, format, stored, count, self->partition->document_count, error));
     if (request.with_positions) {
-        PN_TRY(
-            format->has_position_stream
-                ? read_bytes(self, PN_INVERT_FILE, PN_TEXT_POSITION_STREAM, row, 0, &stored, error)
-                : read_bytes(self, PN_INVERT_FILE, PN_TEXT_POSITION_LISTS, row, 2, &stored, error));
-        PN_TRY(pn_postings_decode_positions(out, format, pn_buffer_bytes(&stored->values), error));
+        PN_TRY(read_positions(self, row, error));
+        PN_TRY(pn_postings_decode_positions(out, format, bytes_in_row(&self->column, 0), error));
     }
     if (request.average_length == 0) return PENNON_OK;
     PN_TRY(load_if_due(self, PN_PARTITION_LENGTHS, error));
@@ -383,40 +408,61 @@ pennon_status pn_partition_find_postings(pn_partition_reader *reader, pn_bytes t
     return holders ? pn_partition_read_postings(reader, number, request, out, error) : PENNON_OK;
 }
 
-/* `blocks` and `postings` are scratch. */
-static pennon_status sum_live(pn_partition_reader *self, pn_rows tokens, pn_array *blocks,
-                              pn_postings *postings, uint64_t *out, pennon_error *error) {
-    const pn_documents *documents;
+/* All postings */
+
+typedef struct sweep {
+    bool with_positions;
+    pn_postings_fn visit;
+    void *user;
+    const uint32_t *holders;
+    pn_array lists;  /* of the tokens in hand; their positions are the reader's column */
+    pn_array blocks; /* of one of them */
+    pn_postings *postings;
+} sweep;
+
+static pennon_status sweep_tokens(pn_partition_reader *self, sweep *in, pn_rows tokens,
+                                  pennon_error *error) {
+    const pn_posting_format *format = &self->source->outline->format;
     pn_array *stored;
-    PN_TRY(pn_partition_load_rows(self, &documents, error));
-    PN_TRY(pn_partition_load_column(self, PN_PARTITION_HOLDERS, error));
-    const uint32_t *holders = (const uint32_t *)self->loaded[PN_PARTITION_HOLDERS]->values.data;
+    PN_TRY(pn_cancel_scope_check(error));
     PN_TRY(read_bytes(self, PN_INVERT_FILE, PN_TEXT_POSTING, tokens, 1, &stored, error));
-    PN_TRY(pn_array_init_like(blocks, stored, NULL, error));
+    if (!in->blocks.width) PN_TRY(pn_array_init_like(&in->blocks, stored, NULL, error));
+    pn_array_release(&in->lists);
+    in->lists = pn_array_move(&self->column);
+    if (in->with_positions) PN_TRY(read_positions(self, tokens, error));
     for (size_t i = 0; i < tokens.count; i++) {
-        const size_t first = pn_array_offset(&self->column, i);
-        const pn_rows own = pn_rows_range(first, pn_array_offset(&self->column, i + 1) - first);
-        pn_array_clear(blocks);
-        PN_TRY(pn_array_append(blocks, stored, own, error));
-        PN_TRY(pn_postings_decode(postings, &self->source->outline->format, blocks,
-                                  holders[pn_rows_at(tokens, i)], documents->count, error));
-        const uint32_t *listed = (const uint32_t *)postings->documents.data;
-        const uint32_t *frequencies = (const uint32_t *)postings->frequencies.data;
-        out[i] = 0;
-        for (size_t at = 0; at < postings->count; at++)
-            out[i] += documents->places[listed[at]] == PN_NO_PLACE ? 0 : frequencies[at];
+        const size_t first = pn_array_offset(&in->lists, i);
+        const pn_rows own = pn_rows_range(first, pn_array_offset(&in->lists, i + 1) - first);
+        pn_array_clear(&in->blocks);
+        PN_TRY(pn_array_append(&in->blocks, in->lists.children, own, error));
+        PN_TRY(pn_postings_decode(in->postings, format, &in->blocks, in->holders[tokens.first + i],
+                                  self->partition->document_count, error));
+        if (in->with_positions)
+            PN_TRY(pn_postings_decode_positions(in->postings, format,
+                                                bytes_in_row(&self->column, i), error));
+        PN_TRY(in->visit(in->user, tokens.first + i, in->postings, error));
     }
     return PENNON_OK;
 }
 
-pennon_status pn_partition_count_live(pn_partition_reader *reader, pn_rows tokens, uint64_t *out,
-                                      pennon_error *error) {
-    pn_postings *postings = pn_postings_create();
-    if (!postings) return pn_out_of_memory(error);
-    pn_array blocks = {0};
-    const pennon_status status = sum_live(reader, tokens, &blocks, postings, out, error);
-    pn_array_release(&blocks);
-    pn_cached_release(&postings->cached);
+pennon_status pn_partition_each_postings(pn_partition_reader *reader, bool with_positions,
+                                         pn_postings_fn visit, void *user, pennon_error *error) {
+    enum { MOST_TOKENS = 1 << 16, MOST_POSTINGS = 1 << 21 };
+    PN_TRY(pn_partition_load_column(reader, PN_PARTITION_HOLDERS, error));
+    sweep in = {with_positions, visit, user,
+                (const uint32_t *)reader->loaded[PN_PARTITION_HOLDERS]->values.data,
+                .postings = pn_postings_create()};
+    pennon_status status = in.postings ? PENNON_OK : pn_out_of_memory(error);
+    const size_t count = reader->partition->token_count;
+    for (size_t first = 0, end = 0; status == PENNON_OK && first < count; first = end) {
+        for (size_t postings = 0;
+             end < pn_min(count, first + MOST_TOKENS) && postings < MOST_POSTINGS;)
+            postings += in.holders[end++];
+        status = sweep_tokens(reader, &in, pn_rows_range(first, end - first), error);
+    }
+    pn_array_release(&in.lists);
+    pn_array_release(&in.blocks);
+    pn_cached_release((pn_cached *)in.postings);
     return status;
 }
 

@@ -72,9 +72,16 @@ PN_STATUS pn_partition_find_token(pn_partition_reader *reader, pn_bytes token, u
 PN_STATUS pn_partition_count_holders(pn_partition_reader *reader, uint64_t token, uint32_t *out,
                                      pennon_error *error);
 
-/* How often each of a range of tokens is in the documents of live rows. It caches no postings. */
-PN_STATUS pn_partition_count_live(pn_partition_reader *reader, pn_rows tokens, uint64_t *out,
+/* Calls `visit` for every token, in the order of their bytes. */
+PN_STATUS pn_partition_each_token(pn_partition_reader *reader, pn_token_fn visit, void *user,
                                   pennon_error *error);
+
+/* Calls `visit` with the postings of every token, in the order of their numbers. They are neither
+ * weighed nor cached, and `visit` does not use the reader. */
+typedef pennon_status (*pn_postings_fn)(void *user, uint64_t token, const pn_postings *postings,
+                                        pennon_error *error);
+PN_STATUS pn_partition_each_postings(pn_partition_reader *reader, bool with_positions,
+                                     pn_postings_fn visit, void *user, pennon_error *error);
 
 typedef struct pn_postings_request {
     float average_length; /* 0: they are not weighed */

@@ -16,8 +16,8 @@ static pennon_status read_choice(const pn_field *schema, const char *key, const 
                           (int)pn_min(value.size, 64), (const char *)value.data);
 }
 
-static pennon_status read_format(const pn_field *schema, pn_text_outline *out,
-                                 pennon_error *error) {
+pennon_status pn_text_outline_read_format(const pn_field *schema, pn_text_outline *out,
+                                          pennon_error *error) {
     pn_posting_format *format = &out->format;
     bool is_wide;
     PN_TRY(read_choice(schema, PN_TEXT_BLOCK_SIZE_KEY, "256", "128", &is_wide, error));
@@ -64,7 +64,7 @@ static pennon_status read_outline(const pn_snapshot *snapshot, const pn_segment 
                                      error));
     out->is_ours = file->reader.file->checksums != NULL;
     if (!pn_text_segment_is_read(segment)) return PENNON_OK;
-    PN_TRY(read_format(file->schema, out, error));
+    PN_TRY(pn_text_outline_read_format(file->schema, out, error));
     return read_partitions(file->schema, out, error);
 }
 

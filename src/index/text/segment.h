@@ -23,6 +23,11 @@ typedef struct pn_text_outline {
 PN_STATUS pn_text_outline_load(const pn_snapshot *snapshot, const pn_segment *segment,
                                pn_workspace *work, pn_text_outline **out, pennon_error *error);
 
+/* Sets only how the files are laid out, from the schema of metadata.lance: `format` and `has_fst`.
+ * That needs no analyzer. */
+PN_STATUS pn_text_outline_read_format(const pn_field *schema, pn_text_outline *out,
+                                      pennon_error *error);
+
 static inline bool pn_is_text_index_of(const pn_index *index, int32_t field_id) {
     return index->kind == PN_INDEX_INVERTED && index->field_count == 1 &&
            index->field_ids[0] == field_id;

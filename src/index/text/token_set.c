@@ -176,6 +176,60 @@ pennon_status pn_token_set_match(const pn_token_set *set, const pn_fuzzy *wanted
     return walk(&self, set->root, 0, 0, &start, error);
 }
 
+/* A node on the way to a token. Tokens can be of any length, so these are not on the C stack. */
+typedef struct stop {
+    node at;
+    uint64_t value;
+    size_t edges_left;
+} stop;
+
+/* Every path ends in a token, so their number bounds the walk. */
+static pennon_status enter(walker *self, uint64_t address, uint64_t value, pn_bytes token,
+                           pn_buffer *stops, pennon_error *error) {
+    stop next = {.value = value};
+    PN_TRY(read_node(self, address, &next.at, error));
+    next.edges_left = next.at.count;
+    for (size_t slot = 1; slot < next.at.count; slot++) {
+        if (next.at.labels[slot - 1] <= next.at.labels[slot]) return malformed(error);
+    }
+    if (next.at.is_final ? self->steps_left-- == 0 : token.size && !next.at.count)
+        return malformed(error);
+    if (next.at.is_final) PN_TRY(report(self, token, value + next.at.final_output, error));
+    return pn_buffer_append(stops, &next, sizeof next, error);
+}
+
+static pennon_status walk_all(walker *self, pn_buffer *stops, pn_buffer *token,
+                              pennon_error *error) {
+    PN_TRY(enter(self, self->set->root, 0, pn_bytes_of(""), stops, error));
+    while (stops->size) {
+        stop *last = (stop *)pn_buffer_end(stops) - 1;
+        if (last->edges_left == 0) {
+            stops->size -= sizeof *last;
+            continue;
+        }
+        const size_t slot = --last->edges_left;
+        uint64_t address, value = last->value;
+        PN_TRY(follow(&last->at, slot, &address, &value, error));
+        token->size = stops->size / sizeof *last - 1;
+        PN_TRY(pn_buffer_append(token, &last->at.labels[slot], 1, error));
+        PN_TRY(enter(self, address, value, pn_buffer_bytes(token), stops, error));
+    }
+    return PENNON_OK;
+}
+
+pennon_status pn_token_set_each(const pn_token_set *set, pn_token_fn visit, void *user,
+                                pennon_error *error) {
+    walker self = {set, NULL, visit, user, set->nodes.data, .steps_left = set->count};
+    for (size_t i = 0; i < set->listed.count; i++)
+        PN_TRY(report(&self, set->listed.terms[i].token, set->listed.terms[i].number, error));
+    pn_buffer stops = {0}, token = {0};
+    const pennon_status status =
+        set->nodes.size ? walk_all(&self, &stops, &token, error) : PENNON_OK;
+    pn_buffer_release(&stops);
+    pn_buffer_release(&token);
+    return status;
+}
+
 pennon_status pn_stored_fst_find(const pn_stored_fst *fst, pn_bytes token, pn_token_fn visit,
                                  void *user, pennon_error *error) {
     const uint64_t size = fst->extent.size;

@@ -23,6 +23,10 @@ typedef pennon_status (*pn_token_fn)(void *user, pn_bytes token, uint64_t number
 PN_STATUS pn_token_set_match(const pn_token_set *set, const pn_fuzzy *wanted, pn_token_fn visit,
                              void *user, pennon_error *error);
 
+/* Calls `visit` for every token, in the order of their bytes. */
+PN_STATUS pn_token_set_each(const pn_token_set *set, pn_token_fn visit, void *user,
+                            pennon_error *error);
+
 /* An FST that stays in its file. */
 typedef struct pn_stored_fst {
     const pn_file_reader *reader;

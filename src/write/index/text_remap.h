@@ -1,5 +1,5 @@
-/* INVERTED and NGRAM indexes after a compaction. Their addresses are replaced, and no text is read,
- * so this serves every analyzer. */
+/* INVERTED and NGRAM indexes after a compaction. The rows that stay get their new names, and the
+ * others leave no trace. No text is read, so this serves every analyzer. */
 #ifndef PN_WRITE_INDEX_TEXT_REMAP_H
 #define PN_WRITE_INDEX_TEXT_REMAP_H
 
@@ -11,7 +11,7 @@ bool pn_is_text_index(const pn_index *index);
 bool pn_text_segment_stores_ids(const pn_snapshot *table, const pn_index *index,
                                 const pn_segment *segment);
 
-/* As pn_segment_check_mergeable() and pn_segment_remap(), for any other segment of such an index.
+/* As pn_segment_check_mergeable() and pn_segment_remap(), for a segment of such an index.
  * After a failure the caller discards *out. */
 PN_STATUS pn_text_segment_check(const pn_snapshot *table, const pn_index *index,
                                 const pn_segment *segment, pennon_error *error);

@@ -1,5 +1,6 @@
-/* An edge's output is the number of terms below its node that come before those below the edge. So
- * no node has a final output, and equal endings have equal nodes. */
+/* An edge's output is the least number below it, less the least number below its node. So where
+ * the terms are numbered in their order, no node has a final output, and equal endings have equal
+ * nodes. */
 #include "write/index/text/fst_writer.h"
 
 #include "base/crc32c.h"
@@ -12,13 +13,15 @@ enum {
 
 typedef struct edge {
     uint64_t target;
-    uint32_t output;
+    uint32_t output; /* until its node is written, the least number below it */
     uint8_t label;
 } edge;
 
 typedef struct open_node {
-    uint32_t first_edge, first_term;
-    uint8_t label; /* of the edge to it */
+    uint32_t first_edge;
+    uint32_t least;  /* of the numbers below it so far, its own included */
+    uint32_t number; /* its own, if it is final */
+    uint8_t label;   /* of the edge to it */
     bool is_final;
 } open_node;
 
@@ -56,11 +59,14 @@ static uint8_t *put_link(uint8_t *to, uint64_t start, const edge *one) {
 
 /* UTF-8 does not use all bytes, so `count` is below 256. */
 static uint8_t *put_branch(uint8_t *to, uint64_t start, const edge *edges, size_t count,
-                           bool is_final) {
-    uint64_t deltas = 1;
-    for (size_t i = 0; i < count; i++) deltas |= delta_of(&edges[i], start);
-    const size_t delta_width = width_of(deltas), output_width = width_of(edges[count - 1].output);
-    if (is_final) to = put_number(to, 0, output_width);
+                           bool is_final, uint32_t final_output) {
+    uint64_t deltas = 1, outputs = final_output;
+    for (size_t i = 0; i < count; i++) {
+        deltas |= delta_of(&edges[i], start);
+        outputs |= edges[i].output;
+    }
+    const size_t delta_width = width_of(deltas), output_width = width_of(outputs);
+    if (is_final) to = put_number(to, final_output, output_width);
     for (size_t i = count; i--;) to = put_number(to, edges[i].output, output_width);
     for (size_t i = count; i--;) to = put_number(to, delta_of(&edges[i], start), delta_width);
     for (size_t i = count; i--;) *to++ = edges[i].label;
@@ -82,10 +88,12 @@ static pennon_status write_node(pn_fst_writer *self, open_node node, bool is_roo
     *address = 0;
     if (count == 0) return PENNON_OK;
     self->edges.size = node.first_edge * sizeof(edge);
-    const edge *edges = (const edge *)pn_buffer_end(&self->edges);
+    edge *edges = (edge *)pn_buffer_end(&self->edges);
+    for (size_t i = 0; i < count; i++) edges[i].output -= node.least;
+    const bool is_tail = count == 1 && edges->output == node.is_final;
     const uint64_t key = edges->target << 9 | (uint64_t)node.is_final << 8 | edges->label;
     tail *known = (tail *)self->tails.data + (key * 0x9e3779b97f4a7c15 >> (64 - TAIL_BITS));
-    if (count == 1 && !is_root && known->address && known->key == key) {
+    if (is_tail && !is_root && known->address && known->key == key) {
         *address = known->address;
         return PENNON_OK;
     }
@@ -93,10 +101,11 @@ static pennon_status write_node(pn_fst_writer *self, open_node node, bool is_roo
     uint8_t *to = pn_buffer_end(&self->bytes);
     to = count == 1 && !node.is_final
              ? put_link(to, self->bytes.size, edges)
-             : put_branch(to, self->bytes.size, edges, count, node.is_final);
+             : put_branch(to, self->bytes.size, edges, count, node.is_final,
+                          node.is_final ? node.number - node.least : 0);
     self->bytes.size = (size_t)(to - self->bytes.data);
     *address = self->bytes.size - 1;
-    if (count == 1) *known = (tail){key, *address};
+    if (is_tail) *known = (tail){key, *address};
     return PENNON_OK;
 }
 
@@ -104,8 +113,7 @@ static pennon_status write_node(pn_fst_writer *self, open_node node, bool is_roo
 static pennon_status close_path(pn_fst_writer *self, size_t depth, pennon_error *error) {
     const open_node *path = (const open_node *)self->path.data;
     for (size_t at = self->path.size / sizeof *path - 1; at > depth; at--) {
-        edge one = {.output = path[at].first_term - path[at - 1].first_term,
-                    .label = path[at].label};
+        edge one = {.output = path[at].least, .label = path[at].label};
         PN_TRY(write_node(self, path[at], false, &one.target, error));
         PN_TRY(pn_buffer_append(&self->edges, &one, sizeof one, error));
     }
@@ -120,7 +128,8 @@ static pennon_status start(pn_fst_writer *self, pennon_error *error) {
     return pn_buffer_append_zeros(&self->tails, sizeof(tail) << TAIL_BITS, error);
 }
 
-pennon_status pn_fst_writer_add(pn_fst_writer *self, pn_bytes term, pennon_error *error) {
+pennon_status pn_fst_writer_add(pn_fst_writer *self, pn_bytes term, uint32_t number,
+                                pennon_error *error) {
     if (self->count == 0) PN_TRY(start(self, error));
     const open_node *last = (const open_node *)self->path.data + 1;
     const size_t most = pn_min(term.size, self->path.size / sizeof *last - 1);
@@ -130,21 +139,51 @@ pennon_status pn_fst_writer_add(pn_fst_writer *self, pn_bytes term, pennon_error
     PN_TRY(pn_buffer_resize(&self->path, (term.size + 1) * sizeof *last, error));
     open_node *path = (open_node *)self->path.data;
     const uint32_t first_edge = (uint32_t)(self->edges.size / sizeof(edge));
+    for (size_t i = 1; i <= shared; i++) path[i].least = (uint32_t)pn_min(path[i].least, number);
     for (size_t i = shared; i < term.size; i++)
-        path[i + 1] = (open_node){first_edge, self->count, term.data[i], false};
+        path[i + 1] = (open_node){first_edge, number, .label = term.data[i]};
     path[term.size].is_final = true;
+    path[term.size].number = number;
     self->count++;
+    self->term_bytes += term.size;
     return PENNON_OK;
 }
 
-pennon_status pn_fst_writer_finish(pn_fst_writer *self, pennon_error *error) {
+static pennon_status write_root(pn_fst_writer *self, uint64_t *address, pennon_error *error) {
+    enum { EMPTY_ROOT_BYTES = 3 }; /* its sizes, its count and its state are all 0 */
+    if (self->count) {
+        PN_TRY(close_path(self, 0, error));
+        return write_node(self, *(const open_node *)self->path.data, true, address, error);
+    }
+    PN_TRY(start(self, error));
+    *address = self->bytes.size + EMPTY_ROOT_BYTES - 1;
+    return pn_buffer_append_zeros(&self->bytes, EMPTY_ROOT_BYTES, error);
+}
+
+static pennon_status finish(pn_fst_writer *self, pennon_error *error) {
     uint64_t footer[2] = {self->count};
-    PN_TRY(close_path(self, 0, error));
-    PN_TRY(write_node(self, *(const open_node *)self->path.data, true, &footer[1], error));
+    PN_TRY(write_root(self, &footer[1], error));
     PN_TRY(pn_buffer_append(&self->bytes, footer, sizeof footer, error));
     const uint32_t sum = pn_crc32c(0, self->bytes.data, self->bytes.size);
     const uint32_t masked = (sum >> 15 | sum << 17) + 0xa282ead8; /* as Snappy's frames have it */
     return pn_buffer_append(&self->bytes, &masked, sizeof masked, error);
+}
+
+pennon_status pn_fst_writer_save(pn_fst_writer *self, pn_index_build *build, const char *name,
+                                 pennon_error *error) {
+    const pn_field fields[] = {{.name = PN_TEXT_FST_BYTES, .type.id = PN_LARGE_BINARY},
+                               {.name = PN_TEXT_NEXT_ID, .type.id = PN_UINT32},
+                               {.name = PN_TEXT_TOTAL_LENGTH, .type.id = PN_UINT64}};
+    PN_TRY(finish(self, error));
+    const pn_bytes values[] = {pn_buffer_bytes(&self->bytes),
+                               {(const uint8_t *)&self->count, sizeof self->count},
+                               {(const uint8_t *)&self->term_bytes, sizeof self->term_bytes}};
+    pn_index_writer *file;
+    PN_TRY(pn_index_writer_open(build, name, fields, PN_COUNT(fields), &file, error));
+    pennon_status status = pn_index_writer_append_row(file, values, error);
+    if (status == PENNON_OK) status = pn_index_writer_finish(file, error);
+    pn_index_writer_close(file);
+    return status;
 }
 
 void pn_fst_writer_release(pn_fst_writer *self) {

@@ -36,7 +36,6 @@ typedef struct merger {
     source **equal; /* those at the term that is being written */
     pn_buffer lengths;
     pn_partition_documents documents;
-    uint64_t term_bytes;
     pn_fst_writer terms;
     pn_posting_writer *postings;
     pn_index_writer *file;
@@ -63,13 +62,6 @@ size_t pn_text_partition_fit(const pn_index_build *build, const pn_text_run *fir
 
 #define FILE_NAME(self, format) pn_arena_format(&(self)->build->arena, format, (self)->number)
 
-static pennon_status open_file(merger *self, const char *name, const pn_field *fields, size_t count,
-                               pennon_error *error) {
-    if (!name) return pn_out_of_memory(error);
-    pn_index_writer_close(self->file);
-    return pn_index_writer_open(self->build, name, fields, count, &self->file, error);
-}
-
 static pennon_status copy_documents(merger *self, source *from, pennon_error *error) {
     const pn_text_run *run = from->run;
     pn_array columns[] = {pn_array_of_width(sizeof(uint64_t), NULL),
@@ -95,7 +87,9 @@ static pennon_status copy_documents(merger *self, source *from, pennon_error *er
 static pennon_status write_documents(merger *self, pennon_error *error) {
     const pn_field fields[] = {{.name = PN_TEXT_ROW_ID, .type.id = PN_UINT64},
                                {.name = PN_TEXT_NUM_TOKENS, .type.id = PN_UINT32}};
-    PN_TRY(open_file(self, FILE_NAME(self, PN_TEXT_DOCS_FILE), fields, PN_COUNT(fields), error));
+    const char *name = FILE_NAME(self, PN_TEXT_DOCS_FILE);
+    if (!name) return pn_out_of_memory(error);
+    PN_TRY(pn_index_writer_open(self->build, name, fields, PN_COUNT(fields), &self->file, error));
     for (size_t i = 0; i < self->count; i++) PN_TRY(copy_documents(self, &self->sources[i], error));
     self->documents.lengths = (const uint32_t *)self->lengths.data;
     char tokens[24];
@@ -169,8 +163,7 @@ static pennon_status merge_term(merger *self, uint64_t *steps, pennon_error *err
         documents += self->equal[count++]->documents;
     }
     *steps += count;
-    self->term_bytes += text.size;
-    PN_TRY(pn_fst_writer_add(&self->terms, text, error));
+    PN_TRY(pn_fst_writer_add(&self->terms, text, self->terms.count, error));
     pn_posting_writer_start_term(self->postings, documents);
     for (size_t i = 0; i < count; i++) {
         source *in = self->equal[i];
@@ -183,8 +176,11 @@ static pennon_status merge_term(merger *self, uint64_t *steps, pennon_error *err
 static pennon_status write_postings(merger *self, bool has_positions, pennon_error *error) {
     const char *name = FILE_NAME(self, PN_TEXT_INVERT_FILE);
     if (!name) return pn_out_of_memory(error);
-    PN_TRY(pn_posting_writer_open(self->build, name, has_positions, self->documents,
-                                  &self->postings, error));
+    const pn_posting_layout layout = {
+        {PN_TEXT_BLOCK, true, true, true}, has_positions, .has_impacts = true};
+    PN_TRY(
+        pn_posting_writer_open(self->build, name, layout, self->documents, &self->postings, error));
+    pn_describe_postings(pn_posting_writer_file(self->postings), has_positions);
     for (size_t i = 0; i < self->count; i++) PN_TRY(push_next(self, &self->sources[i], error));
     while (self->heap_size) {
         uint64_t steps = 0;
@@ -195,16 +191,9 @@ static pennon_status write_postings(merger *self, bool has_positions, pennon_err
 }
 
 static pennon_status write_terms(merger *self, pennon_error *error) {
-    const pn_field fields[] = {{.name = PN_TEXT_FST_BYTES, .type.id = PN_LARGE_BINARY},
-                               {.name = PN_TEXT_NEXT_ID, .type.id = PN_UINT32},
-                               {.name = PN_TEXT_TOTAL_LENGTH, .type.id = PN_UINT64}};
-    PN_TRY(pn_fst_writer_finish(&self->terms, error));
-    const pn_bytes values[] = {pn_buffer_bytes(&self->terms.bytes),
-                               {(const uint8_t *)&self->terms.count, sizeof(uint32_t)},
-                               {(const uint8_t *)&self->term_bytes, sizeof(uint64_t)}};
-    PN_TRY(open_file(self, FILE_NAME(self, PN_TEXT_TOKENS_FILE), fields, PN_COUNT(fields), error));
-    PN_TRY(pn_index_writer_append_row(self->file, values, error));
-    return pn_index_writer_finish(self->file, error);
+    const char *name = FILE_NAME(self, PN_TEXT_TOKENS_FILE);
+    return name ? pn_fst_writer_save(&self->terms, self->build, name, error)
+                : pn_out_of_memory(error);
 }
 
 pennon_status pn_text_partition_write(pn_index_build *build, size_t number, bool has_positions,
