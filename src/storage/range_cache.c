@@ -9,11 +9,13 @@
 #include "runtime/spill.h"
 #include "storage/backend.h"
 
-enum { BUCKETS = 1024, SMALLEST_ALLOWANCE = 1 << 20 };
+enum { BUCKETS = 1024, SMALLEST_ALLOWANCE = 1 << 20, LARGEST_BLOCK = 256 * PN_DISK_BLOCK };
 
 typedef enum block_state { FETCHING, READY, FAILED } block_state;
 
-/* One request's worth of a file. The blocks that a file lists never overlap. */
+/* A large request fills several blocks, so that a scan frees a page bit by bit as it passes. Leases
+ * only guess where their rows are, so a block also pins the one before it until that has been read
+ * to its end. The blocks that a file lists never overlap. */
 typedef struct block {
     struct pn_cached_file *file;
     uint64_t offset, end;
@@ -23,7 +25,8 @@ typedef struct block {
     pn_buffer bytes;
     size_t pins; /* by leases, and by threads that are using it. Without any it is idle, or gone */
     const pn_range_lease *last_lease;
-    struct block *older, *newer; /* among the idle ones */
+    struct block *before, *after; /* that it pins, and that pins it */
+    struct block *older, *newer;  /* among the idle ones */
 } block;
 
 typedef struct pn_cached_file {
@@ -50,7 +53,8 @@ struct pn_range_cache {
 typedef struct claims {
     pn_range_cache *cache;
     pn_object *object;
-    pn_buffer blocks; /* pointers */
+    pn_buffer blocks;   /* pointers */
+    pn_buffer requests; /* the position in `blocks` at which each starts */
 } claims;
 
 static block **blocks_in(const pn_buffer *buffer) { return (block **)buffer->data; }
@@ -107,17 +111,24 @@ static void pin(pn_range_cache *cache, block *item) {
     *(item->older ? &item->older->newer : &cache->oldest) = item->newer;
 }
 
+static void make_idle(pn_range_cache *cache, block *item) {
+    item->newer = NULL;
+    item->older = cache->newest;
+    *(cache->newest ? &cache->newest->newer : &cache->oldest) = item;
+    cache->newest = item;
+}
+
 static void unpin(pn_range_cache *cache, block *item, bool may_idle) {
-    if (--item->pins) return;
-    if (may_idle && item->state == READY && !item->is_spilled) {
-        item->newer = NULL;
-        item->older = cache->newest;
-        *(cache->newest ? &cache->newest->newer : &cache->oldest) = item;
-        cache->newest = item;
-        return;
+    for (block *before; item && --item->pins == 0; item = before) {
+        if (may_idle && item->state == READY && !item->is_spilled) {
+            make_idle(cache, item);
+            return;
+        }
+        before = item->before;
+        if (before) before->after = NULL;
+        if (item->state != FAILED) unlist(cache, item);
+        pn_free(item);
     }
-    if (item->state != FAILED) unlist(cache, item);
-    pn_free(item);
 }
 
 /* Without memory to note it, the block is merely not held. */
@@ -263,6 +274,24 @@ static pennon_status add_block(claims *mine, cached_file *file, uint64_t offset,
     return PENNON_OK;
 }
 
+/* It ends early where a lease has no more room. */
+static pennon_status add_request(claims *mine, cached_file *file, uint64_t offset, uint64_t end,
+                                 pennon_error *error) {
+    const size_t first = count_in(&mine->blocks);
+    for (size_t at = first; offset < end; offset += LARGEST_BLOCK, at++) {
+        PN_TRY(add_block(mine, file, offset, pn_min(end, offset + LARGEST_BLOCK), error));
+        if (count_in(&mine->blocks) == at) break;
+        block **added = blocks_in(&mine->blocks) + at;
+        if (at == first) {
+            PN_TRY(pn_buffer_append(&mine->requests, &first, sizeof first, error));
+        } else if (lease_of(mine->object)) {
+            (added[0]->before = added[-1])->after = added[0];
+            pin(mine->cache, added[-1]);
+        }
+    }
+    return PENNON_OK;
+}
+
 /* Adds blocks for the parts of a range that none covers. */
 static pennon_status claim(claims *mine, cached_file *file, uint64_t offset, uint64_t end,
                            pennon_error *error) {
@@ -277,7 +306,7 @@ static pennon_status claim(claims *mine, cached_file *file, uint64_t offset, uin
             continue;
         }
         const uint64_t until = pn_min(pn_min(end, offset + most), next ? next->offset : end);
-        PN_TRY(add_block(mine, file, offset, until, error));
+        PN_TRY(add_request(mine, file, offset, until, error));
         offset = until;
     }
     return PENNON_OK;
@@ -321,56 +350,74 @@ static size_t plan_requests(pn_object *object, pn_read *ranges, size_t count) {
 /* A reply arrives in pieces of 16 KiB, and larger writes cost the system much less. */
 enum { SPILL_WRITE = 128 << 10 };
 
-typedef struct spill_sink {
+typedef struct request {
     pn_sink sink;
     const pn_spill *spill;
-    uint64_t position;
-    pn_buffer unwritten; /* has room for SPILL_WRITE bytes */
-    size_t written;
-    bool has_failed;
-} spill_sink;
+    block **blocks;
+    size_t count;
+    pn_buffer unwritten; /* has room for SPILL_WRITE bytes, if any block is spilled */
+    uint64_t position;   /* of those, in the spill */
+    bool has_failed;     /* to write some */
+} request;
 
-static void flush(spill_sink *self) {
-    self->has_failed |= pn_spill_write(self->spill, self->position + self->written,
+static void flush(request *self) {
+    self->has_failed |= pn_spill_write(self->spill, self->position,
                                        pn_buffer_bytes(&self->unwritten), NULL) != PENNON_OK;
-    self->written += self->unwritten.size;
     self->unwritten.size = 0;
 }
 
-static void put_in_spill(pn_sink *sink, size_t at, pn_bytes bytes) {
-    spill_sink *self = (spill_sink *)sink;
-    if (at != self->written + self->unwritten.size) { /* the request is being repeated */
+/* Returns how many of the bytes it took. */
+static size_t put_in_spill(request *self, uint64_t position, pn_bytes bytes) {
+    if (position != self->position + self->unwritten.size || self->unwritten.size == SPILL_WRITE) {
         flush(self);
-        self->written = at;
+        self->position = position;
     }
+    const size_t size = pn_min(bytes.size, SPILL_WRITE - self->unwritten.size);
+    memcpy(pn_buffer_end(&self->unwritten), bytes.data, size);
+    self->unwritten.size += size;
+    return size;
+}
+
+static void put(pn_sink *sink, size_t at, pn_bytes bytes) {
+    request *self = (request *)sink;
     for (size_t done = 0, size; done < bytes.size; done += size) {
-        size = pn_min(bytes.size - done, SPILL_WRITE - self->unwritten.size);
-        memcpy(pn_buffer_end(&self->unwritten), bytes.data + done, size);
-        self->unwritten.size += size;
-        if (self->unwritten.size == SPILL_WRITE) flush(self);
+        const block *item = self->blocks[(at + done) / LARGEST_BLOCK];
+        const size_t skip = (at + done) % LARGEST_BLOCK;
+        size = pn_min(bytes.size - done, LARGEST_BLOCK - skip);
+        if (item->is_spilled) {
+            size = put_in_spill(self, item->position + skip, (pn_bytes){bytes.data + done, size});
+        } else {
+            memcpy(item->bytes.data + skip, bytes.data + done, size);
+        }
     }
 }
 
-static pennon_status stream_to_spill(pn_object *object, const block *item, spill_sink *sink,
-                                     pennon_error *error) {
-    PN_TRY(pn_buffer_reserve(&sink->unwritten, pn_min(size_of(item), SPILL_WRITE), error));
-    pennon_status status =
-        object->backend->stream(object, item->offset, size_of(item), &sink->sink, error);
-    if (status == PENNON_OK) flush(sink);
-    pn_buffer_release(&sink->unwritten);
-    return status;
+static pennon_status send_request(request *self, pn_object *object, pennon_error *error) {
+    size_t size = 0;
+    for (size_t i = 0; i < self->count; i++) {
+        block *item = self->blocks[i];
+        size += size_of(item);
+        PN_TRY(item->is_spilled
+                   ? pn_buffer_reserve(&self->unwritten, pn_min(size, SPILL_WRITE), error)
+                   : pn_buffer_reset(&item->bytes, size_of(item), error));
+    }
+    PN_TRY(object->backend->stream(object, self->blocks[0]->offset, size, &self->sink, error));
+    flush(self);
+    pn_traffic_add(object->traffic, size);
+    return PENNON_OK;
 }
 
-static void copy_to_disk_cache(const claims *mine, const block *spilled) {
+static void copy_to_disk_cache(const claims *mine, const block *item) {
     enum { STEP = 64 * PN_DISK_BLOCK };
-    uint8_t *bytes = mine->object->on_disk.cache ? pn_malloc(STEP) : NULL;
-    for (size_t done = 0; bytes && done < size_of(spilled); done += STEP) {
-        const size_t size = pn_min(size_of(spilled) - done, STEP);
-        if (pn_spill_read(&mine->cache->spill, spilled->position + done, size, bytes, NULL) !=
+    const pn_disk_entry *entry = &mine->object->on_disk;
+    if (!item->is_spilled) pn_disk_entry_write(entry, item->offset, pn_buffer_bytes(&item->bytes));
+    uint8_t *bytes = item->is_spilled && entry->cache ? pn_malloc(STEP) : NULL;
+    for (size_t done = 0; bytes && done < size_of(item); done += STEP) {
+        const size_t size = pn_min(size_of(item) - done, STEP);
+        if (pn_spill_read(&mine->cache->spill, item->position + done, size, bytes, NULL) !=
             PENNON_OK)
             break;
-        pn_disk_entry_write(&mine->object->on_disk, spilled->offset + done,
-                            (pn_bytes){bytes, size});
+        pn_disk_entry_write(entry, item->offset + done, (pn_bytes){bytes, size});
     }
     pn_free(bytes);
 }
@@ -378,7 +425,6 @@ static void copy_to_disk_cache(const claims *mine, const block *spilled) {
 static void settle(const claims *mine, block *item, bool is_ready) {
     pn_range_cache *cache = mine->cache;
     pthread_mutex_lock(&cache->lock);
-    if (is_ready) pn_traffic_add(mine->object->traffic, size_of(item));
     if (!is_ready) unlist(cache, item);
     item->state = is_ready ? READY : FAILED;
     pthread_cond_broadcast(&cache->block_settled);
@@ -386,32 +432,31 @@ static void settle(const claims *mine, block *item, bool is_ready) {
 }
 
 /* A disk that fills up costs only the prefetch. */
-static pennon_status fetch_to_spill(const claims *mine, block *item, pennon_error *error) {
-    pn_range_cache *cache = mine->cache;
-    spill_sink sink = {
-        {put_in_spill}, &cache->spill, item->position, .unwritten = new_bytes(cache)};
-    PN_TRY(stream_to_spill(mine->object, item, &sink, error));
-    settle(mine, item, !sink.has_failed);
-    if (!sink.has_failed) {
-        copy_to_disk_cache(mine, item);
-        return PENNON_OK;
-    }
+static void stop_spilling(const claims *mine) {
     lease_of(mine->object)->is_full = true;
-    pthread_mutex_lock(&cache->lock);
-    cache->spill.limit = 0;
-    pthread_mutex_unlock(&cache->lock);
-    return PENNON_OK;
+    pthread_mutex_lock(&mine->cache->lock);
+    mine->cache->spill.limit = 0;
+    pthread_mutex_unlock(&mine->cache->lock);
 }
 
-static pennon_status fetch_block(void *user, size_t index, pennon_error *error) {
+static pennon_status run_request(void *user, size_t index, pennon_error *error) {
     const claims *mine = user;
-    block *item = blocks_in(&mine->blocks)[index];
-    if (item->is_spilled) return fetch_to_spill(mine, item, error);
-    PN_TRY(pn_buffer_reset(&item->bytes, size_of(item), error));
-    const pn_read read = {item->offset, item->bytes.size, item->bytes.data};
-    PN_TRY(mine->object->backend->read_ranges(mine->object, &read, 1, error));
-    settle(mine, item, true);
-    pn_disk_entry_write(&mine->object->on_disk, item->offset, pn_buffer_bytes(&item->bytes));
+    const size_t *first = (const size_t *)mine->requests.data + index;
+    const bool is_last = (index + 1) * sizeof *first == mine->requests.size;
+    request self = {{put},
+                    &mine->cache->spill,
+                    blocks_in(&mine->blocks) + *first,
+                    (is_last ? count_in(&mine->blocks) : first[1]) - *first,
+                    .unwritten = new_bytes(mine->cache)};
+    pennon_status status = send_request(&self, mine->object, error);
+    pn_buffer_release(&self.unwritten);
+    PN_TRY(status);
+    if (self.has_failed) stop_spilling(mine);
+    for (size_t i = 0; i < self.count; i++)
+        settle(mine, self.blocks[i], !self.has_failed || !self.blocks[i]->is_spilled);
+    for (size_t i = 0; i < self.count; i++) {
+        if (self.blocks[i]->state == READY) copy_to_disk_cache(mine, self.blocks[i]);
+    }
     return PENNON_OK;
 }
 
@@ -434,7 +479,8 @@ static pennon_status fetch_all(claims *mine, const pn_read *requests, size_t cou
     count = count_in(&mine->blocks);
     if (count == 0) return status;
     if (status == PENNON_OK)
-        status = pn_parallel_for(cache->context->waiting_pool, count, fetch_block, mine, error);
+        status = pn_parallel_for(cache->context->waiting_pool, mine->requests.size / sizeof(size_t),
+                                 run_request, mine, error);
     for (size_t i = 0; i < count; i++) {
         if (blocks_in(&mine->blocks)[i]->state == FETCHING)
             settle(mine, blocks_in(&mine->blocks)[i], false);
@@ -450,16 +496,17 @@ pennon_status pn_range_cache_load(pn_range_cache *cache, pn_object *object, cons
     pn_buffer requests = {0};
     PN_TRY(pn_buffer_append(&requests, ranges, count * sizeof *ranges, error));
     count = plan_requests(object, (pn_read *)requests.data, count);
-    claims mine = {cache, object, {0}};
+    claims mine = {.cache = cache, .object = object};
     pennon_status status =
         count ? fetch_all(&mine, (const pn_read *)requests.data, count, error) : PENNON_OK;
     pn_buffer_release(&mine.blocks);
+    pn_buffer_release(&mine.requests);
     pn_buffer_release(&requests);
     return status;
 }
 
 /* Called with the lock, which it drops meanwhile. The block is pinned. */
-static pennon_status copy_out(pn_range_cache *cache, const block *held, pn_read *read,
+static pennon_status copy_out(pn_range_cache *cache, block *held, pn_read *read,
                               pennon_error *error) {
     while (held->state == FETCHING) pn_wait(&cache->block_settled, &cache->lock);
     if (held->state == FAILED) return PENNON_OK;
@@ -472,8 +519,13 @@ static pennon_status copy_out(pn_range_cache *cache, const block *held, pn_read 
     } else {
         memcpy(read->into, held->bytes.data + skip, size);
     }
-    *read = (pn_read){read->offset + size, read->size - size, (uint8_t *)read->into + size};
+    *read = pn_read_after(*read, size);
     pthread_mutex_lock(&cache->lock);
+    if (read->offset == held->end && held->after) {
+        held->after->before = NULL;
+        held->after = NULL;
+        held->pins--;
+    }
     return status;
 }
 
