@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import statistics
 import subprocess
 import sys
@@ -178,7 +179,9 @@ def remote_lines(setup: Setup, name: str, shape: Shape) -> Iterable[Line]:
 
 
 def in_a_new_process(code: str, *arguments: object) -> float:
-    return float(subprocess.check_output([sys.executable, "-c", code, *map(repr, arguments)]))
+    """NumPy's threads would spin on a core for a while after the import."""
+    command = [sys.executable, "-c", code, *map(repr, arguments)]
+    return float(subprocess.check_output(command, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}))
 
 
 STREAM = f"""

@@ -7,11 +7,11 @@ size_t pn_leaf_count(const pn_type *columns) {
     return count;
 }
 
-size_t pn_batch_target(const pn_type *columns, const pn_run *run) {
+size_t pn_batch_target(const pn_type *columns, const pennon_context *context, bool is_fetching) {
     enum { CHUNK_BYTES = 8 << 10 }; /* decoded: 1024 values, at most, of eight bytes */
-    const size_t chunks = pn_leaf_count(columns) * CHUNK_BYTES, budget = run->context->memory_bytes;
-    const size_t wanted = pn_min(4 * chunks, budget / (run->range_cache ? 8 : 4)),
-                 needed = pn_min(chunks, run->range_cache ? budget / 3 : budget - budget / 8);
+    const size_t chunks = pn_leaf_count(columns) * CHUNK_BYTES, budget = context->memory_bytes;
+    const size_t wanted = pn_min(4 * chunks, budget / (is_fetching ? 8 : 4)),
+                 needed = pn_min(chunks, is_fetching ? budget / 3 : budget - budget / 8);
     return pn_max(pn_min(PN_BATCH_BYTES, pn_max(budget / 4, CHUNK_BYTES)), pn_max(wanted, needed));
 }
 

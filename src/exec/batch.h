@@ -19,9 +19,9 @@ enum {
 size_t pn_batch_weight(const pn_array *batch);
 
 /* The size to aim at. Each column is worth a few chunks' rows, however many there are, or chunks
- * would be read again for each batch. A remote read leaves most of the budget to what
- * it fetches. */
-size_t pn_batch_target(const pn_type *columns, const pn_run *run);
+ * would be read again for each batch. A read that fetches from a server leaves most of the budget
+ * to that. */
+size_t pn_batch_target(const pn_type *columns, const pennon_context *context, bool is_fetching);
 
 /* The quota of a batch that is expected to take `bytes`. */
 size_t pn_batch_quota(size_t bytes);

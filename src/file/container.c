@@ -7,13 +7,21 @@
 #include "file/container_format.h"
 #include "storage/checksums.h"
 
+typedef struct picked_column {
+    int32_t index;
+    pn_bytes message;
+} picked_column;
+
 typedef struct container {
     pn_file file;
     uint64_t size;
     uint64_t metadata_start; /* `metadata` holds the file from here to its end */
-    uint8_t *metadata;
+    _Atomic(uint8_t *) metadata;
+    picked_column *picked; /* those that it was opened for, if `metadata` was left for later */
+    size_t picked_count;
     uint64_t column_table, buffer_table;
     uint32_t column_count, buffer_count;
+    pn_extent descriptor;
     uint32_t descriptor_sum; /* with checksums: it is not held, and lies outside their blocks */
     pn_lazy *columns;
 } container;
@@ -23,32 +31,43 @@ static void destroy(pn_cached *cached) {
     pn_parsed_set_release(&file->file.parsed);
     pn_checksums_destroy(file->file.checksums);
     pn_free(file->metadata);
+    pn_free(file->picked);
     pn_free((void *)file->columns);
     pn_free(file);
 }
 
-/* Bytes of the metadata, by their position in the file; their data is NULL if they lie outside. */
-static pn_bytes held(const container *file, uint64_t offset, uint64_t size) {
-    if (offset < file->metadata_start || !pn_within(offset, size, file->size)) return (pn_bytes){0};
-    return (pn_bytes){file->metadata + (offset - file->metadata_start), size};
+static bool is_metadata(const container *file, pn_extent where) {
+    return where.offset >= file->metadata_start && pn_within(where.offset, where.size, file->size);
+}
+
+static const uint8_t *held(const container *file, uint64_t offset) {
+    return file->metadata + (offset - file->metadata_start);
+}
+
+static pn_extent parse_entry(const uint8_t *entry) {
+    return (pn_extent){pn_load(entry, 8), pn_load(entry + 8, 8)};
 }
 
 static pn_extent table_entry(const container *file, uint64_t table, uint32_t index) {
-    pn_cursor in = pn_cursor_over(held(file, table + (uint64_t)index * PN_TABLE_ENTRY_SIZE, 16));
-    uint64_t offset = pn_cursor_u64le(&in);
-    return (pn_extent){offset, pn_cursor_u64le(&in)};
+    return parse_entry(held(file, table + (uint64_t)index * PN_TABLE_ENTRY_SIZE));
 }
 
+/* Threads may race to do this. `tail` is as much of the file's end as has been read. */
 static pennon_status hold_metadata(container *file, pn_object *object, pn_bytes tail,
                                    pennon_error *error) {
-    size_t size = file->size - file->metadata_start, known = pn_min(size, tail.size);
-    file->metadata = pn_malloc(size);
-    file->columns = pn_calloc(file->column_count, sizeof *file->columns);
-    if (!file->metadata || !file->columns) return pn_out_of_memory(error);
-    file->file.cached.size += size + file->column_count * sizeof *file->columns;
-    memcpy(file->metadata + size - known, tail.data + tail.size - known, known);
-    const pn_read rest = {file->metadata_start, size - known, file->metadata};
-    return rest.size ? pn_object_read_ranges(object, &rest, 1, error) : PENNON_OK;
+    const size_t size = file->size - file->metadata_start, known = pn_min(size, tail.size);
+    uint8_t *bytes = pn_malloc(size), *none = NULL;
+    if (!bytes) return pn_out_of_memory(error);
+    if (known) memcpy(bytes + size - known, tail.data + tail.size - known, known);
+    const pn_read rest = {file->metadata_start, size - known, bytes};
+    const pennon_status status =
+        rest.size ? pn_object_read_ranges(object, &rest, 1, error) : PENNON_OK;
+    if (status == PENNON_OK && atomic_compare_exchange_strong(&file->metadata, &none, bytes)) {
+        file->file.cached.size += size;
+    } else {
+        pn_free(bytes);
+    }
+    return status;
 }
 
 /* The descriptor, after as much of the bytes where the checksums' trailer would be as there are. */
@@ -86,7 +105,8 @@ static pennon_status open_checksums(container *file, pn_extent descriptor, pn_by
                    ? pn_corrupt(error, "its checksums are damaged")
                    : PENNON_OK;
     const uint32_t sum = pn_crc32c(0, front.data + PN_SUM_SIZE, front.size - PN_SUM_SIZE);
-    if (pn_crc32c(sum, file->metadata, file->size - file->metadata_start) != trailer.sum)
+    if (!file->metadata ||
+        pn_crc32c(sum, file->metadata, file->size - file->metadata_start) != trailer.sum)
         return pn_corrupt(error, "its metadata does not match its checksum");
     file->descriptor_sum = pn_crc32c(0, front.data + PN_TRAILER_SIZE, descriptor.size);
     return pn_checksums_open(&trailer, descriptor.offset - PN_TRAILER_SIZE, file->size, tail,
@@ -106,7 +126,7 @@ static pennon_status parse_descriptor(container *file, pn_extent where, pn_bytes
 
 static pennon_status read_descriptor(container *file, pn_object *object, pn_bytes tail,
                                      pennon_error *error) {
-    const pn_extent where = table_entry(file, file->buffer_table, 0), front = with_trailer(where);
+    const pn_extent where = file->descriptor, front = with_trailer(where);
     if (!pn_within(where.offset, where.size, file->size))
         return pn_corrupt(error, "the file's descriptor lies past its end");
     const uint64_t tail_start = file->size - tail.size;
@@ -122,21 +142,90 @@ static pennon_status read_descriptor(container *file, pn_object *object, pn_byte
     return status;
 }
 
-/* The descriptor lies just before the columns' metadata, so one request brings both. */
-static pennon_status prefetch_metadata(const container *file, pn_object *object, pn_bytes tail,
-                                       pennon_error *error) {
-    const uint64_t tail_start = file->size - tail.size;
-    if (file->buffer_table < tail_start) return PENNON_OK;
-    const uint8_t *entry = tail.data + (file->buffer_table - tail_start);
-    const pn_extent front = with_trailer((pn_extent){pn_load(entry, 8), pn_load(entry + 8, 8)});
-    const pn_read ranges[] = {{file->metadata_start, file->size - file->metadata_start, NULL},
-                              {front.offset, front.size, NULL}};
-    if (!pn_within(ranges[1].offset, ranges[1].size, file->size)) return PENNON_OK;
-    return pn_object_prefetch(object, ranges, PN_COUNT(ranges), error);
+/* The descriptor lies just before the columns' metadata, so one request brings both. `ranges` has
+ * room for one more. */
+static pennon_status prefetch_with_descriptor(const container *file, pn_object *object,
+                                              pn_read *ranges, size_t count, pennon_error *error) {
+    const pn_extent front = with_trailer(file->descriptor);
+    if (pn_within(front.offset, front.size, file->size))
+        ranges[count++] = (pn_read){front.offset, front.size, NULL};
+    return pn_object_prefetch(object, ranges, count, error);
 }
 
-static pennon_status parse_footer(container *file, pn_object *object, pn_bytes tail,
+static pennon_status hold_all(container *file, pn_object *object, pn_bytes tail,
+                              pennon_error *error) {
+    pn_read ranges[2] = {{file->metadata_start, file->size - file->metadata_start, NULL}};
+    if (file->descriptor.size) PN_TRY(prefetch_with_descriptor(file, object, ranges, 1, error));
+    PN_TRY(hold_metadata(file, object, tail, error));
+    file->descriptor = table_entry(file, file->buffer_table, 0);
+    return PENNON_OK;
+}
+
+/* Checksums are a second global buffer, and one of them covers all the metadata. Two fields of the
+ * footer must agree that there are none, so that no single fault makes it seem so. */
+static bool can_pick(const container *file, pn_column_list wanted) {
+    for (size_t i = 0; i < wanted.count; i++) {
+        if ((uint32_t)wanted.columns[i] >= file->column_count) return false;
+    }
+    return wanted.count && file->buffer_count == 1 &&
+           file->buffer_table + PN_TABLE_ENTRY_SIZE + PN_FOOTER_SIZE == file->size &&
+           file->size - file->metadata_start > PN_REMOTE_TAIL_SIZE + PN_REMOTE_TAIL_SIZE / 2;
+}
+
+/* Finds the columns' metadata. *size is that of all, or SIZE_MAX if some lies out of place. */
+static pennon_status locate_columns(const container *file, pn_object *object, pn_column_list wanted,
+                                    pn_read *ranges, size_t *size, pennon_error *error) {
+    uint8_t entries[PN_FEW_COLUMNS][PN_TABLE_ENTRY_SIZE];
+    for (size_t i = 0; i < wanted.count; i++)
+        ranges[i] =
+            (pn_read){file->column_table + (uint64_t)wanted.columns[i] * PN_TABLE_ENTRY_SIZE,
+                      PN_TABLE_ENTRY_SIZE, entries[i]};
+    PN_TRY(pn_object_read_ranges(object, ranges, wanted.count, error));
+    *size = 0;
+    for (size_t i = 0; i < wanted.count; i++) {
+        const pn_extent where = parse_entry(entries[i]);
+        ranges[i] = (pn_read){where.offset, where.size, NULL};
+        const bool is_sound = is_metadata(file, where) && pn_within(*size, where.size, file->size);
+        *size = is_sound ? *size + where.size : SIZE_MAX;
+    }
+    return PENNON_OK;
+}
+
+/* Holds the metadata of these columns alone, if that is a small part of it. */
+static pennon_status pick_columns(container *file, pn_object *object, pn_column_list wanted,
                                   pennon_error *error) {
+    pn_read ranges[PN_FEW_COLUMNS + 1] = {{0}};
+    size_t size = 0;
+    PN_TRY(locate_columns(file, object, wanted, ranges, &size, error));
+    if (size > (file->size - file->metadata_start) / 4) return PENNON_OK;
+    size += wanted.count * sizeof *file->picked;
+    file->picked = pn_malloc(size);
+    if (!file->picked) return pn_out_of_memory(error);
+    file->file.cached.size += size;
+    file->picked_count = wanted.count;
+    uint8_t *next = (uint8_t *)(file->picked + wanted.count);
+    for (size_t i = 0; i < wanted.count; next += ranges[i++].size) {
+        file->picked[i] = (picked_column){wanted.columns[i], {next, ranges[i].size}};
+        ranges[i].into = next;
+    }
+    PN_TRY(prefetch_with_descriptor(file, object, ranges, wanted.count, error));
+    return pn_object_read_ranges(object, ranges, wanted.count, error);
+}
+
+static pennon_status load_metadata(container *file, pn_object *object, pn_bytes tail,
+                                   pn_column_list wanted, pennon_error *error) {
+    file->columns = pn_calloc(file->column_count, sizeof *file->columns);
+    if (!file->columns) return pn_out_of_memory(error);
+    file->file.cached.size += file->column_count * sizeof *file->columns;
+    const uint64_t tail_start = file->size - tail.size;
+    if (file->buffer_table >= tail_start)
+        file->descriptor = parse_entry(tail.data + (file->buffer_table - tail_start));
+    if (can_pick(file, wanted)) PN_TRY(pick_columns(file, object, wanted, error));
+    if (!file->picked) PN_TRY(hold_all(file, object, tail, error));
+    return read_descriptor(file, object, tail, error);
+}
+
+static pennon_status parse_footer(container *file, pn_bytes tail, pennon_error *error) {
     if (tail.size < PN_FOOTER_SIZE) return pn_corrupt(error, "the footer is cut short");
     pn_cursor in =
         pn_cursor_over((pn_bytes){tail.data + tail.size - PN_FOOTER_SIZE, PN_FOOTER_SIZE});
@@ -154,19 +243,18 @@ static pennon_status parse_footer(container *file, pn_object *object, pn_bytes t
                    file->size) ||
         !pn_within(buffer_table, buffer_count * PN_TABLE_ENTRY_SIZE, file->size))
         return pn_corrupt(error, "the footer points outside the file");
-    PN_TRY(prefetch_metadata(file, object, tail, error));
-    PN_TRY(hold_metadata(file, object, tail, error));
-    return read_descriptor(file, object, tail, error);
+    return PENNON_OK;
 }
 
-pennon_status pn_container_open(pn_object *object, pn_bytes tail, pn_file **out,
-                                pennon_error *error) {
+pennon_status pn_container_open(pn_object *object, pn_bytes tail, pn_column_list wanted,
+                                pn_file **out, pennon_error *error) {
     *out = NULL;
     container *file = pn_calloc(1, sizeof *file);
     if (!file) return pn_out_of_memory(error);
     pn_cached_init(&file->file.cached, sizeof *file, destroy);
     file->size = pn_object_size(object);
-    pennon_status status = parse_footer(file, object, tail, error);
+    pennon_status status = parse_footer(file, tail, error);
+    if (status == PENNON_OK) status = load_metadata(file, object, tail, wanted, error);
     if (status == PENNON_OK) {
         *out = &file->file;
     } else {
@@ -180,7 +268,8 @@ pennon_status pn_container_read_buffer(const pn_file *file, pn_object *object, u
     const container *self = (const container *)file;
     if (number >= self->buffer_count)
         return pn_corrupt(error, "the file has no global buffer %" PRIu64, number);
-    pn_extent where = table_entry(self, self->buffer_table, (uint32_t)number);
+    const pn_extent where =
+        number ? table_entry(self, self->buffer_table, (uint32_t)number) : self->descriptor;
     PN_TRY(pn_object_read(object, where.offset, where.size, into, error));
     if (number == 0 && file->checksums &&
         pn_crc32c(0, into->data, into->size) != self->descriptor_sum)
@@ -253,6 +342,20 @@ static pennon_status parse_column(pn_bytes message, uint64_t file_size, pn_colum
     return in.overrun ? pn_corrupt(error, "a column's metadata is malformed") : PENNON_OK;
 }
 
+static pennon_status find_message(container *file, pn_object *object, int32_t index, pn_bytes *out,
+                                  pennon_error *error) {
+    for (size_t i = 0; i < file->picked_count; i++) {
+        *out = file->picked[i].message;
+        if (file->picked[i].index == index) return PENNON_OK;
+    }
+    if (!file->metadata) PN_TRY(hold_metadata(file, object, (pn_bytes){0}, error));
+    const pn_extent where = table_entry(file, file->column_table, (uint32_t)index);
+    if (!is_metadata(file, where))
+        return pn_corrupt(error, "a column's metadata lies outside its section");
+    *out = (pn_bytes){held(file, where.offset), where.size};
+    return PENNON_OK;
+}
+
 pennon_status pn_container_column(const pn_file_reader *reader, int32_t index, pn_column **out,
                                   pennon_error *error) {
     container *file = (container *)reader->file;
@@ -262,9 +365,8 @@ pennon_status pn_container_column(const pn_file_reader *reader, int32_t index, p
     *out = (pn_column *)atomic_load(&file->columns[index]);
     if (*out) return PENNON_OK;
 
-    pn_extent where = table_entry(file, file->column_table, (uint32_t)index);
-    pn_bytes message = held(file, where.offset, where.size);
-    if (!message.data) return pn_corrupt(error, "a column's metadata lies outside its section");
+    pn_bytes message = {0};
+    PN_TRY(find_message(file, reader->object, index, &message, error));
     pn_column *column = pn_parsed_create(reader, sizeof *column);
     if (!column) return pn_out_of_memory(error);
     pennon_status status = parse_column(message, file->size, column, error);

@@ -38,8 +38,12 @@ typedef struct pn_column {
     pn_page *pages;
 } pn_column;
 
+/* How much of a remote file's end the first request brings. */
+enum { PN_REMOTE_TAIL_SIZE = 64 << 10 };
+
 /* `tail` is the end of the file, which pn_file_open() has read. */
-PN_STATUS pn_container_open(pn_object *object, pn_bytes tail, pn_file **out, pennon_error *error);
+PN_STATUS pn_container_open(pn_object *object, pn_bytes tail, pn_column_list wanted, pn_file **out,
+                            pennon_error *error);
 
 /* Replaces the content of `into` by a global buffer. */
 PN_STATUS pn_container_read_buffer(const pn_file *file, pn_object *object, uint64_t number,

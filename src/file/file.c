@@ -8,7 +8,7 @@
 #include "storage/checksums.h"
 
 /* Holds all the metadata of a file with a few dozen pages. */
-enum { TAIL_SIZE = 8 << 10, REMOTE_TAIL_SIZE = 64 << 10 };
+enum { TAIL_SIZE = 8 << 10 };
 
 pennon_status pn_format_of(uint32_t major, uint32_t minor, pn_format *out, pennon_error *error) {
     if (major == 0 && minor <= 3) {
@@ -30,8 +30,8 @@ const char *pn_format_name(pn_format format) {
 }
 
 /* Every format ends with u16 major, u16 minor and "LANC". */
-static pennon_status open_by_tail(pn_object *object, pn_bytes tail, pn_file **out,
-                                  pennon_error *error) {
+static pennon_status open_by_tail(pn_object *object, pn_bytes tail, pn_column_list wanted,
+                                  pn_file **out, pennon_error *error) {
     if (tail.size < 8 || memcmp(tail.data + tail.size - 4, "LANC", 4) != 0)
         return pn_corrupt(error, "it does not end as a Lance file does; it may be cut short");
     pn_cursor in = pn_cursor_over((pn_bytes){tail.data + tail.size - 8, 4});
@@ -39,10 +39,15 @@ static pennon_status open_by_tail(pn_object *object, pn_bytes tail, pn_file **ou
     pn_format format;
     PN_TRY(pn_format_of(major, pn_cursor_u16le(&in), &format, error));
     if (format == PN_FORMAT_0_1) return pn_v0_1_open(object, tail, out, error);
-    return pn_container_open(object, tail, out, error);
+    return pn_container_open(object, tail, wanted, out, error);
 }
 
 pennon_status pn_file_open(pn_object *object, pn_file **out, pennon_error *error) {
+    return pn_file_open_for(object, (pn_column_list){0}, out, error);
+}
+
+pennon_status pn_file_open_for(pn_object *object, pn_column_list wanted, pn_file **out,
+                               pennon_error *error) {
     *out = NULL;
     pn_object_set_checksums(object, NULL);
     uint8_t tail[TAIL_SIZE];
@@ -50,13 +55,13 @@ pennon_status pn_file_open(pn_object *object, pn_file **out, pennon_error *error
     const pn_read read = {pn_object_size(object) - size, size, tail};
     /* Where requests are dear, this one brings all the metadata of most files, or the whole file.
      */
-    size_t near = pn_min(pn_object_size(object),
-                         pn_max(pn_min(pn_object_gap(object), REMOTE_TAIL_SIZE), size));
+    size_t near =
+        pn_min(pn_object_size(object), pn_object_is_remote(object) ? PN_REMOTE_TAIL_SIZE : size);
     if (pn_object_size(object) <= near + near / 2) near = pn_object_size(object);
     PN_TRY(pn_object_prefetch(object, &(pn_read){pn_object_size(object) - near, near, NULL}, 1,
                               error));
     PN_TRY(pn_object_read_ranges(object, &read, 1, error));
-    PN_TRY(open_by_tail(object, (pn_bytes){tail, size}, out, error));
+    PN_TRY(open_by_tail(object, (pn_bytes){tail, size}, wanted, out, error));
     pn_file_check_reads(*out, object);
     return PENNON_OK;
 }

@@ -32,6 +32,20 @@ typedef struct pn_file {
 
 /* Reads the footer, which decides the format. Later reads of `object` are checked. */
 PN_STATUS pn_file_open(pn_object *object, pn_file **out, pennon_error *error);
+
+enum { PN_FEW_COLUMNS = 64 };
+
+/* Some of a file's columns: at most PN_FEW_COLUMNS, or none to stand for all. */
+typedef struct pn_column_list {
+    const int32_t *columns;
+    size_t count;
+} pn_column_list;
+
+/* The same, for a read of few columns. The metadata of a wide file's others is then left unread
+ * until one of them is asked for. */
+PN_STATUS pn_file_open_for(pn_object *object, pn_column_list wanted, pn_file **out,
+                           pennon_error *error);
+
 /* Has the reads of another object of the same file checked too. */
 void pn_file_check_reads(const pn_file *file, pn_object *object);
 

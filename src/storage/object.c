@@ -21,7 +21,13 @@ void pn_object_close(pn_object *object) {
 
 uint64_t pn_object_size(const pn_object *object) { return object->size; }
 
-size_t pn_object_gap(const pn_object *object) { return object->backend->gap; }
+bool pn_object_is_remote(const pn_object *object) { return object->backend->is_remote; }
+
+size_t pn_object_gap(const pn_object *object) {
+    const bool is_on_disk =
+        object->on_disk.cache && pn_range_cache_is_warm(pn_object_range_cache(object));
+    return (is_on_disk ? &pn_local_backend : object->backend)->gap;
+}
 
 static pennon_status check_range(const pn_object *object, uint64_t offset, uint64_t size,
                                  pennon_error *error) {

@@ -101,7 +101,10 @@ uint64_t pn_object_size(const pn_object *object);
 /* Whether a request there takes long enough that others should not wait for it. */
 bool pn_location_is_remote(const char *location);
 
-/* Ranges closer than this are better read as one. */
+bool pn_object_is_remote(const pn_object *object);
+
+/* Ranges closer than this are better read as one. It is a local file's while a disk cache serves.
+ */
 enum { PN_REMOTE_GAP = 80 << 10 };
 size_t pn_object_gap(const pn_object *object);
 

@@ -263,9 +263,9 @@ static pennon_status prepare_reads(const pn_snapshot *snapshot, pn_blob_place *p
     const pn_data_file *data_file = pn_blob_data_file(place);
     if (!data_file) return PENNON_OK;
     pn_file *file = NULL;
-    const pennon_status status =
-        pn_fragment_load_file(snapshot, place->fragment,
-                              (size_t)(data_file - place->fragment->files), object, &file, error);
+    const pennon_status status = pn_fragment_load_file(snapshot, place->fragment,
+                                                       (size_t)(data_file - place->fragment->files),
+                                                       object, (pn_column_list){0}, &file, error);
     pn_cached_release((pn_cached *)file);
     return pn_error_add_context(error, status, "opening %s",
                                 pn_location_name(place->location).text);

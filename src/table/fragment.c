@@ -11,7 +11,10 @@
 typedef struct open_file {
     pn_file_reader reader; /* its file is NULL until it is opened */
     size_t charged;        /* the file's size when the cache last heard of it */
-    bool is_wanted;        /* by pn_fragment_open() */
+    /* Within pn_fragment_open(). */
+    bool is_wanted;
+    int32_t *columns; /* has room for PN_FEW_COLUMNS; NULL if more are wanted */
+    size_t column_count;
 } open_file;
 
 struct pn_fragment_reader {
@@ -119,13 +122,13 @@ void pn_fragment_forget(const pn_snapshot *snapshot, const pn_fragment *fragment
 }
 
 pennon_status pn_fragment_load_file(const pn_snapshot *snapshot, const pn_fragment *fragment,
-                                    size_t index, pn_object *object, pn_file **out,
-                                    pennon_error *error) {
+                                    size_t index, pn_object *object, pn_column_list wanted,
+                                    pn_file **out, pennon_error *error) {
     pn_cache *cache = snapshot->cache;
     const pn_cache_key key = key_of(snapshot, &fragment->files[index]);
     pn_file *file = (pn_file *)pn_cache_find(cache, key);
     const bool is_new = !file;
-    if (is_new) PN_TRY(pn_file_open(object, &file, error));
+    if (is_new) PN_TRY(pn_file_open_for(object, wanted, &file, error));
     pennon_status status = check_against_manifest(file, fragment, index, error);
     if (status != PENNON_OK) {
         pn_cached_release(&file->cached);
@@ -146,8 +149,9 @@ static pennon_status open_at(pn_fragment_reader *reader, size_t index, open_file
     if (!file->object)
         PN_TRY(pn_snapshot_open_file(reader->snapshot, data->location, data->size,
                                      &reader->work->traffic, &file->object, error));
+    const pn_column_list wanted = {(*out)->columns, (*out)->columns ? (*out)->column_count : 0};
     pennon_status status = pn_fragment_load_file(reader->snapshot, reader->fragment, index,
-                                                 file->object, &file->file, error);
+                                                 file->object, wanted, &file->file, error);
     if (status == PENNON_OK) (*out)->charged = file->file->cached.size;
     return pn_error_add_context(error, status, "opening %s", data->location);
 }
@@ -270,23 +274,49 @@ static pennon_status open_numbered(void *user, size_t item, pennon_error *error)
     return file->is_wanted ? open_at(reader, item, &file, error) : PENNON_OK;
 }
 
+static void note_columns(open_file *file, const pn_selector *selector) {
+    if (selector->column != PN_NO_COLUMN) {
+        if (file->column_count == PN_FEW_COLUMNS) file->columns = NULL;
+        if (file->columns) file->columns[file->column_count++] = selector->column;
+    }
+    for (size_t i = 0; i < selector->child_count; i++) note_columns(file, &selector->children[i]);
+}
+
+/* It stops once all the files are wanted, and for many columns. */
+static pennon_status note_wanted(pn_fragment_reader *reader, const pn_field *const *fields,
+                                 size_t field_count, pennon_error *error) {
+    const bool are_few = field_count <= PN_FEW_COLUMNS;
+    size_t wanted = 0;
+    for (size_t f = 0; f < field_count && (are_few || wanted < reader->fragment->file_count); f++) {
+        pn_field_sources sources;
+        if (pn_is_meta_column(fields[f])) continue;
+        PN_TRY(pn_field_sources_find(reader->snapshot, reader->fragment, fields[f], &reader->arena,
+                                     &sources, error));
+        for (size_t i = 0; i < sources.count; i++) {
+            open_file *file = &files_of(reader)[sources.source[i].file];
+            if (are_few && !file->is_wanted)
+                file->columns = PN_NEW(&reader->arena, int32_t, PN_FEW_COLUMNS);
+            wanted += !file->is_wanted;
+            file->is_wanted = true;
+            note_columns(file, &sources.source[i].selector);
+        }
+    }
+    return PENNON_OK;
+}
+
 pennon_status pn_fragment_open(pn_fragment_reader *reader, const pn_fragment *fragment,
                                const pn_field *const *fields, size_t field_count,
                                pennon_error *error) {
     PN_TRY(move_to(reader, fragment, error));
-    size_t wanted = 0;
-    for (size_t f = 0; f < field_count && wanted < fragment->file_count; f++) {
-        pn_field_sources sources;
-        if (pn_is_meta_column(fields[f])) continue;
-        PN_TRY(pn_field_sources_find(reader->snapshot, fragment, fields[f], &reader->arena,
-                                     &sources, error));
-        for (size_t i = 0; i < sources.count; i++) {
-            wanted += !files_of(reader)[sources.source[i].file].is_wanted;
-            files_of(reader)[sources.source[i].file].is_wanted = true;
-        }
+    pennon_status status = note_wanted(reader, fields, field_count, error);
+    if (status == PENNON_OK)
+        status = pn_parallel_for(reader->snapshot->context->waiting_pool, fragment->file_count,
+                                 open_numbered, reader, error);
+    for (size_t i = 0; i < fragment->file_count; i++) {
+        open_file *file = &files_of(reader)[i];
+        *file = (open_file){.reader = file->reader, .charged = file->charged};
     }
-    return pn_parallel_for(reader->snapshot->context->waiting_pool, fragment->file_count,
-                           open_numbered, reader, error);
+    return status;
 }
 
 pennon_status pn_fragment_measure(pn_fragment_reader *reader, const pn_fragment *fragment,

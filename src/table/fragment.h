@@ -23,11 +23,11 @@ PN_STATUS pn_fragment_read_coded(pn_fragment_reader *reader, const pn_fragment *
                                  const pn_field *field, pn_rows rows, const pn_array *model,
                                  pn_coded *out, pennon_error *error);
 
-/* The metadata of one of a fragment's files, which is open as `object`, as pn_file_open() gives it
- * but through the cache. */
+/* The metadata of one of a fragment's files, which is open as `object`, as pn_file_open_for() gives
+ * it but through the cache. */
 PN_STATUS pn_fragment_load_file(const pn_snapshot *snapshot, const pn_fragment *fragment,
-                                size_t index, pn_object *object, pn_file **out,
-                                pennon_error *error);
+                                size_t index, pn_object *object, pn_column_list wanted,
+                                pn_file **out, pennon_error *error);
 
 /* A guess at the memory that a fragment's metadata takes once so many leaves have been read. */
 size_t pn_fragment_metadata_bytes(const pn_snapshot *snapshot, size_t leaves);

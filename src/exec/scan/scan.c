@@ -43,8 +43,9 @@ typedef struct scan_state {
     pn_scan scan;
     pn_scan_prefetch *prefetch;
     pn_span uncut;
-    uint64_t most_needed; /* matches that any one task has to read */
-    size_t target_bytes, most_ranges;
+    uint64_t most_needed;               /* matches that any one task has to read */
+    size_t local_target, remote_target; /* bytes of a batch */
+    size_t most_ranges;
     size_t column_bytes;  /* that a running task holds however few its rows are */
     size_t cached_ranges; /* the metadata of later ones leaves the cache once they are read */
     uint64_t task_rows;   /* of the last task that was cut */
@@ -65,16 +66,24 @@ static void believe(scan_state *state, estimates found) {
     state->density = found.density;
 }
 
+/* A remote scan counts as local once it has delivered rows, for as long as a disk cache has all. */
+static size_t target_bytes(const scan_state *state) {
+    const pn_run *run = state->source.run;
+    const bool is_local =
+        !run->range_cache || (run->rows_scanned && pn_range_cache_is_warm(run->range_cache));
+    return is_local ? state->local_target : state->remote_target;
+}
+
 static uint64_t next_task_rows(const scan_state *state, uint64_t density) {
     const pn_scan *scan = &state->scan;
+    const size_t target = target_bytes(state);
     if (scan->batch_rows && !scan->filter) {
-        uint64_t fit =
-            pn_max(pn_max(PN_MOST_BATCH_BYTES / 2, state->target_bytes) * 1024ULL / density, 1);
+        uint64_t fit = pn_max(pn_max(PN_MOST_BATCH_BYTES / 2, target) * 1024ULL / density, 1);
         uint64_t batches = pn_min(FEWEST_SHARED_ROWS, fit) / scan->batch_rows;
         return pn_min(scan->batch_rows * pn_max(batches, 1), fit);
     }
     /* Powers of two, as chunks are, so that no chunk is decoded twice. */
-    uint64_t rows = pn_min(pn_max(state->target_bytes * 1024ULL / density, 1), PN_MOST_BATCH_ROWS);
+    uint64_t rows = pn_min(pn_max(target * 1024ULL / density, 1), PN_MOST_BATCH_ROWS);
     if (state->task_rows) {
         rows = pn_min(rows, state->task_rows * 2);
     } else if (state->most_needed != UINT64_MAX) {
@@ -261,9 +270,10 @@ static pennon_status begin(scan_state *state, pennon_error *error) {
     const uint64_t row_bytes =
         pn_row_bytes(state->source.columns, scan->snapshot, state->uncut.range->fragment);
     believe(state, (estimates){row_bytes, row_bytes * 1024});
-    state->target_bytes = pn_batch_target(state->source.columns, state->source.run);
-    const size_t leaves = pn_leaf_count(state->source.columns);
     const pn_run *run = state->source.run;
+    state->local_target = pn_batch_target(state->source.columns, run->context, false);
+    state->remote_target = pn_batch_target(state->source.columns, run->context, true);
+    const size_t leaves = pn_leaf_count(state->source.columns);
     const size_t pages =
         run->range_cache ? pn_div_up(MOST_REMOTE_PAGES, run->threads) : MOST_TASK_PAGES;
     state->most_ranges = pn_min(pn_div_up(pages, leaves), MOST_TASK_RANGES);
@@ -273,7 +283,7 @@ static pennon_status begin(scan_state *state, pennon_error *error) {
     const size_t cached = pn_fragments_worth_caching(scan->snapshot, fragments, leaves);
     state->uncached = state->cached_ranges = cached == fragments ? scan->range_count : cached;
     if (state->source.run->range_cache)
-        pn_range_cache_leave_room(state->source.run->range_cache, 3 * state->target_bytes);
+        pn_range_cache_leave_room(state->source.run->range_cache, 3 * state->remote_target);
     return pn_scan_prefetch_start(state->source.run, scan->snapshot, state->uncut, scan->filter,
                                   &scan->projection->stored.type, state->most_needed != UINT64_MAX,
                                   &state->prefetch, error);

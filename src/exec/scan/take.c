@@ -237,7 +237,7 @@ static void size_tasks(take_state *state) {
                          pn_div_up(FEWEST_SHARED_VALUES, state->leaf_count));
     rows = pn_min(take->batch_rows ? take->batch_rows : rows, PN_MOST_BATCH_ROWS * 16ULL);
     const size_t target =
-        pn_max(pn_batch_target(columns, run),
+        pn_max(pn_batch_target(columns, run->context, run->range_cache != NULL),
                pn_min(PN_MOST_BATCH_BYTES / 2,
                       take->batch_rows ? SIZE_MAX : run->context->memory_bytes / 4));
     state->task_rows = pn_max(pn_min(rows, target / state->row_bytes), 1);
