@@ -150,6 +150,19 @@ static uint64_t evict(const pn_disk_cache *cache, uint64_t kept) {
     return bytes;
 }
 
+/* A holder may have been stopped, and no read waits long for a cache. But while the count changes,
+ * others are only taking their turns. */
+static bool lock_usage(int usage) {
+    enum { PATIENCE_MS = 200 };
+    uint64_t last = 0, used = 0;
+    for (int waited = 0; flock(usage, LOCK_EX | LOCK_NB) != 0; waited++, last = used) {
+        if (pread(usage, &used, sizeof used, 0) == sizeof used && used != last) waited = 0;
+        if (waited == PATIENCE_MS) return false;
+        nanosleep(&(struct timespec){.tv_nsec = 1000 * 1000}, NULL);
+    }
+    return true;
+}
+
 /* Returns the descriptor that holds the lock on `usage`, or -1 if these bytes may not be added. It
  * is held until they are, or counting anew would miss them. */
 static int make_room(const pn_disk_cache *cache, uint64_t bytes) {
@@ -157,12 +170,8 @@ static int make_room(const pn_disk_cache *cache, uint64_t bytes) {
     const int usage =
         openat(cache->folder, "usage", O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (usage < 0) return -1;
-    /* A holder may have been stopped, and no read waits long for a cache. */
-    bool is_locked = false;
-    for (int tries = 0; tries < 200 && !(is_locked = flock(usage, LOCK_EX | LOCK_NB) == 0); tries++)
-        nanosleep(&(struct timespec){.tv_nsec = 1000 * 1000}, NULL);
     uint64_t used = 0;
-    if (is_locked && bytes <= low) {
+    if (bytes <= low && lock_usage(usage)) {
         if (pread(usage, &used, sizeof used, 0) != sizeof used || !pn_within(used, bytes, limit))
             used = evict(cache, low - bytes);
         used += bytes;

@@ -22,6 +22,7 @@ enum {
     MOST_SLICE_RANGES = 256,
     MOST_PLANNED_PAGES = 32 << 10, /* in the window, whose metadata is held meanwhile */
     SMALLEST_SLICE = 256 << 10,    /* bytes; the first of a scan that may end early */
+    SHORTEST_CUT = 16 << 10,       /* bytes for each column; a guess's margins are wider */
     MOST_GUESSED_COLUMNS = 32,     /* that are fetched before any row has been judged */
     RECENT_ROWS = 1 << 20,
 };
@@ -225,9 +226,10 @@ static pennon_status choose_fields(pn_scan_prefetch *prefetch, slice *part, penn
     return PENNON_OK;
 }
 
-/* Keeps the ranges that fit. Only a first one is cut, since that splits a request for each column.
- */
+/* Keeps the ranges that fit. Only a first one is cut, since that splits a request for each column,
+ * and not so short that listing a column's bytes would cost more than reading them. */
 static uint64_t fit_ranges(slice *part, size_t most_bytes) {
+    const size_t cut_bytes = pn_max(most_bytes, field_count_of(part) * SHORTEST_CUT);
     uint64_t rows = 0;
     double bytes = 0;
     for (size_t i = 0; i < part->range_count; i++) {
@@ -235,7 +237,8 @@ static uint64_t fit_ranges(slice *part, size_t most_bytes) {
         if (bytes + part->row_bytes[i] * (double)range->count > (double)most_bytes) {
             part->range_count = pn_max(i, 1);
             if (i > 0) break;
-            range->count = pn_max((uint64_t)((double)most_bytes / part->row_bytes[i]), 1);
+            range->count =
+                pn_min(pn_max((uint64_t)((double)cut_bytes / part->row_bytes[i]), 1), range->count);
         }
         bytes += part->row_bytes[i] * (double)range->count;
         rows += range->count;
