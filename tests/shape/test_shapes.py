@@ -122,3 +122,57 @@ def test_a_take_by_row_id_reads_only_the_fragment_that_has_it(tmp_path):
         rows, counters = read(table.take(row_ids=[row_id], columns=["id"]))
         assert rows["id"].to_pylist() == [row_id]
         assert counters["requests"] <= 6
+
+
+def metadata_start(file):
+    return int.from_bytes(file.read_bytes()[-40:-32], "little")
+
+
+def test_a_narrow_remote_read_of_wide_files_leaves_the_other_columns_metadata(tmp_path):
+    path = tmp_path / "tables/t.lance"
+    theirs = feature_table(path, 3000, 60, fragments=3)
+    metadata = sum(file.stat().st_size - metadata_start(file) for file in (path / "data").iterdir())
+    with Server(buckets_in(tmp_path)) as server:
+        table = in_store(server, path)
+        rows, narrow = read(table.scan(["f7", "id", "f2990"], filter="id != 5"))
+        assert_tables_equal(rows, theirs.to_table(["f7", "id", "f2990"], filter="id != 5"))
+        assert narrow["bytes_read"] < 0.6 * metadata
+        rows, wide = read(table.scan())
+        assert_tables_equal(rows, theirs.to_table())
+        assert wide["requests"] <= 3 * 2
+
+
+@pytest.mark.parametrize("part", ["position", "size", "count of buffers"])
+def test_a_narrow_remote_read_meets_damaged_metadata(tmp_path, part):
+    path = tmp_path / "tables/t.lance"
+    pennon.write(pa.table({f"f{i}": [i, 1] for i in range(2000)}), tmp_path / "tables/own.lance")
+    feature_table(path, 2000, 2)
+    if part == "count of buffers":
+        path = path.with_name("own.lance")
+    (file,) = (path / "data").iterdir()
+    content = bytearray(file.read_bytes())
+    entry = int.from_bytes(content[-32:-24], "little") + 9 * 16
+    content[{"position": entry + 5, "size": entry + 13, "count of buffers": -16}[part]] = 1
+    file.write_bytes(content)
+    with Server(buckets_in(tmp_path)) as server, pytest.raises(pennon.CorruptError):
+        in_store(server, path).scan(["f7"]).to_arrow()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_page_whose_rows_differ_in_size_is_fetched_once(tmp_path, order):
+    """Its rows are far from where their numbers suggest."""
+    path, rng = tmp_path / "tables/t.lance", np.random.default_rng(0)
+    sizes = np.repeat([1, 50], 100_000)[::order]
+    lists = pa.ListArray.from_arrays(np.cumsum([0, *sizes]), rng.random(sizes.sum(), "float32"))
+    lance.write_dataset(pa.table({"v": lists}), path)
+    code = """
+        import ast, sys, pennon
+        pennon.configure(threads=1, memory=4 << 20)
+        table = pennon.open("s3://tables/t.lance", storage_options=ast.literal_eval(sys.argv[1]))
+        query = table.scan()
+        print(len(query.to_arrow()), query.counters["bytes_read"])
+    """
+    with Server(buckets_in(tmp_path)) as server:
+        rows, size = map(int, run_python(code, store_options(server)).split())
+    assert rows == len(sizes)
+    assert size < 1.25 * data_bytes(path)
