@@ -4,6 +4,7 @@
 #include "base/hash.h"
 
 #define ABSENT UINT32_MAX
+enum { MOST_UNUSED_BYTES = 1 << 20 };
 
 typedef struct merger {
     pn_dictionary *merged;
@@ -87,8 +88,10 @@ static pennon_status append_merged(merger *merge, pn_array *to, const pn_array *
                                    pn_rows used, pennon_error *error) {
     const pn_array *held = &to->dictionary->values;
     PN_TRY(start_merge(merge, held, incoming->length, error));
-    /* Unused entries are kept, as categories are, unless the keys could run out. */
-    bool all_fit = held->length + incoming->length <= key_count(to);
+    /* Unused entries are kept, as categories are, unless the keys could run out, or a few rows from
+     * many pages would gather the values of them all. */
+    bool all_fit = held->length + incoming->length <= key_count(to) &&
+                   pn_array_bytes(held) + pn_array_bytes(incoming) <= MOST_UNUSED_BYTES;
     PN_TRY(
         add_entries(merge, incoming, all_fit ? pn_rows_range(0, incoming->length) : used, error));
     if (merge->merged->values.length > key_count(to)) return pn_batch_full(error);

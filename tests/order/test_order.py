@@ -182,6 +182,40 @@ def test_a_sort_beyond_the_budget_carries_every_layout(tmp_path):
     run_python(code, table.uri)
 
 
+@pytest.mark.parametrize("memory", [1 << 20, 256 << 20], ids=["on disk", "in memory"])
+def test_a_sort_does_not_gather_the_dictionaries_of_all_pages(tmp_path, memory):
+    def coded(values, keys="int32"):
+        return pa.array(values).cast(pa.dictionary(keys, pa.array(values).type))
+
+    for first in range(0, 80_000, 10_000):
+        ids = np.arange(first, first + 10_000)
+        columns = {
+            "key": ids * 7919 % 80_000,
+            "name": coded([None if i % 9 == 0 else f"{i // 2:0200}" for i in ids]),
+            "narrow": coded([f"{first} {i % 127}" for i in ids], "int8"),
+            "number": pa.array(ids // 3).dictionary_encode(),
+            "size": pa.DictionaryArray.from_arrays(ids % 2, ["small", "large", "unused"]),
+        }
+        table = pennon.write(pa.table(columns), tmp_path, mode="append")
+    code = """
+        import sys, pennon, pyarrow.compute as pc
+        pennon.configure(memory=int(sys.argv[2]))
+        table = pennon.open(sys.argv[1])
+        order = pc.sort_indices(table.scan(["key"]).to_arrow()["key"])
+        for name, limit in ("name", None), ("name", 200), ("narrow", 9000), ("number", None):
+            rows = table.scan([name, "size"], order_by="key", limit=limit).to_arrow()
+            plain = rows[name].type.value_type
+            expected = table.scan([name]).to_arrow()[name].cast(plain).take(order[:limit])
+            assert rows[name].cast(plain) == expected, name
+            for chunk in rows[name].chunks:
+                assert len(chunk.dictionary.unique()) == len(chunk.dictionary)
+                assert chunk.dictionary.nbytes < 3 << 20, (name, limit)
+            for chunk in rows["size"].chunks:
+                assert chunk.dictionary.to_pylist() == ["small", "large", "unused"]
+    """
+    run_python(code, table.uri, str(memory))
+
+
 def test_a_remote_sort_beyond_the_budget_fetches_each_page_once(path, tmp_path):
     code = """
         import json, sys, pennon

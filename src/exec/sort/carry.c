@@ -54,7 +54,7 @@ static pennon_status pack_batch(void *user, const pn_array *batch, pennon_error 
         const uint64_t head = __builtin_bswap64(position);
         key->size = 0;
         PN_TRY(pn_buffer_append(key, &head, sizeof head, error));
-        PN_TRY(pn_pack_row(batch, row, key, error));
+        PN_TRY(pn_pack_row(&out->packer, batch, row, key, error));
         PN_TRY(pn_sort_batch_add_bytes(pn_sorter_input(out->rows, self->input),
                                        pn_buffer_bytes(key), position, error));
         PN_TRY(pn_sorter_take_in_turn(out->rows, &self->input, error));

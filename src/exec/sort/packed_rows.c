@@ -4,32 +4,53 @@
  *   BITS         a byte for each value
  *   FIXED        the values
  *   BYTES, LIST  each value's size, as wide as an offset; then for BYTES all their bytes
- *   DICTIONARY   the dictionary's address, and the keys
+ *   DICTIONARY   the kept dictionary's address, and the keys; or NULL, and for each valid value a
+ *                size_t and so many bytes, which are its entry as a row
  *
  * Rows are unpacked an array at a time. */
 #include "exec/sort/packed_rows.h"
 
 #include "arrow/select.h"
-#include "base/sort.h"
 
-static size_t count_dictionaries(const pn_packer *packer) {
-    return packer->dictionaries.size / sizeof(void *);
+enum { MOST_KEPT_BYTES = 256 << 10 };
+
+static bool has_plain_values(const pn_dictionary *dictionary) {
+    return dictionary->values.layout <= PN_LAYOUT_BYTES;
+}
+
+/* Each page has its own, which is often the same. */
+static bool are_equal(const pn_dictionary *a, const pn_dictionary *b) {
+    const pn_array *left = &a->values, *right = &b->values;
+    return a == b ||
+           (has_plain_values(a) && left->length == right->length &&
+            pn_bytes_equal(pn_buffer_bytes(&left->validity), pn_buffer_bytes(&right->validity)) &&
+            pn_bytes_equal(pn_buffer_bytes(&left->offsets), pn_buffer_bytes(&right->offsets)) &&
+            pn_bytes_equal(pn_buffer_bytes(&left->values), pn_buffer_bytes(&right->values)));
 }
 
 pennon_status pn_packer_admit(pn_packer *packer, const pn_array *batch, pennon_error *error) {
+    if (batch->child_count && !packer->children) {
+        packer->children = pn_calloc(batch->child_count, sizeof *packer);
+        if (!packer->children) return pn_out_of_memory(error);
+        packer->child_count = batch->child_count;
+    }
     for (size_t i = 0; i < batch->child_count; i++)
-        PN_TRY(pn_packer_admit(packer, &batch->children[i], error));
-    if (!batch->dictionary) return PENNON_OK;
-    PN_TRY(pn_buffer_append(&packer->dictionaries, (const void *)&batch->dictionary, sizeof(void *),
-                            error));
-    pn_dictionary_retain(batch->dictionary);
-    return PENNON_OK;
+        PN_TRY(pn_packer_admit(&packer->children[i], &batch->children[i], error));
+    pn_dictionary *dictionary = batch->dictionary;
+    if (!dictionary) return PENNON_OK;
+    if (!packer->kept && dictionary->values.length &&
+        (pn_array_bytes(&dictionary->values) <= MOST_KEPT_BYTES || !has_plain_values(dictionary)))
+        packer->kept = pn_dictionary_retain(dictionary);
+    packer->packs_keys = packer->kept && are_equal(packer->kept, dictionary);
+    if (packer->packs_keys || has_plain_values(dictionary) || !dictionary->values.length)
+        return PENNON_OK;
+    return pn_unsupported(error, PENNON_REASON_TYPE, "dictionaries of nested values");
 }
 
 void pn_packer_release(pn_packer *packer) {
-    for (size_t i = 0; i < count_dictionaries(packer); i++)
-        pn_dictionary_release(((pn_dictionary **)packer->dictionaries.data)[i]);
-    pn_buffer_release(&packer->dictionaries);
+    for (size_t i = 0; i < packer->child_count; i++) pn_packer_release(&packer->children[i]);
+    pn_free(packer->children);
+    pn_dictionary_release(packer->kept);
 }
 
 /* Packing */
@@ -63,14 +84,34 @@ static pennon_status pack_sizes(const pn_array *array, size_t *first, size_t *co
     return PENNON_OK;
 }
 
-static pennon_status pack(const pn_array *array, size_t first, size_t count, pn_buffer *out,
-                          pennon_error *error) {
+static pennon_status pack(const pn_packer *packer, const pn_array *array, size_t first,
+                          size_t count, pn_buffer *out, pennon_error *error);
+
+static pennon_status pack_entries(const pn_packer *packer, const pn_array *array, size_t first,
+                                  size_t count, pn_buffer *out, pennon_error *error) {
+    const pn_dictionary *kept = packer->packs_keys ? packer->kept : NULL;
+    PN_TRY(pn_buffer_append(out, (const void *)&kept, sizeof(void *), error));
+    if (kept)
+        return pack_bytes(&array->values, first * array->width, count * array->width, out, error);
+    for (size_t row = first; row < first + count; row++) {
+        if (!pn_array_is_valid(array, row)) continue;
+        const size_t start = out->size + sizeof(size_t);
+        PN_TRY(pn_buffer_resize(out, start, error));
+        PN_TRY(pack(packer, &array->dictionary->values,
+                    pn_uint_at(array->values.data, array->width, row), 1, out, error));
+        pn_store_uint(out->data + start - sizeof(size_t), out->size - start, sizeof(size_t));
+    }
+    return PENNON_OK;
+}
+
+static pennon_status pack(const pn_packer *packer, const pn_array *array, size_t first,
+                          size_t count, pn_buffer *out, pennon_error *error) {
     if (count == 0 || array->layout == PN_LAYOUT_NULL) return PENNON_OK;
     const uint8_t has_nulls = pn_array_has_nulls(array);
     PN_TRY(pn_buffer_append(out, &has_nulls, 1, error));
     if (has_nulls) PN_TRY(pack_bits(&array->validity, first, count, out, error));
     if (array->layout == PN_LAYOUT_DICTIONARY)
-        PN_TRY(pn_buffer_append(out, (const void *)&array->dictionary, sizeof(void *), error));
+        return pack_entries(packer, array, first, count, out, error);
     if (array->layout == PN_LAYOUT_BYTES || array->layout == PN_LAYOUT_LIST) {
         PN_TRY(pack_sizes(array, &first, &count, out, error));
     } else if (array->layout != PN_LAYOUT_BITS && array->layout != PN_LAYOUT_STRUCT) {
@@ -80,17 +121,17 @@ static pennon_status pack(const pn_array *array, size_t first, size_t count, pn_
     switch (array->layout) {
     case PN_LAYOUT_BITS: return pack_bits(&array->values, first, count, out, error);
     case PN_LAYOUT_FIXED:
-    case PN_LAYOUT_BYTES:
-    case PN_LAYOUT_DICTIONARY: return pack_bytes(&array->values, first, count, out, error);
+    case PN_LAYOUT_BYTES: return pack_bytes(&array->values, first, count, out, error);
     default:
         for (size_t i = 0; i < array->child_count; i++)
-            PN_TRY(pack(&array->children[i], first, count, out, error));
+            PN_TRY(pack(&packer->children[i], &array->children[i], first, count, out, error));
         return PENNON_OK;
     }
 }
 
-pennon_status pn_pack_row(const pn_array *batch, size_t row, pn_buffer *out, pennon_error *error) {
-    return pack(batch, row, 1, out, error);
+pennon_status pn_pack_row(const pn_packer *packer, const pn_array *batch, size_t row,
+                          pn_buffer *out, pennon_error *error) {
+    return pack(packer, batch, row, 1, out, error);
 }
 
 /* Unpacking */
@@ -175,47 +216,72 @@ static pennon_status unpack_items(const level *in, pn_array *array, pennon_error
                                             : unpack(&items, array->children, error);
 }
 
-/* Dictionaries are merged at each append, so the keys of each are appended together. `sorted` pairs
- * each valid value's dictionary with its position. */
-static pennon_status append_by_dictionary(const level *in, const pn_keyed *sorted, size_t count,
-                                          const uint32_t *keys, pn_array *array,
-                                          pennon_error *error) {
-    uint32_t *codes = PN_NEW(in->scratch, uint32_t, count);
-    uint32_t *order = PN_NEW(in->scratch, uint32_t, in->total);
-    if (!codes || !order) return pn_out_of_memory(error);
-    for (size_t i = 0; i < in->total; i++) order[i] = (uint32_t)count;
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        for (; end < count && sorted[end].key == sorted[first].key; end++) {
-            codes[end] = keys[sorted[end].item];
-            order[sorted[end].item] = (uint32_t)end;
-        }
-        pn_dictionary *dictionary;
-        memcpy((void *)&dictionary, &sorted[first].key, sizeof(void *));
-        PN_TRY(pn_array_append_codes(array, dictionary, codes + first, end - first, error));
-    }
-    if (count < in->total) PN_TRY(pn_array_append_nulls(array, 1, error));
-    return pn_array_keep(array, (pn_rows){0, in->total, order}, error);
+/* The valid values of a dictionary array, as they are sorted out. */
+typedef struct entries {
+    pn_dictionary *kept;
+    size_t key_count, value_count;
+    uint32_t *keys;         /* of those in the kept dictionary */
+    const uint8_t **values; /* the others, each packed as a row */
+} entries;
+
+static pennon_status append_values(const uint8_t **values, size_t count, uint32_t *codes,
+                                   pn_array *array, pennon_error *error) {
+    if (count == 0) return PENNON_OK;
+    for (uint32_t i = 0; i < count; i++) codes[i] = i;
+    pn_dictionary *added = NULL;
+    pennon_status status = pn_dictionary_create(&array->dictionary->values, &added, error);
+    if (status == PENNON_OK) status = pn_unpack_rows(values, count, &added->values, error);
+    if (status == PENNON_OK) status = pn_array_append_codes(array, added, codes, count, error);
+    pn_dictionary_release(added);
+    return status;
+}
+
+/* Keys, and then values. An array that has a row takes each value only once, so the first
+ * goes ahead of the others. */
+static pennon_status append_entries(const entries *from, pn_array *array, pennon_error *error) {
+    const size_t ahead = from->value_count && !from->key_count;
+    PN_TRY(pn_array_append_codes(array, from->kept, from->keys, from->key_count, error));
+    PN_TRY(append_values(from->values, ahead, from->keys, array, error));
+    return append_values(from->values + ahead, from->value_count - ahead, from->keys, array, error);
 }
 
 static pennon_status unpack_keys(const level *in, const uint8_t *validity, pn_array *array,
                                  pennon_error *error) {
-    if (in->total > INT32_MAX) return pn_batch_full(error);
-    pn_keyed *valid = PN_NEW(in->scratch, pn_keyed, 2 * in->total);
-    uint32_t *keys = PN_NEW(in->scratch, uint32_t, in->total);
-    if (!valid || !keys) return pn_out_of_memory(error);
-    size_t count = 0;
+    static const uint32_t IS_VALUE = 1U << 31, IS_NULL = UINT32_MAX;
+    if (in->total >= INT32_MAX) return pn_batch_full(error);
+    entries found = {.keys = PN_NEW(in->scratch, uint32_t, in->total),
+                     .values = PN_NEW(in->scratch, const uint8_t *, in->total)};
+    uint32_t *order = PN_NEW(in->scratch, uint32_t, in->total);
+    if (!found.keys || !found.values || !order) return pn_out_of_memory(error);
     for (size_t row = 0, done = 0; row < in->row_count; row++) {
         if (in->counts[row] == 0) continue;
-        const uint8_t *stored = in->rows[row] + sizeof(void *);
+        pn_dictionary *kept;
+        memcpy((void *)&kept, in->rows[row], sizeof(void *));
+        const uint8_t *next = in->rows[row] + sizeof(void *);
+        if (kept) found.kept = kept;
         for (size_t i = 0; i < in->counts[row]; i++, done++) {
-            keys[done] = (uint32_t)pn_uint_at(stored, array->width, i);
-            if (!validity || pn_bit(validity, done))
-                valid[count++] = (pn_keyed){pn_load(in->rows[row], sizeof(void *)), done};
+            if (validity && !pn_bit(validity, done)) {
+                order[done] = IS_NULL;
+            } else if (kept) {
+                order[done] = (uint32_t)found.key_count;
+                found.keys[found.key_count++] = (uint32_t)pn_uint_at(next, array->width, i);
+            } else {
+                order[done] = IS_VALUE | (uint32_t)found.value_count;
+                found.values[found.value_count++] = next + sizeof(size_t);
+                next += sizeof(size_t) + pn_load(next, sizeof(size_t));
+            }
         }
-        in->rows[row] = stored + in->counts[row] * array->width;
+        in->rows[row] = kept ? next + in->counts[row] * array->width : next;
     }
-    pn_sort_keyed(valid, valid + in->total, count);
-    return append_by_dictionary(in, valid, count, keys, array, error);
+    PN_TRY(append_entries(&found, array, error));
+    const uint32_t valid = (uint32_t)array->length;
+    if (valid < in->total) PN_TRY(pn_array_append_nulls(array, 1, error));
+    for (size_t i = 0; i < in->total; i++) {
+        if (order[i] & IS_VALUE)
+            order[i] =
+                order[i] == IS_NULL ? valid : order[i] - IS_VALUE + (uint32_t)found.key_count;
+    }
+    return pn_array_keep(array, (pn_rows){0, in->total, order}, error);
 }
 
 static pennon_status unpack(const level *in, pn_array *array, pennon_error *error) {

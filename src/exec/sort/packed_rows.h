@@ -5,9 +5,13 @@
 
 #include "arrow/array.h"
 
-/* Starts as {0}. It keeps the dictionaries that packed rows refer to. */
+/* Starts as {0}. There is one for each array of a batch. It keeps one small dictionary for rows to
+ * refer to, and rows of any other carry their values, so it does not grow with the table. */
 typedef struct pn_packer {
-    pn_buffer dictionaries; /* of pn_dictionary * */
+    pn_dictionary *kept;
+    bool packs_keys; /* the present batch has that dictionary */
+    size_t child_count;
+    struct pn_packer *children;
 } pn_packer;
 
 /* Before any row of a batch is packed. */
@@ -15,7 +19,8 @@ PN_STATUS pn_packer_admit(pn_packer *packer, const pn_array *batch, pennon_error
 void pn_packer_release(pn_packer *packer);
 
 /* Appends the row to `out`. */
-PN_STATUS pn_pack_row(const pn_array *batch, size_t row, pn_buffer *out, pennon_error *error);
+PN_STATUS pn_pack_row(const pn_packer *packer, const pn_array *batch, size_t row, pn_buffer *out,
+                      pennon_error *error);
 
 /* Fills an empty batch of the same type. It moves each of `rows` to its end. */
 PN_STATUS pn_unpack_rows(const uint8_t **rows, size_t count, pn_array *batch, pennon_error *error);

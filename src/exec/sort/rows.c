@@ -57,6 +57,13 @@ static bool are_scattered(const pn_take *take) {
     return passed > MOST_STEP * take->row_count;
 }
 
+static bool has_dictionary(const pn_type *type) {
+    bool has = type->id == PN_DICTIONARY;
+    for (size_t i = 0; i < type->child_count && !has; i++)
+        has = has_dictionary(&type->children[i].type);
+    return has;
+}
+
 static pennon_status start_take(sorted_rows *self, pennon_error *error) {
     const pn_sorted_rows *rest = &self->rest.rows;
     pn_run *run = self->run;
@@ -69,12 +76,15 @@ static pennon_status start_take(sorted_rows *self, pennon_error *error) {
     if (take.row_count == 0) return PENNON_OK;
     const size_t row_bytes =
         pn_row_bytes(&rest->projection->stored.type, rest->snapshot, take.rows->fragment);
-    const bool fits = !rest->limit && pn_times(take.row_count, row_bytes) <= budget / 2;
+    const size_t batch_rows = pn_min(pn_operator_rows(run), pn_div_up(PN_BATCH_BYTES, row_bytes));
+    /* Nothing tells how large a dictionary's values are, and no quota counts them. */
+    const bool fits =
+        !rest->limit && pn_times(take.row_count, row_bytes) <= budget / 2 &&
+        (take.row_count <= batch_rows || !has_dictionary(&rest->projection->output.type));
     /* One take after another may ask for the same pages. */
     if (!fits && run->range_cache) pn_range_cache_keep_all(run->range_cache);
     if (!are_scattered(&take)) return pn_take_start(run, &take, out, error);
     if (!fits) return pn_carry_start(run, &self->rest, &self->addresses, out, error);
-    const size_t batch_rows = pn_min(pn_operator_rows(run), pn_div_up(PN_BATCH_BYTES, row_bytes));
     if (take.row_count <= batch_rows) return pn_take_start(run, &take, out, error);
     return pn_sorted_take_start(run, &take, row_bytes, batch_rows, out, error);
 }
