@@ -152,8 +152,9 @@ def test_indexes_of_old_releases(release):
         Phrase("w1 w0", "text"),
         Phrase("w0 the wx2", "text"),
     ):
-        search = ds.search(query, None, columns=["id"])
-        assert by_id(search.to_arrow()) == model.scores(query)
+        for _ in range(2):  # the first fuzzy search compares the segment with its rows
+            search = ds.search(query, None, columns=["id"])
+            assert by_id(search.to_arrow()) == model.scores(query)
         assert search.counters["rows_to_scan"] <= search.counters["rows_returned"]
     assert list(found(ds.uri, Match("university added", "text", operator="and"))) == [141]
     assert ds.verify() == []
@@ -184,6 +185,34 @@ def test_an_old_index_that_a_new_release_added_to(tmp_path, release, word, row, 
         table.optimize.optimize_indices(num_indices_to_merge=1, index_names=["text_idx"])
     for query in (word, Match(f"{word} {word}", operator="and"), Boolean(must=word)):
         assert set(found(table.uri, query, column="text")) - {9999} == {row, 201}
+
+
+@pytest.mark.parametrize(
+    ("release", "word", "misspelt", "row"),
+    [
+        ("7.0.0", "university", "universitx", 141),
+        ("10.0.0", "added", "addx", 141),
+        ("13.0.0", "not", "knot", 1),
+        ("4.0.0", "\u0192oo", "\u0192ox", 1),
+    ],
+)
+def test_a_fuzzy_word_reaches_what_an_old_release_left_out(tmp_path, release, word, misspelt, row):
+    table = lance.dataset(shutil.copytree(old.location(release), tmp_path / "t"))
+    table.insert(pa.Table.from_pylist([{"id": 200, "text": f"{word} other1"}], table.schema))
+    table.optimize.optimize_indices(num_indices_to_merge=1, index_names=["text_idx"])
+    fuzzy = {"fuzziness": 1, "prefix_length": int(release == "4.0.0")}
+    rebuilt = lance.write_dataset(table.to_table(), tmp_path / "rebuilt")
+    rebuilt.create_scalar_index("text", "INVERTED")
+    theirs = lance.query.MatchQuery(misspelt, "text", **fuzzy)
+    expected = by_id(rebuilt.to_table(["id", "_score"], full_text_query=theirs))
+    assert found(table.uri, Match(misspelt, "text", **fuzzy)) == about(expected)
+    assert (
+        expected.keys() == {row, 200} != {*table.to_table(full_text_query=theirs)["id"].to_pylist()}
+    )
+    table.insert(pa.Table.from_pylist([{"id": 201, "text": "new"}], table.schema))
+    search = pennon.open(table.uri).search(Match("other2", "text", fuzziness=1))
+    assert list(by_id(search.to_arrow())) == [200]
+    assert search.counters["rows_scanned"] == 2, "the new row, and the one that is returned"
 
 
 def test_old_rows_between_many_new_ones(tmp_path):
@@ -264,7 +293,7 @@ def test_a_word_that_no_row_has_may_be_a_stop_word(tmp_path):
     for query in (
         Phrase("chat nous dort"),
         Match("nous chat", operator="and"),
-        Match("nous chot", operator="and", fuzziness=1),
+        Match("nous chat", operator="and", fuzziness=1),
         Boolean(should="chien", must_not=Phrase("nous chien")),
     ):
         with pytest.raises(pennon.UnsupportedError, match=r"'nous'.*French; leave it out"):
@@ -278,7 +307,50 @@ def test_a_word_that_no_row_has_may_be_a_stop_word(tmp_path):
         assert found(tmp_path, query) == {}
     assert found(tmp_path, Match("nous chat", operator="and"), prefilter="id = 1") == {}
     assert list(found(tmp_path, "nous chat")) == [0]
-    assert list(found(tmp_path, Match("chot noir", operator="and", fuzziness=1))) == [0]
+    assert list(found(tmp_path, Match("chat noir", operator="and", fuzziness=1))) == [0]
+
+
+def test_such_a_word_never_stands_for_others(tmp_path):
+    """Lance drops "été" and "nous", and keeps "thé" and "noirs". Nothing here shows that."""
+    texts = ["ete chaud", "the noir", "nouss", "zèbre", "chat1"]
+    table = indexed(tmp_path, texts, language="French", stem=False, with_position=True)
+    table.delete("id = 3")
+    both = lance.query.FullTextOperator.AND
+    refused = set()
+    for text in (
+        "été",
+        "thé",
+        "nous",
+        "noirs",
+        "été chaud",
+        "été noir",
+        "zèbre",
+        "chat2",
+        "xyz noir",
+    ):
+        for name, ours, theirs in [
+            ("or", Match(text), {}),
+            ("and", Match(text, operator="and"), {"operator": both}),
+            ("fuzzy", Match(text, fuzziness=1), {"fuzziness": 1}),
+            ("phrase", Phrase(text), None),
+        ]:
+            kind = lance.query.PhraseQuery if theirs is None else lance.query.MatchQuery
+            query = kind(text, "text", **(theirs or {}))
+            expected = by_id(table.to_table(["id", "_score"], full_text_query=query))
+            try:
+                assert found(tmp_path, ours) == about(expected), ours
+            except pennon.UnsupportedError as error:
+                assert "stop words of French; leave it out" in str(error)
+                refused.add((text, name))
+    assert refused == {
+        *(
+            (text, name)
+            for text in ("été", "thé", "été chaud", "été noir")
+            for name in ("or", "and", "fuzzy", "phrase")
+        ),
+        *((text, "fuzzy") for text in ("nous", "noirs", "zèbre")),
+        *(("xyz noir", name) for name in ("and", "phrase")),
+    }
 
 
 FOREIGN = {

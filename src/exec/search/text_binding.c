@@ -120,7 +120,7 @@ static pennon_status keep_tokens(pn_arena *arena, const pn_text_query *query, pn
     pn_fuzzy *tokens = PN_NEW(arena, pn_fuzzy, found.count);
     uint32_t *positions = PN_NEW(arena, uint32_t, found.count);
     if (!tokens || !positions) return pn_out_of_memory(error);
-    *out = (pn_query_tokens){found.count, tokens, positions};
+    *out = (pn_query_tokens){found.count, tokens, positions, out->doubts};
     for (size_t i = 0; i < found.count; i++) {
         positions[i] = found.items[i].position;
         PN_TRY(pn_fuzzy_init(arena, pn_analyzer_term(analyzer, found.items[i].term),
@@ -137,7 +137,8 @@ static pennon_status analyze_leaf(pn_arena *arena, const pn_text_query *query,
     for (size_t i = 0; i < column->analyzer_count; i++) {
         pn_analyzer_settings settings = column->analyzers[i];
         if (pn_analyzer_lacks_stop_words(&settings))
-            PN_TRY(pn_text_find_stop_words(arena, column, i, query, &settings, error));
+            PN_TRY(
+                pn_text_find_stop_words(arena, column, i, query, &settings, &all[i].doubts, error));
         pn_analyzer *analyzer;
         PN_TRY(pn_analyzer_create(&settings, &analyzer, error));
         pennon_status status = keep_tokens(arena, query, analyzer, &all[i], error);

@@ -29,10 +29,18 @@ typedef struct pn_text_column {
     pn_buffer wanted; /* of pn_fuzzy: the tokens of all its leaves */
 } pn_text_column;
 
+/* Of a word that may be one of the stop words that Pennon lacks. No row shows whether it is. */
+typedef enum pn_word_doubt {
+    PN_NO_DOUBT,
+    PN_UNSEEN_TOKEN, /* nor does any have its token */
+    PN_SEEN_TOKEN    /* some have it for another word, which folds to it */
+} pn_word_doubt;
+
 typedef struct pn_query_tokens {
     size_t count;
     const pn_fuzzy *tokens;
     const uint32_t *positions;
+    const pn_word_doubt *doubts; /* NULL if the stop words are known */
 } pn_query_tokens;
 
 typedef struct pn_text_leaf {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "exec/scan/scan.h"
+#include "exec/search/text_evidence.h"
 #include "text/word_map.h"
 
 typedef struct tally {
@@ -205,16 +206,20 @@ pennon_status pn_census_finds_missed(const pn_census *census, pn_bytes token, bo
     return status;
 }
 
-typedef struct live_counts {
+/* All tokens */
+
+typedef struct comparison {
     pn_run *run;
+    tally rows; /* what the partitions so far list has been taken off its counts */
+    pn_discrepancies *out;
     const pn_documents *documents;
-    uint64_t *listed; /* for each token */
-} live_counts;
+    uint64_t *listed; /* for each token of a partition: how often it has it in live rows */
+} comparison;
 
 static pennon_status count_live(void *user, uint64_t token, const pn_postings *postings,
                                 pennon_error *error) {
     enum { TOKENS_PER_CHECK = 4096 };
-    const live_counts *self = user;
+    const comparison *self = user;
     const uint32_t *documents = (const uint32_t *)postings->documents.data;
     for (size_t i = 0; i < postings->count; i++) {
         if (self->documents->places[documents[i]] != PN_NO_PLACE)
@@ -223,39 +228,62 @@ static pennon_status count_live(void *user, uint64_t token, const pn_postings *p
     return token % TOKENS_PER_CHECK ? PENNON_OK : pn_run_check(self->run, error);
 }
 
-/* Takes what the partition lists off the rows' counts. `listed` has a 0 for each of its tokens. */
-static pennon_status cancel_out(pn_run *run, pn_partition_reader *partition, tally *rows,
-                                uint64_t *listed, bool *has_more, pennon_error *error) {
-    const size_t count = partition->partition->token_count;
-    live_counts live = {run, .listed = listed};
-    PN_TRY(pn_partition_load_rows(partition, &live.documents, error));
-    PN_TRY(pn_partition_each_postings(partition, false, count_live, &live, error));
-    for (size_t i = 0; i < count_entries(rows); i++) {
-        entry *found = (entry *)rows->entries.data + i;
-        uint64_t number;
-        PN_TRY(pn_partition_find_token(partition, pn_word_map_text(&rows->numbers, found->place),
-                                       &number, error));
-        if (number == PN_NO_TOKEN) continue;
-        const uint64_t both = pn_min(listed[number], found->count);
-        listed[number] -= both;
-        found->count -= both;
-    }
-    for (size_t i = 0; i < count; i++) *has_more |= listed[i] != 0;
+static pennon_status cancel_out(void *user, pn_bytes token, uint64_t number, pennon_error *error) {
+    comparison *self = user;
+    const pn_word_slot *known = pn_word_map_find(&self->rows.numbers, token, token.size);
+    entry none = {0}, *found = known ? (entry *)self->rows.entries.data + known->number : &none;
+    const uint64_t both = pn_min(self->listed[number], found->count);
+    found->count -= both;
+    if (both == self->listed[number]) return PENNON_OK;
+    self->out->has_foreign = true;
+    return pn_array_append_value(&self->out->tokens, token.data, token.size, error);
+}
+
+static pennon_status compare_partition(comparison *self, pn_partition_reader *partition,
+                                       pennon_error *error) {
+    pn_free(self->listed);
+    self->listed = pn_calloc(partition->partition->token_count, sizeof *self->listed);
+    if (!self->listed) return pn_out_of_memory(error);
+    PN_TRY(pn_partition_load_rows(partition, &self->documents, error));
+    PN_TRY(pn_partition_each_postings(partition, false, count_live, self, error));
+    PN_TRY(pn_partition_each_token(partition, cancel_out, self, error));
+    pn_partition_pause(partition);
     return PENNON_OK;
 }
 
-pennon_status pn_census_finds_foreign(const pn_census *census, bool *out, pennon_error *error) {
-    *out = false;
-    tally rows = {0};
-    pennon_status status = count_rows(census, &rows, error);
-    for (size_t i = 0; status == PENNON_OK && i < census->segment->count && !*out; i++) {
-        pn_partition_reader *partition = &census->segment->partitions[i];
-        uint64_t *listed = pn_calloc(partition->partition->token_count, sizeof *listed);
-        status = listed ? cancel_out(census->run, partition, &rows, listed, out, error)
-                        : pn_out_of_memory(error);
-        pn_free(listed);
-        pn_partition_pause(partition);
+static pennon_status compare(const pn_census *census, comparison *self, pennon_error *error) {
+    pn_array *tokens = &self->out->tokens;
+    PN_TRY(pn_array_init(tokens, &(pn_type){.id = PN_LARGE_BINARY}, NULL, error));
+    PN_TRY(count_rows(census, &self->rows, error));
+    for (size_t i = 0; i < census->segment->count; i++)
+        PN_TRY(compare_partition(self, &census->segment->partitions[i], error));
+    for (size_t i = 0; i < count_entries(&self->rows); i++) {
+        const entry *left = (const entry *)self->rows.entries.data + i;
+        const pn_bytes token = pn_word_map_text(&self->rows.numbers, left->place);
+        if (left->count) PN_TRY(pn_array_append_value(tokens, token.data, token.size, error));
     }
-    release_tally(&rows);
+    return PENNON_OK;
+}
+
+static void destroy_discrepancies(pn_cached *item) {
+    pn_array_release(&((pn_discrepancies *)item)->tokens);
+    pn_free(item);
+}
+
+pennon_status pn_census_compare(const pn_census *census, pn_discrepancies **out,
+                                pennon_error *error) {
+    const pn_partition_reader *first = census->segment->partitions;
+    pn_cache *cache = first->source->snapshot->index_cache;
+    const pn_cache_key key = pn_finding_key(first, PN_DISCREPANCIES, pn_bytes_of(""));
+    *out = (pn_discrepancies *)pn_cache_find(cache, key);
+    if (*out) return PENNON_OK;
+    comparison self = {census->run, .out = pn_calloc(1, sizeof *self.out)};
+    if (!self.out) return pn_out_of_memory(error);
+    const pennon_status status = compare(census, &self, error);
+    release_tally(&self.rows);
+    pn_free(self.listed);
+    pn_cached_init(&self.out->cached, sizeof *self.out + pn_array_bytes(&self.out->tokens),
+                   destroy_discrepancies);
+    *out = pn_cache_or_release(cache, key, &self.out->cached, status);
     return status;
 }

@@ -18,7 +18,14 @@ typedef struct pn_census {
 PN_STATUS pn_census_finds_missed(const pn_census *census, pn_bytes token, bool starts_its_words,
                                  bool *out, pennon_error *error);
 
-/* Whether the segment has any token more often than the rows do. It reads all postings. */
-PN_STATUS pn_census_finds_foreign(const pn_census *census, bool *out, pennon_error *error);
+/* The tokens that the rows and the segment do not have equally often. */
+typedef struct pn_discrepancies {
+    pn_cached cached; /* ended by pn_cached_release() */
+    pn_array tokens;
+    bool has_foreign; /* the segment has one of them more often than the rows do */
+} pn_discrepancies;
+
+/* Through the cache. It reads all rows and all postings. *out is NULL after a failure. */
+PN_STATUS pn_census_compare(const pn_census *census, pn_discrepancies **out, pennon_error *error);
 
 #endif

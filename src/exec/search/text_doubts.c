@@ -1,7 +1,7 @@
 /* The table's history may show that only recent releases built the segment. Otherwise its rows are
  * asked. Those in which another release stemmed a word otherwise are among the postings of the
  * other stem. A word that it dropped, or stemmed in an unknown way, may be in any row, so that is
- * counted in all of them. */
+ * counted in all of them. A fuzzy word can reach any of these, so for it all tokens are counted. */
 #include "exec/search/text_doubts.h"
 
 #include "exec/search/text_census.h"
@@ -21,8 +21,9 @@ typedef struct inquiry {
     pn_arena arena;
     /* They keep stop words. The rival has the stems of the other releases, if we have those. */
     pn_analyzer *own, *rival;
-    pn_analyzer *for_rows; /* the segment's; it is made when first needed */
-    bool has_foreign_tokens;
+    pn_analyzer *for_rows;           /* the segment's; it is made when first needed */
+    pn_discrepancies *discrepancies; /* NULL unless they were needed */
+    bool has_unknown_stems;
     bool is_lacking;
 
     pn_bytes token; /* that is being looked for */
@@ -78,19 +79,13 @@ static pennon_status is_from(const inquiry *self, int release, bool *out, pennon
     return PENNON_OK;
 }
 
-static pennon_status check_all_tokens(inquiry *self, pennon_error *error) {
-    const pn_partition_reader *first = self->segment->partitions;
+/* Leaves self->discrepancies as it is if the segment is from this release on. */
+static pennon_status check_all_tokens(inquiry *self, int release, pennon_error *error) {
     const pn_census census = census_of(self);
     bool is_recent;
-    int finding = 0;
-    PN_TRY(is_from(self, SAME_STEMS_FROM, &is_recent, error));
-    if (is_recent || pn_text_recall(first, PN_HAS_FOREIGN_TOKENS, pn_bytes_of(""), &finding)) {
-        self->has_foreign_tokens = finding;
-        return PENNON_OK;
-    }
-    PN_TRY(pn_census_finds_foreign(&census, &self->has_foreign_tokens, error));
-    return pn_text_remember(first, PN_HAS_FOREIGN_TOKENS, pn_bytes_of(""), self->has_foreign_tokens,
-                            error);
+    PN_TRY(is_from(self, release, &is_recent, error));
+    if (is_recent || self->discrepancies) return PENNON_OK;
+    return pn_census_compare(&census, &self->discrepancies, error);
 }
 
 static pennon_status check_all_rows(inquiry *self, pn_bytes token, pennon_error *error) {
@@ -177,12 +172,13 @@ static pennon_status create_analyzers(inquiry *self, pennon_error *error) {
     other.generation = own.generation <= PN_LANCE_11 ? PN_LANCE_9 : PN_LANCE_14;
     const pennon_status status = pn_analyzer_create(&other, &self->rival, error);
     if (status != PENNON_UNSUPPORTED) return status;
-    if (own.generation <= PN_LANCE_11) PN_TRY(check_all_tokens(self, error));
+    if (own.generation <= PN_LANCE_11) PN_TRY(check_all_tokens(self, SAME_STEMS_FROM, error));
+    self->has_unknown_stems = self->discrepancies && self->discrepancies->has_foreign;
     return pn_analyzer_create(&own, &self->rival, error);
 }
 
 static bool may_be_anywhere(const inquiry *self, pn_bytes token) {
-    return self->has_foreign_tokens || was_dropped(self->settings, token) ||
+    return self->has_unknown_stems || was_dropped(self->settings, token) ||
            (self->settings->ascii_folding && may_be_from_before_9(self) &&
             was_folded_further(token));
 }
@@ -201,6 +197,27 @@ static pennon_status check_text(inquiry *self, const char *text, pennon_error *e
     return PENNON_OK;
 }
 
+static bool may_differ_by_release(const inquiry *self) {
+    const pn_analyzer_settings *settings = self->settings;
+    return settings->stem || (settings->ascii_folding && may_be_from_before_9(self)) ||
+           (settings->remove_stop_words && !settings->stop_words &&
+            !pn_analyzer_lacks_stop_words(settings));
+}
+
+static pennon_status check_expansions(inquiry *self, const pn_fuzzy *wanted, pennon_error *error) {
+    if (wanted->distance == 0 || self->is_lacking || !may_differ_by_release(self)) return PENNON_OK;
+    const int release =
+        has_stop_words_of_14(self->settings) ? SAME_STOP_WORDS_FROM : SAME_STEMS_FROM;
+    PN_TRY(check_all_tokens(self, release, error));
+    const pn_discrepancies *found = self->discrepancies;
+    /* Stop words that we cannot remove are counted in the rows, and rightly missing. */
+    if (!found || (!found->has_foreign && pn_analyzer_lacks_stop_words(self->settings)))
+        return PENNON_OK;
+    for (size_t i = 0; i < found->tokens.length && !self->is_lacking; i++)
+        self->is_lacking = pn_fuzzy_matches(wanted, pn_array_value(&found->tokens, i));
+    return PENNON_OK;
+}
+
 pennon_status pn_text_lacks_words(pn_run *run, const pn_text_column *column,
                                   const pn_segment_reader *segment, bool *out,
                                   pennon_error *error) {
@@ -213,6 +230,10 @@ pennon_status pn_text_lacks_words(pn_run *run, const pn_text_column *column,
     pennon_status status = create_analyzers(&self, error);
     for (size_t i = 0; status == PENNON_OK && i < column->texts.size / sizeof *texts; i++)
         status = check_text(&self, texts[i], error);
+    const pn_fuzzy *wanted = (const pn_fuzzy *)column->wanted.data;
+    for (size_t i = 0; status == PENNON_OK && i < column->wanted.size / sizeof *wanted; i++)
+        status = check_expansions(&self, &wanted[i], error);
+    pn_cached_release((pn_cached *)self.discrepancies);
     pn_analyzer_close(self.for_rows);
     pn_analyzer_close(self.own);
     pn_analyzer_close(self.rival);

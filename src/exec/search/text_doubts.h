@@ -5,8 +5,9 @@
 
 #include "exec/search/text_evidence.h"
 
-/* Whether some row has a word of the column's query that the segment does not list it for. Only a
- * word that the releases disagree on makes it read rows. */
+/* Whether some row has a word of the column's query, or one of its fuzzy expansions, that the
+ * segment does not list it for. Only a fuzzy word, or one that the releases disagree on, makes it
+ * read rows. */
 PN_STATUS pn_text_lacks_words(pn_run *run, const pn_text_column *column,
                               const pn_segment_reader *segment, bool *out, pennon_error *error);
 

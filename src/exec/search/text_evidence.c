@@ -67,17 +67,16 @@ typedef struct kept_finding {
     int finding;
 } kept_finding;
 
-static pn_cache_key key_of(const pn_partition_reader *reader, pn_text_question question,
-                           pn_bytes word) {
-    return (pn_cache_key){reader->partition->identity, PN_CACHE_INDEX_VERDICT,
-                          reader->source->snapshot->identity,
-                          pn_hash(word.data, word.size, question)};
+pn_cache_key pn_finding_key(const pn_partition_reader *partition, pn_text_question question,
+                            pn_bytes word) {
+    return (pn_cache_key){partition->partition->identity, PN_CACHE_INDEX_VERDICT,
+                          partition->partition->basis, pn_hash(word.data, word.size, question)};
 }
 
 bool pn_text_recall(const pn_partition_reader *partition, pn_text_question question, pn_bytes word,
                     int *finding) {
     kept_finding *kept = (kept_finding *)pn_cache_find(partition->source->snapshot->index_cache,
-                                                       key_of(partition, question, word));
+                                                       pn_finding_key(partition, question, word));
     if (!kept) return false;
     *finding = kept->finding;
     pn_cached_release(&kept->cached);
@@ -92,8 +91,8 @@ pennon_status pn_text_remember(const pn_partition_reader *partition, pn_text_que
     if (!kept) return pn_out_of_memory(error);
     pn_cached_init(&kept->cached, sizeof *kept, destroy);
     kept->finding = finding;
-    pn_cache_add(partition->source->snapshot->index_cache, key_of(partition, question, word),
-                 &kept->cached);
+    pn_cache_add(partition->source->snapshot->index_cache,
+                 pn_finding_key(partition, question, word), &kept->cached);
     pn_cached_release(&kept->cached);
     return PENNON_OK;
 }

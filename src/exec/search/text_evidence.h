@@ -24,14 +24,17 @@ typedef struct pn_text_sample {
 PN_STATUS pn_text_sample_read(const pn_text_sample *sample, pn_rows documents, int *finding,
                               pennon_error *error);
 
-/* A finding is kept in the cache, under the question and the word. */
+/* A finding is kept in the cache, under the question and the word, for as long as the segment's
+ * rows stay the same. */
 typedef enum pn_text_question {
     PN_EARLIEST_RELEASE,
-    PN_HAS_FOREIGN_TOKENS,
+    PN_DISCREPANCIES,
     PN_IS_MISSED,
     PN_IS_UNDER_OTHER_STEM,
     PN_IS_DROPPED
 } pn_text_question;
+pn_cache_key pn_finding_key(const pn_partition_reader *partition, pn_text_question question,
+                            pn_bytes word);
 bool pn_text_recall(const pn_partition_reader *partition, pn_text_question question, pn_bytes word,
                     int *finding);
 PN_STATUS pn_text_remember(const pn_partition_reader *partition, pn_text_question question,

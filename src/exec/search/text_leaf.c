@@ -18,17 +18,15 @@ typedef struct leaf_search {
 static size_t count_terms(const leaf_search *self) { return self->tokens.size / sizeof(pn_bytes); }
 
 /* As in Lance, `max_expansions` is spent token by token, in byte order. But the word itself is
- * never cut off. *is_known says whether the column has any token that matches. */
+ * never cut off. */
 static pennon_status expand_token(leaf_search *self, const pn_fuzzy *wanted, pn_match_term next,
-                                  uint32_t *left, bool *is_known, pennon_error *error) {
+                                  uint32_t *left, pennon_error *error) {
     const pn_vocabulary *all = &self->statistics->vocabulary;
     const pn_text_term *exact = pn_vocabulary_find(all, wanted->token);
     const pn_text_term *first = wanted->distance ? all->terms : exact;
-    *is_known = false;
     for (size_t t = 0; t < (wanted->distance ? all->count : exact != NULL); t++) {
         const pn_text_term *term = &first[t];
         if (term != exact && !pn_fuzzy_matches(wanted, term->token)) continue;
-        *is_known = true;
         if (term != exact && *left == 0) continue;
         *left -= *left != 0;
         next.idf = pn_bm25_idf(self->statistics->documents, term->documents);
@@ -38,35 +36,46 @@ static pennon_status expand_token(leaf_search *self, const pn_fuzzy *wanted, pn_
     return PENNON_OK;
 }
 
-static bool has_digit(pn_bytes token) {
-    for (size_t i = 0; i < token.size; i++) {
-        if (token.data[i] >= '0' && token.data[i] <= '9') return true;
-    }
-    return false;
+static pennon_status refuse_word(const leaf_search *self, pn_bytes token, pennon_error *error) {
+    return pn_unsupported(
+        error, PENNON_REASON_ENCODING,
+        "no row shows whether the query's word with the token '%.*s' is one of "
+        "Lance's stop words of %s; leave it out, or build the index again with Pennon",
+        (int)pn_min(token.size, 64), (const char *)token.data, self->column->analyzers->language);
 }
 
+/* Whether it finds rows unless it is a stop word. */
+static bool stands_for_others(const leaf_search *self, const pn_fuzzy *wanted,
+                              pn_word_doubt doubt) {
+    const pn_vocabulary *all = &self->statistics->vocabulary;
+    bool does = doubt == PN_SEEN_TOKEN;
+    for (size_t t = 0; wanted->distance && t < all->count && !does; t++)
+        does = pn_fuzzy_matches(wanted, all->terms[t].token);
+    return does;
+}
+
+/* A word in doubt is left out. Where other words are needed too, refuse_any_row() sees to it. */
 static pennon_status expand(leaf_search *self, const pn_text_leaf *leaf, size_t analyzer,
                             pennon_error *error) {
     const pn_query_tokens *tokens = &leaf->by_analyzer[analyzer];
     const bool is_phrase = self->query->kind == PN_TEXT_PHRASE;
     const bool needs_all = is_phrase || self->query->needs_all;
-    const bool has_doubts =
-        needs_all && pn_analyzer_lacks_stop_words(&self->column->analyzers[analyzer]);
+    const pn_fuzzy *ambiguous = NULL;
     uint32_t left = self->query->max_expansions;
     size_t count = 0;
     self->terms.size = self->tokens.size = 0;
     self->doubtful = (pn_bytes){0};
     for (size_t i = 0; i < tokens->count; i++) {
         const pn_fuzzy *wanted = &tokens->tokens[i];
-        const pn_match_term term = {.token = count, .position = tokens->positions[i]};
-        bool is_known;
-        PN_TRY(expand_token(self, wanted, term, &left, &is_known, error));
-        if (has_doubts && !is_known && !has_digit(wanted->token)) {
-            self->doubtful = wanted->token;
-        } else {
-            count++;
+        if (tokens->doubts && tokens->doubts[i]) {
+            if (stands_for_others(self, wanted, tokens->doubts[i])) ambiguous = wanted;
+            if (needs_all) self->doubtful = wanted->token;
+            continue;
         }
+        const pn_match_term term = {.token = count++, .position = tokens->positions[i]};
+        PN_TRY(expand_token(self, wanted, term, &left, error));
     }
+    if (ambiguous && (!needs_all || count == 0)) return refuse_word(self, ambiguous->token, error);
     self->match.is_phrase = is_phrase && count > 1;
     self->match.needed_tokens = needs_all && count > 1 ? count : 0;
     return pn_buffer_reset(&self->present, self->terms.size, error);
@@ -85,8 +94,8 @@ static bool has_needed_tokens(const leaf_search *self, size_t count) {
     return count && tokens >= self->match.needed_tokens;
 }
 
-/* No row has the doubtful word. So either nothing matches, or it is a stop word and the rows match
- * that have the others. The answer is known only if there are none. */
+/* If the doubtful word is a stop word, the rows match that have the others. If not, fewer do, or
+ * with other scores. The answer is known only if there are none. */
 static pennon_status refuse_any_row(const leaf_search *self, pn_matcher *matcher,
                                     pennon_error *error) {
     pn_top_k top = {.k = 1};
@@ -94,13 +103,7 @@ static pennon_status refuse_any_row(const leaf_search *self, pn_matcher *matcher
     const bool is_empty = top.count == 0;
     pn_top_k_release(&top);
     pn_matcher_close(matcher);
-    if (status != PENNON_OK || is_empty) return status;
-    return pn_unsupported(error, PENNON_REASON_ENCODING,
-                          "no row has the word '%.*s', so Pennon cannot tell whether it is one of "
-                          "Lance's stop words of %s; leave it out of the query, or build the index "
-                          "again with Pennon",
-                          (int)pn_min(self->doubtful.size, 64), (const char *)self->doubtful.data,
-                          self->column->analyzers->language);
+    return status != PENNON_OK || is_empty ? status : refuse_word(self, self->doubtful, error);
 }
 
 static pennon_status visit(leaf_search *self, pn_text_match match, size_t count,

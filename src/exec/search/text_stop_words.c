@@ -16,6 +16,7 @@ typedef struct inquiry {
     pn_analyzer *unfolded, *folded; /* neither removes stop words */
     size_t segment_count;
     pn_segment_reader *segments;
+    pn_word_doubt *doubts;
 
     pn_token_pair word; /* as the two make it */
     pn_postings *postings;
@@ -93,15 +94,49 @@ static pennon_status ask_word(inquiry *self, pn_token_pair word, bool takes_any,
     return self->has_token || !takes_any ? ask_all(self, true, finding, error) : PENNON_OK;
 }
 
-static pennon_status is_dropped(inquiry *self, pn_token_pair word, bool takes_any, bool *out,
-                                pennon_error *error) {
-    int finding;
-    PN_TRY(ask_word(self, word, takes_any, &finding, error));
-    *out = finding == DROPPED;
-    if (finding != UNSEEN || !self->twin.data) return PENNON_OK;
-    PN_TRY(ask_word(self, (pn_token_pair){self->twin, word.second}, takes_any, &finding, error));
-    *out = finding == KEPT;
+static pennon_status decide(inquiry *self, pn_token_pair word, bool takes_any, int *finding,
+                            pennon_error *error) {
+    PN_TRY(ask_word(self, word, takes_any, finding, error));
+    if (*finding != UNSEEN || !self->twin.data) return PENNON_OK;
+    PN_TRY(ask_word(self, (pn_token_pair){self->twin, word.second}, takes_any, finding, error));
+    if (*finding != UNSEEN) *finding = *finding == KEPT ? DROPPED : KEPT;
     return PENNON_OK;
+}
+
+static pennon_status find_live_holder(pn_partition_reader *reader, pn_bytes token, bool *out,
+                                      pennon_error *error) {
+    pn_postings *postings;
+    pennon_status status =
+        pn_partition_find_postings(reader, token, (pn_postings_request){0}, &postings, error);
+    for (size_t i = 0; status == PENNON_OK && postings && i < postings->count && !*out; i++) {
+        pn_document_row row = {.place = PN_NO_PLACE};
+        status = pn_partition_find_row(reader, ((const uint32_t *)postings->documents.data)[i],
+                                       &row, error);
+        *out = row.place != PN_NO_PLACE;
+    }
+    pn_cached_release((pn_cached *)postings);
+    pn_partition_pause(reader);
+    return status;
+}
+
+static pennon_status weigh_doubt(inquiry *self, pn_bytes token, pn_word_doubt *out,
+                                 pennon_error *error) {
+    bool is_seen = false;
+    for (size_t s = 0; s < self->segment_count; s++) {
+        const pn_segment_reader *segment = &self->segments[s];
+        for (size_t p = 0; p < segment->count && !is_seen; p++)
+            PN_TRY(find_live_holder(&segment->partitions[p], token, &is_seen, error));
+    }
+    *out = is_seen ? PN_SEEN_TOKEN : PN_UNSEEN_TOKEN;
+    return PENNON_OK;
+}
+
+/* No stop word has one. */
+static bool has_digit(pn_bytes word) {
+    for (size_t i = 0; i < word.size; i++) {
+        if (word.data[i] >= '0' && word.data[i] <= '9') return true;
+    }
+    return false;
 }
 
 static pennon_status list_dropped(inquiry *self, const pn_text_query *leaf,
@@ -112,12 +147,15 @@ static pennon_status list_dropped(inquiry *self, const pn_text_query *leaf,
     PN_TRY(pn_analyze_twice(self->arena, self->unfolded, self->folded, leaf->text, &words, &count,
                             error));
     const char **dropped = PN_NEW(self->arena, const char *, count + 1);
-    if (!dropped) return pn_out_of_memory(error);
+    pn_word_doubt *doubt = self->doubts = PN_NEW(self->arena, pn_word_doubt, count);
+    if (!dropped || !doubt) return pn_out_of_memory(error);
     out->stop_words = dropped;
     for (size_t i = 0; i < count; i++) {
-        bool is_stop_word;
-        PN_TRY(is_dropped(self, words[i], takes_any, &is_stop_word, error));
-        if (is_stop_word) dropped[out->stop_word_count++] = (const char *)words[i].first.data;
+        int finding = KEPT;
+        if (!has_digit(words[i].first)) PN_TRY(decide(self, words[i], takes_any, &finding, error));
+        if (finding == UNSEEN) PN_TRY(weigh_doubt(self, words[i].second, doubt, error));
+        if (finding == DROPPED) dropped[out->stop_word_count++] = (const char *)words[i].first.data;
+        doubt += finding != DROPPED;
     }
     return PENNON_OK;
 }
@@ -142,7 +180,8 @@ static pennon_status prepare(inquiry *self, size_t analyzer, pennon_error *error
 
 pennon_status pn_text_find_stop_words(pn_arena *arena, const pn_text_column *column,
                                       size_t analyzer, const pn_text_query *leaf,
-                                      pn_analyzer_settings *settings, pennon_error *error) {
+                                      pn_analyzer_settings *settings, const pn_word_doubt **doubts,
+                                      pennon_error *error) {
     const pn_snapshot *snapshot = column->sources->segment.snapshot;
     inquiry self = {{&self.run, column, .judge = judge, .user = &self}, .arena = arena};
     pennon_error failure;
@@ -151,6 +190,7 @@ pennon_status pn_text_find_stop_words(pn_arena *arena, const pn_text_column *col
     pn_run_workspace(&self.run, &self.work);
     if (status == PENNON_OK) status = prepare(&self, analyzer, &failure);
     if (status == PENNON_OK) status = list_dropped(&self, leaf, settings, &failure);
+    *doubts = self.doubts;
     for (size_t i = 0; i < self.segment_count; i++) pn_segment_reader_close(&self.segments[i]);
     pn_analyzer_close(self.unfolded);
     pn_analyzer_close(self.folded);

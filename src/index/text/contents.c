@@ -1,5 +1,6 @@
 #include "index/text/contents.h"
 
+#include "base/hash.h"
 #include "index/text/prefetch.h"
 
 enum { FIRST_VERSION_WITHOUT_REPEATS = 2 };
@@ -49,11 +50,33 @@ static bool may_repeat_rows(const pn_text_segment *source, const pn_text_content
                (segment->stores_ids ? segment->covered_rows : segment->covered_physical_rows);
 }
 
+/* It stays the same while only other rows change. */
+static uint64_t hash_rows(const pn_text_segment *source) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < source->snapshot->fragment_count; i++) {
+        const pn_fragment *fragment = &source->snapshot->fragments[i];
+        if (!pn_bit(source->segment->covered, i)) continue;
+        const pn_deletion_source *gone = fragment->deletions;
+        const pn_bytes parts[] = {
+            pn_bytes_of(fragment->file_count ? fragment->files[fragment->file_count - 1].location
+                                             : ""),
+            !gone            ? pn_bytes_of("")
+            : gone->location ? pn_bytes_of(gone->location)
+                             : gone->bitmap};
+        for (size_t p = 0; p < PN_COUNT(parts); p++)
+            hash = pn_hash(parts[p].data, parts[p].size, hash + 1);
+    }
+    return hash;
+}
+
 static pennon_status describe(const pn_text_segment *source, pn_segment_reader *self,
                               pennon_error *error) {
     pn_text_contents *out = self->contents;
-    for (size_t i = 0; i < self->count; i++)
+    const uint64_t basis = hash_rows(source);
+    for (size_t i = 0; i < self->count; i++) {
         out->partitions[i].number = source->outline->partitions[i];
+        out->partitions[i].basis = basis;
+    }
     PN_TRY(pn_segment_prefetch_files(self, error));
     for (size_t i = 0; i < self->count; i++) {
         PN_TRY(pn_partition_describe(&self->partitions[i], error));

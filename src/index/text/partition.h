@@ -29,6 +29,7 @@ typedef enum pn_partition_column {
 typedef struct pn_text_partition {
     uint64_t number;
     uint64_t identity; /* for caching what its files hold */
+    uint64_t basis;    /* a hash of the segment's live rows, for caching what those show */
     size_t document_count, token_count;
     uint64_t total_length;
     atomic_uint reads_in_place[PN_PARTITION_COLUMNS];
