@@ -79,11 +79,23 @@ size_t pn_bitmap_count(const uint8_t *bitmap, size_t first, size_t count) {
     return ones;
 }
 
+enum { LINE_BITS = 512 };
+
+static bool repeats(const uint8_t *line, uint64_t word) {
+    uint64_t differing = 0;
+    for (size_t i = 0; i < LINE_BITS / 8; i += 8) differing |= pn_load(line + i, 8) ^ word;
+    return differing == 0;
+}
+
 size_t pn_bitmap_find(const uint8_t *bitmap, size_t first, size_t end, bool value) {
+    const uint64_t other = value ? 0 : UINT64_MAX;
     size_t at = first;
-    for (; end - at >= 64; at += 64 - at % 8) {
-        uint64_t word = (pn_load(bitmap + at / 8, 8) ^ (value ? 0 : UINT64_MAX)) >> at % 8;
+    while (end - at >= 64) {
+        const uint64_t word = (pn_load(bitmap + at / 8, 8) ^ other) >> at % 8;
         if (word) return at + (size_t)__builtin_ctzll(word);
+        at = at - at % 8 + 64;
+        while (at % LINE_BITS < 64 && end - at >= LINE_BITS && repeats(bitmap + at / 8, other))
+            at += LINE_BITS;
     }
     while (at < end && pn_bit(bitmap, at) != value) at++;
     return at;

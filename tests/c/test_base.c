@@ -264,8 +264,24 @@ TEST(the_cache_drops_what_was_used_least_recently) {
     pn_cache_destroy(cache);
 }
 
+static void a_lone_bit_is_found_from_anywhere(void **state) {
+    (void)state;
+    enum { BITS = 2000 };
+    uint8_t bits[BITS / 8];
+    for (size_t lone = 0; lone < BITS; lone++) {
+        const bool value = lone % 3;
+        memset(bits, value ? 0 : 0xff, sizeof bits);
+        bits[lone / 8] ^= (uint8_t)(1 << lone % 8);
+        for (size_t first = lone % 7; first < BITS; first += 41) {
+            assert_int_equal(pn_bitmap_find(bits, first, BITS, value), first > lone ? BITS : lone);
+            assert_int_equal(pn_bitmap_find(bits, 0, first, value), pn_min(first, lone));
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_lone_bit_is_found_from_anywhere),
         cmocka_unit_test(bitmaps_are_copied_and_counted_at_any_offset),
         cmocka_unit_test(positions_are_those_of_the_set_bits),
         cmocka_unit_test(rows_without_gaps_are_cut_as_a_range),
