@@ -12,6 +12,20 @@ static void randomise(uint8_t *bytes, size_t size, uint64_t *seed) {
     for (size_t i = 0; i < size; i++) bytes[i] = (uint8_t)next_random(seed);
 }
 
+TEST(a_lone_bit_is_found_from_anywhere) {
+    enum { MANY = 2000 };
+    uint8_t bits[MANY / 8];
+    for (size_t lone = 0; lone < MANY; lone++) {
+        const bool value = lone % 3;
+        memset(bits, value ? 0 : 0xff, sizeof bits);
+        bits[lone / 8] ^= (uint8_t)(1 << lone % 8);
+        for (size_t first = lone % 7; first < MANY; first += 41) {
+            assert_int_equal(pn_bitmap_find(bits, first, MANY, value), first > lone ? MANY : lone);
+            assert_int_equal(pn_bitmap_find(bits, 0, first, value), pn_min(first, lone));
+        }
+    }
+}
+
 TEST(bitmaps_are_copied_and_counted_at_any_offset) {
     uint64_t seed = 1;
     for (int round = 0; round < 2000; round++) {
@@ -262,21 +276,6 @@ TEST(the_cache_drops_what_was_used_least_recently) {
     pn_cached_release(in_use);
     assert_int_equal(destroyed, ITEMS);
     pn_cache_destroy(cache);
-}
-
-static void a_lone_bit_is_found_from_anywhere(void **state) {
-    (void)state;
-    enum { BITS = 2000 };
-    uint8_t bits[BITS / 8];
-    for (size_t lone = 0; lone < BITS; lone++) {
-        const bool value = lone % 3;
-        memset(bits, value ? 0 : 0xff, sizeof bits);
-        bits[lone / 8] ^= (uint8_t)(1 << lone % 8);
-        for (size_t first = lone % 7; first < BITS; first += 41) {
-            assert_int_equal(pn_bitmap_find(bits, first, BITS, value), first > lone ? BITS : lone);
-            assert_int_equal(pn_bitmap_find(bits, 0, first, value), pn_min(first, lone));
-        }
-    }
 }
 
 int main(void) {
