@@ -28,7 +28,12 @@ void pn_bitmap_copy(uint8_t *to, size_t to_first, const uint8_t *from, size_t fr
         uint8_t *target = to + (to_first + done) / 8;
         const uint8_t *source = from + (from_first + done) / 8;
         if (shift == 0) memcpy(target, source, whole);
-        for (size_t i = 0; shift != 0 && i < whole; i++)
+        size_t i = 0;
+        for (; shift != 0 && whole - i >= 8; i += 8)
+            pn_store_uint(
+                target + i,
+                pn_load(source + i, 8) >> shift | pn_load(source + i + 1, 8) << (8 - shift), 8);
+        for (; shift != 0 && i < whole; i++)
             target[i] = (uint8_t)(source[i] >> shift | source[i + 1] << (8 - shift));
     }
     for (done += whole * 8; done < count; done++)
@@ -55,6 +60,7 @@ void pn_bitmap_gather(uint8_t *to, size_t to_first, const uint8_t *from, pn_rows
 #if PN_X86_64
 PN_TARGET_AVX2 static size_t count_in_words_avx2(const uint8_t *words, size_t count) {
     size_t ones = 0;
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++)
         ones += (size_t)__builtin_popcountll(pn_load(words + i * 8, 8));
     return ones;
@@ -121,6 +127,11 @@ size_t pn_bitmap_positions(const uint8_t *bitmap, size_t count, uint32_t *positi
     size_t found = 0, at = 0;
     for (; count - at >= 64; at += 64) {
         uint64_t word = pn_load(bitmap + at / 8, 8);
+        if (word == UINT64_MAX) {
+            for (uint32_t i = 0; i < 64; i++) positions[found + i] = (uint32_t)at + i;
+            found += 64;
+            continue;
+        }
         size_t end = found + count_ones(word);
         /* Four at a time, past the end if need be: a branch per bit would be mispredicted. */
         for (; found < end; found += 4) {

@@ -30,20 +30,26 @@ static void pick(const uint8_t *packed, size_t word_size, size_t width, pn_rows 
     }
 }
 
+static void unpack_strips(const uint8_t *packed, size_t word_size, size_t width, pn_rows rows,
+                          uint8_t *out) {
+    _Alignas(64) uint8_t strips[PN_BLOCK_VALUES * sizeof(uint64_t)];
+    const size_t first = pn_rows_at(rows, 0) / PN_STRIP_VALUES;
+    const size_t end = pn_div_up(pn_rows_end(rows), PN_STRIP_VALUES);
+    const bool wants_all = rows.count == (end - first) * PN_STRIP_VALUES;
+    pn_decoders()->unpack(packed, (unsigned)word_size * 8, (unsigned)width, (unsigned)first,
+                          (unsigned)end, wants_all ? out : strips);
+    if (!wants_all) pn_gather(out, strips, word_size, pn_rows_from(rows, first * PN_STRIP_VALUES));
+}
+
 static void unpack_block(const uint8_t *packed, size_t word_size, size_t width, pn_rows rows,
                          uint8_t *out) {
-    const size_t few = 10 * word_size; /* below this, finding each value beats unpacking all */
-    const pn_decode_kernels *kernels = pn_decoders();
+    const size_t few = 10 * word_size; /* below this, finding each value beats unpacking them */
     if (width == 0) {
         memset(out, 0, rows.count * word_size);
-    } else if (rows.count == PN_BLOCK_VALUES) {
-        kernels->unpack(packed, (unsigned)word_size * 8, (unsigned)width, out);
-    } else if (rows.count < few) {
+    } else if (rows.count < (rows.picks ? few : few / 4)) {
         pick(packed, word_size, width, rows, out);
     } else {
-        _Alignas(64) uint8_t all[PN_BLOCK_VALUES * sizeof(uint64_t)];
-        kernels->unpack(packed, (unsigned)word_size * 8, (unsigned)width, all);
-        pn_gather(out, all, word_size, rows);
+        unpack_strips(packed, word_size, width, rows, out);
     }
 }
 
@@ -86,11 +92,29 @@ pennon_status pn_unpack_out_of_line(pn_bytes packed, size_t word_size, uint64_t 
     return PENNON_OK;
 }
 
+pennon_status pn_unpack_all(pn_bytes packed, size_t word_size, uint64_t width, size_t count,
+                            uint8_t *out, pennon_error *error) {
+    const pn_decode_kernels *kernels = pn_decoders();
+    const size_t block_size = width * PN_LANE_BYTES;
+    while (count && width && width <= word_size * 8 && packed.size >= block_size) {
+        const size_t here = pn_min(count, PN_BLOCK_VALUES);
+        if (here < PN_BLOCK_VALUES && packed.size == here * word_size) break;
+        kernels->unpack(packed.data, (unsigned)word_size * 8, (unsigned)width, 0,
+                        (unsigned)pn_div_up(here, PN_STRIP_VALUES), out);
+        packed = (pn_bytes){packed.data + block_size, packed.size - block_size};
+        out += here * word_size;
+        count -= here;
+    }
+    if (count == 0) return PENNON_OK;
+    return pn_unpack_out_of_line(packed, word_size, width, count, pn_rows_range(0, count), out,
+                                 error);
+}
+
 PN_INLINE void pack_words(const uint8_t *restrict words, unsigned word_bits, unsigned width,
                           uint8_t *restrict out) {
     for (unsigned i = 0; i < word_bits; i++) {
         const pn_unpack_step step = pn_unpack_step_at(out, word_bits, width, i);
-        const uint8_t *row = words + step.out_offset;
+        const uint8_t *row = words + (size_t)i * PN_LANE_BYTES;
         uint8_t *low = out + (step.low - out), *high = low + PN_LANE_BYTES;
         for (size_t at = 0; at < PN_LANE_BYTES; at += 8)
             pn_store_uint(

@@ -35,7 +35,8 @@ bool pn_is_plain(const pn_encoding *encoding, const pn_array *array) {
 
 pennon_status pn_mark_null_items(pn_array *items, const uint8_t *validity, pn_rows rows,
                                  pennon_error *error) {
-    if (pn_bitmap_count(validity, rows.first, rows.count) == rows.count) return PENNON_OK;
+    const size_t end = rows.first + rows.count;
+    if (pn_bitmap_find(validity, rows.first, end, false) == end) return PENNON_OK;
     return pn_array_mark_nulls(items, validity, rows, error);
 }
 
@@ -113,7 +114,8 @@ static pennon_status decode_strings(pn_decoder *decoder, const pn_encoding *enco
                                     pennon_error *error) {
     if (to->layout != PN_LAYOUT_BYTES) return pn_misfit(encoding, error);
     if (!encoding->fsst) return pn_array_append_strings(to, strings, rows, error);
-    return pn_fsst_append(to, encoding->fsst, strings, rows, decoder->search, error);
+    return pn_fsst_append(to, encoding->fsst, strings, rows, decoder->search, &decoder->ascii_bytes,
+                          error);
 }
 
 /* The items' validity, if any, is a buffer of its own ahead of theirs. */
@@ -222,4 +224,18 @@ pennon_status pn_decode_block(pn_decoder *decoder, const pn_encoding *encoding, 
     pn_strings strings;
     PN_TRY(pn_strings_of_block(block, count, rows, &strings, error));
     return decode_strings(decoder, encoding, strings, rows, to, error);
+}
+
+/* A chunk of strings has only a few hundred, so the way to the usual encoding is kept short. */
+pennon_status pn_decode_levels(pn_decoder *decoder, const pn_encoding *encoding, pn_bytes block,
+                               size_t count, pn_array *to, pennon_error *error) {
+    enum { WIDTH = sizeof(uint16_t) };
+    if (encoding->kind != PN_ENCODING_OUT_OF_LINE_BITPACKING || encoding->bits != WIDTH * 8 ||
+        count > block.size * 8)
+        return pn_decode_block(decoder, encoding, block, count, pn_rows_range(0, count), to, error);
+    PN_TRY(pn_array_reserve_values(to, (count + PN_STRIP_VALUES) * WIDTH, error));
+    PN_TRY(pn_unpack_all(block, WIDTH, encoding->packed_bits, count, pn_buffer_end(&to->values),
+                         error));
+    to->values.size += count * WIDTH;
+    return pn_array_grow(to, count, error);
 }

@@ -11,6 +11,7 @@ typedef struct pn_decoder {
     pn_inflater inflater;
     pn_buffer inflated;
     pn_fsst_search *search; /* set by a filter for the length of a read; otherwise NULL */
+    size_t ascii_bytes;     /* counts the bytes of strings from chunks that are known to be ASCII */
 } pn_decoder;
 
 void pn_decoder_init(pn_decoder *decoder, pn_memory *memory);
@@ -33,6 +34,10 @@ PN_STATUS pn_decode_chunk(pn_decoder *decoder, const pn_encoding *encoding, pn_c
  */
 PN_STATUS pn_decode_block(pn_decoder *decoder, const pn_encoding *encoding, pn_bytes block,
                           size_t count, pn_rows rows, pn_array *to, pennon_error *error);
+
+/* As pn_decode_block() for all of a chunk's levels, to an array of u16. */
+PN_STATUS pn_decode_levels(pn_decoder *decoder, const pn_encoding *encoding, pn_bytes block,
+                           size_t count, pn_array *to, pennon_error *error);
 
 /* Appends values that were each compressed alone, as in a full-zip page. A null value has no data.
  * The entries of `values` are used up. */

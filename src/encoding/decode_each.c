@@ -90,7 +90,7 @@ static pennon_status decode_bytes(pn_decoder *decoder, const pn_encoding *encodi
     if (status == PENNON_OK) status = append_bytes(decoder, encoding, values, count, &codes, error);
     if (status == PENNON_OK)
         status = pn_fsst_append(to, plain->fsst, pn_array_strings(&codes), pn_rows_range(0, count),
-                                decoder->search, error);
+                                decoder->search, NULL, error);
     pn_array_release(&codes);
     return status;
 }

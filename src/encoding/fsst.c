@@ -14,6 +14,7 @@ enum { BLOCK_CODES = 4 << 10, ROOM = BLOCK_CODES + 128 };
 typedef struct block {
     const uint8_t *codes;
     size_t count;
+    bool is_ascii;
     uint16_t starts[ROOM]; /* where the output of each code starts, and then where it all ends */
     uint64_t escapes[ROOM / 64];
 } block;
@@ -30,48 +31,47 @@ pennon_status pn_fsst_parse(pn_bytes table, pn_fsst *out, pennon_error *error) {
         return pn_corrupt(error, "an FSST symbol table is malformed");
     pn_copy(out->symbols, symbols.data, symbols.size);
     pn_copy(out->lengths, lengths.data, lengths.size);
+    uint64_t seen = 0;
     for (size_t code = 0; code < count; code++) {
         if (out->lengths[code] > SYMBOL_SIZE)
             return pn_corrupt(error, "an FSST symbol is too long");
+        if (out->lengths[code])
+            seen |= out->symbols[code] << (SYMBOL_SIZE - out->lengths[code]) * 8;
     }
+    out->is_ascii = !(seen & 0x8080808080808080);
     return PENNON_OK;
 }
 
-/* Takes the next of `left` codes. False if the last is an escape with no byte after it. */
-static bool measure_block(block *next, const pn_fsst *fsst, const uint8_t *codes, size_t left) {
-    next->codes = codes;
-    next->count = pn_min(left, BLOCK_CODES);
-    pn_decoders()->fsst_starts(fsst->lengths, codes, next->count, next->starts, next->escapes);
-    if (!pn_bit((const uint8_t *)next->escapes, next->count - 1)) return true;
-    return next->count-- < left;
-}
-
-/* Whole symbols are stored, each over the end of the last. A group's places are loaded before its
- * first store, because some processors hold a load back until all earlier stores have addresses. */
-static void write_symbols(const block *from, const uint64_t *symbols, uint8_t *out) {
-    enum { GROUP = 16, IN_WORD = 4 };
-    const uint8_t *codes = from->codes;
-    const size_t count = from->count;
-    size_t at = 0;
-    for (; count - at >= GROUP; at += GROUP) {
-        uint64_t starts[GROUP / IN_WORD];
-        for (size_t i = 0; i < GROUP / IN_WORD; i++)
-            starts[i] = pn_load(from->starts + at + i * IN_WORD, 8);
-#pragma GCC unroll 16
-        for (size_t i = 0; i < GROUP; i++)
-            memcpy(out + (uint16_t)(starts[i / IN_WORD] >> i % IN_WORD * 16),
-                   &symbols[codes[at + i]], SYMBOL_SIZE);
-    }
-    for (; at < count; at++) memcpy(out + from->starts[at], &symbols[codes[at]], SYMBOL_SIZE);
-}
-
-static void write_literals(const block *from, uint8_t *out) {
+/* Returns whether they are all ASCII. */
+static bool write_literals(const block *from, uint8_t *out) {
+    uint8_t seen = 0;
     for (size_t first = 0; first < from->count; first += 64) {
         for (uint64_t left = from->escapes[first / 64]; left; left &= left - 1) {
             const size_t at = first + (size_t)__builtin_ctzll(left);
-            if (at < from->count) out[from->starts[at]] = from->codes[at + 1];
+            if (at < from->count) seen |= out[from->starts[at]] = from->codes[at + 1];
         }
     }
+    return seen < 0x80;
+}
+
+/* Decodes the next of `left` codes to the end of the values, whose size stays. Only that tells how
+ * much room they need, so where the most might not fit, they are decoded aside. */
+static pennon_status decode_block(block *next, const pn_fsst *fsst, const uint8_t *codes,
+                                  size_t left, pn_array *to, pennon_error *error) {
+    enum { ASIDE_CODES = 1 << 10 };
+    uint8_t aside[pn_fsst_room(ASIDE_CODES)];
+    const bool fits =
+        pn_fsst_room(pn_min(left, BLOCK_CODES)) <= to->values.capacity - to->values.size;
+    next->codes = codes;
+    next->count = pn_min(left, fits ? BLOCK_CODES : ASIDE_CODES);
+    pn_decoders()->fsst_decode(fsst, codes, next->count, next->starts, next->escapes,
+                               fits ? pn_buffer_end(&to->values) : aside);
+    if (pn_bit((const uint8_t *)next->escapes, next->count - 1) && next->count-- == left)
+        return pn_corrupt(error, "an FSST string ends in an escape");
+    PN_TRY(pn_array_reserve_values(to, next->starts[next->count], error));
+    if (!fits) memcpy(pn_buffer_end(&to->values), aside, next->starts[next->count]);
+    next->is_ascii = write_literals(next, pn_buffer_end(&to->values)) && fsst->is_ascii;
+    return PENNON_OK;
 }
 
 /* Appends the offsets of those of `count` strings that end in the block, which is at `origin` among
@@ -102,7 +102,7 @@ static pennon_status append_empties(pn_array *to, size_t count, pennon_error *er
 }
 
 static pennon_status append_range(pn_array *to, const pn_fsst *fsst, pn_strings strings,
-                                  pn_rows rows, pennon_error *error) {
+                                  pn_rows rows, size_t *ascii_bytes, pennon_error *error) {
     const size_t code_width = strings.offset_width;
     uint64_t at = pn_uint_at(strings.offsets, code_width, rows.first);
     const uint64_t end = pn_uint_at(strings.offsets, code_width, rows.first + rows.count);
@@ -110,11 +110,8 @@ static pennon_status append_range(pn_array *to, const pn_fsst *fsst, pn_strings 
     PN_TRY(pn_array_reserve_offsets(to, rows.count, error));
     block next;
     for (size_t done = 0; at < end; at += next.count) {
-        if (!measure_block(&next, fsst, strings.bytes + at, end - at))
-            return pn_corrupt(error, "an FSST string ends in an escape");
-        PN_TRY(pn_array_reserve_values(to, next.starts[next.count], error));
-        write_symbols(&next, fsst->symbols, pn_buffer_end(&to->values));
-        write_literals(&next, pn_buffer_end(&to->values));
+        PN_TRY(decode_block(&next, fsst, strings.bytes + at, end - at, to, error));
+        if (next.is_ascii && ascii_bytes) *ascii_bytes += next.starts[next.count];
         const uint8_t *code_ends = strings.offsets + (rows.first + done + 1) * code_width;
         done +=
             to->width == 4 && code_width == 4
@@ -127,26 +124,27 @@ static pennon_status append_range(pn_array *to, const pn_fsst *fsst, pn_strings 
 
 /* Decodes only the strings that the search has a use for, and leaves the others empty. */
 static pennon_status append_found(pn_array *to, const pn_fsst *fsst, pn_strings strings,
-                                  pn_rows rows, pn_fsst_search *search, pennon_error *error) {
+                                  pn_rows rows, pn_fsst_search *search, size_t *ascii_bytes,
+                                  pennon_error *error) {
     pn_rows found = rows;
     if (search) PN_TRY(pn_fsst_search_run(search, to, fsst, strings, &found, error));
-    if (!found.picks) return append_range(to, fsst, strings, rows, error);
+    if (!found.picks) return append_range(to, fsst, strings, rows, ascii_bytes, error);
     uint64_t next = rows.first;
     for (size_t i = 0, run; i < found.count; i += run) {
         const uint64_t first = pn_rows_at(found, i);
         for (run = 1; i + run < found.count && pn_rows_at(found, i + run) == first + run;) run++;
         PN_TRY(append_empties(to, first - next, error));
-        PN_TRY(append_range(to, fsst, strings, pn_rows_range(first, run), error));
+        PN_TRY(append_range(to, fsst, strings, pn_rows_range(first, run), ascii_bytes, error));
         next = first + run;
     }
     return append_empties(to, pn_rows_end(rows) - next, error);
 }
 
 pennon_status pn_fsst_append(pn_array *to, const pn_fsst *fsst, pn_strings strings, pn_rows rows,
-                             pn_fsst_search *search, pennon_error *error) {
+                             pn_fsst_search *search, size_t *ascii_bytes, pennon_error *error) {
     if (!fsst->compressed || rows.count == 0)
         return pn_array_append_strings(to, strings, rows, error);
-    if (!rows.picks) return append_found(to, fsst, strings, rows, search, error);
+    if (!rows.picks) return append_found(to, fsst, strings, rows, search, ascii_bytes, error);
 
     /* The picked strings are brought together first, while they are still small. */
     pn_array picked;
@@ -155,7 +153,7 @@ pennon_status pn_fsst_append(pn_array *to, const pn_fsst *fsst, pn_strings strin
     if (status == PENNON_OK) status = pn_array_append_strings(&picked, strings, rows, error);
     if (status == PENNON_OK)
         status = append_found(to, fsst, pn_array_strings(&picked), pn_rows_range(0, rows.count),
-                              search, error);
+                              search, ascii_bytes, error);
     pn_array_release(&picked);
     return status;
 }

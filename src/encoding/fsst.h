@@ -15,6 +15,7 @@ enum { PN_FSST_ESCAPE = 255, PN_FSST_SYMBOL_SIZE = 8 };
 
 typedef struct pn_fsst {
     bool compressed;
+    bool is_ascii; /* every symbol is known to be */
     uint64_t symbols[256];
     uint8_t lengths[256]; /* 0 for the escape, and for codes that the table lacks */
 } pn_fsst;
@@ -23,8 +24,9 @@ PN_STATUS pn_fsst_parse(pn_bytes table, pn_fsst *out, pennon_error *error);
 
 typedef struct pn_fsst_search pn_fsst_search;
 
-/* As pn_array_append_strings(), for compressed strings. `search` may be NULL; see fsst_search.h. */
+/* As pn_array_append_strings(), for compressed strings. `search` may be NULL; see fsst_search.h.
+ * To *ascii_bytes, unless NULL, it adds how many of the new bytes it knows to be ASCII. */
 PN_STATUS pn_fsst_append(pn_array *to, const pn_fsst *fsst, pn_strings strings, pn_rows rows,
-                         pn_fsst_search *search, pennon_error *error);
+                         pn_fsst_search *search, size_t *ascii_bytes, pennon_error *error);
 
 #endif

@@ -2,23 +2,24 @@
 #include "encoding/kernels_common.h"
 
 PN_INLINE void unpack_words(const uint8_t *restrict packed, unsigned word_bits, unsigned width,
-                            uint8_t *restrict out) {
-    for (unsigned i = 0; i < word_bits; i++) {
+                            unsigned first, unsigned end, uint8_t *restrict out) {
+    for (unsigned i = first * word_bits / 8; i < end * word_bits / 8; i++, out += PN_LANE_BYTES) {
         pn_unpack_step step = pn_unpack_step_at(packed, word_bits, width, i);
         for (size_t at = 0; at < PN_LANE_BYTES; at += 8) {
             uint64_t low = pn_load(step.low + at, 8) >> step.right & step.low_mask;
             uint64_t high = pn_load(step.high + at, 8) << step.left & step.high_mask;
-            pn_store_uint(out + step.out_offset + at, low | high, 8);
+            pn_store_uint(out + at, low | high, 8);
         }
     }
 }
 
-static void unpack(const uint8_t *packed, unsigned word_bits, unsigned width, uint8_t *out) {
+static void unpack(const uint8_t *packed, unsigned word_bits, unsigned width, unsigned first,
+                   unsigned end, uint8_t *out) {
     switch (word_bits) {
-    case 8: unpack_words(packed, 8, width, out); break;
-    case 16: unpack_words(packed, 16, width, out); break;
-    case 32: unpack_words(packed, 32, width, out); break;
-    default: unpack_words(packed, 64, width, out);
+    case 8: unpack_words(packed, 8, width, first, end, out); break;
+    case 16: unpack_words(packed, 16, width, first, end, out); break;
+    case 32: unpack_words(packed, 32, width, first, end, out); break;
+    default: unpack_words(packed, 64, width, first, end, out);
     }
 }
 
@@ -70,13 +71,14 @@ static void look_up(const uint32_t *codes, size_t count, const uint8_t *table, s
     }
 }
 
-static void fsst_starts(const uint8_t *lengths, const uint8_t *codes, size_t count,
-                        uint16_t *starts, uint64_t *escapes) {
+static void fsst_decode(const pn_fsst *fsst, const uint8_t *codes, size_t count, uint16_t *starts,
+                        uint64_t *escapes, uint8_t *out) {
     size_t size = 0;
     memset(escapes, 0, pn_div_up(count, 64) * sizeof *escapes);
     for (size_t at = 0; at < count; at++) {
         starts[at] = (uint16_t)size;
-        size += lengths[codes[at]];
+        memcpy(out + size, &fsst->symbols[codes[at]], PN_FSST_SYMBOL_SIZE);
+        size += fsst->lengths[codes[at]];
         if (codes[at] != PN_FSST_ESCAPE) continue;
         escapes[at / 64] |= (uint64_t)1 << at % 64;
         if (++at < count) starts[at] = (uint16_t)size++;
@@ -98,7 +100,7 @@ static void mark_pairs(const uint8_t *bytes, size_t count, const pn_pair_sets *s
 }
 
 const pn_decode_kernels pn_scalar_decoders = {unpack, at_most, extract,     rank,      largest,
-                                              ascend, look_up, fsst_starts, mark_pairs};
+                                              ascend, look_up, fsst_decode, mark_pairs};
 
 const pn_decode_kernels *pn_decode_kernels_for(pn_isa isa) {
 #if PN_X86_64

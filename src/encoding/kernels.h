@@ -4,6 +4,7 @@
 #define PN_ENCODING_KERNELS_H
 
 #include "base/cpu.h"
+#include "encoding/fsst.h"
 
 /* Sets of bytes, as bitmaps. */
 typedef struct pn_pair_sets {
@@ -11,9 +12,10 @@ typedef struct pn_pair_sets {
 } pn_pair_sets;
 
 typedef struct pn_decode_kernels {
-    /* One block of 1024 values of `word_bits` each, packed to `width` bits, from 1 to word_bits.
-     * See encoding/bitpack.h. */
-    void (*unpack)(const uint8_t *packed, unsigned word_bits, unsigned width, uint8_t *out);
+    /* Of a block of 1024 values of `word_bits` each, packed to `width` bits, from 1 to word_bits:
+     * the strips from `first` up to `end`. See encoding/bitpack.h. */
+    void (*unpack)(const uint8_t *packed, unsigned word_bits, unsigned width, unsigned first,
+                   unsigned end, uint8_t *out);
     /* Bit i is set where levels[i] <= bound. The bits that pad the last word are clear. */
     void (*at_most)(const uint16_t *levels, size_t count, uint16_t bound, uint64_t *bits);
     /* Packs together those of `bits` that `mask` selects, and returns how many they are. */
@@ -28,16 +30,19 @@ typedef struct pn_decode_kernels {
     /* Bit i is set where the byte table[codes[i]] is 0xff rather than 0. */
     void (*look_up)(const uint32_t *codes, size_t count, const uint8_t *table, size_t table_size,
                     uint8_t *bits);
-    /* Of fewer than 8192 FSST codes, whose symbols have these 256 lengths: where the output of each
-     * starts and then where it ends, and a bit for each escape. What follows those means nothing.
-     */
-    void (*fsst_starts)(const uint8_t *lengths, const uint8_t *codes, size_t count,
-                        uint16_t *starts, uint64_t *escapes);
+    /* Writes the symbols of fewer than 8192 FSST codes to `out`, which has pn_fsst_room(). Gives
+     * where the output of each code starts and then where it ends, and a bit for each escape, whose
+     * literal is left for the caller to write. What follows those means nothing. */
+    void (*fsst_decode)(const pn_fsst *fsst, const uint8_t *codes, size_t count, uint16_t *starts,
+                        uint64_t *escapes, uint8_t *out);
     /* Bit i is set where bytes[i] is in sets->alone, or in sets->first with bytes[i + 1] in
      * sets->second. The padding bits mean nothing. */
     void (*mark_pairs)(const uint8_t *bytes, size_t count, const pn_pair_sets *sets,
                        uint64_t *bits);
 } pn_decode_kernels;
+
+/* The bytes that decoding so many FSST codes may write. */
+#define pn_fsst_room(count) (((count) + 32) * PN_FSST_SYMBOL_SIZE)
 
 const pn_decode_kernels *pn_decode_kernels_for(pn_isa isa);
 

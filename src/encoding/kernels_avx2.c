@@ -7,8 +7,9 @@
 PN_TARGET_AVX2 PN_INLINE __m256i load(const void *from) { return _mm256_loadu_si256(from); }
 
 PN_TARGET_AVX2 PN_INLINE void unpack_words(const uint8_t *packed, unsigned word_bits,
-                                           unsigned width, uint8_t *out) {
-    for (unsigned i = 0; i < word_bits; i++) {
+                                           unsigned width, unsigned first, unsigned end,
+                                           uint8_t *out) {
+    for (unsigned i = first * word_bits / 8; i < end * word_bits / 8; i++, out += PN_LANE_BYTES) {
         pn_unpack_step step = pn_unpack_step_at(packed, word_bits, width, i);
         const __m256i right = _mm256_set1_epi64x(step.right), left = _mm256_set1_epi64x(step.left);
         const __m256i low_mask = _mm256_set1_epi64x((int64_t)step.low_mask);
@@ -17,7 +18,7 @@ PN_TARGET_AVX2 PN_INLINE void unpack_words(const uint8_t *packed, unsigned word_
             __m256i low = _mm256_and_si256(_mm256_srlv_epi64(load(step.low + at), right), low_mask);
             __m256i high =
                 _mm256_and_si256(_mm256_sllv_epi64(load(step.high + at), left), high_mask);
-            _mm256_storeu_si256((void *)(out + step.out_offset + at), _mm256_or_si256(low, high));
+            _mm256_storeu_si256((void *)(out + at), _mm256_or_si256(low, high));
         }
     }
 }
@@ -38,13 +39,15 @@ PN_TARGET_AVX2 PN_INLINE __m256i shift_left(__m256i words, unsigned word_bits, u
 
 /* Words of these sizes have shifts of their own, so one mask serves all the steps. */
 PN_TARGET_AVX2 PN_INLINE void unpack_wide_words(const uint8_t *packed, unsigned word_bits,
-                                                unsigned width, uint8_t *out) {
+                                                unsigned width, unsigned first, unsigned end,
+                                                uint8_t *out) {
     const unsigned groups = word_bits / 8;
     const uint64_t each_lane = UINT64_MAX / (UINT64_MAX >> (64 - word_bits));
     const __m256i mask = _mm256_set1_epi64x((int64_t)((UINT64_MAX >> (64 - width)) * each_lane));
-    for (unsigned row = 0; row < 8; row++) {
+    for (unsigned strip = first; strip < end; strip++) {
         for (unsigned group = 0; group < groups; group++, out += PN_LANE_BYTES) {
-            const unsigned bit = ((unsigned)pn_lane_order(group * (8 / groups)) * 8 + row) * width;
+            const unsigned bit =
+                ((unsigned)pn_lane_order(group * (8 / groups)) * 8 + strip) * width;
             const unsigned shift = bit % word_bits;
             const uint8_t *low = packed + (size_t)(bit / word_bits) * PN_LANE_BYTES;
             __m256i values[PN_LANE_BYTES / 32];
@@ -60,12 +63,12 @@ PN_TARGET_AVX2 PN_INLINE void unpack_wide_words(const uint8_t *packed, unsigned 
 }
 
 PN_TARGET_AVX2 static void unpack(const uint8_t *packed, unsigned word_bits, unsigned width,
-                                  uint8_t *out) {
+                                  unsigned first, unsigned end, uint8_t *out) {
     switch (word_bits) {
-    case 8: unpack_words(packed, 8, width, out); break;
-    case 16: unpack_wide_words(packed, 16, width, out); break;
-    case 32: unpack_wide_words(packed, 32, width, out); break;
-    default: unpack_wide_words(packed, 64, width, out);
+    case 8: unpack_words(packed, 8, width, first, end, out); break;
+    case 16: unpack_wide_words(packed, 16, width, first, end, out); break;
+    case 32: unpack_wide_words(packed, 32, width, first, end, out); break;
+    default: unpack_wide_words(packed, 64, width, first, end, out);
     }
 }
 
@@ -80,10 +83,12 @@ PN_TARGET_AVX2 static void at_most(const uint16_t *levels, size_t count, uint16_
                                    uint64_t *bits) {
     const __m256i bounds = _mm256_set1_epi16((int16_t)bound);
     size_t at = 0;
-    for (; count - at >= 64; at += 64)
-        bits[at / 64] = at_most_32(levels + at, bounds) | at_most_32(levels + at + 32, bounds)
-                                                              << 32;
-    pn_scalar_decoders.at_most(levels + at, count - at, bound, bits + at / 64);
+#pragma GCC unroll 4
+    for (; count - at >= 32; at += 32)
+        pn_store_uint((uint8_t *)bits + at / 8, at_most_32(levels + at, bounds), 4);
+    uint64_t rest = 0;
+    pn_scalar_decoders.at_most(levels + at, count - at, bound, &rest);
+    if (count % 64) bits[at / 64] = at % 64 ? rest << 32 | (uint32_t)bits[at / 64] : rest;
 }
 
 PN_TARGET_AVX2 static size_t extract(const uint64_t *bits, const uint64_t *mask, size_t words,
@@ -96,9 +101,41 @@ PN_TARGET_AVX2 static size_t extract(const uint64_t *bits, const uint64_t *mask,
     return filled;
 }
 
+#define FOR_4(f, n) f(n), f((n) + 1), f((n) + 2), f((n) + 3)
+#define FOR_16(f, n) FOR_4(f, n), FOR_4(f, (n) + 4), FOR_4(f, (n) + 8), FOR_4(f, (n) + 12)
+#define FOR_64(f, n) FOR_16(f, n), FOR_16(f, (n) + 16), FOR_16(f, (n) + 32), FOR_16(f, (n) + 48)
+#define FOR_BYTES(f) FOR_64(f, 0), FOR_64(f, 64), FOR_64(f, 128), FOR_64(f, 192)
+#define FOR_BITS(f, b) (f(b, 1) | f(b, 2) | f(b, 3) | f(b, 4) | f(b, 5) | f(b, 6) | f(b, 7))
+#define ONES_BELOW(b, i) __builtin_popcount((b) % (1 << (i)))
+#define COUNT_AT(b, i) ((uint64_t)ONES_BELOW(b, i) << 8 * (i))
+#define PLACE_OF(b, i) ((uint64_t)((b) >> (i)&1) * (i) << 8 * ONES_BELOW(b, i))
+#define COUNTS(b) FOR_BITS(COUNT_AT, b)
+#define PLACES(b) FOR_BITS(PLACE_OF, b)
+
+/* For each byte, in 8 bytes: how many bits are set below each bit, and where the set bits are. */
+static const uint64_t COUNTS_IN[256] = {FOR_BYTES(COUNTS)}, PLACES_IN[256] = {FOR_BYTES(PLACES)};
+
+/* A byte of starts at a time, unless they are so few that finding each is faster. */
 PN_TARGET_AVX2 static size_t rank(const uint64_t *starts, const uint64_t *items, size_t words,
                                   uint32_t base, uint32_t *out) {
-    return pn_rank_body(starts, items, words, base, out);
+    size_t count = 0;
+    for (size_t w = 0; w < words; w++) count += (size_t)__builtin_popcountll(starts[w]);
+    if (count < words * 6) return pn_rank_body(starts, items, words, base, out);
+    for (size_t w = 0; w < words; w++) {
+        uint64_t some_starts = starts[w], some_items = items[w];
+#pragma GCC unroll 8
+        for (size_t i = 0; i < 8; i++, some_starts >>= 8, some_items >>= 8) {
+            const __m128i ranks =
+                _mm_shuffle_epi8(_mm_loadl_epi64((const void *)&COUNTS_IN[some_items & 0xff]),
+                                 _mm_loadl_epi64((const void *)&PLACES_IN[some_starts & 0xff]));
+            _mm256_storeu_si256((void *)out, _mm256_add_epi32(_mm256_cvtepu8_epi32(ranks),
+                                                              _mm256_set1_epi32((int)base)));
+            out += __builtin_popcountll(some_starts & 0xff);
+            base += (uint32_t)__builtin_popcountll(some_items & 0xff);
+        }
+    }
+    *out = base;
+    return count;
 }
 
 PN_TARGET_AVX2 static uint32_t largest(const uint32_t *values, size_t count) {
@@ -212,25 +249,32 @@ PN_TARGET_AVX2 PN_INLINE __m256i store_sums(__m256i sums, __m256i base, uint16_t
 }
 
 /* Takes every 255 for an escape. Text has no literal 255; the scalar twin sees to bytes that do. */
-PN_TARGET_AVX2 static void fsst_starts(const uint8_t *lengths, const uint8_t *codes, size_t count,
-                                       uint16_t *starts, uint64_t *escapes) {
-    const length_tables tables = tables_of(lengths);
+PN_TARGET_AVX2 static void fsst_decode(const pn_fsst *fsst, const uint8_t *codes, size_t count,
+                                       uint16_t *starts, uint64_t *escapes, uint8_t *out) {
+    const length_tables tables = tables_of(fsst->lengths);
     __m256i base = _mm256_setzero_si256(), last = base, doubled = base;
     starts[0] = 0;
     escapes[count / 64] = 0;
-    for (size_t at = 0; at < count; at += 32) {
-        const __m256i some = load(codes + at);
-        const __m256i is_escape = _mm256_cmpeq_epi8(some, _mm256_set1_epi8(-1));
-        const __m256i is_literal =
-            _mm256_alignr_epi8(is_escape, _mm256_permute2x128_si256(last, is_escape, 0x21), 15);
-        last = is_escape;
-        doubled |= is_escape & is_literal;
-        pn_store_uint((uint8_t *)escapes + at / 8, (uint32_t)_mm256_movemask_epi8(is_escape), 4);
-        base = store_sums(_mm256_sub_epi8(lengths_of(&tables, some | is_literal), is_literal), base,
-                          starts + at + 1);
+    for (size_t at = 0; at < count + PN_FSST_LAG; at += 32) {
+        if (at < count) {
+            const __m256i some = load(codes + at);
+            const __m256i is_escape = _mm256_cmpeq_epi8(some, _mm256_set1_epi8(-1));
+            const __m256i is_literal =
+                _mm256_alignr_epi8(is_escape, _mm256_permute2x128_si256(last, is_escape, 0x21), 15);
+            last = is_escape;
+            doubled |= is_escape & is_literal;
+            pn_store_uint((uint8_t *)escapes + at / 8, (uint32_t)_mm256_movemask_epi8(is_escape),
+                          4);
+            base = store_sums(_mm256_sub_epi8(lengths_of(&tables, some | is_literal), is_literal),
+                              base, starts + at + 1);
+        }
+        if (at < PN_FSST_LAG) continue;
+        const size_t behind = at - PN_FSST_LAG;
+        pn_write_16_symbols(fsst->symbols, codes + behind, starts + behind, out);
+        pn_write_16_symbols(fsst->symbols, codes + behind + 16, starts + behind + 16, out);
     }
     if (!_mm256_testz_si256(doubled, doubled))
-        pn_scalar_decoders.fsst_starts(lengths, codes, count, starts, escapes);
+        pn_scalar_decoders.fsst_decode(fsst, codes, count, starts, escapes, out);
 }
 
 /* Not 0 for the bytes that are in the set. */
@@ -258,6 +302,6 @@ PN_TARGET_AVX2 static void mark_pairs(const uint8_t *bytes, size_t count, const 
 }
 
 const pn_decode_kernels pn_avx2_decoders = {unpack, at_most, extract,     rank,      largest,
-                                            ascend, look_up, fsst_starts, mark_pairs};
+                                            ascend, look_up, fsst_decode, mark_pairs};
 
 #endif

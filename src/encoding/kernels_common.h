@@ -3,7 +3,6 @@
 #define PN_ENCODING_KERNELS_COMMON_H
 
 #include "encoding/bitpack.h"
-#include "encoding/fsst.h"
 #include "encoding/kernels.h"
 
 extern const pn_decode_kernels pn_scalar_decoders;
@@ -17,7 +16,6 @@ typedef struct pn_unpack_step {
     const uint8_t *low, *high;
     unsigned right, left;
     uint64_t low_mask, high_mask;
-    size_t out_offset;
 } pn_unpack_step;
 
 PN_INLINE pn_unpack_step pn_unpack_step_at(const uint8_t *packed, unsigned word_bits,
@@ -36,7 +34,6 @@ PN_INLINE pn_unpack_step pn_unpack_step_at(const uint8_t *packed, unsigned word_
         .left = low_bits % 64,
         .low_mask = low_mask,
         .high_mask = (UINT64_MAX >> (64 - width)) * each_lane & ~low_mask,
-        .out_offset = (size_t)step * PN_LANE_BYTES,
     };
 }
 
@@ -72,5 +69,21 @@ PN_INLINE uint32_t pn_largest_body(const uint32_t *values, size_t count) {
     for (size_t i = 0; i < count; i++) largest = values[i] > largest ? values[i] : largest;
     return largest;
 }
+
+/* Whole symbols are stored, each over the end of the last. The 16 places are loaded before the
+ * first store, because some processors hold a load back until all earlier stores have addresses. */
+PN_INLINE void pn_write_16_symbols(const uint64_t *symbols, const uint8_t *codes,
+                                   const uint16_t *starts, uint8_t *out) {
+    uint64_t places[4];
+    for (size_t i = 0; i < 4; i++) places[i] = pn_load(starts + i * 4, 8);
+#pragma GCC unroll 16
+    for (size_t i = 0; i < 16; i++)
+        memcpy(out + (uint16_t)(places[i / 4] >> i % 4 * 16), &symbols[codes[i]],
+               PN_FSST_SYMBOL_SIZE);
+}
+
+/* The vector kernels find the places of some codes while they store the symbols of those this far
+ * behind, since the two keep different parts of a processor busy. */
+enum { PN_FSST_LAG = 64 };
 
 #endif

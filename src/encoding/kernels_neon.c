@@ -5,8 +5,8 @@
 #if PN_ARM64
 
 PN_INLINE void unpack_words(const uint8_t *restrict packed, unsigned word_bits, unsigned width,
-                            uint8_t *restrict out) {
-    for (unsigned i = 0; i < word_bits; i++) {
+                            unsigned first, unsigned end, uint8_t *restrict out) {
+    for (unsigned i = first * word_bits / 8; i < end * word_bits / 8; i++, out += PN_LANE_BYTES) {
         pn_unpack_step step = pn_unpack_step_at(packed, word_bits, width, i);
         const int64x2_t right = vdupq_n_s64(-(int64_t)step.right), left = vdupq_n_s64(step.left);
         const uint64x2_t low_mask = vdupq_n_u64(step.low_mask);
@@ -15,18 +15,18 @@ PN_INLINE void unpack_words(const uint8_t *restrict packed, unsigned word_bits, 
             uint64x2_t low =
                 vandq_u64(vshlq_u64(PN_NEON_LOAD(u64, step.low + at), right), low_mask);
             uint64x2_t high = vshlq_u64(PN_NEON_LOAD(u64, step.high + at), left);
-            vst1q_u8(out + step.out_offset + at,
-                     vreinterpretq_u8_u64(vbslq_u64(high_mask, high, low)));
+            vst1q_u8(out + at, vreinterpretq_u8_u64(vbslq_u64(high_mask, high, low)));
         }
     }
 }
 
-static void unpack(const uint8_t *packed, unsigned word_bits, unsigned width, uint8_t *out) {
+static void unpack(const uint8_t *packed, unsigned word_bits, unsigned width, unsigned first,
+                   unsigned end, uint8_t *out) {
     switch (word_bits) {
-    case 8: unpack_words(packed, 8, width, out); break;
-    case 16: unpack_words(packed, 16, width, out); break;
-    case 32: unpack_words(packed, 32, width, out); break;
-    default: unpack_words(packed, 64, width, out);
+    case 8: unpack_words(packed, 8, width, first, end, out); break;
+    case 16: unpack_words(packed, 16, width, first, end, out); break;
+    case 32: unpack_words(packed, 32, width, first, end, out); break;
+    default: unpack_words(packed, 64, width, first, end, out);
     }
 }
 
@@ -204,12 +204,13 @@ PN_INLINE uint16x8_t store_sums(uint8x16_t sums, uint16x8_t base, uint16_t *out)
 }
 
 /* Takes every 255 for an escape. Text has no literal 255; the scalar twin sees to bytes that do. */
-static void fsst_starts(const uint8_t *lengths, const uint8_t *codes, size_t count,
-                        uint16_t *starts, uint64_t *escapes) {
+static void fsst_decode(const pn_fsst *fsst, const uint8_t *codes, size_t count, uint16_t *starts,
+                        uint64_t *escapes, uint8_t *out) {
     uint8x16x4_t tables[4];
-    for (size_t i = 0; i < 4; i++) tables[i] = vld1q_u8_x4(lengths + i * 64);
+    for (size_t i = 0; i < 4; i++) tables[i] = vld1q_u8_x4(fsst->lengths + i * 64);
     uint16x8_t base = vdupq_n_u16(0);
     uint8x16_t last = vdupq_n_u8(0), doubled = last;
+    size_t behind = 0;
     starts[0] = 0;
     for (size_t at = 0; at < count; at += 64) {
         uint8x16_t is_escape[4] = {0};
@@ -221,10 +222,16 @@ static void fsst_starts(const uint8_t *lengths, const uint8_t *codes, size_t cou
             doubled = vorrq_u8(doubled, vandq_u8(last, is_literal));
             base = store_sums(vsubq_u8(lengths_of(tables, vorrq_u8(some, is_literal)), is_literal),
                               base, starts + at + i * 16 + 1);
+            if (at < PN_FSST_LAG) continue;
+            pn_write_16_symbols(fsst->symbols, codes + behind, starts + behind, out);
+            behind += 16;
         }
         escapes[at / 64] = pn_neon_bits(is_escape);
     }
-    if (vmaxvq_u8(doubled)) pn_scalar_decoders.fsst_starts(lengths, codes, count, starts, escapes);
+    for (; behind < count; behind += 16)
+        pn_write_16_symbols(fsst->symbols, codes + behind, starts + behind, out);
+    if (vmaxvq_u8(doubled))
+        pn_scalar_decoders.fsst_decode(fsst, codes, count, starts, escapes, out);
 }
 
 static void mark_pairs(const uint8_t *bytes, size_t count, const pn_pair_sets *sets,
@@ -244,6 +251,6 @@ static void mark_pairs(const uint8_t *bytes, size_t count, const pn_pair_sets *s
 }
 
 const pn_decode_kernels pn_neon_decoders = {unpack, at_most, extract,     rank,      largest,
-                                            ascend, look_up, fsst_starts, mark_pairs};
+                                            ascend, look_up, fsst_decode, mark_pairs};
 
 #endif

@@ -28,11 +28,16 @@ static void expect_unpacked(const uint64_t *values, size_t word_bits, size_t wid
     static uint8_t packed[PN_BLOCK_VALUES * 8], out[PN_BLOCK_VALUES * 8 + PN_SLACK];
     pennon_error error;
     const size_t size = word_bits / 8;
+    const unsigned cut = 1 + width % 7;
     pack(values, word_bits, width, packed);
     for (int isa = PN_ISA_SCALAR; isa <= (int)pn_cpu_isa(); isa++) {
         memset(out, 0xaa, sizeof out);
         pn_decode_kernels_for((pn_isa)isa)
-            ->unpack(packed, (unsigned)word_bits, (unsigned)width, out);
+            ->unpack(packed, (unsigned)word_bits, (unsigned)width, 0, cut, out);
+        assert_int_equal(out[cut * PN_STRIP_VALUES * size], 0xaa);
+        pn_decode_kernels_for((pn_isa)isa)
+            ->unpack(packed, (unsigned)word_bits, (unsigned)width, cut, 8,
+                     out + cut * PN_STRIP_VALUES * size);
         for (size_t i = 0; i < PN_BLOCK_VALUES; i++)
             assert_int_equal(pn_uint_at(out, size, i), values[i]);
     }
@@ -40,6 +45,21 @@ static void expect_unpacked(const uint64_t *values, size_t word_bits, size_t wid
         assert_ok(pn_unpack_out_of_line((pn_bytes){packed, width * PN_LANE_BYTES}, size, width,
                                         PN_BLOCK_VALUES, pn_rows_range(i, 1), out, &error));
         assert_int_equal(pn_uint_at(out, size, 0), values[i]);
+    }
+    for (size_t count = 1 + width; count <= PN_BLOCK_VALUES; count += 255) {
+        const bool is_plain = count * size == width * PN_LANE_BYTES;
+        assert_ok(pn_unpack_all((pn_bytes){packed, width * PN_LANE_BYTES}, size, width, count, out,
+                                &error));
+        for (size_t i = 0; i < count; i++)
+            assert_int_equal(pn_uint_at(out, size, i),
+                             is_plain ? pn_uint_at(packed, size, i) : values[i]);
+    }
+    for (size_t first = 0; first < PN_BLOCK_VALUES; first += 192) {
+        const pn_rows rows = pn_rows_range(first, pn_min(32 * width, PN_BLOCK_VALUES - first));
+        assert_ok(pn_unpack_out_of_line((pn_bytes){packed, width * PN_LANE_BYTES}, size, width,
+                                        PN_BLOCK_VALUES, rows, out, &error));
+        for (size_t i = 0; i < rows.count; i++)
+            assert_int_equal(pn_uint_at(out, size, i), values[first + i]);
     }
 }
 
@@ -159,6 +179,8 @@ TEST(damaged_values_are_refused) {
     assert_fails(pn_unpack_inline((pn_bytes){cut_short, sizeof cut_short}, 4, pn_rows_range(0, 1),
                                   out, &error),
                  PENNON_CORRUPT, "cut short");
+    assert_fails(pn_unpack_all((pn_bytes){cut_short, 127}, 2, 1, 100, out, &error), PENNON_CORRUPT,
+                 "cut short");
 
     const uint32_t descending[] = {12, 16, 14, 0}, outside[] = {12, 14, 17, 0};
     pn_strings strings;

@@ -104,14 +104,18 @@ TEST(the_kernels_agree_with_their_scalar_twins) {
         const size_t count = 1 + below(&s, seed % 2 ? 100 : 1000);
         uint16_t starts[2][1100];
         uint64_t escapes[2][20], members[2][20];
-        scalar->fsst_starts(s.fsst.lengths, codes, count, starts[0], escapes[0]);
-        best->fsst_starts(s.fsst.lengths, codes, count, starts[1], escapes[1]);
+        uint8_t text[2][pn_fsst_room(1000)];
+        scalar->fsst_decode(&s.fsst, codes, count, starts[0], escapes[0], text[0]);
+        best->fsst_decode(&s.fsst, codes, count, starts[1], escapes[1], text[1]);
         scalar->mark_pairs(codes, count, &sets, members[0]);
         best->mark_pairs(codes, count, &sets, members[1]);
         assert_memory_equal(starts[0], starts[1], (count + 1) * sizeof **starts);
         for (size_t i = 0; i < count; i++) {
             assert_int_equal(pn_bit((uint8_t *)escapes[0], i), pn_bit((uint8_t *)escapes[1], i));
             assert_int_equal(pn_bit((uint8_t *)members[0], i), pn_bit((uint8_t *)members[1], i));
+            if (i == 0 || !pn_bit((uint8_t *)escapes[0], i - 1))
+                assert_memory_equal(text[0] + starts[0][i], text[1] + starts[0][i],
+                                    starts[0][i + 1] - starts[0][i]);
         }
         release_sample(&s);
     }
@@ -124,7 +128,9 @@ TEST(any_codes_decode_to_their_symbols) {
         pn_array out = empty_strings(seed % 2);
         const pn_rows rows = choose_rows(&s, picks);
         assert_ok(pn_array_append_value(&out, "first", 5, &error));
-        assert_ok(pn_fsst_append(&out, &s.fsst, pn_array_strings(&s.codes), rows, NULL, &error));
+        assert_ok(pn_array_reserve_values(&out, seed % 3 * 20000, &error));
+        assert_ok(
+            pn_fsst_append(&out, &s.fsst, pn_array_strings(&s.codes), rows, NULL, NULL, &error));
         assert_int_equal(out.length, 1 + rows.count);
         assert_int_equal(pn_array_offset(&out, out.length), out.values.size);
         for (size_t i = 0; i < rows.count; i++)
@@ -133,6 +139,30 @@ TEST(any_codes_decode_to_their_symbols) {
         pn_array_release(&out);
         release_sample(&s);
     }
+}
+
+/* How many bytes of one string are said to be ASCII, under a table of one symbol. */
+static size_t ascii_bytes_of(const char *symbol, uint8_t length, pn_bytes codes) {
+    uint8_t table[17] = {1, 0, 0, 1, 'T', 'S', 'S', 'F', [16] = length};
+    memcpy(table + 8, symbol, 8);
+    pn_fsst fsst;
+    pn_array stored = empty_strings(false), out = empty_strings(false);
+    size_t ascii_bytes = 0;
+    assert_ok(pn_fsst_parse((pn_bytes){table, sizeof table}, &fsst, &error));
+    assert_ok(pn_array_append_value(&stored, codes.data, codes.size, &error));
+    assert_ok(pn_fsst_append(&out, &fsst, pn_array_strings(&stored), pn_rows_range(0, 1), NULL,
+                             &ascii_bytes, &error));
+    pn_array_release(&stored);
+    pn_array_release(&out);
+    return ascii_bytes;
+}
+
+TEST(text_is_ascii_only_if_its_symbols_and_literals_are) {
+    const uint8_t low[] = {0, ESCAPE, 0x7f, 0}, high[] = {0, ESCAPE, 0x80, 0};
+    assert_int_equal(ascii_bytes_of("abcdefg\x80", 7, (pn_bytes){low, sizeof low}), 15);
+    assert_int_equal(ascii_bytes_of("abcdefg\x80", 7, (pn_bytes){high, sizeof high}), 0);
+    assert_int_equal(ascii_bytes_of("abcdefg\x80", 8, (pn_bytes){low, sizeof low}), 0);
+    assert_int_equal(ascii_bytes_of("\x80ghijklm", 1, (pn_bytes){low, sizeof low}), 0);
 }
 
 TEST(an_escape_at_the_very_end_is_refused) {
@@ -145,7 +175,7 @@ TEST(an_escape_at_the_very_end_is_refused) {
         assert_ok(pn_array_append_value(&damaged, codes, sizes[i], &error));
         codes[sizes[i] - 1] = 0;
         assert_fails(pn_fsst_append(&out, &fsst, pn_array_strings(&damaged), pn_rows_range(0, 1),
-                                    NULL, &error),
+                                    NULL, NULL, &error),
                      PENNON_CORRUPT, "ends in an escape");
         pn_array_release(&damaged);
         pn_array_release(&out);
@@ -204,7 +234,8 @@ TEST(a_search_empties_only_strings_without_the_needles_and_most_of_those) {
         pn_fsst_search *search;
         assert_ok(pn_fsst_search_create(&needles, NULL, &search, &error));
         pn_fsst_search_begin(search, &out);
-        assert_ok(pn_fsst_append(&out, &s.fsst, pn_array_strings(&s.codes), rows, search, &error));
+        assert_ok(
+            pn_fsst_append(&out, &s.fsst, pn_array_strings(&s.codes), rows, search, NULL, &error));
         assert_int_equal(out.length, rows.count);
         for (size_t i = 0; i < rows.count; i++) {
             const pn_bytes text = pn_array_value(&s.plain, pn_rows_at(rows, i));
@@ -233,7 +264,7 @@ TEST(a_search_follows_the_symbol_table) {
     for (size_t read = 0; read < 2; read++, fsst.symbols[2] = 'b') {
         pn_fsst_search_begin(search, &out);
         assert_ok(pn_fsst_append(&out, &fsst, pn_array_strings(&codes), pn_rows_range(0, 1000),
-                                 search, &error));
+                                 search, NULL, &error));
         assert_int_equal(out.values.size, 2 * read);
     }
     pn_fsst_search_close(search);
@@ -249,8 +280,8 @@ TEST(only_the_target_is_searched) {
     pn_fsst_search_begin(search, &target);
     const pn_strings codes = pn_array_strings(&s.codes);
     const pn_rows all = pn_rows_range(0, s.codes.length);
-    assert_ok(pn_fsst_append(&target, &s.fsst, codes, all, search, &error));
-    assert_ok(pn_fsst_append(&other, &s.fsst, codes, all, search, &error));
+    assert_ok(pn_fsst_append(&target, &s.fsst, codes, all, search, NULL, &error));
+    assert_ok(pn_fsst_append(&other, &s.fsst, codes, all, search, NULL, &error));
     assert_int_equal(target.values.size, 0);
     assert_int_equal(other.values.size, s.plain.values.size);
     pn_fsst_search_close(search);
@@ -272,7 +303,7 @@ TEST(a_search_of_damaged_strings_fails_or_gives_every_row) {
         pn_fsst_search_begin(search, &out);
         const pennon_status status =
             pn_fsst_append(&out, &s.fsst, pn_array_strings(&s.codes),
-                           pn_rows_range(0, s.codes.length), search, &error);
+                           pn_rows_range(0, s.codes.length), search, NULL, &error);
         if (status == PENNON_OK) {
             assert_int_equal(out.length, s.codes.length);
             assert_true(pn_decoders()->ascend(out.offsets.data, out.length + 1));
@@ -290,6 +321,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_kernels_agree_with_their_scalar_twins),
         cmocka_unit_test(any_codes_decode_to_their_symbols),
+        cmocka_unit_test(text_is_ascii_only_if_its_symbols_and_literals_are),
         cmocka_unit_test(an_escape_at_the_very_end_is_refused),
         cmocka_unit_test(a_search_empties_only_strings_without_the_needles_and_most_of_those),
         cmocka_unit_test(a_search_follows_the_symbol_table),

@@ -72,7 +72,7 @@ static pennon_status append_fsst(const pn_v2_0_source *source, const pn_v2_0_enc
     if (status == PENNON_OK) status = append_binary(source, encoding->values, rows, &codes, error);
     if (status == PENNON_OK)
         status = pn_fsst_append(out, encoding->fsst, pn_array_strings(&codes), all,
-                                work->decoder.search, error);
+                                work->decoder.search, NULL, error);
     if (status == PENNON_OK && pn_array_has_nulls(&codes))
         status = pn_array_mark_nulls(out, codes.validity.data, all, error);
     pn_array_release(&codes);

@@ -4,6 +4,8 @@
 #include "encoding/plain.h"
 #include "file/v2_1/page.h"
 
+enum { MANY_ROWS = 256 }; /* fewer are soon copied, and their sizes are hard to guess */
+
 static pennon_status read_field(const pn_file_reader *reader, const pn_selector *selector,
                                 pn_rows rows, const pn_path *path, pennon_error *error);
 
@@ -15,9 +17,11 @@ static pennon_status read_leaf(const pn_file_reader *reader, const pn_selector *
     if (values && rows.count > 1) /* only a page can bear out the size of one huge row */
         PN_TRY(pn_array_reserve_values(values, pn_times(rows.count, pn_plain_width(leaf->array)),
                                        error));
-    while (rows.count) {
+    for (const size_t all = rows.count; rows.count;) {
         pn_page *page;
         pn_rows here = pn_column_cut(column, &rows, &page);
+        if (rows.count && here.count + rows.count == all && all >= MANY_ROWS)
+            PN_TRY(pn_page_make_room(reader, page, all, leaf->array, error));
         PN_TRY(pn_page_read(reader, page, here, leaf, error));
     }
     return PENNON_OK;

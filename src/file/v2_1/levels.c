@@ -61,22 +61,33 @@ void pn_layers_put(pn_proto_writer *out, uint32_t number, const pn_layers *layer
     pn_proto_end(out, kinds);
 }
 
+enum { KEPT_MASKS = 6 };
+
 /* Bitmaps over the entries of some levels, in work->masks. */
 typedef struct masks {
     const pn_decode_kernels *kernels;
     const pn_levels *levels;
     size_t words;
     uint64_t *slots, *other, *spare, *packed;
+    /* Neighbouring layers ask about the same definition levels, so the lowest are compared once. */
+    uint64_t *kept;
+    bool is_kept[KEPT_MASKS];
 } masks;
 
 static pennon_status make_masks(pn_workspace *work, const pn_levels *levels, masks *out,
                                 pennon_error *error) {
     if (levels->count > INT32_MAX) return pn_batch_full(error);
     size_t words = pn_div_up(levels->count, 64), room = words + 2;
-    PN_TRY(pn_buffer_reset(&work->masks, 4 * room * sizeof(uint64_t), error));
+    PN_TRY(pn_buffer_reset(&work->masks, (4 + KEPT_MASKS) * room * sizeof(uint64_t), error));
     uint64_t *bits = (uint64_t *)work->masks.data;
-    *out =
-        (masks){pn_decoders(), levels, words, bits, bits + room, bits + 2 * room, bits + 3 * room};
+    *out = (masks){.kernels = pn_decoders(),
+                   .levels = levels,
+                   .words = words,
+                   .slots = bits,
+                   .other = bits + room,
+                   .spare = bits + 2 * room,
+                   .packed = bits + 3 * room,
+                   .kept = bits + 4 * room};
     return PENNON_OK;
 }
 
@@ -89,13 +100,25 @@ static void mark_at_most(const masks *m, const pn_array *levels, uint16_t bound,
     if (m->levels->count % 64) out[m->words - 1] = UINT64_MAX >> (64 - m->levels->count % 64);
 }
 
+/* The entries with a definition level up to `bound`. */
+static void mark_defined(masks *m, uint16_t bound, uint64_t *out) {
+    if (bound >= KEPT_MASKS) {
+        mark_at_most(m, &m->levels->def, bound, out);
+        return;
+    }
+    uint64_t *kept = m->kept + bound * m->words;
+    if (!m->is_kept[bound]) mark_at_most(m, &m->levels->def, bound, kept);
+    m->is_kept[bound] = true;
+    memcpy(out, kept, m->words * sizeof *out);
+}
+
 /* The entries with a repetition level of at least `depth` and a definition level up to `visible`.
  */
-static void mark_slots(const masks *m, uint16_t depth, uint16_t visible, uint64_t *out) {
-    mark_at_most(m, &m->levels->def, visible, out);
+static void mark_slots(masks *m, uint16_t depth, uint16_t visible, uint64_t *out) {
+    mark_defined(m, visible, out);
     if (depth == 0) return;
     mark_at_most(m, &m->levels->rep, depth - 1, m->spare);
-    for (size_t w = 0; w < m->words; w++) out[w] &= ~m->spare[w];
+    for (size_t w = 0, words = m->words; w < words; w++) out[w] &= ~m->spare[w];
 }
 
 static size_t count_rows_in(const masks *m, const uint64_t *marks) {
@@ -103,14 +126,15 @@ static size_t count_rows_in(const masks *m, const uint64_t *marks) {
 }
 
 /* A bit for each of the layer's slots, which m->slots marks; NULL if none can be null. */
-static const uint8_t *validity_of(const masks *m, const pn_layer *layer) {
-    const pn_array *def = &m->levels->def;
-    if (!layer->has_nulls || def->length == 0) return NULL;
-    mark_at_most(m, def, layer->below, m->other);
+static const uint8_t *validity_of(masks *m, const pn_layers *layers, const pn_layer *layer) {
+    if (!layer->has_nulls || m->levels->def.length == 0) return NULL;
+    mark_defined(m, layer->below, m->other);
     if (layer->has_empties) {
-        mark_at_most(m, def, layer->below + 1, m->spare);
-        mark_at_most(m, def, layer->below + 2, m->packed);
-        for (size_t w = 0; w < m->words; w++) m->other[w] |= m->packed[w] & ~m->spare[w];
+        const uint16_t empty = layer->below + 2;
+        mark_defined(m, empty - 1, m->spare);
+        mark_defined(m, empty < pn_layers_max_def(layers) ? empty : UINT16_MAX, m->packed);
+        for (size_t w = 0, words = m->words; w < words; w++)
+            m->other[w] |= m->packed[w] & ~m->spare[w];
     }
     if (layer->depth == 0 && layer->visible == UINT16_MAX) return (const uint8_t *)m->other;
     m->kernels->extract(m->other, m->slots, m->words, m->packed);
@@ -135,7 +159,7 @@ pennon_status pn_levels_validity(pn_workspace *work, const pn_layers *layers, co
     masks m;
     PN_TRY(make_masks(work, &work->levels, &m, error));
     mark_slots(&m, 0, layers->layer[0].visible, m.slots);
-    *out = validity_of(&m, &layers->layer[0]);
+    *out = validity_of(&m, layers, &layers->layer[0]);
     return PENNON_OK;
 }
 
@@ -143,7 +167,7 @@ static pennon_status levels_disagree(pennon_error *error) {
     return pn_corrupt(error, "a page's levels disagree with its values or its rows");
 }
 
-static pennon_status append_offsets(pn_workspace *work, const masks *m, const pn_layer *layer,
+static pennon_status append_offsets(pn_workspace *work, masks *m, const pn_layer *layer,
                                     size_t lists, pn_array *to, pennon_error *error) {
     mark_slots(m, layer->depth - 1, layer->below, m->other);
     size_t lead = pn_bitmap_find((const uint8_t *)m->slots, 0, m->levels->count, true);
@@ -167,23 +191,23 @@ static pennon_status append_offsets(pn_workspace *work, const masks *m, const pn
 }
 
 /* For the leaf `appended` is the number of its new slots; above it, SIZE_MAX. */
-static pennon_status fill_layer(pn_workspace *work, const pn_layer *layer, pn_array *to,
-                                size_t appended, pennon_error *error) {
+static pennon_status fill_layer(pn_workspace *work, masks *m, const pn_layers *layers,
+                                const pn_layer *layer, pn_array *to, size_t appended,
+                                pennon_error *error) {
     const pn_levels *levels = &work->levels;
     size_t slots = levels->count;
-    masks m = {.levels = levels};
     if (levels->rep.length || levels->def.length) {
-        PN_TRY(make_masks(work, levels, &m, error));
-        mark_slots(&m, layer->depth, layer->visible, m.slots);
-        slots = count_rows_in(&m, m.slots);
+        if (!m->kernels) PN_TRY(make_masks(work, levels, m, error));
+        mark_slots(m, layer->depth, layer->visible, m->slots);
+        if (layer->depth || layer->visible != UINT16_MAX) slots = count_rows_in(m, m->slots);
     }
     if (appended != SIZE_MAX && appended != slots) return levels_disagree(error);
     if (layer->is_list) {
         if (levels->rep.length == 0) return levels_disagree(error);
-        PN_TRY(append_offsets(work, &m, layer, slots, to, error));
+        PN_TRY(append_offsets(work, m, layer, slots, to, error));
     }
     if (appended == SIZE_MAX) PN_TRY(pn_array_grow(to, slots, error));
-    const uint8_t *validity = validity_of(&m, layer);
+    const uint8_t *validity = validity_of(m, layers, layer);
     return validity ? pn_mark_null_items(to, validity, pn_rows_range(0, slots), error) : PENNON_OK;
 }
 
@@ -205,14 +229,17 @@ static void fold_fixed_list(pn_levels *levels, uint16_t depth, size_t items) {
 pennon_status pn_unravel(pn_workspace *work, const pn_layers *layers, const pn_path *leaf,
                          size_t slots, pennon_error *error) {
     size_t depth = 0;
+    masks m = {.levels = &work->levels}; /* made by the first layer that needs them */
     for (const pn_path *step = leaf; step; step = step->parent, depth++) {
         if (depth == layers->count ||
             layers->layer[depth].is_list != (step->array->layout == PN_LAYOUT_LIST))
             break;
-        if (step != leaf && step->array->layout == PN_LAYOUT_FIXED_LIST)
+        if (step != leaf && step->array->layout == PN_LAYOUT_FIXED_LIST) {
             fold_fixed_list(&work->levels, layers->layer[depth].depth, step->array->width);
+            m = (masks){.levels = &work->levels};
+        }
         if (!step->is_filled)
-            PN_TRY(fill_layer(work, &layers->layer[depth], step->array,
+            PN_TRY(fill_layer(work, &m, layers, &layers->layer[depth], step->array,
                               step == leaf ? slots : SIZE_MAX, error));
         if (!step->parent && depth + 1 == layers->count) return PENNON_OK;
     }

@@ -157,7 +157,8 @@ static pennon_status parse(const pn_file_reader *reader, pn_bytes message, const
     pn_bytes bytes;
     PN_TRY(prefetch_metadata(reader, layout->page, error));
     PN_TRY(fetch_buffer(reader, page, 0, &bytes, error));
-    PN_TRY(parse_chunk_table(page, bytes, at[PN_MINI_BLOCK_SLOTS].value, error));
+    layout->slots = at[PN_MINI_BLOCK_SLOTS].value;
+    PN_TRY(parse_chunk_table(page, bytes, layout->slots, error));
     if (page->rep) {
         PN_TRY(
             fetch_buffer(reader, page, at[PN_MINI_BLOCK_DICTIONARY].number ? 3 : 2, &bytes, error));
@@ -185,15 +186,28 @@ static const chunk *find_chunk(const mini_block *page, const chunk *from, uint64
     return from;
 }
 
+/* Removes the rows that start in a chunk. They are no more than it has, which shortens the search.
+ */
+static pn_rows cut_rows(pn_rows *rest, const chunk *at) {
+    pn_rows head = pn_rows_slice(*rest, 0, pn_min(rest->count, at[1].first_row - at->first_row));
+    if (head.picks && head.count && pn_rows_end(head) - pn_rows_at(head, 0) == head.count)
+        head = pn_rows_range(pn_rows_at(head, 0), head.count);
+    const pn_rows here = pn_rows_cut(&head, at[1].first_row);
+    *rest = pn_rows_slice(*rest, here.count, rest->count - here.count);
+    return here;
+}
+
 static pennon_status plan_visits(const mini_block *page, pn_rows rows, pn_buffer *visits,
                                  pennon_error *error) {
     visits->size = 0;
     const chunk *at = page->chunks;
     for (bool with_lead = false; rows.count || with_lead; at++) {
         if (!with_lead) at = find_chunk(page, at, pn_rows_at(rows, 0));
-        pn_rows here = pn_rows_cut(&rows, at[1].first_row);
-        const visit next = {at, pn_rows_from(here, at->first_row), with_lead};
-        PN_TRY(pn_buffer_append(visits, &next, sizeof next, error));
+        pn_rows here = cut_rows(&rows, at);
+        PN_TRY(pn_buffer_reserve(visits, sizeof(visit), error));
+        *(visit *)pn_buffer_end(visits) =
+            (visit){at, {here.first - at->first_row, here.count, here.picks}, with_lead};
+        visits->size += sizeof(visit);
         bool wants_last = here.count ? pn_rows_end(here) == at[1].first_row
                                      : with_lead && at[1].first_row == at->first_row;
         with_lead = wants_last && at[1].has_lead;
@@ -229,6 +243,7 @@ static size_t true_level_count(const mini_block *page, const chunk_parts *parts)
     const size_t stated = parts->level_count;
     const uint64_t bits = page->rep->packed_bits;
     if (page->rep->kind == PN_ENCODING_OUT_OF_LINE_BITPACKING && bits && bits <= 16) {
+        if (parts->rep.size < WRAP / 8) return stated;
         size_t known = stated / PN_BLOCK_VALUES * bits * PN_LANE_BYTES;
         return stated + (parts->rep.size - pn_min(known, parts->rep.size)) * 8 / bits / WRAP * WRAP;
     }
@@ -240,17 +255,15 @@ static size_t true_level_count(const mini_block *page, const chunk_parts *parts)
     return runs.total % WRAP == stated ? runs.total : stated;
 }
 
-/* Appends `entries` of a chunk's `count` levels. */
+/* Appends all of a chunk's `count` levels. */
 static pennon_status decode_levels(pn_workspace *work, const mini_block *page,
-                                   const chunk_parts *parts, size_t count, pn_rows entries,
-                                   pn_levels *to, pennon_error *error) {
+                                   const chunk_parts *parts, size_t count, pn_levels *to,
+                                   pennon_error *error) {
     if (page->rep)
-        PN_TRY(pn_decode_block(&work->decoder, page->rep, parts->rep, count, entries, &to->rep,
-                               error));
+        PN_TRY(pn_decode_levels(&work->decoder, page->rep, parts->rep, count, &to->rep, error));
     if (page->def)
-        PN_TRY(pn_decode_block(&work->decoder, page->def, parts->def, count, entries, &to->def,
-                               error));
-    to->count += entries.count;
+        PN_TRY(pn_decode_levels(&work->decoder, page->def, parts->def, count, &to->def, error));
+    to->count += count;
     return PENNON_OK;
 }
 
@@ -259,18 +272,23 @@ static pennon_status visit_levels(pn_workspace *work, const mini_block *page, co
                                   const chunk_parts *parts, pn_rows *slots, pennon_error *error) {
     const chunk *here = at->chunk;
     *slots = at->rows;
-    if (!page->rep)
-        return decode_levels(work, page, parts, here->values, at->rows, &work->levels, error);
+    if (!page->rep && at->rows.count == here->values)
+        return decode_levels(work, page, parts, here->values, &work->levels, error);
+    if (!page->rep) {
+        work->levels.count += at->rows.count;
+        if (!page->def) return PENNON_OK;
+        return pn_decode_block(&work->decoder, page->def, parts->def, here->values, at->rows,
+                               &work->levels.def, error);
+    }
 
     size_t count = true_level_count(page, parts), row_count = here[1].first_row - here->first_row;
     if (at->rows.count == row_count && at->with_lead == here->has_lead) {
         *slots = pn_rows_range(0, here->values);
-        return decode_levels(work, page, parts, count, pn_rows_range(0, count), &work->levels,
-                             error);
+        return decode_levels(work, page, parts, count, &work->levels, error);
     }
     pn_levels *all = &work->chunk_levels;
     pn_levels_clear(all);
-    PN_TRY(decode_levels(work, page, parts, count, pn_rows_range(0, count), all, error));
+    PN_TRY(decode_levels(work, page, parts, count, all, error));
     PN_TRY(pn_levels_select(work, &page->layout.layers, all, row_count, at->with_lead, at->rows,
                             slots, error));
     if (slots->count && pn_rows_end(*slots) > here->values)
@@ -333,15 +351,23 @@ static pennon_status prefetch_visits(const pn_file_reader *reader, const mini_bl
 }
 
 /* Makes room for the rest of the visits, judging by what one added, so that no buffer is copied as
- * it grows. */
+ * it grows. Strings also get room for the offsets that pn_page_make_room() expects of later pages.
+ */
 static pennon_status reserve_rest(pn_array *to, size_t added_rows, size_t added_bytes,
                                   size_t visits, pennon_error *error) {
     if (to->layout != PN_LAYOUT_FIXED && to->layout != PN_LAYOUT_BYTES) return PENNON_OK;
-    size_t margin = to->layout == PN_LAYOUT_BYTES ? visits / 8 + 8 : 0;
-    size_t bytes = pn_times(added_bytes, visits + margin), rows = pn_times(added_rows, visits);
-    PN_TRY(pn_buffer_reserve(&to->values, pn_min(bytes, to->limit), error));
-    if (to->layout == PN_LAYOUT_FIXED) return PENNON_OK;
-    return pn_buffer_reserve(&to->offsets, pn_min(pn_times(rows, to->width), to->limit), error);
+    /* The last visit may be to a small part of its chunk. */
+    const size_t room = to->values.capacity - to->values.size;
+    if (visits > 1 && added_bytes && pn_times(added_bytes, visits - 1) <= room) return PENNON_OK;
+    if (to->layout == PN_LAYOUT_BYTES) {
+        const size_t added_offsets = pn_max(added_rows, 1) * to->width;
+        PN_TRY(pn_buffer_reserve(&to->offsets, pn_min(pn_times(added_offsets, visits), to->limit),
+                                 error));
+        const size_t expected = (to->offsets.capacity - to->offsets.size) / added_offsets;
+        visits = pn_max(visits + visits / 8 + 8,
+                        pn_min(expected, PN_MOST_GUESSED_BYTES / pn_max(added_bytes, 1)));
+    }
+    return pn_buffer_reserve(&to->values, pn_min(pn_times(added_bytes, visits), to->limit), error);
 }
 
 /* Without lists a row is one slot, so the room for its value or its offset is known ahead. */

@@ -118,9 +118,12 @@ static pennon_status define_blobs(pn_levels *levels, const pn_array *description
 
 static pennon_status read_plain(const pn_file_reader *reader, const pn_page_layout *layout,
                                 pn_rows rows, pn_array *to, pennon_error *error) {
-    size_t first = to->length;
-    pn_levels_clear(&reader->work->levels);
+    pn_workspace *work = reader->work;
+    const size_t first = to->length, size = to->values.size;
+    pn_levels_clear(&work->levels);
+    work->decoder.ascii_bytes = 0;
     PN_TRY(READERS[layout->kind]->read(reader, layout, rows, to, error));
+    if (to->is_text && work->decoder.ascii_bytes == to->values.size - size) return PENNON_OK;
     return check_text(to, first, error);
 }
 
@@ -160,6 +163,27 @@ static pennon_status read_slots(const pn_file_reader *reader, const pn_page_layo
     pennon_status status = read_as_keys(reader, layout, rows, values, to, error);
     pn_dictionary_release(values);
     return status;
+}
+
+static pennon_status reserve_guess(pn_buffer *buffer, size_t count, size_t size, size_t limit,
+                                   pennon_error *error) {
+    return pn_buffer_reserve(
+        buffer, pn_min(pn_times(count, size), pn_min(limit, PN_MOST_GUESSED_BYTES)), error);
+}
+
+pennon_status pn_page_make_room(const pn_file_reader *reader, pn_page *page, size_t rows,
+                                pn_array *to, pennon_error *error) {
+    if (to->layout != PN_LAYOUT_FIXED && to->layout != PN_LAYOUT_BYTES) return PENNON_OK;
+    const pn_page_layout *layout;
+    PN_TRY(pn_page_load(reader, page, to, &layout, error));
+    size_t slots = pn_times(rows, layout->slots) / pn_max(page->rows, 1);
+    if (layout->layers.max_rep) slots += slots / 16;
+    if (to->layout == PN_LAYOUT_FIXED)
+        return reserve_guess(&to->values, slots, to->width, to->limit, error);
+    PN_TRY(reserve_guess(&to->offsets, slots, to->width, to->limit, error));
+    const pn_dictionary *dictionary = layout->base.dictionary;
+    if (!dictionary || !dictionary->padded) return PENNON_OK;
+    return reserve_guess(&to->values, slots, dictionary->longest, to->limit, error);
 }
 
 pennon_status pn_page_read(const pn_file_reader *reader, pn_page *page, pn_rows rows,

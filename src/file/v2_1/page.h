@@ -12,6 +12,7 @@ typedef struct pn_page_layout {
     pn_parsed base; /* with a dictionary, what the page yields are u32 codes into it */
     pn_page_kind kind;
     const pn_page *page;
+    uint64_t slots; /* how many a mini-block page claims to have; otherwise 0 */
     pn_layers layers;
     pn_layers blob_layers; /* of a blob page, which wraps this one; otherwise none */
 } pn_page_layout;
@@ -24,6 +25,13 @@ PN_STATUS pn_page_load(const pn_file_reader *reader, pn_page *page, const pn_arr
  */
 PN_STATUS pn_page_read(const pn_file_reader *reader, pn_page *page, pn_rows rows,
                        const pn_path *leaf, pennon_error *error);
+
+enum { PN_MOST_GUESSED_BYTES = 2 << 20 }; /* of one buffer, for pages that are not read yet */
+
+/* Makes room in a leaf for `rows` like those of this page, so that it is not copied as it grows
+ * from page to page. */
+PN_STATUS pn_page_make_room(const pn_file_reader *reader, pn_page *page, size_t rows, pn_array *to,
+                            pennon_error *error);
 
 /* For a page with a dictionary: fills work->levels, and work->codes with checked codes. */
 PN_STATUS pn_page_read_codes(const pn_file_reader *reader, const pn_page_layout *layout,
