@@ -57,6 +57,56 @@ PN_INLINE void write_entries(const uint8_t *entries, size_t size, const uint32_t
         memcpy(bytes + pn_uint_at(starts, width, at), entries + codes[at] * size, size);
 }
 
+/* Stores bound the time, so the very few entries of a small table are written in pairs. */
+enum { LARGEST_PAIR = 48 };
+
+typedef struct pairs {
+    _Alignas(64) uint8_t bytes[PN_SMALL_TABLE * PN_SMALL_TABLE][2 * LARGEST_ENTRY];
+    size_t size; /* to which each is padded; 0 if there are none */
+} pairs;
+
+static void make_pairs(pairs *out, const pn_dictionary *dictionary, size_t rows) {
+    const pn_array *values = &dictionary->values;
+    const bool pays =
+        rows / 16 >= values->length * values->length && 2 * dictionary->longest <= LARGEST_PAIR;
+    out->size = pays ? pn_div_up(2 * dictionary->longest, 16) * 16 : 0;
+    for (size_t i = 0; pays && i < values->length; i++) {
+        const pn_bytes first = pn_array_value(values, i);
+        for (size_t j = 0; j < values->length; j++) {
+            uint8_t *pair = out->bytes[i + j * PN_SMALL_TABLE];
+            memcpy(pair, first.data, LARGEST_ENTRY);
+            memcpy(pair + first.size, pn_array_value(values, j).data, LARGEST_ENTRY);
+        }
+    }
+}
+
+PN_INLINE size_t write_pairs_of(const pairs *from, size_t size, const uint32_t *codes, size_t count,
+                                const uint32_t *starts, uint8_t *bytes) {
+    enum { GROUP = 8 };
+    size_t at = 0;
+    for (; (count - at) / 2 >= GROUP; at += 2 * GROUP) {
+        size_t places[GROUP];
+        for (size_t i = 0; i < GROUP; i++) places[i] = starts[at + 2 * i];
+#pragma GCC unroll 8
+        for (size_t i = 0; i < GROUP; i++) {
+            const uint64_t two = pn_load(codes + at + 2 * i, 8);
+            memcpy(bytes + places[i], from->bytes[(uint8_t)(two | two >> 28)], size);
+        }
+    }
+    return at;
+}
+
+/* Returns how many of the first codes it has written. */
+static size_t write_pairs(const pairs *from, const uint32_t *codes, size_t count,
+                          const uint32_t *starts, uint8_t *bytes) {
+    switch (from->size) {
+    case 16: return write_pairs_of(from, 16, codes, count, starts, bytes);
+    case 32: return write_pairs_of(from, 32, codes, count, starts, bytes);
+    case LARGEST_PAIR: return write_pairs_of(from, LARGEST_PAIR, codes, count, starts, bytes);
+    default: return 0;
+    }
+}
+
 PN_INLINE size_t copy_padded(const pn_dictionary *dictionary, size_t size, pn_rows codes,
                              const pn_array *to, size_t width) {
     enum { BLOCK = 256 };
@@ -66,6 +116,8 @@ PN_INLINE size_t copy_padded(const pn_dictionary *dictionary, size_t size, pn_ro
                           to->values.size + codes.count * size <= UINT32_MAX;
     uint8_t table[PN_SMALL_TABLE] = {0};
     for (size_t i = 0; is_small && i < dictionary->values.length; i++) table[i] = lengths[i * size];
+    pairs paired;
+    if (is_small) make_pairs(&paired, dictionary, codes.count);
     size_t end = to->values.size;
     for (size_t at = 0; at < codes.count; at += BLOCK) {
         const size_t count = pn_min(codes.count - at, BLOCK);
@@ -74,7 +126,12 @@ PN_INLINE size_t copy_padded(const pn_dictionary *dictionary, size_t size, pn_ro
         if (is_small) small_tables()->add_up(table, some, count, (uint32_t)end, (uint32_t *)ends);
         end = is_small ? pn_uint_at(ends, 4, count - 1)
                        : write_ends(lengths, size, some, count, end, ends, width);
-        write_entries(entries, size, some, count, ends - width, width, to->values.data);
+        const uint8_t *starts = ends - width;
+        const size_t done =
+            is_small ? write_pairs(&paired, some, count, (const uint32_t *)starts, to->values.data)
+                     : 0;
+        write_entries(entries, size, some + done, count - done, starts + done * width, width,
+                      to->values.data);
     }
     return end;
 }
@@ -109,6 +166,12 @@ static pennon_status append_padded(pn_array *to, const pn_dictionary *dictionary
     PN_TRY(pn_array_reserve_offsets(to, codes.count, error));
     PN_TRY(pn_buffer_reserve(&to->values, codes.count * dictionary->longest, error));
     const size_t size = entry_size(dictionary);
+    /* Each page has its own, which is not in cache, and comes much faster in order than by codes.
+     */
+    if (codes.count >= dictionary->values.length) {
+        for (size_t at = 0; at < dictionary->values.length * size; at += 64)
+            __builtin_prefetch(dictionary->padded + at);
+    }
     const size_t end = has_one_size(dictionary) ? copy_alike(dictionary, codes, to)
                        : to->width != 4         ? copy_padded(dictionary, size, codes, to, 8)
                        : size == 8              ? copy_padded(dictionary, 8, codes, to, 4)

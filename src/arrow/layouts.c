@@ -154,6 +154,18 @@ PN_INLINE uint64_t narrow(uint8_t *restrict to, const uint8_t *restrict from, pn
     return lost;
 }
 
+/* A small dictionary is narrowed first, so that each row takes one move. False if it is large, or
+ * has a value that does not fit. */
+static bool narrow_entries(uint8_t *to, const pn_array *entries, pn_rows codes) {
+    enum { MOST_ENTRIES = 1024 };
+    uint8_t narrowed[MOST_ENTRIES * 8];
+    if (entries->length > MOST_ENTRIES ||
+        narrow(narrowed, entries->values.data, pn_rows_range(0, entries->length)))
+        return false;
+    pn_gather(to, narrowed, 8, codes);
+    return true;
+}
+
 static pennon_status to_decimal64(pn_array *column, const pn_field *field, pennon_error *error) {
     const pn_dictionary *dictionary = column->dictionary;
     const uint8_t *from = (dictionary ? &dictionary->values : column)->values.data;
@@ -161,7 +173,9 @@ static pennon_status to_decimal64(pn_array *column, const pn_field *field, penno
     const pn_rows rows = {0, all.count, dictionary ? (const uint32_t *)column->values.data : NULL};
     pn_buffer to = {.memory = column->values.memory, .quota = column->values.quota};
     PN_TRY(pn_buffer_reset(&to, all.count * 8, error));
-    const bool is_suspect = rows.picks ? narrow(to.data, from, rows) : narrow(to.data, from, all);
+    const bool is_suspect = dictionary ? !narrow_entries(to.data, &dictionary->values, rows) &&
+                                             narrow(to.data, from, rows)
+                                       : narrow(to.data, from, all);
     for (size_t i = 0; is_suspect && i < rows.count; i++) {
         if (!pn_array_is_valid(column, i) || !lost_bits(from + pn_rows_at(rows, i) * 16)) continue;
         pn_buffer_release(&to);

@@ -1,10 +1,58 @@
 #include "arrow/select.h"
 
+/* Whether picks are likely to be long runs of neighbours, as a filter that most rows pass or a few
+ * deletions leave them. They need not ascend. */
+static bool are_dense(pn_rows rows) {
+    enum { LONG_RUN = 32 };
+    if (!rows.picks || rows.count < LONG_RUN) return false;
+    const size_t span = rows.picks[rows.count - 1] - rows.picks[0];
+    return span - (rows.count - 1) <= rows.count / LONG_RUN;
+}
+
+/* Whether 8 picks are `first` and the rows after it. */
+PN_INLINE bool follow_on(const uint32_t *picks, uint32_t first) {
+    typedef uint32_t four __attribute__((vector_size(16)));
+    typedef uint64_t halves __attribute__((vector_size(16)));
+    four low, high;
+    memcpy(&low, picks, sizeof low);
+    memcpy(&high, picks + 4, sizeof high);
+    const halves wrong =
+        (halves)(((low - (four){0, 1, 2, 3}) ^ first) | ((high - (four){4, 5, 6, 7}) ^ first));
+    return !(wrong[0] | wrong[1]) && first <= UINT32_MAX - 7;
+}
+
 PN_INLINE void gather_of_width(uint8_t *restrict to, const uint8_t *restrict from, size_t width,
                                pn_rows rows) {
+    const size_t origin = rows.first * width;
+    size_t i = 0;
+    for (; width == 16 && rows.count - i >= 4; i += 4) {
+        pn_prefetch_output(to + i * width);
+        for (size_t j = 0; j < 4; j += 2) {
+            const uint64_t two = pn_load(rows.picks + i + j, 8);
+            memcpy(to + (i + j) * width, from + (origin + (uint32_t)two * width), width);
+            memcpy(to + (i + j + 1) * width, from + (origin + (two >> 32) * width), width);
+        }
+    }
 #pragma GCC unroll 4
-    for (size_t i = 0; i < rows.count; i++)
-        memcpy(to + i * width, from + (rows.first + rows.picks[i]) * width, width);
+    for (; i < rows.count; i++)
+        memcpy(to + i * width, from + (origin + rows.picks[i] * width), width);
+}
+
+PN_INLINE void gather_words(uint8_t *restrict to, const uint8_t *restrict from, size_t width,
+                            pn_rows rows) {
+    const size_t grouped = are_dense(rows) ? rows.count / 8 * 8 : 0;
+    for (size_t at = 0; at < grouped; at += 8) {
+        if (follow_on(rows.picks + at, rows.picks[at])) {
+            for (size_t line = 0; line + 64 <= 8 * width; line += 64)
+                pn_prefetch_output(to + at * width + line);
+            memcpy(to + at * width, from + (rows.first + rows.picks[at]) * width, 8 * width);
+        } else {
+            gather_of_width(to + at * width, from, width,
+                            (pn_rows){rows.first, 8, rows.picks + at});
+        }
+    }
+    gather_of_width(to + grouped * width, from, width,
+                    (pn_rows){rows.first, rows.count - grouped, rows.picks + grouped});
 }
 
 void pn_gather(uint8_t *to, const uint8_t *from, size_t width, pn_rows rows) {
@@ -15,10 +63,10 @@ void pn_gather(uint8_t *to, const uint8_t *from, size_t width, pn_rows rows) {
     }
     switch (width) {
     case 1: gather_of_width(to, from, 1, rows); break;
-    case 2: gather_of_width(to, from, 2, rows); break;
-    case 4: gather_of_width(to, from, 4, rows); break;
-    case 8: gather_of_width(to, from, 8, rows); break;
-    case 16: gather_of_width(to, from, 16, rows); break;
+    case 2: gather_words(to, from, 2, rows); break;
+    case 4: gather_words(to, from, 4, rows); break;
+    case 8: gather_words(to, from, 8, rows); break;
+    case 16: gather_words(to, from, 16, rows); break;
     default: gather_of_width(to, from, width, rows);
     }
 }
@@ -92,28 +140,12 @@ PN_INLINE void gather_strings(uint8_t *restrict to, pn_strings from, size_t widt
     }
 }
 
-/* Whether picks are likely to be long runs of neighbours, as a filter that most rows pass or a few
- * deletions leave them. They need not ascend. */
-static bool are_dense(pn_rows rows) {
-    enum { LONG_RUN = 32 };
-    if (!rows.picks || rows.count < LONG_RUN) return false;
-    const size_t span = rows.picks[rows.count - 1] - rows.picks[0];
-    return span - (rows.count - 1) <= rows.count / LONG_RUN;
-}
-
 /* The picks from `at` on that are neighbours, as a range. */
 static pn_rows run_at(pn_rows rows, size_t at) {
-    typedef uint32_t four __attribute__((vector_size(16)));
-    typedef uint64_t halves __attribute__((vector_size(16)));
     const uint32_t *picks = rows.picks + at;
     const size_t most = pn_min(rows.count - at, (size_t)UINT32_MAX - picks[0] + 1);
     size_t count = 0;
-    for (four wanted = picks[0] + (four){0, 1, 2, 3}; most - count >= 8; wanted += 8, count += 8) {
-        four found[2];
-        memcpy(found, picks + count, sizeof found);
-        const halves wrong = (halves)((found[0] ^ wanted) | (found[1] ^ (wanted + 4)));
-        if (wrong[0] | wrong[1]) break;
-    }
+    while (most - count >= 8 && follow_on(picks + count, picks[0] + (uint32_t)count)) count += 8;
     while (count < most && picks[count] == picks[0] + count) count++;
     return pn_rows_range(rows.first + picks[0], count);
 }

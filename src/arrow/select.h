@@ -14,6 +14,13 @@ PN_STATUS pn_array_keep(pn_array *array, pn_rows rows, pennon_error *error);
 /* Copies `rows` of packed values to `to`. */
 void pn_gather(uint8_t *to, const uint8_t *from, size_t width, pn_rows rows);
 
+/* For a loop that fills a cache line in a few cycles. A buffer that a host has given back is often
+ * in another core's cache, and stores alone ask for too few lines at a time. */
+PN_INLINE void pn_prefetch_output(const void *line) {
+    enum { AHEAD = 1024 };
+    __builtin_prefetch((const uint8_t *)line + AHEAD, 1);
+}
+
 /* Byte strings outside an array: string i is bytes[offset i, offset i + 1). The offsets of the rows
  * asked for ascend and lie within `bytes`, which PN_SLACK readable bytes follow. */
 typedef struct pn_strings {

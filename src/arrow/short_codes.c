@@ -46,6 +46,30 @@ PN_INLINE bool find_codes(coder *self, const pn_array *array, size_t width,
     return true;
 }
 
+/* A value of one byte is its own slot. */
+static void find_byte_codes(coder *self, const uint8_t *bytes, size_t count,
+                            uint32_t *restrict codes) {
+    uint32_t known[256];
+    memset(known, 0xff, sizeof known);
+#pragma GCC unroll 4
+    for (size_t row = 0; row < count; row++) {
+        uint32_t code = known[bytes[row]];
+        if (__builtin_expect(code == UINT32_MAX, 0)) {
+            code = known[bytes[row]] = (uint32_t)self->count;
+            self->first_rows[self->count++] = (uint32_t)row;
+        }
+        codes[row] = code;
+    }
+}
+
+static bool find_all_codes(coder *self, const pn_array *array, uint32_t *codes) {
+    if (!pn_array_common_size(array, 1))
+        return array->width == 4 ? find_codes(self, array, 4, codes)
+                                 : find_codes(self, array, 8, codes);
+    find_byte_codes(self, array->values.data, array->length, codes);
+    return true;
+}
+
 static pennon_status adopt_codes(pn_array *array, const coder *found, pn_buffer *codes,
                                  pennon_error *error) {
     PN_TRY(pn_dictionary_create(array, &array->dictionary, error));
@@ -68,8 +92,7 @@ pennon_status pn_array_try_codes(pn_array *array, pennon_error *error) {
     pn_buffer codes = {.memory = array->values.memory, .quota = array->values.quota};
     PN_TRY(pn_buffer_reset(&codes, count * sizeof(uint32_t), error));
     coder self = {0};
-    const bool is_coded = array->width == 4 ? find_codes(&self, array, 4, (uint32_t *)codes.data)
-                                            : find_codes(&self, array, 8, (uint32_t *)codes.data);
+    const bool is_coded = find_all_codes(&self, array, (uint32_t *)codes.data);
     const pennon_status status = is_coded ? adopt_codes(array, &self, &codes, error) : PENNON_OK;
     pn_buffer_release(&codes);
     return status;

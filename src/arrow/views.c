@@ -45,10 +45,30 @@ PN_INLINE bool has_long_value(const pn_array *array, size_t width) {
     return found;
 }
 
+PN_INLINE bool has_even_offsets(const pn_array *array, size_t width, uint32_t step) {
+    uint32_t wrong = 0, expected = 0;
+    for (size_t i = 0; i < array->length; i++, expected += step) {
+        uint32_t low; /* so that the compiler makes vectors of 32-bit lanes */
+        memcpy(&low, array->offsets.data + i * width, sizeof low);
+        wrong |= low ^ expected;
+    }
+    return !wrong;
+}
+
+size_t pn_array_common_size(const pn_array *array, size_t most) {
+    const size_t count = array->length, size = count ? array->values.size / count : 0;
+    if (size > most || size * count != array->values.size || array->values.size > INT32_MAX)
+        return 0;
+    const bool is_even = array->width == 4 ? has_even_offsets(array, 4, (uint32_t)size)
+                                           : has_even_offsets(array, 8, (uint32_t)size);
+    return is_even ? size : 0;
+}
+
+typedef uint64_t both __attribute__((vector_size(sizeof(view))));
+
 /* One load from 4 bytes before a value puts it where an inline view has it. */
 PN_INLINE void write_inline_views(view *restrict to, const pn_array *from, size_t width,
                                   size_t first) {
-    typedef uint64_t both __attribute__((vector_size(sizeof(view))));
     both masks[MOST_INLINE + 1], sizes[MOST_INLINE + 1];
     for (size_t size = 0; size <= MOST_INLINE; size++) {
         masks[size] = (both){KEPT[size].low << 32, KEPT[size].high};
@@ -64,6 +84,23 @@ PN_INLINE void write_inline_views(view *restrict to, const pn_array *from, size_
         loaded = (loaded & masks[end - start]) | sizes[end - start];
         memcpy(&to[i], &loaded, sizeof loaded);
         start = end;
+    }
+}
+
+/* The same without offsets, for values that all have one size. */
+static void write_alike_views(view *restrict to, const uint8_t *bytes, size_t size, size_t count) {
+    const both mask = {KEPT[size].low << 32, KEPT[size].high}, sizes = {size, 0};
+    size_t row = 0;
+    for (; row < count && (row < 4 || (count - row) % 4); row++)
+        to[row] = view_of(bytes, row * size, size);
+    for (; row < count; row += 4) {
+        pn_prefetch_output(to + row);
+        for (size_t i = row; i < row + 4; i++) {
+            both loaded;
+            memcpy(&loaded, bytes + (i * size - 4), sizeof loaded);
+            loaded = (loaded & mask) | sizes;
+            memcpy(&to[i], &loaded, sizeof loaded);
+        }
     }
 }
 
@@ -86,6 +123,12 @@ static pennon_status write_views(pn_buffer *to, const pn_array *from, bool *need
     if (from->values.size > INT32_MAX) return pn_batch_full(error);
     PN_TRY(pn_buffer_reset(to, pn_times(from->length, sizeof(view)), error));
     view *views = (view *)to->data;
+    const size_t size = pn_array_common_size(from, MOST_INLINE);
+    if (size) {
+        write_alike_views(views, from->values.data, size, from->length);
+        *needs_bytes = false;
+        return PENNON_OK;
+    }
     *needs_bytes =
         from->width == 4 ? write_views_as(views, from, 4) : write_views_as(views, from, 8);
     return PENNON_OK;

@@ -3,7 +3,7 @@
 #include "arrow/small_tables.h"
 #include "check.h"
 
-enum { MOST = 600 };
+enum { MOST = 6000 };
 
 static pennon_error error;
 
@@ -67,10 +67,29 @@ TEST(entries_of_any_size_and_number_are_expanded) {
     }
 }
 
+/* Picks that look dense from their ends need not ascend. */
+TEST(values_are_gathered_by_picks_that_are_mostly_neighbours) {
+    static uint8_t from[2 * MOST * 16], to[MOST * 16];
+    static uint32_t picks[MOST];
+    uint64_t seed = 3;
+    for (size_t i = 0; i < sizeof from; i++) from[i] = (uint8_t)next_random(&seed);
+    for (size_t width = 1; width <= 16; width++) {
+        const pn_rows rows = {(uint64_t)-5, MOST - width, picks};
+        for (uint32_t i = 0, row = 5; i < rows.count; i++) {
+            picks[i] = next_random(&seed) % 100 ? row : 5 + i / 2;
+            row += 1 + (next_random(&seed) % 100 == 0);
+        }
+        pn_gather(to, from, width, rows);
+        for (size_t i = 0; i < rows.count; i++)
+            assert_memory_equal(to + i * width, from + pn_rows_at(rows, i) * width, width);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_kernels_agree_with_their_scalar_twins),
         cmocka_unit_test(entries_of_any_size_and_number_are_expanded),
+        cmocka_unit_test(values_are_gathered_by_picks_that_are_mostly_neighbours),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
