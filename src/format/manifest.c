@@ -40,7 +40,13 @@ static bool read_writer(pn_bytes message, pn_manifest *out) {
            pn_is_utf8(out->lance_release);
 }
 
-static bool read_field(const pn_proto_field *field, pn_manifest *out) {
+static void read_field_mark(const pn_proto_field *field, pn_bytes wire, pn_manifest *out) {
+    if (!pn_field_mark_parse(field->bytes, &out->field_mark)) return;
+    out->field_mark.is_metadata = field->number == PN_MANIFEST_TABLE_METADATA;
+    out->field_mark_wire = wire;
+}
+
+static bool read_field(const pn_proto_field *field, pn_bytes wire, pn_manifest *out) {
     switch (field->number) {
     case PN_MANIFEST_FRAGMENTS: out->fragment_count++; break;
     case PN_MANIFEST_VERSION: out->version = field->value; break;
@@ -71,6 +77,8 @@ static bool read_field(const pn_proto_field *field, pn_manifest *out) {
         out->has_max_field_id = true;
         out->max_field_id = (int32_t)field->value;
         break;
+    case PN_MANIFEST_TABLE_METADATA:
+    case PN_MANIFEST_FIELD_MARK: read_field_mark(field, wire, out); break;
     default: break;
     }
     return true;
@@ -110,8 +118,10 @@ pennon_status pn_manifest_parse(pn_bytes file, pn_manifest *out, pennon_error *e
     PN_TRY(find_message(file, &out->message, error));
     bool is_sound = true;
     pn_cursor in = pn_cursor_over(out->message);
-    for (pn_proto_field field; is_sound && pn_proto_next(&in, &field);)
-        is_sound = read_field(&field, out);
+    pn_bytes wire;
+    for (pn_proto_field field; is_sound && pn_message_next(&in, &field, &wire);)
+        is_sound = read_field(&field, wire, out);
+    if (out->field_mark.through >= out->version) out->field_mark.through = 0; /* another table's */
     if (!is_sound || in.overrun) return pn_corrupt(error, "the manifest is malformed");
     return check_sum(out, error);
 }
@@ -133,6 +143,7 @@ pn_manifest_draft pn_manifest_draft_of(const pn_manifest *source) {
         .next_row_id = source->next_row_id,
         .has_max_field_id = source->has_max_field_id,
         .max_field_id = source->max_field_id,
+        .field_mark = source->field_mark,
     };
 }
 
@@ -181,6 +192,15 @@ static void put_writer(pn_proto_writer *out, const pn_manifest_draft *draft) {
     pn_proto_end(out, begun);
 }
 
+static void carry_forward(pn_proto_writer *out, const pn_manifest *source, uint64_t left_out) {
+    pn_cursor in = pn_cursor_over(source->message);
+    const pn_bytes mark = source->field_mark_wire;
+    if (mark.size)
+        pn_put_all_but(out, pn_cursor_bytes(&in, (size_t)(mark.data - in.next)), left_out);
+    pn_cursor_bytes(&in, mark.size);
+    pn_put_all_but(out, pn_cursor_rest(&in), left_out);
+}
+
 /* All but the positions of the sections. */
 static void put_fields(pn_proto_writer *out, const pn_manifest_draft *draft) {
     uint64_t rewritten = PN_BIT(PN_MANIFEST_VERSION) | PN_BIT(PN_MANIFEST_AUXILIARY_AT) |
@@ -192,7 +212,7 @@ static void put_fields(pn_proto_writer *out, const pn_manifest_draft *draft) {
                          PN_BIT(PN_MANIFEST_TRANSACTION_AT) | PN_BIT(PN_MANIFEST_MAX_FIELD_ID);
     const bool keeps_writer = copies_oldest_format(draft);
     if (!keeps_writer) rewritten |= PN_BIT(PN_MANIFEST_WRITER);
-    if (draft->source) pn_put_all_but(out, draft->source->message, rewritten | draft->left_out);
+    if (draft->source) carry_forward(out, draft->source, rewritten | draft->left_out);
     pn_proto_put_raw(out, pn_buffer_bytes(&draft->added.bytes));
     pn_proto_put_uint(out, PN_MANIFEST_VERSION, draft->version);
     put_time(out, draft->committed_ns);
@@ -205,6 +225,10 @@ static void put_fields(pn_proto_writer *out, const pn_manifest_draft *draft) {
     pn_proto_put_nonzero(out, PN_MANIFEST_NEXT_ROW_ID, draft->next_row_id);
     if (draft->has_max_field_id)
         pn_proto_put_uint(out, PN_MANIFEST_MAX_FIELD_ID, (uint64_t)(int64_t)draft->max_field_id);
+    const pn_field_mark mark = draft->field_mark;
+    if (mark.next_id && (mark.through || mark.is_metadata))
+        pn_put_field_mark(
+            out, mark.is_metadata ? PN_MANIFEST_TABLE_METADATA : PN_MANIFEST_FIELD_MARK, mark);
 }
 
 /* Leaves the CRC and both sizes zero, and returns the position of the CRC. */

@@ -13,7 +13,7 @@
 #ifndef PN_FORMAT_MANIFEST_H
 #define PN_FORMAT_MANIFEST_H
 
-#include "base/wire/protobuf_write.h"
+#include "format/field_mark.h"
 
 enum {
     PN_MANIFEST_FIELDS = 1,
@@ -37,7 +37,8 @@ enum {
     PN_MANIFEST_BRANCH = 20,
     PN_MANIFEST_OLD_TRANSACTION_AT = 21, /* before Lance 14 */
     PN_MANIFEST_TRANSACTION_AT = 23,
-    PN_MANIFEST_MAX_FIELD_ID = 24, /* with PN_FLAG_UNIQUE_FIELD_IDS */
+    PN_MANIFEST_MAX_FIELD_ID = 24,   /* with PN_FLAG_UNIQUE_FIELD_IDS */
+    PN_MANIFEST_FIELD_MARK = 0x7065, /* Pennon's own; see field_mark.h */
 };
 
 enum { PN_TIME_SECONDS = 1, PN_TIME_NANOSECONDS = 2 };
@@ -66,6 +67,8 @@ typedef struct pn_manifest {
     uint64_t next_row_id;
     bool has_max_field_id;
     int32_t max_field_id;
+    pn_field_mark field_mark;
+    pn_bytes field_mark_wire; /* the whole field of the message that holds it */
 } pn_manifest;
 
 /* Checks the CRC, if there is one. */
@@ -88,6 +91,7 @@ typedef struct pn_manifest_draft {
     uint64_t next_fragment_id, next_row_id;
     bool has_max_field_id;
     int32_t max_field_id;
+    pn_field_mark field_mark;
     pn_bytes transaction;
     const char *transaction_file;
 } pn_manifest_draft;

@@ -1,12 +1,18 @@
 #include "write/field_ids.h"
 
-#include "base/uuid.h"
 #include "base/wire/protobuf.h"
-#include "table/manifest.h"
+#include "runtime/cancel_scope.h"
+#include "runtime/context.h"
+#include "runtime/parallel.h"
+#include "storage/location.h"
 #include "table/schema_message.h"
 #include "table/versions.h"
 
-enum { LONGEST_HISTORY_READ = 32, LAST_FIRST_ID = INT32_MAX / 2, LEAPS_IN_ROOM = 256 };
+enum { LAST_FIRST_ID = INT32_MAX / 2, READ_AT_ONCE = 32 };
+
+/* Lance counts up from the highest id that it sees. So the ids of versions that were cleaned up
+ * before any mark spoke of them lie just above the known ones, and so many are left to them. */
+enum { UNSEEN_IDS = 1 << 16 };
 
 int32_t pn_highest_field_id(const pn_snapshot *table) {
     int32_t highest = table->field_count ? table->fields_by_id[table->field_count - 1]->id : -1;
@@ -21,59 +27,98 @@ int32_t pn_highest_field_id(const pn_snapshot *table) {
     return highest;
 }
 
-static int32_t highest_in_schema(pn_bytes manifest, int32_t highest) {
-    pn_cursor in = pn_cursor_over(manifest);
-    for (pn_proto_field field, at[PN_FIELD_ID + 1]; pn_proto_next(&in, &field);) {
-        if (field.number == PN_SCHEMA_FIELDS && pn_proto_fields(field.bytes, at, PN_COUNT(at)) &&
-            (int32_t)at[PN_FIELD_ID].value > highest)
-            highest = (int32_t)at[PN_FIELD_ID].value;
-    }
-    return highest;
+static void raise_above(pn_field_mark *mark, int32_t id) {
+    if (id >= mark->next_id) mark->next_id = (int64_t)id + 1;
 }
 
-pennon_status pn_highest_field_id_since(const pn_snapshot *table, uint64_t first, int32_t *out,
-                                        bool *is_whole, pennon_error *error) {
-    *out = pn_highest_field_id(table);
-    *is_whole = true;
+pn_field_mark pn_field_mark_after(const pn_snapshot *head, const pn_manifest *manifest) {
+    pn_field_mark mark = manifest->field_mark;
+    if (head->field_count) raise_above(&mark, head->fields_by_id[head->field_count - 1]->id);
+    if (mark.through + 1 == head->version) mark.through++;
+    return mark;
+}
+
+/* What a manifest's own mark and its schema say. */
+static pn_field_mark mark_of(const pn_manifest *manifest) {
+    pn_field_mark mark = manifest->field_mark;
+    pn_cursor in = pn_cursor_over(manifest->message);
+    for (pn_proto_field field, at[PN_FIELD_ID + 1]; pn_proto_next(&in, &field);) {
+        if (field.number == PN_SCHEMA_FIELDS && pn_proto_fields(field.bytes, at, PN_COUNT(at)))
+            raise_above(&mark, (int32_t)at[PN_FIELD_ID].value);
+    }
+    return mark;
+}
+
+/* Some versions that are read together. The mark of one that is gone or damaged stays {0}. */
+typedef struct reading {
+    const pn_snapshot *table;
+    const uint64_t *versions;
+    pn_field_mark marks[READ_AT_ONCE];
+} reading;
+
+static pennon_status read_one(void *user, size_t item, pennon_error *error) {
+    reading *self = user;
     pn_arena scratch = {0};
     pn_buffer file = {0};
-    const pn_history history = pn_history_of(table, &scratch);
-    pennon_status status = PENNON_OK;
-    for (uint64_t version = first; status == PENNON_OK && version < table->version; version++) {
-        pn_manifest manifest;
-        status = pn_history_read(&history, version, &file, &manifest, error);
-        if (status == PENNON_OK) *out = highest_in_schema(manifest.message, *out);
-        if (status != PENNON_NOT_FOUND && status != PENNON_CORRUPT) continue;
-        *is_whole = false;
-        status = PENNON_OK;
-    }
+    pn_manifest manifest;
+    const pn_history history = pn_history_of(self->table, &scratch);
+    const pennon_status status =
+        pn_history_read(&history, self->versions[item], &file, &manifest, error);
+    if (status == PENNON_OK) self->marks[item] = mark_of(&manifest);
     pn_buffer_release(&file);
+    pn_arena_release(&scratch);
+    return status == PENNON_NOT_FOUND || status == PENNON_CORRUPT ? PENNON_OK : status;
+}
+
+/* Goes back until a mark speaks of the rest. *seen_from is the first version from which on all have
+ * been seen. */
+static pennon_status read_history(const pn_snapshot *table, pn_version_list left,
+                                  pn_field_mark *mark, uint64_t *seen_from, pennon_error *error) {
+    const pennon_context *context = table->context;
+    pn_pool *pool = pn_location_is_remote(table->directory) ? context->waiting_pool : context->pool;
+    while (left.count && left.versions[left.count - 1] >= table->version) left.count--;
+    for (;;) {
+        size_t count = 0;
+        for (; count < READ_AT_ONCE && left.count && left.versions[left.count - 1] > mark->through;
+             left.count--)
+            count++;
+        if (count == 0) return PENNON_OK;
+        reading some = {table, .versions = left.versions + left.count};
+        PN_TRY(pn_cancel_scope_check(error));
+        PN_TRY(pn_parallel_for(pool, count, read_one, &some, error));
+        while (count--) {
+            pn_field_mark_join(mark, some.marks[count]);
+            if (some.marks[count].next_id && some.versions[count] + 1 == *seen_from) --*seen_from;
+        }
+    }
+}
+
+static pennon_status add_history(const pn_snapshot *table, pn_field_mark *mark,
+                                 pennon_error *error) {
+    pn_arena scratch = {0};
+    const pn_history history = pn_history_of(table, &scratch);
+    pn_version_list list;
+    uint64_t seen_from = table->version;
+    pennon_status status = pn_history_list(&history, &list, error);
+    if (status == PENNON_OK) status = read_history(table, list, mark, &seen_from, error);
+    if (mark->through + 1 < seen_from) mark->next_id += UNSEEN_IDS;
     pn_arena_release(&scratch);
     return status;
 }
 
-/* Nothing records the ids of versions that were cleaned up, and a long history takes too long to
- * read. But those ids lie in a few short runs, which a leap of random length misses: a table's
- * first has four million lengths to choose from. */
-static pennon_status leap(int32_t *highest, pennon_error *error) {
-    uint8_t random[PN_UUID_BYTES];
-    PN_TRY(pn_uuid_generate(random, error));
-    const uint32_t longest = (uint32_t)(LAST_FIRST_ID - *highest) / LEAPS_IN_ROOM;
-    *highest += (int32_t)(pn_load(random, sizeof(uint32_t)) % (longest + 1));
-    return PENNON_OK;
-}
-
-pennon_status pn_choose_field_ids(const pn_snapshot *table, int32_t *out, pennon_error *error) {
+pennon_status pn_field_mark_complete(const pn_snapshot *table, pn_field_mark *mark,
+                                     pennon_error *error) {
     pn_manifest manifest;
     PN_TRY(pn_manifest_of(table, &manifest, error));
-    int32_t highest = pn_highest_field_id(table);
-    bool is_known = manifest.has_max_field_id;
-    if (is_known && manifest.max_field_id > highest) highest = manifest.max_field_id;
-    if (!is_known && table->version <= LONGEST_HISTORY_READ)
-        PN_TRY(pn_highest_field_id_since(table, 1, &highest, &is_known, error));
-    if (highest >= LAST_FIRST_ID)
-        return pn_unsupported(error, PENNON_REASON_LIMIT, "the table has used up its field ids");
-    if (!is_known) PN_TRY(leap(&highest, error));
-    *out = highest + 1;
-    return PENNON_OK;
+    pn_field_mark_join(mark, manifest.field_mark);
+    raise_above(mark, pn_highest_field_id(table));
+    if (manifest.has_max_field_id) {
+        raise_above(mark, manifest.max_field_id);
+    } else if (mark->through + 1 < table->version) {
+        PN_TRY(add_history(table, mark, error));
+    }
+    mark->through = table->version;
+    if (mark->next_id <= LAST_FIRST_ID) return PENNON_OK;
+    return pn_unsupported(error, PENNON_REASON_LIMIT,
+                          "the table has used up its field ids; copy it to a new one");
 }

@@ -4,6 +4,7 @@
 #include "runtime/cancel_scope.h"
 #include "storage/location.h"
 #include "storage/write.h"
+#include "write/field_ids.h"
 
 pennon_status pn_conflict_with(const pn_attempt *attempt, const pn_intervening *other,
                                pennon_error *error) {
@@ -29,6 +30,7 @@ static void raise_counters(const pn_attempt *attempt, pn_manifest_draft *draft) 
             draft->next_fragment_id =
                 pn_max(draft->next_fragment_id, (uint64_t)tables[t]->fragments[i].id + 1);
     }
+    pn_field_mark_join(&draft->field_mark, pn_field_mark_after(attempt->table, head));
     if (head->has_max_field_id &&
         (!draft->has_max_field_id || draft->max_field_id < head->max_field_id)) {
         draft->has_max_field_id = true;

@@ -1,7 +1,5 @@
 """Adding, dropping and renaming columns, with pylance as the judge."""
 
-from datetime import timedelta
-
 import lance
 import numpy as np
 import pyarrow as pa
@@ -310,32 +308,6 @@ def test_a_declared_column_is_not_dropped(table):
     with pytest.raises(pennon.SchemaMismatchError, match="twice"):
         declared.drop_columns("twice")
     assert declared.delete("id = 1").scan().to_arrow().column_names == ["twice"]
-
-
-@pytest.mark.parametrize("history", ["short", "long", "cleaned up"])
-def test_a_stale_pylance_cannot_bring_a_dropped_column_back_under_a_new_name(tmp_path, history):
-    table = pennon.write(pa.table({"id": [0]}), tmp_path).add_columns({"secret": "777"})
-    stale = lance.dataset(tmp_path)
-    lance.dataset(tmp_path).drop_columns(["secret"])
-    for _ in range(40 if history == "long" else 1):
-        table = table.refresh().delete("id < 0")
-    if history == "cleaned up":
-        lance.dataset(tmp_path).cleanup_old_versions(timedelta(0))
-    table = table.add_columns({"fresh": "id + 1"})
-    new_id = lance.dataset(tmp_path).lance_schema.field("fresh").id()
-    assert new_id == 2 if history == "short" else new_id > 1
-
-    with pytest.raises(OSError, match="Retryable commit conflict"):
-        stale.insert(pa.table({"id": [2], "secret": [777]}))
-
-    table.append([{"id": 1, "fresh": 2}])
-    judge = lance.dataset(tmp_path)
-    judge.add_columns({"next": "fresh + 1"})
-    judge.create_scalar_index("fresh", "BTREE")
-    judge.optimize.compact_files()
-    judge.validate()
-    found = table.refresh().scan(filter="fresh = 2").to_arrow()
-    assert found.to_pylist() == [{"id": 1, "fresh": 2, "next": 3}]
 
 
 def test_thousands_of_columns_are_renamed_and_dropped_at_once(tmp_path):

@@ -33,8 +33,7 @@ static void carry_files_over(pn_column_writer *self, const pn_snapshot *table,
     }
 }
 
-static pennon_status start_afresh(pn_column_writer *self, const pn_snapshot *table, pn_bytes schema,
-                                  pennon_error *error) {
+static void start_afresh(pn_column_writer *self, pn_bytes schema) {
     pn_change_call *call = self->call;
     pn_fragments_discard(&call->target, &self->written);
     pn_fragments_release(&self->written);
@@ -44,18 +43,7 @@ static pennon_status start_afresh(pn_column_writer *self, const pn_snapshot *tab
     self->new_schema = (pn_bytes){0};
     self->has_required = false;
     call->counters.rows_updated = 0;
-    return pn_choose_field_ids(table, &self->first_id, error);
-}
-
-/* Whether the new columns of the last run can keep their ids in a later version. */
-static pennon_status check_definition(const pn_column_writer *self, const pn_snapshot *table,
-                                      pn_bytes schema, bool *holds, pennon_error *error) {
-    *holds = self->table && pn_bytes_equal(schema, self->old_schema);
-    if (!*holds) return PENNON_OK;
-    int32_t highest;
-    PN_TRY(pn_highest_field_id_since(table, self->table->version + 1, &highest, holds, error));
-    *holds &= highest < self->first_id;
-    return PENNON_OK;
+    self->first_id = (int32_t)self->used_ids.next_id;
 }
 
 pennon_status pn_column_writer_begin(pn_column_writer *self, pennon_error *error) {
@@ -64,12 +52,12 @@ pennon_status pn_column_writer_begin(pn_column_writer *self, pennon_error *error
     PN_TRY(pn_schema_of_table(table, &self->arena, &schema, error));
     const pn_new_file **files = PN_NEW(&self->arena, const pn_new_file *, table->fragment_count);
     if (!files) return pn_out_of_memory(error);
-    bool holds;
-    PN_TRY(check_definition(self, table, schema, &holds, error));
-    if (holds) {
+    PN_TRY(pn_field_mark_complete(table, &self->used_ids, error));
+    if (self->table && self->used_ids.next_id == self->first_id &&
+        pn_bytes_equal(schema, self->old_schema)) {
         carry_files_over(self, table, files);
     } else {
-        PN_TRY(start_afresh(self, table, schema, error));
+        start_afresh(self, schema);
     }
     pn_snapshot_release(self->table);
     self->table = pn_snapshot_retain(table);

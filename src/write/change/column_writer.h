@@ -3,6 +3,7 @@
 #ifndef PN_WRITE_CHANGE_COLUMN_WRITER_H
 #define PN_WRITE_CHANGE_COLUMN_WRITER_H
 
+#include "format/field_mark.h"
 #include "write/change/call.h"
 #include "write/operations/columns.h"
 
@@ -13,6 +14,7 @@ typedef struct pn_column_writer {
     pn_arena arena;
     pn_snapshot *table; /* of the latest run */
     pn_bytes old_schema;
+    pn_field_mark used_ids;
     int32_t first_id;
     const pn_new_file **files; /* for each of that table's fragments; NULL where there is none */
 

@@ -51,6 +51,7 @@ static void put_schema(pn_proto_writer *out, pn_bytes schema, uint32_t fields, u
 static pennon_status begin_draft(const pn_attempt *attempt, pn_manifest_draft *draft,
                                  pennon_error *error) {
     PN_TRY(pn_draft_copy(attempt, attempt->head, draft, error));
+    draft->field_mark.is_metadata = true;
     draft->left_out = PN_BIT(PN_MANIFEST_FIELDS) | PN_BIT(PN_MANIFEST_SCHEMA_METADATA) |
                       PN_BIT(PN_MANIFEST_FRAGMENTS);
     put_schema(&draft->added, attempt->change->schema, PN_MANIFEST_FIELDS,
@@ -150,13 +151,17 @@ static void put_merged_fragments(const pn_attempt *attempt, uint32_t number, pn_
     pn_buffer_release(&ids);
 }
 
+/* The new ids are above all earlier ones, and the commits that this follows have added none. */
 static pennon_status follow_new_ids(const pn_attempt *attempt, pn_manifest_draft *draft,
                                     pennon_error *error) {
     pn_buffer ids = {0};
     const pennon_status status = list_ids(attempt->change->schema, &ids, error);
-    if (status == PENNON_OK && draft->has_max_field_id)
+    if (status == PENNON_OK) {
         draft->max_field_id = (int32_t)pn_load(pn_buffer_end(&ids) - 4, sizeof(uint32_t));
-    if (status == PENNON_OK && replaces(attempt)) keep_indexes(draft, &ids);
+        draft->field_mark.next_id = (int64_t)draft->max_field_id + 1;
+        draft->field_mark.through = attempt->head->version;
+        if (replaces(attempt)) keep_indexes(draft, &ids);
+    }
     pn_buffer_release(&ids);
     return status;
 }
