@@ -32,6 +32,11 @@ static void on_held(void *user, const char *index, const char *reason) {
     warn("the rows of the index '%s' were not moved: %s", index, reason);
 }
 
+static void on_stale(void *user, const char *index, const char *reason) {
+    (void)user;
+    warn("the index '%s' keeps the values of deleted rows: %s", index, reason);
+}
+
 static void print_compacted(const pennon_dataset *before, const pennon_dataset *after,
                             uint64_t rows_written, print_options how) {
     const pennon_dataset_info was = describe_table(before), is = describe_table(after);
@@ -63,6 +68,7 @@ int run_compact(const arguments *given) {
     options.max_bytes_per_file = size ? parse_byte_size(size, "--max-bytes-per-file") : 0;
     options.max_deleted = share ? parse_share(share) : 0;
     options.on_held = on_held;
+    options.on_stale = on_stale;
     options.poll = on_poll;
     options.user = &rows_written;
     prepare_work(given);

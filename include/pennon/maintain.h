@@ -14,20 +14,22 @@ typedef struct pennon_compact_options {
     uint64_t max_rows_per_file;
     uint64_t max_bytes_per_file;
     /* The share of a fragment's rows, from 0 to 1, that may be deleted without its being rewritten
-     * for that reason. */
+     * for that reason, and likewise the share of its columns that may be dropped. */
     double max_deleted;
     /* Told of each index that cannot follow its rows, and why. They then stay where they are, as do
      * all rows before them. May be NULL. */
     void (*on_held)(void *user, const char *index, const char *reason);
     pennon_write_poll_fn poll; /* also called just before the commit */
-    void *user;                /* for both */
+    void *user;                /* for all three */
+    /* Told of each index that keeps the values of deleted rows, and why. May be NULL. */
+    void (*on_stale)(void *user, const char *index, const char *reason);
 } pennon_compact_options;
 #define PENNON_COMPACT_OPTIONS_INIT \
     { .struct_size = sizeof(pennon_compact_options) }
 
-/* Merges neighbouring small fragments and drops deleted rows, in the latest version of the
- * dataset's branch. The rows keep their order, their stable ids and their versions, and each index
- * covers the same rows afterwards. Their addresses change.
+/* Merges neighbouring small fragments and drops deleted rows and dropped columns, from the indexes
+ * too, in the latest version of the dataset's branch. The rows keep their order, their stable ids
+ * and their versions, and each index covers the same rows afterwards. Their addresses change.
  *
  * It commits as the calls of write.h do, and opens the new version as *out unless `out` is NULL.
  * If there is nothing to do, *out is the latest version. In a race with another writer it may first

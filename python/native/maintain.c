@@ -2,12 +2,26 @@
 #include "native.h"
 #include "progress.h"
 
+typedef struct index_notes {
+    PyObject *held, *stale;
+} index_notes;
+
+static void note_held(void *user, const char *index, const char *reason) {
+    py_note_skipped(((index_notes *)user)->held, index, reason);
+}
+
+static void note_stale(void *user, const char *index, const char *reason) {
+    py_note_skipped(((index_notes *)user)->stale, index, reason);
+}
+
 static PyObject *compact(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    PyObject *capsule, *rows, *bytes, *reasons;
+    PyObject *capsule, *rows, *bytes;
+    index_notes notes;
     int is_small;
     pennon_compact_options options = PENNON_COMPACT_OPTIONS_INIT;
-    if (!PyArg_ParseTuple(arguments, "OpOOdO!", &capsule, &is_small, &rows, &bytes,
-                          &options.max_deleted, &PyDict_Type, &reasons))
+    if (!PyArg_ParseTuple(arguments, "OpOOdO!O!", &capsule, &is_small, &rows, &bytes,
+                          &options.max_deleted, &PyDict_Type, &notes.held, &PyDict_Type,
+                          &notes.stale))
         return NULL;
     pennon_dataset *dataset = PyCapsule_GetPointer(capsule, DATASET_CAPSULE), *next;
     if (!dataset || !py_read_count(rows, "max_rows_per_file", 1, &options.max_rows_per_file) ||
@@ -15,8 +29,9 @@ static PyObject *compact(PyObject *Py_UNUSED(module), PyObject *arguments) {
         return NULL;
     options.compression = is_small ? PENNON_COMPRESSION_SMALL : PENNON_COMPRESSION_FAST;
     options.poll = py_show_write;
-    options.on_held = py_note_skipped;
-    options.user = reasons;
+    options.on_held = note_held;
+    options.on_stale = note_stale;
+    options.user = &notes;
     pennon_status status;
     pennon_error error;
     WITH_PROGRESS(status = pennon_dataset_compact(dataset, &options, &next, &error));

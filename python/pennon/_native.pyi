@@ -102,6 +102,7 @@ def compact(
     max_bytes_per_file: int | None,
     max_deleted: float,
     held: dict[str, str],
+    stale: dict[str, str],
     /,
 ) -> DatasetHandle: ...
 def cleanup(

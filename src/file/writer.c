@@ -97,6 +97,7 @@ pennon_status pn_file_writer_open(pennon_context *context, pn_upload *upload,
                          .schema_message = options->schema_message,
                          .most_draft_bytes = pn_min(context->memory_bytes / 4, MOST_DRAFT_BYTES)};
     pn_shredder_init(&writer->shredder, writer->memory);
+    writer->shredder.prunes_dictionaries = options->prunes_dictionaries;
     const pennon_status status = start(writer, context, options, error);
     if (status == PENNON_OK) return PENNON_OK;
     pn_file_writer_close(writer);

@@ -17,7 +17,8 @@ typedef struct pn_file_writer pn_file_writer;
 /* All that it points to outlives the writer. */
 typedef struct pn_file_options {
     pn_format format;
-    bool is_small; /* spend time, also the readers', on a smaller file */
+    bool is_small;            /* spend time, also the readers', on a smaller file */
+    bool prunes_dictionaries; /* leave out the entries that no row has */
     /* A struct of the columns as they are stored, with Lance's field ids. A struct whose metadata
      * says that it is packed takes one column. A blob is its description, as pn_blob_describe()
      * makes it, and a null blob is a null description. */

@@ -51,7 +51,7 @@ enum {
 };
 enum { PN_RESERVE_COUNT = 1 };
 enum { PN_RESTORE_VERSION = 1 };
-enum { PN_DELETE_UPDATED = 1, PN_DELETE_REMOVED = 2 /* ids */, PN_DELETE_FILTER = 3 };
+enum { PN_DELETE_UPDATED = 1, PN_DELETE_REMOVED = 2 /* ids */ };
 enum {
     PN_UPDATE_REMOVED = 1, /* ids */
     PN_UPDATE_UPDATED = 2,

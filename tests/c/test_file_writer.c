@@ -73,7 +73,7 @@ typedef struct run {
 } run;
 
 static pennon_status write_batches(run *how, pennon_context *context, pn_upload *upload) {
-    const pn_file_options options = {PN_FORMAT_2_2, how->is_small, &SCHEMA, {0}};
+    const pn_file_options options = {PN_FORMAT_2_2, how->is_small, .schema = &SCHEMA};
     pn_file_writer *writer = NULL;
     pn_written_file written = {0};
     pennon_status status = pn_file_writer_open(context, upload, &options, &writer, &error);

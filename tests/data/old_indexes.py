@@ -86,6 +86,7 @@ HISTORIES = {
     ("6.1.0", "part-upserted"): ("l", "upsert_part"),
     ("7.1.0", "deferred-merged"): ("b", "delete defer merge"),
     ("7.1.0", "deferred-compacted"): ("v", "delete defer thin compact"),
+    ("13.0.0", "stable-sound"): ("bml", ""),
     ("14.0.3", "deferred-compacted"): ("b", "delete defer thin compact"),
     ("14.0.3", "sound"): ("bmlzv", "delete upsert_part merge"),
 }

@@ -110,12 +110,12 @@ class Maintenance(Base):
         max_rows_per_file: int | None = None,
         max_bytes_per_file: int | None = None,
     ) -> Dataset:
-        """Merges small fragments and drops deleted rows, and returns the new version.
+        """Merges small fragments, drops deleted rows and columns, and returns the new version.
 
         The rows keep their order and their indexes. A fragment is small with at most half of both
         limits on files, which are those of pennon.write(). A larger one is rewritten if more than
-        the share `max_deleted` of its rows are deleted. With nothing to do, it returns the latest
-        version. Rows stay where they are, with a warning, if an index could not follow them.
+        the share `max_deleted` of its rows are deleted, or of its columns dropped. With nothing to
+        do, it returns the latest version. It warns of an index that it cannot write again.
         """
         import warnings
 
@@ -123,9 +123,13 @@ class Maintenance(Base):
 
         files = file_settings(None, compression, max_rows_per_file, max_bytes_per_file)
         held: dict[str, str] = {}
-        handle = _native.compact(self._handle, *files[1:], max_deleted, held)
+        stale: dict[str, str] = {}
+        handle = _native.compact(self._handle, *files[1:], max_deleted, held, stale)
         for name, reason in held.items():
             warnings.warn(f"the rows of the index '{name}' were not moved: {reason}", stacklevel=2)
+        for name, reason in stale.items():
+            message = f"the index '{name}' keeps the values of deleted rows: {reason}"
+            warnings.warn(message, stacklevel=2)
         return self._like(handle)
 
     def cleanup(

@@ -19,7 +19,7 @@ typedef struct entry {
 
 void pn_shredder_init(pn_shredder *shredder, pn_memory *memory) {
     const pn_buffer empty = {.memory = memory};
-    *shredder = (pn_shredder){empty, empty, empty, empty};
+    *shredder = (pn_shredder){empty, empty, empty, empty, false};
 }
 
 void pn_shredder_release(pn_shredder *shredder) {
@@ -381,12 +381,29 @@ static pennon_status add_dictionary(const pn_array *keys, pn_page_draft *to, pen
     return PENNON_OK;
 }
 
+/* Adds only the entries that some slots have, in the dictionary's order. Each slot comes as its key
+ * plus 1, or as 0 if it is null, and leaves as its code. */
+static pennon_status add_used_entries(const pn_array *keys, uint32_t *slots, size_t count,
+                                      pn_page_draft *to, pennon_error *error) {
+    to->source_codes.size = 0;
+    PN_TRY(pn_buffer_append_zeros(&to->source_codes, (reachable(keys) + 1) * sizeof *slots, error));
+    uint32_t *codes = (uint32_t *)to->source_codes.data;
+    for (size_t i = 0; i < count; i++) codes[slots[i]] = slots[i];
+    for (size_t key = 0; key < reachable(keys); key++) {
+        if (codes[key + 1])
+            PN_TRY(code_of(to, &keys->dictionary->values, key, &codes[key + 1], error));
+    }
+    for (size_t i = 0; i < count; i++) slots[i] = codes[slots[i]];
+    return PENNON_OK;
+}
+
 /* The slots' entries start at `first_entry`. Nulls get the code 0. */
 static pennon_status append_codes(const pn_array *keys, pn_rows slots, size_t first_entry,
-                                  pn_page_draft *to, pennon_error *error) {
+                                  bool prunes, pn_page_draft *to, pennon_error *error) {
     const pn_array *values = &keys->dictionary->values;
     const bool is_whole = is_kept_whole(values);
-    if (is_whole && to->source != keys->dictionary) PN_TRY(add_dictionary(keys, to, error));
+    if (is_whole && !prunes && to->source != keys->dictionary)
+        PN_TRY(add_dictionary(keys, to, error));
     PN_TRY(append_zeros(&to->values, slots.count, error));
     uint32_t *out = (uint32_t *)pn_buffer_end(&to->values.values) - slots.count;
     const uint32_t *codes = (const uint32_t *)to->source_codes.data;
@@ -397,10 +414,10 @@ static pennon_status append_codes(const pn_array *keys, pn_rows slots, size_t fi
         while (def && def[at] > visible) at++;
         if (def && def[at]) continue;
         const uint64_t key = key_at(keys, pn_rows_at(slots, i));
-        if (is_whole) out[i] = codes[key];
+        if (is_whole) out[i] = prunes ? (uint32_t)key + 1 : codes[key];
         if (!is_whole) PN_TRY(code_of(to, values, key, &out[i], error));
     }
-    return PENNON_OK;
+    return is_whole && prunes ? add_used_entries(keys, out, slots.count, to, error) : PENNON_OK;
 }
 
 pennon_status pn_shred(pn_shredder *shredder, const pn_array *batch, pn_rows rows,
@@ -416,6 +433,8 @@ pennon_status pn_shred(pn_shredder *shredder, const pn_array *batch, pn_rows row
         if (to->levels.def.length) PN_TRY(append_zeros(&to->levels.def, down.rows, error));
         to->levels.count += down.rows;
     }
-    if (down.leaf->dictionary) return append_codes(down.leaf, down.slots, first_entry, to, error);
+    if (down.leaf->dictionary)
+        return append_codes(down.leaf, down.slots, first_entry, shredder->prunes_dictionaries, to,
+                            error);
     return pn_array_append(&to->values, down.leaf, down.slots, error);
 }

@@ -8,6 +8,7 @@
 /* Scratch memory. Its buffers start empty. */
 typedef struct pn_shredder {
     pn_buffer entries, next_entries, slot_levels, picks;
+    bool prunes_dictionaries; /* as in pn_file_options */
 } pn_shredder;
 
 void pn_shredder_init(pn_shredder *shredder, pn_memory *memory);

@@ -19,18 +19,14 @@ static pennon_status run(void *user, const pn_target *target, pn_change *change,
     const deletion *self = user;
     pn_row_editor editor;
     pennon_expr *filter = NULL;
-    char *sql = NULL;
     pennon_status status = pn_row_editor_begin(&editor, self->call, change, error);
-    if (status == PENNON_OK) status = pennon_expr_to_sql(self->filter, &sql, error);
     if (status == PENNON_OK)
         status = pn_expr_resolve(self->filter, &target->base->schema, &filter, error);
     const pn_table_request addresses = {target->base, 1, editor.identity, .filter = filter};
     if (status == PENNON_OK)
         status = pn_change_call_scan(self->call, &addresses, delete_batch, &editor, error);
-    editor.changes.filter = sql;
     status = pn_row_editor_end(&editor, status, out, error);
     pennon_expr_close(filter);
-    pn_free(sql);
     return status;
 }
 

@@ -72,7 +72,6 @@ static pennon_status run(void *user, const pn_target *target, pn_change *change,
     pn_row_editor editor;
     pennon_status status = pn_row_editor_begin(&editor, self->call, change, error);
     if (status == PENNON_OK) status = delete_checked(self, &editor, error);
-    editor.changes.filter = "";
     return pn_row_editor_end(&editor, status, out, error);
 }
 

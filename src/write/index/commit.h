@@ -7,7 +7,8 @@
 
 extern const pn_operation pn_create_index_operation;
 
-/* What happens to the index of one name, which the base need not have. */
+/* What happens to the index of one name, which the base need not have. Edits of one
+ * index share their `kept`. */
 typedef struct pn_index_edit {
     const char *name;
     /* A bit for each segment that it has in the base: whether that stays. NULL for none. */

@@ -116,7 +116,8 @@ pennon_status pn_segment_write(const pn_segment_request *request, pn_new_segment
         .builder = request->builder,
         .table = table,
         .column = pn_index_column(table, request->field_id),
-        .stores_ids = request->builder->prefers_ids && table->has_stable_row_ids,
+        .stores_ids =
+            request->keeps_ids || (request->builder->prefers_ids && table->has_stable_row_ids),
         .setting_count = request->setting_count,
         .settings = request->settings,
         .progress = request->progress,
@@ -185,6 +186,7 @@ pennon_status pn_segment_remap(const pn_compacted *compacted, const pn_index *in
                                         .covered = covered,
                                         .unread = none,
                                         .old = &old,
+                                        .keeps_ids = segment->stores_ids,
                                         .progress = &unwatched};
     const pennon_status status = pn_segment_write(&request, out, error);
     pn_free(none);

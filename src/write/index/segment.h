@@ -22,6 +22,8 @@ typedef struct pn_segment_request {
      * and those of them whose rows are in none of the old segments. NULL stands for all. */
     const uint8_t *covered, *unread;
     const pn_old_segments *old; /* NULL for a new index */
+    /* It stores stable ids as its predecessor did, so that who could use that can use this. */
+    bool keeps_ids;
     pn_index_progress *progress;
 } pn_segment_request;
 
@@ -44,9 +46,9 @@ typedef struct pn_compacted {
     pn_row_moves moves;
 } pn_compacted;
 
-/* The successor of a mergeable segment that stores addresses. `covered` has a bit for each fragment
- * of `after`: the segment's own that are left, and those that were made from nothing but its own.
- * Waits end as the caller's cancel scope says. */
+/* The successor of a mergeable segment, without its stale entries. `covered` has a bit for each
+ * fragment of `after`: the segment's own that are left, and those that were made from nothing but
+ * its own. Waits end as the caller's cancel scope says. */
 PN_STATUS pn_segment_remap(const pn_compacted *compacted, const pn_index *index,
                            const pn_segment *segment, const uint8_t *covered, pn_new_segment *out,
                            pennon_error *error);

@@ -221,7 +221,8 @@ static pennon_status plan(compaction *self, const pennon_compact_options *given,
     PN_TRY(pn_schema_extract(&self->arena, manifest.message, &schema, error));
     self->spec = (pn_write_spec){.most_rows = given->max_rows_per_file,
                                  .most_bytes = given->max_bytes_per_file,
-                                 .file.is_small = given->compression == PENNON_COMPRESSION_SMALL};
+                                 .file.is_small = given->compression == PENNON_COMPRESSION_SMALL,
+                                 .file.prunes_dictionaries = true};
     PN_TRY(pn_write_spec_bind(&self->spec, &self->arena, schema, self->change->minor, error));
     pennon_compact_options options = *given;
     options.max_rows_per_file = self->spec.most_rows;
@@ -237,7 +238,7 @@ static pennon_status plan(compaction *self, const pennon_compact_options *given,
 
 static pennon_status carry_out(compaction *self, pennon_dataset **out, pennon_error *error) {
     if (self->planned.group_count == 0)
-        return out ? pn_target_dataset(self->target, self->target->base, out, error) : PENNON_OK;
+        return pn_compaction_purge_indexes(self->target, *self->change, &self->arena, out, error);
     pennon_write_counters *counters = &self->progress->counters;
     *counters = (pennon_write_counters){.struct_size = sizeof *counters};
     PN_TRY(pn_compaction_copy_rows(self->target, &self->spec, self->change->minor,

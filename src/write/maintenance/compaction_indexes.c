@@ -3,8 +3,10 @@
 #include "format/message.h"
 #include "table/deletions.h"
 #include "table/manifest.h"
+#include "write/index/commit.h"
 #include "write/index/text_remap.h"
 #include "write/maintenance/compaction_plan.h"
+#include "write/publish.h"
 
 /* Positions count the physical rows of all the new fragments, one after another. */
 typedef struct moved_fragment {
@@ -88,6 +90,13 @@ static pennon_status foresee_table(follower *self, pennon_error *error) {
     return status;
 }
 
+static pennon_status write_again(const pn_compacted *compacted, const pn_index *index,
+                                 const pn_segment *segment, const uint8_t *covered,
+                                 pn_new_segment *out, pennon_error *error) {
+    return (pn_is_text_index(index) ? pn_text_segment_remap : pn_segment_remap)(
+        compacted, index, segment, covered, out, error);
+}
+
 static pennon_status remap(follower *self, const pn_index *index, pn_rewritten_segment *segment,
                            pennon_error *error) {
     const pn_rewrite *rewrite = self->rewrite;
@@ -106,8 +115,7 @@ static pennon_status remap(follower *self, const pn_index *index, pn_rewritten_s
                        pn_segment_covers(segment->old, rewrite->before, group->old));
     }
     const pn_compacted compacted = {rewrite->before, rewrite->indexes, self->after, {follow, self}};
-    return (pn_is_text_index(index) ? pn_text_segment_remap : pn_segment_remap)(
-        &compacted, index, segment->old, covered, &segment->remapped, error);
+    return write_again(&compacted, index, segment->old, covered, &segment->remapped, error);
 }
 
 static bool covers_any_group(const pn_rewrite *rewrite, const pn_segment *segment) {
@@ -121,9 +129,14 @@ static pennon_status follow_index(follower *self, const pn_index *index, pennon_
     pn_rewrite *rewrite = self->rewrite;
     for (const pn_segment *old = index->segments; old < index->segments + index->segment_count;
          old++) {
-        if (!covers_any_group(rewrite, old)) continue;
+        const bool moves = covers_any_group(rewrite, old);
+        const bool is_stale =
+            pn_segment_is_stale(rewrite->before, index, old, rewrite->groups, rewrite->group_count);
+        if (!moves && !is_stale) continue;
         pn_segment_fate fate;
-        PN_TRY(pn_segment_find_fate(rewrite->before, rewrite->indexes, index, old, &fate, error));
+        PN_TRY(pn_segment_find_fate(rewrite->before, rewrite->indexes, index, old, is_stale, &fate,
+                                    error));
+        if (!moves && fate != PN_SEGMENT_REMAPPED) continue;
         if (fate == PN_SEGMENT_HELD)
             return pn_conflict(error, "cannot compact: the index '%s' has changed", index->name);
         pn_rewritten_segment *segment = &rewrite->segments[rewrite->segment_count++];
@@ -133,12 +146,16 @@ static pennon_status follow_index(follower *self, const pn_index *index, pennon_
     return PENNON_OK;
 }
 
+static size_t count_segments(const pn_index_list *list) {
+    size_t count = 0;
+    for (size_t i = 0; list && i < list->count; i++) count += list->indexes[i].segment_count;
+    return count;
+}
+
 pennon_status pn_compaction_follow_rows(pn_rewrite *rewrite, pn_arena *arena, pennon_error *error) {
     const pn_index_list *list = rewrite->indexes;
     if (!list) return PENNON_OK;
-    size_t most = 0;
-    for (size_t i = 0; i < list->count; i++) most += list->indexes[i].segment_count;
-    rewrite->segments = PN_NEW(arena, pn_rewritten_segment, most);
+    rewrite->segments = PN_NEW(arena, pn_rewritten_segment, count_segments(list));
     if (!rewrite->segments) return pn_out_of_memory(error);
 
     follower self = {.rewrite = rewrite, .arena = arena};
@@ -150,12 +167,65 @@ pennon_status pn_compaction_follow_rows(pn_rewrite *rewrite, pn_arena *arena, pe
     return status;
 }
 
-void pn_compaction_release_indexes(pn_rewrite *rewrite, bool discards) {
+static void release_segment(const pn_snapshot *table, pn_new_segment *segment, bool discards) {
     static const uint8_t UNWRITTEN[PN_UUID_BYTES];
-    for (size_t i = 0; i < rewrite->segment_count; i++) {
-        pn_new_segment *segment = &rewrite->segments[i].remapped;
-        if (discards && memcmp(segment->uuid, UNWRITTEN, sizeof UNWRITTEN) != 0)
-            pn_new_segment_discard(rewrite->before, segment);
-        pn_new_segment_release(segment);
+    if (discards && memcmp(segment->uuid, UNWRITTEN, sizeof UNWRITTEN) != 0)
+        pn_new_segment_discard(table, segment);
+    pn_new_segment_release(segment);
+}
+
+void pn_compaction_release_indexes(pn_rewrite *rewrite, bool discards) {
+    for (size_t i = 0; i < rewrite->segment_count; i++)
+        release_segment(rewrite->before, &rewrite->segments[i].remapped, discards);
+}
+
+static void stay(const void *user, uint64_t *addresses, size_t count) {
+    (void)user, (void)addresses, (void)count;
+}
+
+/* Adds an edit for each segment that it writes again. */
+static pennon_status purge_index(const pn_compacted *unmoved, const pn_index *index,
+                                 pn_arena *arena, pn_index_edit *edits, size_t *count,
+                                 pennon_error *error) {
+    const pn_snapshot *table = unmoved->before;
+    uint8_t *kept = PN_NEW(arena, uint8_t, pn_bitmap_size(index->segment_count));
+    if (!kept) return pn_out_of_memory(error);
+    for (size_t s = 0; s < index->segment_count; s++) {
+        const pn_segment *old = &index->segments[s];
+        pn_segment_fate fate = PN_SEGMENT_HELD;
+        if (pn_segment_is_stale(table, index, old, NULL, 0))
+            PN_TRY(pn_segment_find_fate(table, unmoved->list, index, old, true, &fate, error));
+        pn_bit_put(kept, s, fate != PN_SEGMENT_REMAPPED);
+        if (fate != PN_SEGMENT_REMAPPED) continue;
+        pn_index_edit *edit = &edits[(*count)++];
+        *edit = (pn_index_edit){index->name, kept, .field_id = index->field_ids[0],
+                                .covered = old->covered};
+        PN_TRY(write_again(unmoved, index, old, old->covered, &edit->added, error));
     }
+    return PENNON_OK;
+}
+
+pennon_status pn_compaction_purge_indexes(const pn_target *target, pn_change change,
+                                          pn_arena *arena, pennon_dataset **out,
+                                          pennon_error *error) {
+    pn_snapshot *table = target->base;
+    pn_index_list *list;
+    PN_TRY(pn_index_list_load(table, NULL, &list, error));
+    const pn_compacted unmoved = {table, list, table, {.follow = stay}};
+    pn_index_edit *edits = PN_NEW(arena, pn_index_edit, count_segments(list) + 1);
+    size_t count = 0;
+    pennon_status status = edits ? PENNON_OK : pn_out_of_memory(error);
+    for (size_t i = 0; list && i < list->count && status == PENNON_OK; i++)
+        status = purge_index(&unmoved, &list->indexes[i], arena, edits, &count, error);
+    change.operation = &pn_create_index_operation;
+    if (status == PENNON_OK && count) {
+        status = pn_commit_index_edits(target, &change, edits, count, out, error);
+    } else if (status == PENNON_OK && out) {
+        status = pn_target_dataset(target, table, out, error);
+    }
+    for (size_t i = 0; i < count; i++)
+        release_segment(table, &edits[i].added,
+                        status != PENNON_OK && status != PENNON_OUTCOME_UNKNOWN);
+    pn_index_list_release(list);
+    return status;
 }

@@ -1,4 +1,5 @@
-/* Keeping a table's indexes on the rows that a compaction moves. */
+/* Keeping a table's indexes on the rows that a compaction moves, and free of those that are gone.
+ */
 #ifndef PN_WRITE_MAINTENANCE_COMPACTION_INDEXES_H
 #define PN_WRITE_MAINTENANCE_COMPACTION_INDEXES_H
 
@@ -10,5 +11,10 @@ PN_STATUS pn_compaction_follow_rows(pn_rewrite *rewrite, pn_arena *arena, pennon
 
 /* With `discards`, it tries to delete those files. */
 void pn_compaction_release_indexes(pn_rewrite *rewrite, bool discards);
+
+/* For a compaction that moves no row: commits the successors of the stale segments, if there are
+ * any, and opens the latest version as *out. */
+PN_STATUS pn_compaction_purge_indexes(const pn_target *target, pn_change change, pn_arena *arena,
+                                      pennon_dataset **out, pennon_error *error);
 
 #endif

@@ -12,9 +12,14 @@ typedef enum pn_segment_fate {
     PN_SEGMENT_HELD,     /* it cannot, so its rows must not move */
 } pn_segment_fate;
 
-/* For a held one, `error`, which is not NULL, says why. */
+/* Whether it would hold values that the table lacks once those groups are rewritten, and should
+ * therefore be written again. */
+bool pn_segment_is_stale(const pn_snapshot *table, const pn_index *index, const pn_segment *segment,
+                         const pn_rewrite_group *groups, size_t group_count);
+
+/* Where it should be written again and cannot, `error`, which is not NULL, says why. */
 PN_STATUS pn_segment_find_fate(const pn_snapshot *table, const pn_index_list *list,
-                               const pn_index *index, const pn_segment *segment,
+                               const pn_index *index, const pn_segment *segment, bool is_stale,
                                pn_segment_fate *out, pennon_error *error);
 
 /* Appends a pn_rewrite_group, without its new fragments, for each run of neighbours that is worth

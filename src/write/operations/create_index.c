@@ -91,7 +91,8 @@ static bool shares_files(const pn_fragment *a, const pn_fragment *b, const pn_fi
     return true;
 }
 
-/* The fragments that the new segment still answers for, as uint32_t ids. */
+/* The fragments that the new segment still answers for, as uint32_t ids. One that has been deleted
+ * stays among them, which tells a compaction that the segment has its values. */
 static pennon_status list_coverage(const pn_attempt *attempt, const pn_index_edit *edit,
                                    pn_buffer *ids, pennon_error *error) {
     const index_change *self = attempt->change->details;
@@ -101,9 +102,10 @@ static pennon_status list_coverage(const pn_attempt *attempt, const pn_index_edi
         if (edit->covered && !pn_bit(edit->covered, place)) continue;
         const pn_fragment *read = &base->fragments[place];
         const pn_fragment *now = pn_snapshot_fragment(attempt->table, read->id);
-        if (now && shares_files(read, now, column) && shares_files(now, read, column)) {
+        if (now ? shares_files(read, now, column) && shares_files(now, read, column)
+                : !self->follows_rewrite) {
             PN_TRY(pn_buffer_append(ids, &read->id, sizeof read->id, error));
-        } else if (now ? self->follows_replacement : self->follows_rewrite) {
+        } else if (!now || self->follows_replacement) {
             return lost_race(attempt, edit, "rewritten the rows that it is built from", error);
         }
     }

@@ -263,11 +263,11 @@ static pennon_status apply(const pn_attempt *attempt, pn_manifest_draft *draft,
     return pn_proto_check(&changes->touched, error);
 }
 
+/* The filter is left out: no writer needs it, and it often holds the very values that are to go. */
 static void describe_delete(const pn_attempt *attempt, pn_proto_writer *out) {
     const pn_row_changes *changes = attempt->change->details;
     const size_t begun = pn_proto_begin(out, PN_TRANSACTION_DELETE);
     pn_proto_put_raw(out, pn_buffer_bytes(&changes->touched.bytes));
-    pn_proto_put_text(out, PN_DELETE_FILTER, changes->filter);
     pn_proto_end(out, begun);
 }
 

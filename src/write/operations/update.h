@@ -30,7 +30,6 @@ typedef struct pn_row_changes {
     pn_lost_rows *lost; /* for each of the base's fragments */
     size_t move_count;
     const pn_moved_rows *moves; /* for the change's first fragments */
-    const char *filter;         /* of a delete */
     size_t key_count;           /* of an upsert that inserts rows; otherwise 0 */
     const pn_field *keys;
 

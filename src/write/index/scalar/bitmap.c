@@ -8,7 +8,7 @@
 
 enum { KEYS, BITMAPS, COLUMNS };
 enum { BATCH_KEYS = 4096, BATCH_BYTES = 1 << 20 };
-enum { BITMAP_VERSION = 0, LABEL_LIST_VERSION = 1 }; /* one more with stable row ids */
+enum { BITMAP_VERSION = 0, LABEL_LIST_VERSION = 1 }; /* one more for addresses despite stable ids */
 
 /* One bitmap, made from addresses that do not descend. */
 typedef struct row_bitmap {
@@ -145,7 +145,7 @@ static pennon_status write_file(bitmap_writer *self, pennon_error *error) {
 static pennon_status build_bitmaps(pn_index_build *build, pennon_error *error) {
     bitmap_writer self = {.build = build};
     build->version = build->builder->kind == PN_INDEX_BITMAP ? BITMAP_VERSION : LABEL_LIST_VERSION;
-    build->version += build->table->has_stable_row_ids;
+    build->version += build->table->has_stable_row_ids && !build->stores_ids;
     const pennon_status status = write_file(&self, error);
     pn_index_writer_close(self.file);
     for (size_t i = 0; i < COLUMNS; i++) pn_array_release(&self.columns[i]);

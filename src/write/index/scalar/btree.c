@@ -8,7 +8,7 @@
 enum { KEYS, ROWS, DATA_COLUMNS };
 enum { MIN, MAX, NULL_COUNT, PAGE_NUMBER, SUMMARY_COLUMNS };
 enum { DEFAULT_PAGE_ROWS = 4096, MOST_PAGE_ROWS = 1 << 24 };
-enum { VERSION_WITH_STABLE_IDS = 1 };
+enum { VERSION_WITH_STABLE_IDS = 1 }; /* which has addresses all the same */
 
 typedef struct btree_writer {
     pn_index_build *build;
@@ -117,7 +117,8 @@ static pennon_status write_files(btree_writer *self, pennon_error *error) {
 
 static pennon_status build_btree(pn_index_build *build, pennon_error *error) {
     btree_writer self = {.build = build, .page_rows = DEFAULT_PAGE_ROWS};
-    build->version = build->table->has_stable_row_ids ? VERSION_WITH_STABLE_IDS : 0;
+    build->version =
+        build->table->has_stable_row_ids && !build->stores_ids ? VERSION_WITH_STABLE_IDS : 0;
     const pennon_status status = write_files(&self, error);
     pn_index_writer_close(self.data_file);
     pn_index_writer_close(self.summary_file);

@@ -6,7 +6,7 @@
 #include "compute/sorter.h"
 #include "write/index/builder.h"
 
-/* Each pair's number is the address of a row. */
+/* Each pair's number is the name of a row. */
 typedef struct pn_index_entries {
     const pn_type *type; /* of the keys */
     pn_sorter *keyed;
