@@ -11,7 +11,7 @@ from lance.query import DocumentGranularity, FullTextOperator, MatchQuery, Phras
 import pennon
 from support.text_index import corpus, partitions
 
-with_and_without_ids = pytest.mark.parametrize("stable", [False])
+with_and_without_ids = pytest.mark.parametrize("stable", [False, True], ids=["plain", "stable"])
 
 SECRETS = {3: "w1 qzxdeleted", 301: "qzxupdated w2 w1", 650: "w1qzx qzxwhole"}
 TEXTS = [*corpus(0, 700, words=300), "w1 w0 " * 128, "w0 w1 " * 150, "w1", "w12", "é" * 19]

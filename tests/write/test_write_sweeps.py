@@ -49,6 +49,7 @@ CHANGES = {
     },
     "compact": {},
     "cleanup": {},
+    "purge_indexes": {"change": "compact"},
 }
 SPILLING = [name for name in CHANGES if "spill" in name]
 NOT_SPILLING = [name for name in CHANGES if name not in SPILLING]
@@ -124,6 +125,10 @@ class Trial:
             table.update({"id": "100"}, "id = 1").add_columns({"next": "id + 1"})
         if change in ("compact", "cleanup"):
             table.append(rows(5, 5)).delete("id in (1, 7)").create_index("id", "BTREE")
+        if change == "purge_indexes":
+            table.create_index("id", "BTREE").create_index("words", "LABEL_LIST").delete("id < 3")
+        if change == "merge_columns":  # which then has to read the history for its field ids
+            lance.dataset(self.uri, storage_options=self.options).delete("id = 0")
         if change == "cleanup":
             table.compact().delete("id = 0")
         self.before, self.old = read_tree(root), self.state()
