@@ -2,6 +2,7 @@
 nothing. tests/stress/faults.c tries each in turn."""
 
 import itertools
+from datetime import timedelta
 
 import lance
 import numpy as np
@@ -120,11 +121,14 @@ def test_a_text_search(sweep, tmp_path):
 
 
 def test_a_text_search_that_asks_rows_what_the_index_did(sweep, tmp_path):
-    table = write_table(tmp_path, {"text": ["a universe à part", "not the university", "won"]})
+    table = write_table(tmp_path, {"text": ["a universe à part", "not the university", "won a"]})
     table.create_scalar_index("text", "INVERTED")
     assert sweep(tmp_path, **scan(text=Match("university won").to_json())) == 2
+    table.cleanup_old_versions(timedelta(0), delete_unverified=True)
+    assert sweep(tmp_path, **scan(text=Match("knot", fuzziness=1).to_json())) == 1
     table.create_scalar_index("text", "INVERTED", language="French", stem=False)
     assert sweep(tmp_path, **scan(text=Match("à part", operator="and").to_json())) == 1
+    assert sweep(tmp_path, **scan(text=Match("nous part").to_json())) == 1
 
 
 def test_trigrams_and_bloom_filters(sweep, tmp_path):

@@ -10,6 +10,7 @@ from lance import query as theirs
 import pennon
 from pennon.text import Boolean, Boost, Match, MultiMatch, Phrase
 from support.rounds import rounds
+from support.text_index import corpus
 from support.text_model import Model, by_id, close_to, random_query, random_text
 
 COLUMNS = ["title", "body"]
@@ -141,6 +142,21 @@ def test_pruning_loses_no_row(large):
         ranking = large[1].search(query, None, columns=["id"]).to_arrow()
         for k in (1, 10, 200):
             assert large[1].search(query, k, columns=["id"]).to_arrow() == ranking[:k], query
+
+
+def test_a_query_of_many_words(tmp_path):
+    texts = corpus(0, 9000, words=400, longest=12)
+    rows = pa.table({"id": range(len(texts)), "body": texts})
+    table = lance.write_dataset(rows, tmp_path / "t")
+    table.create_scalar_index("body", "INVERTED")
+    for ds in (pennon.open(tmp_path / "t"), pennon.write(rows, tmp_path / "without an index")):
+        for ranks in (range(40), range(0, 400, 3), [0, *range(350, 400)]):
+            words = " ".join(f"w{rank}" for rank in ranks)
+            ranking = ds.search(words, None, columns=["id"]).to_arrow()
+            expected = by_id(table.to_table(["id", "_score"], full_text_query=words))
+            assert by_id(ranking) == close_to(expected)
+            for k in (1, 30):
+                assert ds.search(words, k, columns=["id"]).to_arrow() == ranking[:k]
 
 
 def test_the_index_is_used_and_blocks_are_skipped(large):

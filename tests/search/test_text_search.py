@@ -522,6 +522,36 @@ def test_in_an_object_store(tmp_path):
         assert search.counters["rows_returned"] == 2
 
 
+def test_remote_segments_are_read_side_by_side(tmp_path):
+    """The server answers no request for a kind of file until two segments have asked for it."""
+    table = indexed(tmp_path / "bucket/t", ["fox"])
+    table.insert(rows(["fox"], 1))
+    table.optimize.optimize_indices(num_indices_to_merge=0)
+    buckets, met = buckets_in(tmp_path), []
+    kinds = {kind: (set(), threading.Event()) for kind in ("metadata.lance", "docs.lance")}
+
+    def respond(request):
+        for kind, (paths, pair) in kinds.items():
+            if request.path.endswith(kind):
+                paths.add(request.path)
+                met.append(pair.wait(20) if len(paths) < 2 else not pair.set())
+        return buckets(request)
+
+    with Server(respond) as server:
+        ds = pennon.open("s3://bucket/t", storage_options=store_options(server))
+        assert ds.search("fox").to_arrow().num_rows == 2
+    assert len(met) >= 4 and all(met)
+
+
+def test_the_history_of_many_segments_spares_a_check(tmp_path):
+    table = indexed(tmp_path, ["fox", "dog"])
+    for first in range(2, 16, 2):
+        table.insert(rows(["cat", "dog"], first))
+        table.optimize.optimize_indices(num_indices_to_merge=0)
+    search = pennon.open(tmp_path).search(Match("fix", fuzziness=1))
+    assert search.to_arrow().num_rows == search.counters["rows_scanned"] == 1
+
+
 def test_a_remote_index_is_read_side_by_side(tmp_path):
     """The server answers none of the requests for postings until two are waiting."""
     words = [f"{i:03}x" for i in range(30_000)]

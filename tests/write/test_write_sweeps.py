@@ -129,6 +129,8 @@ class Trial:
             table.create_index("id", "BTREE").create_index("words", "LABEL_LIST").delete("id < 3")
         if change == "merge_columns":  # which then has to read the history for its field ids
             lance.dataset(self.uri, storage_options=self.options).delete("id = 0")
+        if change == "compact":
+            table.refresh().create_index("words", "INVERTED").delete("id = 5")
         if change == "cleanup":
             table.compact().delete("id = 0")
         self.before, self.old = read_tree(root), self.state()

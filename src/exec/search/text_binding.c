@@ -2,6 +2,7 @@
 
 #include "base/wire/protobuf.h"
 #include "exec/search/text_stop_words.h"
+#include "index/text/prefetch.h"
 #include "table/column_path.h"
 #include "text/settings.h"
 
@@ -78,6 +79,17 @@ static pennon_status bind_segment(binder *self, pn_text_column *column, const pn
     return PENNON_OK;
 }
 
+static pennon_status fetch_outline(const void *user, size_t item, pn_workspace *work,
+                                   pennon_error *error) {
+    const pn_text_segment *first = user;
+    if (!first->segment[item].covered_rows) return PENNON_OK;
+    pn_text_outline *outline;
+    const pennon_status status =
+        pn_text_outline_load(first->snapshot, &first->segment[item], work, &outline, error);
+    pn_cached_release((pn_cached *)outline);
+    return status;
+}
+
 static pennon_status bind_index(binder *self, pn_text_column *column, int32_t field_id,
                                 pennon_error *error) {
     pn_arena *arena = &self->search->arena;
@@ -87,6 +99,12 @@ static pennon_status bind_index(binder *self, pn_text_column *column, int32_t fi
     column->sources = PN_NEW(arena, pn_text_source, count);
     column->analyzers = PN_NEW(arena, pn_analyzer_settings, count + 1);
     if (!column->sources || !column->analyzers) return pn_out_of_memory(error);
+    if (count > 1) {
+        const pn_text_segment first = {self->search->snapshot, .segment = index->segments};
+        const pennon_status status = pn_text_prefetch(first.snapshot, first.segment, &self->work,
+                                                      count, fetch_outline, &first, error);
+        PN_TRY(pn_error_add_context(error, status, "the index '%s'", index->name));
+    }
     for (size_t i = 0; i < count; i++)
         PN_TRY(bind_segment(self, column, &index->segments[i], error));
     if (!column->analyzer_count)
@@ -129,6 +147,18 @@ static pennon_status keep_tokens(pn_arena *arena, const pn_text_query *query, pn
     return PENNON_OK;
 }
 
+static pennon_status list_tokens(pn_arena *arena, const pn_query_tokens *from,
+                                 pn_text_column *column, pennon_error *error) {
+    for (const pn_fuzzy *next = from->tokens; next < from->tokens + from->count; next++) {
+        if (next->distance) {
+            PN_TRY(pn_buffer_append(&column->fuzzy, next, sizeof *next, error));
+        } else if (!pn_vocabulary_add(&column->exact, arena, next->token)) {
+            return pn_out_of_memory(error);
+        }
+    }
+    return PENNON_OK;
+}
+
 static pennon_status analyze_leaf(pn_arena *arena, const pn_text_query *query,
                                   pn_text_column *column, pn_text_leaf *out, pennon_error *error) {
     pn_query_tokens *all = PN_NEW(arena, pn_query_tokens, column->analyzer_count);
@@ -144,8 +174,7 @@ static pennon_status analyze_leaf(pn_arena *arena, const pn_text_query *query,
         pennon_status status = keep_tokens(arena, query, analyzer, &all[i], error);
         pn_analyzer_close(analyzer);
         PN_TRY(status);
-        PN_TRY(pn_buffer_append(&column->wanted, all[i].tokens, all[i].count * sizeof(pn_fuzzy),
-                                error));
+        PN_TRY(list_tokens(arena, &all[i], column, error));
     }
     return pn_buffer_append(&column->texts, (const void *)&query->text, sizeof query->text, error);
 }
@@ -219,7 +248,7 @@ void pn_text_search_close(pn_text_search *search) {
         for (size_t i = 0; i < column->source_count; i++)
             pn_cached_release(&column->sources[i].segment.outline->cached);
         pn_buffer_release(&column->texts);
-        pn_buffer_release(&column->wanted);
+        pn_buffer_release(&column->fuzzy);
     }
     pn_counted_statistics *counted = search->counted;
     if (counted) pn_arena_release(&counted->arena);

@@ -25,8 +25,10 @@ typedef struct pn_text_column {
     pn_text_source *sources;
     size_t analyzer_count, scan_analyzer; /* the latter is for the rows that no segment has */
     pn_analyzer_settings *analyzers;
-    pn_buffer texts;  /* of const char *: those of all its leaves */
-    pn_buffer wanted; /* of pn_fuzzy: the tokens of all its leaves */
+    pn_buffer texts; /* of const char *: those of all its leaves */
+    /* Their tokens. */
+    pn_vocabulary exact;
+    pn_buffer fuzzy; /* of pn_fuzzy */
 } pn_text_column;
 
 /* Of a word that may be one of the stop words that Pennon lacks. No row shows whether it is. */

@@ -205,7 +205,7 @@ static bool may_differ_by_release(const inquiry *self) {
 }
 
 static pennon_status check_expansions(inquiry *self, const pn_fuzzy *wanted, pennon_error *error) {
-    if (wanted->distance == 0 || self->is_lacking || !may_differ_by_release(self)) return PENNON_OK;
+    if (self->is_lacking || !may_differ_by_release(self)) return PENNON_OK;
     const int release =
         has_stop_words_of_14(self->settings) ? SAME_STOP_WORDS_FROM : SAME_STEMS_FROM;
     PN_TRY(check_all_tokens(self, release, error));
@@ -230,8 +230,8 @@ pennon_status pn_text_lacks_words(pn_run *run, const pn_text_column *column,
     pennon_status status = create_analyzers(&self, error);
     for (size_t i = 0; status == PENNON_OK && i < column->texts.size / sizeof *texts; i++)
         status = check_text(&self, texts[i], error);
-    const pn_fuzzy *wanted = (const pn_fuzzy *)column->wanted.data;
-    for (size_t i = 0; status == PENNON_OK && i < column->wanted.size / sizeof *wanted; i++)
+    const pn_fuzzy *wanted = (const pn_fuzzy *)column->fuzzy.data;
+    for (size_t i = 0; status == PENNON_OK && i < column->fuzzy.size / sizeof *wanted; i++)
         status = check_expansions(&self, &wanted[i], error);
     pn_cached_release((pn_cached *)self.discrepancies);
     pn_analyzer_close(self.for_rows);

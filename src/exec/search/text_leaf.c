@@ -9,6 +9,8 @@ typedef struct leaf_search {
     const pn_text_column *column;
     pn_leaf_visitor visitor;
     pn_text_match match;
+    const pn_segment_reader *segments; /* for each of the column's sources */
+    size_t analyzer;                   /* whose turn it is */
     pn_buffer terms;   /* of pn_match_term, without postings: the leaf's, for one analyzer */
     pn_buffer tokens;  /* of pn_bytes: theirs */
     pn_buffer present; /* of pn_match_term: those that a part has */
@@ -168,18 +170,44 @@ static pennon_status visit_scanned(leaf_search *self, const pn_scanned_text *sca
     return has_needed_tokens(self, count) ? visit(self, match, count, error) : PENNON_OK;
 }
 
+static bool is_in_turn(const leaf_search *self, size_t source) {
+    return self->segments[source].count && self->column->sources[source].analyzer == self->analyzer;
+}
+
+static pennon_status fetch_postings(const void *user, size_t source, pn_workspace *work,
+                                    pennon_error *error) {
+    (void)work;
+    const leaf_search *self = user;
+    if (!is_in_turn(self, source)) return PENNON_OK;
+    return pn_segment_prefetch_postings(&self->segments[source],
+                                        (const pn_bytes *)self->tokens.data, count_terms(self),
+                                        request_of(self), error);
+}
+
+/* Those of self->analyzer. */
+static pennon_status visit_segments(leaf_search *self, const pn_text_leaf *leaf,
+                                    pennon_error *error) {
+    const size_t count = self->column->source_count;
+    size_t first = 0;
+    while (first < count && !is_in_turn(self, first)) first++;
+    if (first == count) return PENNON_OK;
+    PN_TRY(expand(self, leaf, self->analyzer, error));
+    const pn_partition_reader *any = self->segments[first].partitions;
+    PN_TRY(pn_text_prefetch(any->source->snapshot, any->source->segment, any->work, count,
+                            fetch_postings, self, error));
+    for (size_t i = first; i < count; i++) {
+        for (size_t p = 0; is_in_turn(self, i) && p < self->segments[i].count; p++)
+            PN_TRY(visit_partition(self, &self->segments[i].partitions[p], error));
+    }
+    return PENNON_OK;
+}
+
 static pennon_status visit_parts(leaf_search *self, const pn_text_leaf *leaf,
                                  const pn_column_parts *parts, pennon_error *error) {
     const pn_text_column *column = self->column;
-    for (size_t i = 0; i < column->source_count; i++) {
-        const pn_segment_reader *segment = &parts->segments[i];
-        if (segment->count == 0) continue;
-        PN_TRY(expand(self, leaf, column->sources[i].analyzer, error));
-        pennon_status status =
-            pn_segment_prefetch_postings(segment, (const pn_bytes *)self->tokens.data,
-                                         count_terms(self), request_of(self), error);
-        for (size_t p = 0; status == PENNON_OK && p < segment->count; p++)
-            status = visit_partition(self, &segment->partitions[p], error);
+    self->segments = parts->segments;
+    for (; column->source_count && self->analyzer < column->analyzer_count; self->analyzer++) {
+        const pennon_status status = visit_segments(self, leaf, error);
         PN_TRY(pn_error_add_context(error, status, "the index '%s'", column->index->name));
     }
     if (parts->scanned.vocabulary.count == 0) return PENNON_OK;

@@ -11,10 +11,11 @@
 #include "exec/search/text_match.h"
 
 #include <float.h>
+#include <stdlib.h>
 
 #include "exec/search/prospects.h"
 
-enum { WINDOWS_PER_CHECK = 64 };
+enum { WINDOWS_PER_CHECK = 64, MANY_TERMS = 32, ADDITIONS_PER_LOOKUP = 4 };
 
 typedef struct cursor {
     pn_match_term term;
@@ -39,7 +40,9 @@ struct pn_matcher {
     pn_top_k *top;
     double floor; /* the least score that can enter */
     const pn_row_mask *mask;
-    double rest; /* the bound of the terms that do not lead */
+    size_t follower_count;
+    cursor **followers; /* the terms that are looked up, by their bounds */
+    double rest;        /* the sum of those */
 };
 
 static bool may_enter(const pn_matcher *self, double bound) {
@@ -92,24 +95,54 @@ static void follow_rarest_token(pn_matcher *self) {
         in->leads = in->term.token == rarest && in->at < in->end;
 }
 
-/* Returns how many lead. The terms' order changes little between windows. */
-static size_t choose_leaders(pn_matcher *self) {
+static int compare_bounds(const void *a, const void *b) {
+    const double left = (*(cursor *const *)a)->bound, right = (*(cursor *const *)b)->bound;
+    return (left > right) - (left < right);
+}
+
+/* The order of a few terms changes little between windows. */
+static void sort_by_bound(pn_matcher *self) {
     cursor **order = self->by_bound;
+    if (self->count > MANY_TERMS)
+        qsort((void *)order, self->count, sizeof(cursor *), compare_bounds);
     for (size_t i = 1; i < self->count; i++) {
         cursor *next = order[i];
         size_t at = i;
         for (; at && order[at - 1]->bound > next->bound; at--) order[at] = order[at - 1];
         order[at] = next;
     }
-    if (self->match.needed_tokens) follow_rarest_token(self);
+}
+
+/* In a long query no one term decides, so nearly every follower would be looked up for every
+ * document of the leaders. Those that cost less to add up lead too. */
+static void follow_best_terms(pn_matcher *self) {
+    double rest = 0;
+    size_t postings = 0;
+    for (size_t i = 0; i < self->count; i++) {
+        cursor *in = self->by_bound[i];
+        in->leads = in->at < in->end && may_enter(self, rest + in->bound);
+        rest += in->leads ? 0 : in->bound;
+        postings += in->leads ? in->end - in->at : 0;
+    }
+    for (size_t i = 0; self->count > MANY_TERMS && i < self->count; i++) {
+        cursor *in = &self->cursors[i];
+        in->leads |= in->at < in->end && in->end - in->at <= ADDITIONS_PER_LOOKUP * postings;
+    }
+}
+
+/* Returns how many lead. */
+static size_t choose_leaders(pn_matcher *self) {
+    sort_by_bound(self);
+    (self->match.needed_tokens ? follow_rarest_token : follow_best_terms)(self);
     size_t leaders = 0;
     self->rest = 0;
+    self->follower_count = 0;
     for (size_t i = 0; i < self->count; i++) {
-        cursor *in = order[i];
-        if (!self->match.needed_tokens)
-            in->leads = in->at < in->end && may_enter(self, self->rest + in->bound);
-        if (!in->leads) self->rest += in->bound;
+        cursor *in = self->by_bound[i];
         leaders += in->leads;
+        if (in->leads || (in->at == in->end && !self->match.needed_tokens)) continue;
+        self->followers[self->follower_count++] = in;
+        self->rest += in->bound;
     }
     return leaders;
 }
@@ -127,9 +160,8 @@ static bool finds(cursor *in, uint32_t document) {
 /* Replaces the bounds of the terms that do not lead by their scores, the largest first. */
 static bool survives_the_rest(pn_matcher *self, uint32_t document, double bound) {
     const bool needs_each = self->match.needed_tokens == self->count;
-    for (size_t i = self->count; i-- > 0;) {
-        cursor *in = self->by_bound[i];
-        if (in->leads) continue;
+    for (size_t i = self->follower_count; i-- > 0;) {
+        cursor *in = self->followers[i];
         const bool is_found = finds(in, document);
         bound += (is_found ? (double)in->term.idf * in->weights[in->at] : 0) - in->bound;
         if ((needs_each && !is_found) || !may_enter(self, bound)) return false;
@@ -381,7 +413,8 @@ static size_t count_blocks(const cursor *in) {
 static pennon_status prepare(pn_matcher *self, const pn_text_match *match, pennon_error *error) {
     self->cursors = PN_NEW(&self->arena, cursor, match->term_count);
     self->by_bound = PN_NEW(&self->arena, cursor *, match->term_count);
-    if (!self->cursors || !self->by_bound) return pn_out_of_memory(error);
+    self->followers = PN_NEW(&self->arena, cursor *, match->term_count);
+    if (!self->cursors || !self->by_bound || !self->followers) return pn_out_of_memory(error);
     for (; self->count < match->term_count; self->count++) {
         const pn_match_term *term = &match->terms[self->count];
         cursor *in = self->by_bound[self->count] = &self->cursors[self->count];

@@ -4,12 +4,13 @@
 
 #include "base/utf8.h"
 #include "exec/search/text_doubts.h"
+#include "index/text/prefetch.h"
 #include "text/bm25.h"
 
 /* Opening */
 
-static bool covers_any(const pn_text_segment *source, const pn_range *ranges, size_t count) {
-    for (size_t i = 0; i < count; i++) {
+static bool serves_any(const pn_text_segment *source, const pn_range *ranges, size_t count) {
+    for (size_t i = 0; pn_text_segment_is_read(source->segment) && i < count; i++) {
         if (pn_segment_covers(source->segment, source->snapshot, ranges[i].fragment)) return true;
     }
     return false;
@@ -33,6 +34,23 @@ static pennon_status open_segment(pn_text_parts *self, const pn_text_column *col
     return PENNON_OK;
 }
 
+typedef struct wanted_rows {
+    const pn_text_column *column;
+    const pn_range *ranges;
+    size_t range_count;
+} wanted_rows;
+
+static pennon_status fetch_segment(const void *user, size_t item, pn_workspace *work,
+                                   pennon_error *error) {
+    const wanted_rows *rows = user;
+    const pn_text_segment *source = &rows->column->sources[item].segment;
+    if (!serves_any(source, rows->ranges, rows->range_count)) return PENNON_OK;
+    pn_segment_reader reader;
+    const pennon_status status = pn_segment_reader_open(source, work, &reader, error);
+    pn_segment_reader_close(&reader);
+    return pn_error_add_context(error, status, "the index '%s'", rows->column->index->name);
+}
+
 static pennon_status open_column(pn_text_parts *self, const pn_text_column *column,
                                  const pn_range *ranges, size_t range_count, pn_column_parts *out,
                                  pennon_error *error) {
@@ -41,10 +59,13 @@ static pennon_status open_column(pn_text_parts *self, const pn_text_column *colu
     pn_range *rest = PN_NEW(&self->arena, pn_range, range_count);
     if (!out->segments || !rest) return pn_out_of_memory(error);
     pn_copy(rest, ranges, range_count * sizeof *rest);
+    if (column->source_count > 1)
+        PN_TRY(pn_text_prefetch(snapshot, column->index->segments, &self->work,
+                                column->source_count, fetch_segment,
+                                &(wanted_rows){column, ranges, range_count}, error));
     for (size_t i = 0; i < column->source_count; i++) {
         const pn_text_segment *source = &column->sources[i].segment;
-        if (!pn_text_segment_is_read(source->segment) || !covers_any(source, rest, range_count))
-            continue;
+        if (!serves_any(source, rest, range_count)) continue;
         const pennon_status status = open_segment(self, column, source, &out->segments[i], error);
         PN_TRY(pn_error_add_context(error, status, "the index '%s'", column->index->name));
         if (!out->segments[i].contents) continue;
@@ -96,15 +117,18 @@ static pennon_status count_token(void *user, pn_bytes token, uint64_t number, pe
 
 static pennon_status count_segment(counter *self, const pn_text_column *column,
                                    const pn_segment_reader *segment, pennon_error *error) {
-    const pn_fuzzy *wanted = (const pn_fuzzy *)column->wanted.data;
+    const pn_vocabulary *exact = &column->exact;
+    const pn_fuzzy *fuzzy = (const pn_fuzzy *)column->fuzzy.data;
     self->out->documents += segment->contents->documents;
     self->out->tokens += segment->contents->tokens;
     for (size_t p = 0; p < segment->count; p++) {
         self->partition = &segment->partitions[p];
         self->seen.count = 0;
-        for (size_t i = 0; i < column->wanted.size / sizeof *wanted; i++) {
+        for (size_t i = 0; i < exact->count + column->fuzzy.size / sizeof *fuzzy; i++) {
+            const pn_fuzzy wanted = i < exact->count ? (pn_fuzzy){.token = exact->terms[i].token}
+                                                     : fuzzy[i - exact->count];
             pennon_status status =
-                pn_partition_match_tokens(self->partition, &wanted[i], count_token, self, error);
+                pn_partition_match_tokens(self->partition, &wanted, count_token, self, error);
             PN_TRY(pn_error_add_context(error, status, "the index '%s'", column->index->name));
         }
         pn_partition_pause(self->partition);

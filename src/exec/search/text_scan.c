@@ -32,11 +32,11 @@ typedef struct digester {
 } digester;
 
 static pennon_status judge_new_terms(digester *self, pennon_error *error) {
-    const pn_fuzzy *wanted = (const pn_fuzzy *)self->column->wanted.data;
-    const size_t count = self->column->wanted.size / sizeof *wanted;
+    const pn_fuzzy *wanted = (const pn_fuzzy *)self->column->fuzzy.data;
+    const size_t count = self->column->fuzzy.size / sizeof *wanted;
     for (size_t end = pn_analyzer_term_count(self->analyzer); self->is_wanted.size < end;) {
         const pn_bytes token = pn_analyzer_term(self->analyzer, (uint32_t)self->is_wanted.size);
-        uint8_t matches = 0;
+        uint8_t matches = pn_vocabulary_find(&self->column->exact, token) != NULL;
         for (size_t i = 0; i < count && !matches; i++)
             matches = pn_fuzzy_matches(&wanted[i], token);
         PN_TRY(pn_buffer_append(&self->is_wanted, &matches, 1, error));

@@ -44,6 +44,7 @@ static pennon_status find_repeats(const pn_snapshot *snapshot, pn_segment_reader
  * deleted row may stand for the row that replaced it. */
 static bool may_repeat_rows(const pn_text_segment *source, const pn_text_contents *contents) {
     const pn_segment *segment = source->segment;
+    if (source->outline->is_ours) return false;
     return segment->version < FIRST_VERSION_WITHOUT_REPEATS ||
            source->outline->settings.generation == PN_LANCE_0 ||
            contents->documents >
@@ -97,7 +98,7 @@ pennon_status pn_segment_reader_open(const pn_text_segment *source, pn_workspace
     const size_t size = sizeof(pn_text_contents) + count * sizeof(pn_text_partition);
     const pn_cache_key key = {pn_segment_identity(snapshot, source->segment),
                               PN_CACHE_TEXT_CONTENTS, snapshot->identity, source->segment->number};
-    *out = (pn_segment_reader){(pn_text_contents *)pn_cache_find(snapshot->index_cache, key),
+    *out = (pn_segment_reader){(pn_text_contents *)pn_cache_find(snapshot->cache, key),
                                .partitions = pn_calloc(count, sizeof *out->partitions)};
     const bool is_new = !out->contents;
     if (is_new) out->contents = pn_calloc(1, size);
@@ -108,7 +109,7 @@ pennon_status pn_segment_reader_open(const pn_text_segment *source, pn_workspace
             (pn_partition_reader){source, &out->contents->partitions[out->count], .work = work};
     if (!is_new) return pn_segment_prefetch_columns(out, error);
     PN_TRY(describe(source, out, error));
-    pn_cache_add(snapshot->index_cache, key, &out->contents->cached);
+    pn_cache_add(snapshot->cache, key, &out->contents->cached);
     return PENNON_OK;
 }
 

@@ -1,6 +1,7 @@
 /* The writer of the first version that has a segment made it, from rows and from the column's
- * segments in the version before. That lies after the version which its entry says it was built
- * from; Lance keeps the earliest such number when it merges or remaps segments. */
+ * segments in the version before that have since gone. It lies after the version which its entry
+ * says it was built from; Lance keeps the earliest such number when it merges or remaps segments.
+ */
 #include "index/text/origin.h"
 
 #include <limits.h>
@@ -81,13 +82,13 @@ static pennon_status find_arrival(tracer *self, const pn_segment *segment, uint6
     return PENNON_OK;
 }
 
-static pennon_status trace(tracer *self, const pn_snapshot *having, const pn_segment *segment,
+static pennon_status trace(tracer *self, const version *having, const pn_segment *segment,
                            pennon_error *error);
 
 /* A segment may also arrive because an old version is restored. It is then older than the version
  * before. So is one that was remapped, but that has the age of the segment that it replaces. */
-static pennon_status trace_sources(tracer *self, const version *before, const pn_segment *segment,
-                                   pennon_error *error) {
+static pennon_status trace_sources(tracer *self, const version *before, const version *having,
+                                   const pn_segment *segment, pennon_error *error) {
     const uint64_t created_ms = number_in_entry(segment, PN_INDEX_ENTRY_CREATED_MS);
     bool is_new =
         number_in_entry(segment, PN_INDEX_ENTRY_READ_VERSION) == before->snapshot->version ||
@@ -98,26 +99,27 @@ static pennon_status trace_sources(tracer *self, const version *before, const pn
         if (!pn_is_text_index_of(index, self->field_id)) continue;
         for (size_t s = 0; s < index->segment_count && self->earliest; s++) {
             const pn_segment *source = &index->segments[s];
+            if (has_segment(having->list, source->uuid)) continue;
             is_new |=
                 created_ms && number_in_entry(source, PN_INDEX_ENTRY_CREATED_MS) == created_ms;
-            PN_TRY(trace(self, before->snapshot, source, error));
+            PN_TRY(trace(self, before, source, error));
         }
     }
     if (!is_new) self->earliest = 0;
     return PENNON_OK;
 }
 
-static pennon_status trace(tracer *self, const pn_snapshot *having, const pn_segment *segment,
+static pennon_status trace(tracer *self, const version *having, const pn_segment *segment,
                            pennon_error *error) {
     uint64_t number = number_in_entry(segment, PN_INDEX_ENTRY_READ_VERSION);
     int release = 0;
-    if (number && number < having->version)
-        PN_TRY(find_arrival(self, segment, &number, having, &release, error));
+    if (number && number < having->snapshot->version)
+        PN_TRY(find_arrival(self, segment, &number, having->snapshot, &release, error));
     if (release < self->earliest) self->earliest = release;
     if (self->earliest == 0) return PENNON_OK;
     version before = {0};
     pennon_status status = open_version(self, number, &before, error);
-    if (status == PENNON_OK) status = trace_sources(self, &before, segment, error);
+    if (status == PENNON_OK) status = trace_sources(self, &before, having, segment, error);
     close_version(&before);
     return status;
 }
@@ -125,7 +127,8 @@ static pennon_status trace(tracer *self, const pn_snapshot *having, const pn_seg
 pennon_status pn_text_earliest_release(const pn_text_segment *source, int32_t field_id,
                                        pn_traffic *traffic, int *out, pennon_error *error) {
     tracer self = {pn_branch_of(source->snapshot), field_id, traffic, .earliest = INT_MAX};
-    const pennon_status status = trace(&self, source->snapshot, source->segment, error);
+    const version now = {(pn_snapshot *)source->snapshot, (pn_index_list *)source->list};
+    const pennon_status status = trace(&self, &now, source->segment, error);
     *out = status == PENNON_OK ? self.earliest : 0;
     const bool is_unreadable =
         status == PENNON_NOT_FOUND || status == PENNON_UNSUPPORTED || status == PENNON_CORRUPT;

@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "runtime/cancel_scope.h"
 
-enum { NAME_SIZE = 48, LOCATED_AT_ONCE = 1 << 18 };
+enum { NAME_SIZE = 48, LOCATED_AT_ONCE = 1 << 18, LOADED_PER_READ = 64 };
 
 typedef struct pn_loaded_column {
     pn_cached cached;
@@ -234,12 +234,15 @@ pennon_status pn_partition_load_column(pn_partition_reader *self, pn_partition_c
     return status;
 }
 
-/* If it leaves the column unloaded, the caller reads in place. */
+/* If it leaves the column unloaded, the caller reads in place. A column that the cache has not kept
+ * must earn its next load in full, or every search would load it. */
 static pennon_status load_if_due(pn_partition_reader *self, pn_partition_column which,
                                  pennon_error *error) {
     if (pn_partition_is_loaded(self, which)) return PENNON_OK;
     if (self->partition->reads_in_place[which]++ < COLUMNS[which].most_reads_in_place)
         return PENNON_OK;
+    self->partition->reads_in_place[which] =
+        -(int64_t)(self->partition->document_count / LOADED_PER_READ);
     return pn_partition_load_column(self, which, error);
 }
 

@@ -32,7 +32,7 @@ typedef struct pn_text_partition {
     uint64_t basis;    /* a hash of the segment's live rows, for caching what those show */
     size_t document_count, token_count;
     uint64_t total_length;
-    atomic_uint reads_in_place[PN_PARTITION_COLUMNS];
+    _Atomic int64_t reads_in_place[PN_PARTITION_COLUMNS]; /* a load sets it below 0 */
 } pn_text_partition;
 
 /* For one thread. It starts as {source, partition, work}, which outlive it. */

@@ -3,6 +3,33 @@
 #include "runtime/context.h"
 #include "runtime/parallel.h"
 
+typedef struct errand {
+    pn_workspace *owner;
+    pn_fetch_fn fetch;
+    const void *user;
+} errand;
+
+static pennon_status run_errand(void *user, size_t item, pennon_error *error) {
+    const errand *self = user;
+    pn_traffic *traffic = &self->owner->traffic;
+    pn_workspace work;
+    pn_workspace_init(&work, self->owner->memory);
+    work.traffic.range_cache = traffic->range_cache;
+    const pennon_status status = self->fetch(self->user, item, &work, error);
+    __atomic_fetch_add(&traffic->bytes, work.traffic.bytes, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&traffic->requests, work.traffic.requests, __ATOMIC_RELAXED);
+    pn_workspace_release(&work);
+    return status;
+}
+
+pennon_status pn_text_prefetch(const pn_snapshot *snapshot, const pn_segment *segment,
+                               pn_workspace *work, size_t count, pn_fetch_fn fetch,
+                               const void *user, pennon_error *error) {
+    if (!pn_location_is_remote(segment->directory)) return PENNON_OK;
+    return pn_parallel_for(snapshot->context->waiting_pool, count, run_errand,
+                           &(errand){work, fetch, user}, error);
+}
+
 /* Some items for each partition. Each is done by a reader of its own. */
 typedef struct prefetch {
     const pn_segment_reader *segment;
@@ -13,20 +40,14 @@ typedef struct prefetch {
     pn_postings_request request;
 } prefetch;
 
-static pennon_status run_item(void *user, size_t number, pennon_error *error) {
+static pennon_status run_item(const void *user, size_t number, pn_workspace *work,
+                              pennon_error *error) {
     const prefetch *self = user;
     pn_partition_reader *owner = &self->segment->partitions[number / self->item_count];
-    pn_traffic *traffic = &owner->work->traffic;
-    pn_workspace work;
-    pn_workspace_init(&work, owner->work->memory);
-    work.traffic.range_cache = traffic->range_cache;
-    pn_partition_reader reader = {owner->source, owner->partition, .work = &work};
+    pn_partition_reader reader = {owner->source, owner->partition, .work = work};
     const pennon_status status =
         self->fetch(self, owner, &reader, number % self->item_count, error);
     pn_partition_reader_close(&reader);
-    __atomic_fetch_add(&traffic->bytes, work.traffic.bytes, __ATOMIC_RELAXED);
-    __atomic_fetch_add(&traffic->requests, work.traffic.requests, __ATOMIC_RELAXED);
-    pn_workspace_release(&work);
     return status;
 }
 
@@ -35,9 +56,10 @@ static bool is_remote(const pn_segment_reader *segment) {
 }
 
 static pennon_status run_items(prefetch *self, pennon_error *error) {
-    if (!is_remote(self->segment)) return PENNON_OK;
-    return pn_parallel_for(self->segment->partitions->source->snapshot->context->waiting_pool,
-                           self->segment->count * self->item_count, run_item, self, error);
+    if (self->segment->count == 0) return PENNON_OK;
+    const pn_partition_reader *first = self->segment->partitions;
+    return pn_text_prefetch(first->source->snapshot, first->source->segment, first->work,
+                            self->segment->count * self->item_count, run_item, self, error);
 }
 
 static pennon_status fetch_file(const prefetch *self, pn_partition_reader *owner,
@@ -83,6 +105,5 @@ static pennon_status fetch_postings(const prefetch *self, pn_partition_reader *o
 pennon_status pn_segment_prefetch_postings(const pn_segment_reader *segment, const pn_bytes *tokens,
                                            size_t count, pn_postings_request request,
                                            pennon_error *error) {
-    if (count * segment->count < 2) return PENNON_OK;
     return run_items(&(prefetch){segment, count, fetch_postings, tokens, request}, error);
 }

@@ -5,6 +5,14 @@
 
 #include "index/text/contents.h"
 
+/* Calls `fetch` for each item below `count`, with a workspace of its own whose traffic is then
+ * added to that of `work`. `segment` shows whether the index is remote. Calls may nest. */
+typedef pennon_status (*pn_fetch_fn)(const void *user, size_t item, pn_workspace *work,
+                                     pennon_error *error);
+PN_STATUS pn_text_prefetch(const pn_snapshot *snapshot, const pn_segment *segment,
+                           pn_workspace *work, size_t count, pn_fetch_fn fetch, const void *user,
+                           pennon_error *error);
+
 /* Leaves in the cache what is known of each file. */
 PN_STATUS pn_segment_prefetch_files(const pn_segment_reader *segment, pennon_error *error);
 
