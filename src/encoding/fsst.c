@@ -59,13 +59,15 @@ static bool write_literals(const block *from, uint8_t *out) {
 static pennon_status decode_block(block *next, const pn_fsst *fsst, const uint8_t *codes,
                                   size_t left, pn_array *to, pennon_error *error) {
     enum { ASIDE_CODES = 1 << 10 };
+    enum { FEW_CODES = 24 }; /* as of one short string, which is not worth setting up vectors */
     uint8_t aside[pn_fsst_room(ASIDE_CODES)];
     const bool fits =
         pn_fsst_room(pn_min(left, BLOCK_CODES)) <= to->values.capacity - to->values.size;
     next->codes = codes;
     next->count = pn_min(left, fits ? BLOCK_CODES : ASIDE_CODES);
-    pn_decoders()->fsst_decode(fsst, codes, next->count, next->starts, next->escapes,
-                               fits ? pn_buffer_end(&to->values) : aside);
+    const pn_isa isa = left < FEW_CODES ? PN_ISA_SCALAR : pn_cpu_isa();
+    pn_decode_kernels_for(isa)->fsst_decode(fsst, codes, next->count, next->starts, next->escapes,
+                                            fits ? pn_buffer_end(&to->values) : aside);
     if (pn_bit((const uint8_t *)next->escapes, next->count - 1) && next->count-- == left)
         return pn_corrupt(error, "an FSST string ends in an escape");
     PN_TRY(pn_array_reserve_values(to, next->starts[next->count], error));

@@ -74,7 +74,8 @@ static void look_up(const uint32_t *codes, size_t count, const uint8_t *table, s
 static void fsst_decode(const pn_fsst *fsst, const uint8_t *codes, size_t count, uint16_t *starts,
                         uint64_t *escapes, uint8_t *out) {
     size_t size = 0;
-    memset(escapes, 0, pn_div_up(count, 64) * sizeof *escapes);
+    escapes[0] = 0;
+    if (count > 64) memset(escapes, 0, pn_div_up(count, 64) * sizeof *escapes);
     for (size_t at = 0; at < count; at++) {
         starts[at] = (uint16_t)size;
         memcpy(out + size, &fsst->symbols[codes[at]], PN_FSST_SYMBOL_SIZE);
