@@ -51,8 +51,8 @@ static inline bool pn_array_has_views(const pn_array *array) {
     return array->layout == PN_LAYOUT_BYTES && array->width == PN_VIEW_SIZE;
 }
 
-/* The size of every value of a BYTES array, as flags and codes have one, if that is at most `most`.
- * Otherwise 0. */
+/* The size of every value of a BYTES array, as flags and codes have one, if that is at most `most`
+ * and the offsets have 32 bits. Otherwise 0. */
 size_t pn_array_common_size(const pn_array *array, size_t most);
 
 /* From a BYTES array or a coded column. Fails with pn_batch_full beyond 2 GiB. */

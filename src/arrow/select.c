@@ -63,7 +63,7 @@ void pn_gather(uint8_t *to, const uint8_t *from, size_t width, pn_rows rows) {
     }
     switch (width) {
     case 1: gather_of_width(to, from, 1, rows); break;
-    case 2: gather_words(to, from, 2, rows); break;
+    case 2: gather_of_width(to, from, 2, rows); break;
     case 4: gather_words(to, from, 4, rows); break;
     case 8: gather_words(to, from, 8, rows); break;
     case 16: gather_words(to, from, 16, rows); break;

@@ -45,23 +45,13 @@ PN_INLINE bool has_long_value(const pn_array *array, size_t width) {
     return found;
 }
 
-PN_INLINE bool has_even_offsets(const pn_array *array, size_t width, uint32_t step) {
-    uint32_t wrong = 0, expected = 0;
-    for (size_t i = 0; i < array->length; i++, expected += step) {
-        uint32_t low; /* so that the compiler makes vectors of 32-bit lanes */
-        memcpy(&low, array->offsets.data + i * width, sizeof low);
-        wrong |= low ^ expected;
-    }
-    return !wrong;
-}
-
 size_t pn_array_common_size(const pn_array *array, size_t most) {
     const size_t count = array->length, size = count ? array->values.size / count : 0;
-    if (size > most || size * count != array->values.size || array->values.size > INT32_MAX)
-        return 0;
-    const bool is_even = array->width == 4 ? has_even_offsets(array, 4, (uint32_t)size)
-                                           : has_even_offsets(array, 8, (uint32_t)size);
-    return is_even ? size : 0;
+    if (array->width != 4 || size > most || size * count != array->values.size) return 0;
+    const uint32_t *offsets = (const uint32_t *)array->offsets.data;
+    uint32_t wrong = 0, expected = 0;
+    for (size_t i = 0; i < count; i++, expected += (uint32_t)size) wrong |= offsets[i] ^ expected;
+    return wrong ? 0 : size;
 }
 
 typedef uint64_t both __attribute__((vector_size(sizeof(view))));

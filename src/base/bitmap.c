@@ -33,7 +33,7 @@ void pn_bitmap_copy(uint8_t *to, size_t to_first, const uint8_t *from, size_t fr
             pn_store_uint(
                 target + i,
                 pn_load(source + i, 8) >> shift | pn_load(source + i + 1, 8) << (8 - shift), 8);
-        for (; shift != 0 && i < whole; i++)
+        for (size_t left = shift ? whole % 8 : 0; left; left--, i++)
             target[i] = (uint8_t)(source[i] >> shift | source[i + 1] << (8 - shift));
     }
     for (done += whole * 8; done < count; done++)

@@ -104,7 +104,7 @@ PN_TARGET_AVX2 static size_t extract(const uint64_t *bits, const uint64_t *mask,
 #define FOR_4(f, n) f(n), f((n) + 1), f((n) + 2), f((n) + 3)
 #define FOR_16(f, n) FOR_4(f, n), FOR_4(f, (n) + 4), FOR_4(f, (n) + 8), FOR_4(f, (n) + 12)
 #define FOR_64(f, n) FOR_16(f, n), FOR_16(f, (n) + 16), FOR_16(f, (n) + 32), FOR_16(f, (n) + 48)
-#define FOR_BYTES(f) FOR_64(f, 0), FOR_64(f, 64), FOR_64(f, 128), FOR_64(f, 192)
+#define FOR_128(f, n) FOR_64(f, n), FOR_64(f, (n) + 64)
 #define FOR_BITS(f, b) (f(b, 1) | f(b, 2) | f(b, 3) | f(b, 4) | f(b, 5) | f(b, 6) | f(b, 7))
 #define ONES_BELOW(b, i) __builtin_popcount((b) % (1 << (i)))
 #define COUNT_AT(b, i) ((uint64_t)ONES_BELOW(b, i) << 8 * (i))
@@ -112,8 +112,10 @@ PN_TARGET_AVX2 static size_t extract(const uint64_t *bits, const uint64_t *mask,
 #define COUNTS(b) FOR_BITS(COUNT_AT, b)
 #define PLACES(b) FOR_BITS(PLACE_OF, b)
 
-/* For each byte, in 8 bytes: how many bits are set below each bit, and where the set bits are. */
-static const uint64_t COUNTS_IN[256] = {FOR_BYTES(COUNTS)}, PLACES_IN[256] = {FOR_BYTES(PLACES)};
+/* For each byte, in 8 bytes: how many bits are set below each bit, which the top one cannot change;
+ * and where the set bits are. */
+static const uint64_t COUNTS_IN[128] = {FOR_128(COUNTS, 0)};
+static const uint64_t PLACES_IN[256] = {FOR_128(PLACES, 0), FOR_128(PLACES, 128)};
 
 /* A byte of starts at a time, unless they are so few that finding each is faster. */
 PN_TARGET_AVX2 static size_t rank(const uint64_t *starts, const uint64_t *items, size_t words,
@@ -126,7 +128,7 @@ PN_TARGET_AVX2 static size_t rank(const uint64_t *starts, const uint64_t *items,
 #pragma GCC unroll 8
         for (size_t i = 0; i < 8; i++, some_starts >>= 8, some_items >>= 8) {
             const __m128i ranks =
-                _mm_shuffle_epi8(_mm_loadl_epi64((const void *)&COUNTS_IN[some_items & 0xff]),
+                _mm_shuffle_epi8(_mm_loadl_epi64((const void *)&COUNTS_IN[some_items & 0x7f]),
                                  _mm_loadl_epi64((const void *)&PLACES_IN[some_starts & 0xff]));
             _mm256_storeu_si256((void *)out, _mm256_add_epi32(_mm256_cvtepu8_epi32(ranks),
                                                               _mm256_set1_epi32((int)base)));

@@ -39,7 +39,7 @@ def rows_to_write():
             "flag": drawn(["", "A", "A\0", "\0", "é", "seven.."]),
             "inline": pa.array([f"{i:012}"[i % 13 :] for i in range(ROWS)], pa.large_string()),
             "letter": [chr(i * i % 127) for i in range(ROWS)],
-            "country": pa.array([f"{i % 31:03}" for i in range(ROWS)], pa.large_string()),
+            "country": [f"{i % 31:03}" for i in range(ROWS)],
             "one on average": ["", "ab", "c", "d"] * (ROWS // 4),
             "many": [str(i % 257) for i in range(ROWS)],
             "mixed": [f"{i:016}"[i % 17 :] for i in range(ROWS)],
