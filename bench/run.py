@@ -129,7 +129,7 @@ def run(options: Namespace) -> None:
     pennon.configure(threads=options.threads or cores())
     if options.list:
         for name in names:
-            print(f"{name:24}{TITLES[name]}")
+            print(f"{name:33}{TITLES[name]}")
     elif options.loop is not None:
         profile(setup, names, options.loop)
     else:

@@ -1,10 +1,10 @@
 /* PATH/pennon-UID holds a sparse file for each 32 MiB of a remote one, named NAME-SEGMENT, with the
- * blocks in their places:
+ * blocks in their places. A block is four cells, so that a small read checks little else:
  *
- *   block   4088 bytes, padded with zeros at the file's end; u32 their CRC-32C, continued from the
- *           name's; u32 1 + the block's number
+ *   cell   1016 bytes, padded with zeros at the file's end; u32 1 + the cell's number;
+ *          u32 the CRC-32C of both, XORed with the name's first bytes
  *
- * A hole reads as zeros, which is no block. So there is no index to keep in step and reading takes
+ * A hole reads as zeros, which is no cell. So there is no index to keep in step and reading takes
  * no lock, and processes that write one block at once write the same bytes.
  *
  * The file `usage` counts the bytes, and its lock is held to change it. Whoever takes it past the
@@ -19,7 +19,6 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -27,7 +26,13 @@
 #include "base/buffer.h"
 #include "base/crc32c.h"
 
-enum { STORED_BLOCK = 4096, SEGMENT_BLOCKS = 8192, BLOCKS_AT_ONCE = 32, NAME_DIGITS = 32 };
+enum { STORED_BLOCK = 4096, SEGMENT_BLOCKS = 8192, NAME_DIGITS = 32 };
+enum {
+    BLOCK_CELLS = 4,
+    CELL = PN_DISK_BLOCK / BLOCK_CELLS,
+    STORED_CELL = STORED_BLOCK / BLOCK_CELLS
+};
+enum { SEGMENT_CELLS = SEGMENT_BLOCKS * BLOCK_CELLS, CELLS_AT_ONCE = 64 };
 enum { TOUCH_AFTER_SECONDS = 60 };
 #define DEFAULT_LIMIT ((uint64_t)10 << 30)
 
@@ -190,8 +195,16 @@ static int open_segment(const pn_disk_entry *entry, uint64_t segment, int flags)
                   0600);
 }
 
-static uint64_t seal(const pn_disk_entry *entry, uint64_t block, const uint8_t *bytes) {
-    return pn_crc32c((uint32_t)entry->name[0], bytes, PN_DISK_BLOCK) | (block + 1) << 32;
+static void seal(const pn_disk_entry *entry, uint64_t cell, uint8_t *stored) {
+    const uint32_t number = (uint32_t)cell + 1;
+    memcpy(stored + CELL, &number, sizeof number);
+    const uint32_t sum = pn_crc32c(0, stored, CELL + sizeof number) ^ (uint32_t)entry->name[0];
+    memcpy(stored + CELL + sizeof number, &sum, sizeof sum);
+}
+
+/* Bytes and their own sum cancel out, so that of a whole cell is the sum of the name's bytes. */
+static uint32_t sum_of_a_cell(const pn_disk_entry *entry) {
+    return pn_crc32c(0, &(uint32_t){(uint32_t)entry->name[0]}, sizeof(uint32_t));
 }
 
 static off_t place_of(uint64_t block) { return (off_t)(block % SEGMENT_BLOCKS * STORED_BLOCK); }
@@ -209,34 +222,37 @@ static bool move_to(pn_disk_entry *entry, uint64_t block) {
     return entry->is_open;
 }
 
-/* Reads some blocks, of which *is_whole tells whether all were sound. Returns the bytes gained. */
-static size_t read_blocks(pn_disk_entry *entry, uint64_t offset, size_t size, uint8_t *into,
-                          bool *is_whole) {
-    const uint64_t first = offset / PN_DISK_BLOCK;
-    size_t skip = offset % PN_DISK_BLOCK, done = 0;
-    const size_t count = pn_min(pn_min(pn_div_up(skip + size, PN_DISK_BLOCK), BLOCKS_AT_ONCE / 2),
-                                SEGMENT_BLOCKS - first % SEGMENT_BLOCKS);
-    _Alignas(64) uint8_t stored[BLOCKS_AT_ONCE / 2 * STORED_BLOCK];
+/* Reads some cells, of which *is_whole tells whether all were sound. Returns the bytes gained. */
+static size_t read_cells(pn_disk_entry *entry, uint64_t offset, size_t size, uint8_t *into,
+                         bool *is_whole) {
+    const uint64_t first = offset / CELL, place = first % SEGMENT_CELLS;
+    size_t skip = offset % CELL, done = 0;
+    const size_t count =
+        pn_min(pn_min(pn_div_up(skip + size, CELL), CELLS_AT_ONCE), SEGMENT_CELLS - place);
+    _Alignas(64) uint8_t stored[CELLS_AT_ONCE * STORED_CELL];
+    uint32_t sums[CELLS_AT_ONCE];
     *is_whole = false;
-    if (!move_to(entry, first)) return 0;
-    const ssize_t got = pread(entry->descriptor, stored, count * STORED_BLOCK, place_of(first));
-    for (size_t i = 0; i < count; i++, skip = 0) {
-        const uint8_t *block = stored + i * STORED_BLOCK;
-        if (got < (ssize_t)((i + 1) * STORED_BLOCK) ||
-            pn_load(block + PN_DISK_BLOCK, 8) != seal(entry, first + i, block))
-            return done;
-        const size_t part = pn_min(PN_DISK_BLOCK - skip, size - done);
-        memcpy(into + done, block + skip, part);
+    if (!move_to(entry, first / BLOCK_CELLS)) return 0;
+    const ssize_t got =
+        pread(entry->descriptor, stored, count * STORED_CELL, (off_t)(place * STORED_CELL));
+    const size_t present = got < 0 ? 0 : (size_t)got / STORED_CELL;
+    pn_crc32c_blocks(stored, STORED_CELL, present, sums);
+    const uint32_t sound = sum_of_a_cell(entry);
+    for (size_t i = 0; i < present; i++, skip = 0) {
+        const uint8_t *cell = stored + i * STORED_CELL;
+        if (sums[i] != sound || pn_load(cell + CELL, 4) != (uint32_t)(first + i + 1)) return done;
+        const size_t part = pn_min(CELL - skip, size - done);
+        memmove(into + done, cell + skip, part); /* memcpy() would be inlined, as a slower loop */
         done += part;
     }
-    *is_whole = true;
+    *is_whole = present == count;
     return done;
 }
 
 size_t pn_disk_entry_read(pn_disk_entry *entry, uint64_t offset, size_t size, void *into) {
     size_t done = 0;
     for (bool is_whole = entry->cache != NULL; is_whole && done < size;)
-        done += read_blocks(entry, offset + done, size - done, (uint8_t *)into + done, &is_whole);
+        done += read_cells(entry, offset + done, size - done, (uint8_t *)into + done, &is_whole);
     return done;
 }
 
@@ -254,20 +270,19 @@ bool pn_disk_entry_has(pn_disk_entry *entry, uint64_t offset, uint64_t size) {
 /* Some blocks of one segment. Returns the bytes that they hold, or 0 if they were not written. */
 static size_t write_blocks(const pn_disk_entry *entry, int descriptor, uint64_t first,
                            pn_bytes bytes) {
-    uint8_t last[PN_DISK_BLOCK] = {0};
-    uint64_t seals[BLOCKS_AT_ONCE];
-    struct iovec parts[2 * BLOCKS_AT_ONCE];
-    const size_t count = pn_min(pn_div_up(bytes.size, PN_DISK_BLOCK), BLOCKS_AT_ONCE);
-    for (size_t i = 0; i < count; i++) {
-        const uint8_t *block = bytes.data + i * PN_DISK_BLOCK;
-        const size_t left = bytes.size - i * PN_DISK_BLOCK;
-        if (left < PN_DISK_BLOCK) block = memcpy(last, block, left);
-        seals[i] = seal(entry, first + i, block);
-        parts[2 * i] = (struct iovec){(void *)block, PN_DISK_BLOCK};
-        parts[2 * i + 1] = (struct iovec){&seals[i], sizeof seals[i]};
+    _Alignas(64) uint8_t stored[CELLS_AT_ONCE * STORED_CELL];
+    const size_t size = pn_min(bytes.size, CELLS_AT_ONCE * CELL),
+                 count = pn_div_up(size, PN_DISK_BLOCK) * BLOCK_CELLS;
+    for (size_t i = 0, done = 0; i < count; i++) {
+        uint8_t *cell = stored + i * STORED_CELL;
+        const size_t part = pn_min(size - done, CELL);
+        memcpy(cell, bytes.data + done, part);
+        memset(cell + part, 0, CELL - part);
+        seal(entry, first * BLOCK_CELLS + i, cell);
+        done += part;
     }
-    const ssize_t put = pwritev(descriptor, parts, (int)(2 * count), place_of(first));
-    return put == (ssize_t)(count * STORED_BLOCK) ? pn_min(bytes.size, count * PN_DISK_BLOCK) : 0;
+    const ssize_t put = pwrite(descriptor, stored, count * STORED_CELL, place_of(first));
+    return put == (ssize_t)(count * STORED_CELL) ? size : 0;
 }
 
 static void write_in_segment(const pn_disk_entry *entry, uint64_t first, pn_bytes bytes) {

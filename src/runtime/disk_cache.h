@@ -10,7 +10,7 @@
 typedef struct pn_disk_cache pn_disk_cache;
 
 /* Files are stored in blocks of this many bytes, each whole or not at all. */
-enum { PN_DISK_BLOCK = 4088 };
+enum { PN_DISK_BLOCK = 4064 };
 
 /* Uses a folder in `path` that is this user's alone, and makes what is missing. A `limit` of 0 is
  * the default. The cache takes over `former`, which may be NULL, since reads may still be using it.

@@ -44,8 +44,7 @@ static bool notes_misses(const pn_object *object) {
 static pennon_status note_misses(pn_object *object, const pn_read *ranges, size_t count,
                                  pennon_error *error) {
     PN_TRY(pn_buffer_append(&object->misses, ranges, count * sizeof *ranges, error));
-    pn_error_set(error, PENNON_STORAGE, PN_REASON_MISS, "not fetched yet");
-    return PENNON_STORAGE;
+    return pn_miss(error);
 }
 
 static pennon_status read_directly(pn_object *object, pn_read read, pennon_error *error) {
@@ -193,10 +192,8 @@ pennon_status pn_object_read_ranges(pn_object *object, const pn_read *reads, siz
     return PENNON_OK;
 }
 
-/* One that notes misses without a lease expects none, and has no use for prefetching. */
 bool pn_object_can_prefetch(const pn_object *object) {
-    return pn_object_range_cache(object) &&
-           (!object->traffic->notes_misses || object->traffic->lease);
+    return pn_object_range_cache(object) && !pn_traffic_expects_hits(object->traffic);
 }
 
 pennon_status pn_object_prefetch(pn_object *object, const pn_read *ranges, size_t count,

@@ -29,6 +29,16 @@ typedef struct pn_traffic {
 
 #define PN_REASON_MISS ((pennon_reason)255)
 
+static inline pennon_status pn_miss(pennon_error *error) {
+    pn_error_set(error, PENNON_STORAGE, PN_REASON_MISS, "not fetched yet");
+    return PENNON_STORAGE;
+}
+
+/* A read that notes misses without a lease expects none, and has no use for prefetching. */
+static inline bool pn_traffic_expects_hits(const pn_traffic *traffic) {
+    return traffic && traffic->notes_misses && !traffic->lease;
+}
+
 static inline bool pn_is_miss(pennon_status status, const pennon_error *error) {
     return status == PENNON_STORAGE && error && error->reason == PN_REASON_MISS;
 }

@@ -23,7 +23,7 @@ void pn_scan_prefetch_close(pn_scan_prefetch *prefetch);
 
 /* A place in the span is given by how many of its rows are left there. */
 
-/* Waits until a task's rows are prefetched. */
+/* Waits until a task's rows are prefetched. Nothing is, before the first call. */
 void pn_scan_prefetch_await(pn_scan_prefetch *prefetch, uint64_t rest, uint64_t rows);
 /* Says that no task will read the rows before this place again. */
 void pn_scan_prefetch_pass(pn_scan_prefetch *prefetch, uint64_t rest);

@@ -61,7 +61,7 @@ struct pn_scan_prefetch {
     pn_span unplanned;
     uint64_t retired, planned;
     uint64_t passed; /* rows, by the scan */
-    bool is_planning, has_stopped;
+    bool has_started, is_planning, has_stopped;
     size_t slice_bytes; /* the most for the next slice; the planner's */
     slice slices[];     /* MOST_SLICES */
 };
@@ -329,8 +329,8 @@ static void retire_passed(pn_scan_prefetch *prefetch) {
 
 static bool can_plan(pn_scan_prefetch *prefetch) {
     retire_passed(prefetch);
-    return !prefetch->has_stopped && !prefetch->is_planning && prefetch->unplanned.rows &&
-           prefetch->planned - prefetch->retired < MOST_SLICES;
+    return prefetch->has_started && !prefetch->has_stopped && !prefetch->is_planning &&
+           prefetch->unplanned.rows && prefetch->planned - prefetch->retired < MOST_SLICES;
 }
 
 /* A scan that may end early gets only as many slices ahead as it has finished. */
@@ -381,6 +381,8 @@ static slice *first_unfetched(pn_scan_prefetch *prefetch, uint64_t start, uint64
 void pn_scan_prefetch_await(pn_scan_prefetch *prefetch, uint64_t rest, uint64_t rows) {
     if (!prefetch) return;
     pthread_mutex_lock(&prefetch->lock);
+    if (!prefetch->has_started) pn_span_cut(&prefetch->unplanned, prefetch->passed);
+    prefetch->has_started = true;
     const uint64_t start = prefetch->total_rows - rest;
     while (!prefetch->has_stopped) {
         bool is_unplanned = prefetch->unplanned.rows > rest - rows;

@@ -189,6 +189,8 @@ static pennon_status reserve_columns(const task_reader *reader, size_t rows, pn_
 static pennon_status fill_batch(void *user, size_t rows, pn_array *batch, pennon_error *error) {
     task_reader *reader = user;
     const scan_state *state = reader->state;
+    if (!reader->base.expects_hits)
+        pn_scan_prefetch_await(state->prefetch, reader->task->from.rows, reader->task->rows);
     reader->rest = reader->task->from;
     reader->task->has_stopped = false;
     if (batch->child_count) PN_TRY(reserve_columns(reader, rows, batch, error));
@@ -208,7 +210,6 @@ static pennon_status fill_batch(void *user, size_t rows, pn_array *batch, pennon
 static pennon_status run_scan(void *owner, void *worker, void *untyped, pennon_error *error) {
     scan_state *state = owner;
     scan_task *task = untyped;
-    pn_scan_prefetch_await(state->prefetch, task->from.rows, task->rows);
     task_reader reader = {{&state->source, .worker = worker}, state, .task = task};
     task->read = pn_min(task->rows_at_once, task->rows);
     pennon_status status = pn_batch_read(&reader.base, fill_batch, pn_batch_quota(task->bytes),
