@@ -34,10 +34,10 @@ pennon_status pn_parallel_for(pn_pool *pool, size_t count, pn_item_fn run, void 
     if (count <= 1) return count ? run(user, 0, error) : PENNON_OK;
     loop shared = {.count = count, .run = run, .user = user};
     runner runners[PN_MOST_WAITING_THREADS];
-    size_t runner_count = pn_min(count - 1, PN_COUNT(runners));
-    for (size_t i = 0; i < runner_count; i++) {
-        runners[i] = (runner){{.run = run_job}, &shared};
-        pn_pool_submit(pool, &runners[i].job);
+    size_t runner_count = 0;
+    while (runner_count < PN_COUNT(runners) && runner_count + 1 < count && shared.next < count) {
+        runners[runner_count] = (runner){{.run = run_job}, &shared};
+        pn_pool_submit(pool, &runners[runner_count++].job);
     }
     run_items(&shared);
     for (size_t i = 0; i < runner_count; i++) pn_pool_withdraw(pool, &runners[i].job);

@@ -166,7 +166,7 @@ pennon_status pn_store_read_immutable(pn_store *store, const char *location, uin
     const bool is_cached = size && pn_disk_entry_read(&entry, 0, size, into->data) == size;
     pn_disk_entry_release(&entry);
     if (is_cached) return PENNON_OK;
-    if (entry.cache && pn_traffic_expects_hits(traffic)) return pn_miss(error);
+    if (pn_traffic_expects_hits(traffic) && pn_location_is_remote(location)) return pn_miss(error);
     PN_TRY(pn_store_read_all(store, location, traffic, into, error));
     pn_disk_entry_write(&entry, 0, pn_buffer_bytes(into));
     pn_disk_entry_note_size(&entry, into->size);

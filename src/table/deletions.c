@@ -150,6 +150,18 @@ static pennon_status load_listed(void *user, size_t item, pennon_error *error) {
     return PENNON_OK;
 }
 
+/* What a disk cache has is loaded sooner than a thread would start. */
+static bool is_at_hand(const pn_snapshot *snapshot, const pn_fragment *fragment) {
+    pn_deletions *found =
+        (pn_deletions *)pn_cache_find(snapshot->cache, key_of(snapshot, fragment));
+    const bool is_here =
+        found || (snapshot->context->disk_cache && !snapshot->original &&
+                  pn_deletions_load(snapshot, fragment, &(pn_traffic){.notes_misses = true}, &found,
+                                    NULL) == PENNON_OK);
+    pn_deletions_release(found);
+    return is_here;
+}
+
 static pennon_status list_uncached(preload *self, const pn_address *rows, size_t count,
                                    pennon_error *error) {
     const pn_snapshot *snapshot = self->snapshot;
@@ -160,9 +172,7 @@ static pennon_status list_uncached(preload *self, const pn_address *rows, size_t
             pn_bit(self->seen.data, (size_t)(fragment - snapshot->fragments)))
             continue;
         pn_bit_put(self->seen.data, (size_t)(fragment - snapshot->fragments), true);
-        pn_cached *found = pn_cache_find(snapshot->cache, key_of(snapshot, fragment));
-        pn_cached_release(found);
-        if (!found)
+        if (!is_at_hand(snapshot, fragment))
             PN_TRY(pn_buffer_append(&self->fragments, &fragment, sizeof(pn_fragment *), error));
     }
     return PENNON_OK;

@@ -1,10 +1,12 @@
 """The cache on disk, through the command: each run is a new process with nothing else cached."""
 
+import fcntl
 import os
 import resource
 import shutil
 import signal
 import stat
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import lance
@@ -86,6 +88,39 @@ def test_commits_and_a_table_that_is_written_again_are_seen(store):
     shutil.rmtree(store.path)
     again = feature_table(store.path, 5, 1000, seed=1)
     assert store.scan() == again.to_table()
+
+
+def test_a_scan_that_runs_out_of_cached_bytes_goes_on_in_few_requests(store):
+    expected = feature_table(store.path, 100, 20_000, 4).to_table()
+    assert store.scan("--limit=5000") == expected[:5000]
+    store.fetched()
+    assert store.scan() == expected
+    assert 3 <= len(store.fetched()) <= 3 * 3
+
+
+def test_new_deletions_of_cached_fragments_are_fetched_side_by_side(store):
+    theirs = feature_table(store.path, 3, 800, 8)
+    store.scan()
+    theirs.delete("id % 7 = 0")
+    serve, together = store.respond, threading.Barrier(8)
+
+    def wait_for_the_others(request):
+        if "/_deletions/" in request.path and not together.broken:
+            together.wait(30)
+        return serve(request)
+
+    store.respond = wait_for_the_others
+    assert store.scan("--threads=1") == theirs.to_table()
+    assert not together.broken
+
+
+def test_a_cache_that_another_process_keeps_locked_is_passed_by(store):
+    expected = feature_table(store.path, 3, 100).to_table()
+    store.scan("--limit=0")
+    with (store.own / "usage").open("w") as usage:
+        fcntl.flock(usage, fcntl.LOCK_EX)
+        assert store.scan() == expected
+    assert store.entries() == []
 
 
 def test_files_of_one_name_in_two_stores_are_kept_apart(store, tmp_path, cli):

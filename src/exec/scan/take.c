@@ -222,7 +222,7 @@ static void close_take(pn_producer *producer) {
 
 /* Tasks are as large as a batch may be, since rows of one task share the chunks that they are in.
  */
-static void size_tasks(take_state *state) {
+static void size_tasks(take_state *state, bool is_alone) {
     const pn_take *take = &state->take;
     const pn_type *columns = &take->projection->stored.type;
     size_t first = 0;
@@ -231,8 +231,7 @@ static void size_tasks(take_state *state) {
     state->row_bytes = pn_row_bytes(columns, take->snapshot, typical ? typical : &(pn_fragment){0});
     state->leaf_count = pn_leaf_count(columns);
     const pn_run *run = state->source.run;
-    const size_t sharers =
-        run->range_cache || columns->child_count >= PN_MANY_COLUMNS ? 1 : run->threads;
+    const size_t sharers = columns->child_count >= PN_MANY_COLUMNS || is_alone ? 1 : run->threads;
     size_t rows = pn_max(pn_div_up(take->row_count, sharers),
                          pn_div_up(FEWEST_SHARED_VALUES, state->leaf_count));
     rows = pn_min(take->batch_rows ? take->batch_rows : rows, PN_MOST_BATCH_ROWS * 16ULL);
@@ -267,9 +266,11 @@ pennon_status pn_take_start(pn_run *run, const pn_take *take, pn_producer **out,
     take_state sized = {.producer = {next_batch, close_take},
                         .source = {run, NULL, take->snapshot, NULL, &take->projection->stored.type},
                         .take = *take};
-    if (take->row_count) size_tasks(&sized);
+    if (take->row_count) size_tasks(&sized, run->range_cache != NULL);
     if (run->range_cache && take->row_count > sized.task_rows && !follows_the_table(take))
         return pn_sorted_take_start(run, take, sized.row_bytes, sized.task_rows, out, error);
+    /* Tasks would fetch the same bytes, unless a disk cache has them or will. */
+    if (take->row_count && pn_range_cache_is_warm(run->range_cache)) size_tasks(&sized, false);
 
     take_state *state = pn_malloc(sizeof *state);
     if (!state) return pn_out_of_memory(error);
