@@ -14,7 +14,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from support import run_python
+import pennon
+from support import rounds, run_python
 from support.remote.folder_store import buckets_in
 from support.remote.loopback import Server
 from support.stress import write_items
@@ -96,6 +97,40 @@ def test_a_scan_that_runs_out_of_cached_bytes_goes_on_in_few_requests(store):
     store.fetched()
     assert store.scan() == expected
     assert 3 <= len(store.fetched()) <= 3 * 3
+
+
+@pytest.mark.parametrize("seed", range(rounds(1)))
+def test_reads_are_right_whichever_part_is_cached(store, seed):
+    feature_table(store.path, 20, 60_000, 6, enable_stable_row_ids=True)
+    ours = pennon.open(store.path).update({"f1": "f1 + 1"}, filter="id % 9 = 0")
+    ours.create_index("f2", "BTREE").delete("id % 11 = 0")
+    code = """
+        import ast, pathlib, random, sys, pennon
+        pennon.configure(threads=4, memory=4 << 20, disk_cache=sys.argv[4])
+        local = pennon.open(sys.argv[1])
+        remote = pennon.open(sys.argv[2], storage_options=ast.literal_eval(sys.argv[3]))
+        rng = random.Random(sys.argv[5])
+        rows = rng.sample(range(50_000), 300)
+        asks = [
+            lambda t: t.scan(),
+            lambda t: t.scan(["f3"], offset=20_000, limit=25_000),
+            lambda t: t.scan(filter="f0 < 0.001"),
+            lambda t: t.scan(filter="f2 < 0.01"),
+            lambda t: t.scan(filter="day > 20 AND f0 < 0.5", limit=5000),
+            lambda t: t.scan(order_by="f5", limit=50),
+            lambda t: t.take(rows),
+            lambda t: t.take(row_ids=[row - row % 11 + 1 for row in rows]),
+        ]
+        for ask in rng.sample(asks * 4, 32):
+            print(ask(remote).to_arrow().equals(ask(local).to_arrow()))
+            for entry in sorted(pathlib.Path(sys.argv[4]).glob("*/*-*")):
+                if rng.random() < 0.1:
+                    entry.unlink()
+            pennon.configure(cache=1)
+            pennon.configure(cache=1 << 20)
+    """
+    places = store.path, uri_of(store.path), store_options(store), store.cache
+    assert run_python(code, *places, seed).split() == ["True"] * 32
 
 
 def test_new_deletions_of_cached_fragments_are_fetched_side_by_side(store):
