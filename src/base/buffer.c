@@ -23,7 +23,7 @@ struct pn_memory {
     pn_refs refs;
     pennon_allocator allocator;
     pthread_mutex_t lock;
-    atomic_size_t limit, in_use, lent;
+    atomic_size_t limit, in_use, lent, churners;
     size_t idle_bytes;
     idle_block *idle[SHELVES][CLASS_COUNT]; /* the latest first: it is likeliest to be in cache */
     uint64_t stocked[CLASS_COUNT];          /* a bit for each shelf that has a block */
@@ -58,7 +58,8 @@ enum { ON_PAGES = 0, EXTRA_BYTES = ALIGNMENT + PN_SLACK };
  * gives it all back at once, and only the heap then saves the next result from fresh pages. */
 static bool takes_pages(const pn_buffer *buffer, size_t capacity) {
     const pn_memory *memory = buffer->memory;
-    const size_t least = memory && memory->lent > memory->limit ? 2 << 20 : 1 << 20;
+    size_t least = memory && memory->churners ? 256 << 10 : 1 << 20;
+    if (memory && memory->lent > memory->limit) least = 2 << 20;
     return capacity >= (buffer->shuns_heap ? 32 << 10 : least) && !PN_HAS_ASAN;
 }
 
@@ -230,6 +231,10 @@ size_t pn_memory_give_way(pn_memory *memory) {
 }
 
 size_t pn_memory_in_use(const pn_memory *memory) { return memory->in_use; }
+
+void pn_memory_begin_churn(pn_memory *memory) { memory->churners++; }
+
+void pn_memory_end_churn(pn_memory *memory) { memory->churners--; }
 
 void pn_memory_lock(pn_memory *memory) { pthread_mutex_lock(&memory->lock); }
 

@@ -26,6 +26,11 @@ void pn_memory_release(pn_memory *memory);
 void pn_memory_set_limit(pn_memory *memory, size_t bytes);
 /* The bytes of the buffers in use, but for those that are lent. */
 size_t pn_memory_in_use(const pn_memory *memory);
+/* Around work that keeps asking for blocks of ever other sizes, on many threads. The holes that
+ * they left in those threads' heaps would add up, so meanwhile smaller blocks get pages of their
+ * own. */
+void pn_memory_begin_churn(pn_memory *memory);
+void pn_memory_end_churn(pn_memory *memory);
 /* Frees the buffers that wait for reuse, unless its lock is held, and returns their bytes. */
 size_t pn_memory_give_way(pn_memory *memory);
 /* Held across fork(). */

@@ -96,6 +96,7 @@ pennon_status pn_file_writer_open(pennon_context *context, pn_upload *upload,
                          .upload = upload,
                          .schema_message = options->schema_message,
                          .most_draft_bytes = pn_min(context->memory_bytes / 4, MOST_DRAFT_BYTES)};
+    pn_memory_begin_churn(writer->memory);
     pn_shredder_init(&writer->shredder, writer->memory);
     writer->shredder.prunes_dictionaries = options->prunes_dictionaries;
     const pennon_status status = start(writer, context, options, error);
@@ -112,6 +113,7 @@ void pn_file_writer_close(pn_file_writer *writer) {
     for (size_t i = 0; i < writer->column_count; i++) pn_page_draft_release(&writer->drafts[i]);
     pn_shredder_release(&writer->shredder);
     pn_arena_release(&writer->arena);
+    pn_memory_end_churn(writer->memory);
     pn_free(writer);
 }
 
