@@ -28,7 +28,8 @@ static option_id find_option(const command *chosen, span name) {
     for (option_id id = 0; id < OPTION_COUNT; id++) {
         if (!span_is(name, all_options[id].name)) continue;
         if (all_options[id].group & chosen->groups) return id;
-        if (found == OPTION_COUNT || all_options[found].group & (GROUP_WRITE | GROUP_CHANGE))
+        if (found == OPTION_COUNT ||
+            all_options[found].group & (GROUP_WRITE | GROUP_CHANGE | GROUP_COMMIT))
             found = id;
     }
     return found;

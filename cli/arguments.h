@@ -10,7 +10,7 @@ typedef struct arguments arguments;
 typedef struct command {
     const char *name; /* one word, or two */
     int (*run)(const arguments *given);
-    unsigned groups;
+    group_set groups;
     const char *operand; /* what its one word that is no option stands for; [X] may be left out */
     const char *needs;   /* the options that it cannot do without, for the usage line */
     const char *summary;

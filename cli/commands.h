@@ -10,6 +10,10 @@ extern const size_t command_count;
 /* change.c */
 int run_delete_rows(const arguments *given);
 int run_update_rows(const arguments *given);
+int run_upsert(const arguments *given);
+int run_column_add(const arguments *given);
+int run_column_drop(const arguments *given);
+int run_column_rename(const arguments *given);
 
 /* index.c */
 int run_index_create(const arguments *given);

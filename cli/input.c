@@ -171,3 +171,8 @@ struct ArrowArrayStream input_open(input *self, const char *path) {
 double input_share(const input *self) {
     return self->size ? (double)smaller(self->bytes_read, self->size) / (double)self->size : 0;
 }
+
+void input_require_sound(const input *self) {
+    if (self->failure[0])
+        fail(self->exit_status, "%s: %s; nothing was committed", self->label, self->failure);
+}

@@ -22,6 +22,9 @@ typedef struct input {
 /* Reads the schema. *self stays where it is until the stream has been released. */
 struct ArrowArrayStream input_open(input *self, const char *path);
 
+/* Ends the program if the data has failed, which is then why nothing was committed. */
+void input_require_sound(const input *self);
+
 /* How much of it has been read, or 0 if that is not known. */
 double input_share(const input *self);
 

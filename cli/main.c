@@ -7,14 +7,13 @@
 #include "print/output_file.h"
 #include "suggest.h"
 
-enum {
-    REACHES = GROUP_STORAGE | GROUP_CATALOG,
-    OPENS = GROUP_PIN | GROUP_BRANCH | REACHES,
-    PRINTS = GROUP_FORMAT | GROUP_CSV,
-    EXECUTES = PRINTS | GROUP_FILE | GROUP_EXPLAIN | GROUP_STATS | GROUP_WORK | GROUP_CACHE,
-    REQUESTS = OPENS | GROUP_SHAPE | GROUP_SCHEMA,
-    SCANS = GROUP_FILTER | GROUP_WINDOW
-};
+#define REACHES (GROUP_STORAGE | GROUP_CATALOG)
+#define OPENS (GROUP_PIN | GROUP_BRANCH | REACHES)
+#define PRINTS (GROUP_FORMAT | GROUP_CSV)
+#define EXECUTES (PRINTS | GROUP_FILE | GROUP_EXPLAIN | GROUP_STATS | GROUP_WORK | GROUP_CACHE)
+#define REQUESTS (OPENS | GROUP_SHAPE | GROUP_SCHEMA)
+#define SCANS (GROUP_FILTER | GROUP_WINDOW)
+#define CHANGES (GROUP_COMMIT | GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK)
 
 // clang-format off
 const command all_commands[] = {
@@ -37,8 +36,12 @@ const command all_commands[] = {
     {"run", run_stored_plan, GROUP_RUN | REACHES | EXECUTES, "PLAN.json", "", "Run a plan, or one of its splits", "plan.json --split 0 --format arrow > part-0.arrows"},
     {"finish", run_finish, GROUP_OUTPUTS | PRINTS | GROUP_FILE, "PLAN.json", "OUTPUT...", "Make a plan's result from the outputs of its splits", "plan.json part-*.arrows"},
     {"write", run_write, GROUP_WRITE | GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK, "TABLE", "--from FILE", "Create a table from Arrow data, add rows to it or replace them", "items.lance --from rows.arrows --mode append"},
-    {"delete", run_delete_rows, GROUP_CHANGE | GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK, "TABLE", "--filter SQL", "Delete rows", "items.lance --filter \"price > 90\""},
-    {"update", run_update_rows, GROUP_UPDATE | GROUP_CHANGE | GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK, "TABLE", "--set COLUMN=SQL", "Give rows new values", "items.lance --set \"price = price * 2\" --filter \"id < 5\""},
+    {"delete", run_delete_rows, GROUP_CHANGE | CHANGES, "TABLE", "--filter SQL", "Delete rows", "items.lance --filter \"price > 90\""},
+    {"update", run_update_rows, GROUP_UPDATE | GROUP_CHANGE | CHANGES, "TABLE", "--set COLUMN=SQL", "Give rows new values", "items.lance --set \"price = price * 2\" --filter \"id < 5\""},
+    {"upsert", run_upsert, GROUP_UPSERT | CHANGES, "TABLE", "--from FILE --on A,B", "Update the rows that match those of Arrow data, and insert the rest", "items.lance --from rows.arrows --on id"},
+    {"column add", run_column_add, GROUP_UPDATE | GROUP_NEW_COLUMNS | CHANGES, "TABLE", "(--set COLUMN=SQL | --schema FILE)", "Add columns, without rewriting the others", "items.lance --set \"gross = price * 1.2\""},
+    {"column drop", run_column_drop, GROUP_NAME | CHANGES, "TABLE", "NAME", "Drop a column, with its indexes", "items.lance gross"},
+    {"column rename", run_column_rename, GROUP_NAME | GROUP_RENAME | CHANGES, "TABLE", "NAME --to NAME", "Rename a column", "items.lance price --to cost"},
     {"restore", run_restore, OPENS | PRINTS, "TABLE", "(--version N | --tag NAME | --as-of TIME)", "Make an earlier version the latest again", "items.lance --version 3"},
     {"compact", run_compact, GROUP_COMPACT | GROUP_BRANCH | REACHES | PRINTS | GROUP_WORK, "TABLE", "", "Merge small fragments and drop deleted rows", "items.lance --max-deleted 0.1"},
     {"cleanup", run_cleanup, GROUP_CLEANUP | GROUP_BRANCH | REACHES | PRINTS, "TABLE", "", "Remove old versions, and the files that nothing needs", "items.lance --older-than 30d --dry-run"},

@@ -5,39 +5,42 @@
 #include "text.h"
 
 /* An option belongs to one group, and a command takes whole groups. */
-enum {
-    GROUP_SHAPE = 1 << 0,
-    GROUP_FILTER = 1 << 1,
-    GROUP_WINDOW = 1 << 2,
-    GROUP_TAKE = 1 << 3,
-    GROUP_NEAREST = 1 << 4,
-    GROUP_SEARCH = 1 << 23,
-    GROUP_PLAN = 1 << 5,
-    GROUP_RUN = 1 << 6,
-    GROUP_SCHEMA = 1 << 7,
-    GROUP_PIN = 1 << 8,
-    GROUP_BRANCH = 1 << 9,
-    GROUP_STORAGE = 1 << 10,
-    GROUP_FORMAT = 1 << 11,
-    GROUP_CSV = 1 << 12,
-    GROUP_EXPLAIN = 1 << 13,
-    GROUP_STATS = 1 << 14,
-    GROUP_WORK = 1 << 15,
-    GROUP_CATALOG = 1 << 16,
-    GROUP_OUTPUTS = 1 << 17, /* also any number of files after the operand */
-    GROUP_CACHE = 1 << 18,
-    GROUP_WRITE = 1 << 19,
-    GROUP_AGGREGATE = 1 << 24,
-    GROUP_CHANGE = 1 << 25,
-    GROUP_UPDATE = 1 << 26,
-    GROUP_NEW_TAG = 1 << 20,
-    GROUP_INDEX = 1 << 21,
-    GROUP_VALUES = 1 << 27,
-    GROUP_FILE = 1 << 28,
-    GROUP_COMPACT = 1 << 29,
-    GROUP_CLEANUP = 1 << 30,
-    GROUP_NAME = 1 << 22 /* no option, but a NAME after the operand */
-};
+typedef uint64_t group_set;
+#define GROUP_SHAPE ((group_set)1 << 0)
+#define GROUP_FILTER ((group_set)1 << 1)
+#define GROUP_WINDOW ((group_set)1 << 2)
+#define GROUP_TAKE ((group_set)1 << 3)
+#define GROUP_NEAREST ((group_set)1 << 4)
+#define GROUP_SEARCH ((group_set)1 << 5)
+#define GROUP_PLAN ((group_set)1 << 6)
+#define GROUP_RUN ((group_set)1 << 7)
+#define GROUP_SCHEMA ((group_set)1 << 8)
+#define GROUP_PIN ((group_set)1 << 9)
+#define GROUP_BRANCH ((group_set)1 << 10)
+#define GROUP_STORAGE ((group_set)1 << 11)
+#define GROUP_FORMAT ((group_set)1 << 12)
+#define GROUP_CSV ((group_set)1 << 13)
+#define GROUP_EXPLAIN ((group_set)1 << 14)
+#define GROUP_STATS ((group_set)1 << 15)
+#define GROUP_WORK ((group_set)1 << 16)
+#define GROUP_CATALOG ((group_set)1 << 17)
+#define GROUP_OUTPUTS ((group_set)1 << 18) /* also any number of files after the operand */
+#define GROUP_CACHE ((group_set)1 << 19)
+#define GROUP_WRITE ((group_set)1 << 20)
+#define GROUP_AGGREGATE ((group_set)1 << 21)
+#define GROUP_CHANGE ((group_set)1 << 22)
+#define GROUP_UPDATE ((group_set)1 << 23)
+#define GROUP_COMMIT ((group_set)1 << 24)
+#define GROUP_UPSERT ((group_set)1 << 25)
+#define GROUP_NEW_COLUMNS ((group_set)1 << 26)
+#define GROUP_RENAME ((group_set)1 << 27)
+#define GROUP_NEW_TAG ((group_set)1 << 28)
+#define GROUP_INDEX ((group_set)1 << 29)
+#define GROUP_VALUES ((group_set)1 << 30)
+#define GROUP_FILE ((group_set)1 << 31)
+#define GROUP_COMPACT ((group_set)1 << 32)
+#define GROUP_CLEANUP ((group_set)1 << 33)
+#define GROUP_NAME ((group_set)1 << 34) /* no option, but a NAME after the operand */
 
 /* In the order of the help: the id, the group, the name, the value (NULL for a switch), what other
  * tools call it, and the help. Options of two groups may have one name. */
@@ -99,8 +102,17 @@ enum {
     X(MAX_BYTES_PER_FILE, WRITE, "--max-bytes-per-file", "SIZE", "max-file-size", "Or after about SIZE (default: 16GiB)") \
     X(SET, UPDATE, "--set", "COLUMN=SQL", "value assign", "A new value, such as \"price = price * 2\"; may be repeated") \
     X(CHANGE_FILTER, CHANGE, "--filter", "SQL", "where", "Change the rows for which SQL is true") \
-    X(CHANGE_TAG, CHANGE, "--tag", "NAME", "t", "Give the new version this tag") \
+    X(CHANGE_TAG, COMMIT, "--tag", "NAME", "t", "Give the new version this tag") \
     X(REPLACE, NEW_TAG, "--replace", NULL, "force", "Move the tag if it exists") \
+    X(UPSERT_FROM, UPSERT, "--from", "FILE", "input i data", "An Arrow IPC stream or file; - is standard input") \
+    X(ON, UPSERT, "--on", "A,B", "key keys", "The columns by which rows match") \
+    X(NO_UPDATE, UPSERT, "--no-update", NULL, "", "Leave the rows that match as they are") \
+    X(UPDATE_IF, UPSERT, "--update-if", "SQL", "", "Or update only some, as in \"source.price > target.price\"") \
+    X(NO_INSERT, UPSERT, "--no-insert", NULL, "", "Leave out the data's rows that match none") \
+    X(DELETE_MISSING, UPSERT, "--delete-missing", "SQL", "", "Delete the table's rows that match none, if SQL is true") \
+    X(COLUMN_SCHEMA, NEW_COLUMNS, "--schema", "FILE", "type", "The new columns, as JSON; without --set they are null") \
+    X(COLUMN_REPLACE, NEW_COLUMNS, "--replace", NULL, "force", "Replace columns of those names") \
+    X(TO, RENAME, "--to", "NAME", "name", "The new name") \
     X(INDEX_COLUMN, INDEX, "--column", "NAME", "on", "The column to index, or a nested field such as a.b") \
     X(INDEX_TYPE, INDEX, "--type", "TYPE", "index-type kind", "Lance's name for it, such as BTREE or IVF_PQ") \
     X(INDEX_NAME, INDEX, "--name", "NAME", "", "The index's name (default: the column's, with _idx)") \
@@ -136,7 +148,7 @@ typedef enum option_id { EACH_OPTION(OPTION_ID) OPTION_COUNT } option_id;
 #undef OPTION_ID
 
 typedef struct option {
-    unsigned group;
+    group_set group;
     const char *name;
     const char *value;
     const char *synonyms; /* parted by spaces; suggested, never accepted */

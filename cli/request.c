@@ -290,7 +290,7 @@ static pennon_plan *plan_words(const request *r) {
 
 static const struct request_kind {
     const char *name;
-    unsigned groups;
+    group_set groups;
     pennon_plan *(*plan)(const request *r);
 } kinds[] = {{"scan", GROUP_FILTER | GROUP_WINDOW, plan_scan},
              {"take", GROUP_TAKE, plan_take},
@@ -298,7 +298,7 @@ static const struct request_kind {
              {"search", GROUP_NEAREST, plan_nearest}};
 
 /* The first option given from `groups`, but for `shared`; or NULL. */
-static const char *given_from(const arguments *given, unsigned groups, option_id shared) {
+static const char *given_from(const arguments *given, group_set groups, option_id shared) {
     for (option_id id = 0; id < OPTION_COUNT; id++)
         if (given->values[id] && all_options[id].group & groups && id != shared)
             return all_options[id].name;
@@ -309,8 +309,8 @@ static const char *given_from(const arguments *given, unsigned groups, option_id
 static const struct request_kind *choose_aggregate(const arguments *given) {
     static const struct request_kind aggregate = {"aggregate", GROUP_AGGREGATE, plan_aggregate};
     need_one_of(given, OPTION_VALUES, OPTION_VALUES);
-    unsigned others = GROUP_SHAPE | GROUP_VALUES;
-    for (size_t i = 0; i < COUNT(kinds); i++) others |= kinds[i].groups & ~(unsigned)GROUP_FILTER;
+    group_set others = GROUP_SHAPE | GROUP_VALUES;
+    for (size_t i = 0; i < COUNT(kinds); i++) others |= kinds[i].groups & ~GROUP_FILTER;
     const char *stray = given_from(given, others, OPTION_COUNT);
     if (stray) wrong_call("--values plans an aggregate, which takes no %s", stray);
     return &aggregate;

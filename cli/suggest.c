@@ -97,7 +97,7 @@ static bool put_similar_options(text *out, const command *chosen, span typed) {
     return put_guesses(out, names, scores, OPTION_COUNT);
 }
 
-static void put_commands_taking(text *out, unsigned group) {
+static void put_commands_taking(text *out, group_set group) {
     size_t count = 0, listed = 0;
     for (size_t i = 0; i < command_count; i++) count += (all_commands[i].groups & group) != 0;
     for (size_t i = 0; i < command_count; i++) {

@@ -66,9 +66,7 @@ static int on_poll(void *user, const pennon_write_counters *counters) {
 static void require_written(const writing *self, pennon_status status, const pennon_error *error) {
     progress_erase();
     if (status != PENNON_OK && status != PENNON_OUTCOME_UNKNOWN) interrupt_deliver();
-    if (status != PENNON_OK && self->data.failure[0])
-        fail(self->data.exit_status, "%s: %s; nothing was committed", self->data.label,
-             self->data.failure);
+    if (status != PENNON_OK) input_require_sound(&self->data);
     require_change(status, error);
 }
 

@@ -13,7 +13,7 @@ typedef struct name_list {
 name_list parse_columns(const char *argument, const struct ArrowSchema *table);
 /* Adds a name as it is, without the blanks around it. */
 void name_list_add(name_list *columns, const char *name);
-/* The value of --values: calls parted by the commas outside backticks. */
+/* The value of --values or --on: items parted by the commas outside backticks. */
 name_list parse_values(const char *argument);
 void name_list_release(name_list *columns);
 

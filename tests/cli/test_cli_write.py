@@ -68,6 +68,44 @@ def test_delete_and_update(cli, write, table):
     assert lance.dataset(table, version="two").version == 2
 
 
+def test_upsert(cli, write, table, tmp_path):
+    def upsert(ids, words, *options, cut=None, **expected):
+        file = tmp_path / "changes.arrows"
+        file.write_bytes(encoded(pa.table({"id": ids, "word": words}))[:cut])
+        return cli("upsert", table, "--from", file, *options, **expected)
+
+    write(table)
+    assert "needs --on" in message_of(upsert([1], ["x"], status=2))
+    assert "nope" in message_of(upsert([1], ["x"], "--on", "nope", status=2))
+    assert "nothing was committed" in message_of(upsert([1], ["x"], "--on=id", cut=-20, status=1))
+    done = upsert([1, 7, 8], ["b", "h", "i"], "--on", "id", "--tag", "more")
+    assert done.stdout == "updated 1 row, inserted 2 rows, deleted 0 rows; version 2 has 7\n"
+    rules = "--no-insert", "--update-if", "source.word > target.word", "--delete-missing", "id < 4"
+    done = upsert([7, 8, 9], ["a", "z", "j"], "--on", "id", *rules, "--format", "json")
+    counts = {"rows_updated": 1, "rows_inserted": 0, "rows_deleted": 4}
+    assert json.loads(done.stdout) == {"version": 3, "rows": 3} | counts
+    upsert([4, 4], ["e", "f"], "--on", "id, word", "--no-update")
+    assert lance.dataset(table).to_table().to_pydict() == {"id": [4, 7, 8, 4], "word": [*"ehzf"]}
+
+
+def test_columns_are_added_renamed_and_dropped(cli, write, table, tmp_path):
+    write(table)
+    assert "needs --set" in message_of(cli("column", "add", table, status=2))
+    assert "already" in message_of(cli("column", "add", table, "--set", "id=1", status=2))
+    assert "needs --to" in message_of(cli("column", "rename", table, "id", status=2))
+    assert "nope" in message_of(cli("column", "drop", table, "nope", status=2))
+    added = cli("column", "add", table, "--set", "next = id + 1", "--set", "id=-id", "--replace")
+    assert added.stdout == "version 2 has the new schema\n"
+    cli("schema", table, "--format", "json", "-o", tmp_path / "schema.json")
+    cli("column", "rename", table, "id", "--to", "minus", "--tag", "renamed")
+    cli("column", "drop", table, "word")
+    assert lance.dataset(table).to_table().to_pylist()[4] == {"minus": -4, "next": 5}
+    cli("column", "drop", table, "next")
+    cli("column", "add", table, "--schema", tmp_path / "schema.json")
+    nulls = dict.fromkeys(["next", "id", "word"])
+    assert lance.dataset(table).to_table().to_pylist()[4] == {"minus": -4} | nulls
+
+
 def test_the_modes_and_the_operations_that_versions_names(cli, write, table):
     write(table, "--tag", "first")
     assert "exists" in message_of(write(table, status=2))
