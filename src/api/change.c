@@ -27,6 +27,8 @@ static pennon_status begin_unfiltered(api_call *self, pennon_dataset *dataset,
 static pennon_status begin_filtered(api_call *self, pennon_dataset *dataset, const char *filter,
                                     const pennon_change_options *options, pennon_dataset **out) {
     PN_TRY(begin(self, dataset, options, out));
+    if (filter && !filter[strspn(filter, " \t\r\n")])
+        return pn_invalid(&self->error, "the filter is empty; 'true' means every row");
     return pn_request_parse_filter(filter, self->call.options.filter_expr, &self->filter,
                                    &self->error);
 }

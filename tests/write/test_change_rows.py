@@ -323,6 +323,8 @@ INVALID, MISMATCH = pennon.InvalidArgumentError, pennon.SchemaMismatchError
     ("change", "kind", "words"),
     [
         (lambda ds: ds.delete(None), INVALID, "needs a filter"),
+        (lambda ds: ds.delete(" "), INVALID, "empty; 'true' means every row"),
+        (lambda ds: ds.update({"id": "1"}, ""), INVALID, "empty; 'true' means every row"),
         (lambda ds: ds.delete(" "), INVALID, "filter"),
         (lambda ds: ds.delete("nope = 1"), INVALID, "nope"),
         (lambda ds: ds.upsert([{"id": 0}], update="source.n > 0"), INVALID, "condition of.*'n'"),

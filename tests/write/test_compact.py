@@ -80,6 +80,7 @@ def test_random_types(tmp_path, seed):
     before = delete(path, "_rowid % 7 = 3")
     after = before.compact(max_rows_per_file=100)
     assert after.version == before.version + 1 and not after.verify()
+    assert after.compact(max_rows_per_file=100).version == after.version
     assert_tables_equal(after.scan(), before.scan().to_arrow())
     assert_tables_equal(lance.dataset(after.uri).to_table(), before.scan().to_arrow())
 
@@ -100,7 +101,7 @@ def test_blobs_and_json(tmp_path, file_format):
 
     after = before.compact()
     after.cleanup(timedelta(0))
-    assert len(list(tmp_path.glob("data/*"))) == 1
+    assert len(list(tmp_path.glob("data/*"))) == 1 and after.compact().version == after.version
     theirs = lance.dataset(tmp_path)
     ours = [after.blob("b", row) for row in range(5)]
     for found in ours, theirs.take_blobs("b", indices=[*range(5)]):
