@@ -6,10 +6,10 @@
 #include "base/hash.h"
 #include "runtime/cancel_scope.h"
 #include "runtime/parallel.h"
-#include "runtime/spill.h"
 #include "storage/backend.h"
+#include "storage/range_request.h"
 
-enum { BUCKETS = 1024, SMALLEST_ALLOWANCE = 1 << 20, LARGEST_BLOCK = 256 * PN_DISK_BLOCK };
+enum { BUCKETS = 1024, SMALLEST_ALLOWANCE = 1 << 20 };
 
 typedef enum block_state { FETCHING, READY, FAILED } block_state;
 
@@ -62,10 +62,6 @@ static block **blocks_in(const pn_buffer *buffer) { return (block **)buffer->dat
 static size_t count_in(const pn_buffer *buffer) { return buffer->size / sizeof(block *); }
 
 static size_t size_of(const block *item) { return item->end - item->offset; }
-
-static pn_buffer new_bytes(const pn_range_cache *cache) {
-    return (pn_buffer){.memory = cache->context->memory, .shuns_heap = true};
-}
 
 static pn_range_lease *lease_of(const pn_object *object) { return object->traffic->lease; }
 
@@ -257,7 +253,8 @@ static pennon_status add_block(claims *mine, cached_file *file, uint64_t offset,
     PN_TRY(pn_buffer_reserve(&mine->blocks, sizeof(block *), error));
     block *added = pn_malloc(sizeof *added);
     if (!added) return pn_out_of_memory(error);
-    *added = (block){file, offset, end, .bytes = new_bytes(cache), .pins = 1};
+    *added = (block){file, offset, end,
+                     .bytes = {.memory = cache->context->memory, .shuns_heap = true}, .pins = 1};
     const bool is_kept = lease && keep_on_disk(cache, added);
     if (!is_kept && !find_room(cache, added, lease != NULL) && lease) {
         lease->is_full = true;
@@ -278,8 +275,8 @@ static pennon_status add_block(claims *mine, cached_file *file, uint64_t offset,
 static pennon_status add_request(claims *mine, cached_file *file, uint64_t offset, uint64_t end,
                                  pennon_error *error) {
     const size_t first = count_in(&mine->blocks);
-    for (size_t at = first; offset < end; offset += LARGEST_BLOCK, at++) {
-        PN_TRY(add_block(mine, file, offset, pn_min(end, offset + LARGEST_BLOCK), error));
+    for (size_t at = first; offset < end; offset += PN_RANGE_BLOCK, at++) {
+        PN_TRY(add_block(mine, file, offset, pn_min(end, offset + PN_RANGE_BLOCK), error));
         if (count_in(&mine->blocks) == at) break;
         block **added = blocks_in(&mine->blocks) + at;
         if (at == first) {
@@ -347,81 +344,6 @@ static size_t plan_requests(pn_object *object, pn_read *ranges, size_t count) {
     return join(ranges, kept, object->backend->gap);
 }
 
-/* A reply arrives in pieces of 16 KiB, and larger writes cost the system much less. */
-enum { SPILL_WRITE = 128 << 10 };
-
-typedef struct request {
-    pn_sink sink;
-    const pn_spill *spill;
-    block **blocks;
-    size_t count;
-    pn_buffer unwritten; /* has room for SPILL_WRITE bytes, if any block is spilled */
-    uint64_t position;   /* of those, in the spill */
-    bool has_failed;     /* to write some */
-} request;
-
-static void flush(request *self) {
-    self->has_failed |= pn_spill_write(self->spill, self->position,
-                                       pn_buffer_bytes(&self->unwritten), NULL) != PENNON_OK;
-    self->unwritten.size = 0;
-}
-
-/* Returns how many of the bytes it took. */
-static size_t put_in_spill(request *self, uint64_t position, pn_bytes bytes) {
-    if (position != self->position + self->unwritten.size || self->unwritten.size == SPILL_WRITE) {
-        flush(self);
-        self->position = position;
-    }
-    const size_t size = pn_min(bytes.size, SPILL_WRITE - self->unwritten.size);
-    memcpy(pn_buffer_end(&self->unwritten), bytes.data, size);
-    self->unwritten.size += size;
-    return size;
-}
-
-static void put(pn_sink *sink, size_t at, pn_bytes bytes) {
-    request *self = (request *)sink;
-    for (size_t done = 0, size; done < bytes.size; done += size) {
-        const block *item = self->blocks[(at + done) / LARGEST_BLOCK];
-        const size_t skip = (at + done) % LARGEST_BLOCK;
-        size = pn_min(bytes.size - done, LARGEST_BLOCK - skip);
-        if (item->is_spilled) {
-            size = put_in_spill(self, item->position + skip, (pn_bytes){bytes.data + done, size});
-        } else {
-            memcpy(item->bytes.data + skip, bytes.data + done, size);
-        }
-    }
-}
-
-static pennon_status send_request(request *self, pn_object *object, pennon_error *error) {
-    size_t size = 0;
-    for (size_t i = 0; i < self->count; i++) {
-        block *item = self->blocks[i];
-        size += size_of(item);
-        PN_TRY(item->is_spilled
-                   ? pn_buffer_reserve(&self->unwritten, pn_min(size, SPILL_WRITE), error)
-                   : pn_buffer_reset(&item->bytes, size_of(item), error));
-    }
-    PN_TRY(object->backend->stream(object, self->blocks[0]->offset, size, &self->sink, error));
-    flush(self);
-    pn_traffic_add(object->traffic, size);
-    return PENNON_OK;
-}
-
-static void copy_to_disk_cache(const claims *mine, const block *item) {
-    enum { STEP = 64 * PN_DISK_BLOCK };
-    const pn_disk_entry *entry = &mine->object->on_disk;
-    if (!item->is_spilled) pn_disk_entry_write(entry, item->offset, pn_buffer_bytes(&item->bytes));
-    uint8_t *bytes = item->is_spilled && entry->cache ? pn_malloc(STEP) : NULL;
-    for (size_t done = 0; bytes && done < size_of(item); done += STEP) {
-        const size_t size = pn_min(size_of(item) - done, STEP);
-        if (pn_spill_read(&mine->cache->spill, item->position + done, size, bytes, NULL) !=
-            PENNON_OK)
-            break;
-        pn_disk_entry_write(entry, item->offset + done, (pn_bytes){bytes, size});
-    }
-    pn_free(bytes);
-}
-
 static void settle(const claims *mine, block *item, bool is_ready) {
     pn_range_cache *cache = mine->cache;
     pthread_mutex_lock(&cache->lock);
@@ -439,25 +361,31 @@ static void stop_spilling(const claims *mine) {
     pthread_mutex_unlock(&mine->cache->lock);
 }
 
+static pennon_status fetch_blocks(const claims *mine, block **blocks, size_t count,
+                                  pennon_error *error) {
+    const uint64_t offset = blocks[0]->offset;
+    pn_range_request request = {mine->object, offset, blocks[count - 1]->end - offset,
+                                &mine->cache->spill, .memory = mine->cache->context->memory};
+    for (size_t i = 0; i < count; i++) {
+        block *item = blocks[i];
+        if (!item->is_spilled) PN_TRY(pn_buffer_reset(&item->bytes, size_of(item), error));
+        request.blocks[i].into = item->bytes.data;
+        request.blocks[i].position = item->position;
+    }
+    PN_TRY(pn_range_request_send(&request, error));
+    if (request.has_spill_failed) stop_spilling(mine);
+    for (size_t i = 0; i < count; i++)
+        settle(mine, blocks[i], !request.has_spill_failed || !blocks[i]->is_spilled);
+    pn_range_request_keep(&request);
+    return PENNON_OK;
+}
+
 static pennon_status run_request(void *user, size_t index, pennon_error *error) {
     const claims *mine = user;
     const size_t *first = (const size_t *)mine->requests.data + index;
     const bool is_last = (index + 1) * sizeof *first == mine->requests.size;
-    request self = {{put},
-                    &mine->cache->spill,
-                    blocks_in(&mine->blocks) + *first,
-                    (is_last ? count_in(&mine->blocks) : first[1]) - *first,
-                    .unwritten = new_bytes(mine->cache)};
-    pennon_status status = send_request(&self, mine->object, error);
-    pn_buffer_release(&self.unwritten);
-    PN_TRY(status);
-    if (self.has_failed) stop_spilling(mine);
-    for (size_t i = 0; i < self.count; i++)
-        settle(mine, self.blocks[i], !self.has_failed || !self.blocks[i]->is_spilled);
-    for (size_t i = 0; i < self.count; i++) {
-        if (self.blocks[i]->state == READY) copy_to_disk_cache(mine, self.blocks[i]);
-    }
-    return PENNON_OK;
+    return fetch_blocks(mine, blocks_in(&mine->blocks) + *first,
+                        (is_last ? count_in(&mine->blocks) : first[1]) - *first, error);
 }
 
 static pennon_status claim_all(claims *mine, const pn_read *requests, size_t count,
