@@ -22,6 +22,8 @@ ROWS = [
 UNRECORDED = {"4.0.0": "\u0192oo", "13.0.0": "not"}
 # Release 10 keeps a Russian letter in stems that later ones replace.
 RUSSIAN = "10.0.0-russian"
+# Release 10 drops the French "pas", and later ones keep it.
+FRENCH = "10.0.0-french"
 # Release 13 drops all of its words, and writes no partition.
 BLANK = "13.0.0-blank"
 
@@ -45,6 +47,16 @@ def write_russian():
     table = lance.write_dataset(pa.table({"id": [0, 1], "text": texts, "stopped": texts}), path)
     table.create_scalar_index("text", "INVERTED", language="Russian", remove_stop_words=False)
     table.create_scalar_index("stopped", "INVERTED", language="Russian")
+    drop_history(path)
+
+
+def write_french():
+    import lance
+
+    path = location(FRENCH)
+    shutil.rmtree(path, ignore_errors=True)
+    table = lance.write_dataset(pa.table({"id": [0], "text": ["il a un chat, pas à Paris"]}), path)
+    table.create_scalar_index("text", "INVERTED", language="French", stem=False)
     drop_history(path)
 
 
@@ -73,6 +85,7 @@ def main():
     drop_history(path)
     if RUSSIAN.startswith(release):
         write_russian()
+        write_french()
     if BLANK.startswith(release):
         write_blank()
 

@@ -264,7 +264,7 @@ def test_old_stems_that_the_system_cannot_make(tmp_path):
         table.optimize.optimize_indices(num_indices_to_merge=1)
     assert set(found(table.uri, "ёлки", column="text")) == {1, 10, 10_000}
     assert len(found(table.uri, "кот", column="stopped")) == 6004
-    with pytest.raises(pennon.UnsupportedError, match="does not answer for all rows"):
+    with pytest.raises(pennon.UnsupportedError, match="for only some of the rows"):
         found(table.uri, "ёлки", column="stopped")
 
 
@@ -351,6 +351,16 @@ def test_such_a_word_never_stands_for_others(tmp_path):
         *((text, "fuzzy") for text in ("nous", "noirs", "zèbre")),
         *(("xyz noir", name) for name in ("and", "phrase")),
     }
+
+
+def test_a_stop_word_of_only_some_releases(tmp_path):
+    table = lance.dataset(shutil.copytree(old.location(old.FRENCH), tmp_path / "t"))
+    assert list(found(table.uri, Match("pas chat", operator="and"))) == [0]
+    table.insert(rows(["il a un chien", "pas ici"], 1))
+    table.optimize.optimize_indices(num_indices_to_merge=1)
+    with pytest.raises(pennon.UnsupportedError, match="'pas' for only some of the rows"):
+        found(table.uri, "pas")
+    assert set(found(table.uri, "a")) == {0, 1}
 
 
 FOREIGN = {

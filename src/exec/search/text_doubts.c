@@ -197,6 +197,13 @@ static pennon_status check_text(inquiry *self, const char *text, pennon_error *e
     return PENNON_OK;
 }
 
+static bool is_discrepant(const pn_discrepancies *found, const pn_fuzzy *wanted) {
+    for (size_t i = 0; found && i < found->tokens.length; i++) {
+        if (pn_fuzzy_matches(wanted, pn_array_value(&found->tokens, i))) return true;
+    }
+    return false;
+}
+
 static bool may_differ_by_release(const inquiry *self) {
     const pn_analyzer_settings *settings = self->settings;
     return settings->stem || (settings->ascii_folding && may_be_from_before_9(self)) ||
@@ -213,8 +220,7 @@ static pennon_status check_expansions(inquiry *self, const pn_fuzzy *wanted, pen
     /* Stop words that we cannot remove are counted in the rows, and rightly missing. */
     if (!found || (!found->has_foreign && pn_analyzer_lacks_stop_words(self->settings)))
         return PENNON_OK;
-    for (size_t i = 0; i < found->tokens.length && !self->is_lacking; i++)
-        self->is_lacking = pn_fuzzy_matches(wanted, pn_array_value(&found->tokens, i));
+    self->is_lacking = is_discrepant(found, wanted);
     return PENNON_OK;
 }
 
@@ -239,5 +245,20 @@ pennon_status pn_text_lacks_words(pn_run *run, const pn_text_column *column,
     pn_analyzer_close(self.rival);
     pn_arena_release(&self.arena);
     *out = self.is_lacking;
+    return status;
+}
+
+pennon_status pn_text_may_miss_token(pn_run *run, const pn_text_column *column,
+                                     const pn_segment_reader *segment, pn_bytes token, bool *out,
+                                     pennon_error *error) {
+    *out = false;
+    if (segment->count == 0 || segment->contents->repeats_rows) return PENNON_OK;
+    inquiry self = {{run, .column = column},
+                    segment,
+                    .settings = &segment->partitions->source->outline->settings};
+    if (self.settings->generation != PN_LANCE_14) return PENNON_OK;
+    const pennon_status status = check_all_tokens(&self, SAME_STOP_WORDS_FROM, error);
+    *out = is_discrepant(self.discrepancies, &(pn_fuzzy){.token = token});
+    pn_cached_release((pn_cached *)self.discrepancies);
     return status;
 }

@@ -11,4 +11,10 @@
 PN_STATUS pn_text_lacks_words(pn_run *run, const pn_text_column *column,
                               const pn_segment_reader *segment, bool *out, pennon_error *error);
 
+/* Whether releases with different stop words may have had a part in the segment, and its rows have
+ * the token more or less often than it says. */
+PN_STATUS pn_text_may_miss_token(pn_run *run, const pn_text_column *column,
+                                 const pn_segment_reader *segment, pn_bytes token, bool *out,
+                                 pennon_error *error);
+
 #endif

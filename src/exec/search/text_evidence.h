@@ -31,7 +31,8 @@ typedef enum pn_text_question {
     PN_DISCREPANCIES,
     PN_IS_MISSED,
     PN_IS_UNDER_OTHER_STEM,
-    PN_IS_DROPPED
+    PN_IS_DROPPED,
+    PN_IS_EVER_DROPPED
 } pn_text_question;
 pn_cache_key pn_finding_key(const pn_partition_reader *partition, pn_text_question question,
                             pn_bytes word);

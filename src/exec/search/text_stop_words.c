@@ -1,9 +1,12 @@
 /* A list is applied before folding. So that the index has a word's token does not show that it kept
  * the word: French drops "à", and keeps "a". The first row with the word decides. It is looked for
- * among the token's first documents, and then among all. */
+ * among the token's first documents, and then among all.
+ *
+ * The lists have changed, so a segment that two releases built may keep a word in only some rows.
+ */
 #include "exec/search/text_stop_words.h"
 
-#include "exec/search/text_evidence.h"
+#include "exec/search/text_doubts.h"
 
 enum { UNSEEN, KEPT, DROPPED };
 enum { FIRST_DOCUMENTS = 64 };
@@ -20,6 +23,7 @@ typedef struct inquiry {
 
     pn_token_pair word; /* as the two make it */
     pn_postings *postings;
+    pn_text_question question; /* PN_IS_EVER_DROPPED looks on past the rows that keep it */
     bool has_token;
     pn_bytes twin; /* another word with its token, if one of the two is known to be dropped */
 } inquiry;
@@ -51,13 +55,14 @@ static pennon_status judge(void *user, uint32_t document, const pn_array *texts,
     PN_TRY(pn_count_in_row(self->folded, texts, row, self->word.second, &tokens, error));
     const uint32_t listed = pn_count_in_postings(self->postings, document);
     if (listed < words) *finding = DROPPED;
+    if (self->question == PN_IS_EVER_DROPPED) return PENNON_OK;
     if (listed + words > tokens) *finding = KEPT;
     return *finding == UNSEEN ? note_twin(self, texts, row, error) : PENNON_OK;
 }
 
 static pennon_status ask_partition(inquiry *self, pn_partition_reader *reader, bool reads_all,
                                    int *finding, pennon_error *error) {
-    if (pn_text_recall(reader, PN_IS_DROPPED, self->word.first, finding)) return PENNON_OK;
+    if (pn_text_recall(reader, self->question, self->word.first, finding)) return PENNON_OK;
     PN_TRY(pn_partition_find_postings(reader, self->word.second, (pn_postings_request){0},
                                       &self->postings, error));
     pn_rows documents = pn_rows_range(0, reads_all ? reader->partition->document_count : 0);
@@ -71,7 +76,7 @@ static pennon_status ask_partition(inquiry *self, pn_partition_reader *reader, b
     pn_partition_pause(reader);
     if (status != PENNON_OK || (*finding == UNSEEN && (!reads_all || self->twin.data)))
         return status;
-    return pn_text_remember(reader, PN_IS_DROPPED, self->word.first, *finding, error);
+    return pn_text_remember(reader, self->question, self->word.first, *finding, error);
 }
 
 static pennon_status ask_all(inquiry *self, bool reads_all, int *finding, pennon_error *error) {
@@ -88,6 +93,7 @@ static pennon_status ask_word(inquiry *self, pn_token_pair word, bool takes_any,
                               pennon_error *error) {
     *finding = UNSEEN;
     self->word = word;
+    self->question = PN_IS_DROPPED;
     self->has_token = false;
     self->twin = (pn_bytes){0};
     PN_TRY(ask_all(self, false, finding, error));
@@ -101,6 +107,27 @@ static pennon_status decide(inquiry *self, pn_token_pair word, bool takes_any, i
     PN_TRY(ask_word(self, (pn_token_pair){self->twin, word.second}, takes_any, finding, error));
     if (*finding != UNSEEN) *finding = *finding == KEPT ? DROPPED : KEPT;
     return PENNON_OK;
+}
+
+static pennon_status check_always_kept(inquiry *self, pn_token_pair word, pennon_error *error) {
+    self->word = word;
+    self->question = PN_IS_EVER_DROPPED;
+    self->twin = (pn_bytes){0};
+    int finding = UNSEEN;
+    for (size_t s = 0; s < self->segment_count && finding == UNSEEN; s++) {
+        const pn_segment_reader *segment = &self->segments[s];
+        bool may_miss;
+        PN_TRY(pn_text_may_miss_token(&self->run, self->sample.column, segment, word.second,
+                                      &may_miss, error));
+        for (size_t p = 0; may_miss && p < segment->count && finding == UNSEEN; p++)
+            PN_TRY(ask_partition(self, &segment->partitions[p], true, &finding, error));
+    }
+    if (finding == UNSEEN) return PENNON_OK;
+    return pn_unsupported(
+        error, PENNON_REASON_ENCODING,
+        "it has '%.64s' for only some of the rows with that word, since releases of "
+        "Lance differ in their stop words and stems; build it again",
+        (const char *)word.first.data);
 }
 
 static pennon_status find_live_holder(pn_partition_reader *reader, pn_bytes token, bool *out,
@@ -152,7 +179,10 @@ static pennon_status list_dropped(inquiry *self, const pn_text_query *leaf,
     out->stop_words = dropped;
     for (size_t i = 0; i < count; i++) {
         int finding = KEPT;
-        if (!has_digit(words[i].first)) PN_TRY(decide(self, words[i], takes_any, &finding, error));
+        if (!has_digit(words[i].first)) {
+            PN_TRY(decide(self, words[i], takes_any, &finding, error));
+            if (finding == KEPT) PN_TRY(check_always_kept(self, words[i], error));
+        }
         if (finding == UNSEEN) PN_TRY(weigh_doubt(self, words[i].second, doubt, error));
         if (finding == DROPPED) dropped[out->stop_word_count++] = (const char *)words[i].first.data;
         doubt += finding != DROPPED;

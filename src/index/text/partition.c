@@ -345,7 +345,7 @@ static pennon_status get_lengths(void *reader, const uint32_t *documents, size_t
 /* All the bytes of a row, in any depth of lists. */
 static pn_bytes bytes_in_row(const pn_array *array, size_t row) {
     size_t first = row, end = row + 1;
-    for (; first < end; array = array->children) {
+    for (; first < end && array->offsets.data; array = array->children) {
         first = pn_array_offset(array, first);
         end = pn_array_offset(array, end);
         if (array->layout == PN_LAYOUT_BYTES && first < end)
