@@ -218,3 +218,25 @@ def test_a_trained_model_goes_with_its_index(tmp_path):
     assert holders(tmp_path) == {"_indices"}  # the outlier was a centroid
     table.create_index("v", "IVF_FLAT", num_partitions=2, replace=True).cleanup(timedelta(0))
     assert holders(tmp_path) == set()
+
+
+@with_and_without_ids
+@pytest.mark.parametrize("moves", [False, True], ids=["in place", "moved"])
+def test_a_segment_may_lose_all_its_rows(tmp_path, stable, moves):
+    table = pennon.write(people(range(20), range(20)), tmp_path, stable_row_ids=stable)
+    for kind, column in (SCALARS | {"INVERTED": "name"}).items():
+        table = table.create_index(column, kind, name=kind)
+    table = table.create_index("v", "IVF_HNSW_SQ", num_partitions=1)
+    for first in 20, 40:
+        table = table.append(people(range(first, first + 20)))
+        lance.dataset(tmp_path).optimize.optimize_indices(num_indices_to_merge=0)
+    assert max(index["segments"] for index in table.refresh().indexes()) == 3
+    table.refresh().delete(f"{MATCH} or id = {45 if moves else 0}")
+    table = erase(tmp_path, max_rows_per_file=20)
+    assert holders(tmp_path, [SECRET.encode()]) == set()
+    ids = [i for i in range(20, 60) if not moves or i != 45]
+    assert_indexes_serve(tmp_path, ids)
+    table.append(people([60]))
+    lance.dataset(tmp_path).optimize.optimize_indices(num_indices_to_merge=9)
+    assert_indexes_serve(tmp_path, [*ids, 60])
+    assert lance.dataset(tmp_path).to_table(full_text_query="name21")["id"].to_pylist() == [21]
