@@ -241,8 +241,9 @@ static size_t read_cells(pn_disk_entry *entry, uint64_t offset, size_t size, uin
     for (size_t i = 0; i < present; i++, skip = 0) {
         const uint8_t *cell = stored + i * STORED_CELL;
         if (sums[i] != sound || pn_load(cell + CELL, 4) != (uint32_t)(first + i + 1)) return done;
-        const size_t part = pn_min(CELL - skip, size - done);
-        memmove(into + done, cell + skip, part); /* memcpy() would be inlined, as a slower loop */
+        size_t part = pn_min(CELL - skip, size - done);
+        __asm__("" : "+r"(part)); /* GCC would inline a slower copy, knowing that it is short */
+        memcpy(into + done, cell + skip, part);
         done += part;
     }
     *is_whole = present == count;
