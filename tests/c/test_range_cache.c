@@ -5,7 +5,7 @@
 #include "runtime/context.h"
 #include "runtime/parallel.h"
 #include "storage/backend.h"
-#include "storage/range_cache.h"
+#include "storage/range_request.h"
 
 enum { FILE_SIZE = 8 << 20, GAP = 1000, LONGEST_READ = 20000 };
 
@@ -123,7 +123,8 @@ TEST(leased_bytes_beyond_the_memory_wait_on_disk) {
     pn_range_lease lease = {0};
     start(&f, 1);
     assert_ok(load(&f, &lease, &(pn_read){0, FILE_SIZE, NULL}, 1, &error));
-    assert_int_equal(pn_memory_in_use(f.context->memory), 0);
+    assert_int_equal(f.context->bytes_fetched, PN_RANGE_BLOCK);
+    assert_ok(read_and_compare(&f, PN_RANGE_BLOCK - 100, LONGEST_READ, &error));
     assert_ok(read_and_compare(&f, FILE_SIZE / 2, LONGEST_READ, &error));
     assert_int_equal(f.requests, 1);
     pn_range_lease_end(f.cache, &lease);
@@ -140,10 +141,28 @@ TEST(without_a_disk_they_are_fetched_when_they_are_read) {
     start(&f, 1);
     assert_ok(load(&f, &lease, &(pn_read){0, FILE_SIZE, NULL}, 1, &error));
     assert_true(lease.is_full);
-    assert_int_equal(f.requests, 0);
+    assert_int_equal(f.context->bytes_fetched, PN_RANGE_BLOCK);
     assert_ok(read_and_compare(&f, FILE_SIZE / 2, LONGEST_READ, &error));
+    assert_int_equal(f.requests, 2);
     pn_range_lease_end(f.cache, &lease);
     unsetenv("TMPDIR");
+    finish(&f);
+}
+
+TEST(the_start_of_a_request_is_freed_once_it_has_been_read) {
+    fixture f;
+    pennon_error error;
+    pn_range_lease all = {0}, rest = {0};
+    start(&f, 2 * FILE_SIZE);
+    assert_ok(load(&f, &all, &(pn_read){0, 4 * PN_RANGE_BLOCK, NULL}, 1, &error));
+    assert_ok(load(&f, &rest, &(pn_read){3 * PN_RANGE_BLOCK, PN_RANGE_BLOCK, NULL}, 1, &error));
+    assert_ok(read_and_compare(&f, 2 * PN_RANGE_BLOCK - 100, 100, &error));
+    pn_range_lease_end(f.cache, &all);
+    assert_int_equal(f.context->bytes_fetched, 2 * PN_RANGE_BLOCK); /* the third is still unread */
+    assert_ok(read_and_compare(&f, 2 * PN_RANGE_BLOCK, 100, &error));
+    assert_int_equal(f.requests, 1);
+    pn_range_lease_end(f.cache, &rest);
+    assert_int_equal(f.context->bytes_fetched, 0);
     finish(&f);
 }
 
@@ -173,6 +192,7 @@ int main(void) {
         cmocka_unit_test(near_ranges_are_one_request_and_are_not_fetched_again),
         cmocka_unit_test(a_failed_fetch_leaves_nothing_to_wait_for),
         cmocka_unit_test(leased_bytes_beyond_the_memory_wait_on_disk),
+        cmocka_unit_test(the_start_of_a_request_is_freed_once_it_has_been_read),
         cmocka_unit_test(without_a_disk_they_are_fetched_when_they_are_read),
         cmocka_unit_test(many_threads_get_the_right_bytes_however_little_is_kept),
     };
