@@ -176,3 +176,24 @@ def test_a_page_whose_rows_differ_in_size_is_fetched_once(tmp_path, order):
         rows, size = map(int, run_python(code, store_options(server)).split())
     assert rows == len(sizes)
     assert size < 1.25 * data_bytes(path)
+
+
+@pytest.mark.parametrize(("kind", "most"), [("vectors", 1), ("text", 1.5)])
+def test_a_long_shuffled_take_seldom_decodes_a_row_again(tmp_path, kind, most):
+    """Text is larger than its files suggest, which only the first tasks have to find out."""
+    parts = np.random.default_rng(0).integers(97, 123, 5000 * 1000, "uint8")
+    values = pa.FixedSizeListArray.from_arrays(parts, 1000)
+    if kind == "text":
+        values = pa.array(parts.view("S1000")).cast(pa.string())
+    table = pa.concat_tables([pa.table({"v": values})] * 32)
+    pennon.write(table, tmp_path / "t", max_rows_per_file=30_000)
+    code = """
+        import random, sys, pennon, pyarrow
+        pennon.configure(threads=1)
+        query = pennon.open(sys.argv[1]).take(random.Random(0).sample(range(160_000), 160_000))
+        print(sum(map(len, pyarrow.RecordBatchReader.from_stream(query))))
+        print(query.counters["rows_decoded"])
+    """
+    rows, decoded = map(int, run_python(code, tmp_path / "t").split())
+    assert rows == len(table)
+    assert decoded <= most * rows, decoded

@@ -4,6 +4,7 @@
 
 #include "arrow/select.h"
 #include "base/sort.h"
+#include "encoding/plain.h"
 #include "exec/prefetch/prefetch.h"
 #include "exec/scan/batch_reader.h"
 #include "exec/scan/sorted_take.h"
@@ -27,7 +28,8 @@ typedef struct take_state {
     pn_producer producer;
     pn_batch_source source;
     pn_take take;
-    size_t row_bytes, task_rows, cut_rows;
+    size_t row_bytes, target_bytes, task_rows, cut_rows;
+    atomic_size_t found_row_bytes; /* by the latest task; 0 before that */
     size_t leaf_count;
     size_t prefetch_room; /* one task's share of the range cache's memory */
     take_task *task;
@@ -133,6 +135,27 @@ static pennon_status take_shape_of_output(const pn_projection *projection, pn_ar
     return status;
 }
 
+/* Spares columns of a known width from doubling, which would overstep the batch's quota. */
+static pennon_status reserve_columns(pn_array *batch, size_t rows, pennon_error *error) {
+    for (pn_array *column = batch->children; column < batch->children + batch->child_count;
+         column++) {
+        pn_array *leaf = pn_plain_leaf(column);
+        if (leaf)
+            PN_TRY(pn_array_reserve_values(leaf, pn_times(rows, pn_plain_width(column)), error));
+    }
+    return PENNON_OK;
+}
+
+/* A column is held twice meanwhile, which is no reason to read it again in halves. */
+static pennon_status put_in_order(pn_array *batch, pn_rows order, pennon_error *error) {
+    pn_quota *quota = batch->values.quota;
+    if (!quota) return pn_array_keep(batch, order, error);
+    const size_t limit = quota->limit;
+    quota->limit += quota->used;
+    PN_TRY(pn_array_keep(batch, order, error));
+    return quota->used <= limit ? PENNON_OK : pn_batch_full(error);
+}
+
 static pennon_status fill_batch(void *user, size_t count, pn_array *batch, pennon_error *error) {
     const task_reader *reader = user;
     const pn_take *take = &reader->state->take;
@@ -149,13 +172,23 @@ static pennon_status fill_batch(void *user, size_t count, pn_array *batch, penno
     size_t found = list_rows(take->snapshot, reader->rows, count, wanted);
     bool is_in_order = found == count && ascend_strictly(wanted, count);
     pn_sort_keyed(wanted, spare, found);
-    PN_TRY(read_pieces(reader, pieces,
-                       group_rows(take->snapshot, wanted, found, pieces, picks, order), batch,
-                       error));
+    const size_t piece_count = group_rows(take->snapshot, wanted, found, pieces, picks, order);
+    if (piece_count && count > 1) {
+        const pn_rows last = pieces[piece_count - 1].rows;
+        PN_TRY(reserve_columns(batch, (size_t)(last.picks - picks) + last.count + (found < count),
+                               error));
+    }
+    PN_TRY(read_pieces(reader, pieces, piece_count, batch, error));
     PN_TRY(found ? pn_projection_apply(take->projection, batch, error)
                  : take_shape_of_output(take->projection, batch, error));
     if (found < count) PN_TRY(add_null_row(reader->rows, count, order, batch, error));
-    return is_in_order ? PENNON_OK : pn_array_keep(batch, (pn_rows){0, count, order}, error);
+    return is_in_order ? PENNON_OK : put_in_order(batch, (pn_rows){0, count, order}, error);
+}
+
+/* The guess is from the files' sizes, and so too low for values that are compressed. */
+static size_t likely_row_bytes(const take_state *state) {
+    const size_t found = state->found_row_bytes;
+    return found > state->row_bytes + state->row_bytes / 8 ? found : state->row_bytes;
 }
 
 /* Makes the task's next batch. That is all of it, unless its rows prove too large. */
@@ -164,9 +197,11 @@ static pennon_status run_take(void *owner, void *worker, void *untyped, pennon_e
     take_task *task = untyped;
     task_reader reader = {{&state->source, .worker = worker}, state, task->rows};
     size_t count = pn_min(task->row_count, task->rows_at_once);
-    const size_t quota = pn_max(pn_batch_quota(count * state->row_bytes), PN_MOST_BATCH_BYTES / 2);
+    const size_t bytes = pn_min(count * likely_row_bytes(state), state->target_bytes);
+    const size_t quota = pn_max(pn_batch_quota(bytes), PN_MOST_BATCH_BYTES / 2);
     PN_TRY(pn_batch_read(&reader.base, fill_batch, quota, &count, &task->batch, error));
     task->rows_at_once = pn_rows_after(&task->batch, count);
+    state->found_row_bytes = pn_array_bytes(&task->batch) / count;
     return PENNON_OK;
 }
 
@@ -174,8 +209,10 @@ static bool cut_take(void *owner, void *task, size_t *bytes) {
     take_state *state = owner;
     size_t count = pn_min(state->task_rows, state->take.row_count - state->cut_rows);
     if (count == 0) return false;
+    const size_t row_bytes = likely_row_bytes(state);
+    if (!state->take.batch_rows) count = pn_min(count, pn_max(state->target_bytes / row_bytes, 1));
     *(take_task *)task = (take_task){state->take.rows + state->cut_rows, count, count, {0}};
-    *bytes = count * state->row_bytes;
+    *bytes = count * row_bytes;
     state->cut_rows += count;
     return true;
 }
@@ -235,11 +272,11 @@ static void size_tasks(take_state *state, bool is_alone) {
     size_t rows = pn_max(pn_div_up(take->row_count, sharers),
                          pn_div_up(FEWEST_SHARED_VALUES, state->leaf_count));
     rows = pn_min(take->batch_rows ? take->batch_rows : rows, PN_MOST_BATCH_ROWS * 16ULL);
-    const size_t target =
+    state->target_bytes =
         pn_max(pn_batch_target(columns, run->context, run->range_cache != NULL),
                pn_min(PN_MOST_BATCH_BYTES / 2,
                       take->batch_rows ? SIZE_MAX : run->context->memory_bytes / 4));
-    state->task_rows = pn_max(pn_min(rows, target / state->row_bytes), 1);
+    state->task_rows = pn_max(pn_min(rows, state->target_bytes / state->row_bytes), 1);
     if (!run->range_cache) return;
     pn_range_cache_leave_room(run->range_cache, state->task_rows * state->row_bytes);
     const size_t at_once = pn_min(run->threads, pn_div_up(take->row_count, state->task_rows));
