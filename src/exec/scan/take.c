@@ -137,8 +137,8 @@ static pennon_status take_shape_of_output(const pn_projection *projection, pn_ar
 
 /* Spares columns of a known width from doubling, which would overstep the batch's quota. */
 static pennon_status reserve_columns(pn_array *batch, size_t rows, pennon_error *error) {
-    for (pn_array *column = batch->children; column < batch->children + batch->child_count;
-         column++) {
+    for (size_t i = 0; i < batch->child_count; i++) {
+        pn_array *column = &batch->children[i];
         pn_array *leaf = pn_plain_leaf(column);
         if (leaf)
             PN_TRY(pn_array_reserve_values(leaf, pn_times(rows, pn_plain_width(column)), error));
