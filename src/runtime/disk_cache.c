@@ -1,5 +1,5 @@
-/* PATH/pennon-UID holds a sparse file for each 32 MiB of a remote one, named NAME-SEGMENT, with the
- * blocks in their places. A block is four cells, so that a small read checks little else:
+/* PATH/pennon-UID holds a sparse file for each 128 MiB of a remote one, named NAME-SEGMENT, with
+ * the blocks in their places. A block is four cells, so that a small read checks little else:
  *
  *   cell   1016 bytes, padded with zeros at the file's end; u32 1 + the cell's number;
  *          u32 the CRC-32C of both, XORed with the name's first bytes
@@ -26,13 +26,14 @@
 #include "base/buffer.h"
 #include "base/crc32c.h"
 
-enum { STORED_BLOCK = 4096, SEGMENT_BLOCKS = 8192, NAME_DIGITS = 32 };
+enum { STORED_BLOCK = 4096, SEGMENT_BLOCKS = 32768, NAME_DIGITS = 32 };
 enum {
     BLOCK_CELLS = 4,
     CELL = PN_DISK_BLOCK / BLOCK_CELLS,
     STORED_CELL = STORED_BLOCK / BLOCK_CELLS
 };
-enum { SEGMENT_CELLS = SEGMENT_BLOCKS * BLOCK_CELLS, CELLS_AT_ONCE = 64 };
+enum { SEGMENT_CELLS = SEGMENT_BLOCKS * BLOCK_CELLS, CELLS_AT_ONCE = 96 };
+enum { CHECKED_AT_ONCE = 12 }; /* which are copied while they are in the first cache */
 enum { TOUCH_AFTER_SECONDS = 60 };
 #define DEFAULT_LIMIT ((uint64_t)10 << 30)
 
@@ -230,17 +231,20 @@ static size_t read_cells(pn_disk_entry *entry, uint64_t offset, size_t size, uin
     const size_t count =
         pn_min(pn_min(pn_div_up(skip + size, CELL), CELLS_AT_ONCE), SEGMENT_CELLS - place);
     _Alignas(64) uint8_t stored[CELLS_AT_ONCE * STORED_CELL];
-    uint32_t sums[CELLS_AT_ONCE];
+    uint32_t sums[CHECKED_AT_ONCE];
     *is_whole = false;
     if (!move_to(entry, first / BLOCK_CELLS)) return 0;
     const ssize_t got =
         pread(entry->descriptor, stored, count * STORED_CELL, (off_t)(place * STORED_CELL));
     const size_t present = got < 0 ? 0 : (size_t)got / STORED_CELL;
-    pn_crc32c_blocks(stored, STORED_CELL, present, sums);
     const uint32_t sound = sum_of_a_cell(entry);
     for (size_t i = 0; i < present; i++, skip = 0) {
         const uint8_t *cell = stored + i * STORED_CELL;
-        if (sums[i] != sound || pn_load(cell + CELL, 4) != (uint32_t)(first + i + 1)) return done;
+        if (i % CHECKED_AT_ONCE == 0)
+            pn_crc32c_blocks(cell, STORED_CELL, pn_min(present - i, CHECKED_AT_ONCE), sums);
+        if (sums[i % CHECKED_AT_ONCE] != sound ||
+            pn_load(cell + CELL, 4) != (uint32_t)(first + i + 1))
+            return done;
         size_t part = pn_min(CELL - skip, size - done);
         __asm__("" : "+r"(part)); /* GCC would inline a slower copy, knowing that it is short */
         memcpy(into + done, cell + skip, part);
