@@ -34,6 +34,7 @@ MOST_EXTRA_BYTES = 1.5
 MOST_OVER_LOCAL = 1.5
 MOST_REPEATS = 3
 LONG_SECONDS = 3  # a read that takes longer is run only once
+SHORT_SECONDS = 0.005  # in a new process, one that takes less varies by half and needs more runs
 TAKEN_ROWS = 100
 STREAMING_THREADS = 8
 
@@ -229,7 +230,8 @@ def disk_cache_lines(setup: Setup, name: str, shape: Shape) -> Iterable[Line]:
             local = partial(in_a_new_process, TIME_ONE_READ, str(path), {}, "", ids)
             cached()
             requests = store.cost(cached).requests - opening
-            runs = [(cached(), local()) for _ in range(setup.repeats)]
+            repeats = setup.repeats ** (2 if local() < SHORT_SECONDS else 1)
+            runs = [(cached(), local()) for _ in range(repeats)]
         warm, near = map(statistics.median, zip(*runs, strict=True))
         yield {
             "Row": name,
