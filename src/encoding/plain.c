@@ -30,6 +30,15 @@ pennon_status pn_plain_grow(pn_array *array, size_t rows, pennon_error *error) {
     return pn_array_grow(array, rows, error);
 }
 
+pennon_status pn_plain_reserve_columns(pn_array *batch, size_t rows, pennon_error *error) {
+    for (size_t i = 0; i < batch->child_count; i++) {
+        pn_array *column = &batch->children[i], *leaf = pn_plain_leaf(column);
+        if (leaf)
+            PN_TRY(pn_array_reserve_values(leaf, pn_times(rows, pn_plain_width(column)), error));
+    }
+    return PENNON_OK;
+}
+
 static pennon_status append_to_leaf(pn_array *to, pn_array *leaf, const uint8_t *values,
                                     size_t stride, pn_rows rows, pennon_error *error) {
     size_t width = pn_plain_width(to);

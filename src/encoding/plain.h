@@ -17,4 +17,7 @@ PN_STATUS pn_plain_append(pn_array *to, const uint8_t *values, size_t stride, pn
 pn_array *pn_plain_leaf(pn_array *array);
 PN_STATUS pn_plain_grow(pn_array *array, size_t rows, pennon_error *error);
 
+/* Makes room for more rows in each such column of a batch. */
+PN_STATUS pn_plain_reserve_columns(pn_array *batch, size_t rows, pennon_error *error);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/digits.h"
 #include "format/message.h"
 
 #define KEY "pennon:field_ids"
@@ -10,16 +11,14 @@ bool pn_field_mark_parse(pn_bytes entry, pn_field_mark *out) {
     if (!pn_bytes_equal(pn_proto_bytes(entry, PN_MAP_KEY), pn_bytes_of(KEY))) return false;
     *out = (pn_field_mark){0};
     const pn_bytes text = pn_proto_bytes(entry, PN_MAP_VALUE);
-    uint64_t numbers[2] = {0};
-    size_t at = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        const unsigned digit = text.data[i] - (unsigned)'0';
-        if (text.data[i] == ',' && at++ == 0) continue;
-        if (digit > 9 || numbers[at] > INT64_MAX / 10) return true;
-        numbers[at] = numbers[at] * 10 + digit;
-    }
-    if (numbers[0] && numbers[0] <= INT32_MAX)
-        *out = (pn_field_mark){.next_id = (int64_t)numbers[0], .through = numbers[1]};
+    const uint8_t *comma = text.size ? memchr(text.data, ',', text.size) : NULL;
+    if (!comma) return true;
+    const pn_bytes left = {text.data, (size_t)(comma - text.data)};
+    const pn_bytes right = {comma + 1, text.size - left.size - 1};
+    uint64_t next_id, through;
+    if (pn_parse_digits(left, 1, INT32_MAX, &next_id) &&
+        pn_parse_digits(right, 0, INT64_MAX, &through))
+        *out = (pn_field_mark){.next_id = (int64_t)next_id, .through = through};
     return true;
 }
 

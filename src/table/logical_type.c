@@ -9,6 +9,7 @@
 #include "table/logical_type.h"
 
 #include "arrow/convert.h"
+#include "base/digits.h"
 
 #define LITERAL(text) \
     { (const uint8_t *)(text), sizeof(text) - 1 }
@@ -95,13 +96,8 @@ static pn_bytes cut_last(pn_bytes *text) {
 
 /* From 0 to INT32_MAX, or else -1. */
 static int32_t number_of(pn_bytes text) {
-    int64_t number = 0;
-    if (text.size == 0 || text.size > 10) return -1;
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] < '0' || text.data[i] > '9') return -1;
-        number = number * 10 + (text.data[i] - '0');
-    }
-    return number <= INT32_MAX ? (int32_t)number : -1;
+    uint64_t number;
+    return pn_parse_digits(text, 0, INT32_MAX, &number) ? (int32_t)number : -1;
 }
 
 static bool parse_plain(pn_bytes text, pn_type *out) {

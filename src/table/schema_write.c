@@ -5,6 +5,7 @@
 
 #include "arrow/convert.h"
 #include "arrow/name_index.h"
+#include "base/digits.h"
 #include "base/utf8.h"
 #include "base/wire/protobuf.h"
 #include "base/wire/protobuf_write.h"
@@ -128,11 +129,10 @@ static void put_metadata(pn_proto_writer *out, uint32_t number, const pn_field *
 static int64_t key_position(schema_writer *self, const pn_trail *at, const char *key) {
     const pn_bytes text = pn_field_metadata(at->field, key);
     if (!text.data) return -1;
-    char digits[10] = "";
-    if (text.size < sizeof digits) pn_copy(digits, text.data, text.size);
-    if (!*digits || strspn(digits, "0123456789") != text.size)
+    uint64_t position = 0;
+    if (!pn_parse_digits(text, 0, INT32_MAX, &position))
         pn_mismatches_add(&self->bad_fields, at, "has a %s that is no whole number", key);
-    return strtol(digits, NULL, 10);
+    return (int64_t)position;
 }
 
 static bool may_be_key(const pn_trail *at) {

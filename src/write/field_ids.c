@@ -1,10 +1,12 @@
 #include "write/field_ids.h"
 
+#include "base/digits.h"
 #include "base/wire/protobuf.h"
 #include "runtime/cancel_scope.h"
 #include "runtime/context.h"
 #include "runtime/parallel.h"
 #include "storage/location.h"
+#include "storage/write.h"
 #include "table/schema_message.h"
 #include "table/versions.h"
 
@@ -13,6 +15,10 @@ enum { LAST_FIRST_ID = INT32_MAX / 2, READ_AT_ONCE = 32 };
 /* Lance counts up from the highest id that it sees. So the ids of versions that were cleaned up
  * before any mark spoke of them lie just above the known ones, and so many are left to them. */
 enum { UNSEEN_IDS = 1 << 16 };
+
+/* Unless those versions had skipped too, and Lance lost their mark, as its restore does. So each
+ * skip leaves an empty file here, named by the id where it ended, which no cleanup removes. */
+#define SKIPS_FOLDER "_pennon/field_ids"
 
 int32_t pn_highest_field_id(const pn_snapshot *table) {
     int32_t highest = table->field_count ? table->fields_by_id[table->field_count - 1]->id : -1;
@@ -93,6 +99,25 @@ static pennon_status read_history(const pn_snapshot *table, pn_version_list left
     }
 }
 
+static pennon_status raise_to_skip(void *user, const char *name, pennon_error *error) {
+    (void)error;
+    uint64_t id;
+    if (pn_parse_digits(pn_bytes_of(name), 0, LAST_FIRST_ID, &id))
+        pn_field_mark_join(user, (pn_field_mark){.next_id = (int64_t)id});
+    return PENNON_OK;
+}
+
+static pennon_status skip_unseen(const pn_snapshot *table, pn_arena *scratch, pn_field_mark *mark,
+                                 pennon_error *error) {
+    const char *folder = pn_arena_format(scratch, "%s/" SKIPS_FOLDER, table->uri);
+    if (!folder) return pn_out_of_memory(error);
+    PN_TRY(pn_store_list(table->store, folder, raise_to_skip, mark, error));
+    mark->next_id += UNSEEN_IDS;
+    const char *location = pn_arena_format(scratch, "%s/%" PRId64, folder, mark->next_id);
+    if (!location) return pn_out_of_memory(error);
+    return pn_store_put(table->store, location, pn_bytes_of(""), error);
+}
+
 static pennon_status add_history(const pn_snapshot *table, pn_field_mark *mark,
                                  pennon_error *error) {
     pn_arena scratch = {0};
@@ -101,7 +126,8 @@ static pennon_status add_history(const pn_snapshot *table, pn_field_mark *mark,
     uint64_t seen_from = table->version;
     pennon_status status = pn_history_list(&history, &list, error);
     if (status == PENNON_OK) status = read_history(table, list, mark, &seen_from, error);
-    if (mark->through + 1 < seen_from) mark->next_id += UNSEEN_IDS;
+    if (status == PENNON_OK && mark->through + 1 < seen_from)
+        status = skip_unseen(table, &scratch, mark, error);
     pn_arena_release(&scratch);
     return status;
 }

@@ -18,7 +18,7 @@ int32_t pn_highest_field_id(const pn_snapshot *table);
 pn_field_mark pn_field_mark_after(const pn_snapshot *head, const pn_manifest *manifest);
 
 /* Extends a mark, which may be {0}, through the table's version, so that its next id is free. It
- * reads the versions that no mark speaks of. */
+ * reads the versions that no mark speaks of, and may write a file if some of those are gone. */
 PN_STATUS pn_field_mark_complete(const pn_snapshot *table, pn_field_mark *mark,
                                  pennon_error *error);
 

@@ -10,7 +10,7 @@ from lance.commit import CommitConflictError
 import pennon
 from support.commits import judged
 
-KEY, UNSEEN = "pennon:field_ids", 1 << 16
+KEY, SKIPS, UNSEEN = "pennon:field_ids", "_pennon/field_ids", 1 << 16
 NOW = timedelta(0)
 
 
@@ -81,6 +81,37 @@ def test_a_stale_index_that_passes_over_cleaned_versions_is_not_the_new_columns(
         stale.create_scalar_index("secret", "BTREE")
     assert lance.dataset(tmp_path).to_table(filter="fresh = 1")["id"].to_pylist() == [0]
     assert pennon.open(tmp_path).scan(filter="fresh = 1").to_arrow()["id"].to_pylist() == [0]
+
+
+@pytest.mark.parametrize("loss", ["replace", "restore"])
+@pytest.mark.parametrize("cleaner", ["pennon", "pylance"])
+def test_skips_do_not_repeat_when_lance_loses_the_mark(tmp_path, loss, cleaner):
+    lance.write_dataset(pa.table({"id": [0]}), tmp_path).delete("id < 0")
+    clean_up(cleaner, tmp_path)
+    for skips in (1, 2, 3):
+        before = lance.dataset(tmp_path)
+        pennon.open(tmp_path).add_columns(pa.schema({f"c{skips}": pa.int64()}))
+        assert id_of(tmp_path, f"c{skips}") == 1 + skips * UNSEEN
+        if loss == "restore":
+            before.restore()
+        else:
+            lance.dataset(tmp_path).drop_columns([f"c{skips}"])
+            lance.dataset(tmp_path).update_metadata({"owner": "me"}, replace=True)
+        assert KEY not in lance.dataset(tmp_path).metadata
+        clean_up(cleaner, tmp_path)
+    names = {int(file.name) for file in (tmp_path / SKIPS).iterdir()}
+    assert names == {1 + skips * UNSEEN for skips in (1, 2, 3)}
+    assert judged(tmp_path) == [0]
+
+
+def test_strangers_among_the_skips_are_passed_over(tmp_path):
+    with_secret("pylance", tmp_path)
+    clean_up("pylance", tmp_path)
+    (tmp_path / SKIPS).mkdir(parents=True)
+    for name in (".DS_Store", "-5", "9" * 30, "70000 (copy)", "100000"):
+        (tmp_path / SKIPS / name).touch()
+    pennon.open(tmp_path).add_columns({"fresh": "id"})
+    assert id_of(tmp_path, "fresh") == 100_000 + UNSEEN
 
 
 def test_a_history_that_pennon_wrote_needs_no_reading_and_shows_no_mark(tmp_path):

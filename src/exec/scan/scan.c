@@ -4,6 +4,7 @@
 #include "exec/scan/scan.h"
 
 #include "arrow/select.h"
+#include "encoding/plain.h"
 #include "exec/scan/batch_reader.h"
 #include "exec/scan/filtered.h"
 
@@ -172,18 +173,13 @@ static pennon_status read_ranges(task_reader *reader, uint64_t most, pn_array *b
 }
 
 /* Spares the columns of a task of several ranges from growing, and from being copied each time. */
-static pennon_status reserve_columns(const task_reader *reader, size_t rows, pn_array *batch,
-                                     pennon_error *error) {
+static pennon_status make_room(const task_reader *reader, size_t rows, pn_array *batch,
+                               pennon_error *error) {
     pn_span first = reader->rest;
     if (reader->state->scan.filter || pn_span_next(&first, rows).count == rows) return PENNON_OK;
     const estimates known = reader->task->known;
     rows = pn_min(rows, pn_times(rows, known.density) / 1024 / pn_max(known.row_bytes, 1));
-    for (pn_array *column = batch->children; column < batch->children + batch->child_count;
-         column++) {
-        if (column->layout == PN_LAYOUT_FIXED && rows > 1)
-            PN_TRY(pn_array_reserve_values(column, pn_times(rows, column->width), error));
-    }
-    return PENNON_OK;
+    return rows > 1 ? pn_plain_reserve_columns(batch, rows, error) : PENNON_OK;
 }
 
 static pennon_status fill_batch(void *user, size_t rows, pn_array *batch, pennon_error *error) {
@@ -193,7 +189,7 @@ static pennon_status fill_batch(void *user, size_t rows, pn_array *batch, pennon
         pn_scan_prefetch_await(state->prefetch, reader->task->from.rows, reader->task->rows);
     reader->rest = reader->task->from;
     reader->task->has_stopped = false;
-    if (batch->child_count) PN_TRY(reserve_columns(reader, rows, batch, error));
+    if (batch->child_count) PN_TRY(make_room(reader, rows, batch, error));
     const uint64_t end = reader->rest.rows - rows;
     while (reader->rest.rows > end && batch->length < state->most_needed &&
            !reader->task->has_stopped)

@@ -135,17 +135,6 @@ static pennon_status take_shape_of_output(const pn_projection *projection, pn_ar
     return status;
 }
 
-/* Spares columns of a known width from doubling, which would overstep the batch's quota. */
-static pennon_status reserve_columns(pn_array *batch, size_t rows, pennon_error *error) {
-    for (size_t i = 0; i < batch->child_count; i++) {
-        pn_array *column = &batch->children[i];
-        pn_array *leaf = pn_plain_leaf(column);
-        if (leaf)
-            PN_TRY(pn_array_reserve_values(leaf, pn_times(rows, pn_plain_width(column)), error));
-    }
-    return PENNON_OK;
-}
-
 /* A column is held twice meanwhile, which is no reason to read it again in halves. */
 static pennon_status put_in_order(pn_array *batch, pn_rows order, pennon_error *error) {
     pn_quota *quota = batch->values.quota;
@@ -175,8 +164,8 @@ static pennon_status fill_batch(void *user, size_t count, pn_array *batch, penno
     const size_t piece_count = group_rows(take->snapshot, wanted, found, pieces, picks, order);
     if (piece_count && count > 1) {
         const pn_rows last = pieces[piece_count - 1].rows;
-        PN_TRY(reserve_columns(batch, (size_t)(last.picks - picks) + last.count + (found < count),
-                               error));
+        const size_t rows = (size_t)(last.picks - picks) + last.count + (found < count);
+        PN_TRY(pn_plain_reserve_columns(batch, rows, error)); /* doubling may overstep the quota */
     }
     PN_TRY(read_pieces(reader, pieces, piece_count, batch, error));
     PN_TRY(found ? pn_projection_apply(take->projection, batch, error)

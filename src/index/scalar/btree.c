@@ -9,6 +9,8 @@
 
 #include "index/scalar/agreement.h"
 
+#include "base/digits.h"
+
 enum { MIN, MAX, PAGE_NUMBERS }; /* the columns of the summary */
 enum { KEYS, ROWS };             /* and of a run of pages */
 enum {
@@ -47,11 +49,7 @@ static pennon_status read_page_rows(pn_scalar_probe *probe, uint64_t *out) {
     PN_TRY(pn_btree_check_layout(&probe->file, probe->error));
     pn_bytes digits = pn_field_metadata(schema, "batch_size");
     if (!digits.data) digits = pn_bytes_of("4096");
-    for (size_t i = 0; i < digits.size && *out <= MOST_PAGE_ROWS; i++) {
-        unsigned digit = digits.data[i] - (unsigned)'0';
-        *out = digit < 10 ? *out * 10 + digit : UINT64_MAX;
-    }
-    if (*out && *out <= MOST_PAGE_ROWS) return PENNON_OK;
+    if (pn_parse_digits(digits, 1, MOST_PAGE_ROWS, out)) return PENNON_OK;
     return pn_corrupt(probe->error, "its page size is not a number from 1 to %d", MOST_PAGE_ROWS);
 }
 

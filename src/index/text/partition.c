@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "arrow/select.h"
+#include "base/digits.h"
 #include "base/hash.h"
 #include "runtime/cancel_scope.h"
 
@@ -248,16 +249,6 @@ static pennon_status load_if_due(pn_partition_reader *self, pn_partition_column 
 
 /* Describing */
 
-static bool read_count(pn_bytes digits, uint64_t *out) {
-    enum { MOST_DIGITS = 18 };
-    *out = 0;
-    for (size_t i = 0; i < digits.size; i++) {
-        if (i == MOST_DIGITS || digits.data[i] < '0' || digits.data[i] > '9') return false;
-        *out = *out * 10 + (uint64_t)(digits.data[i] - '0');
-    }
-    return digits.size != 0;
-}
-
 pennon_status pn_partition_describe(pn_partition_reader *reader, pennon_error *error) {
     const pn_text_segment *source = reader->source;
     pn_text_partition *out = reader->partition;
@@ -269,7 +260,7 @@ pennon_status pn_partition_describe(pn_partition_reader *reader, pennon_error *e
     out->token_count = reader->files[PN_INVERT_FILE].rows;
     const pn_bytes total =
         pn_field_metadata(reader->files[PN_DOCS_FILE].schema, PN_TEXT_TOTAL_TOKENS_KEY);
-    if (read_count(total, &out->total_length)) return PENNON_OK;
+    if (pn_parse_digits(total, 0, INT64_MAX, &out->total_length)) return PENNON_OK;
     PN_TRY(pn_partition_load_column(reader, PN_PARTITION_LENGTHS, error));
     const uint32_t *lengths = (const uint32_t *)reader->loaded[PN_PARTITION_LENGTHS]->values.data;
     out->total_length = 0;

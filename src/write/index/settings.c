@@ -1,4 +1,5 @@
 /* The settings of a build, which come as text. */
+#include "base/digits.h"
 #include "index/file.h"
 #include "write/index/builder.h"
 
@@ -43,22 +44,10 @@ const char *pn_index_setting(const pn_index_build *build, const char *name) {
     return NULL;
 }
 
-static bool read_number(pn_bytes digits, uint64_t least, uint64_t most, uint64_t *out) {
-    uint64_t number = 0;
-    for (size_t i = 0; i < digits.size; i++) {
-        const unsigned digit = digits.data[i] - (unsigned)'0';
-        if (digit > 9 || number > (UINT64_MAX - digit) / 10) return false;
-        number = number * 10 + digit;
-    }
-    if (digits.size == 0 || number < least || number > most) return false;
-    *out = number;
-    return true;
-}
-
 pennon_status pn_index_setting_number(const pn_index_build *build, const char *name, uint64_t least,
                                       uint64_t most, uint64_t *value, pennon_error *error) {
     const char *text = pn_index_setting(build, name);
-    if (!text || read_number(pn_bytes_of(text), least, most, value)) return PENNON_OK;
+    if (!text || pn_parse_digits(pn_bytes_of(text), least, most, value)) return PENNON_OK;
     return pn_invalid(error, "%s must be a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
                       name, least, most, text);
 }
@@ -73,7 +62,7 @@ pennon_status pn_index_setting_kept(const pn_index_build *build, const char *nam
     const pennon_status status =
         pn_index_file_open(build->old->table, build->old->model, file, &work, &former, error);
     if (status == PENNON_OK)
-        (void)read_number(pn_field_metadata(former.schema, key), 1, most, value);
+        (void)pn_parse_digits(pn_field_metadata(former.schema, key), 1, most, value);
     pn_index_file_close(&former);
     pn_workspace_release(&work);
     return pn_is_index_trouble(status) ? PENNON_OK : status;
