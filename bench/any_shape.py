@@ -32,8 +32,9 @@ from bench.timing import medians
 LOCAL_TARGET = 2
 MOST_EXTRA_BYTES = 1.5
 MOST_OVER_LOCAL = 1.5
-MOST_REPEATS = 3
 LONG_SECONDS = 3  # a read that takes longer is run only once
+QUICK_SECONDS = 1  # one that takes less is repeated as often as other rows are
+FEW_REPEATS = 3
 SHORT_SECONDS = 0.005  # in a new process, one that takes less varies by half and needs more runs
 TAKEN_ROWS = 100
 STREAMING_THREADS = 8
@@ -93,6 +94,10 @@ def some_ids(shape: Shape, setup: Setup) -> list[int]:
     return [int(row) for row in np.random.default_rng(2).integers(0, rows, TAKEN_ROWS)]
 
 
+def repeats_for(setup: Setup, times: Iterable[float]) -> int:
+    return setup.repeats if max(times) < QUICK_SECONDS else min(setup.repeats, FEW_REPEATS)
+
+
 def check_agreement(name: str, workload: Workload, answers: Iterable[pa.Table]) -> None:
     if problem := difference(*answers):
         raise WrongAnswerError(
@@ -120,7 +125,7 @@ def local_lines(setup: Setup, name: str, shape: Shape) -> Iterable[Line]:
         times = compare(name, workload, tables, ids)
         quick = [side for side in SIDES if times[side] < LONG_SECONDS]
         reads = {side: partial(drain, workload, side, tables[side], ids) for side in quick}
-        times |= medians(reads, min(setup.repeats, MOST_REPEATS))
+        times |= medians(reads, repeats_for(setup, times.values()))
         ratio = times[BASELINE] / times[OURS]
         yield {
             "Row": name,
@@ -150,7 +155,7 @@ def remote_costs(
     check_agreement(name, workload, answers)
     del answers
     runs: list[list[Cost]] = [[] for _ in SIDES]
-    for _ in range(min(setup.repeats, MOST_REPEATS)):
+    for _ in range(repeats_for(setup, (once.seconds for once in first))):
         for side, once, costs in zip(SIDES, first, runs, strict=True):
             if once.seconds < LONG_SECONDS:
                 table = store.opener(side, path)()
