@@ -107,19 +107,18 @@ static pennon_status raise_to_skip(void *user, const char *name, pennon_error *e
     return PENNON_OK;
 }
 
-static pennon_status skip_unseen(const pn_snapshot *table, pn_arena *scratch, pn_field_mark *mark,
+static pennon_status skip_unseen(const pn_snapshot *table, pn_arena *scratch, pn_used_ids *used,
                                  pennon_error *error) {
     const char *folder = pn_arena_format(scratch, "%s/" SKIPS_FOLDER, table->uri);
     if (!folder) return pn_out_of_memory(error);
-    PN_TRY(pn_store_list(table->store, folder, raise_to_skip, mark, error));
-    mark->next_id += UNSEEN_IDS;
-    const char *location = pn_arena_format(scratch, "%s/%" PRId64, folder, mark->next_id);
-    if (!location) return pn_out_of_memory(error);
-    return pn_store_put(table->store, location, pn_bytes_of(""), error);
+    PN_TRY(pn_store_list(table->store, folder, raise_to_skip, &used->mark, error));
+    used->mark.next_id += UNSEEN_IDS;
+    used->has_skipped = true;
+    return PENNON_OK;
 }
 
-static pennon_status add_history(const pn_snapshot *table, pn_field_mark *mark,
-                                 pennon_error *error) {
+static pennon_status add_history(const pn_snapshot *table, pn_used_ids *used, pennon_error *error) {
+    pn_field_mark *mark = &used->mark;
     pn_arena scratch = {0};
     const pn_history history = pn_history_of(table, &scratch);
     pn_version_list list;
@@ -127,13 +126,13 @@ static pennon_status add_history(const pn_snapshot *table, pn_field_mark *mark,
     pennon_status status = pn_history_list(&history, &list, error);
     if (status == PENNON_OK) status = read_history(table, list, mark, &seen_from, error);
     if (status == PENNON_OK && mark->through + 1 < seen_from)
-        status = skip_unseen(table, &scratch, mark, error);
+        status = skip_unseen(table, &scratch, used, error);
     pn_arena_release(&scratch);
     return status;
 }
 
-pennon_status pn_field_mark_complete(const pn_snapshot *table, pn_field_mark *mark,
-                                     pennon_error *error) {
+pennon_status pn_used_ids_find(const pn_snapshot *table, pn_used_ids *used, pennon_error *error) {
+    pn_field_mark *mark = &used->mark;
     pn_manifest manifest;
     PN_TRY(pn_manifest_of(table, &manifest, error));
     pn_field_mark_join(mark, manifest.field_mark);
@@ -141,10 +140,23 @@ pennon_status pn_field_mark_complete(const pn_snapshot *table, pn_field_mark *ma
     if (manifest.has_max_field_id) {
         raise_above(mark, manifest.max_field_id);
     } else if (mark->through + 1 < table->version) {
-        PN_TRY(add_history(table, mark, error));
+        PN_TRY(add_history(table, used, error));
     }
     mark->through = table->version;
     if (mark->next_id <= LAST_FIRST_ID) return PENNON_OK;
     return pn_unsupported(error, PENNON_REASON_LIMIT,
                           "the table has used up its field ids; copy it to a new one");
+}
+
+pennon_status pn_used_ids_record(const pn_snapshot *table, const pn_used_ids *used,
+                                 pennon_error *error) {
+    if (!used->has_skipped) return PENNON_OK;
+    pn_arena scratch = {0};
+    const char *location =
+        pn_arena_format(&scratch, "%s/" SKIPS_FOLDER "/%" PRId64, table->uri, used->mark.next_id);
+    const pennon_status status = location
+                                     ? pn_store_put(table->store, location, pn_bytes_of(""), error)
+                                     : pn_out_of_memory(error);
+    pn_arena_release(&scratch);
+    return status;
 }

@@ -17,9 +17,18 @@ int32_t pn_highest_field_id(const pn_snapshot *table);
 /* The mark for the version after `head`, whose manifest is given too. Nothing is read. */
 pn_field_mark pn_field_mark_after(const pn_snapshot *head, const pn_manifest *manifest);
 
-/* Extends a mark, which may be {0}, through the table's version, so that its next id is free. It
- * reads the versions that no mark speaks of, and may write a file if some of those are gone. */
-PN_STATUS pn_field_mark_complete(const pn_snapshot *table, pn_field_mark *mark,
-                                 pennon_error *error);
+/* Starts as {0}. */
+typedef struct pn_used_ids {
+    pn_field_mark mark;
+    bool has_skipped; /* the ids of versions that are gone */
+} pn_used_ids;
+
+/* Extends the mark through the table's version, so that its next id is free. It reads the versions
+ * that no mark speaks of. */
+PN_STATUS pn_used_ids_find(const pn_snapshot *table, pn_used_ids *used, pennon_error *error);
+
+/* Comes just before the commit that takes the next id, so that a refused change uses up none. */
+PN_STATUS pn_used_ids_record(const pn_snapshot *table, const pn_used_ids *used,
+                             pennon_error *error);
 
 #endif

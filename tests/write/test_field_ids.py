@@ -104,6 +104,16 @@ def test_skips_do_not_repeat_when_lance_loses_the_mark(tmp_path, loss, cleaner):
     assert judged(tmp_path) == [0]
 
 
+def test_a_refused_change_uses_up_no_ids(tmp_path):
+    with_secret("pylance", tmp_path)
+    clean_up("pylance", tmp_path)
+    with pytest.raises(pennon.InvalidArgumentError, match="has a column 'id' already"):
+        pennon.open(tmp_path).add_columns({"id": "1"})
+    assert not (tmp_path / SKIPS).exists()
+    pennon.open(tmp_path).add_columns({"fresh": "id"})
+    assert id_of(tmp_path, "fresh") == 1 + UNSEEN
+
+
 def test_strangers_among_the_skips_are_passed_over(tmp_path):
     with_secret("pylance", tmp_path)
     clean_up("pylance", tmp_path)

@@ -7,7 +7,6 @@
 #include "storage/location.h"
 #include "table/schema_message.h"
 #include "table/schema_write.h"
-#include "write/field_ids.h"
 #include "write/operation.h"
 
 enum { FEWEST_SLOTS = 256 };
@@ -43,7 +42,7 @@ static void start_afresh(pn_column_writer *self, pn_bytes schema) {
     self->new_schema = (pn_bytes){0};
     self->has_required = false;
     call->counters.rows_updated = 0;
-    self->first_id = (int32_t)self->used_ids.next_id;
+    self->first_id = (int32_t)self->used_ids.mark.next_id;
 }
 
 pennon_status pn_column_writer_begin(pn_column_writer *self, pennon_error *error) {
@@ -52,8 +51,8 @@ pennon_status pn_column_writer_begin(pn_column_writer *self, pennon_error *error
     PN_TRY(pn_schema_of_table(table, &self->arena, &schema, error));
     const pn_new_file **files = PN_NEW(&self->arena, const pn_new_file *, table->fragment_count);
     if (!files) return pn_out_of_memory(error);
-    PN_TRY(pn_field_mark_complete(table, &self->used_ids, error));
-    if (self->table && self->used_ids.next_id == self->first_id &&
+    PN_TRY(pn_used_ids_find(table, &self->used_ids, error));
+    if (self->table && self->used_ids.mark.next_id == self->first_id &&
         pn_bytes_equal(schema, self->old_schema)) {
         carry_files_over(self, table, files);
     } else {
@@ -239,6 +238,7 @@ pennon_status pn_column_writer_commit(pn_column_writer *self, pn_change *change,
     change->details = &added;
     pennon_status status = pn_proto_check(&schema, error);
     if (status == PENNON_OK) status = pn_write_progress_report(&self->call->progress, error);
+    if (status == PENNON_OK) status = pn_used_ids_record(self->table, &self->used_ids, error);
     if (status == PENNON_OK) status = pn_commit(&self->call->target, change, out, error);
     pn_buffer_release(&schema.bytes);
     return status;

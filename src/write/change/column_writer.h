@@ -3,8 +3,8 @@
 #ifndef PN_WRITE_CHANGE_COLUMN_WRITER_H
 #define PN_WRITE_CHANGE_COLUMN_WRITER_H
 
-#include "format/field_mark.h"
 #include "write/change/call.h"
+#include "write/field_ids.h"
 #include "write/operations/columns.h"
 
 /* It starts with its first two members, and the rest zero. It does not move. */
@@ -14,7 +14,7 @@ typedef struct pn_column_writer {
     pn_arena arena;
     pn_snapshot *table; /* of the latest run */
     pn_bytes old_schema;
-    pn_field_mark used_ids;
+    pn_used_ids used_ids;
     int32_t first_id;
     const pn_new_file **files; /* for each of that table's fragments; NULL where there is none */
 
