@@ -10,7 +10,7 @@ size_t pn_leaf_count(const pn_type *columns) {
 size_t pn_batch_target(const pn_type *columns, const pennon_context *context, bool is_fetching) {
     enum { CHUNK_BYTES = 8 << 10 }; /* decoded: 1024 values, at most, of eight bytes */
     const size_t chunks = pn_leaf_count(columns) * CHUNK_BYTES, budget = context->memory_bytes;
-    const size_t wanted = pn_min((is_fetching ? 4 : 8) * chunks, budget / (is_fetching ? 8 : 4)),
+    const size_t wanted = pn_min((is_fetching ? 4 : 16) * chunks, budget / (is_fetching ? 8 : 4)),
                  needed = pn_min(chunks, is_fetching ? budget / 3 : budget - budget / 8);
     return pn_max(pn_min(PN_BATCH_BYTES, pn_max(budget / 4, CHUNK_BYTES)), pn_max(wanted, needed));
 }

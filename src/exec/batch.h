@@ -18,9 +18,9 @@ enum {
 /* The memory that a batch takes. With many columns that is well above the bytes of its values. */
 size_t pn_batch_weight(const pn_array *batch);
 
-/* The size to aim at. Each column is worth a few chunks' rows, however many there are, or chunks
- * would be read again for each batch. A read that fetches from a server leaves most of the budget
- * to that. */
+/* The size to aim at. Each column is worth a chunk's rows, however many there are, or chunks would
+ * be read again for each batch; and more while the budget allows, to share the cost of its read and
+ * its export. A read that fetches from a server leaves most of the budget to that. */
 size_t pn_batch_target(const pn_type *columns, const pennon_context *context, bool is_fetching);
 
 /* The quota of a batch that is expected to take `bytes`. */
