@@ -22,6 +22,7 @@ import pennon
 from bench.answers import difference
 from bench.engines import BASELINE
 from bench.footprint import MOST_MEGABYTES, PRINT_THE_PEAK
+from bench.machine import drop_from_page_cache
 from bench.measure import OURS, WrongAnswerError
 from bench.remote import Cost, SlowStore, median_cost, slow_store
 from bench.report import figure, milliseconds, verdict
@@ -201,6 +202,7 @@ batches = pyarrow.RecordBatchReader.from_stream(query)
 
 def memory_lines(setup: Setup, name: str, shape: Shape) -> Iterable[Line]:
     path = shape.table(setup.data)
+    drop_from_page_cache(path)  # so that the first scan waits, and uses all its threads
     with slow_store() as store:
         places = {"Local": (str(path), {}), "Remote": (store.uri_of(path), store.options)}
         peaks = {

@@ -210,17 +210,19 @@ static uint32_t sum_of_a_cell(const pn_disk_entry *entry) {
 
 static off_t place_of(uint64_t block) { return (off_t)(block % SEGMENT_BLOCKS * STORED_BLOCK); }
 
-static bool move_to(pn_disk_entry *entry, uint64_t block) {
-    if (entry->is_open && entry->segment == block / SEGMENT_BLOCKS) return true;
-    pn_disk_entry_release(entry);
-    entry->segment = block / SEGMENT_BLOCKS;
-    entry->descriptor = entry->cache ? open_segment(entry, entry->segment, O_RDONLY) : -1;
-    entry->is_open = entry->descriptor >= 0;
+/* The descriptor of a block's segment, or -1. */
+static int segment_of(pn_disk_entry *entry, uint64_t block) {
+    const uint64_t number = block / SEGMENT_BLOCKS;
+    struct pn_open_segment *slot = &entry->segments[number % PN_COUNT(entry->segments)];
+    if (slot->is_open && slot->number == number) return slot->descriptor;
+    if (slot->is_open) close(slot->descriptor);
+    const int descriptor = entry->cache ? open_segment(entry, number, O_RDONLY) : -1;
+    *slot = (struct pn_open_segment){descriptor >= 0, descriptor, number};
     struct stat facts;
-    if (entry->is_open && fstat(entry->descriptor, &facts) == 0 &&
+    if (slot->is_open && fstat(descriptor, &facts) == 0 &&
         time(NULL) - facts.st_mtime > TOUCH_AFTER_SECONDS)
-        (void)futimens(entry->descriptor, NULL);
-    return entry->is_open;
+        (void)futimens(descriptor, NULL);
+    return descriptor;
 }
 
 /* Reads some cells, of which *is_whole tells whether all were sound. Returns the bytes gained. */
@@ -233,9 +235,9 @@ static size_t read_cells(pn_disk_entry *entry, uint64_t offset, size_t size, uin
     _Alignas(64) uint8_t stored[CELLS_AT_ONCE * STORED_CELL];
     uint32_t sums[CHECKED_AT_ONCE];
     *is_whole = false;
-    if (!move_to(entry, first / BLOCK_CELLS)) return 0;
-    const ssize_t got =
-        pread(entry->descriptor, stored, count * STORED_CELL, (off_t)(place * STORED_CELL));
+    const int segment = segment_of(entry, first / BLOCK_CELLS);
+    if (segment < 0) return 0;
+    const ssize_t got = pread(segment, stored, count * STORED_CELL, (off_t)(place * STORED_CELL));
     const size_t present = got < 0 ? 0 : (size_t)got / STORED_CELL;
     const uint32_t sound = sum_of_a_cell(entry);
     for (size_t i = 0; i < present; i++, skip = 0) {
@@ -265,8 +267,9 @@ bool pn_disk_entry_has(pn_disk_entry *entry, uint64_t offset, uint64_t size) {
     const uint64_t end = pn_div_up(offset + size, PN_DISK_BLOCK);
     for (uint64_t block = offset / PN_DISK_BLOCK, next; block < end; block = next) {
         next = pn_min(end, pn_round_up(block + 1, SEGMENT_BLOCKS));
-        if (!move_to(entry, block) || lseek(entry->descriptor, place_of(block), SEEK_HOLE) <
-                                          place_of(next - 1) + STORED_BLOCK)
+        const int segment = segment_of(entry, block);
+        if (segment < 0 ||
+            lseek(segment, place_of(block), SEEK_HOLE) < place_of(next - 1) + STORED_BLOCK)
             return false;
     }
     return true;
@@ -332,6 +335,8 @@ void pn_disk_entry_note_size(const pn_disk_entry *entry, uint64_t size) {
 }
 
 void pn_disk_entry_release(pn_disk_entry *entry) {
-    if (entry->is_open) close(entry->descriptor);
-    entry->is_open = false;
+    for (size_t i = 0; i < PN_COUNT(entry->segments); i++) {
+        if (entry->segments[i].is_open) close(entry->segments[i].descriptor);
+        entry->segments[i].is_open = false;
+    }
 }

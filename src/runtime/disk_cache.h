@@ -24,10 +24,13 @@ void pn_disk_cache_set_limit(pn_disk_cache *cache, uint64_t bytes);
 typedef struct pn_disk_entry {
     pn_disk_cache *cache;
     uint64_t name[2]; /* a digest of all that identifies the file */
-    /* For reading, which is for one thread at a time. */
-    bool is_open;
-    int descriptor;
-    uint64_t segment;
+    /* For reading, which is for one thread at a time. Each column of a take passes through all
+     * of a file's segments again, so several stay open. */
+    struct pn_open_segment {
+        bool is_open;
+        int descriptor;
+        uint64_t number;
+    } segments[4];
 } pn_disk_entry;
 
 /* Fills the start of a range for as far as the cache has it, and returns how many bytes that is. */

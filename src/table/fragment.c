@@ -121,6 +121,16 @@ void pn_fragment_forget(const pn_snapshot *snapshot, const pn_fragment *fragment
         pn_cache_remove(snapshot->cache, key_of(snapshot, &fragment->files[i]));
 }
 
+/* Threads that open a file at once go on with the same copy, or each would come to parse and hold
+ * all the columns. It takes the reference to `opened`. */
+static pn_file *share_file(pn_cache *cache, pn_cache_key key, pn_file *opened) {
+    pn_cache_add(cache, key, &opened->cached);
+    pn_file *first = (pn_file *)pn_cache_find(cache, key);
+    if (!first) return opened;
+    pn_cached_release(&opened->cached);
+    return first;
+}
+
 pennon_status pn_fragment_load_file(const pn_snapshot *snapshot, const pn_fragment *fragment,
                                     size_t index, pn_object *object, pn_column_list wanted,
                                     pn_file **out, pennon_error *error) {
@@ -134,7 +144,7 @@ pennon_status pn_fragment_load_file(const pn_snapshot *snapshot, const pn_fragme
         pn_cached_release(&file->cached);
         return status;
     }
-    if (is_new) pn_cache_add(cache, key, &file->cached);
+    if (is_new) file = share_file(cache, key, file);
     pn_file_check_reads(file, object);
     *out = file;
     return PENNON_OK;
